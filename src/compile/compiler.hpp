@@ -1,0 +1,37 @@
+// Turns a task into a standalone Triton candidate, with Inductor and without a GPU.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "task/drop.hpp"
+#include "task/task.hpp"
+
+namespace kettlecorn {
+
+class Parser;
+struct WorkerSettings;
+
+struct Compiled {
+  std::string triton_code;           // the candidate, which no judge has seen yet
+  std::string original_triton_code;  // Inductor's module, less the comments that name temporary files
+  std::vector<std::string> ops;      // the ATen operators that the task computes with, such as "aten.addmm", sorted
+};
+
+// Thread-safe. The same task gives the same text on every machine that has the same torch.
+class Compiler {
+ public:
+  Compiler(const WorkerSettings& settings, Parser& parser);
+  ~Compiler();
+  Compiler(const Compiler&) = delete;
+  Compiler& operator=(const Compiler&) = delete;
+
+  Outcome<Compiled> compile(const Task& task, double timeout_seconds);
+
+ private:
+  class Shared;
+  std::unique_ptr<Shared> shared_;
+};
+
+}  // namespace kettlecorn
