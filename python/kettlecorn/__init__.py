@@ -1,0 +1,1 @@
+"""Training data, scores and rewards for language models that write GPU kernels."""

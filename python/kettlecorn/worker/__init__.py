@@ -1,0 +1,1 @@
+"""What the executable asks of Python. Each public function of a module here can be called in a sandboxed worker."""

@@ -1,0 +1,73 @@
+"""The warm process that workers are forked from. Its arguments are its folder and the modules to import."""
+
+import contextlib
+import gc
+import importlib
+import os
+import shutil
+import signal
+import sys
+import traceback
+import warnings
+from typing import Any
+
+from kettlecorn import native
+from kettlecorn.worker.channel import Channel
+from kettlecorn.worker.serve import serve
+
+CONTROL_DESCRIPTOR = 3
+
+
+def _warm_up(modules: list[str]) -> None:
+    gc.disable()
+    native.library()
+    for name in modules:
+        module = importlib.import_module(f"kettlecorn.worker.{name}")
+        if hasattr(module, "warm_up"):
+            module.warm_up()
+    gc.freeze()  # or every worker's collector would copy the pages that it visits
+    gc.enable()
+
+
+def _fork(control: Channel, setup: dict[str, Any], descriptors: list[int]) -> int:
+    pid = os.fork()
+    if pid == 0:
+        try:
+            control.close()
+            serve(setup, *descriptors)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    for descriptor in descriptors:
+        os.close(descriptor)
+    return pid
+
+
+def _reap(pid: int) -> int:
+    for kill in (os.kill, os.killpg):
+        with contextlib.suppress(ProcessLookupError):
+            kill(pid, signal.SIGKILL)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def main() -> None:
+    folder, *modules = sys.argv[1:]
+    warnings.simplefilter("ignore")
+    control = Channel(CONTROL_DESCRIPTOR)
+    _warm_up(modules)
+    workers: set[int] = set()
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            request, descriptors = control.receive()
+            if "fork" in request:
+                pid = _fork(control, request["fork"], descriptors)
+                workers.add(pid)
+                control.send(pid)
+            else:
+                workers.remove(request["reap"])
+                control.send(_reap(request["reap"]))
+    for pid in workers:
+        _reap(pid)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)

@@ -1,0 +1,100 @@
+"""A worker's life: it confines itself, then serves calls until it is killed."""
+
+import ctypes
+import importlib
+import json
+import os
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kettlecorn import native
+from kettlecorn.worker.channel import Channel
+
+MAX_MESSAGE_LENGTH = 20_000
+MAX_FRAMES = 100
+
+# Sends a question to the executable during a call; returns its answer and the descriptors that came with it.
+ask: Callable[[Any], tuple[Any, list[int]]]
+
+
+@dataclass
+class WithDescriptors:
+    """A reply that hands descriptors over."""
+
+    value: Any
+    descriptors: list[int]
+
+
+def describe_error(error: BaseException) -> dict[str, Any]:
+    try:
+        message = str(error)
+    except Exception:
+        message = "(its message cannot be printed)"
+    stack = traceback.extract_tb(error.__traceback__)[-MAX_FRAMES:]
+    frames = [[frame.filename, frame.lineno or 0, frame.name, frame.line or ""] for frame in stack]
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        frames.append([str(error.filename), error.lineno, "<module>", (error.text or "").strip()])
+    return {"type": type(error).__name__, "message": message[:MAX_MESSAGE_LENGTH], "frames": frames}
+
+
+def _installed_folders() -> list[str]:
+    """Where Python, its packages and the CUDA toolkit are."""
+    folders = [sys.prefix, sys.base_prefix, *sys.path, str(Path(native.__file__).parent)]
+    for variable in ("LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH"):
+        folders += os.environ.get(variable, "").split(":")
+    for folder in os.get_exec_path():
+        if os.path.exists(nvcc := os.path.join(folder, "nvcc")):
+            folders.append(str(Path(nvcc).resolve().parents[1]))
+    return [folder for folder in folders if os.path.isabs(folder)]
+
+
+def _confine(setup: dict[str, Any]) -> Any:
+    scratch = setup["scratch"]
+    os.environ.update(HOME=scratch, TMPDIR=scratch, CUDA_VISIBLE_DEVICES=setup["gpu"])
+    for variable in ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "XDG_CACHE_HOME"):
+        os.environ[variable] = os.path.join(scratch, variable.lower())
+    tempfile.tempdir = scratch
+    sys.dont_write_bytecode = True
+    sys.argv = ["worker"]
+
+    setup["sandbox"]["readable"] += _installed_folders()
+    enter = native.library().kc_sandbox_enter
+    enter.restype = ctypes.c_char_p
+    result = json.loads(enter(json.dumps(setup["sandbox"]).encode()))
+    os.chdir(scratch)  # only now, so that it is the writable mount
+    return result
+
+
+def _answer(channel: Channel, request: dict[str, Any], descriptors: list[int]) -> None:
+    global ask
+
+    def ask_during_this_call(question: Any) -> tuple[Any, list[int]]:
+        channel.send({"id": request["id"], "question": question})
+        return channel.receive()
+
+    ask = ask_during_this_call
+    try:
+        module, _, function = request["method"].rpartition(".")
+        arguments = {**(request["arguments"] or {}), **({"descriptors": descriptors} if descriptors else {})}
+        value = getattr(importlib.import_module(f"kettlecorn.worker.{module}"), function)(**arguments)
+        reply = value if isinstance(value, WithDescriptors) else WithDescriptors(value, [])
+        channel.send({"id": request["id"], "value": reply.value}, reply.descriptors)
+    except BaseException as error:
+        channel.send({"id": request["id"], "error": describe_error(error)})
+
+
+def serve(setup: dict[str, Any], channel_descriptor: int, log_descriptor: int) -> None:
+    os.setsid()
+    os.dup2(log_descriptor, 1)
+    os.dup2(log_descriptor, 2)
+    os.close(log_descriptor)
+    channel = Channel(channel_descriptor)
+    sandbox = _confine(setup)
+    channel.send(sandbox)
+    while "layers" in sandbox:
+        _answer(channel, *channel.receive())

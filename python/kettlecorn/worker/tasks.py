@@ -1,0 +1,101 @@
+"""Loads the files of tasks and candidates. Only for sandboxed workers: loading runs them."""
+
+import ast
+import io
+import linecache
+import random
+import sys
+import tokenize
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy
+import torch
+
+
+def seed_everything(seed: int) -> None:
+    random.seed(seed)
+    numpy.random.seed(seed % 2**32)
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(seed)
+
+
+def _encoded(source: str) -> bytes:
+    """The text in the encoding that its coding line names, so that whatever reads the file gets the same text back."""
+    data = source.encode()
+    try:
+        encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+        return data if encoding.startswith("utf-8") else source.encode(encoding, "replace")
+    except SyntaxError:
+        return data
+
+
+def load_module(source: str, name: str, overrides: Mapping[str, Any] | None = None) -> ModuleType:
+    """Runs `source` as `<name>.py` in the working folder: Triton reads a kernel's text from its file.
+
+    `overrides` replace globals as soon as they are assigned, so that the globals made from them follow.
+    """
+    path = Path.cwd() / f"{name}.py"
+    data = _encoded(source)
+    path.write_bytes(data)
+    linecache.cache.pop(str(path), None)
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    tree = ast.parse(data, str(path))
+    if overrides:
+        module.__dict__["__overrides__"] = overrides
+        update = ast.parse("globals().update(__overrides__)").body[0]
+        tree.body = [
+            new for old in tree.body for new in ([old] if isinstance(old, ast.Expr | ast.ImportFrom) else [old, update])
+        ]
+    exec(compile(tree, str(path), "exec", dont_inherit=True), module.__dict__)
+    return module
+
+
+def module_classes(module: ModuleType) -> list[type[torch.nn.Module]]:
+    """The module classes that a file defines, in order."""
+    classes = [value for value in vars(module).values() if isinstance(value, type)]
+    return [cls for cls in classes if issubclass(cls, torch.nn.Module) and cls.__module__ == module.__name__]
+
+
+@dataclass
+class LoadedTask:
+    module: ModuleType
+    entry_point: str
+
+    def init_arguments(self, seed: int) -> tuple[list[Any], dict[str, Any]]:
+        """Reads both dialects: KernelBench's list of arguments, and KernelBook's `[args, kwargs]`."""
+        seed_everything(seed)
+        given = list(self.module.get_init_inputs() or [])
+        if len(given) == 2 and isinstance(given[0], list | tuple) and isinstance(given[1], dict):
+            return list(given[0]), given[1]
+        return given, {}
+
+    def build(self, seed: int, cls: type[torch.nn.Module] | None = None) -> torch.nn.Module:
+        """The task's model, or `cls` with the task's arguments, in evaluation mode."""
+        args, kwargs = self.init_arguments(seed)
+        seed_everything(seed)
+        model: torch.nn.Module = (cls or getattr(self.module, self.entry_point))(*args, **kwargs)
+        model.eval()
+        return model
+
+    def inputs(self, seed: int) -> list[Any]:
+        seed_everything(seed)
+        inputs = self.module.get_inputs()
+        return [inputs] if isinstance(inputs, torch.Tensor) else list(inputs)
+
+
+def load_task(source: str, entry_point: str = "", overrides: Mapping[str, Any] | None = None) -> LoadedTask:
+    seed_everything(0)
+    module = load_module(source, "task", overrides)
+    if not entry_point:
+        classes = module_classes(module)
+        entry_point = "Model" if hasattr(module, "Model") or not classes else classes[-1].__name__
+    for name in (entry_point, "get_inputs", "get_init_inputs"):
+        if not hasattr(module, name):
+            raise NameError(f"the task does not define `{name}`")
+    return LoadedTask(module, entry_point)

@@ -1,0 +1,103 @@
+#include "cli/arguments.hpp"
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "util/error.hpp"
+#include "util/version.hpp"
+
+namespace kettlecorn {
+
+Argument& Argument::required() {
+  option_->required()->default_str("");
+  return *this;
+}
+
+Argument& Argument::range(double low, double high) {
+  option_->check(CLI::Validator(
+      [low, high](const std::string& text) -> std::string {
+        const double value = std::strtod(text.c_str(), nullptr);
+        if (value >= low && value <= high) return "";
+        std::ostringstream message;
+        message << text << " is not a number from " << low << " to " << high;
+        return message.str();
+      },
+      ""));
+  return *this;
+}
+
+Argument& Argument::placeholder(const std::string& name) {
+  option_->type_name(name);
+  return *this;
+}
+
+template <class T>
+Argument Arguments::add(const std::string& name, T& target, const std::string& help) {
+  if constexpr (std::is_same_v<T, std::filesystem::path>) {
+    // CLI11 would read a path from a stream, which stops at a space.
+    const auto assign = [&target](const std::string& text) { target = text; };
+    return Argument(app_->add_option_function<std::string>(name, assign, help)->type_name("PATH"));
+  } else {
+    CLI::Option* option = app_->add_option(name, target, help);
+    if constexpr (std::is_arithmetic_v<T>) option->capture_default_str();
+    if constexpr (std::is_same_v<T, std::vector<int>>) option->delimiter(',');
+    return Argument(option);
+  }
+}
+
+template Argument Arguments::add(const std::string&, std::string&, const std::string&);
+template Argument Arguments::add(const std::string&, std::filesystem::path&, const std::string&);
+template Argument Arguments::add(const std::string&, int&, const std::string&);
+template Argument Arguments::add(const std::string&, int64_t&, const std::string&);
+template Argument Arguments::add(const std::string&, uint64_t&, const std::string&);
+template Argument Arguments::add(const std::string&, double&, const std::string&);
+template Argument Arguments::add(const std::string&, std::vector<std::string>&, const std::string&);
+template Argument Arguments::add(const std::string&, std::vector<int>&, const std::string&);
+
+void Arguments::flag(const std::string& name, bool& target, const std::string& help, bool value) {
+  app_->add_flag_callback(
+      name, [&target, value] { target = value; }, help);
+}
+
+Argument Arguments::add_choice(const std::string& name, const std::vector<std::string>& choices, size_t initial,
+                               const std::string& help, const std::function<void(size_t)>& choose) {
+  const auto assign = [choices, choose](const std::string& text) {
+    choose(std::ranges::find(choices, text) - choices.begin());
+  };
+  CLI::Option* option = app_->add_option_function<std::string>(name, assign, help);
+  return Argument(option->check(CLI::IsMember(choices))->default_str(choices.at(initial))->type_name(""));
+}
+
+int run_command_line(std::span<const Command> commands, int argc, const char* const* argv) {
+  CLI::App app("Training data, scores and rewards for language models that write GPU kernels.", "kettlecorn");
+  app.set_version_flag("--version", "kettlecorn " + std::string(version()));
+  app.require_subcommand(0, 1);
+  std::vector<std::pair<CLI::App*, std::function<int()>>> declared;
+  for (const Command& command : commands) {
+    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    Arguments arguments(subcommand);
+    declared.emplace_back(subcommand, command.declare(arguments));
+  }
+  const auto fail = [](const char* message, int status) {
+    std::cerr << "kettlecorn: " << message << '\n';
+    return status;
+  };
+  try {
+    app.parse(argc, argv);
+    for (const auto& [subcommand, run] : declared) {
+      if (subcommand->parsed()) return run();
+    }
+    std::cerr << app.help();
+    return 2;
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    return fail((std::string(error.what()) + " (see --help)").c_str(), 2);
+  } catch (const UserError& error) {
+    return fail(error.what(), 2);
+  } catch (const std::exception& error) {
+    return fail(error.what(), 3);
+  }
+}
+
+}  // namespace kettlecorn

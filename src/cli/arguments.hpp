@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "util/names.hpp"
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+class Option;
+}  // namespace CLI
+
+namespace kettlecorn {
+
+// A thin front for CLI11, which is too slow to compile in the file of every command.
+class Argument {
+ public:
+  explicit Argument(CLI::Option* option) : option_(option) {}
+  Argument& required();
+  Argument& range(double low, double high);
+  Argument& placeholder(const std::string& name);  // shown in the help
+
+ private:
+  CLI::Option* option_;
+};
+
+// A name with dashes ("-o,--output") is an option; one without is positional. The targets must outlive the parsing.
+class Arguments {
+ public:
+  explicit Arguments(CLI::App* app) : app_(app) {}
+
+  // T is std::string, std::filesystem::path, int, int64_t, uint64_t or double, or a vector of strings or ints.
+  template <class T>
+  Argument add(const std::string& name, T& target, const std::string& help);
+  // Sets the target to `value` when given.
+  void flag(const std::string& name, bool& target, const std::string& help, bool value = true);
+
+  template <class Enum, size_t N>
+  Argument choice(const std::string& name, Enum& target, const Names<Enum, N>& names, const std::string& help) {
+    return add_choice(name, names.all(), static_cast<size_t>(target), help,
+                      [&target](size_t index) { target = static_cast<Enum>(index); });
+  }
+
+ private:
+  Argument add_choice(const std::string& name, const std::vector<std::string>& choices, size_t initial,
+                      const std::string& help, const std::function<void(size_t)>& choose);
+
+  CLI::App* app_;
+};
+
+struct Command {
+  const char* name;
+  const char* summary;
+  // Declares the command's arguments, and returns what runs it and gives its exit status.
+  std::function<int()> (*declare)(Arguments&);
+};
+
+// Parses the command line and runs the command. Reports errors, and returns the exit status.
+int run_command_line(std::span<const Command> commands, int argc, const char* const* argv);
+
+}  // namespace kettlecorn

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace kettlecorn {
+
+int run_kettlecorn(int argc, const char* const* argv);
+
+}  // namespace kettlecorn

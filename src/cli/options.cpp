@@ -1,0 +1,38 @@
+#include "cli/options.hpp"
+
+namespace kettlecorn {
+
+void CommonOptions::declare(Arguments& arguments, bool timing) {
+  arguments.choice("--device", judge.device, kDevices, "Where kernels run; auto takes a GPU if there is one");
+  arguments.choice("--rules", judge.rules, kRules, "How much of the work may stay in PyTorch");
+  arguments.choice("--precision", judge.precision, kPrecisions, "The type of floating-point inputs and weights");
+  arguments.flag("--allow-lower-precision", judge.allow_lower_precision, "Accept arithmetic below --precision");
+  arguments.choice("--mode", judge.mode, kModes, "The mode that both models run in");
+  arguments.add("--tolerance", judge.tolerance, "The allowed error, relative to |ref| + rms(ref)").range(0, 1);
+  arguments.flag("--no-shrink", judge.shrink, "Run every task at full size", false);
+  arguments.flag("--target-check", judge.target_check, "On the CPU, also compile each kernel for an H100");
+  arguments.add("--executor-seconds", judge.executor_seconds, "On a GPU, the time for memory checks on the CPU")
+      .range(0, 1e6);
+  judge.timing = timing;
+  if (timing) {
+    arguments.choice("--baseline", judge.baseline, kBaselines, "What a candidate is timed against");
+    arguments.flag("--no-timing", judge.timing, "Check correctness only", false);
+  }
+  arguments.add("--timeout", judge.timeout_seconds, "The limit for one job").range(0.1, 1e6).placeholder("SECONDS");
+  arguments.add("--memory", memory_gib, "The limit for one worker; 0 is a third of the machine's memory")
+      .range(0, 1e6)
+      .placeholder("GIB");
+  arguments.add("--seed", judge.seed, "The seed that every task's seeds are derived from");
+  arguments.add("-j,--jobs", jobs, "How many jobs run at once").range(1, 4096);
+  arguments.flag("--allow-weak-sandbox", allow_weak_sandbox, "Run even if the kernel cannot confine foreign code");
+  arguments.flag("--json", json, "Print results as JSON");
+}
+
+WorkerSettings CommonOptions::worker_settings() const {
+  WorkerSettings settings = WorkerSettings::from_environment();
+  if (memory_gib > 0) settings.memory_bytes = static_cast<uint64_t>(memory_gib * (1 << 30));
+  settings.allow_weak_sandbox = allow_weak_sandbox;
+  return settings;
+}
+
+}  // namespace kettlecorn

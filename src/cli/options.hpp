@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cli/arguments.hpp"
+#include "judge/options.hpp"
+#include "util/parallel.hpp"
+#include "worker/settings.hpp"
+
+namespace kettlecorn {
+
+// The flags of every command that judges.
+struct CommonOptions {
+  JudgeOptions judge;
+  int jobs = core_count();
+  bool json = false;
+  double memory_gib = 0;
+  bool allow_weak_sandbox = false;
+
+  // Set other defaults first. Without `timing`, the flags about timing are left out and nothing is timed.
+  void declare(Arguments& arguments, bool timing = true);
+  WorkerSettings worker_settings() const;
+};
+
+}  // namespace kettlecorn

@@ -1,0 +1,17 @@
+#include "judge/options.hpp"
+
+#include <fmt/core.h>
+
+#include "util/version.hpp"
+
+namespace kettlecorn {
+
+std::string fingerprint(const JudgeOptions& options) {
+  return fmt::format("judge {} {} {} {} {} {} {} {} {} {} {} {} {} {}", version(), kDevices.of(options.device),
+                     kRules.of(options.rules), kPrecisions.of(options.precision), kModes.of(options.mode),
+                     kBaselines.of(options.baseline), options.tolerance, options.allow_lower_precision, options.timing,
+                     options.target_check, options.executor_seconds, options.shrink, options.timeout_seconds,
+                     options.seed);
+}
+
+}  // namespace kettlecorn

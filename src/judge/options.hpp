@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "util/names.hpp"
+
+namespace kettlecorn {
+
+enum class Device { Auto, Cpu, Cuda };
+inline constexpr auto kDevices = names_of<Device>("auto", "cpu", "cuda");
+
+enum class Rules { None, Mixed, Strict };
+inline constexpr auto kRules = names_of<Rules>("none", "mixed", "strict");
+
+enum class Precision { Fp32, Fp16, Bf16 };
+inline constexpr auto kPrecisions = names_of<Precision>("fp32", "fp16", "bf16");
+
+enum class Mode { Eval, Train };
+inline constexpr auto kModes = names_of<Mode>("eval", "train");
+
+enum class Baseline { Eager, Compile };
+inline constexpr auto kBaselines = names_of<Baseline>("eager", "compile");
+
+struct JudgeOptions {
+  Device device = Device::Auto;
+  Rules rules = Rules::Mixed;
+  Precision precision = Precision::Fp32;
+  Mode mode = Mode::Eval;
+  Baseline baseline = Baseline::Eager;
+  double tolerance = 1e-2;
+  bool allow_lower_precision = false;
+  bool timing = true;            // on a GPU only
+  bool target_check = false;     // on the CPU, also compile each kernel for the target GPU
+  double executor_seconds = 10;  // on a GPU, the time for the executor's memory checks; 0 leaves them out
+  bool shrink = true;            // shrink a task that is beyond the device's budget
+  double timeout_seconds = 120;  // for one candidate, without its waits for a GPU
+  uint64_t seed = 0;             // each task's seeds are derived from this and the task
+};
+
+// Every option that can change a verdict, and the judge's own version: for keys in a store.
+std::string fingerprint(const JudgeOptions& options);
+
+}  // namespace kettlecorn

@@ -1,0 +1,78 @@
+#include "judge/verdict.hpp"
+
+#include "util/json.hpp"
+
+namespace kettlecorn {
+
+namespace {
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+template <class T>
+std::optional<T> unless_null(const Json& value) {
+  return value.is_null() ? std::nullopt : std::optional<T>(value.get<T>());
+}
+
+Json timing_to_json(const Timing& timing) {
+  return {{"baseline", timing.baseline},
+          {"gpu", timing.gpu},
+          {"rounds", timing.rounds},
+          {"reference_ms", timing.reference_ms},
+          {"candidate_ms", timing.candidate_ms},
+          {"speedup_low", timing.speedup_low},
+          {"speedup_high", timing.speedup_high},
+          {"roofline_share", timing.roofline_share},
+          {"candidate_samples_ms", timing.candidate_samples_ms}};
+}
+
+Timing timing_from_json(const Json& json) {
+  return {json.at("baseline"),
+          json.at("gpu"),
+          json.at("rounds"),
+          json.at("reference_ms"),
+          json.at("candidate_ms"),
+          json.at("speedup_low"),
+          json.at("speedup_high"),
+          json.at("roofline_share"),
+          json.at("candidate_samples_ms")};
+}
+
+}  // namespace
+
+Json verdict_to_json(const Verdict& verdict) {
+  return {{"candidate", verdict.candidate},
+          {"status", kStatuses.of(verdict.status)},
+          {"reason", verdict.reason},
+          {"message", verdict.message},
+          {"device", verdict.device},
+          {"pure", or_null(verdict.pure)},
+          {"kernel_share", or_null(verdict.kernel_share)},
+          {"max_error", or_null(verdict.max_error)},
+          {"speedup", or_null(verdict.speedup)},
+          {"timing", verdict.timing ? timing_to_json(*verdict.timing) : Json()},
+          {"shrunk", verdict.shrunk},
+          {"sandbox", verdict.sandbox},
+          {"notes", verdict.notes}};
+}
+
+Verdict verdict_from_json(const Json& json) {
+  const Json& timing = json.at("timing");
+  return {.candidate = json.at("candidate"),
+          .status = kStatuses.find(json.at("status").get<std::string>()).value_or(Status::InternalError),
+          .reason = json.at("reason"),
+          .message = json.at("message"),
+          .device = json.at("device"),
+          .pure = unless_null<bool>(json.at("pure")),
+          .kernel_share = unless_null<double>(json.at("kernel_share")),
+          .max_error = unless_null<double>(json.at("max_error")),
+          .speedup = unless_null<double>(json.at("speedup")),
+          .timing = timing.is_null() ? std::nullopt : std::optional(timing_from_json(timing)),
+          .shrunk = json.at("shrunk"),
+          .sandbox = json.at("sandbox"),
+          .notes = json.at("notes")};
+}
+
+}  // namespace kettlecorn

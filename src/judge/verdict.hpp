@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "util/json_fwd.hpp"
+#include "util/names.hpp"
+
+namespace kettlecorn {
+
+enum class Status {
+  Correct,
+  Wrong,
+  Rejected,
+  CompileError,
+  RuntimeError,
+  Timeout,
+  Unsupported,
+  BadTask,
+  InternalError
+};
+inline constexpr auto kStatuses = names_of<Status>("correct", "wrong", "rejected", "compile_error", "runtime_error",
+                                                   "timeout", "unsupported", "bad_task", "internal_error");
+
+// False where the status is not the candidate's doing: such a verdict is never scored, rewarded or cached.
+constexpr bool is_about_candidate(Status status) {
+  return status != Status::BadTask && status != Status::InternalError;
+}
+
+struct Timing {
+  std::string baseline;
+  std::string gpu;
+  int rounds = 0;
+  double reference_ms = 0;  // medians
+  double candidate_ms = 0;
+  double speedup_low = 0;  // a 95% interval
+  double speedup_high = 0;
+  double roofline_share = 0;  // the time that the unavoidable memory traffic takes, over the candidate's
+  std::vector<double> candidate_samples_ms;
+};
+
+struct Verdict {
+  std::string candidate;
+  Status status = Status::InternalError;
+  std::string reason;  // a stable code: see judge/reasons.hpp
+  std::string message;
+  std::string device;                  // "cpu" or "cuda"
+  std::optional<bool> pure;            // whether strict rules would pass; known once the values are right
+  std::optional<double> kernel_share;  // likewise
+  std::optional<double> max_error;     // the largest |got - ref| / (|ref| + rms(ref))
+  std::optional<double> speedup;
+  std::optional<Timing> timing;
+  bool shrunk = false;
+  std::vector<std::string> sandbox;  // the active layers
+  std::vector<std::string> notes;    // what was skipped, and findings that did not decide
+};
+
+Json verdict_to_json(const Verdict& verdict);
+Verdict verdict_from_json(const Json& json);
+
+}  // namespace kettlecorn

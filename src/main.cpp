@@ -1,0 +1,3 @@
+#include "cli/commands.hpp"
+
+int main(int argc, char** argv) { return kettlecorn::run_kettlecorn(argc, argv); }

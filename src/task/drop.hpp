@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <variant>
+
+#include "util/names.hpp"
+
+namespace kettlecorn {
+
+// Why a class gave no row. The names are stored and shown, so they never change.
+enum class DropReason {
+  // mining
+  Unsliceable,
+  MissingImport,
+  ImportFailed,
+  NoForward,
+  NoArguments,
+  NoInputs,
+  BadOutput,
+  // any stage
+  Timeout,
+  Crash,
+  OutOfMemory,
+  InternalError,
+  // compiling
+  TraceFailed,
+  DataDependent,
+  LoweringFailed,
+  NoKernel,
+  EmitFailed,
+  // verifying
+  BadTask,
+  Wrong,
+  Rejected,
+  CompileError,
+  RuntimeError,
+  Unsupported,
+  // the dataset
+  Duplicate,
+};
+
+inline constexpr auto kDropReasons =
+    names_of<DropReason>("unsliceable", "missing_import", "import_failed", "no_forward", "no_arguments", "no_inputs",
+                         "bad_output", "timeout", "crash", "out_of_memory", "internal_error", "trace_failed",
+                         "data_dependent", "lowering_failed", "no_kernel", "emit_failed", "bad_task", "wrong",
+                         "rejected", "compile_error", "runtime_error", "unsupported", "duplicate");
+
+struct Drop {
+  DropReason reason;
+  std::string message;
+};
+
+template <class T>
+using Outcome = std::variant<T, Drop>;
+
+}  // namespace kettlecorn

@@ -1,0 +1,186 @@
+#include "worker/worker.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "util/clock.hpp"
+#include "util/error.hpp"
+#include "util/hash.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+#include "worker/parent.hpp"
+#include "worker/process_group.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr int kTickMilliseconds = 100;
+constexpr double kStartSeconds = 60;
+constexpr int kMaxProcesses = 128;
+constexpr uint64_t kMaxPrintedBytes = 64 << 20;
+constexpr size_t kKeptOutputBytes = 8 << 10;
+
+Failure exception_from(const Json& error) {
+  Failure failure{Failure::Kind::Exception, error.at("type"), error.at("message")};
+  for (const Json& frame : error.at("frames")) {
+    failure.frames.push_back({frame.at(0), frame.at(1), frame.at(2), frame.at(3)});
+  }
+  return failure;
+}
+
+std::string describe_exit(int status) {
+  if (status >= 0) return fmt::format("the process exited early, with status {}", status);
+  const char* name = ::sigdescr_np(-status);
+  return fmt::format("the process was killed by signal {} ({})", -status, name != nullptr ? name : "unknown");
+}
+
+std::vector<int> numbers_of(const std::vector<Fd>& descriptors) {
+  std::vector<int> numbers;
+  numbers.reserve(descriptors.size());
+  for (const Fd& fd : descriptors) numbers.push_back(fd.get());
+  return numbers;
+}
+
+}  // namespace
+
+std::string Failure::describe() const {
+  if (type.empty()) return message;
+  return message.empty() ? type : type + ": " + message;
+}
+
+Reply::Reply(Json value) : value_(std::make_shared<const Json>(std::move(value))) {}
+
+const Json& Reply::value() const {
+  if (value_) return *value_;
+  std::string message = "a worker failed: " + (failure ? failure->describe() : "it was not called");
+  if (failure && !failure->frames.empty()) {
+    message += fmt::format(" ({}:{})", failure->frames.back().file, failure->frames.back().line);
+  }
+  throw InternalError(message);
+}
+
+Worker::Worker(std::shared_ptr<Parent> parent, Json setup, uint64_t memory_bytes)
+    : parent_(std::move(parent)), scratch_(parent_->folder(), "w"), channel_(their_end_), memory_bytes_(memory_bytes) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
+  log_ = Fd(ends[0]);
+  const Fd their_log(ends[1]);
+  ::fcntl(log_.get(), F_SETFL, O_NONBLOCK);
+
+  setup["scratch"] = scratch().string();
+  setup["sandbox"]["writable"].push_back(scratch().string());
+  pid_ = parent_->fork(setup, their_end_.get(), their_log.get());
+  their_end_.close();
+
+  if (const auto greeting = receive(kStartSeconds)) {
+    const Json sandbox = parse_json(greeting->text).value();
+    if (sandbox.contains("layers")) {
+      layers_ = sandbox["layers"];
+      return;
+    }
+    end(Failure::Kind::Protocol, sandbox.at("error"));
+  }
+  throw InternalError("cannot start a worker: " + ended_.value().describe());
+}
+
+Worker::~Worker() {
+  if (parent_) end(Failure::Kind::Crash, "");
+}
+
+void Worker::end(Failure::Kind kind, std::string message) {
+  if (ended_) return;
+  end_group(pid_);
+  read_output();
+  try {
+    const int status = parent_->reap(pid_);
+    if (kind == Failure::Kind::Crash) message = describe_exit(status);
+  } catch (const InternalError& error) {
+    message = error.what();
+  }
+  ended_ = Failure{.kind = kind, .message = std::move(message)};
+}
+
+void Worker::suspend() {
+  if (!ended_) ::kill(-pid_, SIGSTOP);
+}
+
+void Worker::read_output() {
+  std::array<char, 1 << 16> chunk{};
+  const ssize_t count = log_ ? ::read(log_.get(), chunk.data(), chunk.size()) : -1;
+  if (count == 0) log_.close();
+  if (count <= 0) return;
+  printed_bytes_ += count;
+  output_.append(chunk.data(), count);
+  if (output_.size() > kKeptOutputBytes) output_.erase(0, output_.size() - kKeptOutputBytes);
+}
+
+void Worker::check_limits() {
+  const GroupUsage usage = measure_group(pid_);
+  if (usage.processes > kMaxProcesses) {
+    end(Failure::Kind::Memory, fmt::format("it started more than {} processes", kMaxProcesses));
+  } else if (usage.resident_bytes > memory_bytes_) {
+    end(Failure::Kind::Memory, fmt::format("it used more than the limit of {} MiB of memory", memory_bytes_ >> 20));
+  } else if (printed_bytes_ > kMaxPrintedBytes) {
+    end(Failure::Kind::Protocol, fmt::format("it printed more than the limit of {} MiB", kMaxPrintedBytes >> 20));
+  }
+}
+
+std::optional<Message> Worker::receive(double timeout_seconds) {
+  const Stopwatch watch;
+  Stopwatch since_check;
+  while (!ended_) {
+    if (auto message = channel_.take()) return message;
+    std::array<pollfd, 2> polled{{{channel_.fd(), channel_.events(), 0}, {log_.get(), POLLIN, 0}}};
+    const bool quiet = ::poll(polled.data(), polled.size(), kTickMilliseconds) == 0;
+    if (polled[1].revents != 0) read_output();
+    // A descendant may keep the channel open after the worker itself has died.
+    if (!channel_.pump() || (quiet && !is_alive(pid_))) {
+      if (!parent_->alive()) throw InternalError("the Python process that starts workers was killed");
+      end(Failure::Kind::Crash, "");
+    } else if (channel_.overflowed()) {
+      end(Failure::Kind::Protocol, "it sent a message beyond the size limit");
+    } else if (watch.seconds() > timeout_seconds) {
+      end(Failure::Kind::Timeout, "it did not finish in time");
+    } else if (since_check.seconds() * 1000 >= kTickMilliseconds) {
+      check_limits();
+      since_check = {};
+    }
+  }
+  return std::nullopt;
+}
+
+Reply Worker::call(std::string_view method, const Json& arguments, double timeout_seconds, const CallExtras& extras) {
+  const std::string id = std::to_string(random_seed());
+  if (!ended_) {
+    ::kill(-pid_, SIGCONT);
+    channel_.send(dump_json({{"id", id}, {"method", method}, {"arguments", arguments}}), extras.descriptors);
+  }
+  Reply answer;  // keeps its descriptors open until they have gone
+  for (Stopwatch watch; auto message = receive(timeout_seconds); watch = {}) {
+    timeout_seconds -= watch.seconds();
+    Json body = parse_json(message->text).value_or(Json());
+    try {
+      if (body.at("id") != id) {
+        end(Failure::Kind::Protocol, "it sent a forged message");
+      } else if (body.contains("question") && extras.answer) {
+        answer = extras.answer(body["question"]);
+        channel_.send(dump_json(answer.value()), numbers_of(answer.descriptors));
+      } else {
+        Reply reply =
+            body.contains("error") ? Reply(exception_from(body["error"])) : Reply(std::move(body.at("value")));
+        reply.descriptors = std::move(message->descriptors);
+        return reply;
+      }
+    } catch (const Json::exception&) {
+      end(Failure::Kind::Protocol, "it sent a malformed message");
+    }
+  }
+  return Reply(ended_.value());
+}
+
+}  // namespace kettlecorn

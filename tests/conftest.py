@@ -1,0 +1,41 @@
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import kettlecorn as package
+
+
+@functools.cache
+def has_gpu():
+    return (
+        bool(shutil.which("nvidia-smi")) and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
+    )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("needs an NVIDIA GPU")
+
+
+class Command:
+    """Runs `kettlecorn` as a user would."""
+
+    def __init__(self, cache):
+        self.prefix = [sys.executable, "-m", "kettlecorn"]
+        paths = [str(Path(package.__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
+        self.environment = {**os.environ, "PYTHONPATH": ":".join(paths), "KETTLECORN_CACHE": str(cache)}
+
+    def __call__(self, *arguments, env=None, timeout=900, **options):
+        command = [*self.prefix, *map(str, arguments)]
+        environment = {**self.environment, **(env or {})}
+        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout, **options)
+
+
+@pytest.fixture(scope="session")
+def kettlecorn(tmp_path_factory):
+    return Command(tmp_path_factory.mktemp("cache"))

@@ -1,0 +1,60 @@
+#include <gmock/gmock.h>
+
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/hash.hpp"
+#include "util/json.hpp"
+#include "util/parallel.hpp"
+#include "util/process.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(Text, SplitsLinesAsPeopleSaveThem) {
+  EXPECT_THAT(split_lines("\xEF\xBB\xBFone\r\n\r\ntwo\n"), ElementsAre("one", "", "two"));
+  EXPECT_THAT(split_lines(""), ElementsAre());
+}
+
+TEST(Text, ShortensBetweenCharacters) {
+  EXPECT_EQ(shorten("aééé", 7), "aééé");
+  EXPECT_EQ(shorten("aééé", 5), "a...");
+  EXPECT_EQ(one_line(" a\n\t\x1b[0m b "), "a [0m b");
+}
+
+TEST(Hash, CountsBoundaries) { EXPECT_NE(hash_hex({"ab", "c"}), hash_hex({"a", "bc"})); }
+
+TEST(JsonText, RefusesDeepNestingAndMendsBadText) {
+  EXPECT_FALSE(parse_json(std::string(5000, '[') + std::string(5000, ']')));
+  EXPECT_TRUE(parse_json('"' + std::string(5000, '[') + '"'));
+  EXPECT_EQ(dump_json("a\xFF"), "\"a\xEF\xBF\xBD\"");
+}
+
+TEST(Files, WritesWholeAndNamesWhatIsMissing) {
+  const TempDir folder;
+  write_file(folder.path() / "a" / "b", "text");
+  EXPECT_EQ(read_file(folder.path() / "a" / "b"), "text");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path() / "a"), {}), 1);
+  EXPECT_THAT([&] { read_file(folder.path() / "c"); },
+              testing::ThrowsMessage<UserError>(testing::HasSubstr("/c: No such file")));
+}
+
+TEST(Parallel, VisitsEachIndexAndRethrows) {
+  std::vector<int> visits(100);
+  parallel_for(visits.size(), 4, [&](size_t index) { ++visits[index]; });
+  EXPECT_THAT(visits, testing::Each(1));
+  EXPECT_THROW(parallel_for(10, 2, [](size_t) { throw UserError("no"); }), UserError);
+}
+
+TEST(Process, CapturesOutputAndTimesOut) {
+  const ProcessResult result = run_process({"sh", "-c", "echo out; echo err >&2; exit 3"}, 60);
+  EXPECT_EQ(result.out + result.err, "out\nerr\n");
+  EXPECT_EQ(result.status, 3);
+  EXPECT_TRUE(run_process({"sleep", "60"}, 0.1).timed_out);
+  EXPECT_THROW(run_process({"no-such-program"}, 1), UserError);
+}
+
+}  // namespace
+}  // namespace kettlecorn

@@ -1,0 +1,177 @@
+#include <gmock/gmock.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "worker/gpus.hpp"
+#include "worker/pool.hpp"
+#include "worker/process_group.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using testing::HasSubstr;
+using Kind = Failure::Kind;
+
+// A copy of the package with one more worker module, which runs a test's Python text.
+class WorkerTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    const fs::path package = folder_.path() / "kettlecorn";
+    fs::create_directories(package / "worker");
+    for (const char* file : {"__init__.py", "native.py", "worker/__init__.py", "worker/parent.py", "worker/serve.py",
+                             "worker/channel.py"}) {
+      fs::copy_file(settings_.package / file, package / file);
+    }
+    fs::copy(settings_.package / "lib", package / "lib");
+    write_file(package / "worker" / "script.py",
+               "import os, socket, subprocess, sys, time\n"
+               "from kettlecorn.worker import serve\n"
+               "def run(code, **names):\n"
+               "    exec(code, globals(), names)\n"
+               "    return names.get('result')\n");
+    settings_.package = package;
+    settings_.memory_bytes = 200 << 20;
+  }
+
+  Worker spawn(const SpawnOptions& options = {}) { return Pool(settings_, {"script"}).spawn(options); }
+  static Reply run(Worker& worker, const std::string& code, double seconds = 60, const CallExtras& extras = {}) {
+    return worker.call("script.run", {{"code", code}}, seconds, extras);
+  }
+  Failure failure_of(const std::string& code, double seconds = 60) {
+    Worker worker = spawn();
+    return run(worker, code, seconds).failure.value();
+  }
+
+  TempDir folder_;
+  TempDir outside_;
+  WorkerSettings settings_ = WorkerSettings::from_environment();
+};
+
+TEST_F(WorkerTest, ReturnsValuesThatJsonLacks) {
+  Worker worker = spawn();
+  const Reply reply = run(worker, "print('noise'); result = [float('-inf'), '\\ud800é', 'x' * 3_000_000]");
+  EXPECT_EQ(json_number(reply.value()[0]), -INFINITY);
+  EXPECT_EQ(reply.value()[1], "?é");
+  EXPECT_EQ(reply.value()[2].get<std::string>().size(), 3'000'000);
+}
+
+TEST_F(WorkerTest, SurvivesAnException) {
+  Worker worker = spawn();
+  const Failure failure = run(worker, "\nraise KeyError('k')").failure.value();
+  EXPECT_EQ(failure.describe(), "KeyError: 'k'");
+  EXPECT_EQ(failure.frames.back().line, 2);
+  EXPECT_EQ(run(worker, "result = 1").value(), 1);
+}
+
+TEST_F(WorkerTest, NamesEachWayOfEnding) {
+  EXPECT_EQ(failure_of("time.sleep(60)", 0.2).kind, Kind::Timeout);
+  EXPECT_THAT(failure_of("os._exit(0)").message, HasSubstr("with status 0"));
+  EXPECT_THAT(failure_of("import ctypes; ctypes.string_at(0)").message, HasSubstr("signal 11"));
+  EXPECT_EQ(failure_of("held = b'x' * (400 << 20); time.sleep(60)").kind, Kind::Memory);
+  EXPECT_THAT(failure_of("while True: print('x' * 100000)").message, HasSubstr("printed more"));
+}
+
+TEST_F(WorkerTest, CountsTheMemoryOfDescendants) {
+  const auto* code = "subprocess.run([sys.executable, '-c', 'import time; x = b\"x\" * (400 << 20); time.sleep(60)'])";
+  EXPECT_EQ(failure_of(code).kind, Kind::Memory);
+}
+
+TEST_F(WorkerTest, EndsDescendantsThatTryToLeave) {
+  pid_t child = 0;
+  {
+    Worker worker = spawn();
+    child = run(worker, "result = subprocess.Popen(['sleep', '60'], start_new_session=True).pid").value();
+    EXPECT_TRUE(is_alive(child));
+  }
+  for (int tries = 0; tries < 500 && is_alive(child); ++tries) ::usleep(10'000);
+  EXPECT_FALSE(is_alive(child));
+}
+
+TEST_F(WorkerTest, AnswersQuestionsAndPassesDescriptors) {
+  Worker worker = spawn();
+  const Reply made = run(worker,
+                         "fd = os.memfd_create('x'); os.write(fd, b'shared')\n"
+                         "result = serve.WithDescriptors(None, [fd])");
+  const CallExtras extras{.descriptors = {made.descriptors.at(0).get()},
+                          .answer = [](const Json& question) { return Reply(Json(question.get<int>() + 1)); }};
+  Worker other = spawn();
+  EXPECT_EQ(run(other, "result = [os.pread(descriptors[0], 9, 0).decode(), serve.ask(4)[0]]", 60, extras).value(),
+            Json({"shared", 5}));
+}
+
+TEST_F(WorkerTest, HasNoSecretsInItsEnvironment) {
+  ::setenv("KETTLECORN_TEST_TOKEN", "hunter2", 1);
+  Worker worker = spawn();
+  EXPECT_EQ(run(worker, "result = b'hunter2' in open('/proc/self/environ', 'rb').read()").value(), false);
+}
+
+TEST_F(WorkerTest, RefusesToRunUnconfined) {
+  settings_.skipped_layers = {"landlock", "namespaces"};
+  EXPECT_THROW(spawn(), UserError);
+  settings_.allow_weak_sandbox = true;
+  EXPECT_THAT(spawn().sandbox_layers(), testing::ElementsAre("seccomp"));
+}
+
+// The parameter is a layer to do without: the others must hold alone.
+class SandboxTest : public WorkerTest, public testing::WithParamInterface<std::string> {
+ protected:
+  void SetUp() override {
+    WorkerTest::SetUp();
+    settings_.skipped_layers = {GetParam()};
+    settings_.allow_weak_sandbox = true;
+    if (const auto gap = sandbox_gap(spawn().sandbox_layers()); !gap.empty()) GTEST_SKIP() << gap;
+  }
+};
+
+TEST_P(SandboxTest, WritesOnlyInItsScratchFolder) {
+  write_file(outside_.path() / "kept", "kept");
+  Worker worker = spawn();
+  EXPECT_FALSE(run(worker, "os.mkdir('a'); open('a/b', 'w').write('mine'); os.rename('a/b', 'c')").failure);
+  EXPECT_EQ(read_file(worker.scratch() / "c"), "mine");
+  for (const char* action : {"open(p + '/new', 'w')", "open(p + '/kept', 'a')", "os.remove(p + '/kept')"}) {
+    EXPECT_TRUE(run(worker, "p = '" + outside_.path().string() + "'; " + action).failure) << action;
+  }
+  EXPECT_EQ(read_file(outside_.path() / "kept"), "kept");
+}
+
+TEST_P(SandboxTest, CannotReachAServerOnLoopback) {
+  const Fd server(::socket(AF_INET, SOCK_STREAM, 0));
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof address;
+  ASSERT_EQ(::bind(server.get(), reinterpret_cast<sockaddr*>(&address), size), 0);
+  ASSERT_EQ(::listen(server.get(), 1), 0);
+  ::getsockname(server.get(), reinterpret_cast<sockaddr*>(&address), &size);
+  const std::string port = std::to_string(ntohs(address.sin_port));
+  EXPECT_EQ(failure_of("socket.socket().connect(('127.0.0.1', " + port + "))").type, "PermissionError");
+}
+
+TEST_P(SandboxTest, CannotSignalOrInspectThisProcess) {
+  const std::string pid = std::to_string(::getpid());
+  EXPECT_EQ(failure_of("os.kill(" + pid + ", 0)").type, "PermissionError");
+  EXPECT_EQ(failure_of("open('/proc/" + pid + "/environ').read()").type, "PermissionError");
+}
+
+INSTANTIATE_TEST_SUITE_P(Without, SandboxTest, testing::Values("nothing", "landlock", "namespaces"));
+
+TEST_F(WorkerTest, ReadsOnlyWhatItIsGiven) {
+  write_file(outside_.path() / "file", "text");
+  const std::string code = "result = open('" + (outside_.path() / "file").string() + "').read()";
+  Worker allowed = spawn({.readable = {outside_.path()}});
+  if (std::ranges::count(allowed.sandbox_layers(), "landlock") == 0) GTEST_SKIP() << "this kernel has no Landlock";
+  EXPECT_EQ(run(allowed, code).value(), "text");
+  EXPECT_EQ(failure_of(code).type, "PermissionError");
+}
+
+TEST(Gpus, FollowsCudaVisibleDevices) {
+  const std::vector<GpuInfo> all = {{.id = "GPU-aa11"}, {.id = "GPU-bb22"}};
+  const auto chosen = select_gpus(all, "GPU-bb, 0,7,1");
+  ASSERT_EQ(chosen.size(), 2);
+  EXPECT_EQ(chosen[0].id, "GPU-bb22");
+  EXPECT_EQ(chosen[1].id, "GPU-aa11");
+  EXPECT_TRUE(select_gpus(all, "").empty());
+}
+
+}  // namespace
+}  // namespace kettlecorn
