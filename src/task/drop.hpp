@@ -12,7 +12,9 @@ enum class DropReason {
   // mining
   Unsliceable,
   MissingImport,
+  UnresolvedImport,
   ImportFailed,
+  NeedsGpu,
   NoForward,
   NoArguments,
   NoInputs,
@@ -36,14 +38,17 @@ enum class DropReason {
   RuntimeError,
   Unsupported,
   // the dataset
+  NotPure,
   Duplicate,
 };
 
-inline constexpr auto kDropReasons =
-    names_of<DropReason>("unsliceable", "missing_import", "import_failed", "no_forward", "no_arguments", "no_inputs",
-                         "bad_output", "timeout", "crash", "out_of_memory", "internal_error", "trace_failed",
-                         "data_dependent", "lowering_failed", "no_kernel", "emit_failed", "bad_task", "wrong",
-                         "rejected", "compile_error", "runtime_error", "unsupported", "duplicate");
+inline constexpr auto kDropReasons = names_of<DropReason>(
+    "unsliceable", "missing_import", "unresolved_import", "import_failed", "needs_gpu", "no_forward", "no_arguments",
+    "no_inputs", "bad_output", "timeout", "crash", "out_of_memory", "internal_error", "trace_failed", "data_dependent",
+    "lowering_failed", "no_kernel", "emit_failed", "bad_task", "wrong", "rejected", "compile_error", "runtime_error",
+    "unsupported", "not_pure", "duplicate");
+
+inline std::string to_string(DropReason reason) { return std::string(kDropReasons.of(reason)); }
 
 struct Drop {
   DropReason reason;

@@ -1,0 +1,138 @@
+"""Parses Python source into the flat tree that src/syntax/tree.hpp describes. Nothing here imports torch."""
+
+import ast
+import builtins
+import importlib.util
+import itertools
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.MatMult: "@", ast.Div: "/", ast.Mod: "%", ast.Pow: "**",
+    ast.LShift: "<<", ast.RShift: ">>", ast.BitOr: "|", ast.BitXor: "^", ast.BitAnd: "&", ast.FloorDiv: "//",
+    ast.And: "and", ast.Or: "or", ast.Invert: "~", ast.Not: "not", ast.UAdd: "+", ast.USub: "-",
+    ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
+    ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in",
+}  # fmt: skip
+
+_FOLDED_FIELDS = frozenset({"ctx", "op", "ops", "type_ignores"})
+
+Child = tuple[str, ast.AST]
+
+
+class Identifier(ast.AST):
+    """A name that `ast` keeps as a bare string: an `as` name, or one in `global` or `nonlocal`."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+
+
+def _constant(value: object) -> tuple[str, str]:
+    if isinstance(value, str):
+        return "String", value.encode("utf-8", "replace").decode()
+    if isinstance(value, bool):
+        return "Boolean", repr(value)
+    if isinstance(value, int):
+        return "Integer", repr(value) if value.bit_length() < 1024 else hex(value)
+    if isinstance(value, float):
+        return "Real", repr(value)
+    return ("None" if value is None else "Constant"), repr(value)
+
+
+def _kind_and_text(node: Any) -> tuple[str, str]:
+    kind = type(node).__name__
+    if kind == "Constant":
+        return _constant(node.value)
+    if kind == "ImportFrom":
+        return kind, "." * node.level + (node.module or "")
+    if kind == "Compare":
+        return kind, ",".join(_OPERATORS[type(op)] for op in node.ops)
+    fields = vars(node)
+    if "op" in fields:
+        return kind, _OPERATORS[type(node.op)]
+    for field in ("id", "attr", "arg", "name", "rest"):
+        if isinstance(fields.get(field), str):
+            return kind, fields[field]
+    return kind, ""
+
+
+def _parameters(node: ast.arguments) -> Iterator[Child]:
+    """The parameters in source order, each carrying its own default."""
+    positional = node.posonlyargs + node.args
+    pairs = [*zip(positional[::-1], node.defaults[::-1], strict=False)]
+    for parameter, default in [*pairs, *zip(node.kwonlyargs, node.kw_defaults, strict=True)]:
+        vars(parameter)["default"] = default
+    yield from (("args", parameter) for parameter in positional)
+    if node.vararg:
+        yield "vararg", node.vararg
+    yield from (("kwonlyargs", parameter) for parameter in node.kwonlyargs)
+    if node.kwarg:
+        yield "kwarg", node.kwarg
+
+
+def _children(node: ast.AST) -> Iterator[Child]:
+    if isinstance(node, ast.Dict):
+        for key, item in zip(node.keys, node.values, strict=True):
+            if key:
+                yield "keys", key
+            yield "values", item
+    elif isinstance(node, ast.Global | ast.Nonlocal):
+        yield from (("names", Identifier(name)) for name in node.names)
+    elif isinstance(node, ast.alias):
+        if node.asname:
+            yield "asname", Identifier(node.asname)
+    else:
+        for field, value in vars(node).items():
+            if field in _FOLDED_FIELDS:
+                continue
+            if isinstance(value, ast.arguments):
+                yield from _parameters(value)
+            elif isinstance(value, ast.AST):
+                yield field, value
+            elif isinstance(value, list):
+                yield from ((field, item) for item in value if isinstance(item, ast.AST))
+
+
+def _flatten(module: ast.Module, data: bytes) -> dict[str, Any]:
+    starts = [0, 0, *itertools.accumulate(len(line) + 1 for line in data.split(b"\n"))]
+    strings: dict[str, int] = {}
+    numbers: list[int] = []
+    pending: list[tuple[str, Any, int, tuple[int, int, int]]] = [("", module, 0, (1, 0, len(data)))]
+    for index in itertools.count():
+        if not pending:
+            break
+        field, node, parent, place = pending.pop()
+        if hasattr(node, "lineno"):
+            begin = starts[node.lineno] + node.col_offset
+            if decorators := getattr(node, "decorator_list", None):
+                begin = data.rindex(b"@", 0, starts[decorators[0].lineno] + decorators[0].col_offset)
+            place = (node.lineno, begin, starts[node.end_lineno] + node.end_col_offset)
+        stores = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+        numbers += [strings.setdefault(text, len(strings)) for text in (*_kind_and_text(node), field)]
+        numbers += (stores, parent, *place)
+        pending += [(role, child, index, place) for role, child in _children(node)][::-1]
+    return {"strings": list(strings), "nodes": numbers}
+
+
+def parse(source_hex: str) -> dict[str, Any]:
+    """Eight numbers for each node, in pre-order: kind, text, field, stores, parent, line, begin and end."""
+    raw = bytes.fromhex(source_hex)
+    try:
+        text = importlib.util.decode_source(raw)
+        with warnings.catch_warnings(action="ignore"):
+            module = ast.parse(text)
+        data = text.encode()
+    except SyntaxError as error:
+        return {"error": str(error.msg), "line": error.lineno or 1}
+    except UnicodeDecodeError as error:
+        return {"error": f"the text is not valid {error.encoding}", "line": raw.count(b"\n", 0, error.start) + 1}
+    except (ValueError, LookupError, RecursionError, MemoryError) as error:
+        return {"error": str(error) or "the code is nested too deeply", "line": 1}
+    return _flatten(module, data) | ({} if data == raw else {"source": text})
+
+
+def vocabulary() -> dict[str, list[str]]:
+    return {"builtins": dir(builtins), "standard_modules": sorted(sys.stdlib_module_names)}

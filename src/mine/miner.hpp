@@ -1,0 +1,31 @@
+// Turns a slice into a task by finding constructor arguments and inputs that run.
+#pragma once
+
+#include <memory>
+
+#include "mine/slice.hpp"
+#include "syntax/parser.hpp"
+#include "task/drop.hpp"
+#include "task/task.hpp"
+
+namespace kettlecorn {
+
+class Pool;
+
+// Thread-safe. The trials for one class run in one sandboxed worker.
+class Miner {
+ public:
+  Miner(const WorkerSettings& settings, Parser& parser);
+  ~Miner();
+  Miner(const Miner&) = delete;
+  Miner& operator=(const Miner&) = delete;
+
+  // The task's name and entry point are the class's name. The same slice always gives the same text.
+  Outcome<Task> make_task(const Slice& slice, double timeout_seconds);
+
+ private:
+  std::unique_ptr<Pool> pool_;
+  Parser* parser_;
+};
+
+}  // namespace kettlecorn

@@ -1,0 +1,36 @@
+// Finds the nn.Module subclasses of a repository. No code of the repository runs.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "mine/slice.hpp"
+#include "syntax/parser.hpp"
+#include "task/drop.hpp"
+
+namespace kettlecorn {
+
+struct ModuleClass {
+  std::string name;
+  std::string path;  // relative to the root
+  int line = 0;
+  Outcome<Slice> slice;
+};
+
+// A Python file that could not be read or parsed.
+struct SkippedFile {
+  std::string path;
+  std::string message;
+};
+
+struct Scan {
+  std::vector<ModuleClass> classes;  // by path, then line
+  std::vector<SkippedFile> skipped;
+};
+
+// Hidden folders and virtual environments are passed over, and no link is followed out of the folder. A single file is
+// read alone, without its neighbours. A path that does not exist is a UserError.
+Scan scan_sources(const std::filesystem::path& folder_or_file, Parser& parser);
+
+}  // namespace kettlecorn
