@@ -27,6 +27,7 @@ enum class DropReason {
   // compiling
   TraceFailed,
   DataDependent,
+  Random,
   LoweringFailed,
   NoKernel,
   EmitFailed,

@@ -1,0 +1,71 @@
+"""Points Inductor at a described H100, so that it writes the same CUDA Triton code on every machine."""
+
+from types import SimpleNamespace
+
+import torch
+import torch.utils._triton
+from torch._dynamo.device_interface import CudaInterface
+from torch._inductor import config, ir, scheduler
+from torch._inductor.runtime.hints import ReductionHint
+
+_H100 = SimpleNamespace(
+    name="NVIDIA H100",
+    major=9,
+    minor=0,
+    multi_processor_count=132,
+    regs_per_multiprocessor=65536,
+    max_threads_per_multi_processor=2048,
+    max_threads_per_block=1024,
+    warp_size=32,
+    total_memory=80 << 30,
+    shared_memory_per_block=48 << 10,
+    shared_memory_per_block_optin=227 << 10,
+    L2_cache_size=50 << 20,
+    gcnArchName="",
+)
+
+_SETTINGS = {
+    # Nothing may be measured, cached or compiled.
+    "compile_threads": 1,
+    "force_disable_caches": True,
+    "benchmark_epilogue_fusion": False,
+    "pattern_matcher": False,
+    # One flat `call` in which each buffer has one shape and one meaning.
+    "graph_partition": False,
+    "allow_buffer_reuse": False,
+    "inplace_buffers": False,
+    "layout_optimization": False,
+    "comprehensive_padding": False,
+    "alignment_asserts": False,
+    # Merging loops before fusion lets a template take in what follows a reshape.
+    "loop_ordering_after_fusion": False,
+    "triton.coalesce_tiling_analysis": False,
+    # Random numbers must be the ones that eager PyTorch draws from the same seed.
+    "fallback_random": True,
+    # These kernels need a launcher's help: a workspace, or a grid whose programs wait for each other.
+    "triton.cooperative_reductions": False,
+    "triton.mix_order_reduction": False,
+}
+
+
+def state_target() -> None:
+    """Changes this process for good: use it only in a worker that does nothing but lower."""
+    answers = {
+        "get_device_properties": _H100,
+        "get_device_capability": (_H100.major, _H100.minor),
+        "get_compute_capability": 10 * _H100.major + _H100.minor,
+        "get_device_name": _H100.name,
+        "current_device": 0,
+    }
+    for owner in (torch.cuda, CudaInterface, CudaInterface.Worker):
+        for name, answer in answers.items():
+            if hasattr(owner, name):
+                setattr(owner, name, staticmethod(lambda device=None, answer=answer: answer))
+    for name, value in _SETTINGS.items():
+        setattr(config, name, value)
+    for module, name, answer in (
+        (scheduler, "has_triton", True),
+        (torch.utils._triton, "triton_hash_with_backend", ""),
+        (ir.Scan, "num_splits", (ReductionHint.DEFAULT, 1)),  # The programs of a split scan wait for each other.
+    ):
+        setattr(module, name, lambda *args, answer=answer, **kwargs: answer)

@@ -1,0 +1,156 @@
+"""Traces a task and runs Inductor on the trace. It reports facts; src/compile decides what to make of them."""
+
+import contextlib
+import inspect
+import pickle
+import random
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import FrameType, ModuleType
+from typing import Any
+
+import numpy
+import torch
+from torch import nn
+
+from kettlecorn.private_torch import inductor_codegen
+from kettlecorn.private_torch.inductor_trace import Source, Trace, record
+from kettlecorn.worker.lower_values import Json, describe, element_literals, literal, tensor_paths, with_own_tensors
+from kettlecorn.worker.tasks import load_task
+
+_SEED = 0
+
+# What `trace` leaves for `generate`: the trace, and the tensors that its graph takes.
+_traced: list[tuple[Trace, list[torch.Tensor]]] = []
+
+
+@dataclass
+class _Construction:
+    """What of the task's file ran while the model was built."""
+
+    functions: set[str] = field(default_factory=set)
+    constructor_calls: list[dict[str, str]] = field(default_factory=list)
+
+
+@contextlib.contextmanager
+def _watch_construction(module: ModuleType, entry_point: str) -> Iterator[_Construction]:
+    seen = _Construction()
+
+    def on_call(frame: FrameType, event: str, argument: Any) -> None:
+        if frame.f_code.co_filename == module.__file__:
+            seen.functions.add(frame.f_code.co_qualname)
+            if frame.f_code.co_qualname == f"{entry_point}.__init__":
+                texts = {name: literal(value) for name, value in frame.f_locals.items()}
+                seen.constructor_calls.append({name: text for name, text in texts.items() if text is not None})
+
+    previous = sys.gettrace()
+    sys.settrace(on_call)
+    try:
+        yield seen
+    finally:
+        sys.settrace(previous)
+
+
+def _other_generators() -> bytes:
+    return pickle.dumps((random.getstate(), numpy.random.get_state()))
+
+
+def _tensor_facts(tensor: torch.Tensor) -> Json:
+    return {"shape": list(tensor.shape), "dtype": str(tensor.dtype)}
+
+
+def _parameter_facts(parameter: inspect.Parameter, value: Json, given: bool) -> Json:
+    default = "" if parameter.default is parameter.empty else literal(parameter.default) or "None"
+    return {"name": parameter.name, "kind": parameter.kind.name, "default": default, "given": given, "value": value}
+
+
+def _forward_name(model: nn.Module, module: ModuleType) -> str:
+    """The qualified name of the function whose signature `forward` has, if the task's file defines it."""
+    code = getattr(inspect.unwrap(type(model).forward), "__code__", None)
+    return code.co_qualname if code and code.co_filename == module.__file__ else ""
+
+
+def _is_rearranged(tensor: torch.Tensor) -> bool:
+    return not tensor.is_contiguous() or tensor.nbytes != tensor.untyped_storage().nbytes()
+
+
+def trace(source: str, entry_point: str, largest_constant: int) -> Json:
+    """Builds the task's model and records one call of it. Constants of up to `largest_constant` elements are sent."""
+    task = load_task(source, entry_point)
+    with _watch_construction(task.module, task.entry_point) as construction:
+        model = task.build(_SEED)
+    signature = inspect.signature(model.forward)
+    bound = signature.bind(*with_own_tensors(task.inputs(_SEED)))
+    given, args = set(bound.arguments), bound.args
+    bound.apply_defaults()
+    inputs: list[torch.Tensor] = []
+    parameters = [
+        _parameter_facts(parameter, describe(bound.arguments[name], inputs, task.module), name in given)
+        for name, parameter in signature.parameters.items()
+    ]
+
+    def saved_state() -> dict[str, int]:
+        return {name: id(tensor) for name, tensor in model.state_dict(keep_vars=True).items()}
+
+    lazy = [name for name, tensor in model.state_dict(keep_vars=True).items() if nn.parameter.is_lazy(tensor)]
+    state = [(path, tensor) for path, tensor in tensor_paths(model) if not nn.parameter.is_lazy(tensor)]
+    saved, generators = saved_state(), _other_generators()
+    saved_ids = set(saved.values())
+    sources = [Source(tensor) for tensor in inputs]
+    sources += [Source(t, fixed=id(t) not in saved_ids and not t.is_floating_point()) for _, t in state]
+    facts = [_tensor_facts(source.tensor) for source in sources]
+    examples = [torch.empty_like(source.tensor, device="meta") for source in sources]
+    output: Json = {}
+
+    def call() -> list[torch.Tensor]:
+        tensors: list[torch.Tensor] = []
+        output.update(describe(model(*args), tensors, task.module))
+        return tensors
+
+    traced = record(call, sources)
+    _traced[:] = [(traced, [*(examples[i] for i in traced.used), *traced.constants])]
+    return {
+        "entry_point": task.entry_point,
+        "constructor_functions": sorted(construction.functions),
+        "constructor_calls": construction.constructor_calls,
+        "forward": _forward_name(model, task.module),
+        "parameters": parameters,
+        "inputs": facts[: len(inputs)],
+        "state": [{"path": path, **fact} for (path, _), fact in zip(state, facts[len(inputs) :], strict=True)],
+        "constants": [
+            {"elements": element_literals(t) if t.numel() <= largest_constant else [], **_tensor_facts(t)}
+            for t in traced.constants
+        ],
+        "used": traced.used,
+        "mutated": traced.mutated,
+        "output": output,
+        "output_count": len(traced.outputs),
+        "rearranges": any(map(_is_rearranged, traced.outputs)),
+        "ops": traced.operator_names(),
+        "random_ops": traced.random_operator_names(),
+        "cpu_draws": traced.cpu_draws,
+        "other_randomness": generators != _other_generators(),
+        "value_reads": traced.value_reads,
+        "late_state": lazy + [name for name in saved_state() if name not in saved],
+    }
+
+
+def generate(copy_outputs: bool) -> str:
+    """Inductor's module for the last trace."""
+    traced, arguments = _traced[0]
+    return inductor_codegen.generate(traced.graph, arguments, copy_outputs)
+
+
+def helper_source() -> str:
+    return inductor_codegen.helper_source()
+
+
+def warm_up() -> None:
+    """Lowers a small model, so that workers inherit what Inductor imports and builds on first use."""
+    torch.set_num_threads(1)
+    layers = [nn.Conv1d(2, 4, 3), nn.BatchNorm1d(4), nn.GELU(), nn.Linear(10, 9), nn.LayerNorm(9), nn.Softmax(-1)]
+    model, x = nn.Sequential(*layers).eval(), torch.ones(2, 2, 12)
+    tensors = [x, *model.parameters(), *model.buffers()]
+    traced = record(lambda: [model(x).relu_().transpose(0, 1).flatten()], [Source(tensor) for tensor in tensors])
+    inductor_codegen.generate(traced.graph, [tensors[i] for i in traced.used])

@@ -1,0 +1,142 @@
+"""Describes Python values, and the places of a model's tensors, as data that src/compile writes code from."""
+
+import dataclasses
+import math
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from types import ModuleType
+from typing import Any
+
+import numpy
+import torch
+from torch import nn
+
+Json = dict[str, Any]
+# One step of a path is {"attribute": name} or {"key": literal}.
+Path = list[dict[str, str]]
+
+_MODULE_INTERNALS = frozenset(vars(nn.Module()))
+_INDEXED = (nn.Sequential, nn.ModuleList, nn.ParameterList)
+
+
+def literal(value: Any) -> str | None:
+    """Source text for a plain value, in terms of nothing but `torch`."""
+    if isinstance(value, numpy.generic):
+        value = value.item()
+    kind = type(value)
+    if kind is float and not math.isfinite(value):
+        return f'float("{value}")'
+    if value is None or kind in (bool, int, float, complex, str, bytes, torch.dtype, torch.Size):
+        return repr(value)
+    if kind is dict:
+        pairs = [(literal(key), literal(item)) for key, item in value.items()]
+        return None if any(None in pair for pair in pairs) else "{" + ", ".join(f"{k}: {v}" for k, v in pairs) + "}"
+    if kind in (list, tuple):
+        items = [text for text in map(literal, value) if text is not None]
+        if len(items) == len(value):
+            return f"[{', '.join(items)}]" if kind is list else f"({', '.join(items)}{',' * (len(items) == 1)})"
+    return None
+
+
+def element_literals(tensor: torch.Tensor) -> list[str | None]:
+    """The elements, each with the fewest digits that give it back."""
+    if tensor.dtype == torch.float32:
+        return [literal(float(str(element))) for element in tensor.reshape(-1).numpy()]
+    return [literal(element) for element in tensor.reshape(-1).tolist()]
+
+
+def _type_expression(kind: type, task: ModuleType) -> str | None:
+    if kind.__module__ == "torch.return_types":
+        return f"torch.return_types.{kind.__name__}"
+    name = next((name for name, value in vars(task).items() if value is kind), None)
+    if name is None and kind is OrderedDict:
+        return "collections.OrderedDict"
+    if name is None and hasattr(kind, "_fields"):
+        return f"collections.namedtuple({kind.__name__!r}, {list(kind._fields)!r})"
+    return name
+
+
+def describe(value: Any, tensors: list[torch.Tensor], task: ModuleType) -> Json:
+    """The value's structure. Its tensors are appended to `tensors` and stand in it as their indices."""
+    kind = type(value)
+    if isinstance(value, torch.Tensor):
+        tensors.append(value)
+        return {"kind": "tensor", "index": len(tensors) - 1}
+    if (text := literal(value)) is not None:
+        return {"kind": "literal", "text": text}
+
+    def container(sort: str, items: Any, keys: Any = ()) -> Json:
+        maker = "" if kind in (tuple, list, dict) else _type_expression(kind, task)
+        if maker is None or None in keys:
+            return {"kind": "object", "text": kind.__name__}
+        return {"kind": sort, "text": maker, "keys": list(keys), "items": [describe(x, tensors, task) for x in items]}
+
+    if dataclasses.is_dataclass(value):
+        names = [field.name for field in dataclasses.fields(value) if field.init]
+        return container("record", [getattr(value, name) for name in names], names)
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return container("record", value, value._fields)
+    if isinstance(value, tuple | list):
+        return container("tuple" if isinstance(value, tuple) else "list", value)
+    if isinstance(value, Mapping):
+        return container("dict", value.values(), [literal(key) for key in value])
+    return {"kind": "device" if kind is torch.device else "object", "text": kind.__name__}
+
+
+def with_own_tensors(value: Any) -> Any:
+    """A copy in which no two tensors share memory, so that a trace cannot mistake one argument for another."""
+    if isinstance(value, torch.Tensor):
+        return value.detach().clone()
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return type(value)(*map(with_own_tensors, value))
+    if type(value) in (tuple, list):
+        return type(value)(map(with_own_tensors, value))
+    if type(value) in (dict, OrderedDict):
+        return type(value)((key, with_own_tensors(item)) for key, item in value.items())
+    return value
+
+
+def _member_step(owner: nn.Module, name: str, member: Any) -> dict[str, str]:
+    if isinstance(owner, _INDEXED) and name.isdecimal() and int(name) < len(owner) and owner[int(name)] is member:
+        return {"key": name}
+    return {"attribute": name}
+
+
+def _members(owner: Any) -> Iterator[tuple[dict[str, str], Any]]:
+    if isinstance(owner, nn.Module):
+        registered = [*owner.named_parameters(recurse=False), *owner.named_buffers(recurse=False)]
+        plain = [(name, value) for name, value in vars(owner).items() if name not in _MODULE_INTERNALS]
+        for name, member in [*registered, *owner.named_children(), *plain]:
+            yield _member_step(owner, name, member), member
+    elif isinstance(owner, list | tuple):
+        yield from (({"key": str(i)}, item) for i, item in enumerate(owner))
+    elif isinstance(owner, dict):
+        yield from (({"key": text}, item) for key, item in owner.items() if (text := literal(key)) is not None)
+    elif hasattr(owner, "__dict__") and not isinstance(owner, type | ModuleType):
+        yield from (({"attribute": name}, value) for name, value in vars(owner).items())
+
+
+def tensor_paths(model: nn.Module) -> list[tuple[Path, torch.Tensor]]:
+    """Every tensor that can be reached from the model, once: through registered names if any lead to it."""
+    found: list[tuple[Path, torch.Tensor]] = []
+    seen = {id(model)}
+    registered = {id(member) for member in (*model.modules(), *model.parameters(), *model.buffers())}
+    others: list[tuple[Path, Any]] = []
+
+    def visit(path: Path, value: Any) -> None:
+        if isinstance(value, torch.Tensor):
+            found.append((path, value))
+            return
+        for step, member in _members(value):
+            if id(member) in seen or isinstance(member, int | float | str | None):
+                continue
+            seen.add(id(member))
+            if id(member) in registered:
+                visit([*path, step], member)
+            else:
+                others.append(([*path, step], member))
+
+    visit([], model)
+    for path, value in others:  # grows while it is read
+        visit(path, value)
+    return found

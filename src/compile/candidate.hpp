@@ -1,0 +1,15 @@
+// Puts a candidate together from a task, its trace and Inductor's module.
+#pragma once
+
+#include <string>
+
+#include "compile/trace.hpp"
+#include "syntax/parser.hpp"
+
+namespace kettlecorn::compile {
+
+// `helper_library` is torch's `triton_helpers` module. Throws CannotEmit.
+std::string write_candidate(const syntax::Tree& task, const Trace& trace, const std::string& inductor_module,
+                            const syntax::Tree& helper_library, Parser& parser);
+
+}  // namespace kettlecorn::compile

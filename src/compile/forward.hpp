@@ -1,0 +1,39 @@
+// The candidate's `forward`: it checks what the trace took for granted, calls `call`, and rebuilds the result.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compile/call.hpp"
+#include "compile/trace.hpp"
+#include "syntax/tree.hpp"
+
+namespace kettlecorn::compile {
+
+class Forward {
+ public:
+  // The trace and the task's tree must outlive this object.
+  Forward(const Trace& trace, const syntax::Tree& task);
+
+  // Every tensor among the inputs, and then the state that the graph uses, which is reached by name.
+  const std::vector<Argument>& arguments() const { return arguments_; }
+  // The method, for a class whose body is indented by `margin`.
+  std::string text(const std::string& margin) const;
+
+ private:
+  void read_input(const Value& value, const std::string& expression);
+  void require(const std::string& expression, const std::string& expected);
+  std::string signature() const;
+
+  const Trace* trace_;
+  const syntax::Tree* task_;
+  const syntax::Node* original_;  // null if a library defines it
+  std::string self_ = "self";
+  std::vector<Argument> arguments_;
+  std::vector<std::vector<std::string>> checks_;  // the arguments of each `require_value`
+};
+
+// The definition of the function with which a candidate refuses other values of plain arguments.
+std::string_view require_value_definition();
+
+}  // namespace kettlecorn::compile

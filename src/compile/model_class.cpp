@@ -1,0 +1,164 @@
+#include "compile/model_class.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "compile/dead_code.hpp"
+#include "compile/methods.hpp"
+#include "syntax/edits.hpp"
+#include "syntax/prune.hpp"
+
+namespace kettlecorn::compile {
+namespace {
+
+using syntax::Edits;
+using syntax::Field;
+using syntax::Kind;
+using syntax::Node;
+using syntax::Tree;
+
+constexpr std::string_view kMargin = "    ";
+
+bool starts_its_line(const Tree& task, const Node& statement) {
+  const std::size_t begin = statement.span.begin - syntax::indentation(task, statement).size();
+  return begin == 0 || task.source()[begin - 1] == '\n';
+}
+
+bool is_docstring(const Node& statement) {
+  return statement.is(Kind::expr_stmt) && statement.child(Field::value)->is(Kind::string);
+}
+
+// Whether a binding gives a name the meaning that it has in every candidate, as `import torch.nn` does.
+bool agrees(const Node& binding, std::string_view name) {
+  if (!binding.is(Kind::alias)) return false;
+  const std::string& module = binding.parent()->text();
+  const std::string full = module.empty() ? binding.text() : module + "." + binding.text();
+  if (module.empty() && binding.child(Field::asname) == nullptr) return name != "tl" && name != "call";
+  return (name == "tl" && full == "triton.language") || full == name;
+}
+
+void rename_globals(const Tree& task, const std::string& entry_point, bool rename_entry_point, Edits& edits) {
+  std::vector<syntax::GlobalUse> uses;
+  syntax::NameSet all = fixed_names();
+  for (const Node* statement : task.statements()) {
+    for (const syntax::GlobalUse& use : syntax::global_uses(*statement)) {
+      uses.push_back(use);
+      all.emplace(use.name);
+    }
+  }
+  Namer namer(all);
+  std::map<std::string, std::string, std::less<>> renamed;
+  if (rename_entry_point) renamed[entry_point] = entry_point + "New";
+  for (const syntax::GlobalUse& use : uses) {
+    const bool reserved = fixed_names().contains(use.name) || use.name == entry_point + "New";
+    if (use.binds && reserved && !agrees(*use.node, use.name) && !renamed.contains(use.name)) {
+      renamed.emplace(use.name, namer.take(use.name));
+    }
+  }
+  for (const syntax::GlobalUse& use : uses) {
+    if (const auto found = renamed.find(use.name); found != renamed.end()) edits.rename(*use.node, found->second);
+  }
+}
+
+// Python stores `self.__w` under a name made from the class's, which is also its key in the `state_dict`.
+void keep_private_names(const Node& definition, Edits& edits) {
+  const std::string& name = definition.text();
+  const std::string prefix = "_" + name.substr(std::min(name.find_first_not_of('_'), name.size()));
+  const auto is_private = [](const std::string& text) { return text.starts_with("__") && !text.ends_with("__"); };
+  for (const Node& node : definition.walk()) {
+    if (node.is(Kind::attribute) && is_private(node.text()) && node.enclosing(Kind::class_def) == &definition) {
+      edits.insert(node.span.end - static_cast<std::uint32_t>(node.text().size()), prefix);
+    }
+  }
+  for (const Node* member : syntax::local_bindings(definition)) {
+    const std::string bound(syntax::binding_name(*member));
+    if (is_private(bound)) edits.rename(*member, prefix + bound);
+  }
+}
+
+// The kernels hold the numbers that the constructor was given, so it refuses others.
+void guard_constructor(const Tree& task, const Node& definition, const Trace& trace, Edits& edits) {
+  const Node* constructor = syntax::find_definition(definition, "__init__");
+  if (constructor == nullptr || trace.constructor_calls.size() != 1) return;
+  const std::map<std::string, std::string>& given = trace.constructor_calls.front();
+  std::vector<std::string> names;
+  std::vector<std::string> values;
+  for (const Node* parameter : syntax::parameters(*constructor)) {
+    if (!given.contains(parameter->text())) continue;
+    names.push_back(parameter->text());
+    values.push_back(given.at(parameter->text()));
+  }
+  const std::vector<const Node*> body = constructor->children(Field::body);
+  const Node& first = *body.at(body.size() > 1 && is_docstring(*body.front()) ? 1 : 0);
+  if (names.empty() || !starts_its_line(task, first)) return;
+  const std::string checked = names.size() == 1 ? names.front() : tuple_text(names);
+  const std::string expected = names.size() == 1 ? values.front() : tuple_text(values);
+  edits.insert(task.with_comments(first).begin, bracketed(syntax::indentation(task, first), "require_value(",
+                                                          {checked, syntax::quote(checked), expected}, ")"));
+}
+
+// Removes members with the blank lines around them, and puts `addition` after the rest.
+void rewrite_members(const Tree& task, const Node& definition, const std::set<const Node*>& removed,
+                     const std::string& addition, Edits& edits) {
+  const std::vector<const Node*> body = definition.children(Field::body);
+  const syntax::Span whole = {task.with_comments(*body.front()).begin, task.with_comments(*body.back()).end};
+  const auto first_kept = std::ranges::find_if(body, [&](const Node* member) { return !removed.contains(member); });
+  if (first_kept == body.end()) {
+    edits.replace(whole, addition.empty() ? syntax::indentation(task, *body.front()) + "pass" : addition);
+    return;
+  }
+  if (first_kept != body.begin()) edits.replace({whole.begin, task.with_comments(**first_kept).begin}, "");
+  for (auto member = first_kept + 1; member != body.end(); ++member) {
+    if (removed.contains(*member)) {
+      edits.replace({task.with_comments(**(member - 1)).end, task.with_comments(**member).end}, "");
+    }
+  }
+  if (!addition.empty()) edits.insert(whole.end, "\n\n" + addition);
+}
+
+// The class, if its own statement can become `<Name>New`. Otherwise that is a subclass of whatever the name means.
+const Node* editable_class(const Tree& task, const std::string& name) {
+  const std::vector<const Node*> statements = task.statements();
+  const auto binds_it = [&](const Node* statement) { return syntax::bound_names(*statement).contains(name); };
+  const auto last = std::find_if(statements.rbegin(), statements.rend(), binds_it);
+  if (last == statements.rend() || !(*last)->is(Kind::class_def)) return nullptr;
+  return starts_its_line(task, *(*last)->child(Field::body)) ? *last : nullptr;
+}
+
+std::string without_final_newline(std::string text) {
+  text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+std::string write_model_class(const Tree& task, const Trace& trace, const Forward& forward, Parser& parser) {
+  const Node* model = editable_class(task, trace.entry_point);
+  std::set<const Node*> removed = unneeded_methods(task, trace.entry_point, trace.constructor_functions);
+  Edits edits(task);
+  rename_globals(task, trace.entry_point, model != nullptr, edits);
+  std::string method;
+  if (model != nullptr) {
+    keep_private_names(*model, edits);
+    guard_constructor(task, *model, trace, edits);
+    for (const Node* member : model->children(Field::body)) {
+      const Node* assigned = assigned_name(*member);
+      const bool is_forward = (assigned != nullptr ? assigned : member)->text() == "forward";
+      if (is_forward || member->is(Kind::pass_stmt)) removed.insert(member);
+    }
+    method = without_final_newline(forward.text(syntax::indentation(task, *model->child(Field::body))));
+  }
+  for (const Node* statement : task.statements()) {
+    if (statement->is(Kind::class_def))
+      rewrite_members(task, *statement, removed, statement == model ? method : "", edits);
+  }
+  std::string text = edits.apply();
+  if (model == nullptr) {
+    text += fmt::format("\n\n\nclass {0}New({0}):\n{1}", trace.entry_point, forward.text(std::string(kMargin)));
+  }
+  return syntax::keep_only(parser.parse_valid(text), {trace.entry_point + "New"});
+}
+
+}  // namespace kettlecorn::compile
