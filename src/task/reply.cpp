@@ -1,0 +1,281 @@
+#include "task/reply.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using Lines = std::vector<std::string_view>;
+using NameSet = std::set<std::string_view>;
+
+bool is_name_char(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
+
+std::string_view leading_name(std::string_view text) {
+  return text.substr(0, std::find_if_not(text.begin(), text.end(), is_name_char) - text.begin());
+}
+
+// The names on a line, less attributes and anything after a comment mark.
+Lines names_in(std::string_view line) {
+  Lines names;
+  for (size_t i = 0; i < line.size() && line[i] != '#';) {
+    const std::string_view name = leading_name(line.substr(i));
+    if (!name.empty() && (i == 0 || line[i - 1] != '.')) names.push_back(name);
+    i += std::max<size_t>(name.size(), 1);
+  }
+  return names;
+}
+
+// Follows triple-quoted strings from line to line, because a fence or a sentence inside one is still code.
+class StringTracker {
+ public:
+  bool inside() const { return !open_.empty(); }
+
+  void feed(std::string_view line) {
+    for (size_t i = 0; i < line.size(); ++i) {
+      const std::string_view rest = line.substr(i);
+      if (line[i] == '\\') {
+        ++i;
+      } else if (inside()) {
+        if (!rest.starts_with(open_)) continue;
+        i += open_.size() - 1;
+        open_ = {};
+      } else if (line[i] == '#') {
+        break;
+      } else if (line[i] == '"' || line[i] == '\'') {
+        open_ = rest.substr(0, rest.starts_with(R"(""")") || rest.starts_with("'''") ? 3 : 1);
+        i += open_.size() - 1;
+      }
+    }
+    if (open_.size() == 1) open_ = {};
+  }
+
+ private:
+  std::string_view open_;
+};
+
+bool is_prose(std::string_view line) {
+  static const NameSet keywords = {"and",  "as",     "assert", "async", "await", "case",   "class",  "def",    "del",
+                                   "elif", "else",   "except", "for",   "from",  "global", "if",     "import", "in",
+                                   "is",   "lambda", "match",  "not",   "or",    "raise",  "return", "while",  "with"};
+  if (line.empty() || line[0] == ' ' || line[0] == '\t') return false;
+  if (line.starts_with("**") || line.starts_with("<") || line.starts_with("- ")) return true;
+  const Lines words = names_in(line.substr(0, line.find_first_of("\"'")));
+  for (size_t i = 1; i < words.size(); ++i) {
+    const char* gap = words[i - 1].data() + words[i - 1].size();
+    const bool adjacent = gap + 1 == words[i].data() && *gap == ' ';
+    if (adjacent && !keywords.contains(words[i - 1]) && !keywords.contains(words[i])) return true;
+  }
+  return false;
+}
+
+bool is_import(std::string_view line) {
+  return line.starts_with("import ") || (line.starts_with("from ") && line.find(" import ") != std::string::npos);
+}
+
+bool is_definition(std::string_view line) { return line.starts_with("def ") || line.starts_with("class "); }
+
+bool is_assignment(std::string_view line) {
+  const std::string_view name = leading_name(line);
+  const std::string_view rest = trim(line.substr(name.size()));
+  return !name.empty() && rest.starts_with('=') && !rest.starts_with("==");
+}
+
+bool starts_code(std::string_view line) {
+  const bool statement = is_import(line) || is_definition(line) || is_assignment(line) || line.starts_with('@') ||
+                         line.starts_with(R"(""")") || line.starts_with("'''") || line.starts_with("try:");
+  return statement && !is_prose(line);
+}
+
+struct Block {
+  Lines lines;
+  NameSet defined;
+  NameSet used;
+  bool is_answer = false;   // defines `<Name>New` or `solution`
+  bool is_example = false;  // only calls it
+};
+
+Block describe(Lines lines) {
+  Block block;
+  block.lines = std::move(lines);
+  StringTracker strings;
+  for (const std::string_view line : block.lines) {
+    const Lines names = strings.inside() ? Lines{} : names_in(line);
+    strings.feed(line);
+    if (names.empty()) continue;
+    block.used.insert(names.begin(), names.end());
+    if (is_import(line)) {
+      block.defined.insert(names.begin() + 1, names.end());
+    } else if (is_assignment(line) || (is_definition(line) && names.size() > 1)) {
+      const std::string_view name = names[is_definition(line) ? 1 : 0];
+      block.defined.insert(name);
+      block.is_answer |= name.ends_with("New") || (name == "solution" && is_definition(line));
+    }
+  }
+  block.is_example =
+      !block.is_answer && std::ranges::any_of(block.used, [](std::string_view name) { return name.ends_with("New"); });
+  return block;
+}
+
+std::string_view without_reasoning(std::string_view reply) {
+  constexpr std::array<std::array<std::string_view, 2>, 4> marks = {
+      {{"<think>", "</think>"},
+       {"<thinking>", "</thinking>"},
+       {"<reasoning>", "</reasoning>"},
+       {"<|channel|>analysis", "<|channel|>final<|message|>"}}};
+  for (const auto& [open, close] : marks) {
+    const bool opened = trim(reply).starts_with(open);
+    // A chat template may have written the opening mark, so that the reply holds only the closing one.
+    for (size_t at = reply.find(close); at != std::string::npos; at = reply.find(close, at + 1)) {
+      const std::string_view rest = reply.substr(at + close.size());
+      const bool alone = at == 0 || reply[at - 1] == '\n' || rest.starts_with('\n') || rest.starts_with("```");
+      if (opened || alone) return rest;
+    }
+    if (opened) return {};
+  }
+  return reply;
+}
+
+struct Fence {
+  std::string_view mark;
+  std::string language;
+  size_t indent = 0;
+};
+
+// A fence opens at the start of a line or, with a language, at the end of a sentence.
+std::optional<Fence> opening_fence(std::string_view line) {
+  const size_t at = std::min(line.find("```"), line.find("~~~"));
+  if (at == std::string::npos) return std::nullopt;
+  const size_t end = std::min(line.find_first_not_of(line[at], at), line.size());
+  const std::string_view info = trim(line.substr(end));
+  const bool leads = trim(line.substr(0, at)).empty();
+  if (info.find('`') != std::string::npos || (!leads && (info.empty() || leading_name(info) != info)))
+    return std::nullopt;
+  return Fence{line.substr(at, end - at), to_lower(leading_name(info)), leads ? at : 0};
+}
+
+// The line that closes a block which starts at `begin`; the end of the reply if it was cut off.
+size_t closing_line(const Lines& lines, size_t begin, std::string_view mark) {
+  size_t first_in_string = lines.size();
+  StringTracker strings;
+  for (size_t i = begin; i < lines.size(); ++i) {
+    const bool was_inside = strings.inside();
+    if (trim(lines[i]).starts_with(mark) ||
+        (trim(lines[i]).ends_with(mark) && lines[i].find('#') == std::string::npos)) {
+      if (!was_inside) return i;
+      first_in_string = std::min(first_in_string, i);
+    }
+    strings.feed(lines[i]);
+  }
+  return strings.inside() ? first_in_string : lines.size();
+}
+
+// Unfenced code: from its first statement, with the comments above it, up to the prose that follows its last.
+Lines bare_code(const Lines& lines) {
+  size_t begin = std::ranges::find_if(lines, starts_code) - lines.begin();
+  if (begin == lines.size()) return {};
+  const auto is_remark = [](std::string_view line) {
+    return is_prose(line) || (!line.empty() && std::isupper(static_cast<unsigned char>(line[0])) != 0);
+  };
+  while (begin > 0 && (lines[begin - 1].starts_with('#') || !is_remark(lines[begin - 1]))) --begin;
+  size_t end = lines.size();
+  StringTracker strings;
+  for (size_t i = begin; i < lines.size(); ++i) {
+    if (!strings.inside() && is_prose(lines[i])) end = std::min(end, i);
+    if (!strings.inside() && is_definition(lines[i]) && !is_prose(lines[i])) end = lines.size();
+    strings.feed(lines[i]);
+  }
+  return {lines.begin() + static_cast<ptrdiff_t>(begin), lines.begin() + static_cast<ptrdiff_t>(end)};
+}
+
+Lines block_lines(const Lines& lines, size_t begin, size_t end, const Fence& fence) {
+  Lines body;
+  for (size_t i = begin; i < end; ++i) {
+    body.push_back(lines[i].substr(std::min({fence.indent, lines[i].find_first_not_of(" \t"), lines[i].size()})));
+  }
+  if (end < lines.size() && !trim(lines[end]).starts_with(fence.mark)) {
+    body.push_back(lines[end].substr(0, lines[end].rfind(fence.mark)));
+  }
+  return body;
+}
+
+std::vector<Block> find_blocks(const Lines& lines) {
+  static const NameSet python = {"", "py", "python", "python3", "pytorch", "triton"};
+  std::vector<Block> blocks;
+  size_t next = 0;
+  // Code ahead of every fence is a plain file, or continues a fence that the prompt opened.
+  const auto first = std::ranges::find_if(lines, [](auto line) { return starts_code(line) || opening_fence(line); });
+  if (first != lines.end() && starts_code(*first)) {
+    const size_t end = closing_line(lines, first - lines.begin(), "```");
+    blocks.push_back(describe(bare_code(block_lines(lines, 0, end, {"```", "", 0}))));
+    const auto fence = end < lines.size() ? opening_fence(lines[end]) : std::nullopt;
+    const bool closed = end < lines.size() && blocks.back().is_answer && (!fence || fence->language.empty());
+    if (!blocks.back().is_answer && end < lines.size()) blocks.clear();
+    next = closed ? end + 1 : end;
+  }
+  while (next < lines.size()) {
+    const auto fence = opening_fence(lines[next++]);
+    if (!fence) continue;
+    const size_t end = closing_line(lines, next, fence->mark);
+    Block block = describe(block_lines(lines, next, end, *fence));
+    if (block.is_answer || python.contains(fence->language)) blocks.push_back(std::move(block));
+    const auto reopened = end < lines.size() ? opening_fence(lines[end]) : std::nullopt;
+    next = reopened && !reopened->language.empty() ? end : end + 1;
+  }
+  return blocks;
+}
+
+size_t main_block(const std::vector<Block>& blocks) {
+  for (size_t i = blocks.size(); i-- > 0;) {
+    if (blocks[i].is_answer) return i;
+  }
+  return std::ranges::max_element(blocks, {}, [](const Block& block) { return block.lines.size(); }) - blocks.begin();
+}
+
+// The main block and, for each name that is used but not yet defined, the last block that defines it.
+std::set<size_t> needed_blocks(const std::vector<Block>& blocks) {
+  std::set<size_t> chosen;
+  NameSet defined;
+  Lines wanted;
+  const auto choose = [&](size_t i) {
+    chosen.insert(i);
+    defined.insert(blocks[i].defined.begin(), blocks[i].defined.end());
+    wanted.insert(wanted.end(), blocks[i].used.begin(), blocks[i].used.end());
+  };
+  std::map<std::string_view, size_t> definer;
+  for (size_t i = 0; i < blocks.size(); ++i) {
+    if (blocks[i].is_example) continue;
+    for (const std::string_view name : blocks[i].defined) definer[name] = i;
+  }
+  choose(main_block(blocks));
+  while (!wanted.empty()) {
+    const auto found = definer.find(wanted.back());
+    wanted.pop_back();
+    if (found != definer.end() && !defined.contains(found->first)) choose(found->second);
+  }
+  return chosen;
+}
+
+}  // namespace
+
+std::string extract_code(std::string_view reply) {
+  const std::vector<Block> blocks = find_blocks(split_lines(without_reasoning(reply)));
+  if (blocks.empty()) return {};
+  std::string code;
+  for (const size_t i : needed_blocks(blocks)) {
+    Lines lines = blocks[i].lines;
+    while (!lines.empty() && trim(lines.back()).empty()) lines.pop_back();
+    if (!code.empty()) code += "\n\n";
+    for (const std::string_view line : lines) code.append(line).push_back('\n');
+  }
+  return code;
+}
+
+}  // namespace kettlecorn
