@@ -1,0 +1,132 @@
+#include "mine/sources/git.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "mine/sources/limits.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/http.hpp"
+#include "util/process.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using Words = std::vector<std::string>;
+
+ProcessResult run_git(const fs::path& folder, const Words& arguments) {
+  Environment environment = current_environment();
+  for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"}) {
+    environment.erase(name);  // set when we are started from a hook
+  }
+  environment["GIT_TERMINAL_PROMPT"] = "0";
+  environment["GIT_NO_LAZY_FETCH"] = "1";
+  environment["LC_ALL"] = "C";
+  environment.emplace("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh");
+  environment.emplace("GIT_HTTP_LOW_SPEED_LIMIT", "1");
+  environment.emplace("GIT_HTTP_LOW_SPEED_TIME", "60");
+
+  // With util-linux, git cannot outlive us or write a file past the limit.
+  static const bool can_confine = find_program("setpriv") && find_program("prlimit");
+  Words command;
+  if (can_confine) {
+    command = {"setpriv", "--pdeathsig=KILL", "prlimit", fmt::format("--fsize={}", SourceLimits{}.archive_bytes)};
+  }
+  command.insert(command.end(), {"git", "-C", folder.string(), "-c", "fetch.unpackLimit=1", "-c", "gc.auto=0"});
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  return run_process(command, kMaxFetchSeconds, environment);
+}
+
+std::string explain(const ProcessResult& result, const std::string& url) {
+  if (result.timed_out) return "git took longer than the limit of " + format_duration(kMaxFetchSeconds);
+  if (result.status == 128 + SIGXFSZ || contains(result.err, fmt::format("died of signal {}", SIGXFSZ))) {
+    return "the repository is larger than the limit of " + format_bytes(SourceLimits{}.archive_bytes);
+  }
+  if (contains(result.err, "could not read Username")) return "no such repository, or it is private";
+  const std::string text = replace_all(result.err, url, without_credentials(url));
+  for (const std::string_view line : split_lines(text)) {
+    if (line.starts_with("fatal: ")) return "git: " + std::string(line.substr(7));
+  }
+  return "git: " + one_line(text);
+}
+
+std::string checked(const ProcessResult& result, const std::string& url) {
+  if (result.status == 0) return std::string(trim(result.out));
+  throw UserError(explain(result, url));
+}
+
+// `owner/repo`, and the page of the commit where the host's layout is known.
+Provenance describe_remote(const std::string& remote, const std::string& sha) {
+  std::string url = without_credentials(remote);
+  while (url.ends_with('/')) url.pop_back();
+  if (url.ends_with("/.git")) url.resize(url.size() - 5);
+  if (url.ends_with(".git")) url.resize(url.size() - 4);
+  const size_t scheme = url.find("://");
+  const size_t path = scheme == std::string::npos ? url.find(':') : url.find('/', scheme + 3);
+  if (path == std::string::npos || url.starts_with("file://") || url.starts_with('/')) {
+    return {.repo_name = fs::path(url).filename().string(), .sha = sha};
+  }
+  const size_t host_start = scheme == std::string::npos ? url.find('@') + 1 : scheme + 3;
+  const std::string host = url.substr(host_start, path - host_start);
+  const std::string name = url.substr(path + 1);
+  const bool known = host == "github.com" || host == "gitlab.com" || host == "huggingface.co";
+  return {.repo_name = name,
+          .sha = sha,
+          .repo_link = known ? fmt::format("https://{}/{}/tree/{}", host, name, sha) : without_credentials(remote)};
+}
+
+bool may_be_commit(const std::string& ref) {
+  return ref.size() >= 4 && ref.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
+}
+
+}  // namespace
+
+Provenance download_commit(const Source& source, const fs::path& file) {
+  if (!find_program("git")) throw UserError("git is not installed");
+  const std::string& url = source.location;
+  const TempDir bare(file.parent_path());
+  const auto git = [&](const Words& arguments) { return run_git(bare.path(), arguments); };
+  checked(git({"init", "--quiet", "--bare", "--template="}), url);
+
+  std::string commit = "FETCH_HEAD";
+  const std::string ref = source.version.empty() ? "HEAD" : source.version;
+  ProcessResult fetched = git({"fetch", "--quiet", "--no-tags", "--depth=1", "--", url, ref});
+  if (contains(fetched.err, "does not support shallow"))
+    fetched = git({"fetch", "--quiet", "--no-tags", "--", url, ref});
+  if (fetched.status != 0 && !fetched.timed_out && may_be_commit(ref)) {
+    // An abbreviated hash, or a server that gives out only its branches and tags.
+    fetched = git({"fetch", "--quiet", "--tags", "--", url, "+refs/heads/*:refs/fetched/*"});
+    commit = ref;
+  }
+  checked(fetched, url);
+  const ProcessResult resolved = git({"rev-parse", "--verify", "--quiet", commit + "^{commit}"});
+  if (resolved.status != 0) throw UserError(fmt::format("the repository has no commit '{}'", ref));
+  const std::string sha(trim(resolved.out));
+
+  write_file(bare.path() / "info/attributes", "* -export-ignore -export-subst -filter -text -ident\n");
+  checked(git({"archive", "--format=tar", "--output", fs::absolute(file).string(), sha}), url);
+  Provenance provenance = describe_remote(url, sha);
+  if (!source.github_name.empty()) provenance.repo_name = source.github_name;
+  return provenance;
+}
+
+std::optional<Checkout> find_checkout(const fs::path& path) {
+  const bool is_folder = fs::is_directory(path);
+  const fs::path folder = is_folder ? path : path.parent_path();
+  const std::string name = is_folder ? "." : path.filename().string();
+  if (!find_program("git") || run_git(folder, {"ls-tree", "--name-only", "HEAD", "--", name}).out.empty()) {
+    return std::nullopt;
+  }
+  const auto ask = [&](const Words& arguments) { return std::string(trim(run_git(folder, arguments).out)); };
+  const std::string root = ask({"rev-parse", "--show-toplevel"});
+  const std::string remote = ask({"config", "--get", "remote.origin.url"});
+  if (root.empty()) return std::nullopt;
+  Provenance provenance = describe_remote(remote, ask({"rev-parse", "HEAD"}));
+  if (provenance.repo_link.empty()) provenance.repo_name = fs::path(root).filename().string();
+  return Checkout{root, provenance};
+}
+
+}  // namespace kettlecorn

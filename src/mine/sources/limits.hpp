@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+namespace kettlecorn {
+
+// What one source may cost. Past a limit the source is refused, with a message that names the limit.
+struct SourceLimits {
+  uint64_t archive_bytes = uint64_t{2} << 30;   // a download, a git pack, or an archive on disk
+  uint64_t unpacked_bytes = uint64_t{8} << 30;  // all entries, whether kept or not
+  uint64_t kept_bytes = uint64_t{1} << 30;      // the text files that are written to disk
+  uint64_t entries = 200'000;
+  uint64_t depth = 64;                       // folders in an entry's path
+  uint64_t file_bytes = uint64_t{16} << 20;  // a larger file is left out, and the source goes on
+};
+
+// Lists may name lists, this many deep.
+inline constexpr int kMaxListDepth = 8;
+inline constexpr uint64_t kMaxListBytes = uint64_t{256} << 20;
+inline constexpr double kMaxFetchSeconds = 1800;
+
+}  // namespace kettlecorn

@@ -1,0 +1,45 @@
+#include "util/encoding.hpp"
+
+#include <iconv.h>
+
+#include <cerrno>
+#include <optional>
+
+namespace kettlecorn {
+namespace {
+
+// A character that is cut off by the end of the input is dropped.
+std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
+  std::string text(bytes.size() * 3, '\0');
+  char* in = const_cast<char*>(bytes.data());
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  const bool valid = iconv(converter, &in, &in_left, &out, &out_left) != static_cast<size_t>(-1) || errno == EINVAL;
+  iconv_close(converter);
+  text.resize(text.size() - out_left);
+  return valid ? std::optional(std::move(text)) : std::nullopt;
+}
+
+}  // namespace
+
+std::string decode_text(std::string_view bytes) {
+  const bool wide = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+  if (bytes.starts_with("\xef\xbb\xbf")) bytes.remove_prefix(3);
+  std::optional<std::string> decoded = to_utf8(bytes, wide ? "UTF-16" : "UTF-8");
+  for (const char* fallback : {"WINDOWS-1252", "LATIN1"}) {
+    if (!decoded) decoded = to_utf8(bytes, fallback);
+  }
+  std::string text = decoded ? std::move(*decoded) : std::string(bytes);
+  size_t size = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\r' && i + 1 < text.size() && text[i + 1] == '\n') continue;
+    text[size++] = text[i] == '\r' ? '\n' : text[i];
+  }
+  text.resize(size);
+  return text;
+}
+
+}  // namespace kettlecorn

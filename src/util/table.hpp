@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace kettlecorn {
+
+using Table = std::vector<std::vector<std::string>>;
+
+// Rows as lines, with the columns aligned: the first `text_columns` to the left, and the rest to the right.
+std::string format_table(const Table& rows, size_t text_columns = 1);
+
+}  // namespace kettlecorn
