@@ -1,0 +1,78 @@
+#include "store/jobs.hpp"
+
+#include <fmt/core.h>
+
+#include "util/disk.hpp"
+#include "util/error.hpp"
+#include "util/hash.hpp"
+#include "util/text.hpp"
+#include "util/version.hpp"
+
+namespace kettlecorn {
+namespace {
+
+// The version number alone would let a changed checkout reuse what its old code decided.
+std::string hash_package(const fs::path& package) {
+  std::set<fs::path> files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(package)) {
+    const fs::path& path = entry.path();
+    if (path.extension() == ".py" || path.extension() == ".so" || path == package / "bin/kettlecorn")
+      files.insert(path);
+  }
+  std::string hash(version());
+  for (const fs::path& file : files) hash = hash_hex({hash, read_file(file)});
+  return hash;
+}
+
+// The names of these folders carry each package's name and version.
+std::string list_installed_packages(const WorkerSettings& settings, const std::string& python_version) {
+  const std::string minor = python_version.substr(0, python_version.rfind('.'));
+  const fs::path libraries = settings.python.parent_path().parent_path() / "lib" / ("python" + minor);
+  std::set<std::string> names;
+  for (const fs::path& folder : {libraries / "site-packages", settings.package.parent_path()}) {
+    std::error_code ignored;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+      if (entry.path().extension() == ".dist-info") names.insert(entry.path().filename().string());
+    }
+  }
+  return join({names.begin(), names.end()}, " ");
+}
+
+}  // namespace
+
+Jobs::Jobs(Store& store, const WorkerSettings& settings, double timeout_seconds)
+    : store_(&store), versions_(installed_versions(settings)) {
+  for (const auto& [name, found] : {std::pair{"torch", versions_.torch}, std::pair{"triton", versions_.triton},
+                                    std::pair{"numpy", versions_.numpy}, std::pair{"pyarrow", versions_.pyarrow}}) {
+    if (found.empty()) throw UserError(fmt::format("{} is not installed for {}", name, settings.python.string()));
+  }
+  software_ =
+      hash_hex({hash_package(settings.package), versions_.python, versions_.torch, versions_.triton, versions_.numpy});
+  circumstances_ = hash_hex({list_installed_packages(settings, versions_.python), std::to_string(timeout_seconds),
+                             std::to_string(settings.memory_bytes >> 28)});
+}
+
+JobResult Jobs::run(std::initializer_list<std::string_view> kind_and_inputs, const std::function<JobResult()>& work) {
+  const std::string key = hash_hex({software_, hash_hex(kind_and_inputs)});
+  const std::string passing_key = hash_hex({key, circumstances_});
+  {
+    std::unique_lock lock(mutex_);
+    finished_.wait(lock, [&] { return in_flight_.insert(key).second; });
+  }
+  const std::shared_ptr<void> release(nullptr, [&](void*) {
+    const std::scoped_lock lock(mutex_);
+    in_flight_.erase(key);
+    finished_.notify_all();
+  });
+
+  if (auto value = store_->get(key)) return {std::move(*value), Keep::Always, key, true};
+  if (auto value = store_->get(passing_key)) return {std::move(*value), Keep::WhileUnchanged, passing_key, true};
+  JobResult result = work();
+  if (result.keep == Keep::WhileUnchanged && is_disk_full(result.value)) result.keep = Keep::Never;
+  if (result.keep == Keep::Never) return result;
+  result.key = result.keep == Keep::Always ? key : passing_key;
+  store_->put(result.key, result.value);
+  return result;
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,64 @@
+// Parquet files are read and written by pyarrow in a worker, a batch of rows at a time.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "util/json_fwd.hpp"
+#include "worker/pool.hpp"
+
+namespace kettlecorn {
+
+// In the metadata of the datasets that we write.
+inline constexpr const char* kDatasetFormatKey = "kettlecorn_format";
+inline constexpr int64_t kDatasetFormat = 1;
+
+struct Column {
+  const char* name;
+  const char* type;  // "string", "int64", "double", "bool" or "strings"
+};
+
+// Writes files that have the same columns.
+class ParquetWriter {
+ public:
+  ParquetWriter(const WorkerSettings& settings, const fs::path& folder, const std::vector<std::string>& files,
+                const std::vector<Column>& columns, const std::map<std::string, std::string>& metadata);
+  ~ParquetWriter();
+
+  // Adds a row, which is an object with a value for each column, to some of the files.
+  void add(Json row, const std::vector<std::string>& files);
+  void finish();
+
+ private:
+  void call(const char* method, const Json& arguments);
+  void flush();
+
+  Pool pool_;
+  Worker worker_;
+  std::unique_ptr<Json> batch_;
+  size_t batch_bytes_ = 0;
+};
+
+class ParquetReader {
+ public:
+  // Throws a UserError if the file is not Parquet, or is a dataset of a later release.
+  ParquetReader(const WorkerSettings& settings, fs::path file);
+
+  bool has(const std::string& column) const;
+  int64_t rows() const { return rows_; }
+
+  // The next rows, as an array of objects with those of `columns` that the file has. Empty at the end.
+  Json next(const std::vector<std::string>& columns);
+
+ private:
+  Json call(const char* method, const Json& arguments);
+
+  fs::path file_;
+  Pool pool_;
+  Worker worker_;
+  std::vector<std::string> columns_;
+  int64_t rows_ = 0;
+};
+
+}  // namespace kettlecorn

@@ -1,0 +1,97 @@
+#include "store/store.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+
+#include <cstring>
+
+#include "util/error.hpp"
+#include "util/hash.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr int64_t kApplicationId = 0x4b746c63;  // "Ktlc"
+
+Fd lock_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  Fd lock(error ? -1 : ::open((folder / ".kettlecorn-lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (!lock) {
+    const std::string cause = error ? error.message() : std::generic_category().message(errno);
+    throw UserError(fmt::format("cannot use {} as a run folder: {}", folder.string(), cause));
+  }
+  // Some cluster file systems have no locks; a run there goes on without one.
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw UserError(fmt::format("another run is using {}: wait for it, or choose another --run-dir", folder.string()));
+  }
+  return lock;
+}
+
+}  // namespace
+
+Store::Store(const fs::path& folder)
+    : folder_(fs::absolute(folder)), lock_(lock_folder(folder)), database_(folder_ / "kettlecorn.sqlite") {
+  const bool is_new = database_.integer("SELECT count(*) FROM sqlite_master") == 0;
+  if (!is_new && database_.integer("PRAGMA application_id") != kApplicationId) {
+    throw UserError(fmt::format("{} is not a Kettlecorn store", (folder / "kettlecorn.sqlite").string()));
+  }
+  if (const int64_t format = database_.integer("PRAGMA user_version"); format > kStoreFormat) {
+    throw UserError(fmt::format("{} is in store format {}, and this release reads up to {}: upgrade Kettlecorn",
+                                folder.string(), format, kStoreFormat));
+  }
+  database_.run("PRAGMA journal_mode = WAL");
+  database_.run("PRAGMA synchronous = NORMAL");
+  if (is_new) {
+    database_.run_together(
+        fmt::format("CREATE TABLE results (key TEXT PRIMARY KEY, value TEXT NOT NULL); PRAGMA application_id = {}; "
+                    "PRAGMA user_version = {}",
+                    kApplicationId, kStoreFormat));
+  }
+  remove_tree(scratch());
+  fs::create_directories(scratch());
+}
+
+Store::~Store() { remove_tree(scratch()); }
+
+std::optional<std::string> Store::get(std::string_view key) {
+  std::optional<std::string> value;
+  database_.run("SELECT value FROM results WHERE key = ?", {key},
+                [&](const Database::Row& row) { value = row.text(0); });
+  return value;
+}
+
+void Store::put(std::string_view key, std::string_view value) {
+  database_.run("INSERT OR REPLACE INTO results VALUES (?, ?)", {key, value});
+}
+
+uint64_t Store::settle_seed(std::optional<uint64_t> asked) {
+  const uint64_t seed = asked ? *asked : std::stoull(get("seed").value_or("0"));
+  put("seed", std::to_string(seed));
+  return seed;
+}
+
+void Store::publish(const fs::path& file, const fs::path& name) const {
+  const fs::path target = folder_ / name;
+  std::error_code ignored;  // rename() reports it
+  fs::create_directories(target.parent_path(), ignored);
+  const Fd written(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!written || ::fsync(written.get()) != 0 || ::rename(file.c_str(), target.c_str()) != 0) {
+    throw_errno("cannot write " + target.string());
+  }
+}
+
+fs::path Store::write_beside_others(const fs::path& name, std::string_view content) {
+  const auto receipt = [&](std::string_view text) { return hash_hex({"written", name.string(), text}); };
+  fs::path target = name;
+  if (fs::exists(folder_ / name) && !get(receipt(read_file(folder_ / name)))) {
+    target.replace_extension(".kettlecorn" + name.extension().string());
+  }
+  put(receipt(content), "");
+  write_file(scratch() / name, content);
+  publish(scratch() / name, target);
+  return folder_ / target;
+}
+
+}  // namespace kettlecorn
