@@ -1,0 +1,87 @@
+#include "dataset/files.hpp"
+
+#include "mine/sources/spdx.hpp"
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "util/version.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr const char* kAll = "dataset.parquet";
+constexpr const char* kScraped = "scrape_dataset.parquet";
+constexpr const char* kSynthetic = "synthetic_dataset.parquet";
+constexpr const char* kPermissive = "dataset_permissive.parquet";
+
+// KernelBook's, then ours.
+std::vector<Column> columns() {
+  return {{"uuid", "int64"},
+          {"entry_point", "string"},
+          {"python_code", "string"},
+          {"triton_code", "string"},
+          {"original_triton_code", "string"},
+          {"repo_name", "string"},
+          {"module_name", "string"},
+          {"synthetic", "bool"},
+          {"licenses", "strings"},
+          {"stars", "int64"},
+          {"sha", "string"},
+          {"repo_link", "string"},
+          {"id", "string"},
+          {"source_path", "string"},
+          {"ops", "strings"},
+          {"pure", "bool"},
+          {"dynamic", "bool"},
+          {"verified_on", "string"},
+          {"max_error", "double"},
+          {"speedup", "double"},
+          {"torch_version", "string"},
+          {"triton_version", "string"}};
+}
+
+Json stored_result(Store& store, const std::string& key) {
+  const auto value = store.get(key);
+  if (!value) throw InternalError("the store has lost the result " + key);
+  return Json::parse(*value);
+}
+
+Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
+
+}  // namespace
+
+void write_datasets(Store& store, Ledger& ledger, const WorkerSettings& settings, const Versions& versions) {
+  const std::vector<std::string> files = {kScraped, kSynthetic, kPermissive, kAll};
+  const TempDir drafts(store.scratch());
+  ParquetWriter writer(
+      settings, drafts.path(), files, columns(),
+      {{kDatasetFormatKey, std::to_string(kDatasetFormat)}, {"kettlecorn_version", std::string(version())}});
+  int64_t uuid = 0;
+  ledger.for_each_row([&](const ClassRecord& record, const SourceRecord& source) {
+    Json row = {{"uuid", uuid++},
+                {"repo_name", source.repo_name},
+                {"module_name", record.name},
+                {"synthetic", source.synthetic},
+                {"licenses", record.licenses},
+                {"stars", source.stars},
+                {"sha", source.sha},
+                {"repo_link", source.repo_link},
+                {"id", record.id},
+                {"source_path", record.path},
+                {"pure", record.pure},
+                {"dynamic", false},  // a pair is verified at its task's shapes only
+                {"verified_on", record.verified_on},
+                {"max_error", or_null(record.max_error)},
+                {"speedup", or_null(record.speedup)},
+                {"torch_version", versions.torch},
+                {"triton_version", versions.triton}};
+    row.update(stored_result(store, record.task_key));
+    row.update(stored_result(store, record.pair_key));
+    std::vector<std::string> targets = {kAll, source.synthetic ? kSynthetic : kScraped};
+    if (is_permissive(record.licenses)) targets.emplace_back(kPermissive);
+    writer.add(std::move(row), targets);
+  });
+  writer.finish();
+  for (const std::string& file : files) store.publish(drafts.path() / file, fs::path("datasets") / file);
+}
+
+}  // namespace kettlecorn

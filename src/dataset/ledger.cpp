@@ -1,0 +1,121 @@
+#include "dataset/ledger.hpp"
+
+#include <fmt/core.h>
+
+#include "util/json.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using Row = Database::Row;
+using Value = Database::Value;
+
+constexpr const char* kTables = R"(
+  DROP TABLE IF EXISTS sources; DROP TABLE IF EXISTS classes; DROP TABLE IF EXISTS skipped_files;
+  CREATE TABLE sources (number INTEGER PRIMARY KEY, label TEXT, repo_name TEXT, sha TEXT, repo_link TEXT,
+                        stars INTEGER, synthetic INTEGER, error TEXT);
+  CREATE TABLE classes (number INTEGER PRIMARY KEY, source INTEGER, name TEXT, path TEXT, line INTEGER, licenses TEXT,
+                        reason TEXT, message TEXT, id TEXT, task_key TEXT, pair_key TEXT, verified_on TEXT,
+                        pure INTEGER, max_error TEXT, speedup TEXT);
+  CREATE TABLE skipped_files (source INTEGER, message TEXT);
+  CREATE INDEX classes_by_source ON classes (source);
+  CREATE INDEX classes_by_id ON classes (id);
+  CREATE INDEX skipped_files_by_source ON skipped_files (source))";
+
+Value or_null(const std::string& text) { return text.empty() ? Value(nullptr) : Value(text); }
+std::string as_text(std::optional<double> number) { return number ? fmt::format("{}", *number) : ""; }
+std::optional<double> as_number(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(std::strtod(text.c_str(), nullptr));
+}
+
+SourceRecord read_source(const Row& row) {
+  return {row.integer(0), row.text(1),    row.text(2),         row.text(3),
+          row.text(4),    row.integer(5), row.integer(6) != 0, row.text(7)};
+}
+
+}  // namespace
+
+Ledger::Ledger(Store& store) : database_(&store.database()) { database_->run_together(kTables); }
+
+void Ledger::add(const SourceRecord& source) {
+  database_->run("INSERT INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                 {source.number, source.label, source.repo_name, source.sha, source.repo_link, source.stars,
+                  int64_t{source.synthetic}, or_null(source.error)});
+}
+
+void Ledger::add(const ClassRecord& record) {
+  const auto& drop = record.drop;
+  database_->run("INSERT INTO classes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 {record.number, record.source, record.name, record.path, record.line, dump_json(record.licenses),
+                  drop ? Value(kDropReasons.of(drop->reason)) : nullptr, drop ? Value(drop->message) : nullptr,
+                  or_null(record.id), or_null(record.task_key), or_null(record.pair_key), or_null(record.verified_on),
+                  int64_t{record.pure}, or_null(as_text(record.max_error)), or_null(as_text(record.speedup))});
+}
+
+void Ledger::add_skipped_file(int64_t source, const std::string& message) {
+  database_->run("INSERT INTO skipped_files VALUES (?, ?)", {source, message});
+}
+
+void Ledger::drop_duplicates() {
+  database_->run(R"(
+    UPDATE classes SET reason = ?, message = 'the same task as ' || ranked.best
+    FROM (SELECT c.number, row_number() OVER same AS place,
+                 first_value(c.name || ' in ' || c.path || ' of ' || s.repo_name) OVER same AS best
+          FROM classes c JOIN sources s ON s.number = c.source WHERE c.reason IS NULL
+          WINDOW same AS (PARTITION BY c.id ORDER BY s.synthetic, s.stars DESC, c.licenses = '[]', c.number)) AS ranked
+    WHERE ranked.number = classes.number AND ranked.place > 1)",
+                 {kDropReasons.of(DropReason::Duplicate)});
+}
+
+Counts Ledger::count(std::optional<int64_t> source) {
+  Counts counts;
+  const auto add_group = [&](const Row& row) {
+    counts.classes += row.integer(1);
+    counts.runnable += row.integer(2);
+    counts.verified += row.integer(3);
+    counts.pure += row.integer(4);
+    (row.text(0).empty() ? counts.rows : counts.dropped[row.text(0)]) = row.integer(1);
+  };
+  database_->run(fmt::format("SELECT reason, count(*), count(id), count(verified_on), sum(pure) FROM classes "
+                             "WHERE source {} ? GROUP BY reason",
+                             source ? "=" : ">="),
+                 {source.value_or(0)}, add_group);
+  return counts;
+}
+
+int64_t Ledger::count_skipped_files(int64_t source) {
+  return database_->integer("SELECT count(*) FROM skipped_files WHERE source = ?", {source});
+}
+
+std::map<std::string, int64_t> Ledger::count_messages(DropReason reason) {
+  std::map<std::string, int64_t> counts;
+  database_->run("SELECT message, count(*) FROM classes WHERE reason = ? GROUP BY message ORDER BY 2 DESC LIMIT 10000",
+                 {kDropReasons.of(reason)}, [&](const Row& row) { counts[row.text(0)] = row.integer(1); });
+  return counts;
+}
+
+void Ledger::for_each_source(const std::function<void(const SourceRecord&)>& visit) {
+  database_->run("SELECT * FROM sources ORDER BY number", {}, [&](const Row& row) { visit(read_source(row)); });
+}
+
+void Ledger::for_each_row(const std::function<void(const ClassRecord&, const SourceRecord&)>& visit) {
+  const auto read = [&](const Row& row) {
+    const ClassRecord record = {.name = row.text(8),
+                                .path = row.text(9),
+                                .licenses = Json::parse(row.text(10)),
+                                .id = row.text(11),
+                                .task_key = row.text(12),
+                                .pair_key = row.text(13),
+                                .verified_on = row.text(14),
+                                .pure = row.integer(15) != 0,
+                                .max_error = as_number(row.text(16)),
+                                .speedup = as_number(row.text(17))};
+    visit(record, read_source(row));
+  };
+  database_->run(
+      "SELECT s.*, name, path, licenses, id, task_key, pair_key, verified_on, pure, max_error, speedup "
+      "FROM classes c JOIN sources s ON s.number = c.source WHERE reason IS NULL ORDER BY id",
+      {}, read);
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,83 @@
+// What became of each source and class in the latest build, as tables in the store. The rows' text stays in the results
+// of their jobs, so nothing that grows with the run is held in memory.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/store.hpp"
+#include "task/drop.hpp"
+
+namespace kettlecorn {
+
+struct SourceRecord {
+  int64_t number = 0;
+  std::string label;
+  std::string repo_name;
+  std::string sha;
+  std::string repo_link;
+  int64_t stars = 0;
+  bool synthetic = false;
+  std::string error;
+};
+
+struct ClassRecord {
+  int64_t number = 0;
+  int64_t source = 0;
+  std::string name;
+  std::string path;
+  int64_t line = 0;
+  std::vector<std::string> licenses;
+  std::optional<Drop> drop;
+
+  // Once it is runnable:
+  std::string id;
+  std::string task_key;  // of a result with `entry_point` and `python_code`
+  // Once it is compiled:
+  std::string pair_key;  // of a result with `triton_code`, `original_triton_code` and `ops`
+  // Once it is verified:
+  std::string verified_on;
+  bool pure = false;
+  std::optional<double> max_error;
+  std::optional<double> speedup;
+};
+
+struct Counts {
+  int64_t classes = 0;
+  int64_t runnable = 0;
+  int64_t verified = 0;
+  int64_t pure = 0;
+  int64_t rows = 0;
+  std::map<std::string, int64_t> dropped;
+};
+
+class Ledger {
+ public:
+  // Starts empty. Thread-safe.
+  explicit Ledger(Store& store);
+
+  void add(const SourceRecord& source);
+  void add(const ClassRecord& record);
+  void add_skipped_file(int64_t source, const std::string& message);
+
+  // Of the classes with one task, keeps the best known: mined before synthetic, then by stars, then with a licence,
+  // then the first given.
+  void drop_duplicates();
+
+  Counts count(std::optional<int64_t> source = std::nullopt);
+  int64_t count_skipped_files(int64_t source);
+  // For one reason, how many classes have each message.
+  std::map<std::string, int64_t> count_messages(DropReason reason);
+
+  void for_each_source(const std::function<void(const SourceRecord&)>& visit);
+  // The classes that were not dropped, by id.
+  void for_each_row(const std::function<void(const ClassRecord&, const SourceRecord&)>& visit);
+
+ private:
+  Database* database_;
+};
+
+}  // namespace kettlecorn

@@ -1,0 +1,111 @@
+#include "dataset/summary.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "store/parquet.hpp"
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "util/table.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using Tally = std::vector<std::pair<std::string, int64_t>>;
+constexpr size_t kSourcesShown = 20;
+
+Tally largest_first(const std::map<std::string, int64_t>& counts) {
+  Tally tally(counts.begin(), counts.end());
+  std::ranges::stable_sort(tally, std::greater(), &Tally::value_type::second);
+  return tally;
+}
+
+// The message of such a drop starts with the module's name in quotes.
+Tally missing_imports(Ledger& ledger) {
+  std::map<std::string, int64_t> counts;
+  for (const auto& [message, count] : ledger.count_messages(DropReason::MissingImport)) {
+    const size_t start = message.find_first_of("'`") + 1;
+    if (start > 0) counts[message.substr(start, message.find_first_of("'`.", start) - start)] += count;
+  }
+  return largest_first(counts);
+}
+
+Json to_object(const Tally& tally) {
+  Json object = Json::object();
+  for (const auto& [name, count] : tally) object[name] = count;
+  return object;
+}
+
+Json counts_to_json(const Counts& counts) {
+  return {{"classes", counts.classes},   {"runnable", counts.runnable},
+          {"verified", counts.verified}, {"pure", counts.pure},
+          {"rows", counts.rows},         {"dropped", to_object(largest_first(counts.dropped))}};
+}
+
+std::vector<std::string> counts_row(const std::string& name, const Counts& counts) {
+  std::vector<std::string> row = {shorten(one_line(name), 50)};
+  for (const int64_t count : {counts.classes, counts.runnable, counts.verified, counts.pure, counts.rows}) {
+    row.push_back(std::to_string(count));
+  }
+  return row;
+}
+
+std::string describe_tally(std::string_view title, const Tally& tally) {
+  std::vector<std::string> parts;
+  for (const auto& [name, count] : tally) parts.push_back(fmt::format("{} {}", one_line(name), count));
+  return parts.empty() ? "" : fmt::format("{}: {}\n", title, join(parts, ", "));
+}
+
+}  // namespace
+
+void write_summary(Store& store, Ledger& ledger, const Json& settings) {
+  Json head = {{"format", kDatasetFormat}};
+  head.update(counts_to_json(ledger.count()));
+  head["missing_imports"] = to_object(missing_imports(ledger));
+  head["settings"] = settings;
+  const std::string text = dump_json(head, 2);
+
+  // The sources are streamed, one to a line, since there may be a great many.
+  const fs::path draft = store.scratch() / "summary.json";
+  std::ofstream out(draft);
+  out << text.substr(0, text.rfind('\n')) << ",\n  \"sources\": [";
+  const char* separator = "\n    ";
+  ledger.for_each_source([&](const SourceRecord& source) {
+    Json entry = {{"source", source.label},
+                  {"repo_name", source.repo_name},
+                  {"sha", source.sha},
+                  {"repo_link", source.repo_link}};
+    entry.update(counts_to_json(ledger.count(source.number)));
+    entry["skipped_files"] = ledger.count_skipped_files(source.number);
+    entry["error"] = source.error.empty() ? Json() : Json(source.error);
+    out << std::exchange(separator, ",\n    ") << dump_json(entry);
+  });
+  if (!(out << "\n  ]\n}\n").flush()) throw_errno("cannot write " + draft.string());
+  store.publish(draft, "summary.json");
+}
+
+std::string describe_build(Ledger& ledger) {
+  Table table = {{"source", "classes", "runnable", "verified", "pure", "rows"}};
+  size_t read = 0;
+  size_t failed = 0;
+  ledger.for_each_source([&](const SourceRecord& source) {
+    if (!source.error.empty()) {
+      ++failed;
+    } else if (++read <= kSourcesShown) {
+      table.push_back(counts_row(source.repo_name, ledger.count(source.number)));
+    }
+  });
+  const Counts total = ledger.count();
+  if (read > kSourcesShown) table.push_back({fmt::format("and {} more", read - kSourcesShown)});
+  if (read > 1) table.push_back(counts_row("total", total));
+  Tally imports = missing_imports(ledger);
+  imports.resize(std::min<size_t>(imports.size(), 10));
+  return format_table(table) + describe_tally("dropped", largest_first(total.dropped)) +
+         describe_tally("classes lost to packages that are not installed", imports) +
+         (failed > 0 ? fmt::format("sources that could not be read: {}\n", failed) : "");
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "dataset/ledger.hpp"
+#include "util/json_fwd.hpp"
+
+namespace kettlecorn {
+
+// Writes summary.json: the totals, `settings` (a JSON object), and the counts of each source.
+void write_summary(Store& store, Ledger& ledger, const Json& settings);
+
+// The totals and the first sources, for people.
+std::string describe_build(Ledger& ledger);
+
+}  // namespace kettlecorn

@@ -1,0 +1,100 @@
+#include "pipeline/build.hpp"
+
+#include <fmt/core.h>
+
+#include "dataset/files.hpp"
+#include "dataset/summary.hpp"
+#include "pipeline/stages.hpp"
+#include "util/disk.hpp"
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "util/parallel.hpp"
+#include "util/version.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr int kInternalErrorsNamed = 5;
+
+std::vector<Source> list_sources(const BuildOptions& options) {
+  std::vector<Source> sources = expand_sources(options.sources);
+  if (const fs::path& folder = options.synthetic_folder; !folder.empty()) {
+    std::error_code ignored;
+    const bool found = fs::is_directory(folder, ignored);
+    sources.push_back({.kind = found ? Source::Kind::Tasks : Source::Kind::Invalid,
+                       .label = folder.string(),
+                       .location = found ? fs::canonical(folder).string() : "no such folder"});
+  }
+  if (sources.empty()) throw UserError("name a source, or give --synthetic-data-dir (see --help)");
+  return sources;
+}
+
+// A pair must hold at its task's own shapes. One that is right but mixed counts as verified, and strict rules then drop
+// it.
+RunOptions for_verifying(RunOptions options) {
+  options.judge.shrink = false;
+  if (options.judge.rules == Rules::Strict) options.judge.rules = Rules::Mixed;
+  return options;
+}
+
+void process_classes(const BuildOptions& options, std::vector<Source> sources, Run& run, Ledger& ledger) {
+  const WorkerSettings& workers = options.run.workers;
+  Parser parser(workers);
+  Stages stages(run, options.run, parser);
+  StatusLine status("classes", "verified");
+  Fetcher fetcher(run.store().folder() / ".sources", run.store().scratch(),
+                  read_pip_settings(workers.python.parent_path().parent_path()));
+  Intake intake(std::move(sources), options.limit > 0 ? options.limit : INT64_MAX, std::move(fetcher), parser, ledger,
+                status);
+  std::atomic<int> internal_errors = 0;
+  const auto finish = [&](Work& work) {
+    const bool reused = stages.process(work);
+    const ClassRecord& record = work.record;
+    if (record.drop && record.drop->reason == DropReason::InternalError) {
+      if (is_disk_full(record.drop->message)) throw InternalError(record.drop->message);
+      if (internal_errors++ < kInternalErrorsNamed) {
+        status.note(fmt::format("{} in {}: internal error: {}", record.name, record.path, record.drop->message));
+      }
+    }
+    ledger.add(record);
+    status.advance(!record.verified_on.empty(), reused);
+  };
+  parallel_for(options.run.threads, options.run.threads, [&](size_t) {
+    try {
+      while (auto work = intake.next()) finish(*work);
+    } catch (...) {
+      intake.stop();
+      throw;
+    }
+  });
+  if (intake.sources_read() == 0) throw UserError("no source could be read");
+}
+
+Json describe_settings(const BuildOptions& options, Run& run) {
+  const JudgeOptions& judge = run.judge().options();
+  return {{"kettlecorn_version", version()},
+          {"torch_version", run.jobs().versions().torch},
+          {"triton_version", run.jobs().versions().triton},
+          {"device", kDevices.of(judge.device)},
+          {"rules", kRules.of(options.run.judge.rules)},
+          {"tolerance", judge.tolerance},
+          {"seed", judge.seed}};
+}
+
+}  // namespace
+
+std::string build_dataset(const BuildOptions& options) {
+  std::vector<Source> sources = list_sources(options);
+  Run run(for_verifying(options.run));
+  Ledger ledger(run.store());
+  process_classes(options, std::move(sources), run, ledger);
+  if (Counts counts = ledger.count(); counts.classes > 0 && counts.dropped["internal_error"] == counts.classes) {
+    throw InternalError("every class met an internal error; `kettlecorn doctor` may say why");
+  }
+  ledger.drop_duplicates();
+  write_datasets(run.store(), ledger, options.run.workers, run.jobs().versions());
+  write_summary(run.store(), ledger, describe_settings(options, run));
+  return describe_build(ledger);
+}
+
+}  // namespace kettlecorn

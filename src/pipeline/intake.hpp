@@ -1,0 +1,65 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <variant>
+
+#include "dataset/ledger.hpp"
+#include "mine/scan.hpp"
+#include "mine/sources/fetch.hpp"
+#include "util/status_line.hpp"
+
+namespace kettlecorn {
+
+// One class on its way to a row.
+struct Work {
+  ClassRecord record;
+  std::variant<Drop, Slice, fs::path> input;  // a path is that of a ready-made task
+};
+
+// Fetches and scans the sources in the background, a little ahead of the jobs, and hands out their classes in order. A
+// source that fails is named on the status line and in the ledger, and the others go on.
+class Intake {
+ public:
+  Intake(std::vector<Source> sources, int64_t limit, Fetcher fetcher, Parser& parser, Ledger& ledger,
+         StatusLine& status);
+  Intake(const Intake&) = delete;
+  Intake& operator=(const Intake&) = delete;
+  ~Intake();
+
+  // Thread-safe. Waits for a class; gives nothing once all have been handed out, or after stop().
+  std::optional<Work> next();
+  void stop();
+
+  // Once next() has given nothing.
+  int64_t sources_read() const { return sources_read_; }
+
+ private:
+  void run();
+  void admit(size_t number, const std::function<Fetched()>& fetch);
+  std::vector<Work> list_classes(size_t number, const Fetched& fetched);
+  bool wait_for_room();
+
+  const std::vector<Source> sources_;
+  const int64_t limit_;
+  const Fetcher fetcher_;
+  Parser* parser_;
+  Ledger* ledger_;
+  StatusLine* status_;
+  int64_t classes_ = 0;
+  int64_t sources_read_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Work> queue_;
+  bool finished_ = false;
+  bool stopped_ = false;
+  std::exception_ptr failure_;
+  std::thread thread_;
+};
+
+}  // namespace kettlecorn

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "judge/options.hpp"
+#include "pipeline/stored_judge.hpp"
+#include "store/jobs.hpp"
+#include "store/store.hpp"
+
+namespace kettlecorn {
+
+struct RunOptions {
+  fs::path folder;  // if empty, a temporary one
+  WorkerSettings workers;
+  JudgeOptions judge;
+  std::optional<uint64_t> seed;  // replaces the judge's; by default the one that the folder was last run with
+  int threads = 1;
+};
+
+// What every command that resumes holds: the locked folder, its jobs and the judge.
+class Run {
+ public:
+  explicit Run(const RunOptions& options)
+      : temporary_(options.folder.empty() ? std::optional<TempDir>(std::in_place) : std::nullopt),
+        store_(temporary_ ? temporary_->path() : options.folder),
+        jobs_(store_, options.workers, options.judge.timeout_seconds),
+        judge_(jobs_, options.workers, seeded(options.judge, store_.settle_seed(options.seed))) {}
+
+  Store& store() { return store_; }
+  Jobs& jobs() { return jobs_; }
+  StoredJudge& judge() { return judge_; }
+
+ private:
+  static JudgeOptions seeded(JudgeOptions options, uint64_t seed) {
+    options.seed = seed;
+    return options;
+  }
+
+  std::optional<TempDir> temporary_;
+  Store store_;
+  Jobs jobs_;
+  StoredJudge judge_;
+};
+
+}  // namespace kettlecorn

@@ -1,0 +1,142 @@
+#include "pipeline/stages.hpp"
+
+#include <fmt/core.h>
+
+#include "task/task_file.hpp"
+#include "util/error.hpp"
+#include "util/hash.hpp"
+#include "util/json.hpp"
+
+namespace kettlecorn {
+namespace {
+
+JobResult to_result(const Drop& drop) {
+  return {dump_json({{"dropped", kDropReasons.of(drop.reason)}, {"message", drop.message}}),
+          drop.reason == DropReason::InternalError ? Keep::Never : Keep::WhileUnchanged};
+}
+
+JobResult to_result(const Task& task) {
+  return {dump_json({{"entry_point", task.entry_point}, {"python_code", task.source}})};
+}
+
+JobResult to_result(const Compiled& pair) {
+  return {dump_json(
+      {{"triton_code", pair.triton_code}, {"original_triton_code", pair.original_triton_code}, {"ops", pair.ops}})};
+}
+
+// A fault of ours in one class's stage costs that class alone.
+template <class Stage>
+JobResult attempt(const Stage& stage) {
+  try {
+    return std::visit([](const auto& value) { return to_result(value); }, stage());
+  } catch (const UserError&) {
+    throw;
+  } catch (const std::exception& error) {
+    return to_result(Drop{DropReason::InternalError, error.what()});
+  }
+}
+
+// The job's value, unless it is a drop, which goes into the record.
+std::optional<Json> unless_dropped(const JobResult& result, ClassRecord& record, bool& reused) {
+  reused = reused && result.reused;
+  Json value = Json::parse(result.value);
+  if (!value.contains("dropped")) return value;
+  const auto reason = kDropReasons.find(value.at("dropped").get<std::string>());
+  record.drop = Drop{reason.value_or(DropReason::InternalError), value.at("message")};
+  return std::nullopt;
+}
+
+// Each status but `correct` has a drop reason of its name.
+Drop drop_for(Status status, const std::string& reason, const std::string& message) {
+  return {kDropReasons.find(kStatuses.of(status)).value_or(DropReason::InternalError), reason + ": " + message};
+}
+
+Outcome<Task> read_task(const fs::path& file) {
+  try {
+    std::string source = read_python_file(file);
+    if (!looks_like_task(source)) return Drop{DropReason::BadTask, "a task needs a module class and get_inputs()"};
+    std::string entry_point = guess_entry_point(source);
+    return Task{file.stem(), std::move(source), std::move(entry_point)};
+  } catch (const UserError& error) {
+    return Drop{DropReason::BadTask, error.what()};
+  }
+}
+
+}  // namespace
+
+void Stages::warm_up() {
+  std::call_once(warm_, [this] {
+    miner_.emplace(options_.workers, *parser_);
+    compiler_.emplace(options_.workers, *parser_);
+    run_->judge().start();
+  });
+}
+
+std::optional<Task> Stages::make_task(Work& work, bool& reused) {
+  ClassRecord& record = work.record;
+  JobResult result;
+  if (const auto* drop = std::get_if<Drop>(&work.input)) {
+    result = to_result(*drop);
+    result.reused = true;
+  } else if (const auto* slice = std::get_if<Slice>(&work.input)) {
+    result = run_->jobs().run({"mine", fingerprint(*slice)}, [&] {
+      warm_up();
+      return attempt([&] { return miner_->make_task(*slice, options_.judge.timeout_seconds); });
+    });
+  } else {
+    const JobResult read = attempt([&] { return read_task(std::get<fs::path>(work.input)); });
+    result = run_->jobs().run({"read", read.value}, [&] { return read; });
+  }
+  const auto value = unless_dropped(result, record, reused);
+  if (!value) return std::nullopt;
+  Task task = {record.name, value->at("python_code"), value->at("entry_point")};
+
+  // Mining has shown that a task runs. For a ready-made one, the judge does.
+  if (std::holds_alternative<fs::path>(work.input)) {
+    if (!reused) warm_up();
+    if (const TaskReport report = run_->judge().examine(task); report.status != Status::Correct) {
+      record.drop = drop_for(report.status, report.reason, report.message);
+      return std::nullopt;
+    }
+  }
+  record.task_key = result.key;
+  record.id = hash_hex({task.entry_point, task.source});
+  return task;
+}
+
+std::optional<Candidate> Stages::compile(const Task& task, ClassRecord& record, bool& reused) {
+  const JobResult result = run_->jobs().run({"compile", record.id}, [&] {
+    warm_up();
+    return attempt([&] { return compiler_->compile(task, options_.judge.timeout_seconds); });
+  });
+  const auto value = unless_dropped(result, record, reused);
+  if (!value) return std::nullopt;
+  record.pair_key = result.key;
+  return Candidate{task.entry_point + "New", value->at("triton_code")};
+}
+
+void Stages::verify(const Task& task, const Candidate& candidate, ClassRecord& record, bool& reused) {
+  const auto [verdict, known] = run_->judge().judge(task, candidate);
+  reused = reused && known;
+  if (verdict.status != Status::Correct) {
+    record.drop = drop_for(verdict.status, verdict.reason, verdict.message);
+    return;
+  }
+  record.verified_on = verdict.device;
+  record.pure = verdict.pure.value_or(false);
+  record.max_error = verdict.max_error;
+  record.speedup = verdict.speedup;
+  if (options_.judge.rules == Rules::Strict && !record.pure) {
+    record.drop = Drop{DropReason::NotPure, "the pair is right, but leaves some of the work to PyTorch"};
+  }
+}
+
+bool Stages::process(Work& work) {
+  bool reused = true;
+  const auto task = make_task(work, reused);
+  const auto candidate = task ? compile(*task, work.record, reused) : std::nullopt;
+  if (task && candidate) verify(*task, *candidate, work.record, reused);
+  return reused;
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,80 @@
+#include "pipeline/stored_judge.hpp"
+
+#include "util/json.hpp"
+#include "worker/gpus.hpp"
+
+namespace kettlecorn {
+namespace {
+
+Json report_to_json(const TaskReport& report) {
+  return {{"status", kStatuses.of(report.status)},
+          {"reason", report.reason},
+          {"message", report.message},
+          {"shrunk", report.shrunk},
+          {"notes", report.notes}};
+}
+
+TaskReport report_from_json(const Json& json) {
+  return {.status = kStatuses.find(json.at("status").get<std::string>()).value_or(Status::InternalError),
+          .reason = json.at("reason"),
+          .message = json.at("message"),
+          .shrunk = json.at("shrunk"),
+          .notes = json.at("notes")};
+}
+
+Keep keep_for(Status status) {
+  if (status == Status::InternalError) return Keep::Never;
+  return status == Status::Correct ? Keep::Always : Keep::WhileUnchanged;
+}
+
+}  // namespace
+
+StoredJudge::StoredJudge(Jobs& jobs, WorkerSettings settings, JudgeOptions options)
+    : jobs_(&jobs), settings_(std::move(settings)), options_(options) {
+  const std::vector<GpuInfo> gpus = options.device == Device::Cpu ? std::vector<GpuInfo>() : find_gpus();
+  if (options.device == Device::Cuda && gpus.empty()) start();  // it says what is missing
+  options_.device = gpus.empty() ? Device::Cpu : Device::Cuda;
+  // The time limit bears only on failures, and Jobs keeps those apart by it.
+  JudgeOptions unlimited = options_;
+  unlimited.timeout_seconds = 0;
+  key_ = fingerprint(unlimited) + (gpus.empty() ? "" : gpus.front().name);
+}
+
+Judge& StoredJudge::live() {
+  const std::scoped_lock lock(mutex_);
+  if (!judge_) judge_ = std::make_unique<Judge>(settings_, options_);
+  return *judge_;
+}
+
+TaskReport StoredJudge::examine(const Task& task, bool* reused) {
+  const JobResult result = jobs_->run({"examine", key_, task.source, task.entry_point}, [&] {
+    TaskReport report = live().examine(task);
+    if (report.status == Status::InternalError) report = live().examine(task);
+    return JobResult{dump_json(report_to_json(report)), keep_for(report.status)};
+  });
+  if (reused != nullptr) *reused = result.reused;
+  return report_from_json(Json::parse(result.value));
+}
+
+StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate) {
+  StoredVerdict stored;
+  if (const TaskReport report = examine(task, &stored.reused); report.status != Status::Correct) {
+    stored.verdict = {.status = report.status,
+                      .reason = report.reason,
+                      .message = report.message,
+                      .device = std::string(kDevices.of(options_.device)),
+                      .shrunk = report.shrunk};
+  } else {
+    const JobResult result = jobs_->run({"judge", key_, task.source, task.entry_point, candidate.source}, [&] {
+      Verdict verdict = live().judge(task, candidate);
+      if (verdict.status == Status::InternalError) verdict = live().judge(task, candidate);
+      const Keep keep = is_about_candidate(verdict.status) ? keep_for(verdict.status) : Keep::Never;
+      return JobResult{dump_json(verdict_to_json(verdict)), keep};
+    });
+    stored = {verdict_from_json(Json::parse(result.value)), result.reused};
+  }
+  stored.verdict.candidate = candidate.name;
+  return stored;
+}
+
+}  // namespace kettlecorn

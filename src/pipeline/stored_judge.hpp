@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "judge/judge.hpp"
+#include "store/jobs.hpp"
+
+namespace kettlecorn {
+
+struct StoredVerdict {
+  Verdict verdict;
+  bool reused = false;
+};
+
+// The judge behind a run's store, started only when there is something new to judge. A task that cannot be scored is
+// stored as a fact about the task, and our own failures are retried once and never stored. Thread-safe.
+class StoredJudge {
+ public:
+  // Throws a UserError if the options ask for a GPU and there is none.
+  StoredJudge(Jobs& jobs, WorkerSettings settings, JudgeOptions options);
+
+  // With Device::Auto resolved.
+  const JudgeOptions& options() const { return options_; }
+  // What a job's key needs to tell these options and this device from others.
+  const std::string& key() const { return key_; }
+
+  // Lets the judge warm up in the background.
+  void start() { live(); }
+  StoredVerdict judge(const Task& task, const Candidate& candidate);
+  TaskReport examine(const Task& task, bool* reused = nullptr);
+
+ private:
+  Judge& live();
+
+  Jobs* jobs_;
+  WorkerSettings settings_;
+  JudgeOptions options_;
+  std::string key_;
+  std::mutex mutex_;
+  std::unique_ptr<Judge> judge_;
+};
+
+}  // namespace kettlecorn

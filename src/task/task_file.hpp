@@ -1,0 +1,25 @@
+// What can be told about a task from its text, without running it.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kettlecorn {
+
+// The task's class: `Model`, or else the last class that has a base and is no candidate's `<Name>New`. Empty if there
+// is none.
+std::string guess_entry_point(std::string_view source);
+
+// Whether a file has `get_inputs` and such a class.
+bool looks_like_task(std::string_view source);
+
+// The Python files in a folder and below it, relative to it and in natural order: `2_a.py` comes before `10_a.py`.
+// Hidden folders and links to folders are passed over.
+std::vector<std::filesystem::path> find_python_files(const std::filesystem::path& folder);
+
+// A Python file's text, in UTF-8 with "\n" line ends. Throws a UserError if it is unreadable or over 16 MiB.
+std::string read_python_file(const std::filesystem::path& file);
+
+}  // namespace kettlecorn
