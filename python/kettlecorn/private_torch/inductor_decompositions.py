@@ -135,6 +135,37 @@ _OURS[aten.avg_pool2d.default] = functools.partial(_wide_average, 2)
 _OURS[aten.avg_pool3d.default] = functools.partial(_wide_average, 3)
 
 
+def _triangle(distance: Tensor) -> Tensor:
+    return (1 - distance).clamp(min=0)
+
+
+def _cubic(distance: Tensor) -> Tensor:
+    """Keys' kernel with a = -0.5."""
+    near = (1.5 * distance - 2.5) * distance * distance + 1
+    far = ((2.5 - 0.5 * distance) * distance - 4) * distance + 2
+    return torch.where(distance < 1, near, torch.where(distance < 2, far, 0.0))
+
+
+def _antialiased(
+    kernel: Callable[[Tensor], Tensor], x: Tensor, sizes: Sequence[int], align_corners: bool, *factors: float | None
+) -> Any:
+    """Resizes each axis by a product with a matrix of filter weights."""
+    if align_corners or not x.is_floating_point():
+        return NotImplemented
+    for size, factor in zip(sizes, [*factors, None, None], strict=False):
+        x = x.transpose(-1, -2)
+        extent = x.shape[-1]
+        scale = 1 / factor if factor and size != extent else extent / size
+        centres = (torch.arange(size, device=x.device) + 0.5) * scale
+        weights = kernel((torch.arange(extent, device=x.device)[:, None] + 0.5 - centres).abs() / max(scale, 1))
+        x = x.reshape(-1, extent).mm((weights / weights.sum(0)).to(x.dtype)).view(*x.shape[:-1], size)
+    return x
+
+
+_OURS[aten._upsample_bilinear2d_aa.default] = functools.partial(_antialiased, _triangle)
+_OURS[aten._upsample_bicubic2d_aa.default] = functools.partial(_antialiased, _cubic)
+
+
 @_rewrites(aten.topk.default)
 def _top(x: Tensor, k: int, dim: int = -1, largest: bool = True, ordered: bool = True) -> Any:
     if x.dim() == 0 or x.shape[dim] > _LONGEST_SORT:

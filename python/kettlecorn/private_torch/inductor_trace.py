@@ -1,13 +1,15 @@
 """Records one real call on the CPU as a functional graph of ATen operators, the form that Inductor takes."""
 
+import contextlib
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 from torch import fx
 from torch.multiprocessing.reductions import StorageWeakRef
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -75,6 +77,12 @@ def _written(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[torch
     return _tensors([given.get(a.name) for a in op._schema.arguments if a.alias_info and a.alias_info.is_write])
 
 
+def _as_view(op: Any) -> Any:
+    """`transpose` for `transpose_`: a tensor whose shape was changed in place is just another view."""
+    packet = getattr(aten, op.overloadpacket.__name__.removesuffix("_"))
+    return getattr(packet, op._overloadname if op._overloadname in packet.overloads() else packet.overloads()[0])
+
+
 def _is_mask(index: torch.Tensor | None) -> bool:
     return index is not None and index.dtype in (torch.bool, torch.uint8)
 
@@ -128,9 +136,8 @@ class Recorder(TorchDispatchMode):
         for node, known in self._constants.items():
             if known.dtype == tensor.dtype and torch.equal(known, tensor):
                 return self._graph.call_function(aten.clone.default, (node,))
-        with self._graph.inserting_before(
-            next(n for n in [*self._graph.nodes, None] if not n or n.op != "placeholder")
-        ):
+        arguments = [*self._placeholders, *self._constants]
+        with self._graph.inserting_after(arguments[-1]) if arguments else self._graph.inserting_before():
             node = self._graph.placeholder(f"constant{len(self._constants)}")
         self._constants[node] = tensor.detach().clone(memory_format=torch.contiguous_format)
         return self._graph.call_function(aten.clone.default, (node,))
@@ -160,7 +167,7 @@ class Recorder(TorchDispatchMode):
         if not _tensors(result) and not op._schema.is_mutable:
             return result
         if torch.Tag.inplace_view in op.tags:
-            op = getattr(getattr(aten, op.overloadpacket.__name__.removesuffix("_")), op._overloadname)
+            op = _as_view(op)
         written = _written(op, args, kwargs) if op._schema.is_mutable else []
         self._mutates |= bool(written)
         self._mutated.update(self._owners[s] for s in map(_storage, written) if s in self._owners)
@@ -226,17 +233,35 @@ def _one_hot(tensor: torch.Tensor, num_classes: int = -1) -> torch.Tensor:
     return (tensor.unsqueeze(-1) == torch.arange(classes)).long()
 
 
-# On the CPU these read their input only to check it.
-_STAND_INS: dict[Any, Callable[..., Any]] = {torch.nn.functional.one_hot: _one_hot}
+def _rrelu(x: torch.Tensor, lower: float, upper: float, training: bool, inplace: bool) -> torch.Tensor:
+    if training:
+        return torch.nn.functional.rrelu(x, lower, upper, training, inplace)
+    return torch.nn.functional.leaky_relu(x, (lower + upper) / 2, inplace)
+
+
+# The one reads its input only to check it; the other counts as random even when it draws nothing.
+_STAND_INS: dict[Any, Callable[..., Any]] = {torch.nn.functional.one_hot: _one_hot, torch.nn.functional.rrelu: _rrelu}
+
+
+@contextlib.contextmanager
+def _plain_operators() -> Iterator[None]:
+    """Switches off the CPU's fused paths for attention and recurrent layers, which Inductor cannot take apart."""
+    before = torch.backends.mha.get_fastpath_enabled(), torch.backends.mkldnn.enabled
+    torch.backends.mha.set_fastpath_enabled(False)
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+    try:
+        with torch.no_grad(), sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(before[0])
+        torch.backends.mkldnn.enabled = before[1]
 
 
 def record(call: Callable[[], Sequence[torch.Tensor]], sources: Sequence[Source]) -> Trace:
-    """Runs `call`, which returns the tensors that matter, with the CPU's fused library paths switched off."""
-    torch.backends.mha.set_fastpath_enabled(False)
-    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+    """Runs `call`, which returns the tensors that matter."""
     recorder = Recorder(sources)
     watcher = _Watcher(recorder)
-    with torch.no_grad():
-        with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH), watcher, recorder:
+    with _plain_operators():
+        with watcher, recorder:
             outputs = call()
         return replace(recorder.finish(outputs), cpu_draws=watcher.cpu_draws)

@@ -3,7 +3,6 @@ import math
 import torch
 from torch import nn
 
-
 SIGNS = torch.tensor([1.0, -1.0, 0.5, 2.0, -3.0, 0.1, 1.0, 4.0])
 
 

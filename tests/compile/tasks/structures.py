@@ -3,7 +3,6 @@ from collections import OrderedDict, namedtuple
 import torch
 from torch import nn
 
-
 Moments = namedtuple("Moments", ["mean", "variance"])
 
 

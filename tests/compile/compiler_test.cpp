@@ -1,0 +1,85 @@
+#include "compile/compiler.hpp"
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "syntax/shared_parser.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+Compiler& shared_compiler() {
+  static Compiler compiler(WorkerSettings::from_environment(), shared_parser());
+  return compiler;
+}
+
+Task task_that_returns(std::string_view expression, std::string_view layer = "None") {
+  constexpr std::string_view kSource = R"(import os, random, time
+import torch
+from torch import nn
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = {}
+
+    def forward(self, x):
+        return {}
+
+def get_init_inputs(): return []
+def get_inputs(): return [torch.randn(5, 7)]
+)";
+  return {"task", fmt::format(kSource, layer, expression), ""};
+}
+
+TEST(Compiler, WritesTheSameTextEveryTime) {
+  const Task task = task_that_returns("self.layer(x).softmax(1) + x.sum()", "nn.Linear(7, 9)");
+  const auto first = std::get<Compiled>(shared_compiler().compile(task, 120));
+  Compiler other(WorkerSettings::from_environment(), shared_parser());
+  const auto second = std::get<Compiled>(other.compile(task, 120));
+  EXPECT_EQ(first.triton_code, second.triton_code);
+  EXPECT_EQ(first.original_triton_code, second.original_triton_code);
+  EXPECT_THAT(first.original_triton_code, HasSubstr("async_compile.triton("));
+  EXPECT_THAT(first.original_triton_code, Not(HasSubstr("torchinductor_")));
+  EXPECT_THAT(first.ops, ElementsAre("aten._softmax", "aten.add", "aten.addmm", "aten.sum"));
+}
+
+TEST(Compiler, NamesTheReasonForEveryFailure) {
+  struct Case {
+    Task task;
+    DropReason reason;
+    std::string_view message;
+  };
+  using enum DropReason;
+  const std::vector<Case> cases = {
+      {task_that_returns("x +"), TraceFailed, "line 11"},
+      {task_that_returns("x.view(3)"), TraceFailed, "RuntimeError"},
+      {task_that_returns("self.layer(x)", "nn.LazyLinear(3)"), TraceFailed, "layer.weight"},
+      {task_that_returns("x[x > 0]"), DataDependent, "aten.index"},
+      {task_that_returns("x * 2 if self.layer.bias.sum() > 0 else -x", "nn.Linear(2, 2)"), DataDependent, "scalar"},
+      {task_that_returns("x * random.random()"), Random, "Python's"},
+      {task_that_returns("x + torch.randn(7)"), Random, "without a device"},
+      {task_that_returns("nn.functional.dropout(x)"), Random, "bernoulli"},
+      {task_that_returns("self.layer(x).view(-1)", "nn.Dropout()"), NoKernel, "already exist"},
+      {task_that_returns("x.shape[0]"), NoKernel, "no tensor"},
+      {task_that_returns("torch.linalg.qr(x)"), NoKernel, "aten.linalg_qr"},
+      {task_that_returns("x + 1, range(3)"), EmitFailed, "returns a range"},
+      {task_that_returns("x.sum() * torch.tensor(list(range(5000)))"), EmitFailed, "5000 elements"},
+      {task_that_returns("x + 1", "torch._C.Generator()"), EmitFailed, "torch._C"},
+      {task_that_returns("os.abort()"), Crash, "while compiling"},
+  };
+  for (const auto& [task, reason, message] : cases) {
+    const Outcome<Compiled> outcome = shared_compiler().compile(task, 120);
+    ASSERT_TRUE(std::holds_alternative<Drop>(outcome)) << task.source;
+    EXPECT_EQ(std::get<Drop>(outcome).reason, reason) << task.source;
+    EXPECT_THAT(std::get<Drop>(outcome).message, HasSubstr(message));
+  }
+  EXPECT_EQ(std::get<Drop>(shared_compiler().compile(task_that_returns("time.sleep(600)"), 0.5)).reason, Timeout);
+}
+
+}  // namespace
+}  // namespace kettlecorn
