@@ -1,0 +1,36 @@
+"""The signatures of src/executor/c_api.cpp."""
+
+import ctypes
+import functools
+import json
+from ctypes import c_bool, c_char_p, c_double, c_int32, c_size_t, c_void_p
+from typing import Any
+
+from kettlecorn import native
+from kettlecorn.executor import errors
+
+_SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
+    "kc_kernel_open": (c_char_p, [c_char_p, c_size_t, c_void_p, c_void_p]),
+    "kc_kernel_close": (None, [c_void_p]),
+    "kc_kernel_decode": (c_char_p, [c_void_p, c_void_p]),
+    "kc_kernel_launch": (c_char_p, [c_void_p, c_void_p, c_size_t, c_int32, c_int32, c_int32, c_int32, c_double]),
+    "kc_shadow_open": (c_void_p, [c_void_p, c_size_t, c_size_t]),
+    "kc_shadow_close": (None, [c_void_p]),
+    "kc_shadow_mark": (c_char_p, [c_void_p, c_void_p, c_size_t]),
+    "kc_shadow_forget": (None, [c_void_p, c_bool]),
+    "kc_shadow_check": (c_char_p, [c_void_p, c_void_p, c_size_t, c_size_t, c_void_p, c_void_p]),
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    loaded = native.library()
+    for name, (result, arguments) in _SIGNATURES.items():
+        function = getattr(loaded, name)
+        function.restype, function.argtypes = result, arguments
+    return loaded
+
+
+def check(failure: bytes | None) -> None:
+    if failure is not None:
+        raise errors.from_report(json.loads(failure))

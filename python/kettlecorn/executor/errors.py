@@ -1,0 +1,49 @@
+"""What the executor raises."""
+
+from typing import Any
+
+
+class KernelFault(RuntimeError):
+    """A kernel did something that is wrong on a GPU, whether or not a GPU would notice.
+
+    `kind` is "out_of_bounds", "uninitialised", "race", "endless" or "assertion". The other attributes are None only
+    for a tensor that is uninitialised because no kernel ever stored to it.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        kind: str = "",
+        kernel: str | None = None,
+        file: str | None = None,
+        line: int | None = None,
+        program: tuple[int, int, int] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.kernel = kernel
+        self.file = file
+        self.line = line
+        self.program = program
+
+
+class Unsupported(RuntimeError):
+    """The kernel may be right, but it holds an `operation` that the executor cannot run."""
+
+    def __init__(self, message: str, operation: str = "", file: str | None = None, line: int | None = None) -> None:
+        super().__init__(message)
+        self.operation = operation
+        self.file = file
+        self.line = line
+
+
+def from_report(report: dict[str, Any]) -> Exception:
+    """The exception for a failure that the library reported."""
+    message, file, line = report["message"], report.get("file") or None, report.get("line") or None
+    if report["error"] == "fault":
+        program = report["program"] and tuple(report["program"])
+        return KernelFault(message, report["kind"], report["kernel"] or None, file, line, program)
+    if report["error"] == "unsupported":
+        place = f" (line {line})" if line else ""
+        return Unsupported(f"the CPU executor cannot run {message}{place}", message, file, line)
+    return MemoryError(message) if report["error"] == "memory" else ValueError(message)

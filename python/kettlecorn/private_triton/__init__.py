@@ -1,0 +1,1 @@
+"""Every use of a name that Triton does not promise to keep."""

@@ -1,0 +1,76 @@
+"""Triton's own front end, run for an H100 that is not there. It touches no cache and starts no process."""
+
+import dataclasses
+from typing import Any
+
+from triton._C.libtriton import ir, passes
+from triton.backends.compiler import GPUTarget
+from triton.compiler.compiler import IRSource, filter_traceback, make_backend
+from triton.runtime.errors import OutOfResources
+
+TARGET = GPUTarget("cuda", 90, 32)
+MAX_SHARED_MEMORY = 227 * 1024
+MAX_THREADS = 1024
+
+# Before Hopper, Triton itself turns tensor descriptors into plain loads and stores.
+_CAPABILITY_WITHOUT_DESCRIPTORS = 80
+
+
+def _context(backend: Any) -> Any:
+    context = ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    return context
+
+
+def parse_options(options: dict[str, Any] | None) -> Any:
+    return make_backend(TARGET).parse_options(dict(options or {}))
+
+
+def source_from_file(path: str) -> Any:
+    backend = make_backend(TARGET)
+    context = _context(backend)
+    source = IRSource(path, context, backend)
+    source.module.context = context
+    return source
+
+
+def _module(source: Any, options: Any, backend: Any) -> Any:
+    if isinstance(source, IRSource):
+        return source.module
+    # Outside debug mode the overflow checks are built, at some cost, and then thrown away.
+    options = dataclasses.replace(options, sanitize_overflow=options.sanitize_overflow and options.debug)
+    functions = backend.get_codegen_implementation(options)
+    try:
+        return source.make_ir(TARGET, options, functions, backend.get_module_map(), _context(backend))
+    except Exception as error:
+        filter_traceback(error)
+        raise
+
+
+def lower(source: Any, options: Any) -> tuple[str, str]:
+    """The kernel's name, and its IR with calls inlined and with no block pointers or descriptors left."""
+    backend = make_backend(TARGET)
+    module = backend.make_ttir(_module(source, options, backend), {}, options, _CAPABILITY_WITHOUT_DESCRIPTORS)
+    manager = ir.pass_manager(module.context)
+    passes.common.add_licm(manager)
+    manager.run(module, "hoist")
+    return module.get_entry_func_name(), str(module)
+
+
+def check_threads(options: Any) -> None:
+    threads = options.num_warps * TARGET.warp_size
+    if threads > MAX_THREADS:
+        raise OutOfResources(threads, MAX_THREADS, "threads")
+
+
+def shared_memory(source: Any, options: Any) -> int:
+    """Compiles for the GPU as far as LLVM's IR, where the size of the shared memory is settled."""
+    backend = make_backend(TARGET)
+    metadata = {"target": TARGET, **options.__dict__}
+    stages: dict[str, Any] = {}
+    backend.add_stages(stages, options, source.language)
+    module = _module(source, options, backend)
+    for stage in ("ttir", "ttgir", "llir"):
+        module = stages[stage](module, metadata)
+    return int(metadata["shared"])

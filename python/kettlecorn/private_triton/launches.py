@@ -1,0 +1,90 @@
+"""Lets a hook see every kernel launch, on the executor and on a GPU."""
+
+import contextlib
+import dataclasses
+import sys
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from triton.compiler.compiler import CompiledKernel
+from triton.runtime.autotuner import Autotuner
+
+from kettlecorn.executor.kernel import Kernel
+from kettlecorn.private_triton.backend import ExecutorKernel, ir_arguments
+
+_BENCH = Autotuner._bench.__code__
+_RUN = CompiledKernel.run
+
+
+@dataclasses.dataclass
+class Launch:
+    name: str
+    grid: tuple[int, int, int]
+    arguments: list[Any]  # those of the IR, in its order: tensors and scalars
+    file: str
+    line: int
+    tuning: bool  # one of the autotuner's trials
+    # For each argument that may be stored to: its "target" index, the "sources" whose loaded values reach it, whether
+    # it "computes" on them, and the bits of the "narrowest" float on the way. Shared between launches.
+    flow: list[dict[str, Any]]
+    written: list[int] | None = None  # bytes stored through each argument, once the executor has run the launch
+
+
+Hook = Callable[[Launch], contextlib.AbstractContextManager[Any]]
+
+_hooks: list[Hook] = []
+_facts: weakref.WeakKeyDictionary[Any, tuple[str, int, list[dict[str, Any]] | None]] = weakref.WeakKeyDictionary()
+
+
+def _facts_of(compiled: Any) -> tuple[str, int, list[dict[str, Any]] | None]:
+    if compiled not in _facts:
+        try:
+            kernel = compiled.loaded if isinstance(compiled, ExecutorKernel) else Kernel(compiled.asm["ttir"])
+            _facts[compiled] = kernel.file, kernel.line, kernel.flow
+        except (KeyError, ValueError):  # it was written in Gluon, or given as PTX
+            _facts[compiled] = "", 0, None
+    return _facts[compiled]
+
+
+def _any_flow(arguments: list[Any]) -> list[dict[str, Any]]:
+    tensors = [index for index, value in enumerate(arguments) if hasattr(value, "data_ptr")]
+    return [{"target": index, "sources": tensors, "computes": True, "narrowest": 0} for index in tensors]
+
+
+def _is_tuning() -> bool:
+    frame = sys._getframe().f_back
+    while frame is not None and frame.f_code is not _BENCH:
+        frame = frame.f_back
+    return frame is not None
+
+
+def _observed_run(compiled: Any) -> Callable[..., None]:
+    run = _RUN.fget(compiled)
+
+    def observed(*everything: Any) -> None:
+        file, line, flow = _facts_of(compiled)
+        arguments = ir_arguments(compiled, everything)
+        flow = _any_flow(arguments) if flow is None else flow
+        launch = Launch(compiled.name, everything[:3], arguments, file, line, _is_tuning(), flow)
+        with contextlib.ExitStack() as stack:
+            for hook in _hooks:
+                stack.enter_context(hook(launch))
+            launch.written = run(*everything)
+
+    return observed
+
+
+def observe(hook: Hook) -> contextlib.ExitStack:
+    """From now on, enters `hook(launch)` around each launch. Close the result, or use it in a `with`, to stop."""
+
+    def stop() -> None:
+        _hooks.remove(hook)
+        if not _hooks:
+            CompiledKernel.run = _RUN
+
+    _hooks.append(hook)
+    CompiledKernel.run = property(_observed_run)
+    stopper = contextlib.ExitStack()
+    stopper.callback(stop)
+    return stopper

@@ -1,0 +1,26 @@
+file(GLOB_RECURSE EXECUTOR_SOURCES CONFIGURE_DEPENDS *.cpp)
+file(GLOB HOT_SOURCES CONFIGURE_DEPENDS lanes/*.cpp run/*.cpp shadow.cpp)
+list(FILTER HOT_SOURCES EXCLUDE REGEX "(reports|library|dispatch).cpp$")
+
+# Each operation rounds on its own, as the IR says. The other two flags let loops over floats become vector code.
+set(EXECUTOR_OPTIONS -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
+set(EXECUTOR_LIBRARIES Threads::Threads)
+set(EXECUTOR_DEFINITIONS FMT_HEADER_ONLY)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  list(APPEND EXECUTOR_OPTIONS -mpopcnt)
+  list(APPEND EXECUTOR_LIBRARIES mvec)
+  list(APPEND EXECUTOR_DEFINITIONS KC_X86_VECTORS)
+  set(AVX2 -mavx2 -mfma -mf16c)
+  set(AVX512 ${AVX2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+  set_source_files_properties(lanes/avx2.cpp PROPERTIES COMPILE_OPTIONS "${AVX2}")
+  set_source_files_properties(lanes/avx512.cpp PROPERTIES COMPILE_OPTIONS "${AVX512}")
+else()
+  list(FILTER EXECUTOR_SOURCES EXCLUDE REGEX "/avx[0-9]+.cpp$")
+endif()
+
+add_library(kettlecorn_executor OBJECT ${EXECUTOR_SOURCES})
+target_compile_definitions(kettlecorn_executor PRIVATE ${EXECUTOR_DEFINITIONS})
+target_link_libraries(kettlecorn_executor PUBLIC ${EXECUTOR_LIBRARIES})
+# Parsing and decoding take little of the time, and would take most of the build's at -O3.
+set_source_files_properties(${HOT_SOURCES} PROPERTIES COMPILE_FLAGS -O3)
+target_compile_options(kettlecorn_executor PRIVATE ${EXECUTOR_OPTIONS})

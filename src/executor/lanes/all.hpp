@@ -1,0 +1,28 @@
+#pragma once
+
+#include "executor/lanes/algebra.hpp"
+#include "executor/lanes/conversion.hpp"
+#include "executor/lanes/integer.hpp"
+#include "executor/lanes/movement.hpp"
+#include "executor/lanes/real.hpp"
+
+namespace kettlecorn::executor {
+namespace {  // NOLINT(*-build-namespaces,cert-dcl59-cpp)
+
+// The routines, for the instruction set that the including file is compiled for.
+constexpr Routines compiled_routines(const char* name) {
+  return {name,
+          table(kIntegerEntries),
+          table(kRealEntries),
+          table(kConversionEntries),
+          generate,
+          copy_strided,
+          gather,
+          replace_inactive,
+          address_range,
+          fold,
+          dot};
+}
+
+}  // namespace
+}  // namespace kettlecorn::executor

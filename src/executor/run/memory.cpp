@@ -1,0 +1,59 @@
+#include "executor/run/memory.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace kettlecorn::executor {
+
+Memory::Memory(std::span<const Argument> arguments, bool several_programs) : tracks_owners_(several_programs) {
+  if (arguments.size() >= size_t{1} << (63 - kAddressBits)) throw InvalidKernel("a launch has too many tensors");
+  tensors_.reserve(arguments.size());
+  for (const Argument& argument : arguments) {
+    Tensor& tensor = tensors_.emplace_back();
+    tensor.index = tensors_.size() - 1;
+    if (argument.element_bytes == 0) continue;
+    const uint64_t limit = argument.allocation + argument.allocation_bytes;
+    if (argument.begin < argument.allocation || argument.end > limit || limit > kAddressMask) {
+      throw InvalidKernel("argument " + std::to_string(tensor.index) + " reaches outside its own storage");
+    }
+    const uint64_t tag = uint64_t{tensors_.size()} << kAddressBits;
+    tensor.begin = tag + argument.begin;
+    tensor.end = tag + argument.end;
+    tensor.first = tag + argument.value;
+
+    const int shift = std::countr_zero(argument.element_bytes);
+    const auto same = std::ranges::find_if(allocations_, [&](const Allocation& other) {
+      return other.base == argument.allocation && other.bytes == argument.allocation_bytes;
+    });
+    const bool known = same != allocations_.end();
+    tensor.allocation = known ? &*same : &allocations_.emplace_back();
+    tensor.allocation->base = argument.allocation;
+    tensor.allocation->bytes = argument.allocation_bytes;
+    tensor.allocation->shift = known ? std::min(same->shift, shift) : shift;
+    if (argument.shadow != nullptr) tensor.allocation->shadow = argument.shadow;
+  }
+}
+
+uint64_t Memory::adopt(uint64_t address) const {
+  const Tensor* best = nullptr;
+  uint64_t adopted = address & kAddressMask;
+  for (const Tensor& tensor : tensors_) {
+    const uint64_t pointer = (tensor.begin & ~kAddressMask) + address;
+    if (address > kAddressMask || pointer < tensor.begin || pointer >= tensor.end) continue;
+    if (best != nullptr && tensor.end - tensor.begin <= best->end - best->begin) continue;
+    best = &tensor;
+    adopted = pointer;
+  }
+  return address > kAddressMask ? 0 : adopted;
+}
+
+Owner* Memory::make_owners(Allocation& allocation) {
+  const std::scoped_lock lock(mutex_);
+  if (allocation.owners == nullptr) {
+    allocation.pages = Pages(((allocation.bytes >> allocation.shift) + 1) * sizeof(Owner), Pages::Content::zeros);
+    allocation.owners = reinterpret_cast<Owner*>(allocation.pages.data());
+  }
+  return allocation.owners;
+}
+
+}  // namespace kettlecorn::executor
