@@ -1,0 +1,156 @@
+"""Runs the miner's trials on a mined class, and reports what happened. Only for sandboxed workers."""
+
+import contextlib
+import importlib
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from kettlecorn.worker.probe_meter import Meter, tensors_in
+from kettlecorn.worker.probe_record import Recorder
+from kettlecorn.worker.tasks import load_module, load_task, seed_everything
+
+MAX_MESSAGE_LENGTH = 1000
+MAX_LAYERS = 64
+# Where each of torch's layers keeps the size that it expects of its input.
+SIZE_ATTRIBUTES = (
+    "in_features", "in1_features", "in_channels", "num_features", "num_channels", "normalized_shape",
+    "num_embeddings", "input_size", "embed_dim",
+)  # fmt: skip
+
+Report = dict[str, Any]
+
+
+class BadOutput(Exception):
+    pass
+
+
+@dataclass
+class _State:
+    modules: list[ModuleType] = field(default_factory=list)
+    module: ModuleType = field(default_factory=lambda: ModuleType("none"))
+    model: torch.nn.Module = field(default_factory=torch.nn.Identity)
+
+
+_state = _State()
+
+
+def warm_up() -> None:
+    torch.set_num_threads(1)
+    # Fills uninitialised memory with NaN, so that a class which reads it fails every time and not by chance.
+    torch.set_deterministic_debug_mode("warn")
+    # Each of these would cost every worker that needs it more than its trials do.
+    for name in ("einops.layers.torch", "torch.fx.experimental.symbolic_shapes", "torchvision"):
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+
+
+def _attempt(action: Callable[[], Report], meter: Meter | None = None) -> Report:
+    try:
+        report = action()
+    except BaseException as error:
+        frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        failure = {
+            "type": type(error).__name__,
+            "message": str(error)[:MAX_MESSAGE_LENGTH],
+            "name": str(getattr(error, "name", None) or ""),
+            "lines": [line for file, line in frames if file == getattr(_state.module, "__file__", None)],
+        }
+        report = {"failure": failure}
+    return report | (meter.report() if meter else {})
+
+
+def _evaluate(expression: str) -> Any:
+    seed_everything(0)
+    return eval(expression, vars(_state.module))
+
+
+def _check_output(output: Any) -> None:
+    tensors = [tensor for tensor in tensors_in(output) if tensor.numel() > 0]
+    if not tensors:
+        raise BadOutput(f"forward returns no tensor with elements, but {type(output).__name__}")
+    for tensor in tensors:
+        if tensor.layout == torch.strided and not tensor.is_nested and not torch.isfinite(tensor).all():
+            raise BadOutput("forward returns values that are not finite")
+
+
+def _layers(model: torch.nn.Module) -> Iterator[Mapping[str, Any]]:
+    for module in model.modules():
+        kind = next(base.__name__ for base in type(module).__mro__ if base.__module__.startswith("torch."))
+        sizes = [getattr(module, name) for name in SIZE_ATTRIBUTES if name in vars(module)]
+        if kind != "Module" and sizes and isinstance(sizes[0], int | tuple):
+            yield {"kind": kind, "shape": [sizes[0]] if isinstance(sizes[0], int) else list(sizes[0])}
+        elif kind[-2:] in ("1d", "2d", "3d"):
+            yield {"kind": kind, "shape": []}
+        else:
+            for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
+                if not torch.nn.parameter.is_lazy(tensor):
+                    yield {"kind": "Parameter", "shape": list(tensor.shape)}
+
+
+def load(source: str) -> Report:
+    """Runs a slice. A slice that loads gets the next number, by which `build` finds it."""
+
+    def action() -> Report:
+        seed_everything(0)
+        _state.modules.append(load_module(source, f"slice_{len(_state.modules)}"))
+        return {"slice": len(_state.modules) - 1}
+
+    return _attempt(action)
+
+
+def build(slice_number: int, expression: str, limit: float) -> Report:
+    meter = Meter(limit)
+
+    def action() -> Report:
+        with meter:
+            model = _evaluate(expression)
+        model.eval()
+        _state.model = model
+        weights = [
+            tensor for tensor in (*model.parameters(), *model.buffers()) if not torch.nn.parameter.is_lazy(tensor)
+        ]
+        layers = [layer for layer in _layers(model) if all(isinstance(size, int) for size in layer["shape"])]
+        return {"layers": layers[:MAX_LAYERS], "weights": sum(tensor.numel() for tensor in weights)}
+
+    _state.module = _state.modules[slice_number]
+    return _attempt(action, meter)
+
+
+def call(expression: str, limit: float) -> Report:
+    """Calls the model that was built last."""
+    meter = Meter(limit)
+
+    def action() -> Report:
+        inputs = _evaluate(expression)
+        meter.follow(inputs)
+        with torch.no_grad(), meter:
+            output = _state.model(*inputs)
+        _check_output(output)
+        return {}
+
+    return _attempt(action, meter)
+
+
+def trace(slice_number: int, model: str, inputs: str, wanted: str) -> Report:
+    """Builds and calls a model, and describes how the instances of the class `wanted` inside it are made and called."""
+    _state.module = _state.modules[slice_number]
+    with Recorder(_state.module, getattr(_state.module, wanted)) as recorder, torch.no_grad():
+        _attempt(lambda: {"output": _evaluate(model).eval()(*_evaluate(inputs))})
+    return {"observations": recorder.observations()}
+
+
+def check(source: str, entry_point: str) -> Report:
+    """Runs a finished task as its readers will, under another seed than the trials'."""
+
+    def action() -> Report:
+        task = load_task(source, entry_point)
+        with torch.no_grad():
+            _check_output(task.build(1)(*task.inputs(1)))
+        return {}
+
+    return _attempt(action)

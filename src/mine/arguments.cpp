@@ -1,0 +1,269 @@
+#include "mine/arguments.hpp"
+
+#include <algorithm>
+
+#include "mine/evidence.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+using Sort = Value::Sort;
+using Passing = Parameter::Passing;
+
+constexpr int kMaxNesting = 4;
+
+void append(Values& values, const Values& more) {
+  for (const Value& value : more) add_new(values, value);
+}
+
+Values numbers(const Shape& sizes) { return integers(sizes).items; }
+
+bool wants_sequence(const Parameter& parameter, Role role) {
+  const std::string type = to_lower(parameter.type());
+  const bool is_annotated = type.starts_with("list") || type.starts_with("tuple") || type.starts_with("sequence");
+  const bool is_scalar =
+      type == "int" || type == "float" || type == "str" || role == Role::Config || role == Role::Choice;
+  return is_annotated ||
+         (!is_scalar && (parameter.usage.iterated || parameter.usage.indexed) && role != Role::ImageShape);
+}
+
+bool is_callable(Role role) { return role == Role::Module || role == Role::Activation || role == Role::Normalisation; }
+
+Value layer(const std::string& name, const Shape& sizes) { return call(symbol("torch.nn." + name), numbers(sizes)); }
+
+// An image's side decides how its patches shrink, and a list of widths how single ones do.
+int urgency(const std::string& name, const Value* value) {
+  const Role role = role_of(name);
+  if (role == Role::ImageSide || role == Role::ImageShape) return 0;
+  return value != nullptr && value->is_sequence() ? 1 : 2;
+}
+
+void sort_as_declared(Value& call, const Signature& signature) {
+  Value sorted = call;
+  sorted.keys.clear();
+  sorted.items.clear();
+  for (const Parameter& parameter : signature) {
+    if (const Value* value = call.find(parameter.name)) sorted.set(parameter.name, *value);
+  }
+  for (std::size_t index = 0; index < call.keys.size(); ++index) sorted.set(call.keys[index], call.items[index]);
+  call = std::move(sorted);
+}
+
+}  // namespace
+
+Role role_of(const Parameter& parameter) {
+  const Role role = role_of(parameter.name);
+  const std::string_view type = parameter.type();
+  if (type == "bool") return Role::Flag;
+  if (type == "str") return Role::Choice;
+  if (type == "float" && role != Role::Probability && role != Role::Epsilon && role != Role::Factor) return Role::Scale;
+  if (role == Role::Config || is_callable(role)) return type == "int" ? Role::Count : role;
+  if (parameter.usage.called || contains(type, "Module") || contains(type, "Callable")) return Role::Module;
+  if (role != Role::Unknown) return role;
+  if (!parameter.usage.attributes.empty() || !parameter.usage.keys.empty()) return Role::Config;
+  return parameter.usage.tested && !parameter.usage.arithmetic ? Role::Flag : role;
+}
+
+Parameter ArgumentGuesser::parameter_of(const Value& owner, const std::string& name) {
+  if (owner.definition.node != nullptr) {
+    if (const Parameter* declared = find_parameter(evaluator_.signature(owner.definition), name)) return *declared;
+  }
+  return {name, &unit_};
+}
+
+Value ArgumentGuesser::resized(const std::string& name, const Value& evidence) {
+  if (name == "pretrained") return boolean(false);
+  if (evidence.is(Sort::Call) || evidence.is(Sort::Dict)) return complete(evidence);
+  Value result = sizes_.resized(name.empty() ? Role::Width : role_of(name), evidence);
+  for (Value& item : result.items) {
+    if (item.is(Sort::Call) || item.is(Sort::Dict)) item = complete(item);
+  }
+  return result;
+}
+
+void ArgumentGuesser::fill_in(Value& call, const Parameter& parameter) {
+  if (parameter.passing == Passing::Variadic || parameter.positional_only) return;
+  if (const Value* given = call.find(parameter.name)) {
+    if (role_of(parameter.name) == Role::Device && !parameter.required()) return call.erase(parameter.name);
+    return call.set(parameter.name, given->text.starts_with("cuda") ? string("cpu") : resized(parameter.name, *given));
+  }
+  if (parameter.required()) return call.set(parameter.name, choices(parameter).front());
+  const std::optional<Value> fallback = evaluator_.evaluate(*parameter.unit, *parameter.default_value);
+  if (!fallback || fallback->is(Sort::Call) || fallback->is(Sort::Dict)) return;
+  const Value smaller = fallback->text.starts_with("cuda") ? string("cpu") : resized(parameter.name, *fallback);
+  if (smaller != *fallback) call.set(parameter.name, smaller);
+}
+
+Value ArgumentGuesser::complete(Value call) {
+  if (depth_ >= kMaxNesting) return call;
+  ++depth_;
+  static const Signature kUndeclared;
+  const Signature& signature = call.definition.node == nullptr ? kUndeclared : evaluator_.signature(call.definition);
+  std::vector<std::pair<int, const Parameter*>> order;
+  for (const Parameter& parameter : signature) {
+    const auto fallback = parameter.default_value == nullptr
+                              ? std::nullopt
+                              : evaluator_.evaluate(*parameter.unit, *parameter.default_value);
+    const Value* given = call.find(parameter.name);
+    order.emplace_back(urgency(parameter.name, given == nullptr && fallback ? &*fallback : given), &parameter);
+  }
+  std::ranges::sort(order);
+  for (const auto& [rank, parameter] : order) fill_in(call, *parameter);
+  for (std::size_t index = 0; index < call.keys.size(); ++index) {
+    if (find_parameter(signature, call.keys[index]) == nullptr)
+      call.items[index] = resized(call.keys[index], call.items[index]);
+  }
+  for (auto index = static_cast<std::size_t>(std::ranges::count(call.keys, "")); index < signature.size(); ++index) {
+    const Parameter& parameter = signature[index];
+    const bool takes_several =
+        parameter.passing == Passing::Variadic && parameter.name != "args" && parameter.name != "_";
+    const int count = takes_several ? 2 : static_cast<int>(parameter.positional_only && parameter.required());
+    for (int made = 0; made < count; ++made)
+      call.set("", takes_several ? choices({parameter.name, parameter.unit}).front() : choices(parameter).front());
+  }
+  sort_as_declared(call, signature);
+  --depth_;
+  return call;
+}
+
+Values ArgumentGuesser::scalars(const Parameter& parameter, Role role) {
+  static const std::map<Role, Shape> kIntegers = {
+      {Role::Heads, {4, 2, 1}},        {Role::Depth, {2, 1, 3, 4}},   {Role::ImageSide, {32, 64, 56, 28, 128, 224}},
+      {Role::Patch, {4, 8, 2, 16}},    {Role::ImageChannels, {3, 1}}, {Role::Frames, {4, 2, 1, 8}},
+      {Role::Window, {4, 7, 2, 8}},    {Role::Kernel, {3, 1, 2, 5}},  {Role::Stride, {1, 2}},
+      {Role::Padding, {1, 0, 2}},      {Role::Groups, {2, 1, 4}},     {Role::Factor, {2, 1, 4}},
+      {Role::Count, {3, 2, 4, 1, 16}}, {Role::Index, {0, 1, -1}},
+  };
+  if (const auto found = kIntegers.find(role); found != kIntegers.end()) return numbers(found->second);
+  switch (role) {
+    case Role::ImageShape:
+      return {integers({3, 32, 32}), integers({3, 64, 64}), integers({32, 32}), integers({1, 28, 28}), integer(48)};
+    case Role::Probability:
+      return {real(0.1), real(0), boolean(false)};
+    case Role::Epsilon:
+      return {real(1e-5)};
+    case Role::Scale:
+      return {real(0.5), integer(2), integer(1)};
+    case Role::Flag:
+      return {boolean(parameter.name == "bias" || parameter.name == "affine"), boolean(true), boolean(false)};
+    case Role::Device:
+      return {parameter.name.ends_with("dtype") ? symbol("torch.float32") : string("cpu")};
+    case Role::Choice:
+      return {Value(), string("default")};
+    default:
+      return numbers({sizes_.fresh(role, parameter.name), 64, 128, 32, 3, 1});
+  }
+}
+
+Values ArgumentGuesser::sequences(const Parameter& parameter, Role role, const Value& item) {
+  Values found;
+  const bool is_pair = !is_width(role) && role != Role::Depth && role != Role::Heads;
+  for (const std::size_t length :
+       {parameter.usage.length, std::size_t{is_pair ? 2U : 4U}, std::size_t{3}, std::size_t{2}, std::size_t{4}}) {
+    if (length < 2) continue;
+    Values items(length, role == Role::Depth ? integer(1) : item);
+    for (std::size_t index = 0; index < length && role == Role::Width; ++index) {
+      items[index] = integer(sizes_.fresh(role, parameter.name + std::to_string(index)));
+    }
+    add_new(found, is_pair && item.is(Sort::Integer) ? tuple(items) : list(items));
+  }
+  return found;
+}
+
+Values ArgumentGuesser::modules(const Parameter& parameter, Role role) {
+  const std::int64_t width = sizes_.first_width();
+  if (role == Role::Activation) {
+    const bool is_class = contains(parameter.name, "layer") || contains(parameter.type(), "Type");
+    return {is_class ? symbol("torch.nn.ReLU") : layer("ReLU", {}), symbol("torch.nn.ReLU"), layer("ReLU", {}),
+            string("relu")};
+  }
+  if (role == Role::Normalisation) {
+    return {symbol("torch.nn.BatchNorm2d"), symbol("torch.nn.LayerNorm"), layer("LayerNorm", {width}), boolean(true)};
+  }
+  Values found;
+  // `encoder_layer` most likely takes the file's EncoderLayer, and `block` the class of one of its blocks.
+  const std::string wanted = replace_all(to_lower(parameter.name), "_", "");
+  for (const ClassInfo& info : evaluator_.catalog().classes()) {
+    const bool is_named = info.definition.unit == parameter.unit && to_lower(info.name()).ends_with(wanted);
+    if (!is_named || !info.is_module || depth_ > 1 || found.size() >= 4) continue;
+    found.push_back(complete(call(symbol(info.definition))));
+    found.insert(wanted.ends_with("block") ? found.end() - 1 : found.end(), symbol(info.definition));
+  }
+  Value convolution = layer("Conv2d", {width, width, 3});
+  convolution.set("padding", integer(1));
+  append(found, {layer("Linear", {width, width}), convolution, symbol("torch.nn.Linear"), symbol("torch.nn.Conv2d"),
+                 layer("Tanh", {})});
+  return found;
+}
+
+// A stand-in for a configuration object. Fields that other classes read are added when they turn out to be missing.
+Values ArgumentGuesser::objects(const Parameter& parameter) {
+  Value space = call(symbol("types.SimpleNamespace"));
+  Value dict{.sort = Sort::Dict};
+  if (depth_ >= kMaxNesting) return {space};
+  ++depth_;
+  for (const std::string& name : parameter.usage.attributes) space.set(name, choices({name, parameter.unit}).front());
+  for (const std::string& name : parameter.usage.keys) {
+    if (!name.empty()) dict.set(name, choices({name, parameter.unit}).front());
+  }
+  --depth_;
+  const bool is_dict = !dict.items.empty() || space.find("get") != nullptr || space.find("items") != nullptr;
+  return is_dict ? Values{dict, space} : Values{space, dict};
+}
+
+// What the annotation names: an instance of a class of the repository, that class itself, or a literal.
+Values ArgumentGuesser::annotated(const Parameter& parameter) {
+  Values found;
+  if (parameter.annotation == nullptr || depth_ >= kMaxNesting) return found;
+  for (const Node& node : parameter.annotation->walk()) {
+    if (node.is(Kind::string) && contains(parameter.type(), "Literal")) found.push_back(string(node.text()));
+    if (!node.is(Kind::name) && !node.is(Kind::attribute)) continue;
+    const Definition definition = evaluator_.catalog().repository().meaning_of(*parameter.unit, node).definition();
+    if (evaluator_.catalog().find(definition.node) == nullptr) continue;
+    const bool is_class = contains(to_lower(parameter.type()), "type[");
+    const Value instance = is_class ? Value() : complete(call(symbol(definition)));
+    found.push_back(is_class ? symbol(definition)
+                             : (wants_sequence(parameter, Role::Unknown) ? list({instance, instance}) : instance));
+  }
+  return found;
+}
+
+Values ArgumentGuesser::choices(const Parameter& parameter) {
+  const Role role = role_of(parameter);
+  const bool is_sequence = wants_sequence(parameter, role);
+  Values evidence = annotated(parameter);
+  if (parameter.default_value != nullptr) {
+    if (const auto fallback = evaluator_.evaluate(*parameter.unit, *parameter.default_value))
+      add_new(evidence, *fallback);
+  }
+  for (const Node* constant : parameter.usage.constants) {
+    const auto value = evaluator_.evaluate(*parameter.unit, *constant);
+    if (value && (value->is(Sort::String) || role == Role::Unknown)) add_new(evidence, *value);
+  }
+  append(evidence, find_choices(*parameter.unit, parameter.name));
+  Values hints;
+  for (const Value& hint : find_hints(evaluator_, *parameter.unit, parameter.name)) {
+    if (!hint.is(Sort::Tensor) || role == Role::Unknown) add_new(hints, resized(parameter.name, hint));
+  }
+  std::ranges::stable_partition(hints, [&](const Value& hint) { return hint.is_sequence() == is_sequence; });
+
+  Values guesses = is_callable(role) ? modules(parameter, role)
+                                     : (role == Role::Config ? objects(parameter) : scalars(parameter, role));
+  const Values repeated =
+      role == Role::Config || role == Role::Flag ? Values() : sequences(parameter, role, guesses.front());
+  guesses.insert(is_sequence ? guesses.begin() : guesses.end(), repeated.begin(), repeated.end());
+
+  // A size is better made up than borrowed from another class; anything else is better borrowed.
+  const bool trusts_hints = role == Role::Unknown || role == Role::Choice || role == Role::Config ||
+                            is_callable(role) || (is_sequence && !hints.empty() && hints.front().is_sequence());
+  append(evidence, trusts_hints ? hints : guesses);
+  append(evidence, trusts_hints ? guesses : hints);
+  if (role == Role::Unknown) append(evidence, {real(0.5), boolean(true)});
+  if (role == Role::Unknown || role == Role::Config || role == Role::Depth)
+    append(evidence, modules({"module", parameter.unit}, Role::Module));
+  add_new(evidence, Value());
+  return evidence;
+}
+
+}  // namespace kettlecorn::mine

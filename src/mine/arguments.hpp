@@ -1,0 +1,40 @@
+// Constructor arguments: the evidence made small, and guesses by name and use where there is none.
+#pragma once
+
+#include "mine/evaluate.hpp"
+#include "mine/sizes.hpp"
+
+namespace kettlecorn::mine {
+
+class ArgumentGuesser {
+ public:
+  // `unit` is searched for hints about parameters that have no file of their own, such as a config object's fields.
+  ArgumentGuesser(Evaluator& evaluator, const Unit& unit, Sizes& sizes)
+      : evaluator_(evaluator), unit_(unit), sizes_(sizes) {}
+
+  // A call with its sizes, and those of its large defaults, made small, and every required argument given.
+  Value complete(Value call);
+  // What a parameter might take, the likeliest first; never empty.
+  Values choices(const Parameter& parameter);
+  // The parameter that `owner`, a call or a dict, takes under this name; a bare one if nothing declares it.
+  Parameter parameter_of(const Value& owner, const std::string& name);
+
+ private:
+  Value resized(const std::string& name, const Value& evidence);
+  void fill_in(Value& call, const Parameter& parameter);
+  Values scalars(const Parameter& parameter, Role role);
+  Values sequences(const Parameter& parameter, Role role, const Value& item);
+  Values modules(const Parameter& parameter, Role role);
+  Values objects(const Parameter& parameter);
+  Values annotated(const Parameter& parameter);
+
+  Evaluator& evaluator_;
+  const Unit& unit_;
+  Sizes& sizes_;
+  int depth_ = 0;
+};
+
+// The parameter's role by name, corrected by its annotation and use.
+Role role_of(const Parameter& parameter);
+
+}  // namespace kettlecorn::mine

@@ -1,0 +1,271 @@
+#include "mine/closure.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "mine/effects.hpp"
+#include "mine/options.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+using Sort = Meaning::Sort;
+
+bool is_import(const Node& node) { return node.is(Kind::import_stmt) || node.is(Kind::import_from); }
+
+Variable variable_of(const Definition& definition) {
+  return {definition.unit, syntax::scope_of(definition.node->text(), *definition.node), definition.node->text()};
+}
+
+class Builder {
+ public:
+  Builder(const Repository& repository, const Definition& target) : repository_(repository), target_(target) {}
+
+  void import_module(const std::string& module) {
+    Entity* package = external(top_module(module), top_module(module), nullptr);
+    if (module != package->name) package->submodules.insert(module);
+  }
+
+  void add_root(const Definition& root) {
+    entity(variable_of(root));
+    include(*root.unit, *root.node);
+  }
+
+  Closure finish() {
+    do {
+      while (!pending_.empty()) {
+        Piece* piece = pending_.front();
+        pending_.pop_front();
+        visit(*piece);
+      }
+      follow_calls_at_import();
+      include_effects();
+    } while (!pending_.empty());
+    return std::move(closure_);
+  }
+
+ private:
+  Entity* entity(const Variable& variable) {
+    Entity*& slot = variables_[variable];
+    if (slot == nullptr) slot = &closure_.entities.emplace_back(Entity{variable.name, variable.unit, {}});
+    return slot;
+  }
+
+  Entity* external(const std::string& dotted, const std::string& name, const Unit* unit) {
+    Entity*& slot = externals_[{dotted, name}];
+    if (slot == nullptr) slot = &closure_.entities.emplace_back(Entity{name, unit, dotted});
+    return slot;
+  }
+
+  Piece& include(const Unit& unit, const Node& statement) {
+    const auto [entry, added] = closure_.pieces.try_emplace({unit.index, &statement}, Piece{&unit, &statement});
+    if (added) pending_.push_back(&entry->second);
+    return entry->second;
+  }
+
+  Entity* need_external(const Meaning& meaning, const Node& use) {
+    const Node& alias = *meaning.alias;
+    Entity* found = external(meaning.path, std::string(syntax::bound_name(alias)), meaning.variable.unit);
+    if (found->uses.empty()) found->is_from = alias.parent()->is(Kind::import_from);
+    if (found->is_from || alias.child(Field::asname) != nullptr) return found;
+    const std::string chain = syntax::dotted_name(whole_chain(use)) + ".";
+    const auto siblings = meaning.variable.unit->bindings.find(found->name);
+    if (siblings == meaning.variable.unit->bindings.end()) return found;
+    for (const Binding& sibling : siblings->second) {
+      const std::string& module = sibling.node->text();
+      if (sibling.node->is(Kind::alias) && module != found->name && chain.starts_with(module + ".")) {
+        found->submodules.insert(module);
+      }
+    }
+    return found;
+  }
+
+  void need_binding(const Variable& variable, const Binding& binding, Piece& user, bool deferred) {
+    if (binding.node->is(Kind::parameter)) {
+      closure_.obstacle = fmt::format("it uses {}, a parameter of the function that defines it", variable.name);
+      return;
+    }
+    const bool is_options = binds_parsed_options(binding) && has_plain_defaults(*variable.unit);
+    if (binding.origin == Binding::Origin::in_function && !is_options) return;
+    Piece& piece = include(*variable.unit, *binding.statement);
+    if (is_options) piece.options = entity(variable);
+    if (is_import(*binding.statement)) bind_import(piece, *binding.node, variable);
+    if (&piece == &user) return;
+    if (deferred) {
+      user.needs_later.push_back(piece.unit);
+    } else {
+      user.needs_first.push_back(&piece);
+    }
+  }
+
+  static bool has_plain_defaults(const Unit& unit) {
+    const std::vector<Option> options = command_line_options(unit);
+    return !options.empty() &&
+           std::ranges::none_of(options, [](const Option& option) { return option.source.empty(); });
+  }
+
+  Entity* need(const Meaning& meaning, const Node& use, Piece& user, bool deferred) {
+    if (meaning.sort == Sort::external) return need_external(meaning, use);
+    if (meaning.sort != Sort::variable) return nullptr;
+    if (meaning.variable == variable_of(target_) && (deferred || user.unit != target_.unit)) {
+      return entity(meaning.variable);
+    }
+    for (const Binding& binding : meaning.bindings) need_binding(meaning.variable, binding, user, deferred);
+    if (deferred && meaning.variable.scope == nullptr) late_reads_.insert(meaning.variable);
+    return entity(meaning.variable);
+  }
+
+  static void refer(Piece& piece, const Node& node, Entity* found) {
+    piece.references.emplace_back(&node, found);
+    found->uses.push_back(&node);
+  }
+
+  // Follows `utils.layers.Block` through the repository's modules to the variable at its end.
+  void read(Piece& piece, const Node& name, Meaning meaning, bool deferred) {
+    const Node* node = &name;
+    while (meaning.sort == Sort::module && node->parent()->is(Kind::attribute)) {
+      node = node->parent();
+      meaning = repository_.member(meaning.path, node->text());
+    }
+    if (Entity* found = need(meaning, *node, piece, deferred)) return refer(piece, *node, found);
+    std::string& reason = closure_.unbound[name.text()];
+    if (meaning.sort == Sort::module) {
+      reason = fmt::format("{} uses the module {} as a value", piece.unit->path, name.text());
+    } else if (!meaning.path.empty()) {
+      reason = meaning.path;
+    } else if (!repository_.vocabulary().builtins.contains(name.text())) {
+      for (const std::string& module : repository_.external_stars(*piece.unit)) closure_.star_imports.insert(module);
+    }
+  }
+
+  // An import that binds a variable which other statements bind too stays where it is.
+  void bind_import(Piece& piece, const Node& alias, const Variable& variable) {
+    if (!piece.kept_imports.emplace(&alias, entity(variable)).second) return;
+    const Meaning meaning = alias.text() == "*"
+                                ? repository_.lookup(variable, alias.parent() + alias.parent()->walk().size())
+                                : repository_.meaning_of_import(*piece.unit, alias);
+    assign_import(piece, alias, meaning, false);
+  }
+
+  void assign_import(Piece& piece, const Node& alias, const Meaning& meaning, bool deferred) {
+    if (meaning.alias == &alias || meaning.sort == Sort::unbound) return;
+    Entity* source = need(meaning, alias, piece, deferred);
+    piece.imports.emplace_back(&alias, source);
+    if (source != nullptr) source->uses.push_back(&alias);
+  }
+
+  // A function's import from the repository vanishes, and the names that it bound refer to the slice's own.
+  void visit_local_import(Piece& piece, const Node& alias, const Node& scope) {
+    const Meaning meaning = repository_.meaning_of_import(*piece.unit, alias);
+    if (meaning.alias == &alias || meaning.sort == Sort::unbound) return;
+    const std::string name(syntax::bound_name(alias));
+    if (repository_.lookup({piece.unit, &scope, name}, nullptr).variable.scope == &scope) {
+      return assign_import(piece, alias, meaning, true);
+    }
+    piece.imports.emplace_back(&alias, nullptr);
+    for (const Node& node : scope.walk()) {
+      if (node.is(Kind::name, name) && syntax::scope_of(name, node) == &scope) read(piece, node, meaning, true);
+    }
+  }
+
+  void visit_use(Piece& piece, const syntax::GlobalUse& use) {
+    const Node* scope = piece.statement->parent()->is(Kind::module) ? nullptr : syntax::scope_of(use.name, *use.node);
+    const Variable variable{piece.unit, scope, std::string(use.name)};
+    if (use.node->is(Kind::alias)) return bind_import(piece, *use.node, variable);
+    if (use.reads) {
+      const Meaning meaning = repository_.lookup(variable, use.deferred ? nullptr : use.node);
+      if (!use.binds) return read(piece, *use.node, meaning, use.deferred);
+      if (meaning.variable == variable) need(meaning, *use.node, piece, use.deferred);
+    }
+    refer(piece, *use.node, entity(variable));
+    if (use.node->is(Kind::class_def) || use.node->is(Kind::function_def))
+      closure_.definitions[use.node] = entity(variable);
+  }
+
+  void visit(Piece& piece) {
+    if (piece.options != nullptr) return import_module("argparse");
+    if (is_import(*piece.statement)) return;
+    piece.registrations = registrations(*piece.statement);
+    for (const syntax::GlobalUse& use : syntax::global_uses(*piece.statement)) {
+      const auto holds_use = [&](const Node* decorator) { return decorator->contains(*use.node); };
+      if (std::ranges::none_of(piece.registrations, holds_use)) visit_use(piece, use);
+    }
+    for (const Node& node : piece.statement->walk()) {
+      if (!node.is(Kind::alias) || piece.kept_imports.contains(&node)) continue;
+      if (const Node* scope = syntax::scope_of(syntax::bound_name(node), node)) {
+        visit_local_import(piece, node, *scope);
+      } else if (repository_.meaning_of_import(*piece.unit, node).alias != &node) {
+        piece.imports.emplace_back(&node, nullptr);
+      }
+    }
+  }
+
+  // A function that is called while its file is imported sees its globals as they are then, not as they end up.
+  void follow_calls_at_import() {
+    for (const Variable& variable : std::set(late_reads_)) {
+      const auto all = variable.unit->bindings.find(variable.name);
+      if (all == variable.unit->bindings.end() || all->second.size() < 2) continue;
+      for (auto& [position, piece] : closure_.pieces) {
+        if (piece.unit != variable.unit || !calls_own_code(*piece.unit, *piece.statement)) continue;
+        if (!early_reads_.emplace(variable, piece.statement).second) continue;
+        const Meaning earlier = repository_.lookup(variable, piece.statement);
+        if (earlier.variable == variable) need(earlier, *piece.statement, piece, false);
+      }
+    }
+  }
+
+  // Statements that change a needed object belong to its definition, if their file contributes to the slice at all.
+  void include_effects() {
+    std::vector<const Unit*> units;
+    for (const auto& [position, piece] : closure_.pieces) {
+      if (units.empty() || units.back() != piece.unit) units.push_back(piece.unit);
+    }
+    for (const Unit* unit : units) {
+      const auto [entry, added] = effects_.try_emplace(unit);
+      if (added) entry->second = effects(repository_, *unit);
+      std::erase_if(entry->second, [&](const Effect& effect) { return apply(*unit, effect); });
+    }
+  }
+
+  bool apply(const Unit& unit, const Effect& effect) {
+    const auto changed = variables_.find(effect.variable);
+    if (changed == variables_.end()) return false;
+    if (effect.only_attribute && !reads_attribute(*changed->second, *effect.only_attribute)) return false;
+    Piece& piece = include(unit, *effect.statement);
+    if (effect.decorator == nullptr) return true;
+    if (std::ranges::find(pending_, &piece) != pending_.end()) return false;
+    if (std::erase(piece.registrations, effect.decorator) > 0) {
+      for (const syntax::GlobalUse& use : syntax::global_uses(*effect.decorator)) visit_use(piece, use);
+    }
+    return true;
+  }
+
+  static bool reads_attribute(const Entity& owner, const std::string& attribute) {
+    return std::ranges::any_of(owner.uses, [&](const Node* use) {
+      return !use->stores && (!use->parent()->is(Kind::attribute) || use->parent()->text() == attribute);
+    });
+  }
+
+  const Repository& repository_;
+  Definition target_;
+  Closure closure_;
+  std::deque<Piece*> pending_;
+  std::map<Variable, Entity*> variables_;
+  std::map<std::pair<std::string, std::string>, Entity*> externals_;
+  std::set<Variable> late_reads_;
+  std::set<std::pair<Variable, const Node*>> early_reads_;
+  std::map<const Unit*, std::vector<Effect>> effects_;
+};
+
+}  // namespace
+
+Closure close_over(const Repository& repository, const std::vector<Definition>& roots, const NameSet& modules) {
+  Builder builder(repository, roots.front());
+  builder.add_root(roots.front());
+  for (const std::string& module : modules) builder.import_module(module);
+  for (const Definition& root : roots) builder.add_root(root);
+  return builder.finish();
+}
+
+}  // namespace kettlecorn::mine

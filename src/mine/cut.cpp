@@ -1,0 +1,229 @@
+#include "mine/cut.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "mine/closure.hpp"
+#include "mine/import_header.hpp"
+#include "mine/options.hpp"
+#include "syntax/edits.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+bool is_definition(const Node& node) { return node.is(Kind::class_def) || node.is(Kind::function_def); }
+
+std::string file_suffix(const Unit* unit) {
+  if (unit == nullptr) return "module";
+  const std::filesystem::path path(unit->path);
+  std::string stem = (path.stem() == "__init__" ? path.parent_path().filename() : path.stem()).string();
+  std::erase_if(stem, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '_'; });
+  stem.erase(0, stem.find_first_not_of('_'));
+  return stem.empty() ? "module" : stem;
+}
+
+// Whether a local variable would hide the entity at a place where the author spelled it otherwise.
+bool is_hidden(const Entity& entity, const std::set<const Node*>& assigned_imports) {
+  return std::ranges::any_of(entity.uses, [&](const Node* use) {
+    const bool is_respelled = use->is(Kind::attribute) || assigned_imports.contains(use) || use->text() != entity.name;
+    return is_respelled && syntax::scope_of(entity.name, *use) != nullptr;
+  });
+}
+
+// The target keeps its name; then come the task's own imports, the target's file, other imports and the rest.
+void make_names_unique(Closure& closure) {
+  const Entity& target = closure.entities.front();
+  NameSet spelled;
+  std::set<const Node*> assigned_imports;
+  for (const auto& [position, piece] : closure.pieces) {
+    for (const Node& node : piece.statement->walk()) {
+      if (node.is(Kind::name) || node.is(Kind::parameter) || is_definition(node)) spelled.insert(node.text());
+    }
+    for (const auto& [alias, source] : piece.imports) assigned_imports.insert(alias);
+  }
+  std::vector<Entity*> order;
+  for (Entity& entity : closure.entities) order.push_back(&entity);
+  std::ranges::stable_sort(order, {}, [&](const Entity* entity) {
+    return std::tuple(entity != &target, entity->unit != nullptr, entity->unit != target.unit, entity->dotted.empty());
+  });
+  NameSet taken = {"get_inputs", "get_init_inputs", target.name + "New"};
+  for (const auto& [name, reason] : closure.unbound) taken.insert(name);
+  for (Entity* entity : order) {
+    const bool is_fixed = entity == &target || (entity->unit == nullptr && entity->name != target.name);
+    if (!is_fixed && (taken.contains(entity->name) || is_hidden(*entity, assigned_imports))) {
+      const std::string base = entity->name + "_" + file_suffix(entity->unit);
+      entity->name = base;
+      for (int count = 2; taken.contains(entity->name) || spelled.contains(entity->name); ++count) {
+        entity->name = fmt::format("{}_{}", base, count);
+      }
+    }
+    taken.insert(entity->name);
+  }
+}
+
+// Each file after those that it needs, and each statement after those that must have run before it.
+class Ordering {
+ public:
+  explicit Ordering(const Closure& closure) {
+    for (const auto& [position, piece] : closure.pieces) by_unit_[piece.unit].push_back(&piece);
+    add_unit(closure.entities.front().unit);
+    for (const auto& [position, piece] : closure.pieces) add_unit(piece.unit);
+  }
+
+  const std::vector<const Piece*>& pieces() const { return order_; }
+
+ private:
+  void add_unit(const Unit* unit) {
+    if (!seen_units_.insert(unit).second) return;
+    for (const Piece* piece : by_unit_[unit]) {
+      for (const Piece* needed : piece->needs_first) add_unit(needed->unit);
+      for (const Unit* needed : piece->needs_later) add_unit(needed);
+    }
+    for (const Piece* piece : by_unit_[unit]) add_piece(piece);
+  }
+
+  void add_piece(const Piece* piece) {
+    if (!seen_pieces_.insert(piece).second) return;
+    for (const Piece* earlier : by_unit_[piece->unit]) {
+      if (earlier == piece) break;
+      add_piece(earlier);
+    }
+    for (const Piece* needed : piece->needs_first) add_piece(needed);
+    order_.push_back(piece);
+  }
+
+  std::map<const Unit*, std::vector<const Piece*>> by_unit_;
+  std::set<const Unit*> seen_units_;
+  std::set<const Piece*> seen_pieces_;
+  std::vector<const Piece*> order_;
+};
+
+std::string options_text(const Piece& piece) {
+  const Entity& options = *piece.options;
+  std::vector<std::string> fields;
+  for (const Option& option : command_line_options(*piece.unit)) {
+    const bool is_read = std::ranges::any_of(options.uses, [&](const Node* use) {
+      return !use->parent()->is(Kind::attribute) || use->parent()->text() == option.name;
+    });
+    if (is_read) fields.push_back(option.name + "=" + option.source);
+  }
+  return wrap_items(options.name + " = argparse.Namespace(", fields, ")");
+}
+
+void rewrite_import(const Piece& piece, const Node& statement, syntax::Edits& edits) {
+  std::vector<std::string> parts;
+  bool changed = false;
+  for (const Node* alias : statement.children(Field::names)) {
+    const auto kept = piece.kept_imports.find(alias);
+    const std::string name =
+        kept == piece.kept_imports.end() ? std::string(syntax::bound_name(*alias)) : kept->second->name;
+    const auto local = std::ranges::find(piece.imports, alias, [](const auto& entry) { return entry.first; });
+    if (local != piece.imports.end()) {
+      if (local->second != nullptr) parts.push_back(name + " = " + local->second->name);
+    } else if (&statement == piece.statement && kept == piece.kept_imports.end()) {
+      // Nothing needs this name.
+    } else if (name != syntax::bound_name(*alias)) {
+      const bool is_from = statement.is(Kind::import_from);
+      const std::string what =
+          is_from || alias->child(Field::asname) != nullptr ? alias->text() : top_module(alias->text());
+      parts.push_back(fmt::format("{}import {} as {}", is_from ? "from " + statement.text() + " " : "", what, name));
+    } else {
+      parts.push_back(syntax::import_text(statement, {alias}));
+      continue;
+    }
+    changed = true;
+  }
+  if (!changed) return;
+  if (parts.empty()) return edits.remove_statement(statement);
+  edits.replace(statement.span, fmt::format("{}", fmt::join(parts, "; ")));
+}
+
+// A task is built from its seed alone: it neither reads the command line nor downloads weights.
+void cut_off_the_outside(const Repository& repository, const Unit& unit, const Node& call, syntax::Edits& edits) {
+  if (parses_command_line(call)) return edits.insert(call.span.end - 1, "[]");
+  const Node* pretrained = syntax::keyword_argument(call, "pretrained");
+  const Node* weights = syntax::keyword_argument(call, "weights");
+  if (pretrained != nullptr && pretrained->is(Kind::boolean, "True")) edits.replace(pretrained->span, "False");
+  if (!repository.meaning_of(unit, *call.child(Field::func)).path.starts_with("torchvision.models.")) return;
+  if (weights != nullptr && !weights->is(Kind::none)) edits.replace(weights->span, "None");
+  if (const Node* first = call.child(Field::args); first != nullptr && first->is(Kind::boolean, "True")) {
+    edits.replace(first->span, "False");
+  }
+}
+
+void remove_decorator(const syntax::Tree& tree, const Node& decorator, syntax::Edits& edits) {
+  const std::string& source = tree.source();
+  const std::size_t begin = source.rfind('\n', source.rfind('@', decorator.span.begin)) + 1;
+  const std::size_t end = source.find('\n', decorator.span.end) + 1;
+  edits.replace({static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(end)}, "");
+}
+
+std::string piece_text(const Repository& repository, const Piece& piece, const ImportHeader& header) {
+  if (piece.options != nullptr) return options_text(piece);
+  const syntax::Tree& tree = piece.unit->tree;
+  syntax::Edits edits(tree);
+  edits.dedent(*piece.statement);
+  for (const Node* decorator : piece.registrations) remove_decorator(tree, *decorator, edits);
+  for (const auto& [node, entity] : piece.references) {
+    if (node->is(Kind::attribute)) {
+      edits.replace(node->span, entity->name);
+    } else if (node->text() != entity->name) {
+      edits.rename(*node, entity->name);
+    }
+  }
+  for (const Node& node : piece.statement->walk()) {
+    if (node.is(Kind::import_stmt) || node.is(Kind::import_from)) rewrite_import(piece, node, edits);
+    if (node.is(Kind::call)) cut_off_the_outside(repository, *piece.unit, node, edits);
+    if (node.is(Kind::function_def)) header.insert_local_imports(tree, node, edits);
+  }
+  return edits.apply(tree.with_comments(*piece.statement));
+}
+
+bool compares_class_names(const Closure& closure) {
+  return std::ranges::any_of(closure.pieces, [](const auto& entry) {
+    return std::ranges::any_of(entry.second.statement->walk(), [](const Node& node) {
+      return node.is(Kind::attribute, "__name__") && node.parent()->is(Kind::compare);
+    });
+  });
+}
+
+}  // namespace
+
+Cut cut(const Repository& repository, const CutRequest& request) {
+  Closure closure = close_over(repository, request.roots, request.modules);
+  make_names_unique(closure);
+  const ImportHeader header(closure, request.missing, repository.vocabulary().standard_modules);
+  const bool keeps_class_names = compares_class_names(closure);
+  const Ordering ordering(closure);
+  Cut result;
+  result.source = header.text();
+  const Piece* previous = nullptr;
+  for (const Piece* piece : ordering.pieces()) {
+    const Node& statement = *piece->statement;
+    std::string text = piece_text(repository, *piece, header);
+    if (text.empty()) continue;
+    if (statement.is(Kind::class_def) && keeps_class_names &&
+        closure.definitions.at(&statement)->name != statement.text()) {
+      text += fmt::format("\n\n\n{}.__name__ = \"{}\"", closure.definitions.at(&statement)->name, statement.text());
+    }
+    if (is_definition(statement) || (previous != nullptr && is_definition(*previous->statement))) {
+      result.source += "\n\n";
+    } else if (previous == nullptr || previous->unit != piece->unit) {
+      result.source += "\n";
+    }
+    result.source += text + "\n";
+    result.files.push_back(piece->unit->path);
+    previous = piece;
+  }
+  result.source.erase(0, result.source.find_first_not_of('\n'));
+  std::ranges::sort(result.files);
+  result.files.erase(std::unique(result.files.begin(), result.files.end()), result.files.end());
+  for (const auto& [node, entity] : closure.definitions) result.names[node] = entity->name;
+  result.unbound = std::move(closure.unbound);
+  std::erase_if(result.unbound, [](const auto& entry) { return entry.second.empty(); });
+  return result;
+}
+
+}  // namespace kettlecorn::mine

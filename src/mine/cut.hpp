@@ -1,0 +1,28 @@
+// Writes a closure out as one standalone file.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "mine/repository.hpp"
+
+namespace kettlecorn::mine {
+
+struct CutRequest {
+  std::vector<Definition> roots;  // the first keeps its name
+  NameSet modules{};              // to import under their own names
+  // Packages that are not installed. Their imports move into the functions that use them, where that is possible.
+  NameSet missing{};
+};
+
+struct Cut {
+  std::string source;
+  std::vector<std::string> files;
+  std::map<const Node*, std::string> names;    // what each class and function is called in `source`
+  std::map<std::string, std::string> unbound;  // names left undefined by a broken import, and why
+};
+
+Cut cut(const Repository& repository, const CutRequest& request);
+
+}  // namespace kettlecorn::mine

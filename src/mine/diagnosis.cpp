@@ -1,0 +1,225 @@
+#include "mine/diagnosis.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "util/text.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+using Stage = Trial::Stage;
+
+struct Sign {
+  Symptom symptom;
+  std::string_view phrases;  // separated by "|", and looked for in the lower-case "type: message"
+};
+
+// The first match wins.
+constexpr auto kSigns = std::to_array<Sign>({
+    {Symptom::TooLarge, "toolarge:|can't allocate memory|memoryerror:"},
+    {Symptom::BadValues, "not finite|should be between 0 and 1"},
+    {Symptom::MissingArgument, "required positional argument|required keyword-only argument"},
+    {Symptom::UnexpectedArgument, "unexpected keyword argument|multiple values for"},
+    {Symptom::MissingField, "namespace' object has no attribute|keyerror: '"},
+    {Symptom::WantsCallable, "object is not callable|is not a module subclass"},
+    {Symptom::WantsSequence,
+     "not iterable|not subscriptable|has no len()|non-iterable|must be an iterable|tuple of tensors"},
+    {Symptom::WantsScalar,
+     "'tuple' and|'list' and|and 'tuple'|and 'list'|'tuple' object|'list' object|but got tuple|but got list"},
+    {Symptom::WantsIntegers, "long, int|scalar type long|must be long|dtype int64|index tensor|longtensor"},
+    {Symptom::WantsBooleans, "boolean|be bool|integer and bool|bitwise_"},
+    {Symptom::WantsFloats, "long and float|floating point|not implemented for 'long'|long int != float|type (long"},
+    {Symptom::IndexOutOfRange, "index out of range in self|is out of bounds|class values must be smaller"},
+    {Symptom::TooSmall,
+     "kernel size can't be greater|too small|more than 1 spatial|padding size should be less|greater than 0"},
+    {Symptom::WrongRank,
+     "values to unpack|dimension out of range|wrong shape|too many indices|index out of range|d input|"
+     "d tensor|-d |number of dimensions|must be a matrix|dimensional input|number of dims"},
+    {Symptom::NotDivisible, "divisible|can't divide|is invalid for input|multiple of"},
+});
+
+// Two sizes that clash, as positions among the integers after a phrase. Negative positions count from the end.
+struct Clash {
+  std::string_view phrase;
+  int first;
+  int second;
+};
+
+constexpr auto kClashes = std::to_array<Clash>({
+    {"shapes cannot be multiplied", 1, 2},
+    {"] to have", 1, 0},
+    {"running_mean should contain", 0, 1},
+    {"the size of tensor a", 0, 1},
+    {"the expanded size of the tensor", 1, 0},
+    {". expected size", 1, 0},
+    {"shape mismatch, ", 0, 1},
+    {"expected weight to be a vector", 2, 0},
+    {"batch2 tensor to be", 1, 3},
+    {"batch2 tensor to be", 0, 2},
+    {"has size", 0, 2},
+});
+
+Shape integers_in(std::string_view text) {
+  Shape numbers;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (std::isdigit(static_cast<unsigned char>(text[at])) == 0) continue;
+    const std::size_t end = std::min(text.find_first_not_of("0123456789", at), text.size());
+    const std::int64_t number =
+        std::strtoll(std::string(text.substr(at, std::min<std::size_t>(end - at, 9))).c_str(), nullptr, 10);
+    numbers.push_back(at > 0 && text[at - 1] == '-' ? -number : number);
+    at = end;
+  }
+  return numbers;
+}
+
+Shape integers_after(const std::string& text, std::string_view phrase) {
+  const std::size_t at = text.find(phrase);
+  return at == std::string::npos ? Shape() : integers_in(std::string_view(text).substr(at + phrase.size()));
+}
+
+std::vector<std::pair<std::int64_t, std::int64_t>> clashes_in(const std::string& text, const Trial& trial) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> found;
+  for (const Clash& clash : kClashes) {
+    const Shape numbers = integers_after(text, clash.phrase);
+    if (std::ssize(numbers) > std::max(clash.first, clash.second))
+      found.emplace_back(numbers[clash.first], numbers[clash.second]);
+  }
+  if (const Shape shape = integers_after(text, "normalized_shape=");
+      !shape.empty() && !trial.operands.empty() && !trial.operands[0].shape.empty()) {
+    found.emplace_back(trial.operands[0].shape.back(), shape.front());
+  }
+  if (const Shape sizes = integers_after(text, "shape '["); sizes.size() > 1) {
+    double wanted = 1;
+    for (const std::int64_t size : std::span(sizes).first(sizes.size() - 1))
+      wanted *= static_cast<double>(std::abs(size));
+    if (wanted < 1e9) found.emplace_back(sizes.back(), static_cast<std::int64_t>(wanted));
+  }
+  // Authors' own messages mostly name just the two sizes.
+  if (const Shape numbers = integers_in(text); found.empty() && numbers.size() >= 2 && numbers.size() <= 4) {
+    found.emplace_back(numbers.front(), numbers[numbers.size() / 2]);
+  }
+  std::erase_if(found,
+                [](const auto& pair) { return pair.first == pair.second || pair.first <= 0 || pair.second <= 0; });
+  return found;
+}
+
+std::vector<std::string> quoted_words(std::string_view text) {
+  std::vector<std::string> words;
+  const std::vector<std::string_view> parts = split(text, '\'');
+  for (std::size_t index = 1; index + 1 < parts.size(); index += 2) words.emplace_back(parts[index]);
+  return words;
+}
+
+// The innermost statement at a line, and the conditions under which it runs.
+std::vector<const Node*> code_at(const syntax::Tree& tree, int line) {
+  const Node* statement = nullptr;
+  for (const Node& node : tree.root().walk()) {
+    if (node.line == line && node.parent() != nullptr) statement = &node;
+  }
+  const auto is_statement = [](const Node& node) { return node.kind > Kind::module && node.kind <= Kind::pass_stmt; };
+  if (statement == nullptr) return {};
+  while (statement->parent() != nullptr && !is_statement(*statement)) statement = statement->parent();
+  std::vector<const Node*> code;
+  if (statement->child(Field::body) == nullptr) code.push_back(statement);
+  for (const Node* outer = statement; outer != nullptr && !outer->is(Kind::function_def); outer = outer->parent()) {
+    if (outer->is(Kind::if_stmt)) code.push_back(outer->child(Field::test));
+    if (outer->is(Kind::for_stmt)) code.push_back(outer->child(Field::iter));
+  }
+  return code;
+}
+
+void add_names(const Node& code, int distance, std::map<std::string, int>& names) {
+  for (const Node& node : code.walk()) {
+    if ((!node.is(Kind::name) && !node.is(Kind::attribute) && !node.is(Kind::string)) || node.stores) continue;
+    int& known = names.try_emplace(node.text(), distance).first->second;
+    known = std::min(known, distance);
+  }
+}
+
+std::string describe(const Trial& trial) {
+  const std::string error = shorten(one_line(trial.message), 300);
+  if (trial.end || trial.type == "BadOutput" || trial.type == "TooLarge") return error;
+  std::string text = error.empty() ? trial.type : trial.type + ": " + error;
+  const std::vector<std::string_view> lines = split(trial.cut->source, '\n');
+  if (!trial.lines.empty() && trial.lines.back() >= 1 && trial.lines.back() <= std::ssize(lines)) {
+    text += fmt::format(" (at `{}`)", shorten(trim(lines[static_cast<std::size_t>(trial.lines.back() - 1)]), 100));
+  }
+  return text;
+}
+
+}  // namespace
+
+Diagnosis diagnose(const Trial& trial) {
+  const std::string text = to_lower(trial.type + ": " + trial.message);
+  Diagnosis diagnosis{.words = quoted_words(trial.message), .clashes = clashes_in(text, trial)};
+  for (const Sign& sign : kSigns) {
+    if (std::ranges::none_of(split(sign.phrases, '|'), [&](std::string_view phrase) { return contains(text, phrase); }))
+      continue;
+    diagnosis.symptom = sign.symptom;
+    break;
+  }
+  if (diagnosis.symptom == Symptom::MissingField && !diagnosis.words.empty())
+    diagnosis.words = {diagnosis.words.back()};
+  if (diagnosis.symptom == Symptom::WrongRank) {
+    // "expected 3D (unbatched) or 4D (batched) input"
+    const Shape numbers = integers_after(text, contains(text, "(unbatched) or") ? "(unbatched) or" : "expected");
+    if (!numbers.empty() && numbers.front() > 0) diagnosis.rank = static_cast<std::size_t>(numbers.front());
+    diagnosis.clashes.clear();
+  }
+  return diagnosis;
+}
+
+std::map<std::string, int> suspects(const syntax::Tree& slice, const std::vector<int>& lines) {
+  constexpr int kRounds = 2;
+  std::map<std::string, int> names;
+  std::set<const Node*> owners;
+  int distance = 0;
+  for (auto line = lines.rbegin(); line != lines.rend(); ++line, distance = 1) {
+    for (const Node* code : code_at(slice, *line)) {
+      add_names(*code, distance, names);
+      const Node* owner = code->enclosing(Kind::class_def);
+      owners.insert(owner != nullptr ? owner : code->enclosing(Kind::function_def));
+    }
+  }
+  owners.erase(nullptr);
+  for (int round = 0; round < kRounds; ++round) {
+    const std::map<std::string, int> known = names;
+    for (const Node* owner : owners) {
+      for (const Node& target : owner->walk()) {
+        const auto found = target.stores || target.is(Kind::keyword) ? known.find(target.text()) : known.end();
+        const Node* source = target.is(Kind::keyword) ? &target : target.enclosing(Kind::assign);
+        if (found != known.end() && source != nullptr)
+          add_names(*source->child(Field::value), found->second + 1, names);
+      }
+    }
+  }
+  return names;
+}
+
+Drop drop_for(const Trial& trial, const Plan& plan) {
+  if (trial.end) return {*trial.end, describe(trial)};
+  if (trial.type == "ModuleNotFoundError" && !trial.name.empty())
+    return {DropReason::MissingImport, top_module(trial.name)};
+  if (const auto broken = trial.cut->unbound.find(trial.name);
+      trial.type == "NameError" && broken != trial.cut->unbound.end()) {
+    return {DropReason::UnresolvedImport, broken->second};
+  }
+  if (contains(trial.message, "attempted relative import")) return {DropReason::UnresolvedImport, describe(trial)};
+  if (contains(trial.message, "CUDA") || contains(trial.message, "NVIDIA"))
+    return {DropReason::NeedsGpu, describe(trial)};
+  if (trial.stage == Stage::Load) return {DropReason::ImportFailed, describe(trial)};
+  if (trial.type == "NotImplementedError" && trial.stage == Stage::Call && trial.steps == 0)
+    return {DropReason::NoForward, describe(trial)};
+  if (trial.stage == Stage::Output) return {DropReason::BadOutput, describe(trial)};
+  const std::string model = shorten(python_text(plan.model, trial.cut->names), 300);
+  if (trial.stage == Stage::Build)
+    return {DropReason::NoArguments, fmt::format("{}; the best try was {}", describe(trial), model)};
+  const std::string inputs = shorten(python_text(list(plan.inputs.value_or(Values())), trial.cut->names), 200);
+  return {DropReason::NoInputs, fmt::format("{}; the best try was {} on {}", describe(trial), model, inputs)};
+}
+
+}  // namespace kettlecorn::mine

@@ -1,0 +1,48 @@
+// What an error says about the guess that caused it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mine/plan.hpp"
+#include "syntax/tree.hpp"
+
+namespace kettlecorn::mine {
+
+enum class Symptom : std::uint8_t {
+  None,
+  MissingArgument,     // `words` names them
+  UnexpectedArgument,  // likewise
+  MissingField,        // of a config object or a dict; likewise
+  WantsSequence,
+  WantsScalar,
+  WantsCallable,
+  WantsIntegers,
+  WantsFloats,
+  WantsBooleans,
+  IndexOutOfRange,
+  WrongRank,  // `rank` if the error gives it
+  TooSmall,
+  NotDivisible,
+  TooLarge,
+  BadValues,
+};
+
+struct Diagnosis {
+  Symptom symptom = Symptom::None;
+  std::vector<std::string> words;
+  std::size_t rank = 0;
+  std::vector<std::pair<std::int64_t, std::int64_t>> clashes;  // sizes that should have been equal
+};
+
+Diagnosis diagnose(const Trial& trial);
+
+// The names that the failing lines depend on. 0 is a name on the innermost line; each step away adds to the distance.
+std::map<std::string, int> suspects(const syntax::Tree& slice, const std::vector<int>& lines);
+
+// Why a class gives no task, if this is the furthest that it got.
+Drop drop_for(const Trial& trial, const Plan& plan);
+
+}  // namespace kettlecorn::mine

@@ -1,0 +1,25 @@
+// What a file's top-level statements do to objects that they do not bind: `TABLE["a"] = f`, `@MODELS.register`.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mine/repository.hpp"
+
+namespace kettlecorn::mine {
+
+struct Effect {
+  const Node* statement;
+  Variable variable;                            // what it changes
+  const Node* decorator = nullptr;              // the registration that does so
+  std::optional<std::string> only_attribute{};  // for command-line options: the one that it sets
+};
+
+std::vector<Effect> effects(const Repository& repository, const Unit& unit);
+// The decorators of a definition that enter it in a registry, and so do not change what it computes.
+std::vector<const Node*> registrations(const Node& statement);
+// Whether running the statement calls a function or class of its own file.
+bool calls_own_code(const Unit& unit, const Node& statement);
+
+}  // namespace kettlecorn::mine

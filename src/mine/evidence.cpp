@@ -1,0 +1,140 @@
+#include "mine/evidence.hpp"
+
+#include <algorithm>
+
+#include "mine/options.hpp"
+#include "util/json.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+constexpr std::size_t kMaxSites = 24;
+constexpr std::size_t kMaxHints = 4;
+
+// The call of the instance that a construction makes: `Net()(x)`, or `net = Net().eval()` and later `net(x)`.
+const Node* later_call(const Node& construction) {
+  const Node* made = &construction;
+  while (made->parent()->is(Kind::attribute) && made->parent()->field == Field::func) made = made->parent()->parent();
+  if (made->field == Field::func) return made->parent();
+  if (!made->parent()->is(Kind::assign)) return nullptr;
+  const std::string name = syntax::dotted_name(*made->parent()->child(Field::targets));
+  const Node* scope = made->parent();
+  while (scope->parent() != nullptr && !scope->is(Kind::function_def)) scope = scope->parent();
+  for (const Node& node : scope->walk()) {
+    if (&node < made || !node.is(Kind::call) || name.empty()) continue;
+    const std::string callee = syntax::dotted_name(*node.child(Field::func));
+    if (callee == name || callee == name + ".forward") return &node;
+  }
+  return nullptr;
+}
+
+// `build(Net, **arguments)` and `partial(Net, ...)` hand keywords on to the class.
+std::optional<Value> handed_on(Evaluator& evaluator, const Mention& mention, const Signature& signature) {
+  const Node& call = *mention.node->parent();
+  if (!call.is(Kind::call) || call.child(Field::args) != mention.node) return std::nullopt;
+  const Value given = evaluator.arguments(*mention.unit, call, {});
+  Value model{.sort = Value::Sort::Call};
+  for (std::size_t index = 0; index < given.keys.size(); ++index) {
+    if (find_parameter(signature, given.keys[index]) != nullptr) model.set(given.keys[index], given.items[index]);
+  }
+  return model.items.empty() ? std::nullopt : std::optional(model);
+}
+
+std::size_t missing_from(const Value& given, const Signature& signature) {
+  return static_cast<std::size_t>(std::ranges::count_if(signature, [&](const Parameter& parameter) {
+    return parameter.required() && !parameter.positional_only && given.find(parameter.name) == nullptr;
+  }));
+}
+
+Value from_json(const Json& value) {
+  if (value.is_boolean()) return boolean(value);
+  if (value.is_number_integer()) return integer(value);
+  if (value.is_number()) return real(value);
+  if (value.is_string()) return string(value);
+  Values items;
+  for (const Json& item : value) items.push_back(from_json(item));
+  return list(std::move(items));
+}
+
+// The expression that a node gives to `name`, or null.
+const Node* given_to(const Node& node, const std::string& name) {
+  if (node.text() != name) return nullptr;
+  if (node.is(Kind::keyword)) return node.child(Field::value);
+  if (node.is(Kind::parameter)) return node.child(Field::default_value);
+  if (node.field == Field::keys) return &node + 1;
+  const bool is_assigned = node.stores && (node.parent()->is(Kind::assign) || node.parent()->is(Kind::ann_assign));
+  return is_assigned ? node.parent()->child(Field::value) : nullptr;
+}
+
+}  // namespace
+
+std::vector<Example> find_examples(Evaluator& evaluator, const ClassInfo& info) {
+  const Signature& signature = evaluator.signature(info.definition);
+  const Signature forward = forward_signature(info);
+  std::vector<Mention> sites = evaluator.catalog().mentions(info.definition.node);
+  // Documents, tests and scripts first: they are where whole examples stand.
+  std::ranges::stable_partition(sites,
+                                [](const Mention& site) { return site.node->enclosing(Kind::class_def) == nullptr; });
+  std::vector<Example> examples;
+  for (const Mention& site : sites) {
+    if (examples.size() == kMaxSites) break;
+    Example example;
+    if (site.node->field == Field::func) {
+      example.model = evaluator.arguments(*site.unit, *site.node->parent(), signature);
+      if (const Node* use = later_call(*site.node->parent()))
+        example.inputs = evaluator.arguments(*site.unit, *use, forward);
+    } else if (const auto model = handed_on(evaluator, site, signature)) {
+      example.model = *model;
+    } else {
+      continue;
+    }
+    example.model.definition = info.definition;
+    if (missing_from(example.inputs, forward) > 0) example.inputs = {};
+    const auto is_same = [&](const Example& other) {
+      return other.model == example.model && other.inputs == example.inputs;
+    };
+    if (std::ranges::none_of(examples, is_same)) examples.push_back(std::move(example));
+  }
+  std::ranges::stable_sort(examples, {}, [&](const Example& example) {
+    return std::pair(missing_from(example.model, signature), example.inputs.items.empty());
+  });
+  return examples;
+}
+
+Values find_hints(Evaluator& evaluator, const Unit& unit, const std::string& name) {
+  Values hints;
+  const auto add = [&](const Node* expression) {
+    if (expression == nullptr || hints.size() >= kMaxHints) return;
+    if (const auto value = evaluator.evaluate(unit, *expression); value && !value->is(Value::Sort::None))
+      add_new(hints, *value);
+  };
+  for (const Option& option : command_line_options(unit)) {
+    if (option.name == name) add(option.default_value);
+  }
+  for (const Node& node : unit.tree.root().walk()) add(given_to(node, name));
+  for (const Setting& setting : evaluator.catalog().repository().settings()) {
+    if (setting.key == name) add_new(hints, from_json(parse_json(setting.json).value_or(0)));
+  }
+  return hints;
+}
+
+Values find_choices(const Unit& unit, const std::string& name) {
+  Values choices;
+  for (const Node& node : unit.tree.root().walk()) {
+    if (node.text() != name || (!node.is(Kind::name) && !node.is(Kind::attribute))) continue;
+    const Node* source = node.parent()->is(Kind::compare) ? node.parent() : nullptr;
+    if (node.field == Field::slice) {
+      source = node.parent()->child(Field::value);
+      const auto table = unit.bindings.find(source->text());
+      if (source->is(Kind::name) && table != unit.bindings.end()) source = table->second.back().statement;
+    }
+    if (source == nullptr) continue;
+    for (const Node& part : source->walk()) {
+      const bool is_choice = part.is(Kind::string) && (source->is(Kind::compare) || part.field == Field::keys);
+      if (is_choice && choices.size() < kMaxHints) add_new(choices, string(part.text()));
+    }
+  }
+  return choices;
+}
+
+}  // namespace kettlecorn::mine

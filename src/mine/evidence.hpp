@@ -1,0 +1,27 @@
+// What a repository shows about how a class is used.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "mine/evaluate.hpp"
+
+namespace kettlecorn::mine {
+
+// One place that makes an instance: in the code, a test, a `__main__` block or a document.
+struct Example {
+  Value model;   // a call, with the arguments that could be worked out
+  Value inputs;  // likewise for the call of that instance; no items if there is none
+};
+
+// Distinct examples, the most complete first.
+std::vector<Example> find_examples(Evaluator& evaluator, const ClassInfo& info);
+
+// The values that a name is given anywhere in a file (as a keyword, default, option or attribute), then in the
+// repository's configuration files.
+Values find_hints(Evaluator& evaluator, const Unit& unit, const std::string& name);
+
+// The strings that a file compares with a name, or uses as keys of a table that the name indexes.
+Values find_choices(const Unit& unit, const std::string& name);
+
+}  // namespace kettlecorn::mine

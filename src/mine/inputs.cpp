@@ -1,0 +1,278 @@
+#include "mine/inputs.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "util/text.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+using Sort = Value::Sort;
+
+constexpr std::size_t kLayersConsidered = 6;
+
+// 2 for Conv2d, BatchNorm2d and their like; 0 for a layer that does not say.
+std::size_t side_count(const Layer& layer) {
+  const bool says =
+      layer.kind.size() > 2 && layer.kind.back() == 'd' && std::isdigit(layer.kind[layer.kind.size() - 2]) != 0;
+  return says ? static_cast<std::size_t>(layer.kind[layer.kind.size() - 2] - '0') : 0;
+}
+
+bool is_embedding(const Layer& layer) { return layer.kind.starts_with("Embedding") && !layer.shape.empty(); }
+
+Shape joined(Shape front, const Shape& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+const Value* first_tensor(const Values& inputs) {
+  for (const Value& input : inputs) {
+    if (input.is(Sort::Tensor)) return &input;
+    if (const Value* inner = first_tensor(input.items)) return inner;
+  }
+  return nullptr;
+}
+
+InputRole role_of_input(const Parameter& parameter) {
+  const std::string type = to_lower(parameter.type());
+  const InputRole role = input_role_of(parameter.name);
+  if (type == "bool") return InputRole::Flag;
+  if (type == "int") return InputRole::Side;
+  if (type.starts_with("list[int") || type.starts_with("tuple[int")) return InputRole::Sides;
+  if (type.starts_with("list") || type.starts_with("tuple") || type.starts_with("sequence")) return InputRole::Several;
+  if (contains(type, "longtensor") && role == InputRole::Features) return InputRole::Tokens;
+  const bool is_list = (parameter.usage.iterated || parameter.usage.indexed) && parameter.usage.attributes.empty();
+  return role == InputRole::Features && is_list ? InputRole::Several : role;
+}
+
+void append(Values& values, const Values& more) {
+  for (const Value& value : more) add_new(values, value);
+}
+
+}  // namespace
+
+std::size_t required_inputs(const Signature& forward) {
+  const auto required = std::ranges::count_if(forward, [](const Parameter& parameter) {
+    return parameter.required() && parameter.passing == Parameter::Passing::Ordinary;
+  });
+  return std::max<std::size_t>(static_cast<std::size_t>(required), forward.empty() ? 0 : 1);
+}
+
+InputGuesser::InputGuesser(const Signature& forward, const Value& settings, const std::vector<Layer>& layers,
+                           const Sizes& sizes)
+    : forward_(forward), layers_(layers), sizes_(sizes) {
+  visit(settings, [&](const Value& owner) {
+    for (std::size_t index = 0; index < owner.keys.size(); ++index) {
+      const Value& value = owner.items[index];
+      const std::string& name = owner.keys[index];
+      const Value& first = value.is_sequence() && !value.items.empty() ? value.items.front() : value;
+      if (!first.is(Sort::Integer) || first.number <= 0) continue;
+      const bool counts_colours = name.ends_with("channels") && first.number <= 4 && !contains(name, "out");
+      settings_.emplace(counts_colours ? Role::ImageChannels : role_of(name), value);
+    }
+  });
+}
+
+std::int64_t InputGuesser::setting(Role role, std::int64_t fallback) const {
+  const auto found = settings_.lower_bound(role);
+  if (found == settings_.end() || found->first != role) return fallback;
+  return found->second.is_sequence() ? found->second.items.front().number : found->second.number;
+}
+
+std::int64_t InputGuesser::length() const {
+  const std::int64_t limit = setting(Role::Length, sizes_.length());
+  return limit > 128 ? sizes_.length() : limit;
+}
+
+Shape InputGuesser::sides(std::size_t count) const {
+  if (count == 1) return {length()};
+  Shape plane = {sizes_.height(), sizes_.width()};
+  for (const Role role : {Role::ImageShape, Role::ImageSide}) {
+    const auto found = settings_.lower_bound(role);
+    if (found == settings_.end() || found->first != role) continue;
+    const Values& items = found->second.items;
+    plane = items.size() < 2 ? Shape(2, setting(role, 0)) : Shape{items[items.size() - 2].number, items.back().number};
+  }
+  if (count == 2) return plane;
+  if (!settings_.contains(Role::ImageSide)) plane = {12, 20};
+  return joined({setting(Role::Frames, 6)}, plane);
+}
+
+Shape InputGuesser::image(std::int64_t channels, std::size_t count) const {
+  return joined({count == 1 ? sizes_.batch() : 2, channels}, sides(count));
+}
+
+const Layer* InputGuesser::first_sized_layer() const {
+  const auto found = std::ranges::find_if(
+      layers_, [](const Layer& layer) { return layer.kind != "Parameter" && !layer.shape.empty(); });
+  return found == layers_.end() ? nullptr : &*found;
+}
+
+Values InputGuesser::for_layer(const Layer& layer, InputRole role) const {
+  const std::int64_t batch = sizes_.batch();
+  const std::int64_t size = layer.shape.empty() ? sizes_.first_width() : layer.shape.back();
+  if (is_embedding(layer)) return {tensor({batch, length()}, Fill::Index, size), tensor({batch}, Fill::Index, size)};
+  if (layer.kind == "Parameter") {
+    if (layer.shape.size() == 2) return {tensor({length(), layer.shape.front()}), tensor({batch, length(), size})};
+    if (layer.shape.size() > 2 && size == 1) return {tensor(image(std::ranges::max(layer.shape), 2))};
+    return {tensor({batch, length(), size}), tensor(image(size, 2))};
+  }
+  if (layer.kind == "GroupNorm") return {tensor(image(size, 2))};
+  if (side_count(layer) > 0) {
+    Values found = {tensor(image(size, std::min<std::size_t>(side_count(layer), 3)))};
+    if (side_count(layer) == 1) append(found, {tensor({batch, length(), size}), tensor({sizes_.length(), size})});
+    return found;
+  }
+  const Shape last = layer.shape.empty() ? Shape{size} : layer.shape;
+  // Rows, when a later layer normalises over them or makes images of them.
+  const bool takes_rows = role == InputRole::Vector || layer.kind.ends_with("Cell") ||
+                          std::ranges::any_of(layers_, [](const Layer& other) { return other.kind == "BatchNorm1d"; });
+  const bool makes_images = std::ranges::any_of(layers_, [](const Layer& other) { return side_count(other) > 1; });
+  Values found = {tensor(joined({batch, length()}, last)), tensor(joined({makes_images ? 2 : 4 * batch + 2}, last))};
+  if (takes_rows) std::swap(found[0], found[1]);
+  return found;
+}
+
+Values InputGuesser::features(const Parameter& parameter, InputRole role) const {
+  Values found;
+  const Layer* first = first_sized_layer();
+  const bool starts_with_convolution = first != nullptr && side_count(*first) > 1;
+  const bool knows_image = settings_.contains(Role::ImageSide) || settings_.contains(Role::ImageShape);
+  const std::int64_t colours =
+      starts_with_convolution ? first->shape.front() : setting(Role::ImageChannels, setting(Role::ImageShape, 3));
+  const bool is_video =
+      role == InputRole::Video || (first != nullptr && side_count(*first) == 3) || settings_.contains(Role::Frames);
+  const bool wants_image =
+      role == InputRole::Image || role == InputRole::Video || (role == InputRole::Features && knows_image);
+  if (wants_image && is_video) found.push_back(tensor(image(colours, 3)));
+  if (wants_image) found.push_back(tensor(image(colours, 2)));
+  if (first != nullptr && (!is_embedding(*first) || role != InputRole::Vector)) append(found, for_layer(*first, role));
+  for (std::size_t index = 0; index < std::min(layers_.size(), kLayersConsidered); ++index) {
+    if (!is_embedding(layers_[index]) || role != InputRole::Vector)
+      add_new(found, for_layer(layers_[index], role).front());
+  }
+  const std::int64_t batch = sizes_.batch();
+  const std::int64_t width = setting(Role::Width, first == nullptr ? sizes_.first_width() : first->shape.back());
+  if (role == InputRole::Vector) add_new(found, tensor({batch, width}));
+  for (const Shape& shape :
+       {Shape{batch, length(), width}, image(width, 2), Shape{4 * batch + 2, width}, image(width, 1), image(colours, 2),
+        joined(joined({2}, sides(2)), {width}), Shape{2, setting(Role::Heads, 4), length(), width}, image(width, 3),
+        joined(joined({2}, sides(3)), {width}), Shape{width}}) {
+    add_new(found, tensor(shape));
+  }
+  std::ranges::stable_partition(found, [&](const Value& value) { return value.shape.size() == parameter.usage.rank; });
+  return found;
+}
+
+Values InputGuesser::indices(const Shape& first, InputRole role) const {
+  std::int64_t bound = setting(Role::Classes, first.size() > 1 ? first[1] : 2);
+  if (const auto table = std::ranges::find_if(layers_, is_embedding); table != layers_.end())
+    bound = table->shape.front();
+  const std::int64_t batch = first.empty() ? sizes_.batch() : first.front();
+  Values found = {tensor({batch}, Fill::Index, bound),
+                  tensor({batch, first.size() > 1 ? first[1] : length()}, Fill::Index, bound)};
+  if (role == InputRole::Tokens) std::swap(found[0], found[1]);
+  if (first.size() > 2)
+    found.push_back(tensor(joined({batch}, Shape(first.begin() + 2, first.end())), Fill::Index, bound));
+  return found;
+}
+
+// Inputs whose shape follows from that of the first.
+Values InputGuesser::companions(InputRole role, const Shape& first) const {
+  const std::int64_t batch = first.empty() ? sizes_.batch() : first.front();
+  const std::int64_t steps = first.size() < 2 ? length() : first[first.size() == 4 ? 2 : 1];
+  const auto root = static_cast<std::int64_t>(std::sqrt(static_cast<double>(steps)));
+  switch (role) {
+    case InputRole::Mask:
+      return {tensor({batch, steps}, Fill::Mask),
+              tensor({batch, 1, steps}, Fill::Mask),
+              tensor({batch, 1, steps, steps}, Fill::Mask),
+              tensor({steps, steps}, Fill::Mask),
+              tensor({batch, steps, steps}, Fill::Mask),
+              tensor({batch, steps}, Fill::Binary),
+              tensor(first, Fill::Binary),
+              Value()};
+    case InputRole::Lengths:
+      return {tensor({batch}, Fill::Lengths, steps), integer(steps)};
+    case InputRole::Adjacency:
+      return {tensor({batch, batch}, Fill::Binary), tensor({batch, steps, steps}, Fill::Binary),
+              tensor({steps, steps}, Fill::Binary)};
+    case InputRole::Edges:
+      return {tensor({2, 3 * batch}, Fill::Index, batch)};
+    case InputRole::Time:
+      return {tensor({batch}, Fill::Uniform), tensor({batch}, Fill::Index, 10), tensor({batch, 1}, Fill::Uniform)};
+    case InputRole::Side:
+      return {integer(first.size() == 4 ? steps : root), integer(steps), integer(1)};
+    case InputRole::Sides:
+      return {first.size() == 4 ? integers({first[2], first[3]}) : integers({root, root}), integer(steps),
+              integers(first)};
+    case InputRole::Flag:
+      return {boolean(false), boolean(true)};
+    case InputRole::Tokens:
+    case InputRole::Labels:
+      return indices(first, role);
+    default:
+      return {};
+  }
+}
+
+Values InputGuesser::choices(std::size_t index, const Values& inputs) const {
+  const Parameter parameter = index < forward_.size() ? forward_[index] : Parameter{"x"};
+  const InputRole role = role_of_input(parameter);
+  const Values earlier(inputs.begin(), inputs.begin() + static_cast<std::ptrdiff_t>(std::min(index, inputs.size())));
+  const Value* first = first_tensor(earlier);
+  Values found = companions(role, first == nullptr ? Shape() : first->shape);
+  Values tensors = features(parameter, role);
+  if (first != nullptr) {
+    for (Value& value : tensors)
+      value.shape.front() = first->shape.empty() ? value.shape.front() : first->shape.front();
+    const bool is_alike = role != InputRole::Vector || first->shape.size() == 2;
+    tensors.insert(is_alike ? tensors.begin() : tensors.end(), *first);
+    if (role == InputRole::Labels && std::ranges::none_of(layers_, is_embedding)) {
+      found.insert(found.begin(), tensor(first->shape, Fill::Uniform));
+    }
+  }
+  Values lists;
+  for (const Value& item : std::span(tensors).first(3)) {
+    for (const std::size_t count : {parameter.usage.length, std::size_t{2}, std::size_t{4}, std::size_t{3}}) {
+      if (count > 1) add_new(lists, list(Values(count, item)));
+    }
+  }
+  append(found, role == InputRole::Several ? lists : tensors);
+  if (first != nullptr) append(found, indices(first->shape, role));
+  append(found, role == InputRole::Several ? tensors : Values{lists.front()});
+  if (first != nullptr) append(found, {Value(), integer(2), companions(InputRole::Sides, first->shape).front()});
+  return found;
+}
+
+std::vector<Values> InputGuesser::guesses(std::size_t count) const {
+  if (required_inputs(forward_) == 0) return {Values()};
+  std::vector<Values> found;
+  for (const Value& first : choices(0, {})) {
+    if (found.size() == count) break;
+    Values& inputs = found.emplace_back(Values{first});
+    while (inputs.size() < required_inputs(forward_)) inputs.push_back(choices(inputs.size(), inputs).front());
+  }
+  return found;
+}
+
+std::vector<std::size_t> InputGuesser::free_axes(const Value& input) const {
+  const Shape& shape = input.shape;
+  if (shape.size() == 2 && input.fill == Fill::Index) return {1};
+  if (shape.size() < 3) return {};
+  const auto expects = [&](bool with_sides, std::int64_t size) {
+    return std::ranges::any_of(layers_, [&](const Layer& layer) {
+      return (side_count(layer) > 0) == with_sides && !layer.shape.empty() && layer.shape.back() == size;
+    });
+  };
+  const bool is_channels_first =
+      expects(true, shape[1]) || (shape.size() > 3 && (shape[1] <= 4 || !expects(false, shape.back())));
+  std::vector<std::size_t> axes;
+  for (std::size_t axis = 1; axis + 1 < shape.size(); ++axis) axes.push_back(is_channels_first ? axis + 1 : axis);
+  // A video's frames are few already.
+  if (axes.size() > 2) axes.erase(axes.begin());
+  return axes;
+}
+
+}  // namespace kettlecorn::mine

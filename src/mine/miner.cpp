@@ -1,0 +1,126 @@
+#include "mine/miner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "mine/diagnosis.hpp"
+#include "mine/repairs.hpp"
+#include "mine/search.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace mine {
+namespace {
+
+// In units of one small trial.
+constexpr double kQuickEffort = 15;
+constexpr double kHostEffort = 50;
+constexpr double kObservedEffort = 20;
+constexpr double kFullEffort = 200;
+constexpr std::size_t kHostsTried = 3;
+
+std::optional<Drop> refusal(const ClassInfo& info, const Signature& forward) {
+  const auto brings_no_forward = [](const std::string& base) {
+    return base.ends_with(".Module") || base.ends_with(".ModuleList") || base.ends_with(".ModuleDict") ||
+           base.starts_with("abc.") || base.starts_with("typing.");
+  };
+  const bool assigns_forward = std::ranges::any_of(info.lineage, [](const Definition& owner) {
+    return std::ranges::any_of(owner.node->walk(),
+                               [](const Node& node) { return node.stores && node.text() == "forward"; });
+  });
+  if (info.methods("forward").empty() && !assigns_forward &&
+      std::ranges::all_of(info.external_bases, brings_no_forward)) {
+    return Drop{DropReason::NoForward, "the class has no forward method"};
+  }
+  for (const Parameter& parameter : forward) {
+    if (parameter.required() && parameter.passing == Parameter::Passing::KeywordOnly) {
+      return Drop{
+          DropReason::NoInputs,
+          fmt::format("forward takes `{}` only by keyword, and a task passes its inputs by position", parameter.name)};
+    }
+  }
+  return std::nullopt;
+}
+
+// One input through layers that check its size leaves little to get wrong. Anything else may run and yet be nonsense.
+bool is_convincing(const Attempt& attempt) {
+  bool has_guessed_module = false;
+  for (const Value& argument : attempt.plan.model.items)
+    has_guessed_module = has_guessed_module || argument.is(Value::Sort::Call);
+  return attempt.trial.cost.flops > 0 && attempt.trial.cost.weights > 0 && !has_guessed_module;
+}
+
+class Job {
+ public:
+  Job(Pool& pool, Parser& parser, const Slice& slice, double timeout_seconds)
+      : pool_(pool),
+        parser_(parser),
+        catalog_(slice.catalog()),
+        info_(slice.info()),
+        subject_(catalog_, info_, parser),
+        probe_(pool, catalog_.repository(), timeout_seconds) {}
+
+  Outcome<Task> run() {
+    if (const std::optional<Drop> drop = refusal(info_, subject_.forward())) return *drop;
+    Search search(subject_, probe_, subject_.first_plans());
+    std::optional<Attempt> found = search.run(subject_.forward().size() <= 1 ? kQuickEffort : 0);
+    const bool loads = found || search.furthest().trial.stage != Trial::Stage::Load;
+    if (loads && (!found || subject_.forward().size() > 1 || !is_convincing(*found))) {
+      if (std::optional<Attempt> observed = from_hosts()) found = std::move(observed);
+    }
+    if (!found) found = search.run(kFullEffort);
+    if (!found) return drop_for(search.furthest().trial, search.furthest().plan);
+    return Task{info_.name(), task_text(found->plan, *found->trial.cut), info_.name()};
+  }
+
+ private:
+  // Runs a model that contains the class, in a worker of its own, so that a host that hangs or crashes costs only time.
+  std::vector<Example> observe_in(const ClassInfo& host) {
+    Subject subject(catalog_, host, parser_);
+    if (refusal(host, subject.forward())) return {};
+    Probe probe(pool_, catalog_.repository(), probe_.seconds_left() / 3);
+    Search search(subject, probe, subject.first_plans());
+    const std::optional<Attempt> found = search.run_unchecked(kHostEffort);
+    // A host that fails late has still called the class.
+    std::vector<Example> examples = probe.trace(found ? found->plan : search.furthest().plan, info_.definition);
+    probe_.charge(probe.seconds_used());
+    return examples;
+  }
+
+  std::optional<Attempt> from_hosts() {
+    std::vector<const ClassInfo*> hosts = catalog_.hosts(info_);
+    hosts.resize(std::min(hosts.size(), kHostsTried));
+    for (const ClassInfo* host : hosts) {
+      if (probe_.exhausted()) break;
+      Proposals plans;
+      for (const Example& example : observe_in(*host)) {
+        plans.push_back({static_cast<int>(plans.size()), subject_.plan_from(example, Style::Literal)});
+      }
+      if (plans.empty()) continue;
+      if (std::optional<Attempt> found = Search(subject_, probe_, std::move(plans)).run(kObservedEffort)) return found;
+    }
+    return std::nullopt;
+  }
+
+  Pool& pool_;
+  Parser& parser_;
+  const Catalog& catalog_;
+  const ClassInfo& info_;
+  Subject subject_;
+  Probe probe_;
+};
+
+}  // namespace
+}  // namespace mine
+
+Miner::Miner(const WorkerSettings& settings, Parser& parser)
+    : pool_(std::make_unique<Pool>(settings, std::vector<std::string>{"probe"})), parser_(&parser) {}
+
+Miner::~Miner() = default;
+
+Outcome<Task> Miner::make_task(const Slice& slice, double timeout_seconds) {
+  return mine::Job(*pool_, *parser_, slice, timeout_seconds).run();
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,64 @@
+// One guess at a task, what came of trying it, and the task's text.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mine/cut.hpp"
+#include "mine/value.hpp"
+#include "task/drop.hpp"
+
+namespace kettlecorn::mine {
+
+struct Plan {
+  Value model;                   // the call of the constructor
+  std::optional<Values> inputs;  // left open until the built model's layers are known
+
+  bool operator==(const Plan&) const = default;
+};
+
+// A layer of the built model, or a bare parameter.
+struct Layer {
+  std::string kind;  // torch's class, or "Parameter"
+  Shape shape;       // what the layer expects of its input; a parameter's own shape
+};
+
+struct Operand {
+  Shape shape;
+  std::uint32_t sources = 0;  // a bit for each input that it was computed from
+};
+
+struct Cost {
+  double flops = 0;
+  double weights = 0;
+  double elements = 0;  // of all intermediate tensors
+  double operations = 0;
+};
+
+struct Trial {
+  // Where it failed, except that Built and Done are successes: of a plan without inputs, and of one with them.
+  enum class Stage : std::uint8_t { Load, Build, Built, Call, Output, Done };
+
+  Stage stage = Stage::Load;
+  std::string type;  // of the exception
+  std::string message;
+  std::string name;               // the missing module, name or attribute
+  std::vector<int> lines;         // of the slice, outermost call first
+  std::optional<DropReason> end;  // set when the trial ended its worker
+  std::int64_t steps = 0;         // torch calls that succeeded in the last stage
+  std::string operation;          // the torch call that failed, if one did
+  std::vector<Operand> operands;  // of the last torch call
+  std::vector<Layer> layers;
+  Cost cost;
+  std::shared_ptr<const Cut> cut;
+
+  bool got_further_than(const Trial& other) const;
+};
+
+// What a slice must hold for this plan: the class, and whatever its arguments name.
+CutRequest needs_of(const Plan& plan);
+std::string task_text(const Plan& plan, const Cut& cut);
+
+}  // namespace kettlecorn::mine

@@ -1,0 +1,57 @@
+// Tries plans in a sandboxed worker.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+
+#include "mine/evidence.hpp"
+#include "mine/plan.hpp"
+#include "worker/pool.hpp"
+
+namespace kettlecorn::mine {
+
+class Probe {
+ public:
+  // The clock starts when the first worker is ready.
+  Probe(Pool& pool, const Repository& repository, double timeout_seconds)
+      : pool_(pool), repository_(repository), timeout_seconds_(timeout_seconds) {}
+
+  Trial run(const Plan& plan);
+  // Runs the plan's finished text from the start. Returns `passed`, the plan's trial, or else the failure.
+  Trial check(const Plan& plan, const Trial& passed);
+  // How the plan's model makes and calls the instances of `guest` inside it.
+  std::vector<Example> trace(const Plan& plan, const Definition& guest);
+
+  // After a timeout, or when too many workers have died, every further trial fails in the same way.
+  bool exhausted() const { return ended_.has_value(); }
+  double seconds_left() const { return timeout_seconds_ - seconds_used_; }
+  void charge(double seconds) { seconds_used_ += seconds; }
+  double seconds_used() const { return seconds_used_; }
+  // The work of all trials so far, in units of one small trial. Unlike time, it is the same on every run.
+  double effort() const { return effort_; }
+
+ private:
+  struct Loaded {
+    Trial trial;
+    int number = -1;  // negative if the slice did not load
+  };
+
+  Json ask(std::string_view function, const Json& arguments, Trial& trial);
+  Loaded load(const Plan& plan);
+
+  Pool& pool_;
+  const Repository& repository_;
+  double timeout_seconds_;
+  double seconds_used_ = 0;
+  double effort_ = 0;
+  int deaths_ = 0;
+  std::optional<Trial> ended_;
+  std::optional<Worker> worker_;
+  NameSet missing_;
+  std::map<std::pair<std::vector<const Node*>, NameSet>, Loaded> loaded_;
+  std::pair<int, std::string> built_;  // the slice and expression of the worker's model
+  Trial build_;
+};
+
+}  // namespace kettlecorn::mine

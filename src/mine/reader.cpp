@@ -1,0 +1,191 @@
+#include "mine/reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+constexpr std::uintmax_t kMaxSourceBytes = 4 << 20;
+constexpr std::uintmax_t kMaxDocumentBytes = 1 << 20;
+constexpr std::uintmax_t kMaxSettingsBytes = 32 << 10;
+constexpr std::size_t kMaxSettings = 2000;
+
+bool is_passed_over(const fs::path& folder) {
+  const std::string name = folder.filename().string();
+  std::error_code ignored;
+  return name.starts_with('.') || name == "__pycache__" || name == "node_modules" ||
+         fs::exists(folder / "pyvenv.cfg", ignored);
+}
+
+// Links are never followed: what one points to is either outside the folder, or read under its own name.
+void list_files(const fs::path& root, const fs::path& folder, std::vector<fs::path>& files,
+                std::vector<SkippedFile>& skipped) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    std::error_code ignored;
+    const fs::file_status status = entry->symlink_status(ignored);
+    if (fs::is_directory(status) && !is_passed_over(entry->path())) list_files(root, entry->path(), files, skipped);
+    if (fs::is_regular_file(status) && !entry->path().filename().string().starts_with("._"))
+      files.push_back(entry->path());
+    if (fs::is_symlink(status) && entry->path().extension() == ".py") {
+      skipped.push_back({entry->path().lexically_relative(root).string(), "it is a link, and links are not followed"});
+    }
+  }
+  if (error && folder == root) throw UserError(fmt::format("cannot read {}: {}", root.string(), error.message()));
+  if (error) skipped.push_back({folder.lexically_relative(root).string(), error.message()});
+}
+
+// The fenced blocks of a Markdown text that are marked as Python or not marked at all, without their prompts.
+std::vector<std::string> code_blocks(std::string_view text) {
+  std::vector<std::string> blocks;
+  std::optional<std::size_t> margin;
+  bool is_python = false;
+  for (std::string_view line : split_lines(text)) {
+    if (trim(line).starts_with("```")) {
+      const std::string language = to_lower(trim(trim(line).substr(3)));
+      is_python = !margin && (language.empty() || language.starts_with("py"));
+      margin = margin ? std::nullopt : std::optional(line.find('`'));
+      if (is_python) blocks.emplace_back();
+    } else if (is_python) {
+      line.remove_prefix(std::min({*margin, line.find_first_not_of(' '), line.size()}));
+      if (line.starts_with(">>> ") || line.starts_with("... ")) line.remove_prefix(4);
+      blocks.back().append(line).push_back('\n');
+    }
+  }
+  std::erase_if(blocks, [](const std::string& block) { return !contains(block, "import "); });
+  return blocks;
+}
+
+bool is_plain(const Json& value) {
+  return value.is_number() || value.is_boolean() || (value.is_string() && value.dump().size() < 32) ||
+         (value.is_array() && !value.empty() && value.size() <= 8 &&
+          std::ranges::all_of(value, [](const Json& item) { return item.is_number(); }));
+}
+
+void add_setting(std::string_view key, const Json& value, std::vector<Setting>& settings) {
+  if (settings.size() < kMaxSettings && is_plain(value) &&
+      std::ranges::find(settings, key, &Setting::key) == settings.end()) {
+    settings.push_back({std::string(key), dump_json(value)});
+  }
+}
+
+void add_json_settings(const Json& object, std::vector<Setting>& settings) {
+  if (!object.is_object()) return;
+  for (const auto& [key, value] : object.items()) {
+    add_setting(key, value, settings);
+    add_json_settings(value, settings);
+  }
+}
+
+// Only YAML's `key: value` lines, which is all that a hint needs.
+void add_yaml_settings(std::string_view text, std::vector<Setting>& settings) {
+  for (std::string_view line : split_lines(text)) {
+    line = trim(line.substr(0, line.find('#')));
+    const std::size_t colon = line.find(": ");
+    if (colon == std::string_view::npos) continue;
+    const std::string word = replace_all(trim(line.substr(colon + 1)), "'", "\"");
+    const bool is_word = std::ranges::all_of(word, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+    std::optional<Json> value = parse_json(word == "True" || word == "False" ? to_lower(word) : word);
+    if (!value && is_word) value = word;
+    if (value) add_setting(line.substr(0, colon), *value, settings);
+  }
+}
+
+class Reader {
+ public:
+  Reader(Parser& parser, std::vector<SkippedFile>& skipped) : parser_(parser), skipped_(skipped) {}
+
+  void read_source(const fs::path& file, const std::string& path) {
+    if (size_of(file) > kMaxSourceBytes)
+      return skip(path, fmt::format("it is larger than {} MiB", kMaxSourceBytes >> 20));
+    std::string text;
+    try {
+      text = read_file(file);
+    } catch (const UserError& error) {
+      return skip(path, error.what());
+    }
+    auto parsed = parser_.parse(text);
+    if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed)) {
+      return skip(path, fmt::format("line {}: {}", error->line, error->message));
+    }
+    files.units.emplace_back(path, std::get<syntax::Tree>(std::move(parsed)), false);
+  }
+
+  void read_other(const fs::path& file, const std::string& path) {
+    const fs::path type = file.extension();
+    if (type == ".md") {
+      for (const std::string& block : code_blocks(optional_text(file, kMaxDocumentBytes))) {
+        auto parsed = parser_.parse(block);
+        if (auto* tree = std::get_if<syntax::Tree>(&parsed)) files.units.emplace_back(path, std::move(*tree), true);
+      }
+    } else if (type == ".yaml" || type == ".yml") {
+      add_yaml_settings(optional_text(file, kMaxSettingsBytes), files.settings);
+    } else if (type == ".json") {
+      add_json_settings(parse_json(optional_text(file, kMaxSettingsBytes)).value_or(Json()), files.settings);
+    }
+  }
+
+  RepositoryFiles files;
+
+ private:
+  static std::uintmax_t size_of(const fs::path& file) {
+    std::error_code error;
+    const std::uintmax_t size = fs::file_size(file, error);
+    return error ? 0 : size;
+  }
+
+  // Evidence is optional, so a file of it that is large or unreadable counts as empty.
+  static std::string optional_text(const fs::path& file, std::uintmax_t limit) {
+    try {
+      return size_of(file) > limit ? "" : read_file(file);
+    } catch (const UserError&) {
+      return {};
+    }
+  }
+
+  void skip(const std::string& path, std::string message) {
+    skipped_.push_back({path, std::move(message)});
+    files.unparsed.push_back(path);
+  }
+
+  Parser& parser_;
+  std::vector<SkippedFile>& skipped_;
+};
+
+}  // namespace
+
+RepositoryFiles read_repository(const fs::path& folder_or_file, Parser& parser, std::vector<SkippedFile>& skipped) {
+  std::error_code error;
+  const fs::path root = fs::canonical(folder_or_file, error);
+  if (error) throw UserError(fmt::format("cannot read {}: {}", folder_or_file.string(), error.message()));
+  Reader reader(parser, skipped);
+  reader.files.root_name = "root";
+  if (fs::is_regular_file(root)) {
+    reader.read_source(root, folder_or_file.filename().string());
+    return std::move(reader.files);
+  }
+  if (root.has_filename()) reader.files.root_name = root.filename().string();
+  std::vector<fs::path> files;
+  list_files(root, root, files, skipped);
+  std::ranges::sort(files, {}, [](const fs::path& file) { return file.native(); });
+  for (const fs::path& file : files) {
+    const std::string path = file.lexically_relative(root).string();
+    if (file.extension() == ".py") {
+      reader.read_source(file, path);
+    } else {
+      reader.read_other(file, path);
+    }
+  }
+  std::ranges::sort(skipped, {}, &SkippedFile::path);
+  return std::move(reader.files);
+}
+
+}  // namespace kettlecorn::mine

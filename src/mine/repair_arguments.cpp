@@ -1,0 +1,175 @@
+#include <algorithm>
+
+#include "mine/repairs.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+using Sort = Value::Sort;
+using Stage = Trial::Stage;
+
+constexpr std::size_t kMaxSlots = 60;
+constexpr int kUnsuspected = 8;
+
+// A named argument somewhere inside the constructor's call; `path` leads to the call or dict that takes it.
+struct Slot {
+  std::vector<std::size_t> path;
+  Parameter parameter;
+};
+
+template <class Tree>
+Tree& at(Tree& root, const std::vector<std::size_t>& path) {
+  Tree* value = &root;
+  for (const std::size_t index : path) value = &value->items[index];
+  return *value;
+}
+
+bool is_open_object(const Value& value) {
+  return value.is(Sort::Dict) || (value.is(Sort::Call) && value.text.ends_with("Namespace"));
+}
+
+class ArgumentRepairs {
+ public:
+  ArgumentRepairs(Subject& subject, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out)
+      : subject_(subject), plan_(plan), trial_(trial), diagnosis_(diagnosis), out_(out) {
+    for (const Parameter& parameter : subject.constructor()) {
+      if (parameter.passing != Parameter::Passing::Variadic && !parameter.positional_only)
+        slots_.push_back({{}, parameter});
+    }
+    collect(plan.model, {});
+  }
+
+  void follow_message() {
+    for (const std::vector<std::size_t>& path : owners_) {
+      Plan plan = plan_;
+      Value& owner = at(plan.model, path);
+      const bool takes_words =
+          diagnosis_.symptom == Symptom::MissingField
+              ? is_open_object(owner)
+              : diagnosis_.symptom == Symptom::MissingArgument && path.empty() && trial_.stage == Stage::Build;
+      for (const std::string& word : diagnosis_.words) {
+        if (diagnosis_.symptom == Symptom::UnexpectedArgument) owner.erase(word);
+        if (takes_words && owner.find(word) == nullptr && !word.empty()) {
+          owner.set(word, subject_.arguments().choices(subject_.arguments().parameter_of(owner, word)).front());
+        }
+      }
+      out_.push_back({0, std::move(plan)});
+    }
+  }
+
+  void reconcile(std::int64_t from, std::int64_t to) {
+    for (const Slot& slot : slots_) {
+      const std::optional<Value> value = current(slot);
+      if (!value || !value->is(Sort::Integer) || value->number < 2) continue;
+      if (value->number == from) {
+        propose(3, slot, integer(to));
+      } else if (is_width(role_of(slot.parameter)) && from % value->number == 0 && to % (from / value->number) == 0) {
+        propose(5, slot, integer(to / (from / value->number)));
+      }
+    }
+  }
+
+  // Lists that are zipped together must be equally long.
+  void even_out_lists() {
+    for (const std::size_t length : {4U, 3U, 2U, 5U}) {
+      Plan plan{plan_.model, std::nullopt};
+      for (Value& argument : plan.model.items) {
+        if (argument.is(Sort::List) && !argument.items.empty()) argument.items.resize(length, argument.items.back());
+      }
+      if (plan.model != plan_.model)
+        out_.push_back({diagnosis_.symptom == Symptom::WrongRank ? 2 : 5, std::move(plan)});
+    }
+  }
+
+  void try_other_choices() {
+    const std::map<std::string, int> distances = suspects(subject_.tree_of(trial_.cut), trial_.lines);
+    const int base = trial_.stage == Stage::Build ? 1 : 4;
+    for (const Slot& slot : slots_) {
+      const std::string& name = slot.parameter.name;
+      const auto found = distances.find(name);
+      int distance = found == distances.end() ? kUnsuspected : found->second;
+      if (name.size() > 2 && contains(trial_.message, name)) distance = 0;
+      const bool is_given = at(plan_.model, slot.path).find(name) != nullptr;
+      if (distance == kUnsuspected && !is_given) continue;
+      const std::optional<Value> value = current(slot);
+      int rank = 0;
+      for (const Value& choice : subject_.arguments().choices(slot.parameter)) {
+        if (choice == value) continue;
+        propose(base + distance + (is_called_for(choice) ? 0 : 1 + rank++), slot, choice);
+      }
+    }
+  }
+
+ private:
+  void collect(const Value& owner, const std::vector<std::size_t>& path) {
+    if (owner.is(Sort::Call) || owner.is(Sort::Dict)) owners_.push_back(path);
+    for (std::size_t index = 0; index < owner.items.size() && slots_.size() < kMaxSlots; ++index) {
+      const bool is_named = index < owner.keys.size() && !owner.keys[index].empty();
+      if (is_named && (!path.empty() || find_parameter(subject_.constructor(), owner.keys[index]) == nullptr)) {
+        slots_.push_back({path, subject_.arguments().parameter_of(owner, owner.keys[index])});
+      }
+      std::vector<std::size_t> inner = path;
+      inner.push_back(index);
+      collect(owner.items[index], inner);
+    }
+  }
+
+  std::optional<Value> current(const Slot& slot) {
+    const Value* given = at(plan_.model, slot.path).find(slot.parameter.name);
+    return given != nullptr ? *given : subject_.default_of(slot.parameter);
+  }
+
+  bool is_called_for(const Value& choice) const {
+    switch (diagnosis_.symptom) {
+      case Symptom::WantsSequence:
+        return choice.is_sequence();
+      case Symptom::WantsScalar:
+        return choice.is(Sort::Integer);
+      case Symptom::WantsCallable:
+        return choice.is(Sort::Symbol) || choice.is(Sort::Call);
+      default:
+        return false;
+    }
+  }
+
+  // The inputs follow a changed size. They are also guessed afresh, in case they only suited the old model.
+  void propose(int cost, const Slot& slot, const Value& value) {
+    Plan plan = plan_;
+    const std::optional<Value> old = current(slot);
+    Value& owner = at(plan.model, slot.path);
+    owner.set(slot.parameter.name, value);
+    if (value == subject_.default_of(slot.parameter)) owner.erase(slot.parameter.name);
+    if (plan.inputs) {
+      out_.push_back({cost + 3, {plan.model, std::nullopt}});
+      if (old && old->is(Sort::Integer) && old->number > 4 && value.is(Sort::Integer) && value.number > 0) {
+        replace_size(*plan.inputs, old->number, value.number);
+      }
+    }
+    out_.push_back({cost, std::move(plan)});
+  }
+
+  Subject& subject_;
+  const Plan& plan_;
+  const Trial& trial_;
+  const Diagnosis& diagnosis_;
+  Proposals& out_;
+  std::vector<Slot> slots_;
+  std::vector<std::vector<std::size_t>> owners_;
+};
+
+}  // namespace
+
+void repair_arguments(Subject& subject, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis,
+                      Proposals& out) {
+  ArgumentRepairs repairs(subject, plan, trial, diagnosis, out);
+  repairs.follow_message();
+  for (const auto& [first, second] : diagnosis.clashes) {
+    repairs.reconcile(first, second);
+    repairs.reconcile(second, first);
+  }
+  repairs.even_out_lists();
+  repairs.try_other_choices();
+}
+
+}  // namespace kettlecorn::mine

@@ -1,0 +1,198 @@
+#include <algorithm>
+#include <cmath>
+
+#include "mine/repairs.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+using Sort = Value::Sort;
+using Change = std::function<void(Value& tensor)>;
+
+constexpr double kMaxInputElements = 4e6;
+
+void change_tensors(Value& input, const Change& change) {
+  visit(input, [&](Value& value) {
+    if (value.is(Sort::Tensor)) change(value);
+  });
+}
+
+bool is_sound(const Values& inputs) {
+  bool sound = true;
+  visit(list(inputs), [&](const Value& value) {
+    double elements = 1;
+    for (const std::int64_t size : value.shape)
+      elements *= size > 0 ? static_cast<double>(size) : kMaxInputElements + 1;
+    sound = sound && elements <= kMaxInputElements;
+  });
+  return sound;
+}
+
+class InputRepairs {
+ public:
+  InputRepairs(Subject& subject, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out)
+      : subject_(subject),
+        plan_(plan),
+        inputs_(*plan.inputs),
+        guesser_(subject.inputs(plan, trial)),
+        diagnosis_(diagnosis),
+        out_(out) {
+    for (const Operand& operand : trial.operands) culprits_ |= operand.sources;
+    if (culprits_ == 0 || trial.operation.empty()) culprits_ = ~0U;
+  }
+
+  // The model met the size `from` where it wanted `to`.
+  void reconcile(std::int64_t from, std::int64_t to, int cost) {
+    propose(cost, [&](Value& tensor) {
+      const auto met = std::ranges::find(tensor.shape, from);
+      const auto wanted = std::ranges::find(tensor.shape, to);
+      if (met != tensor.shape.end() && wanted != tensor.shape.end() && met != tensor.shape.begin())
+        std::iter_swap(met, wanted);
+    });
+    propose(cost, [&](Value& tensor) { std::ranges::replace(tensor.shape, from, to); });
+    // The size that it met may be a multiple of an input's, or a sum that includes one.
+    for (const bool last : {true, false}) {
+      const auto axis = [last](Value& tensor) -> std::int64_t& { return last ? tensor.shape.back() : tensor.shape[1]; };
+      propose(cost + 2, [&](Value& tensor) {
+        if (tensor.shape.size() > 1 && axis(tensor) * to % from == 0) axis(tensor) = axis(tensor) * to / from;
+      });
+      propose(cost + 3, [&](Value& tensor) {
+        if (tensor.shape.size() > 1 && axis(tensor) <= from) axis(tensor) += to - from;
+      });
+    }
+    const double ratio = static_cast<double>(to) / static_cast<double>(from);
+    for (const double power : {0.5, 1.0}) {
+      scale_sides(cost + 2, std::pow(ratio, power), false);
+      scale_sides(cost + 3, std::pow(ratio, power), true);
+    }
+  }
+
+  void follow_symptom() {
+    switch (diagnosis_.symptom) {
+      case Symptom::WantsIntegers:
+        return refill(Fill::Index, 4);
+      case Symptom::WantsBooleans:
+        return refill(Fill::Mask, 0);
+      case Symptom::WantsFloats:
+        return refill(Fill::Normal, 0);
+      case Symptom::BadValues:
+        propose(0, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Normal ? Fill::Uniform : tensor.fill; });
+        return propose(1, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Mask ? Fill::AllTrue : tensor.fill; });
+      case Symptom::IndexOutOfRange:
+        return propose(1, [](Value& tensor) { tensor.number = std::min(tensor.number, tensor.low + 2); });
+      case Symptom::MissingArgument:
+        return add_input(0);
+      default:
+        return add_input(5);
+    }
+  }
+
+  void try_other_sides() {
+    const bool is_geometry = diagnosis_.symptom == Symptom::TooSmall || diagnosis_.symptom == Symptom::NotDivisible;
+    int cost = is_geometry ? 1 : 3;
+    for (const auto& [side, length] :
+         {std::pair(32, 64), {64, 49}, {56, 65}, {128, 50}, {28, 16}, {224, 196}, {256, 256}, {8, 1024}}) {
+      propose(cost++, [&, side = side, length = length](Value& tensor) {
+        const std::vector<std::size_t> axes = guesser_.free_axes(tensor);
+        for (const std::size_t axis : axes) tensor.shape[axis] = axes.size() > 1 ? side : length;
+      });
+    }
+  }
+
+  void try_other_choices() {
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      int cost = is_culprit(index) ? 2 : 5;
+      for (const Value& choice : guesser_.choices(index, inputs_)) {
+        Values inputs = inputs_;
+        inputs[index] = choice;
+        const bool is_called_for = (diagnosis_.rank > 0 && choice.shape.size() == diagnosis_.rank) ||
+                                   (diagnosis_.symptom == Symptom::WantsSequence && choice.is_sequence());
+        if (choice != inputs_[index]) add(is_called_for ? cost / 3 : cost++, inputs);
+        if (index > 0 || !is_called_for) continue;
+        for (std::size_t later = 1; later < inputs.size(); ++later)
+          inputs[later] = guesser_.choices(later, inputs).front();
+        add(cost / 3, inputs);
+      }
+    }
+  }
+
+ private:
+  bool is_culprit(std::size_t index) const { return index < 32 && ((culprits_ >> index) & 1U) != 0; }
+
+  void add(int cost, Values inputs) {
+    if (inputs != inputs_ && is_sound(inputs)) out_.push_back({cost, {plan_.model, std::move(inputs)}});
+  }
+
+  // Makes a change to all inputs, and to each one alone that the failing call depends on.
+  void propose(int cost, const Change& change) {
+    Values all = inputs_;
+    for (Value& input : all) change_tensors(input, change);
+    add(cost, all);
+    for (std::size_t index = inputs_.size(); index-- > 0 && inputs_.size() > 1;) {
+      Values one = inputs_;
+      one[index] = all[index];
+      if (is_culprit(index)) add(cost, one);
+    }
+  }
+
+  void refill(Fill fill, std::int64_t bound) {
+    propose(1, [&](Value& value) { value = tensor(value.shape, fill, bound); });
+  }
+
+  // Makes images square with their sides scaled, and perhaps rounded to the nearest size that data sets have.
+  void scale_sides(int cost, double factor, bool to_usual) {
+    static const Shape kUsual = {7, 8, 14, 16, 28, 32, 48, 56, 64, 84, 96, 112, 128, 224, 256, 299};
+    propose(cost, [&](Value& tensor) {
+      const std::vector<std::size_t> axes = guesser_.free_axes(tensor);
+      if (axes.size() != 2) return;
+      const double side = factor * std::sqrt(static_cast<double>(tensor.shape[axes[0]] * tensor.shape[axes[1]]));
+      const auto distance = [side](std::int64_t usual) {
+        return std::abs(std::log(static_cast<double>(usual) / side));
+      };
+      tensor.shape[axes[0]] = tensor.shape[axes[1]] =
+          to_usual ? std::ranges::min(kUsual, {}, distance) : std::llround(std::min(side, 1e4));
+    });
+  }
+
+  void add_input(int cost) {
+    const Signature& forward = subject_.forward();
+    const bool has_room =
+        inputs_.size() < forward.size() && forward[inputs_.size()].passing != Parameter::Passing::KeywordOnly;
+    if (!has_room && diagnosis_.symptom != Symptom::MissingArgument) return;
+    Values inputs = inputs_;
+    inputs.push_back(guesser_.choices(inputs.size(), inputs).front());
+    add(cost, std::move(inputs));
+  }
+
+  Subject& subject_;
+  const Plan& plan_;
+  const Values& inputs_;
+  InputGuesser guesser_;
+  const Diagnosis& diagnosis_;
+  Proposals& out_;
+  std::uint32_t culprits_ = 0;
+};
+
+}  // namespace
+
+void replace_size(Values& inputs, std::int64_t from, std::int64_t to) {
+  for (Value& input : inputs) {
+    change_tensors(input, [&](Value& tensor) {
+      if (!tensor.shape.empty()) std::replace(tensor.shape.begin() + 1, tensor.shape.end(), from, to);
+      if (tensor.number == from && to > tensor.low) tensor.number = to;
+    });
+  }
+}
+
+void repair_inputs(Subject& subject, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out) {
+  InputRepairs repairs(subject, plan, trial, diagnosis, out);
+  repairs.follow_symptom();
+  for (const auto& [met, wanted] : diagnosis.clashes) {
+    repairs.reconcile(met, wanted, 0);
+    repairs.reconcile(wanted, met, 1);
+  }
+  repairs.try_other_sides();
+  repairs.try_other_choices();
+}
+
+}  // namespace kettlecorn::mine

@@ -1,0 +1,98 @@
+// A repository's parsed files, and what each name in them means across imports.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "mine/modules.hpp"
+#include "mine/unit.hpp"
+#include "syntax/parser.hpp"
+
+namespace kettlecorn::mine {
+
+// A setting from a JSON or YAML file, as written there.
+struct Setting {
+  std::string key;
+  std::string json;
+};
+
+struct RepositoryFiles {
+  std::string root_name;
+  std::deque<Unit> units;
+  std::vector<std::string> unparsed;
+  std::vector<Setting> settings;
+};
+
+struct Variable {
+  const Unit* unit = nullptr;
+  const Node* scope = nullptr;  // null at the top level
+  std::string name;
+
+  auto operator<=>(const Variable&) const = default;
+};
+
+struct Meaning {
+  enum class Sort : std::uint8_t { unbound, external, module, variable };
+
+  Sort sort = Sort::unbound;
+  // external: its dotted name. module: its key. unbound: why, when an import is to blame.
+  std::string path{};
+  // external: the import that brought it in, and that import's unit in `variable.unit`.
+  const Node* alias = nullptr;
+  Variable variable{};
+  std::vector<Binding> bindings{};  // of the variable: those that can reach the use
+
+  // The class or function that the variable holds; its node is null if it may hold anything else.
+  Definition definition() const;
+};
+
+// Immutable, and so safe to share between threads.
+class Repository {
+ public:
+  Repository(RepositoryFiles files, syntax::Vocabulary vocabulary);
+  Repository(const Repository&) = delete;
+  Repository& operator=(const Repository&) = delete;
+
+  const std::deque<Unit>& units() const { return files_.units; }
+  const std::vector<Setting>& settings() const { return files_.settings; }
+  const syntax::Vocabulary& vocabulary() const { return vocabulary_; }
+
+  // What a variable holds just before `place` runs, or at the end of its scope when `place` is null.
+  Meaning lookup(const Variable& variable, const Node* place) const;
+  // What a name means where it stands.
+  Meaning meaning_of_name(const Unit& unit, const Node& name) const;
+  // The same for a name or a chain of attributes. Attributes of variables are unbound.
+  Meaning meaning_of(const Unit& unit, const Node& expression) const;
+  Meaning meaning_of_import(const Unit& unit, const Node& alias) const;
+  Meaning member(const std::string& module_key, const std::string& name) const;
+
+  // The units that a unit's imports name, in source order.
+  const std::vector<const Unit*>& imported_units(const Unit& unit) const { return imported_units_[unit.index]; }
+  // The modules outside the repository that the unit imports with `*`, itself or through other star imports.
+  std::vector<std::string> external_stars(const Unit& unit) const;
+  // A hash of the files joined to this one by imports in either direction, and of the settings.
+  const std::string& neighbourhood_hash(const Unit& unit) const { return neighbourhood_hashes_[unit.index]; }
+
+ private:
+  using Visiting = std::set<Variable>;
+
+  void index_imports(const Unit& unit);
+  void hash_neighbourhoods();
+  const Unit* star_source(const Node& alias) const;
+  bool exports(const Unit& unit, const std::string& name, std::set<const Unit*>& seen) const;
+  std::vector<Binding> all_bindings(const Variable& variable) const;
+  Meaning lookup(const Variable& variable, const Node* place, Visiting& visiting) const;
+  Meaning follow(const Unit& unit, const Node& alias, const std::string& name, Visiting& visiting) const;
+  Meaning member(const std::string& module_key, const std::string& name, Visiting& visiting) const;
+
+  RepositoryFiles files_;
+  syntax::Vocabulary vocabulary_;
+  ModuleTable modules_;
+  std::map<const Node*, std::string> import_keys_;  // by alias, for imports from the repository
+  std::vector<std::vector<const Unit*>> imported_units_;
+  std::vector<std::string> neighbourhood_hashes_;
+};
+
+}  // namespace kettlecorn::mine

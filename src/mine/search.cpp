@@ -1,0 +1,109 @@
+#include "mine/search.hpp"
+
+#include <algorithm>
+
+#include "mine/repairs.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+using Stage = Trial::Stage;
+
+constexpr std::size_t kFirstInputs = 8;
+constexpr int kCostOfNoProgress = 3;
+constexpr int kShrinkRounds = 8;
+
+}  // namespace
+
+Search::Search(Subject& subject, Probe& probe, Proposals first_plans) : subject_(subject), probe_(probe) {
+  for (Proposal& first : first_plans)
+    queue_[{first.cost, 0, queue_.size()}] = {std::move(first.plan), first.cost, nullptr};
+}
+
+void Search::note_failure(const Attempt& attempt) {
+  if (!furthest_ || attempt.trial.end || (!furthest_->trial.end && attempt.trial.got_further_than(furthest_->trial)))
+    furthest_ = attempt;
+}
+
+// Progress forgives the changes that led to it. The same error again ends a line of changes.
+void Search::expand(int cost, const Entry& entry, const Trial& trial) {
+  Proposals proposals;
+  if (trial.stage == Stage::Built) {
+    for (Values& inputs : subject_.inputs(entry.plan, trial).guesses(kFirstInputs)) {
+      proposals.push_back({2 * static_cast<int>(proposals.size()), {entry.plan.model, std::move(inputs)}});
+    }
+    if (!entry.parent || entry.parent->stage == Stage::Build) cost = entry.origin;
+  } else if (trial.stage != Stage::Load && !trial.end) {
+    const bool is_first = !entry.parent || entry.parent->stage == Stage::Built;
+    const Diagnosis diagnosis = diagnose(trial);
+    if (diagnosis.symptom == Symptom::TooLarge) {
+      proposals = smaller_plans(subject_, entry.plan, trial);
+    } else {
+      const bool is_repeat = !is_first && trial.message == entry.parent->message &&
+                             trial.lines == entry.parent->lines && trial.steps <= entry.parent->steps;
+      if (is_repeat) return;
+      if (trial.stage != Stage::Build) repair_inputs(subject_, entry.plan, trial, diagnosis, proposals);
+      repair_arguments(subject_, entry.plan, trial, diagnosis, proposals);
+    }
+    const bool is_asked_for =
+        diagnosis.symptom == Symptom::MissingField || diagnosis.symptom == Symptom::UnexpectedArgument;
+    if (!furthest_ || trial.got_further_than(furthest_->trial)) {
+      cost = std::min(cost, entry.origin);
+    } else if (!is_first && !is_asked_for) {
+      cost += trial.got_further_than(*entry.parent) ? 0 : kCostOfNoProgress;
+    }
+  }
+  const auto parent = std::make_shared<const Trial>(trial);
+  for (std::size_t index = 0; index < proposals.size(); ++index) {
+    queue_[{cost + proposals[index].cost, -static_cast<int>(tried_.size()), index}] = {std::move(proposals[index].plan),
+                                                                                       entry.origin, parent};
+  }
+}
+
+std::optional<Attempt> Search::explore(double effort) {
+  const double limit = probe_.effort() + effort;
+  while (!queue_.empty() && (!furthest_ || (probe_.effort() < limit && !probe_.exhausted()))) {
+    const auto next = queue_.extract(queue_.begin());
+    const Entry& entry = next.mapped();
+    if (std::ranges::find(tried_, entry.plan) != tried_.end()) continue;
+    tried_.push_back(entry.plan);
+    const Attempt attempt{entry.plan, probe_.run(entry.plan)};
+    if (attempt.trial.stage == Stage::Done) return attempt;
+    expand(std::get<0>(next.key()), entry, attempt.trial);
+    if (attempt.trial.stage != Stage::Built) note_failure(attempt);
+  }
+  return std::nullopt;
+}
+
+Attempt Search::shrink(Attempt attempt) {
+  for (int round = 0; round < kShrinkRounds && excess(attempt.trial.cost) > 0; ++round) {
+    const double before = excess(attempt.trial.cost);
+    for (Proposal& smaller : smaller_plans(subject_, attempt.plan, attempt.trial)) {
+      Trial trial = probe_.run(smaller.plan);
+      if (trial.stage != Stage::Done || excess(trial.cost) >= before) continue;
+      attempt = {std::move(smaller.plan), std::move(trial)};
+      break;
+    }
+    if (excess(attempt.trial.cost) == before) break;
+  }
+  return attempt;
+}
+
+std::optional<Attempt> Search::run_unchecked(double effort) {
+  std::optional<Attempt> found = explore(effort);
+  return found ? std::optional(shrink(std::move(*found))) : std::nullopt;
+}
+
+std::optional<Attempt> Search::run(double effort) {
+  const double limit = probe_.effort() + effort;
+  while (std::optional<Attempt> found = run_unchecked(limit - probe_.effort())) {
+    Attempt& attempt = *found;
+    attempt.trial = probe_.check(attempt.plan, attempt.trial);
+    if (attempt.trial.stage == Stage::Done) return attempt;
+    expand(0, {attempt.plan, 0, nullptr}, attempt.trial);
+    note_failure(attempt);
+  }
+  return std::nullopt;
+}
+
+}  // namespace kettlecorn::mine

@@ -1,0 +1,96 @@
+#include <algorithm>
+
+#include "mine/repairs.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+using Sort = Value::Sort;
+
+constexpr Cost kBudget{.flops = 3e8, .weights = 4e6, .elements = 1e7, .operations = 400};
+
+// Applies `smaller` to every integer argument that has one of the roles, and to the inputs' axes of that size.
+Plan with_smaller(Subject& subject, Plan plan, const std::function<bool(Role)>& has_role,
+                  std::int64_t (*smaller)(std::int64_t)) {
+  const Plan before = plan;
+  for (const Parameter& parameter : subject.constructor()) {
+    const std::optional<Value> fallback = subject.default_of(parameter);
+    if (fallback && plan.model.find(parameter.name) == nullptr && !parameter.positional_only)
+      plan.model.set(parameter.name, *fallback);
+  }
+  std::map<std::int64_t, std::int64_t> changed;
+  visit(plan.model, [&](Value& owner) {
+    for (std::size_t index = 0; index < owner.keys.size(); ++index) {
+      if (!has_role(role_of(owner.keys[index]))) continue;
+      visit(owner.items[index], [&](Value& value) {
+        if (value.is(Sort::Integer) && value.number > 1) value.number = changed[value.number] = smaller(value.number);
+      });
+    }
+  });
+  for (const Parameter& parameter : subject.constructor()) {
+    const Value* value = plan.model.find(parameter.name);
+    if (value != nullptr && before.model.find(parameter.name) == nullptr && *value == subject.default_of(parameter)) {
+      plan.model.erase(parameter.name);
+    }
+  }
+  for (const auto& [from, to] : changed) {
+    if (plan.inputs && from > 4) replace_size(*plan.inputs, from, to);
+  }
+  return plan;
+}
+
+Plan with_smaller_inputs(Plan plan, const std::function<void(Value&)>& change) {
+  if (!plan.inputs) return plan;
+  for (Value& input : *plan.inputs) visit(input, change);
+  return plan;
+}
+
+}  // namespace
+
+double excess(const Cost& cost) {
+  const auto beyond = [](double amount, double budget) { return std::max(0.0, (amount / budget) - 1); };
+  return beyond(cost.flops, kBudget.flops) + beyond(cost.weights, kBudget.weights) +
+         beyond(cost.elements, kBudget.elements) + beyond(cost.operations, kBudget.operations);
+}
+
+Proposals smaller_plans(Subject& subject, const Plan& plan, const Trial& trial) {
+  const bool unknown = trial.stage != Trial::Stage::Done;
+  const bool too_heavy = unknown || trial.cost.weights > kBudget.weights;
+  const bool too_slow = unknown || trial.cost.flops > kBudget.flops || trial.cost.elements > kBudget.elements;
+  const InputGuesser guesser = subject.inputs(plan, trial);
+  Proposals plans;
+  const auto add = [&](bool helps, Plan smaller) {
+    if (helps && smaller != plan) plans.push_back({static_cast<int>(plans.size()), std::move(smaller)});
+  };
+  const auto halve_widths = [&](bool helps) {
+    add(helps, with_smaller(subject, plan, is_width,
+                            [](std::int64_t size) { return size >= 32 ? (size + 15) / 16 * 8 : size; }));
+  };
+  add(true,
+      with_smaller(
+          subject, plan, [](Role role) { return role == Role::Depth; }, [](std::int64_t size) { return size / 2; }));
+  halve_widths(too_heavy);
+  const Plan fewer_pixels = with_smaller(
+      subject, plan, [](Role role) { return role == Role::ImageSide || role == Role::ImageShape; },
+      [](std::int64_t size) { return size >= 32 ? size / 2 : size; });
+  add(too_slow || too_heavy, fewer_pixels);
+  add(too_slow, with_smaller_inputs(plan, [&](Value& value) {
+        for (const std::size_t axis : guesser.free_axes(value)) value.shape[axis] /= value.shape[axis] >= 20 ? 2 : 1;
+      }));
+  const std::int64_t batch =
+      plan.inputs && !plan.inputs->empty() && !plan.inputs->front().shape.empty() ? plan.inputs->front().shape[0] : 0;
+  add(too_slow && batch > 2, with_smaller_inputs(plan, [&](Value& value) {
+        if (!value.shape.empty() && value.shape[0] == batch) value.shape[0] = std::max<std::int64_t>(batch / 4, 2);
+      }));
+  halve_widths(too_slow && !too_heavy);
+  add(too_slow, with_smaller_inputs(plan, [&](Value& value) {
+        for (const std::size_t axis : guesser.free_axes(value))
+          value.shape[axis] = std::min<std::int64_t>(value.shape[axis], 16);
+      }));
+  add(too_heavy, with_smaller(
+                     subject, plan, [](Role role) { return role == Role::Classes || role == Role::Length; },
+                     [](std::int64_t size) { return std::min<std::int64_t>(size, 100); }));
+  return plans;
+}
+
+}  // namespace kettlecorn::mine

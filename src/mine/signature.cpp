@@ -1,0 +1,214 @@
+#include "mine/signature.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "util/text.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+using Passing = Parameter::Passing;
+
+// The number of items that an expression is unpacked into; 0 if it is not, or if a star leaves the number open.
+std::size_t unpacked_into(const Node& expression) {
+  if (!expression.parent()->is(Kind::assign) || expression.field != Field::value) return 0;
+  for (const Node* target : expression.parent()->children(Field::targets)) {
+    const std::vector<const Node*> items = target->children(Field::elts);
+    if (std::ranges::none_of(items, [](const Node* item) { return item->is(Kind::starred); }) && !items.empty())
+      return items.size();
+  }
+  return 0;
+}
+
+// The axes on the left of an einops pattern such as "b (h w) c -> b c h w".
+std::size_t pattern_rank(std::string_view pattern) {
+  if (!contains(pattern, "->") || contains(pattern, "...") || contains(pattern, ",")) return 0;
+  std::size_t rank = 0;
+  int depth = 0;
+  char previous = ' ';
+  for (const char letter : pattern.substr(0, pattern.find("->"))) {
+    if (depth == 0 && letter != ' ' && (previous == ' ' || previous == ')' || letter == '(')) ++rank;
+    depth += static_cast<int>(letter == '(') - static_cast<int>(letter == ')');
+    previous = letter;
+  }
+  return rank;
+}
+
+std::size_t rank_from(const Node& use) {
+  const Node& parent = *use.parent();
+  if (parent.is(Kind::attribute, "shape")) return unpacked_into(parent);
+  if (parent.is(Kind::attribute) && parent.field == Field::func) {
+    const std::size_t count = parent.parent()->children(Field::args).size();
+    if (parent.text() == "size" && count == 0) return unpacked_into(*parent.parent());
+    return parent.text() == "permute" && count > 1 ? count : 0;
+  }
+  const std::vector<const Node*> arguments = parent.children(Field::args);
+  const bool has_pattern = arguments.size() > 1 && arguments[0] == &use && arguments[1]->is(Kind::string);
+  return has_pattern ? pattern_rank(arguments[1]->text()) : 0;
+}
+
+void note_subscript(const Node& index, Usage& usage) {
+  if (index.is(Kind::string)) return usage.keys.push_back(index.text());
+  usage.indexed = usage.indexed || !index.is(Kind::tuple);
+  if (index.is(Kind::integer)) {
+    usage.length =
+        std::max<std::size_t>(usage.length, std::min(std::strtoul(index.text().c_str(), nullptr, 10), 15UL) + 1);
+  }
+}
+
+void note_comparison(const Node& comparison, Usage& usage) {
+  for (const Node& node : comparison.walk()) {
+    const bool is_operand =
+        node.parent() == &comparison || (node.field == Field::elts && node.parent()->parent() == &comparison);
+    const bool is_choice = node.is(Kind::integer) && (comparison.text() == "==" || comparison.text() == "in");
+    if (is_operand && (node.is(Kind::string) || is_choice)) usage.constants.push_back(&node);
+  }
+}
+
+void note_argument(const Node& call, Usage& usage) {
+  const std::string_view callee = callee_name(call);
+  for (const char* name : {"len", "zip", "enumerate", "sum", "list", "tuple", "reversed", "prod", "ModuleList"}) {
+    usage.iterated = usage.iterated || callee == name;
+  }
+  usage.iterated = usage.iterated || callee == "cat" || callee == "stack";
+  usage.arithmetic = usage.arithmetic || callee == "range";
+  if (callee != "len" || !call.parent()->is(Kind::compare, "==")) return;
+  if (const Node* other = call.parent()->child(Field::comparators); other->is(Kind::integer)) {
+    usage.length = std::min(std::strtoul(other->text().c_str(), nullptr, 10), 16UL);
+  }
+}
+
+void note_use(const Node& use, Usage& usage) {
+  const Node& parent = *use.parent();
+  usage.called = usage.called || use.field == Field::func;
+  usage.iterated = usage.iterated || use.field == Field::iter || parent.is(Kind::starred);
+  usage.arithmetic = usage.arithmetic || parent.is(Kind::bin_op);
+  usage.tested =
+      usage.tested || use.field == Field::test || parent.is(Kind::bool_op) || parent.is(Kind::unary_op, "not");
+  if (const std::size_t count = unpacked_into(use); count > 0) {
+    usage.iterated = true;
+    usage.length = count;
+  }
+  if (parent.is(Kind::attribute)) usage.attributes.push_back(parent.text());
+  if (parent.is(Kind::subscript) && use.field == Field::value) note_subscript(*parent.child(Field::slice), usage);
+  if (parent.is(Kind::compare)) note_comparison(parent, usage);
+  if (parent.is(Kind::call) && use.field == Field::args) note_argument(parent, usage);
+}
+
+// Uses count until the name is bound anew, and go on wherever the class reads the attribute that keeps the value.
+Usage usage_of(const std::string& name, const Node& function, const std::vector<Definition>& lineage) {
+  Usage usage;
+  NameSet attributes;
+  const Node* rebinding = nullptr;
+  for (const Node& node : function.walk()) {
+    if (!node.is(Kind::name, name)) continue;
+    if (rebinding != nullptr && !rebinding->contains(node)) break;
+    if (node.stores) {
+      rebinding = node.parent()->is(Kind::tuple) ? node.parent()->parent() : node.parent();
+      continue;
+    }
+    note_use(node, usage);
+    if (usage.rank == 0) usage.rank = rank_from(node);
+    const Node* target = node.parent()->is(Kind::assign) ? node.parent()->child(Field::targets) : nullptr;
+    if (target != nullptr && target->is(Kind::attribute)) attributes.insert(target->text());
+  }
+  for (const Definition& owner : lineage) {
+    if (attributes.empty()) break;
+    for (const Node& node : owner.node->walk()) {
+      const bool reads = node.is(Kind::attribute) && !node.stores && attributes.contains(node.text());
+      if (reads && node.child(Field::value)->is(Kind::name, "self")) note_use(node, usage);
+    }
+  }
+  return usage;
+}
+
+Signature own_parameters(const Definition& function, const std::vector<Definition>& lineage) {
+  Signature signature;
+  std::vector<const Node*> nodes = syntax::parameters(*function.node);
+  if (!lineage.empty() && !nodes.empty() && nodes.front()->field == Field::args) nodes.erase(nodes.begin());
+  for (const Node* node : nodes) {
+    if (node->field == Field::kwarg) continue;
+    Parameter parameter{node->text(), function.unit, node->child(Field::default_value), node->child(Field::annotation)};
+    if (node->field == Field::vararg) parameter.passing = Passing::Variadic;
+    if (node->field == Field::kwonlyargs) parameter.passing = Passing::KeywordOnly;
+    parameter.usage = usage_of(node->text(), *function.node, lineage);
+    signature.push_back(std::move(parameter));
+  }
+  // Those before `*args`, or before a `/`, cannot be named.
+  const bool has_variadic = function.node->child(Field::vararg) != nullptr;
+  for (std::size_t index = 0; index < signature.size(); ++index) {
+    const std::string_view rest =
+        function.unit->tree.source({nodes[index]->span.end, function.node->child(Field::body)->span.begin});
+    const bool has_slash = contains(rest, ", /,") || contains(rest, ", /)");
+    signature[index].positional_only = signature[index].passing == Passing::Ordinary && (has_variadic || has_slash);
+  }
+  return signature;
+}
+
+// The call by which a method hands its `*args` or `**kwargs` on to the same method of a base, or null.
+const Node* delegation(const Node& method) {
+  for (const Node& node : method.walk()) {
+    if (callee_name(node) != method.text()) continue;
+    const bool spreads_args =
+        method.child(Field::vararg) != nullptr &&
+        std::ranges::any_of(node.children(Field::args), [](const Node* a) { return a->is(Kind::starred); });
+    const bool spreads_kwargs = method.child(Field::kwarg) != nullptr && syntax::keyword_argument(node, "") != nullptr;
+    if (spreads_args || spreads_kwargs) return &node;
+  }
+  return nullptr;
+}
+
+Signature method_signature(const ClassInfo& info, std::span<const Definition> methods) {
+  if (methods.empty()) return {};
+  Signature signature = own_parameters(methods.front(), info.lineage);
+  const Node* call = delegation(*methods.front().node);
+  if (call == nullptr) return signature;
+  const bool by_position =
+      std::erase_if(signature, [](const Parameter& own) { return own.passing == Passing::Variadic; }) > 0;
+  auto given = std::ranges::count_if(call->children(Field::args), [](const Node* argument) {
+    return !argument->is(Kind::starred) && !argument->is(Kind::name, "self");
+  });
+  for (Parameter& own : signature) own.positional_only = false;
+  for (Parameter& inherited : method_signature(info, methods.subspan(1))) {
+    if (given-- > 0 || syntax::keyword_argument(*call, inherited.name) != nullptr) continue;
+    if (!by_position) inherited.passing = Passing::KeywordOnly;
+    if (find_parameter(signature, inherited.name) == nullptr) signature.push_back(std::move(inherited));
+  }
+  return signature;
+}
+
+// The fields of a dataclass or named tuple.
+Signature field_signature(const ClassInfo& info) {
+  Signature signature;
+  for (auto owner = info.lineage.rbegin(); owner != info.lineage.rend(); ++owner) {
+    if (info.is_module && owner->node->child(Field::decorator_list) == nullptr) continue;
+    for (const Node* field : owner->node->children(Field::body)) {
+      if (!field->is(Kind::ann_assign)) continue;
+      Parameter parameter{field->child(Field::target)->text(), owner->unit, field->child(Field::value),
+                          field->child(Field::annotation)};
+      std::erase_if(signature, [&](const Parameter& earlier) { return earlier.name == parameter.name; });
+      if (!contains(parameter.type(), "ClassVar") && !contains(parameter.type(), "Final"))
+        signature.push_back(parameter);
+    }
+  }
+  return signature;
+}
+
+}  // namespace
+
+Signature constructor_signature(const ClassInfo& info) {
+  const std::vector<Definition> methods = info.methods("__init__");
+  return methods.empty() ? field_signature(info) : method_signature(info, methods);
+}
+
+Signature forward_signature(const ClassInfo& info) { return method_signature(info, info.methods("forward")); }
+
+Signature function_signature(const Definition& function) { return own_parameters(function, {}); }
+
+const Parameter* find_parameter(const Signature& signature, std::string_view name) {
+  const auto found = std::ranges::find(signature, name, &Parameter::name);
+  return found == signature.end() ? nullptr : &*found;
+}
+
+}  // namespace kettlecorn::mine

@@ -1,0 +1,49 @@
+// The parameters of a constructor or of `forward`, with what their use in the code says about them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "mine/catalog.hpp"
+
+namespace kettlecorn::mine {
+
+struct Usage {
+  bool called = false;
+  bool iterated = false;  // looped over, measured with len(), or spread with `*`
+  bool indexed = false;   // subscripted with something other than a string or slices
+  bool arithmetic = false;
+  bool tested = false;     // used as a truth value
+  std::size_t length = 0;  // how many items it is unpacked into, or is asserted or indexed to have
+  std::size_t rank = 0;    // as a tensor; 0 if unknown
+  std::vector<std::string> attributes;
+  std::vector<std::string> keys;
+  std::vector<const Node*> constants;  // that it is compared with
+};
+
+struct Parameter {
+  enum class Passing : std::uint8_t { Ordinary, KeywordOnly, Variadic };
+
+  std::string name;
+  const Unit* unit = nullptr;
+  const Node* default_value = nullptr;
+  const Node* annotation = nullptr;
+  Passing passing = Passing::Ordinary;
+  bool positional_only = false;
+  Usage usage;
+
+  bool required() const { return default_value == nullptr && passing != Passing::Variadic; }
+  // The annotation as written; empty if there is none.
+  std::string_view type() const { return annotation == nullptr ? std::string_view() : unit->tree.source(*annotation); }
+};
+
+using Signature = std::vector<Parameter>;
+
+// Without `self`. What `*args` and `**kwargs` hand on to a base class is listed in their place.
+Signature constructor_signature(const ClassInfo& info);
+Signature forward_signature(const ClassInfo& info);
+Signature function_signature(const Definition& function);
+
+const Parameter* find_parameter(const Signature& signature, std::string_view name);
+
+}  // namespace kettlecorn::mine

@@ -1,0 +1,105 @@
+#include "mine/subject.hpp"
+
+#include <algorithm>
+
+#include "mine/options.hpp"
+#include "util/hash.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+constexpr std::size_t kExamplesTried = 3;
+
+}  // namespace
+
+Subject::Subject(const Catalog& catalog, const ClassInfo& info, Parser& parser)
+    : info_(info),
+      parser_(parser),
+      evaluator_(catalog),
+      forward_(forward_signature(info)),
+      seed_(hash64(info.definition.unit->tree.source(*info.definition.node)) >> 1U),
+      sizes_(Style::Small, seed_),
+      arguments_(evaluator_, *info.definition.unit, sizes_) {
+  // A `forward` that is torch's own, or hands everything on to it, takes one tensor.
+  const std::vector<Definition> methods = info.methods("forward");
+  if (forward_.empty() && (methods.empty() || methods.front().node->child(Field::vararg) != nullptr))
+    forward_ = {{"x"}};
+  const Unit& unit = *info.definition.unit;
+  for (const Option& option : command_line_options(unit)) {
+    const auto value =
+        option.default_value == nullptr ? std::nullopt : evaluator_.evaluate(unit, *option.default_value);
+    if (value) options_.set(option.name, *value);
+  }
+}
+
+std::optional<Value> Subject::default_of(const Parameter& parameter) {
+  return parameter.default_value == nullptr ? std::nullopt
+                                            : evaluator_.evaluate(*parameter.unit, *parameter.default_value);
+}
+
+// A task passes its inputs by position, so those that were skipped get their defaults.
+std::optional<Values> Subject::in_order(Value inputs) {
+  if (inputs.items.empty()) return std::nullopt;
+  const auto positional = std::ranges::count(inputs.keys, "");
+  Values ordered(inputs.items.begin(), inputs.items.begin() + positional);
+  std::size_t needed = std::max(ordered.size(), required_inputs(forward_));
+  for (std::size_t index = ordered.size(); index < forward_.size(); ++index) {
+    const Value* given = inputs.find(forward_[index].name);
+    const std::optional<Value> fallback = default_of(forward_[index]);
+    if (forward_[index].passing != Parameter::Passing::Ordinary || (given == nullptr && !fallback)) break;
+    ordered.push_back(given != nullptr ? *given : *fallback);
+    if (ordered.back() != fallback) needed = std::max(needed, ordered.size());
+  }
+  if (ordered.size() < needed) return std::nullopt;
+  ordered.resize(needed);
+  return ordered;
+}
+
+Plan Subject::plan_from(const Example& example, Style style) {
+  Sizes sizes(style, seed_);
+  Value model = example.model;
+  model.sort = Value::Sort::Call;
+  model.definition = info_.definition;
+  visit(model, [&](Value& value) {
+    if (value.is(Value::Sort::Call) && value.definition.node != nullptr)
+      name_arguments(value, evaluator_.signature(value.definition));
+  });
+  model = ArgumentGuesser(evaluator_, *info_.definition.unit, sizes).complete(std::move(model));
+  return {std::move(model), in_order(sizes.resized_input(example.inputs))};
+}
+
+Proposals Subject::first_plans() {
+  std::vector<Example> examples = find_examples(evaluator_, info_);
+  examples.resize(std::min(examples.size(), kExamplesTried));
+  examples.emplace_back();
+  const std::pair<Style, int> styles[] = {
+      {Style::Small, 0}, {Style::Proportional, 4}, {Style::Uniform, 5}, {Style::Shallow, 7}, {Style::Literal, 12}};
+  Proposals plans;
+  for (const auto& [style, cost] : styles) {
+    for (std::size_t index = 0; index < examples.size(); ++index) {
+      Plan plan = plan_from(examples[index], style);
+      plans.push_back({cost + (2 * static_cast<int>(index)), plan});
+      if (plan.inputs) plans.push_back({plans.back().cost + 2, {plan.model, std::nullopt}});
+    }
+  }
+  return plans;
+}
+
+InputGuesser Subject::inputs(const Plan& plan, const Trial& trial) {
+  Value settings = plan.model;
+  for (const Parameter& parameter : constructor()) {
+    const std::optional<Value> fallback =
+        settings.find(parameter.name) == nullptr ? default_of(parameter) : std::nullopt;
+    if (fallback) settings.set(parameter.name, *fallback);
+  }
+  settings.set("command line", options_);
+  return {forward_, settings, trial.layers, sizes_};
+}
+
+const syntax::Tree& Subject::tree_of(const std::shared_ptr<const Cut>& cut) {
+  auto found = trees_.find(cut);
+  if (found == trees_.end()) found = trees_.emplace(cut, parser_.parse_valid(cut->source)).first;
+  return found->second;
+}
+
+}  // namespace kettlecorn::mine

@@ -1,0 +1,54 @@
+// One class whose task is being searched for, with what is known about it before anything runs.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "mine/arguments.hpp"
+#include "mine/evidence.hpp"
+#include "mine/inputs.hpp"
+#include "syntax/parser.hpp"
+
+namespace kettlecorn::mine {
+
+// A plan worth trying. The lower its cost, the sooner.
+struct Proposal {
+  int cost;
+  Plan plan;
+};
+
+using Proposals = std::vector<Proposal>;
+
+// One thread uses a subject at a time.
+class Subject {
+ public:
+  Subject(const Catalog& catalog, const ClassInfo& info, Parser& parser);
+  Subject(const Subject&) = delete;
+  Subject& operator=(const Subject&) = delete;
+
+  // The plans to start from: the repository's examples and then bare guesses, in several styles of size.
+  Proposals first_plans();
+  Plan plan_from(const Example& example, Style style);
+
+  const Signature& forward() const { return forward_; }
+  const Signature& constructor() { return evaluator_.signature(info_.definition); }
+  ArgumentGuesser& arguments() { return arguments_; }
+  InputGuesser inputs(const Plan& plan, const Trial& trial);
+  std::optional<Value> default_of(const Parameter& parameter);
+  const syntax::Tree& tree_of(const std::shared_ptr<const Cut>& cut);
+
+ private:
+  std::optional<Values> in_order(Value inputs);
+
+  const ClassInfo& info_;
+  Parser& parser_;
+  Evaluator evaluator_;
+  Signature forward_;
+  std::uint64_t seed_;
+  Sizes sizes_;
+  ArgumentGuesser arguments_;
+  Value options_;
+  std::map<std::shared_ptr<const Cut>, syntax::Tree> trees_;
+};
+
+}  // namespace kettlecorn::mine

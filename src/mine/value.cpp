@@ -1,0 +1,170 @@
+#include "mine/value.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "syntax/edits.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+using Sort = Value::Sort;
+
+std::string tuple_text(const std::vector<std::string>& items) {
+  return fmt::format("({}{})", join(items, ", "), items.size() == 1 ? "," : "");
+}
+
+std::string lengths_text(const Value& value) {
+  std::vector<std::string> lengths;
+  for (std::int64_t row = 0; row < value.shape.front(); ++row) {
+    lengths.push_back(std::to_string(value.number - (row * value.number / (4 * value.shape.front()))));
+  }
+  return fmt::format("torch.tensor([{}])", join(lengths, ", "));
+}
+
+std::string tensor_text(const Value& value) {
+  std::vector<std::string> sizes;
+  for (const std::int64_t size : value.shape) sizes.push_back(std::to_string(size));
+  const std::string dtype = value.text.empty() ? "" : ", dtype=" + value.text;
+  const std::string arguments = (sizes.empty() ? "()" : join(sizes, ", ")) + dtype;
+  switch (value.fill) {
+    case Fill::Normal:
+      return fmt::format("torch.randn({})", arguments);
+    case Fill::Uniform:
+      return fmt::format("torch.rand({})", arguments);
+    case Fill::Lengths:
+      if (value.shape.size() == 1) return lengths_text(value);
+      [[fallthrough]];
+    case Fill::Index:
+      return fmt::format("torch.randint({}, {}, {}{})", value.low, value.number, tuple_text(sizes), dtype);
+    case Fill::Mask:
+      return fmt::format("torch.rand({}) > 0.5", arguments);
+    case Fill::Binary:
+      return fmt::format("torch.rand({}).round()", arguments);
+    case Fill::AllTrue:
+      return fmt::format("torch.ones({}, dtype=torch.bool)", arguments);
+    case Fill::AllFalse:
+      return fmt::format("torch.zeros({}, dtype=torch.bool)", arguments);
+  }
+  return {};
+}
+
+}  // namespace
+
+const Value* Value::find(std::string_view key) const {
+  const auto found = std::ranges::find(keys, key);
+  return found == keys.end() ? nullptr : &items[static_cast<std::size_t>(found - keys.begin())];
+}
+
+Value* Value::find(std::string_view key) {
+  const auto found = std::ranges::find(keys, key);
+  return found == keys.end() ? nullptr : &items[static_cast<std::size_t>(found - keys.begin())];
+}
+
+void Value::set(const std::string& key, Value value) {
+  if (Value* existing = key.empty() ? nullptr : find(key)) {
+    *existing = std::move(value);
+    return;
+  }
+  const auto place = key.empty() ? std::ranges::count(keys, "") : std::ssize(keys);
+  keys.insert(keys.begin() + place, key);
+  items.insert(items.begin() + place, std::move(value));
+}
+
+void Value::erase(std::string_view key) {
+  const auto found = std::ranges::find(keys, key);
+  if (found == keys.end()) return;
+  items.erase(items.begin() + (found - keys.begin()));
+  keys.erase(found);
+}
+
+Value boolean(bool truth) { return {.sort = Sort::Boolean, .number = truth ? 1 : 0}; }
+
+Value integer(std::int64_t number) { return {.sort = Sort::Integer, .number = number}; }
+
+Value real(double number) {
+  std::string text = fmt::format("{}", number);
+  if (text.find('n') != std::string::npos) return {.sort = Sort::Real, .text = fmt::format("float(\"{}\")", text)};
+  if (text.find_first_of(".e") == std::string::npos) text += ".0";
+  return {.sort = Sort::Real, .text = text};
+}
+
+Value string(std::string text) { return {.sort = Sort::String, .text = std::move(text)}; }
+
+Value tuple(Values items) { return {.sort = Sort::Tuple, .items = std::move(items)}; }
+
+Value list(Values items) { return {.sort = Sort::List, .items = std::move(items)}; }
+
+Value integers(const Shape& numbers, Sort sort) {
+  Value sequence{.sort = sort};
+  for (const std::int64_t number : numbers) sequence.items.push_back(integer(number));
+  return sequence;
+}
+
+Value tensor(Shape shape, Fill fill, std::int64_t bound) {
+  return {.sort = Sort::Tensor, .number = bound, .shape = std::move(shape), .fill = fill};
+}
+
+Value symbol(std::string dotted) { return {.sort = Sort::Symbol, .text = std::move(dotted)}; }
+
+Value symbol(Definition definition) { return {.sort = Sort::Symbol, .definition = definition}; }
+
+Value call(Value callee, Values positional) {
+  callee.sort = Sort::Call;
+  callee.keys.assign(positional.size(), "");
+  callee.items = std::move(positional);
+  return callee;
+}
+
+void visit(Value& value, const std::function<void(Value&)>& action) {
+  action(value);
+  for (Value& item : value.items) visit(item, action);
+}
+
+void visit(const Value& value, const std::function<void(const Value&)>& action) {
+  action(value);
+  for (const Value& item : value.items) visit(item, action);
+}
+
+void add_new(Values& values, Value value) {
+  if (std::ranges::find(values, value) == values.end()) values.push_back(std::move(value));
+}
+
+std::string python_text(const Value& value, const DefinitionNames& names) {
+  std::vector<std::string> items;
+  for (std::size_t index = 0; index < value.items.size(); ++index) {
+    std::string label;
+    if (value.is(Sort::Dict)) label = syntax::quote(value.keys[index]) + ": ";
+    if (value.is(Sort::Call) && !value.keys[index].empty()) label = value.keys[index] + "=";
+    items.push_back(label + python_text(value.items[index], names));
+  }
+  const std::string& name = value.definition.node == nullptr ? value.text : names.at(value.definition.node);
+  switch (value.sort) {
+    case Sort::None:
+      return "None";
+    case Sort::Boolean:
+      return value.number != 0 ? "True" : "False";
+    case Sort::Integer:
+      return std::to_string(value.number);
+    case Sort::String:
+      return syntax::quote(value.text);
+    case Sort::Tuple:
+      return tuple_text(items);
+    case Sort::List:
+      return "[" + join(items, ", ") + "]";
+    case Sort::Dict:
+      return "{" + join(items, ", ") + "}";
+    case Sort::Tensor:
+      return tensor_text(value);
+    case Sort::Call:
+      return name + "(" + join(items, ", ") + ")";
+    case Sort::Real:
+    case Sort::Symbol:
+      break;
+  }
+  return name;
+}
+
+}  // namespace kettlecorn::mine

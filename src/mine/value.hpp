@@ -1,0 +1,76 @@
+// A constructor argument or an input, in a form that the search can change and write as Python.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "mine/unit.hpp"
+
+namespace kettlecorn::mine {
+
+using Shape = std::vector<std::int64_t>;
+
+// What a tensor is filled with.
+enum class Fill : std::uint8_t {
+  Normal,
+  Uniform,
+  Index,    // integers from `low` up to, but without, `number`
+  Lengths,  // falling integers from `number`
+  Mask,     // random booleans
+  Binary,   // random zeros and ones, as floats
+  AllTrue,
+  AllFalse,
+};
+
+struct Value {
+  enum class Sort : std::uint8_t { None, Boolean, Integer, Real, String, Tuple, List, Dict, Tensor, Symbol, Call };
+
+  Sort sort = Sort::None;
+  std::int64_t number = 0;
+  // A real's literal, a string, a tensor's dtype if unusual, or what a symbol or call names outside the repository.
+  std::string text;
+  Definition definition;  // what a symbol or call names inside the repository
+  std::vector<Value> items;
+  std::vector<std::string> keys;  // of a dict's items, or a call's, where "" marks a positional argument
+  Shape shape;
+  Fill fill = Fill::Normal;
+  std::int64_t low = 0;
+
+  bool operator==(const Value&) const = default;
+  bool is(Sort wanted) const { return sort == wanted; }
+  bool is_sequence() const { return sort == Sort::Tuple || sort == Sort::List; }
+
+  const Value* find(std::string_view key) const;
+  Value* find(std::string_view key);
+  void set(const std::string& key, Value value);
+  void erase(std::string_view key);
+};
+
+using Values = std::vector<Value>;
+
+Value boolean(bool truth);
+Value integer(std::int64_t number);
+Value real(double number);
+Value string(std::string text);
+Value tuple(Values items);
+Value list(Values items);
+Value integers(const Shape& numbers, Value::Sort sort = Value::Sort::Tuple);
+Value tensor(Shape shape, Fill fill = Fill::Normal, std::int64_t bound = 0);
+Value symbol(std::string dotted);
+Value symbol(Definition definition);
+Value call(Value callee, Values positional = {});
+
+// Calls `action` on a value and on all values inside it.
+void visit(Value& value, const std::function<void(Value&)>& action);
+void visit(const Value& value, const std::function<void(const Value&)>& action);
+// Appends a value unless it is there already.
+void add_new(Values& values, Value value);
+
+// The names that the repository's definitions have in the text that a value is written for.
+using DefinitionNames = std::map<const Node*, std::string>;
+std::string python_text(const Value& value, const DefinitionNames& names);
+
+}  // namespace kettlecorn::mine
