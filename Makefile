@@ -1,19 +1,57 @@
-PYTHON := $(CURDIR)/.venv/bin/python
-JOBS ?= 1
+# `make` installs what is missing, builds, and leaves the command at .venv/bin/kettlecorn.
+BIN := .venv/bin
+JOBS ?= $(shell nproc)
 FILTER ?= *
+NINJA := ninja -C build -j $(JOBS) -l $(JOBS)
+CPP_FILES = $(shell find src tests benchmarks -name '*.cpp' -o -name '*.hpp' -o -name '*.h')
+# Each test process may hold several copies of torch.
+TEST_JOBS := $(shell echo $$(( $(JOBS) < 4 ? $(JOBS) : 4 )))
 
-.PHONY: native unit format
+.NOTPARALLEL:
+.PHONY: all setup native demo test unit lint format wheel clean
+
+all: setup native
+
+setup:
+	scripts/setup.sh
 
 build/build.ninja:
 	cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=Release -DKETTLECORN_TESTS=ON
 
 native: build/build.ninja
-	ninja -C build -j $(JOBS)
+	$(NINJA)
+
+demo: all
+	$(BIN)/kettlecorn build pypi:perceiver-pytorch --run-dir runs/demo > build/demo.txt
+	@$(BIN)/python scripts/show_pair.py runs/demo/datasets/dataset.parquet
+	@cat build/demo.txt
+
+test: all unit
+	$(BIN)/python -m pytest -q -n $(TEST_JOBS) --dist loadfile
 
 unit: build/build.ninja
-	ninja -C build -j $(JOBS) unit_tests
-	KETTLECORN_PYTHON=$(PYTHON) KETTLECORN_PACKAGE=$(CURDIR)/python/kettlecorn build/unit_tests --gtest_filter='$(FILTER)'
+	$(NINJA) unit_tests
+	KETTLECORN_PYTHON='$(CURDIR)/$(BIN)/python' KETTLECORN_PACKAGE='$(CURDIR)/python/kettlecorn' \
+	  build/unit_tests --gtest_brief=1 --gtest_filter='$(FILTER)'
+
+lint: setup build/build.ninja
+	scripts/setup.sh linters
+	@echo clang-format-14 --dry-run && clang-format-14 --dry-run --Werror $(CPP_FILES)
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(NINJA) build.ninja
+	$(BIN)/python scripts/tidy.py --jobs $(JOBS)
 
 format:
-	git ls-files -co --exclude-standard '*.cpp' '*.hpp' '*.h' | xargs clang-format -i
-	.venv/bin/ruff format -q .
+	@clang-format-14 -i $(CPP_FILES)
+	$(BIN)/ruff format -q .
+
+# build-wheel/ is as deep as build/, so that ccache sees the same commands.
+wheel: setup
+	rm -rf dist
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(BIN)/python -m build --wheel --no-isolation -C build-dir=build-wheel
+	$(BIN)/python scripts/check_wheel.py dist/*.whl
+
+clean:
+	rm -rf build build-wheel dist python/kettlecorn/bin python/kettlecorn/lib
