@@ -28,6 +28,8 @@ CASES = [
     (aten.avg_pool3d.default, (VOLUME, [3, 3, 3], [1, 2, 2], [1, 0, 1], False, True, 5), {}),
     (aten._upsample_bilinear2d_aa.default, (IMAGE, [5, 30], False), {}),
     (aten._upsample_bicubic2d_aa.default, (IMAGE, [22, 10], False, 1.7, 0.6), {}),
+    (aten.polar.default, (MATRIX.abs(), normal(7)), {}),
+    (aten.mul.Tensor, (torch.view_as_complex(normal(5, 3, 2)), torch.view_as_complex(normal(3, 2))), {}),
     (aten.topk.default, (MATRIX, 2, 0, False), {}),
     (aten.kthvalue.default, (MATRIX, 3, 1, True), {}),
     (aten._embedding_bag.default, (*BAGS, 0, False, normal(6)), {}),

@@ -14,6 +14,7 @@ from torch._inductor.fx_passes import post_grad
 from torch._inductor.graph import GraphLowering
 from torch._inductor.runtime import triton_helpers
 from torch._inductor.virtualized import V
+from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
@@ -47,7 +48,9 @@ class _OnTarget(fx.Interpreter):
     def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if target in (aten.view.default, aten._unsafe_view.default):
             target = aten.reshape.default  # Strides may differ from those that the CPU's kernels chose.
-        if "device" in kwargs:
+        if isinstance(target, OpOverload) and any(
+            a.name == "device" and a.kwarg_only for a in target._schema.arguments
+        ):
             kwargs = {**kwargs, "device": _DEVICE}
         return target(*args, **kwargs)
 
@@ -66,6 +69,9 @@ def generate(graph: fx.Graph, arguments: Sequence[torch.Tensor], copy_outputs: b
         with mode, fx.traceback.preserve_node_meta():
             fakes = [torch.empty(tensor.shape, dtype=tensor.dtype, device=_DEVICE) for tensor in arguments]
             module = make_fx(replay, decomposition_table=decompositions)(*fakes)
+            if any(isinstance(n.target, OpOverload) and n.target._schema.is_mutable for n in module.graph.nodes):
+                # Some of PyTorch's rewrites work in place, and Inductor would lose their writes.
+                module = make_fx(torch.func.functionalize(module), decomposition_table=decompositions)(*fakes)
         module.graph.eliminate_dead_code()
         post_grad.remove_noop_ops(module.graph)
         post_grad.view_to_reshape(module)

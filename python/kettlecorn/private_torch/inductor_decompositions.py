@@ -45,17 +45,17 @@ def _add_summed_products(term: Tensor, a: Tensor, b: Tensor, *, beta: float = 1,
 
 
 @_rewrites(aten._trilinear.default)
-def _trilinear(*args: Any) -> Tensor:
+def _trilinear(*args: Any) -> Any:
     factors = [functools.reduce(Tensor.unsqueeze, sorted(dims), x) for x, dims in zip(args[:3], args[3:6], strict=True)]
     return aten.sum(factors[0] * factors[1] * factors[2], args[6])
 
 
 @_rewrites(aten._cdist_forward.default)
-def _distances(a: Tensor, b: Tensor, p: float, mode: int | None) -> Tensor:
+def _distances(a: Tensor, b: Tensor, p: float, mode: int | None) -> Any:
     return torch.linalg.vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), p, dim=-1)
 
 
-def _windows(x: Tensor, starts: Sequence[Tensor], ends: Sequence[Tensor], widths: Sequence[int], fill: float) -> Tensor:
+def _windows(x: Tensor, starts: Sequence[Tensor], ends: Sequence[Tensor], widths: Sequence[int], fill: float) -> Any:
     """The windows over the last dimensions of `x`, as [..., *outputs, *widths], with `fill` outside them or `x`."""
     rank = len(widths)
     positions, inside = [], []
@@ -85,7 +85,7 @@ def _adaptive_bounds(x: Tensor, sizes: Sequence[int]) -> tuple[list[Tensor], lis
 
 
 @_rewrites(aten._adaptive_avg_pool2d.default, aten._adaptive_avg_pool3d.default, aten.adaptive_avg_pool3d.default)
-def _adaptive_average(x: Tensor, sizes: Sequence[int]) -> Tensor:
+def _adaptive_average(x: Tensor, sizes: Sequence[int]) -> Any:
     rank = len(sizes)
     if all(extent % size == 0 for extent, size in zip(x.shape[-rank:], sizes, strict=True)):
         pool = aten.avg_pool2d if rank == 2 else aten.avg_pool3d
@@ -164,6 +164,22 @@ def _antialiased(
 
 _OURS[aten._upsample_bilinear2d_aa.default] = functools.partial(_antialiased, _triangle)
 _OURS[aten._upsample_bicubic2d_aa.default] = functools.partial(_antialiased, _cubic)
+
+
+@_rewrites(aten.polar.default)
+def _polar(length: Tensor, angle: Tensor) -> Tensor:
+    return torch.view_as_complex(torch.stack([length * angle.cos(), length * angle.sin()], -1))
+
+
+@_rewrites(aten.mul.Tensor)
+def _complex_product(a: Any, b: Any) -> Any:
+    """Rotary position embeddings are often written this way."""
+    if not all(isinstance(x, Tensor) and x.dtype == torch.complex64 and not x.is_conj() for x in (a, b)):
+        return NotImplemented
+    (a_real, a_imag), (b_real, b_imag) = (torch.view_as_real(x).unbind(-1) for x in (a, b))
+    return torch.view_as_complex(
+        torch.stack([a_real * b_real - a_imag * b_imag, a_real * b_imag + a_imag * b_real], -1)
+    )
 
 
 @_rewrites(aten.topk.default)

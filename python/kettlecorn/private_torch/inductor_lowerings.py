@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch._inductor import ir, lowering
-from torch._inductor.utils import pad_listlike, sympy_product
+from torch._inductor.utils import convert_shape_to_inductor, pad_listlike, sympy_product
 from torch._inductor.virtualized import V, ops
 from torch.utils._sympy.functions import FloorDiv, ModularIndexing
 
@@ -90,7 +90,7 @@ def _convolution(
         pad_listlike(stride, rank), pad_listlike(padding, rank), pad_listlike(dilation, rank), transposed, groups
     )
     # The output padding only adds to the output's size, which the graph already knows.
-    sizes = ir.convert_shape_to_inductor(V.graph.current_node.meta["val"].shape)
+    sizes = convert_shape_to_inductor(V.graph.current_node.meta["val"].shape)
     narrow = groups > 1 and sizes[1] // groups < _FEWEST_TILED_FILTERS and not transposed
     direct = narrow or x.get_dtype() not in _DOT_TYPES or sympy_product(sizes) == 0
     result = (_direct_convolution if direct else tiled_convolution)(x, weight, sizes, conv)

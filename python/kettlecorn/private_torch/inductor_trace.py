@@ -98,7 +98,7 @@ class Recorder(TorchDispatchMode):
     """Builds the graph, and follows which storages hold values that may differ in another call."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._graph = fx.Graph()
         self._sources = sources
         self._placeholders = [self._graph.placeholder(f"source{i}") for i in range(len(sources))]
@@ -131,7 +131,7 @@ class Recorder(TorchDispatchMode):
     def _constant(self, tensor: torch.Tensor) -> fx.Node:
         first = tensor.reshape(-1)[:1]
         if tensor.numel() and not tensor.is_complex() and bool((tensor == first).all()):
-            options = {"dtype": tensor.dtype, "device": tensor.device}
+            options: dict[str, Any] = {"dtype": tensor.dtype, "device": tensor.device}
             return self._graph.call_function(aten.full.default, (list(tensor.shape), first.item()), options)
         for node, known in self._constants.items():
             if known.dtype == tensor.dtype and torch.equal(known, tensor):

@@ -6,7 +6,8 @@ class Library(nn.Module):
     def forward(self, x):
         spectrum = torch.fft.rfft(x.tanh(), norm="ortho")
         back = torch.fft.irfft(spectrum * 2, norm="forward")
-        return back + torch.randn_like(x), torch.fft.ifft2(torch.fft.fft2(x[:, :8])).real + 1, x.sort().values * 2
+        corner = torch.fft.ifft2(torch.fft.fft2(torch.complex(x[:, :8], x[:, 8:16]))).real + 1
+        return back + torch.randn_like(x), corner, x.sort().values * 2
 
 
 def get_init_inputs():

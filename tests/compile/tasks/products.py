@@ -7,12 +7,12 @@ class Products(nn.Module):
         super().__init__()
         self.bilinear = nn.Bilinear(3, 4, 5)
 
-    def forward(self, a, b, whole):
+    def forward(self, a, b, precise):
         return (
             torch.addmm(b[0], a, b, beta=0.5, alpha=2),
             a[3:] @ a.t(),
             a @ b[:, 1],
-            whole @ whole,
+            precise @ precise,
             self.bilinear(a[:, :3], a[:, 5:9]),
             torch.cdist(a[:4], a[4:9], p=1),
         )
@@ -23,4 +23,4 @@ def get_init_inputs():
 
 
 def get_inputs():
-    return [torch.randn(70, 37), torch.randn(37, 66), torch.randint(-5, 5, (6, 6))]
+    return [torch.randn(70, 37), torch.randn(37, 66), torch.randn(6, 6, dtype=torch.float64)]
