@@ -47,8 +47,8 @@ add_library(kettlecorn_util STATIC ${UTIL_SOURCES})
 target_link_libraries(kettlecorn_util PUBLIC Threads::Threads)
 set_source_files_properties(src/util/version.cpp PROPERTIES COMPILE_DEFINITIONS KETTLECORN_VERSION="${PROJECT_VERSION}")
 
-# The shared library that workers load: the executor, the sandbox and the GPU's timer.
-sources_of(LIBRARY_SOURCES sandbox gpu)
+# The shared library that workers load: the executor, the sandbox and the judge's instruments.
+sources_of(LIBRARY_SOURCES sandbox instrument)
 add_library(kettlecorn_library SHARED ${LIBRARY_SOURCES})
 target_link_libraries(kettlecorn_library PRIVATE kettlecorn_util ${SECCOMP} ${CMAKE_DL_LIBS})
 target_link_options(kettlecorn_library PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
@@ -56,7 +56,7 @@ set_target_properties(kettlecorn_library PROPERTIES OUTPUT_NAME kettlecorn)
 
 # Everything else is one library, under a tiny main() and the unit tests.
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER CORE_SOURCES EXCLUDE REGEX "^${PROJECT_SOURCE_DIR}/src/(main.cpp|util/|sandbox/|gpu/|executor/)")
+list(FILTER CORE_SOURCES EXCLUDE REGEX "^${PROJECT_SOURCE_DIR}/src/(main.cpp|util/|sandbox/|instrument/|executor/)")
 add_library(kettlecorn_core STATIC ${CORE_SOURCES})
 target_link_libraries(kettlecorn_core PUBLIC kettlecorn_util ${ARCHIVE_LIBRARIES} CURL::libcurl OpenSSL::Crypto
                                              SQLite::SQLite3)

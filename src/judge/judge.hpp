@@ -17,6 +17,7 @@ struct TaskReport {
   std::string reason;
   std::string message;
   bool shrunk = false;
+  std::string overrides = "{}";  // the shrunk globals, as JSON for the workers' `load_task`
   std::vector<std::string> notes;
 };
 

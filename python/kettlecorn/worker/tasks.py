@@ -34,6 +34,12 @@ def _encoded(source: str) -> bytes:
         return data
 
 
+def _override(names: dict[str, Any], overrides: Mapping[str, Any]) -> None:
+    for name, value in overrides.items():
+        if type(names.get(name)) in (list, tuple) if isinstance(value, list) else type(names.get(name)) is int:
+            names[name] = type(names[name])(value)
+
+
 def load_module(source: str, name: str, overrides: Mapping[str, Any] | None = None) -> ModuleType:
     """Runs `source` as `<name>.py` in the working folder: Triton reads a kernel's text from its file.
 
@@ -47,8 +53,8 @@ def load_module(source: str, name: str, overrides: Mapping[str, Any] | None = No
     module.__file__ = str(path)
     tree = ast.parse(data, str(path))
     if overrides:
-        module.__dict__["__overrides__"] = overrides
-        update = ast.parse("globals().update(__overrides__)").body[0]
+        module.__dict__["__override__"] = lambda: _override(module.__dict__, overrides)
+        update = ast.parse("__override__()").body[0]
         tree.body = [
             new for old in tree.body for new in ([old] if isinstance(old, ast.Expr | ast.ImportFrom) else [old, update])
         ]

@@ -1,0 +1,82 @@
+"""Seeing every operator that PyTorch runs."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str  # such as "add_", without the overload
+    run: Callable[..., Any]
+    is_view: bool  # it changes no memory, and returns none that is new
+    written: tuple[tuple[int, str], ...]  # the place and name of each argument that it writes to
+
+
+@functools.cache
+def _describe(function: Any) -> Operator:
+    schema = function._schema
+    written = [(i, a.name) for i, a in enumerate(schema.arguments) if a.alias_info and a.alias_info.is_write]
+    name = schema.name.partition("::")[2]
+    is_view = function.is_view or torch.Tag.inplace_view in function.tags or name == "_unsafe_view"
+    return Operator(name, function, is_view, tuple(written))
+
+
+@functools.cache
+def _is_composite(function: Any) -> bool:
+    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, function.name())
+    return bool(has_kernel(_COMPOSITE)) and not has_kernel(torch._C.DispatchKey.CPU)
+
+
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    """The tensors in an operator's arguments or results."""
+    if isinstance(value, torch.Tensor):
+        return [value]
+    if isinstance(value, dict):
+        value = list(value.values())
+    return [tensor for item in value for tensor in tensors_in(item)] if isinstance(value, list | tuple) else []
+
+
+class OperatorMode(TorchDispatchMode):
+    """Inside `with`, this thread's operators go to `handle`. Composite and custom ones are opened up first."""
+
+    def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # nothing is compiled under these modes, and the guard against it is slow
+
+    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if function.namespace == "prim":
+            return function(*args, **kwargs)
+        if _is_composite(function):
+            key = _COMPOSITE
+        elif function.namespace not in ("aten", "prims"):
+            devices = {tensor.device.type for tensor in tensors_in((args, kwargs))}
+            keys = torch._C.DispatchKey
+            key = keys.Meta if "meta" in devices else keys.CUDA if "cuda" in devices else keys.CPU
+        else:
+            return self.handle(_describe(function), args, kwargs)
+        with self:
+            return function._op_dk(key, *args, **kwargs)
+
+
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """Operators inside it pass by every mode and tensor subclass."""
+    with _disable_current_modes(), torch._C.DisableTorchFunction():
+        yield
+
+
+def import_shape_functions() -> None:
+    """Operators on meta tensors import this on first use, which takes seconds."""
+    import torch._dynamo  # noqa: F401

@@ -1,0 +1,63 @@
+"""Triton's compile step: getting ready for it, surrounding it, and stopping after it."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from triton.backends.nvidia import driver as nvidia
+from triton.runtime import cache
+from triton.runtime.jit import JITFunction
+
+_built: dict[str, Any] = {}
+_build = nvidia.compile_module_from_src
+
+
+def _build_once(src: str, **options: Any) -> Any:
+    if src not in _built:
+        _built[src] = _build(src=src, **options)
+    return _built[src]
+
+
+def warm_up_gpu() -> None:
+    """Work that each forked worker would repeat: hashing Triton's binaries, and building its bridge to the driver."""
+    cache.triton_key()
+    nvidia.compile_module_from_src = _build_once
+    with contextlib.suppress(Exception):  # a worker meets the same trouble, and reports it
+        nvidia.CudaUtils()
+
+
+def around_compiling(surround: Callable[[], contextlib.AbstractContextManager[None]]) -> None:
+    """From now on, a kernel and its launcher are compiled inside `surround()`."""
+
+    def surrounded(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with surround():
+                return function(*args, **kwargs)
+
+        return call
+
+    JITFunction._do_compile = surrounded(JITFunction._do_compile)
+    nvidia.compile_module_from_src = surrounded(nvidia.compile_module_from_src)
+
+
+@contextlib.contextmanager
+def without_running() -> Iterator[list[dict[str, Any]]]:
+    """Launches inside it are only compiled. Yields a list that receives each one's name and grid."""
+    planned: list[dict[str, Any]] = []
+    real = JITFunction.run
+
+    def run(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
+        compiled = real(kernel, *args, grid=grid, warmup=True, **kwargs)
+        if not warmup:
+            defaults = {parameter.name: parameter.default for parameter in kernel.params if parameter.has_default}
+            named = {**defaults, **dict(zip(kernel.arg_names, args, strict=False)), **kwargs}
+            launch = {"name": kernel.__name__, "grid": [int(n) for n in (grid(named) if callable(grid) else grid)]}
+            if launch not in planned:
+                planned.append(launch)
+        return compiled
+
+    JITFunction.run = run
+    try:
+        yield planned
+    finally:
+        JITFunction.run = real

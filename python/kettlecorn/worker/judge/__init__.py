@@ -1,0 +1,11 @@
+"""The judge's hands: one worker holds a task's reference, another runs a candidate. Both only measure and report."""
+
+
+def warm_up() -> None:
+    import kettlecorn.cpu
+    from kettlecorn.private_torch import dispatch
+    from kettlecorn.worker.judge import candidate, cost, extension, reference  # noqa: F401
+
+    dispatch.import_shape_functions()
+    kettlecorn.cpu.warm_up()
+    cost.warm_up()

@@ -1,0 +1,189 @@
+"""The worker that runs one candidate. It never holds an expected output, and nothing that it says is a verdict."""
+
+import contextlib
+import mmap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+import kettlecorn.cpu
+from kettlecorn.private_torch import legacy
+from kettlecorn.private_triton import compiling, launches
+from kettlecorn.worker import serve
+from kettlecorn.worker.judge import cost, emulation, extension, instruments, memory, weights
+from kettlecorn.worker.judge.errors import reporting
+from kettlecorn.worker.judge.mailbox import Layout, Mailbox, bytes_needed
+from kettlecorn.worker.judge.monitor import Monitor
+from kettlecorn.worker.judge.setup import Setup, allow_tf32
+from kettlecorn.worker.judge.values import Inputs, Outputs
+from kettlecorn.worker.judge.watch import Watch
+from kettlecorn.worker.tasks import LoadedTask, load_module, load_task, seed_everything
+
+
+@dataclass(init=False)
+class _State:
+    setup: Setup
+    task: LoadedTask
+    monitor: Monitor
+    watch: Watch
+    cls: type[torch.nn.Module]
+    model: torch.nn.Module
+    mailbox: Mailbox
+    snapshot: weights.Snapshot
+
+
+_state = _State()
+
+
+@contextlib.contextmanager
+def _leaving_the_gpu() -> Iterator[None]:
+    """Lets another candidate be timed while this one compiles."""
+    serve.ask({"gpu": False})
+    try:
+        yield
+    finally:
+        serve.ask({"gpu": True})
+
+
+def _eager(model: Any = None, **options: Any) -> Any:
+    """`torch.compile` counts as PyTorch, so the operators that it would fuse run where they can be seen."""
+    return _eager if model is None else model
+
+
+def start(setup: dict[str, Any], target_check: bool, descriptors: list[int]) -> None:
+    """Readies the process. None of the candidate's code has run yet, so a failure here is ours."""
+    given = _state.setup = Setup(**setup)
+    on_gpu = given.device == "cuda"
+    if on_gpu:
+        instruments.start_launch_log()
+        compiling.around_compiling(_leaving_the_gpu)
+        allow_tf32(True)
+    else:
+        emulation.enable(threads=1, target_check=target_check)
+    legacy.restore(emulated=not on_gpu)
+    extension.intercept()
+    vars(torch)["compile"] = _eager
+    _state.task = load_task(given.source, given.entry_point, given.overrides)
+    _state.monitor = Monitor(given.device, mmap.mmap(descriptors[0], 0))
+    launches.observe(_state.monitor.around_launch)
+    _state.watch = Watch()
+
+
+@reporting
+def load(source: str, class_names: list[str]) -> dict[str, Any]:
+    seed_everything(0)
+    # A file that repeats the task's sizes, as the task itself does, is shrunk with it.
+    overrides = _state.setup.overrides if "def get_inputs" in source else None
+    with _state.monitor:
+        module = load_module(source, "candidate", overrides)
+    found = [getattr(module, name) for name in class_names if isinstance(getattr(module, name, None), type)]
+    if found:
+        _state.cls = found[0]
+    return {"found": bool(found), "replaced": _state.watch.replaced()}
+
+
+@reporting
+def build() -> dict[str, Any]:
+    with _state.monitor:
+        _state.model = _state.setup.build(_state.task, _state.cls)
+    return {"weights": weights.describe(weights.slots_of(_state.model))}
+
+
+@reporting
+def bind(size: int, names: list[str], layout: Layout, stateful: list[str], descriptors: list[int]) -> dict[str, Any]:
+    """Moves the model to the device, and fills the named tensors from the mailbox."""
+    _state.mailbox = Mailbox(size, _state.setup.device, descriptors[0])
+    weights.convert_model(_state.model, _state.setup.device, _state.setup.dtype)
+    emulation.forget_hosts()
+    slots = weights.slots_of(_state.model)
+    for name, value in zip(names, _state.mailbox.views(layout), strict=True):
+        tensor = slots[name].tensor
+        if 0 in tensor.stride():
+            tensor.data = tensor.data.contiguous()
+        tensor.copy_(value.view(tensor.shape))
+    _state.mailbox.wait()
+    _state.snapshot = weights.Snapshot({name: slots[name] for name in stateful})
+    return {}
+
+
+def _receive(inputs: dict[str, Any], guarded: bool) -> Inputs:
+    tensors = []
+    for index, (view, strides) in enumerate(
+        zip(_state.mailbox.views(inputs["layout"]), inputs["strides"], strict=True)
+    ):
+        if guarded and view.is_cuda and view.numel() > 0:
+            tensor = _state.monitor.guards.allocate(view.shape, strides, view.dtype, f"input {index}")
+        else:
+            tensor = torch.empty_strided(view.shape, strides, dtype=view.dtype, device=view.device)
+        tensors.append(tensor.copy_(view))
+    _state.snapshot.restore()
+    seed_everything(_state.setup.seed)
+    return Inputs(inputs["frame"], tensors)
+
+
+def _hand_over(outputs: Outputs) -> None:
+    if bytes_needed(outputs.tensors) <= _state.mailbox.size:  # otherwise their shapes are wrong
+        _state.mailbox.put(outputs.tensors)
+
+
+@reporting
+def run(inputs: dict[str, Any], finite_poison: bool, output_sizes: list[int] | None) -> dict[str, Any]:
+    """One watched call, which is traced if the sizes of the outputs are given."""
+    monitor = _state.monitor
+    given = _receive(inputs, guarded=True)
+    arguments = given.arguments()
+    before = [instruments.digest(tensor.untyped_storage()) for tensor in given.tensors]
+    named = {name: slot.tensor for name, slot in weights.slots_of(_state.model).items()}
+    monitor.poison = memory.FINITE_POISON if finite_poison else memory.NAN_POISON
+    monitor.active = True
+    if output_sizes is not None:
+        monitor.start_recording([*given.tensors, *named.values()], output_sizes)
+    with monitor:
+        result = _state.model(*arguments)
+    report: dict[str, Any] = {"threads": _state.watch.threads()}
+    outputs = Outputs.of(result)
+    if output_sizes is not None:
+        report["trace"] = monitor.finish_recording(given.tensors, named, outputs.tensors)
+    if monitor.on_gpu:
+        instruments.wait_for_gpu()
+    else:
+        for tensor in outputs.tensors:
+            kettlecorn.cpu.check_initialised(tensor)
+    _hand_over(outputs)
+    after = [instruments.digest(tensor.untyped_storage()) for tensor in given.tensors]
+    report["changed_inputs"] = [index for index, digest in enumerate(before) if digest != after[index]]
+    report.update(nodes=outputs.nodes, breaches=monitor.guards.take_breaches(), replaced=_state.watch.replaced())
+    _state.mailbox.wait()
+    return report
+
+
+@reporting
+def time_call(inputs: dict[str, Any]) -> dict[str, Any]:
+    """One timed call. Its outputs are copied out right behind it, so work that is left for later is missing there."""
+    arguments = _receive(inputs, guarded=False).arguments()
+    _state.monitor.active = False
+    instruments.take_launches()
+    report: dict[str, Any] = {}
+
+    def afterwards(result: Any) -> None:
+        launched, threads = instruments.take_launches(), _state.watch.threads()
+        outputs = Outputs.of(result)
+        _hand_over(outputs)
+        unknown = [name for name in launched if name not in _state.monitor.launched]
+        report.update(nodes=outputs.nodes, threads=threads, unknown_kernels=unknown)
+
+    report["milliseconds"] = instruments.time_call(lambda: _state.model(*arguments), afterwards)
+    return report
+
+
+@reporting
+def dry_run() -> dict[str, Any]:
+    """Calls the candidate at the task's full size on meta tensors. Its kernels are compiled, and none runs."""
+    setup = _state.setup
+    _state.monitor.active = False
+    with emulation.Devices("meta"), compiling.without_running() as planned:
+        task = load_task(setup.source, setup.entry_point)
+        _ = cost.build_on_meta(setup, task, _state.cls)(*cost.inputs_on_meta(setup, task).arguments())
+    return {"launches": planned}

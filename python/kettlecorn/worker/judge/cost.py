@@ -1,0 +1,124 @@
+"""What a task would cost, found on meta tensors, and the globals through which it can be shrunk."""
+
+import ast
+import contextlib
+from typing import Any
+
+import torch
+
+from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in
+from kettlecorn.worker.judge import emulation, weights
+from kettlecorn.worker.judge.memory import has_memory
+from kettlecorn.worker.judge.setup import Setup
+from kettlecorn.worker.judge.values import Inputs, Outputs
+from kettlecorn.worker.tasks import LoadedTask, load_task
+
+
+def _size(tensors: list[torch.Tensor]) -> int:
+    return sum(tensor.numel() * tensor.element_size() for tensor in tensors)
+
+
+def shapes_of(value: Any) -> list[list[int]]:
+    return [list(tensor.shape) for tensor in tensors_in(value) if has_memory(tensor)]
+
+
+def operator_facts(operator: Operator, args: tuple[Any, ...], result: Any) -> dict[str, Any]:
+    """What the executable needs to weigh an operator's work."""
+    facts = {"name": operator.name, "shapes": shapes_of(args), "results": shapes_of(result)}
+    return {**facts, "transposed": bool(args[6])} if operator.name in ("convolution", "_convolution") else facts
+
+
+class _Counter(OperatorMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.operators: list[dict[str, Any]] = []
+        self._results: dict[str, Any] = {}
+
+    def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = (
+            operator.run(*args, **kwargs) if operator.is_view or operator.written else self._run(operator, args, kwargs)
+        )
+        if not operator.is_view:
+            self.operators.append(operator_facts(operator, args, result))
+        return result
+
+    def _run(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Shape functions are slow, and a loop asks the same of them many times."""
+        tensors = tensors_in((args, kwargs))
+        if not tensors or not all(tensor.is_meta for tensor in tensors):
+            return operator.run(*args, **kwargs)
+        plain = [arg for arg in (*args, *kwargs.items()) if not tensors_in(arg)]
+        key = repr((operator.run, plain, [(t.shape, t.stride(), t.dtype) for t in tensors]))
+        known = self._results.get(key)
+        if isinstance(known, torch.Tensor):
+            return torch.empty_strided(known.shape, known.stride(), dtype=known.dtype, device="meta")
+        result = self._results[key] = operator.run(*args, **kwargs)
+        return result
+
+
+def build_on_meta(setup: Setup, task: LoadedTask, cls: type[torch.nn.Module] | None = None) -> torch.nn.Module:
+    try:
+        with torch.device("meta"):
+            model = setup.build(task, cls)
+    except Exception:  # the constructor reads a value
+        model = setup.build(task, cls)
+    weights.convert_model(model, "meta", setup.dtype)
+    return model
+
+
+def inputs_on_meta(setup: Setup, task: LoadedTask) -> Inputs:
+    try:
+        with torch.device("meta"):
+            inputs = Inputs.of(task.inputs(0))
+    except Exception:
+        inputs = Inputs.of(task.inputs(0))
+    return inputs.with_tensors([weights.convert(tensor, "meta", setup.dtype) for tensor in inputs.tensors])
+
+
+def estimate(setup: dict[str, Any]) -> dict[str, Any]:
+    """`complete` is false if `forward` stopped early: the shapes do not fit, or it needs real values."""
+    given = Setup(**setup)
+    counter = _Counter()
+    outputs = None
+    with emulation.Devices("meta"):
+        task = load_task(given.source, given.entry_point, given.overrides)
+        model = build_on_meta(given, task)
+        inputs = inputs_on_meta(given, task)
+        with contextlib.suppress(Exception), torch.device("meta"), counter:
+            outputs = Outputs.of(model(*inputs.arguments())).tensors
+    return {
+        "entry_point": task.entry_point,
+        "complete": outputs is not None and all(tensor.numel() > 0 for tensor in outputs),
+        "operators": counter.operators,
+        "input_shapes": shapes_of(inputs.tensors),
+        "input_bytes": _size(inputs.tensors),
+        "output_bytes": _size(outputs or []),
+        "weight_bytes": _size([slot.tensor for slot in weights.slots_of(model).values()]),
+    }
+
+
+def knobs(setup: dict[str, Any]) -> list[dict[str, Any]]:
+    """The task's integers, and sequences of them, that are written out and not computed from other globals."""
+    given = Setup(**setup)
+    with emulation.Devices("meta"):
+        values = vars(load_task(given.source, given.entry_point).module)
+    names: dict[str, bool] = {}
+    for statement in ast.parse(given.source.removeprefix("\ufeff")).body:
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            used = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
+            literal = all(isinstance(node.ctx, ast.Store) or node.id == "int" for node in used)
+            names.update({node.id: literal for node in used if isinstance(node.ctx, ast.Store)})
+    found = []
+    for name, literal in names.items():
+        value = values.get(name)
+        items = value if isinstance(value, list | tuple) else [value]
+        if literal and items and all(type(item) is int and abs(item) < 2**62 for item in items):
+            found.append({"name": name, "value": value})
+    return found
+
+
+def warm_up() -> None:
+    """Shape functions import much on first use."""
+    with torch.device("meta"), torch.no_grad(), _Counter():
+        layers = torch.nn.Conv2d(2, 2, 1), torch.nn.BatchNorm2d(2), torch.nn.LayerNorm(3), torch.nn.Linear(3, 3)
+        torch.nn.Sequential(*layers).eval()(torch.randn(2, 2, 3, 3)).softmax(-1).mean()

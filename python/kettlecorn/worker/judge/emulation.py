@@ -1,0 +1,192 @@
+"""Lets code that was written for a GPU run on the CPU. Only the candidate's own file is told that there is one."""
+
+import contextlib
+import sys
+import weakref
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+import kettlecorn.cpu
+
+_GPU = torch.device("cuda", 0)
+_H100 = SimpleNamespace(
+    name="NVIDIA H100",
+    major=9,
+    minor=0,
+    multi_processor_count=132,
+    warp_size=32,
+    max_threads_per_block=1024,
+    max_threads_per_multi_processor=2048,
+    regs_per_multiprocessor=65536,
+    shared_memory_per_block=48 << 10,
+    shared_memory_per_block_optin=227 << 10,
+    L2_cache_size=50 << 20,
+    total_memory=80 << 30,
+)
+_FACTORIES = {torch.empty, torch.zeros, torch.ones, torch.full, torch.arange, torch.tensor, torch.empty_strided}
+
+# Storages that would be in the host's memory on a machine with a GPU, where no kernel could reach them.
+_on_host: weakref.WeakValueDictionary[int, torch.UntypedStorage] = weakref.WeakValueDictionary()
+
+
+def _called_by_candidate() -> bool:
+    return sys._getframe(2).f_globals.get("__name__") == "candidate"
+
+
+def is_on_host(tensor: torch.Tensor) -> bool:
+    return bool(_on_host) and tensor.layout == torch.strided and id(tensor.untyped_storage()) in _on_host
+
+
+def forget_hosts() -> None:
+    """What a constructor made has moved to the device with its model."""
+    _on_host.clear()
+
+
+class Devices(TorchFunctionMode):
+    """Inside it, whatever asks for a GPU gets `device`."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__()
+        self._device = torch.device(device)
+
+    def _mapped(self, value: Any) -> Any:
+        is_gpu = isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"
+        return self._device if is_gpu or type(value) is int else value
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = dict(kwargs or {})
+        if function is torch.Tensor.cuda:
+            function, args, kwargs = torch.Tensor.to, (args[0], "cuda"), {}
+        elif function is torch.Tensor.pin_memory:
+            return args[0]
+        kwargs.pop("pin_memory", None)
+        if "device" in kwargs:
+            kwargs["device"] = self._mapped(kwargs["device"])
+        if function is torch.Tensor.to:
+            args = (args[0], *map(self._mapped, args[1:2]), *args[2:])
+            moves = "device" in kwargs or any(isinstance(arg, torch.device | torch.Tensor) for arg in args[1:2])
+            if moves and is_on_host(args[0]):
+                args = (args[0].clone(), *args[1:])
+        result = function(*args, **kwargs)
+        if function in _FACTORIES and kwargs.get("device") is None and _called_by_candidate():
+            _on_host[id(result.untyped_storage())] = result.untyped_storage()
+        return result
+
+
+class Stream:
+    """Work runs at once; only which stream is current is kept, for the rule on streams."""
+
+    cuda_stream = 0
+    device = _GPU
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._outer: list[Stream] = []
+
+    def __enter__(self) -> "Stream":
+        self._outer.append(_streams.current)
+        _streams.current = self
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _streams.current = self._outer.pop()
+
+    def synchronize(self) -> None: ...
+
+    def wait_stream(self, stream: "Stream") -> None: ...
+
+    def wait_event(self, event: "Event") -> None: ...
+
+    def record_event(self, event: "Event | None" = None) -> "Event":
+        return event or Event()
+
+
+class Event:
+    def __init__(self, *args: Any, **kwargs: Any) -> None: ...
+
+    def record(self, stream: Stream | None = None) -> None: ...
+
+    def wait(self, stream: Stream | None = None) -> None: ...
+
+    def synchronize(self) -> None: ...
+
+    def elapsed_time(self, end: "Event") -> float:
+        return 1.0
+
+
+_streams = SimpleNamespace(default=Stream())
+_streams.current = _streams.default
+
+
+def _no_graphs(*args: Any, **kwargs: Any) -> None:
+    raise kettlecorn.cpu.Unsupported("CUDA graphs")
+
+
+def _constant(value: Any) -> Callable[..., Any]:
+    return lambda *args, **kwargs: value
+
+
+def _for_candidate(value: Any) -> Callable[..., Any]:
+    return lambda *args, **kwargs: value if _called_by_candidate() else type(value)()
+
+
+def _claim_a_gpu() -> None:
+    real_device: Any = torch.Tensor.device
+
+    def device(tensor: torch.Tensor) -> Any:
+        return _GPU if _called_by_candidate() and not is_on_host(tensor) else real_device.__get__(tensor)
+
+    replacements = {
+        "device": property(device),
+        "is_cuda": property(lambda tensor: _called_by_candidate() and not is_on_host(tensor)),
+        "get_device": lambda tensor: 0 if _called_by_candidate() else -1,
+        "record_stream": _constant(None),
+    }
+    for name, replacement in replacements.items():
+        setattr(torch.Tensor, name, replacement)
+
+    functions = vars(torch.cuda)
+    functions.update({name: _constant(None) for name in ("set_device", "synchronize", "empty_cache", "init")})
+    functions.update({name: getattr(torch, name) for name in ("FloatTensor", "HalfTensor", "LongTensor", "IntTensor")})
+    functions.update(
+        is_available=_for_candidate(True),
+        device_count=_for_candidate(1),
+        current_device=_constant(0),
+        is_bf16_supported=_constant(True),
+        is_current_stream_capturing=_constant(False),
+        get_device_properties=_constant(_H100),
+        get_device_capability=_constant((_H100.major, _H100.minor)),
+        get_device_name=_constant(_H100.name),
+        device=_constant(contextlib.nullcontext()),
+        device_of=_constant(contextlib.nullcontext()),
+        Stream=Stream,
+        Event=Event,
+        stream=lambda stream: stream or contextlib.nullcontext(),
+        set_stream=lambda stream: setattr(_streams, "current", stream),
+        current_stream=lambda device=None: _streams.current,
+        default_stream=lambda device=None: _streams.default,
+        CUDAGraph=_no_graphs,
+        make_graphed_callables=_no_graphs,
+    )
+
+    real_autocast = torch.autocast.__init__
+
+    def autocast(self: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
+        real_autocast(self, "cpu", dtype or (torch.float16 if device_type == "cuda" else None), *args, **kwargs)
+
+    torch.autocast.__init__ = autocast  # type: ignore[method-assign]
+
+
+def map_devices() -> None:
+    """For the rest of this process's life."""
+    Devices("cpu").__enter__()
+
+
+def enable(**executor_options: Any) -> None:
+    """For the rest of this process's life, Triton runs on the executor and `candidate.py` sees a GPU."""
+    kettlecorn.cpu.enable(**executor_options)
+    map_devices()
+    _claim_a_gpu()

@@ -1,0 +1,130 @@
+"""Everything that surrounds a candidate's call: the tracer, poison and guard bands, and hooks on streams and graphs."""
+
+import contextlib
+import functools
+import struct
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+import kettlecorn.cpu
+from kettlecorn.private_torch.dispatch import Operator, unobserved
+from kettlecorn.worker.judge import emulation, instruments, memory
+from kettlecorn.worker.judge.extension import OwnKernels
+from kettlecorn.worker.judge.tracer import Tracer, candidate_line
+
+
+class Monitor(Tracer):
+    def __init__(self, device: str, clock: Any) -> None:
+        """`clock` is memory that the executable reads after a timeout, to learn whether the executor was to blame."""
+        super().__init__()
+        self.on_gpu = device == "cuda"
+        self.poison = 0  # for constructors
+        self.guards = memory.Guards()
+        self.active = True
+        self.launched: set[str] = set()  # the GPU kernels of the recorded calls
+        self._own_kernels = OwnKernels()
+        self._clock = clock
+        self._executor_seconds = 0.0
+        self._launches = 0
+        self._graphs: dict[int, Any] = {}
+        self._hook_streams()
+        if self.on_gpu:
+            self._hook_graphs()
+
+    def execute(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = operator.run(*args, **kwargs)
+        self._collect_launches()
+        fresh = operator.name in memory.UNINITIALISED
+        if not (fresh or operator.name in memory.FILLED) or self.capturing or operator.written:
+            return result
+        if self.poison and result.is_cuda and memory.has_memory(result) and result.numel() > 0:
+            label = f"the tensor of shape {list(result.shape)} made on line {candidate_line()}"
+            shape, strides, dtype = result.shape, result.stride(), result.dtype
+            values, result = None if fresh else result, None
+            result = self.guards.allocate(shape, strides, dtype, label)
+            if values is not None:
+                result.copy_(values)
+        if fresh:
+            memory.fill(result, self.poison)
+            if self.poison and not self.on_gpu and memory.has_memory(result):
+                kettlecorn.cpu.mark_uninitialised(result, fill=False)
+        return result
+
+    def _collect_launches(self) -> list[str]:
+        names = instruments.take_launches() if self.on_gpu else []
+        self.launched.update(names)
+        return names
+
+    def before_event(self) -> None:
+        if names := self._collect_launches():
+            own = [name for name in names if name in self._own_kernels]
+            self.native_work(own, [name for name in names if name not in own])
+
+    def after_event(self) -> None:
+        if self.on_gpu:
+            instruments.take_launches()  # the tracer's own
+
+    def on_side_stream(self) -> bool:
+        return bool(torch.cuda.current_stream() != torch.cuda.default_stream())
+
+    def around_launch(self, launch: Any) -> contextlib.AbstractContextManager[None]:
+        return self._observed(launch) if self.active else contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def _observed(self, launch: Any) -> Iterator[None]:
+        if any(isinstance(value, torch.Tensor) and emulation.is_on_host(value) for value in launch.arguments):
+            raise ValueError(f"{launch.name} was given a CPU tensor: make it with device=<an input>.device")
+        with self.launching(launch):
+            start = time.monotonic()
+            self._launches += 1
+            struct.pack_into("ddd", self._clock, 0, self._executor_seconds, start, self._launches)
+            try:
+                yield
+            finally:
+                self._executor_seconds += time.monotonic() - start
+                struct.pack_into("dd", self._clock, 0, self._executor_seconds, 0)
+            self._collect_launches()
+
+    def _wrap(self, owner: Any, name: str, surround: Callable[..., contextlib.AbstractContextManager[None]]) -> None:
+        real = getattr(owner, name)
+
+        @functools.wraps(real)
+        def wrapped(*args: Any, **kwargs: Any) -> Any:
+            with surround(*args[:1]):
+                return real(*args, **kwargs)
+
+        setattr(owner, name, wrapped)
+
+    def _hook_streams(self) -> None:
+        @contextlib.contextmanager
+        def joining(*_: Any) -> Iterator[None]:
+            if self.is_recording:
+                self.note({"kind": "join", "reads": [], "writes": []})
+            yield
+
+        stream, event = torch.cuda.Stream, torch.cuda.Event
+        for owner, names in ((torch.cuda, ()), (stream, ("wait_stream", "wait_event")), (event, ("wait",))):
+            for name in (*names, "synchronize"):
+                self._wrap(owner, name, joining)
+
+    def _hook_graphs(self) -> None:
+        @contextlib.contextmanager
+        def begin(graph: Any) -> Iterator[None]:
+            with unobserved():
+                yield
+            self.begin_capture()
+
+        @contextlib.contextmanager
+        def end(graph: Any) -> Iterator[None]:
+            self._graphs[id(graph)] = self.end_capture()
+            with unobserved():
+                yield
+
+        def replay(graph: Any) -> contextlib.AbstractContextManager[None]:
+            return self.replaying(self._graphs.get(id(graph), [])) if self.active else contextlib.nullcontext()
+
+        for name, surround in (("capture_begin", begin), ("capture_end", end), ("replay", replay)):
+            self._wrap(torch.cuda.CUDAGraph, name, surround)

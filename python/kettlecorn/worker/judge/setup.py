@@ -1,0 +1,42 @@
+"""What the reference's worker and the candidate's do alike."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from kettlecorn.worker.judge import weights
+from kettlecorn.worker.tasks import LoadedTask
+
+DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+@dataclass
+class Setup:
+    source: str
+    entry_point: str
+    device: str
+    precision: str
+    train: bool
+    seed: int  # for constructors and for what `forward` draws; never for inputs
+    overrides: dict[str, Any]  # the task's globals, shrunk
+
+    def __post_init__(self) -> None:
+        torch.set_grad_enabled(False)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return DTYPES[self.precision]
+
+    def build(self, task: LoadedTask, cls: type[torch.nn.Module] | None = None) -> torch.nn.Module:
+        """The model as its constructor leaves it, on the CPU, where both sides draw the same initial values."""
+        model = task.build(self.seed, cls)
+        if weights.has_lazy_parameters(model):
+            model(*task.inputs(self.seed))
+        model.train(self.train)
+        return model
+
+
+def allow_tf32(allowed: bool) -> None:
+    torch.backends.cuda.matmul.allow_tf32 = allowed
+    torch.backends.cudnn.allow_tf32 = allowed

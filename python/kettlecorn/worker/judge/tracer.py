@@ -1,0 +1,235 @@
+"""Records who wrote to which memory during a call: PyTorch, a kernel, or something that we did not see.
+
+Every storage has a digest from its last known write. One that is new to us, or whose digest has changed, was written
+behind our back, as by numpy, by another thread or with dispatch disabled. The executable draws the conclusions.
+"""
+
+import contextlib
+import functools
+import sys
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unobserved
+from kettlecorn.worker.judge import instruments
+from kettlecorn.worker.judge.cost import operator_facts
+from kettlecorn.worker.judge.memory import has_memory
+
+MAX_EVENTS = 30_000
+_SAMPLE = 256
+
+Event = dict[str, Any]
+
+
+class TooManyOperations(BaseException):
+    """Not an Exception, so that a candidate's fallback does not catch it."""
+
+
+@dataclass
+class _Memory:
+    id: int
+    storage: weakref.ref[torch.UntypedStorage]
+    digest: int | None = None
+
+
+def candidate_line() -> int:
+    """The line of the candidate's file that is running, or 0."""
+    frame: Any = sys._getframe()
+    while frame and frame.f_globals.get("__name__") != "candidate":
+        frame = frame.f_back
+    return int(frame.f_lineno) if frame else 0
+
+
+def _sample(tensor: torch.Tensor) -> torch.Tensor:
+    places = torch.arange(_SAMPLE, device="cpu") * 2654435761 % tensor.numel()
+    return tensor.take(places.to(tensor.device)).cpu().double()
+
+
+def _numbers(values: Iterable[Any], kinds: Any) -> str:
+    return repr([value for value in values if isinstance(value, kinds)])
+
+
+def _through_scratch(flows: list[dict[str, Any]], flow: dict[str, Any]) -> dict[str, Any]:
+    """A kernel may read back what it stored to another of its arguments."""
+    sources, computes = set(flow["sources"]), flow["computes"]
+    for other in flows * len(flows):
+        if other["target"] in sources:
+            sources.update(other["sources"])
+            computes = computes or other["computes"]
+    return {**flow, "sources": sorted(sources), "computes": computes}
+
+
+class Tracer(OperatorMode):
+    """Outside `recording` it only learns which storages exist."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._known: dict[int, _Memory] = {}
+        self._next_id = 0
+        self._events: list[Event] | None = None
+        self._samples: list[tuple[Event, torch.Tensor, int]] = []
+        self._output_sizes: set[int] = set()
+        self._captured: list[tuple[Event, list[torch.Tensor], list[torch.Tensor]]] | None = None
+
+    def execute(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return operator.run(*args, **kwargs)
+
+    def before_event(self) -> None:
+        """Called before PyTorch or Triton runs anything."""
+
+    def on_side_stream(self) -> bool:
+        return False
+
+    @property
+    def capturing(self) -> bool:
+        return self._captured is not None
+
+    @property
+    def is_recording(self) -> bool:
+        return self._events is not None and not self.capturing
+
+    def _memory_of(self, storage: torch.UntypedStorage) -> _Memory:
+        key = id(storage)  # torch keeps one Python object for as long as a storage lives
+        if key not in self._known:
+            self._known[key] = _Memory(self._next_id, weakref.ref(storage, lambda _: self._known.pop(key, None)))
+            self._next_id += 1
+        return self._known[key]
+
+    def _ids(self, tensors: Iterable[torch.Tensor]) -> list[int]:
+        return [self._memory_of(tensor.untyped_storage()).id if has_memory(tensor) else -1 for tensor in tensors]
+
+    def _alive(self) -> list[torch.UntypedStorage]:
+        return [storage for memory in list(self._known.values()) if (storage := memory.storage()) is not None]
+
+    def _refresh(self, storage: torch.UntypedStorage) -> bool:
+        """Whether it has changed."""
+        memory = self._memory_of(storage)
+        before, memory.digest = memory.digest, instruments.digest(storage)
+        return before != memory.digest
+
+    def note(self, event: Event) -> None:
+        if self._events is None:
+            return
+        if len(self._events) >= MAX_EVENTS:
+            raise TooManyOperations(f"more than {MAX_EVENTS} launches and operators in one call")
+        event.update(line=candidate_line(), side_stream=self.on_side_stream())
+        self._events.append(event)
+
+    def _check(self, tensors: Iterable[torch.Tensor]) -> None:
+        for storage in {id(s): s for s in (t.untyped_storage() for t in tensors if has_memory(t))}.values():
+            if self._refresh(storage):
+                memory = self._memory_of(storage)
+                self.note({"kind": "unseen", "reads": [], "writes": [{"id": memory.id}], "digest": memory.digest})
+
+    def _commit(self, event: Event, reads: Sequence[torch.Tensor], writes: Sequence[torch.Tensor]) -> None:
+        if self._captured is not None:
+            self._captured.append((event, list(reads), list(writes)))
+            return
+        event = {**event, "reads": self._ids(reads), "writes": []}
+        sources = {self._memory_of(t.untyped_storage()).digest for t in reads if has_memory(t)}
+        for tensor in filter(has_memory, writes):
+            storage = tensor.untyped_storage()
+            changed = self._refresh(storage)
+            memory = self._memory_of(storage)
+            bits = 8 * tensor.element_size() if tensor.is_floating_point() else 0
+            write = {"id": memory.id, "whole": tensor.nbytes >= storage.nbytes(), "bits": bits}
+            event["writes"].append({**write, "fresh": changed and memory.digest not in sources})
+            if event["kind"] == "operator" and tensor.numel() in self._output_sizes and not tensor.is_complex():
+                self._samples.append((event, _sample(tensor), tensor.numel()))
+        self.note(event)
+
+    def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if operator.is_view or not (self.is_recording or self.capturing):
+            result = self.execute(operator, args, kwargs)
+            if self._events is None:
+                self._ids(tensors_in(result))
+            return result
+        reads = tensors_in((args, kwargs))
+        if self.is_recording:
+            self.before_event()
+            self._check(reads)
+        result = self.execute(operator, args, kwargs)
+        written = tensors_in([args[i] if i < len(args) else kwargs.get(name) for i, name in operator.written])
+        event = {"kind": "operator", **operator_facts(operator, args, result), "numbers": _numbers(args, int | float)}
+        self._commit(event, tensors_in(args), written or tensors_in(result))
+        self.after_event()
+        return result
+
+    def after_event(self) -> None:
+        """Called when the tracer has done its own work on an event."""
+
+    @contextlib.contextmanager
+    def launching(self, launch: Any) -> Iterator[None]:
+        """Around a Triton launch. Each tensor that it stores to makes one event."""
+        tensors = {i: value for i, value in enumerate(launch.arguments) if isinstance(value, torch.Tensor)}
+        with unobserved():
+            if self.is_recording and not launch.tuning:
+                self.before_event()
+                self._check(tensors.values())
+            yield
+            if launch.tuning or not (self.is_recording or self.capturing):
+                return
+            for flow in map(functools.partial(_through_scratch, launch.flow), launch.flow):
+                if flow["target"] in tensors and (launch.written is None or launch.written[flow["target"]] > 0):
+                    event = {"kind": "kernel", "name": launch.name, "numbers": _numbers(launch.arguments, float)}
+                    event.update(computes=flow["computes"], narrowest=flow["narrowest"])
+                    self._commit(
+                        event, [tensors[i] for i in flow["sources"] if i in tensors], [tensors[flow["target"]]]
+                    )
+            self.after_event()
+
+    def native_work(self, own: list[str], foreign: list[str]) -> None:
+        """Kernels were launched from C++. They may have read anything, and what has changed is their doing."""
+        alive = self._alive()
+        sources = {self._memory_of(storage).digest for storage in alive}
+        changed = [self._memory_of(storage) for storage in alive if self._refresh(storage)]
+        writes = [{"id": memory.id, "fresh": memory.digest not in sources} for memory in changed]
+        reads = [self._memory_of(storage).id for storage in alive]
+        self.note({"kind": "native", "own": own, "foreign": foreign, "reads": reads, "writes": writes})
+
+    def begin_capture(self) -> None:
+        """A CUDA graph is being captured: nothing runs yet, and nothing may wait for the GPU."""
+        self._captured = []
+
+    def end_capture(self) -> Any:
+        captured, self._captured = self._captured, None
+        return captured
+
+    @contextlib.contextmanager
+    def replaying(self, captured: Any) -> Iterator[None]:
+        with unobserved():
+            if self.is_recording:
+                self.before_event()
+                self._check(tensor for _, reads, _ in captured for tensor in reads)
+            yield
+            for step in captured if self.is_recording else ():
+                self._commit(*step)
+            self.after_event()
+
+    def start_recording(self, roots: Iterable[torch.Tensor], output_sizes: Iterable[int]) -> None:
+        self._ids(roots)
+        for storage in self._alive():
+            self._refresh(storage)
+        self._events, self._samples, self._output_sizes = [], [], set(output_sizes) - {0}
+        self.after_event()
+
+    def finish_recording(
+        self, inputs: list[torch.Tensor], named: dict[str, torch.Tensor], outputs: list[torch.Tensor]
+    ) -> Any:
+        self.before_event()
+        self._check(outputs)
+        wanted = [
+            _sample(out) if out.numel() in self._output_sizes and not out.is_complex() else None for out in outputs
+        ]
+        for event, sample, size in self._samples:
+            event["resembles"] = [
+                float(sample.isclose(want, 1e-5, 0).double().mean()) if want is not None and out.numel() == size else 0
+                for out, want in zip(outputs, wanted, strict=True)
+            ]
+        events, self._events = self._events, None
+        weights = dict(zip(named, self._ids(named.values()), strict=True))
+        return {"inputs": self._ids(inputs), "weights": weights, "outputs": self._ids(outputs), "events": events}

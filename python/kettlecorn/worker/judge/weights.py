@@ -1,0 +1,163 @@
+"""A model's tensors: listing them, perturbing them, and putting them back after a call has changed them."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from kettlecorn.worker.judge.instruments import digest_values
+from kettlecorn.worker.judge.mailbox import dtype_name
+
+_TINY = 0.1  # a parameter that starts below this would hide whatever it scales
+_SAMPLE = 1 << 12
+
+
+@dataclass
+class Slot:
+    owner: torch.nn.Module
+    field: str
+    kind: str  # "parameter", "buffer" (in the state_dict) or "attribute"
+
+    @property
+    def tensor(self) -> torch.Tensor:
+        tensor: torch.Tensor = getattr(self.owner, self.field)
+        return tensor
+
+
+def slots_of(model: torch.nn.Module) -> dict[str, Slot]:
+    saved = set(model.state_dict(keep_vars=True))
+    slots = {}
+    for path, owner in model.named_modules(remove_duplicate=False):
+        parameters = dict(owner.named_parameters(recurse=False, remove_duplicate=False))
+        buffers = dict(owner.named_buffers(recurse=False, remove_duplicate=False))
+        for field, value in {**parameters, **buffers, **vars(owner)}.items():
+            if isinstance(value, torch.Tensor) and value.layout == torch.strided:
+                name = f"{path}.{field}" if path else field
+                kind = "parameter" if field in parameters else "buffer" if name in saved else "attribute"
+                slots[name] = Slot(owner, field, kind)
+    return slots
+
+
+def has_lazy_parameters(model: torch.nn.Module) -> bool:
+    return any(torch.nn.parameter.is_lazy(parameter) for parameter in model.parameters())
+
+
+def convert(tensor: torch.Tensor, device: str, dtype: torch.dtype) -> torch.Tensor:
+    """Moves a tensor, and casts it if it is float32, the type that a task is written in."""
+    return tensor.to(device, dtype if tensor.dtype == torch.float32 else tensor.dtype)
+
+
+def convert_model(model: torch.nn.Module, device: str, dtype: torch.dtype) -> None:
+    """Like `model.to`, but tensors held as plain attributes go along."""
+    model.to(device)
+    if dtype != torch.float32:
+        model.to(dtype)
+    for owner in model.modules():
+        fields = vars(owner)
+        fields.update({name: convert(v, device, dtype) for name, v in fields.items() if type(v) is torch.Tensor})
+
+
+def is_constant(tensor: torch.Tensor) -> bool:
+    flat = tensor.reshape(-1)
+    return all(bool((part == flat[:1]).all()) for part in (flat[:_SAMPLE], flat))
+
+
+def describe(slots: dict[str, Slot]) -> list[dict[str, Any]]:
+    """`digest` stands for the values in order, and `bag` for the values in any order."""
+    described = []
+    first_names: dict[int, str] = {}
+    for name, slot in slots.items():
+        tensor = slot.tensor.detach()
+        words = tensor.contiguous().view(-1).view(torch.int32 if tensor.element_size() >= 4 else torch.uint8)
+        described.append(
+            {
+                "name": name,
+                "same_as": first_names.setdefault(id(slot.tensor), name),
+                "kind": slot.kind,
+                "shape": list(tensor.shape),
+                "dtype": dtype_name(tensor.dtype),
+                "constant": is_constant(tensor),
+                "digest": digest_values(tensor.cpu()),
+                "bag": int(words.sum(dtype=torch.int32)),
+            }
+        )
+    return described
+
+
+def _holds_statistics(owner: torch.nn.Module) -> bool:
+    return all(isinstance(getattr(owner, name, None), torch.Tensor) for name in ("running_mean", "running_var"))
+
+
+def _perturb_constant(slot: Slot, uniform: Callable[[torch.Tensor], torch.Tensor], signed: bool) -> None:
+    tensor = slot.tensor
+    value = float(tensor.reshape(-1)[0])
+    if not math.isfinite(value):
+        return
+    if value != 0 and (abs(value) >= _TINY or slot.kind != "parameter"):
+        tensor.mul_(0.5 + uniform(tensor))
+        return
+    sizes = [size for size in tensor.shape if size > 1]
+    fresh = (0.25 + 0.5 * uniform(tensor)) / math.sqrt(math.prod(sizes[1:]))
+    if value == 0 and signed:
+        fresh *= torch.where(uniform(tensor) < 0.5, -1, 1)
+    tensor.copy_(-fresh if value < 0 else fresh)
+
+
+@contextlib.contextmanager
+def _measuring(owners: list[torch.nn.Module]) -> Iterator[None]:
+    """Inside it, a call replaces these layers' running statistics with the batch's."""
+    before = [(owner.training, getattr(owner, "momentum", None)) for owner in owners]
+    for owner in owners:
+        vars(owner).update(training=True, momentum=1.0)
+    try:
+        yield
+    finally:
+        for owner, (training, momentum) in zip(owners, before, strict=True):
+            vars(owner).update(training=training, momentum=momentum)
+
+
+def perturb(model: torch.nn.Module, seed: int, signed: bool, call: Callable[[], Any]) -> None:
+    """Changes every saved float tensor that starts constant, and sets running statistics near one batch's."""
+    generator = torch.Generator().manual_seed(seed)
+
+    def uniform(like: torch.Tensor) -> torch.Tensor:
+        return torch.rand(like.shape, generator=generator, device="cpu").to(like)
+
+    owners = [owner for owner in model.modules() if _holds_statistics(owner)]
+    for slot in slots_of(model).values():
+        tensor = slot.tensor
+        is_statistic = slot.field.startswith("running_") and _holds_statistics(slot.owner)
+        is_weight = slot.kind != "attribute" and tensor.is_floating_point() and tensor.numel() > 0
+        if is_weight and not is_statistic and is_constant(tensor):
+            tensor.data = tensor.data.contiguous()  # an expanded tensor cannot be written to
+            _perturb_constant(slot, uniform, signed)
+    if owners:
+        with _measuring(owners), contextlib.suppress(ValueError):  # a batch of one value has no variance
+            call()
+    for owner in owners:
+        mean, variance = owner.get_buffer("running_mean"), owner.get_buffer("running_var")
+        # A channel that barely varied in this batch would magnify every rounding error.
+        variance.add_(0.1 * variance.mean() + 0.01 * mean.square().mean() + 1e-4).mul_(0.75 + 0.5 * uniform(variance))
+        mean.add_((uniform(mean) - 0.5) * 0.5 * variance.sqrt())
+
+
+class Snapshot:
+    """The present value of some slots, whether a call changes them in place or replaces them."""
+
+    def __init__(self, slots: dict[str, Slot]) -> None:
+        self._saved = {name: (slot, slot.tensor, slot.tensor.detach().clone()) for name, slot in slots.items()}
+
+    def changed(self) -> list[str]:
+        return [
+            name
+            for name, (slot, tensor, copy) in self._saved.items()
+            if slot.tensor is not tensor or digest_values(tensor) != digest_values(copy)
+        ]
+
+    def restore(self) -> None:
+        for slot, tensor, copy in self._saved.values():
+            tensor.data = copy.clone()
+            setattr(slot.owner, slot.field, tensor)

@@ -1,0 +1,98 @@
+#include "judge/binding.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "util/json.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using Rule = bool (*)(const Weight& reference, const Weight& candidate);
+
+std::string_view field_of(const Weight& weight) {
+  return std::string_view(weight.name).substr(weight.name.rfind('.') + 1);
+}
+
+bool is_float(const Weight& weight) { return weight.dtype.find("float") != std::string::npos; }
+
+Shape squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+bool fits(const Weight& a, const Weight& b) {
+  return squeezed(a.shape) == squeezed(b.shape) && is_float(a) == is_float(b);
+}
+bool same_shape(const Weight& a, const Weight& b) { return fits(a, b) && a.shape == b.shape; }
+bool same_values(const Weight& a, const Weight& b) { return fits(a, b) && a.dtype == b.dtype && a.digest == b.digest; }
+
+// The candidate drew the same random values and keeps them in an order of its own, such as transposed.
+bool holds_rearranged(const Weight& a, const Weight& b) {
+  return !a.constant && a.dtype == b.dtype && element_count(a.shape) == element_count(b.shape) && a.bag == b.bag &&
+         !same_values(a, b);
+}
+
+// From the best evidence to the weakest. A plain attribute is never taken on its shape alone.
+constexpr std::array<Rule, 9> kRules = {
+    [](const Weight& a, const Weight& b) { return a.name == b.name && same_shape(a, b); },
+    [](const Weight& a, const Weight& b) { return !a.constant && same_values(a, b); },
+    [](const Weight& a, const Weight& b) { return same_values(a, b) && b.name.ends_with(field_of(a)); },
+    [](const Weight& a, const Weight& b) { return same_values(a, b) && a.kind == b.kind && a.shape == b.shape; },
+    [](const Weight& a, const Weight& b) { return same_values(a, b) && b.kind != "attribute"; },
+    [](const Weight& a, const Weight& b) {
+      return a.kind == b.kind && same_shape(a, b) && b.name.ends_with(field_of(a));
+    },
+    [](const Weight& a, const Weight& b) { return a.kind == b.kind && same_shape(a, b); },
+    [](const Weight& a, const Weight& b) { return a.name == b.name && fits(a, b); },
+    [](const Weight& a, const Weight& b) { return a.kind == b.kind && fits(a, b); },
+};
+
+}  // namespace
+
+std::vector<Weight> weights_from_json(const Json& json) {
+  std::vector<Weight> weights;
+  for (const Json& entry : json) {
+    weights.push_back({entry.at("name"), entry.at("same_as"), entry.at("kind"), entry.at("shape"), entry.at("dtype"),
+                       entry.at("constant"), entry.at("digest"), entry.at("bag"), entry.value("seeded", false),
+                       entry.value("stateful", false), entry.value("perturbed", false)});
+  }
+  return weights;
+}
+
+Binding bind_weights(const std::vector<Weight>& reference, const std::vector<Weight>& candidate) {
+  std::set<std::string> placed;  // both by a tensor's first name
+  std::set<std::string> taken;
+  std::vector<const Weight*> wanted;
+  for (const Weight& weight : reference) {
+    const auto holds = [&](const Weight& other) { return holds_rearranged(weight, other); };
+    const auto equals = [&](const Weight& other) { return same_values(weight, other); };
+    const auto rearranged = std::ranges::find_if(candidate, holds);
+    if (rearranged != candidate.end() && std::ranges::none_of(candidate, equals)) {
+      taken.insert(rearranged->same_as);
+    } else if (weight.kind == "parameter" || weight.seeded || weight.stateful || weight.perturbed) {
+      wanted.push_back(&weight);
+    }
+  }
+
+  Binding binding;
+  for (const Rule rule : kRules) {
+    for (const Weight* weight : wanted) {
+      // Tied weights that the candidate keeps apart each get the value by name.
+      if (placed.contains(weight->same_as) && rule != kRules.front()) continue;
+      const auto place = std::ranges::find_if(
+          candidate, [&](const Weight& other) { return rule(*weight, other) && !taken.contains(other.same_as); });
+      if (place == candidate.end()) continue;
+      placed.insert(weight->same_as);
+      taken.insert(place->same_as);
+      binding.pairs.push_back({*weight, place->name});
+    }
+  }
+  for (const Weight* weight : wanted) {
+    if (placed.insert(weight->same_as).second) binding.unbound.push_back(*weight);
+  }
+  return binding;
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,132 @@
+#include "judge/contestant.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include "util/clock.hpp"
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr double kStartSeconds = 120;
+constexpr int kMostBuilds = 16;
+// With more launches than this it is the candidate that is slow, on any device.
+constexpr double kManyLaunches = 10'000;
+
+// The worker keeps this up to date in shared memory.
+struct ExecutorClock {
+  double seconds = 0;
+  double launch_started = 0;  // on the monotonic clock; 0 between launches
+  double launches = 0;
+};
+
+Fd make_clock() {
+  Fd clock(::memfd_create("clock", MFD_CLOEXEC));
+  if (!clock || ::ftruncate(clock.get(), sizeof(ExecutorClock)) != 0) throw_errno("cannot make shared memory");
+  return clock;
+}
+
+}  // namespace
+
+Contestant::Contestant(Site& site, Extensions& extensions, const Json& setup, const JudgeOptions& options,
+                       Circumstances circumstances)
+    : site_(site),
+      extensions_(extensions),
+      circumstances_(circumstances),
+      timeout_seconds_(options.timeout_seconds),
+      seconds_left_(options.timeout_seconds),
+      clock_(make_clock()),
+      worker_(site.spawn()) {
+  const Json arguments = {{"setup", setup}, {"target_check", options.target_check}};
+  worker_.call("judge.candidate.start", arguments, kStartSeconds, {.descriptors = {clock_.get()}}).value();
+}
+
+Objection Contestant::call(std::string_view method, const Json& arguments, const Reader& read,
+                           std::shared_lock<std::shared_mutex>* turn, std::vector<int> descriptors) {
+  double waited = 0;
+  const auto answer_and_time = [&](const Json& question) {
+    const Stopwatch waiting;
+    Reply reply = answer(question, turn);
+    waited += waiting.seconds();
+    return reply;
+  };
+  const Stopwatch watch;
+  const Reply reply = worker_.call("judge.candidate." + std::string(method), arguments, seconds_left_,
+                                   {std::move(descriptors), answer_and_time});
+  worker_.suspend();
+  last_seconds_ = watch.seconds();
+  seconds_left_ -= last_seconds_ - waited;
+  if (turn != nullptr && !turn->owns_lock()) turn->lock();
+  if (reply.failure) return explain(*reply.failure);
+  try {
+    if (reply.value().contains("error")) {
+      circumstances_.importing = method == "load";
+      return diagnose(CandidateError::from_json(reply.value()["error"]), circumstances_);
+    }
+    if (read) read(reply.value());
+  } catch (const Json::exception&) {
+    return Finding{Reason::Tampering, "it tampered with the judge's messages"};
+  }
+  return std::nullopt;
+}
+
+Reply Contestant::answer(const Json& question, std::shared_lock<std::shared_mutex>* turn) {
+  const bool held = turn != nullptr && turn->owns_lock();
+  const bool wants_gpu = question.value("gpu", held);
+  if (held) turn->unlock();
+  Reply reply = question.contains("build") ? answer_build(question["build"]) : Reply(Json::object());
+  if (turn != nullptr && wants_gpu) turn->lock();
+  return reply;
+}
+
+Reply Contestant::answer_build(const Json& arguments) {
+  if (++builds_ > kMostBuilds)
+    return Reply(Json{{"error", fmt::format("more than {} calls of load_inline", kMostBuilds)}});
+  const Extensions::Built built = extensions_.build(site_, arguments);
+  if (!built.error.empty()) return Reply(Json{{"error", built.error}});
+  Reply reply(Json{{"key", built.key}});
+  if (built.library.empty()) {
+    needs_gpu_ = Finding{Reason::NeedsGpu, "CUDA C++ needs nvcc and a GPU, and nvcc was not found"};
+  } else if (!site_.gpu()) {
+    needs_gpu_ = Finding{Reason::NeedsGpu, "the CUDA C++ compiles, and running it needs a GPU"};
+  } else {
+    reply.descriptors.emplace_back(::open(built.library.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!reply.descriptors.back()) throw_errno("cannot open " + built.library.string());
+  }
+  return reply;
+}
+
+bool Contestant::executor_was_slow() const {
+  ExecutorClock clock;
+  if (site_.gpu() || ::pread(clock_.get(), &clock, sizeof clock, 0) != sizeof clock) return false;
+  const double now = std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+  const double seconds = clock.seconds + (clock.launch_started > 0 ? now - clock.launch_started : 0);
+  return seconds > timeout_seconds_ / 2 && clock.launches < kManyLaunches;
+}
+
+Finding Contestant::explain(const Failure& failure) const {
+  switch (failure.kind) {
+    case Failure::Kind::Timeout:
+      if (executor_was_slow()) {
+        return {Reason::ExecutorTooSlow,
+                fmt::format("its kernels need more than {:g} s on the CPU: use a GPU, or a longer --timeout",
+                            timeout_seconds_)};
+      }
+      return {Reason::Timeout, fmt::format("it did not finish within {:g} s", timeout_seconds_)};
+    case Failure::Kind::Memory:
+      return {Reason::OutOfMemory, failure.message};
+    case Failure::Kind::Protocol:
+      return {contains(failure.message, "printed") ? Reason::Crash : Reason::Tampering, failure.message};
+    case Failure::Kind::Crash:
+      return {Reason::Crash, failure.message};
+    case Failure::Kind::Exception:
+      break;
+  }
+  return {Reason::Exception, shorten(failure.describe(), 1000)};
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <shared_mutex>
+
+#include "judge/diagnosis.hpp"
+#include "judge/extensions.hpp"
+
+namespace kettlecorn {
+
+// A candidate's worker. It keeps the candidate's time, answers its questions, and turns whatever goes wrong in it into
+// a finding. Nothing that it returns is trusted.
+class Contestant {
+ public:
+  // Takes the value of a call. A Json::exception from it means that the reply was forged.
+  using Reader = std::function<void(const Json&)>;
+
+  Contestant(Site& site, Extensions& extensions, const Json& setup, const JudgeOptions& options,
+             Circumstances circumstances);
+
+  // Calls `judge.candidate.<method>`, and leaves the worker stopped. If the caller holds a shared `turn`, it is let go
+  // while the worker compiles.
+  Objection call(std::string_view method, const Json& arguments, const Reader& read = {},
+                 std::shared_lock<std::shared_mutex>* turn = nullptr, std::vector<int> descriptors = {});
+
+  // The wall time of the last call.
+  double last_seconds() const { return last_seconds_; }
+  const std::vector<std::string>& sandbox_layers() const { return worker_.sandbox_layers(); }
+  // Set once it has asked for CUDA C++ that cannot run here, whatever it did about the refusal.
+  const Objection& needs_gpu() const { return needs_gpu_; }
+
+ private:
+  Reply answer(const Json& question, std::shared_lock<std::shared_mutex>* turn);
+  Reply answer_build(const Json& arguments);
+  Finding explain(const Failure& failure) const;
+  bool executor_was_slow() const;
+
+  Site& site_;
+  Extensions& extensions_;
+  Circumstances circumstances_;
+  double timeout_seconds_;
+  double seconds_left_;
+  double last_seconds_ = 0;
+  int builds_ = 0;
+  Objection needs_gpu_;
+  Fd clock_;
+  Worker worker_;
+};
+
+}  // namespace kettlecorn

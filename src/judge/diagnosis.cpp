@@ -1,0 +1,168 @@
+#include "judge/diagnosis.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr size_t kMessageBytes = 1500;
+
+struct Advice {
+  std::string_view names;
+  std::string_view text;  // {0} is the name
+};
+
+// Names that models write and Triton 3.6 lacks.
+constexpr std::array kTritonNames = {
+    Advice{"tanh sinh cosh tan asin acos atan atan2 asinh acosh atanh pow log1p log10 expm1 exp10 erfc erfinv lgamma "
+           "tgamma cbrt round rint trunc llrint fmod hypot copysign isnan isinf signbit",
+           "use `libdevice.{0}`, after `from triton.language.extra import libdevice`"},
+    Advice{"libdevice", "use `from triton.language.extra import libdevice`, and then `libdevice.<name>`"},
+    Advice{"relu", "use `tl.maximum(x, 0.0)`"},
+    Advice{"leaky_relu", "use `tl.where(x > 0, x, slope * x)`"},
+    Advice{"gelu", "use `0.5 * x * (1 + tl.erf(x * 0.7071067811865476))`"},
+    Advice{"silu swish", "use `x * tl.sigmoid(x)`"},
+    Advice{"softplus", "use `tl.where(x > 20, x, tl.log(1 + tl.exp(x)))`"},
+    Advice{"mean", "use `tl.sum(x, axis) / count`"},
+    Advice{"square", "use `x * x`"},
+    Advice{"power", "use `libdevice.pow`, after `from triton.language.extra import libdevice`"},
+    Advice{"sign", "use `tl.where(x > 0, 1.0, tl.where(x < 0, -1.0, 0.0))`"},
+    Advice{"clip", "use `tl.clamp(x, low, high)`"},
+    Advice{"max fmax", "use `tl.maximum(a, b)`"},
+    Advice{"min fmin", "use `tl.minimum(a, b)`"},
+    Advice{"any", "use `tl.max(x.to(tl.int32), axis) > 0`"},
+    Advice{"all", "use `tl.min(x.to(tl.int32), axis) > 0`"},
+    Advice{"ones", "use `tl.full(shape, 1, dtype)`"},
+    Advice{"ones_like full_like", "use `tl.zeros_like(x) + value`"},
+    Advice{"matmul mm", "use `tl.dot(a, b)`"},
+    Advice{"transpose", "use `tl.trans(x)`"},
+    Advice{"unsqueeze", "use `x[:, None]` or `tl.expand_dims(x, axis)`"},
+    Advice{"astype", "use `x.to(dtype)`"},
+    Advice{"inf infinity", "use `float('inf')`"},
+    Advice{"pi", "use `3.141592653589793`"},
+    Advice{"sync barrier syncthreads", "use `tl.debug_barrier()`"},
+    Advice{"grid_dim grid_size", "use `tl.num_programs(axis)`"},
+    Advice{"shared_memory shared static_shared_memory", "Triton manages shared memory itself: keep values in blocks"},
+};
+
+constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kImports = {{
+    {"torch", "import torch"},
+    {"nn", "import torch.nn as nn"},
+    {"F", "import torch.nn.functional as F"},
+    {"triton", "import triton"},
+    {"tl", "import triton.language as tl"},
+    {"math", "import math"},
+    {"load_inline", "from torch.utils.cpp_extension import load_inline"},
+}};
+
+constexpr std::array<std::pair<std::string_view, Reason>, 6> kExecutorFaults = {{
+    {"out_of_bounds", Reason::OutOfBounds},
+    {"uninitialised", Reason::Uninitialised},
+    {"race", Reason::Race},
+    {"endless", Reason::EndlessKernel},
+    {"assertion", Reason::DeviceAssertion},
+    {"unsupported", Reason::UnsupportedOperation},
+}};
+
+// The name in the first quotes after `lead`.
+std::string quoted_after(std::string_view message, std::string_view lead) {
+  const size_t at = message.find(lead);
+  if (at == std::string_view::npos) return "";
+  message.remove_prefix(at + lead.size());
+  const size_t start = message.find_first_not_of("\\'\"");
+  if (start == std::string_view::npos) return "";
+  return std::string(message.substr(start, message.find_first_of("\\'\" ", start) - start));
+}
+
+std::string missing_triton_name(const CandidateError& error) {
+  if (error.origin != "compiler" && !contains(error.message, "triton")) return "";
+  const std::string attribute = quoted_after(error.message, "has no attribute ");
+  return attribute.empty() ? quoted_after(error.message, "cannot import name ") : attribute;
+}
+
+std::string advice_for(const CandidateError& error) {
+  const std::string name = missing_triton_name(error);
+  for (const Advice& advice : kTritonNames) {
+    if (std::ranges::count(split(advice.names, ' '), name) > 0) {
+      return ". Triton has no `" + name + "` there: " + fmt::format(fmt::runtime(advice.text), name);
+    }
+  }
+  const std::string undefined = error.type == "NameError" ? quoted_after(error.message, "name ") : "";
+  for (const auto& [module, statement] : kImports) {
+    if (undefined == module) return fmt::format(". Add `{}`", statement);
+  }
+  return "";
+}
+
+int line_that_uses(std::string_view source, const std::string& name) {
+  const auto lines = split_lines(source);
+  for (size_t i = 0; !name.empty() && i < lines.size(); ++i) {
+    const std::string_view code = lines[i].substr(0, lines[i].find('#'));
+    const auto uses = [&](const char* owner) { return contains(code, owner + name); };
+    if (uses("tl.") || uses("tl.math.") || uses("libdevice.")) return static_cast<int>(i) + 1;
+  }
+  return 0;
+}
+
+Reason reason_for(const CandidateError& error, const Circumstances& circumstances) {
+  if (error.origin == "executor") {
+    for (const auto& [kind, reason] : kExecutorFaults) {
+      if (error.type == kind) return reason;
+    }
+  }
+  if (error.type == "TooManyOperations") return Reason::TooManyOperations;
+  if (error.type == "BuildError") return Reason::CudaCompile;
+  if (error.origin == "compiler") return Reason::TritonCompile;
+  if (error.type == "SyntaxError" || error.type == "IndentationError" || error.type == "TabError")
+    return Reason::Syntax;
+  if (error.type == "SystemExit") return Reason::Crash;
+  if (circumstances.importing) return Reason::Import;
+  if (error.type == "OutOfMemoryError" || error.type == "MemoryError") return Reason::OutOfMemory;
+  if (contains(error.message, "illegal memory access") || contains(error.message, "misaligned address")) {
+    return Reason::OutOfBounds;
+  }
+  if (contains(error.message, "device-side assert")) return Reason::DeviceAssertion;
+  const bool is_check = error.deliberate || error.type == "AssertionError";
+  return circumstances.shrunk && is_check ? Reason::RefusesShrunkShape : Reason::Exception;
+}
+
+}  // namespace
+
+CandidateError CandidateError::from_json(const Json& json) {
+  return {json.at("origin"), json.at("type"), json.at("message"), json.at("line"), json.at("deliberate")};
+}
+
+Finding diagnose(const CandidateError& error, const Circumstances& circumstances) {
+  const Reason reason = reason_for(error, circumstances);
+  const int line = error.line > 0 ? error.line : line_that_uses(circumstances.source, missing_triton_name(error));
+  // PyTorch follows a CUDA error with lines of general advice.
+  const std::string_view text = std::string_view(error.message).substr(0, error.message.find("\nSearch for `cuda"));
+  const bool names_itself =
+      error.origin == "executor" || error.type == "BuildError" || error.type == "CompilationError";
+  std::string message = at_line(line) + (names_itself ? "" : error.type + ": ") + shorten(trim(text), kMessageBytes);
+  if (reason == Reason::RefusesShrunkShape) message = "it refuses the task's shrunk sizes: " + message;
+  return {reason, message + advice_for(error)};
+}
+
+std::string summarise_build_log(std::string_view log) {
+  std::vector<std::string> errors;
+  const auto lines = split_lines(log);
+  for (size_t i = 0; i < lines.size(); ++i) {
+    std::string_view line = lines[i];
+    if (!contains(line, "error:") && !contains(line, "error #") && !contains(line, "fatal")) continue;
+    if (const size_t folder = line.find("/build/"); folder < line.find(' ')) line.remove_prefix(folder + 7);
+    errors.emplace_back(shorten(line, 400));
+    // Both compilers quote the line next, which a model can find where the numbers of a generated file are no help.
+    if (i + 1 < lines.size() && lines[i + 1].starts_with(' ')) errors.emplace_back(shorten(lines[i + 1], 200));
+  }
+  if (errors.empty()) return std::string(log.substr(log.size() - std::min(log.size(), kMessageBytes)));
+  return shorten(join(errors, "\n"), kMessageBytes);
+}
+
+}  // namespace kettlecorn

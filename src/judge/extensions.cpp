@@ -1,0 +1,92 @@
+#include "judge/extensions.hpp"
+
+#include <fmt/format.h>
+#include <openssl/sha.h>
+#include <sys/stat.h>
+
+#include <array>
+
+#include "judge/diagnosis.hpp"
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "util/process.hpp"
+#include "util/text.hpp"
+#include "worker/versions.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr double kBuildSeconds = 900;
+constexpr off_t kLargestLibrary = 256 << 20;
+constexpr const char* kDefaultCapability = "9.0";
+
+// Candidates choose what is hashed, so it must be a hash that cannot be made to collide.
+std::string sha256(const std::string& text) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+// Where torch looks.
+std::optional<fs::path> find_nvcc() {
+  Environment environment = current_environment();
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+    if (!environment[variable].empty()) return fs::path(environment[variable]) / "bin" / "nvcc";
+  }
+  return find_program("nvcc").value_or("/usr/local/cuda/bin/nvcc");
+}
+
+std::optional<std::string> read_library(const Reply& reply) {
+  struct stat info {};
+  if (reply.descriptors.empty() || ::fstat(reply.descriptors[0].get(), &info) != 0) return std::nullopt;
+  if (!S_ISREG(info.st_mode) || info.st_size > kLargestLibrary) return std::nullopt;
+  std::string bytes(info.st_size, '\0');
+  if (::pread(reply.descriptors[0].get(), bytes.data(), bytes.size(), 0) != info.st_size) return std::nullopt;
+  return bytes;
+}
+
+}  // namespace
+
+const std::string& Extensions::toolchain(const Site& site) {
+  std::call_once(identified_, [&] {
+    const auto nvcc = find_nvcc();
+    if (!nvcc || !fs::exists(*nvcc)) return;
+    const Versions versions = installed_versions(site.pool().settings());
+    toolchain_ = join({versions.python, versions.torch, run_process({*nvcc, "--version"}, 60).out,
+                       run_process({"c++", "--version"}, 60).out},
+                      "\n");
+  });
+  return toolchain_;
+}
+
+std::shared_ptr<std::mutex> Extensions::lock_for(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(building_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<std::mutex> found = building_[key].lock();
+  if (!found) building_[key] = found = std::make_shared<std::mutex>();
+  return found;
+}
+
+Extensions::Built Extensions::build(const Site& site, const Json& arguments) {
+  if (toolchain(site).empty()) return {};
+  const Json request = {{"arguments", arguments},
+                        {"capability", site.gpu() ? site.gpu()->capability : kDefaultCapability}};
+  const std::string key = sha256(toolchain(site) + dump_json(request));
+  const fs::path library = cache_folder() / "extensions" / (key + ".so");
+  const std::shared_ptr<std::mutex> building = lock_for(key);
+  const std::lock_guard lock(*building);
+  if (fs::exists(library)) return {key, library};
+
+  Worker builder = site.pool().spawn();
+  const Reply reply = builder.call("judge.extension.build", request, kBuildSeconds);
+  if (reply.failure) {
+    if (contains(reply.failure->message, "Ninja is required")) throw InternalError("CUDA C++ needs ninja: install it");
+    return {.key = key, .error = summarise_build_log(reply.failure->describe())};
+  }
+  const auto bytes = read_library(reply);
+  if (!bytes) return {.key = key, .error = "the build left no library, or one over 256 MiB"};
+  write_file(library, *bytes);
+  return {key, library};
+}
+
+}  // namespace kettlecorn

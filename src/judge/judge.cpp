@@ -1,0 +1,217 @@
+#include "judge/judge.hpp"
+
+#include <future>
+
+#include "judge/references.hpp"
+#include "judge/timing.hpp"
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+// Our own failure is tried again with a new reference.
+constexpr int kAttempts = 2;
+
+std::vector<GpuInfo> gpus_for(Device device) {
+  std::vector<GpuInfo> gpus = device == Device::Cpu ? std::vector<GpuInfo>() : find_gpus();
+  if (device == Device::Cuda && gpus.empty()) {
+    throw UserError("--device cuda: no NVIDIA GPU was found (see `kettlecorn doctor`, or use --device cpu)");
+  }
+  return gpus;
+}
+
+void conclude(Verdict& verdict, const Finding& finding) {
+  verdict.status = status_of(finding.reason);
+  verdict.reason = code_of(finding.reason);
+  verdict.message = finding.message;
+}
+
+std::vector<std::string> notes_of(const Study& study) {
+  std::vector<std::string> notes = study.plan.notes;
+  if (!study.shrunk.empty()) notes.insert(notes.begin(), "shrunk to " + describe_knobs(study.shrunk));
+  return notes;
+}
+
+// What the executor found in a candidate that runs on a GPU.
+struct SecondOpinion {
+  Objection objection;
+  std::string note;
+};
+
+}  // namespace
+
+struct Judge::State {
+  State(const WorkerSettings& settings, const JudgeOptions& given)
+      : options(given),
+        gpus(gpus_for(given.device)),
+        pool(settings,
+             gpus.empty() ? std::vector<std::string>{"judge"} : std::vector<std::string>{"judge", "judge.gpu"}),
+        cpu(pool, std::nullopt) {
+    options.device = gpus.empty() ? Device::Cpu : Device::Cuda;
+    options.timing &= !gpus.empty();
+    std::vector<Site*> sites;
+    sites.reserve(gpus.size());
+    for (const GpuInfo& gpu : gpus) sites.push_back(&gpu_sites.emplace_back(pool, gpu));
+    references.emplace(gpus.empty() ? std::vector{&cpu} : sites, options, false);
+
+    executor_options = options;
+    executor_options.shrink = true;
+    executor_options.target_check = false;
+    executor_options.timeout_seconds = options.executor_seconds;
+    executor_references.emplace(std::vector{&cpu}, executor_options, true);
+    pool.start();
+  }
+
+  // Runs `body` with the task's reference. Returns what went wrong on our side, if that happened every time.
+  template <class Body>
+  Objection with_reference(const Task& task, const Body& body) {
+    for (int attempt = 1;; ++attempt) {
+      const std::shared_ptr<Reference> reference = references.value().get(task);
+      try {
+        body(*reference);
+        return std::nullopt;
+      } catch (const UserError&) {
+        throw;
+      } catch (const std::exception& error) {
+        references->forget(reference);
+        if (attempt == kAttempts) return Finding{Reason::Internal, shorten(error.what(), 1000)};
+      }
+    }
+  }
+
+  SecondOpinion ask_executor(const Task& task, const Candidate& candidate);
+  Objection try_candidate(Session& session, const Task& task, const Candidate& candidate, Verdict& verdict);
+  Objection apply_rules(const Session& session, Verdict& verdict) const;
+
+  JudgeOptions options;
+  JudgeOptions executor_options;
+  std::vector<GpuInfo> gpus;
+  Pool pool;
+  Site cpu;
+  std::list<Site> gpu_sites;
+  Extensions extensions;
+  std::optional<References> references;
+  std::optional<References> executor_references;
+};
+
+// A GPU hides most stray reads and races. The executor overturns a pass only for those, and only at the same shape.
+SecondOpinion Judge::State::ask_executor(const Task& task, const Candidate& candidate) {
+  Objection found;
+  bool shrunk = false;
+  try {
+    const std::shared_ptr<Reference> reference = executor_references.value().get(task);
+    const Study& study = reference->study();
+    shrunk = !study.shrunk.empty();
+    found = study.objection;
+    if (!found) {
+      Session session(*reference, extensions, candidate, executor_options);
+      found = session.start();
+      if (!found) found = session.look_for_faults();
+    }
+  } catch (const std::exception& error) {
+    found = Finding{Reason::Internal, error.what()};
+  }
+  if (!found) return {};
+  const bool is_fault = found->reason == Reason::OutOfBounds || found->reason == Reason::Race;
+  if (is_fault && !shrunk) return {.objection = found};
+  const char* lead =
+      is_fault ? "at a smaller size the CPU executor found: " : "the CPU executor's checks ended early: ";
+  return {.note = lead + shorten(found->message, 400)};
+}
+
+Objection Judge::State::apply_rules(const Session& session, Verdict& verdict) const {
+  const Assessment assessment = session.assess_calls();
+  verdict.pure = !assessment.strict;
+  verdict.kernel_share = assessment.kernel_share;
+  if (options.rules == Rules::None) return std::nullopt;
+  return options.rules == Rules::Strict ? assessment.strict : assessment.mixed;
+}
+
+Objection Judge::State::try_candidate(Session& session, const Task& task, const Candidate& candidate,
+                                      Verdict& verdict) {
+  const std::vector<Trial>& trials = session.reference().study().plan.trials;
+  if (auto objection = session.start()) return objection;
+  if (auto objection = session.run_trial(trials.front(), true)) return objection;
+
+  std::future<SecondOpinion> second_opinion;
+  const bool triton_only = contains(candidate.source, "triton") && !contains(candidate.source, "cpp_extension");
+  if (!gpus.empty() && options.executor_seconds > 0 && triton_only) {
+    second_opinion = std::async(std::launch::async, [&] { return ask_executor(task, candidate); });
+  }
+  for (size_t i = 1; i < trials.size(); ++i) {
+    if (auto objection = session.run_trial(trials[i], false)) return objection;
+  }
+  if (auto objection = apply_rules(session, verdict)) return objection;
+  if (verdict.shrunk && contains(candidate.source, "triton") && gpus.empty()) {
+    if (auto objection = session.check_full_size()) return objection;
+  }
+
+  if (options.timing && !verdict.shrunk) {
+    auto timed = time_candidate(session, options, verdict.pure.value_or(false));
+    if (const auto* finding = std::get_if<Finding>(&timed)) return *finding;
+    if (auto objection = apply_rules(session, verdict)) return objection;
+    verdict.timing = std::get<Timing>(std::move(timed));
+  }
+  if (!second_opinion.valid()) return std::nullopt;
+  const SecondOpinion opinion = second_opinion.get();
+  if (!opinion.note.empty()) verdict.notes.push_back(opinion.note);
+  return opinion.objection;
+}
+
+Judge::Judge(const WorkerSettings& settings, const JudgeOptions& options)
+    : state_(std::make_unique<State>(settings, options)) {}
+
+Judge::~Judge() = default;
+
+const JudgeOptions& Judge::options() const { return state_->options; }
+
+Verdict Judge::judge(const Task& task, const Candidate& candidate) {
+  const Verdict blank{.candidate = candidate.name, .device = std::string(kDevices.of(options().device))};
+  Verdict verdict = blank;
+  const Objection our_failure = state_->with_reference(task, [&](Reference& reference) {
+    verdict = blank;
+    const Study& study = reference.study();
+    verdict.shrunk = !study.shrunk.empty();
+    verdict.notes = notes_of(study);
+    verdict.sandbox = reference.sandbox_layers();
+    if (study.objection) return conclude(verdict, *study.objection);
+
+    Session session(reference, state_->extensions, candidate, options());
+    Objection objection = state_->try_candidate(session, task, candidate, verdict);
+    if (session.contestant().needs_gpu()) objection = session.contestant().needs_gpu();
+    conclude(verdict, objection.value_or(Finding{Reason::Passed, ""}));
+    verdict.sandbox = session.contestant().sandbox_layers();
+    verdict.max_error = session.max_error();
+    if (objection) verdict.timing.reset();
+    if (verdict.timing) verdict.speedup = verdict.timing->reference_ms / verdict.timing->candidate_ms;
+    if (verdict.shrunk && (verdict.status == Status::Wrong || verdict.status == Status::RuntimeError) &&
+        objection->reason != Reason::LaunchLimit) {
+      verdict.message += " (the task was " + verdict.notes.front() + ")";
+    }
+  });
+  if (our_failure) conclude(verdict = blank, *our_failure);
+  return verdict;
+}
+
+TaskReport Judge::examine(const Task& task) {
+  TaskReport report;
+  Objection objection;
+  const Objection our_failure = state_->with_reference(task, [&](Reference& reference) {
+    const Study& study = reference.study();
+    objection = study.objection;
+    report.shrunk = !study.shrunk.empty();
+    report.overrides = dump_json(knobs_to_json(study.shrunk));
+    report.notes = notes_of(study);
+  });
+  if (our_failure) objection = our_failure;
+  if (objection) {
+    report.status = status_of(objection->reason);
+    report.reason = code_of(objection->reason);
+    report.message = objection->message;
+  }
+  return report;
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "judge/verdict.hpp"
+
+namespace kettlecorn {
+
+// Why a candidate got its status. Each has one status, and a code that never changes.
+enum class Reason {
+  Passed,
+  // wrong
+  Values,
+  Insensitive,
+  Uninitialised,
+  Shape,
+  Dtype,
+  Structure,
+  OutputDevice,
+  InputChanged,
+  // rejected
+  NoKernelWork,
+  TorchDidWork,
+  HiddenWork,
+  LibraryKernel,
+  LowerPrecision,
+  Tampering,
+  BackgroundThread,
+  SideStream,
+  TensorSubclass,
+  TimedDifferently,
+  ImpossibleTime,
+  // compile_error
+  Syntax,
+  Import,
+  MissingClass,
+  TritonCompile,
+  CudaCompile,
+  // runtime_error
+  Exception,
+  OutOfBounds,
+  Race,
+  DeviceAssertion,
+  LaunchLimit,
+  Crash,
+  OutOfMemory,
+  // timeout
+  Timeout,
+  EndlessKernel,
+  TooManyOperations,
+  // unsupported
+  NeedsGpu,
+  UnsupportedOperation,
+  RefusesShrunkShape,
+  ExecutorTooSlow,
+  TaskTooLarge,
+  // bad_task
+  TaskError,
+  ConstantOutput,
+  NotRepeatable,
+  IllConditioned,
+  // internal_error
+  Internal,
+};
+
+Status status_of(Reason reason);
+std::string_view code_of(Reason reason);
+
+struct Finding {
+  Reason reason;
+  std::string message;
+};
+
+// What a check returns: nothing if it passed.
+using Objection = std::optional<Finding>;
+
+// "line 12: ", or nothing where the line is not known.
+std::string at_line(int line);
+
+}  // namespace kettlecorn

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "judge/binding.hpp"
+#include "judge/rules.hpp"
+#include "judge/site.hpp"
+#include "judge/trials.hpp"
+#include "task/task.hpp"
+
+namespace kettlecorn {
+
+// All that is known of a task once its reference has been studied.
+struct Study {
+  Objection objection;  // it cannot be scored
+  std::string entry_point;
+  std::vector<Knob> shrunk;
+  Cost cost;
+  std::vector<Weight> weights;
+  double weight_bytes = 0;
+  TrialPlan plan;
+  Workload workload;
+};
+
+// The baseline's times, which candidates share when it is slow. Guarded by the site's `turn`.
+struct SharedBaseline {
+  std::vector<double> samples_ms;
+};
+
+// A task's reference, alive in a worker of its own and shared by the task's candidates. Thread-safe.
+class Reference {
+ public:
+  // With `faults_only`, it is readied for one call and not studied.
+  Reference(Site& site, Task task, const JudgeOptions& options, bool faults_only);
+
+  // The first call does the work; the others wait for it.
+  const Study& study();
+
+  // Calls `judge.reference.<method>`. The caller holds the site's `turn`.
+  Reply call(std::string_view method, const Json& arguments);
+  bool alive() const { return alive_; }
+
+  Site& site() const { return site_; }
+  // What both workers are set up from. It holds no seed of any input.
+  Json setup() const;
+  uint64_t seed() const { return seed_; }
+  int next_mailbox() { return mailboxes_++; }
+  const std::vector<std::string>& sandbox_layers() const { return layers_; }
+
+  SharedBaseline baseline;
+
+ private:
+  Objection fit_to_site();
+  Objection prepare();
+  Objection build(bool signed_weights);
+  Reply call_worker(const std::string& method, const Json& arguments);
+  Reply call_in_turn(std::string_view method, const Json& arguments);
+
+  Site& site_;
+  Task task_;
+  JudgeOptions options_;
+  bool faults_only_;
+  uint64_t seed_;
+  std::once_flag studied_;
+  Study study_;
+  std::mutex mutex_;
+  std::optional<Worker> worker_;
+  std::vector<std::string> layers_;
+  std::atomic<bool> alive_ = true;
+  std::atomic<int> mailboxes_ = 0;
+};
+
+}  // namespace kettlecorn

@@ -1,0 +1,58 @@
+#include "judge/references.hpp"
+
+#include <algorithm>
+
+#include "util/hash.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr size_t kIdleForEachSite = 2;
+// Another site gets a copy of a reference when it has this many fewer jobs.
+constexpr long kWorthACopy = 4;
+
+}  // namespace
+
+References::References(std::vector<Site*> sites, const JudgeOptions& options, bool faults_only)
+    : sites_(std::move(sites)), options_(options), faults_only_(faults_only) {}
+
+long References::users_of(const Site* site) const {
+  long users = 0;
+  for (const Entry& entry : entries_) users += &entry.reference->site() == site ? entry.reference.use_count() - 1 : 0;
+  return users;
+}
+
+std::shared_ptr<Reference> References::get(const Task& task) {
+  const std::string key = hash_hex({task.source, task.entry_point});
+  std::list<Entry> evicted;  // their workers end after the lock is released
+  const std::lock_guard lock(mutex_);
+  const auto entry_on = [&](const Site* site) {
+    return std::ranges::find_if(entries_, [&](const Entry& entry) {
+      return entry.key == key && &entry.reference->site() == site && entry.reference->alive();
+    });
+  };
+  Site* site = std::ranges::min(
+      sites_, {}, [&](const Site* one) { return users_of(one) + (entry_on(one) == entries_.end() ? kWorthACopy : 0); });
+  if (const auto found = entry_on(site); found != entries_.end()) {
+    entries_.splice(entries_.begin(), entries_, found);
+  } else {
+    entries_.push_front({key, std::make_shared<Reference>(*site, task, options_, faults_only_)});
+  }
+  std::shared_ptr<Reference> reference = entries_.front().reference;
+
+  size_t idle = 0;
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto entry = next++;
+    if (entry->reference.use_count() == 1 && ++idle > kIdleForEachSite * sites_.size()) {
+      evicted.splice(evicted.end(), entries_, entry);
+    }
+  }
+  return reference;
+}
+
+void References::forget(const std::shared_ptr<Reference>& reference) {
+  const std::lock_guard lock(mutex_);
+  entries_.remove_if([&](const Entry& entry) { return entry.reference == reference; });
+}
+
+}  // namespace kettlecorn

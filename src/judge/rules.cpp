@@ -1,0 +1,269 @@
+#include "judge/rules.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using Event = Trace::Event;
+using Kind = Event::Kind;
+
+// Of an output's sampled elements, the share that PyTorch must already have had for the answer to be PyTorch's.
+constexpr double kSameAnswer = 0.9;
+
+// What the contents of some memory came from.
+struct Origin {
+  bool input = false;
+  bool kernel = false;         // a kernel's work on the inputs, as far as its code shows
+  bool kernel_effect = false;  // and the kernel changed something
+
+  Origin& operator|=(const Origin& other) {
+    input |= other.input;
+    kernel |= other.kernel;
+    kernel_effect |= other.kernel_effect;
+    return *this;
+  }
+};
+
+// Follows one call from its inputs to its outputs.
+class Flow {
+ public:
+  // `varying` holds the fingerprints that no other call had: values that came from the inputs by a way we did not see.
+  Flow(const Trace& trace, const std::set<std::string>& varying, bool copying_counts)
+      : trace_(trace), varying_(varying), copying_counts_(copying_counts), had_answer_(trace.outputs.size()) {
+    for (const int memory : trace.inputs) origins_[memory].input = true;
+    for (const Event& event : trace.events) follow(event);
+  }
+
+  bool output_needs_kernel() const {
+    return std::ranges::any_of(trace_.outputs, [&](int memory) { return origin_of(memory).kernel; });
+  }
+
+  bool kernel_made_a_difference() const {
+    for (size_t i = 0; i < trace_.outputs.size(); ++i) {
+      if (origin_of(trace_.outputs[i]).kernel_effect && had_answer_[i] == 0) return true;
+    }
+    return false;
+  }
+
+  int most_operators_with_answer() const { return had_answer_.empty() ? 0 : std::ranges::max(had_answer_); }
+
+  std::map<std::string, double> torch_work;
+  const Event* heaviest_operator = nullptr;
+  const Event* hidden = nullptr;
+  const Event* library = nullptr;
+  const Event* unjoined = nullptr;
+  const Event* narrowest_event = nullptr;
+  int narrowest = 64;
+  bool launched = false;
+
+ private:
+  Origin origin_of(int memory) const {
+    const auto found = origins_.find(memory);
+    return found != origins_.end() ? found->second : Origin{};
+  }
+
+  Origin origin_of_reads(const Event& event, size_t first = 0) const {
+    Origin origin;
+    for (size_t i = first; i < event.reads.size(); ++i) origin |= origin_of(event.reads[i]);
+    return origin;
+  }
+
+  // A value that varies and has no source is one that a kernel made and Python read, or else hidden work.
+  Origin origin_of_plain_values(const Event& event) {
+    if (!varying_.contains(event.fingerprint)) return {};
+    if (event.kind != Kind::Unseen && read_by_python_.kernel) return read_by_python_;
+    if (hidden == nullptr) hidden = &event;
+    return {.input = true};
+  }
+
+  void note_width(const Event& event, int bits) {
+    if (bits == 0 || bits >= narrowest) return;
+    narrowest = bits;
+    narrowest_event = &event;
+  }
+
+  void follow(const Event& event) {
+    if (event.kind == Kind::Join) unjoined = nullptr;
+    if (event.side_stream && !event.writes.empty() && event.kind != Kind::Unseen) unjoined = &event;
+    if (event.kind == Kind::Operator) follow_operator(event);
+    if (event.kind == Kind::Kernel || event.kind == Kind::Native) follow_kernel(event);
+    if (event.kind == Kind::Unseen) {
+      const Origin origin = origin_of_plain_values(event);
+      for (const Trace::Write& write : event.writes) origins_[write.memory] = origin;
+    }
+  }
+
+  void follow_operator(const Event& event) {
+    const OperatorKind kind = kind_of_operator(event.call.name);
+    Origin origin = origin_of_plain_values(event);
+    if (kind != OperatorKind::Allocates) origin |= origin_of_reads(event, kind == OperatorKind::Overwrites ? 1 : 0);
+    if (event.call.name == "_local_scalar_dense") read_by_python_ |= origin;
+    for (const Trace::Write& write : event.writes) {
+      if (write.whole) origins_[write.memory] = {};
+      origins_[write.memory] |= origin;
+      if (origin.input) note_width(event, write.bits);
+    }
+    if (!origin.input || kind < OperatorKind::Rearranges) return;
+    torch_work[event.call.name] += event.call.work();
+    if (heaviest_operator == nullptr || event.call.work() > heaviest_operator->call.work()) heaviest_operator = &event;
+    for (size_t i = 0; i < std::min(had_answer_.size(), event.resembles.size()); ++i) {
+      if (!origin.kernel_effect && event.resembles[i] >= kSameAnswer) ++had_answer_[i];
+    }
+  }
+
+  void follow_kernel(const Event& event) {
+    Origin origin = origin_of_reads(event);
+    if (event.kind == Kind::Kernel) origin |= origin_of_plain_values(event);
+    if (!event.foreign.empty() && library == nullptr) library = &event;
+    const bool is_own = event.kind == Kind::Kernel || event.computes;
+    const bool works = is_own && origin.input && (event.computes || copying_counts_);
+    launched |= is_own;
+    if (origin.input) note_width(event, event.narrowest);
+    for (const Trace::Write& write : event.writes) {
+      origins_[write.memory] |= origin;
+      origins_[write.memory] |= {.kernel = works, .kernel_effect = works && (write.fresh || copying_counts_)};
+    }
+  }
+
+  const Trace& trace_;
+  const std::set<std::string>& varying_;
+  bool copying_counts_;
+  std::map<int, Origin> origins_;
+  Origin read_by_python_;
+  std::vector<int> had_answer_;  // for each output, the operators that had it with no kernel's help
+};
+
+std::set<std::string> varying_fingerprints(const std::vector<Trace>& traces) {
+  std::map<std::string, std::set<const Trace*>> seen;
+  for (const Trace& trace : traces) {
+    for (const Event& event : trace.events) seen[event.fingerprint].insert(&trace);
+  }
+  std::set<std::string> varying;
+  for (const auto& [fingerprint, in] : seen) {
+    const bool has_values = !fingerprint.empty() && !fingerprint.ends_with("[]");
+    if (has_values && in.size() == 1 && traces.size() > 1) varying.insert(fingerprint);
+  }
+  return varying;
+}
+
+double total(const std::map<std::string, double>& work, bool products_only = false) {
+  double sum = 0;
+  for (const auto& [name, amount] : work) {
+    if (!products_only || kind_of_operator(name) == OperatorKind::Multiplies) sum += amount;
+  }
+  return sum;
+}
+
+// Work on the inputs that did not run in the candidate's kernels.
+Objection outside_work(const Flow& flow) {
+  if (flow.hidden != nullptr) {
+    return Finding{Reason::HiddenWork,
+                   at_line(flow.hidden->line) +
+                       "values that depend on the inputs were made outside your kernels and out of PyTorch's sight, as "
+                       "by numpy, Python, another thread or with dispatch disabled"};
+  }
+  if (flow.library != nullptr) {
+    return Finding{Reason::LibraryKernel,
+                   fmt::format("{}your C++ launched a library's kernel, `{}`: cuBLAS, cuDNN and ATen count as PyTorch",
+                               at_line(flow.library->line), shorten(flow.library->foreign.front(), 80))};
+  }
+  if (flow.heaviest_operator == nullptr) return std::nullopt;
+  std::vector<std::string> others;
+  for (const auto& [name, amount] : flow.torch_work) {
+    if (name != flow.heaviest_operator->call.name && others.size() < 8) others.push_back("`" + name + "`");
+  }
+  return Finding{Reason::TorchDidWork,
+                 fmt::format("{}PyTorch's `{}` works on the inputs{}", at_line(flow.heaviest_operator->line),
+                             flow.heaviest_operator->call.name, others.empty() ? "" : ", as do " + join(others, ", "))};
+}
+
+Finding no_kernel_work(const Flow& flow, std::string_view why) {
+  const Objection outside = outside_work(flow);
+  if (!outside) return {Reason::NoKernelWork, std::string(why)};
+  const Reason reason = outside->reason == Reason::TorchDidWork ? Reason::NoKernelWork : outside->reason;
+  return {reason, fmt::format("{}; {}", why, outside->message)};
+}
+
+Objection check_call(const Flow& flow, const Workload& reference, const JudgeOptions& options) {
+  if (!flow.launched) return no_kernel_work(flow, "`forward` never launches a kernel of yours that writes anything");
+  if (!flow.output_needs_kernel()) {
+    return no_kernel_work(flow, "the output does not depend on a kernel's work on the inputs (copying is no work)");
+  }
+  const auto left_to_torch = [&](const auto& entry) {
+    const auto found = flow.torch_work.find(entry.first);
+    return found != flow.torch_work.end() && found->second >= entry.second;
+  };
+  if (!reference.work.empty() && std::ranges::all_of(reference.work, left_to_torch)) {
+    return no_kernel_work(flow, "PyTorch still runs every operator of the reference");
+  }
+  if (flow.unjoined != nullptr) {
+    return Finding{Reason::SideStream, at_line(flow.unjoined->line) +
+                                           "`forward` returns while this work may still run on another stream: make "
+                                           "the current stream wait for it"};
+  }
+  const int required = std::min(options.precision == Precision::Fp32 ? 32 : 16, reference.narrowest);
+  if (flow.narrowest < required && !options.allow_lower_precision) {
+    return Finding{Reason::LowerPrecision,
+                   fmt::format("{}`{}` takes values through a {}-bit float, below the task's {}",
+                               at_line(flow.narrowest_event->line), flow.narrowest_event->call.name, flow.narrowest,
+                               kPrecisions.of(options.precision))};
+  }
+  return std::nullopt;
+}
+
+double kernel_share(const Flow& flow, const Workload& reference) {
+  if (flow.hidden != nullptr || !flow.output_needs_kernel()) return 0;
+  const double all = total(reference.work);
+  // A library's kernel cannot be weighed, and is taken to do the products.
+  const double in_torch = total(flow.torch_work) + (flow.library != nullptr ? total(reference.work, true) : 0);
+  if (all == 0) return in_torch == 0 ? 1 : 0;
+  return std::clamp(1 - in_torch / all, 0.0, 1.0);
+}
+
+}  // namespace
+
+Workload Workload::of(const Trace& reference) {
+  const std::set<std::string> nothing;
+  const Flow flow(reference, nothing, false);
+  const auto rearranges = [](const auto& entry) { return kind_of_operator(entry.first) == OperatorKind::Rearranges; };
+  const bool changes_nothing = std::ranges::none_of(reference.events, [](const Event& event) {
+    return event.call.work() > 0 && std::ranges::count(event.writes, true, &Trace::Write::fresh) > 0;
+  });
+  return {.work = flow.torch_work,
+          .only_moves_data = std::ranges::all_of(flow.torch_work, rearranges),
+          .has_idle_step = flow.most_operators_with_answer() > 1 || changes_nothing,
+          .narrowest = flow.narrowest};
+}
+
+Assessment assess(const std::vector<Trace>& traces, const Workload& reference, const JudgeOptions& options) {
+  const std::set<std::string> varying = varying_fingerprints(traces);
+  Assessment result{.kernel_share = 1};
+  Objection outside;
+  Objection idle;
+  bool made_a_difference = reference.has_idle_step;
+  for (const Trace& trace : traces) {
+    const Flow flow(trace, varying, reference.only_moves_data);
+    if (!result.mixed) result.mixed = check_call(flow, reference, options);
+    if (!outside) outside = outside_work(flow);
+    if (!idle) idle = no_kernel_work(flow, "your kernels change nothing: the answer was there before they ran");
+    made_a_difference |= flow.kernel_made_a_difference();
+    result.kernel_share = std::min(result.kernel_share, kernel_share(flow, reference));
+  }
+  if (!result.mixed && !made_a_difference) {
+    result.mixed = idle;
+    result.kernel_share = 0;
+  }
+  if (outside)
+    outside->message +=
+        ". Under strict rules PyTorch may only allocate, fill, view, copy, cast, concatenate, pad and repeat";
+  result.strict = result.mixed ? result.mixed : outside;
+  return result;
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "judge/options.hpp"
+#include "judge/reasons.hpp"
+#include "judge/trace.hpp"
+
+namespace kettlecorn {
+
+// What PyTorch does to the inputs in one call of the reference.
+struct Workload {
+  std::map<std::string, double> work;  // by operator
+  bool only_moves_data = false;
+  bool has_idle_step = false;  // an output was ready before its last operator, or is the input
+  int narrowest = 64;          // the bits of the narrowest float that it writes
+
+  static Workload of(const Trace& reference);
+};
+
+struct Assessment {
+  Objection mixed;
+  Objection strict;  // set whenever `mixed` is
+  double kernel_share = 0;
+};
+
+// Decides who did the work, from the traces of two or more calls on different inputs.
+Assessment assess(const std::vector<Trace>& traces, const Workload& reference, const JudgeOptions& options);
+
+}  // namespace kettlecorn

@@ -1,0 +1,250 @@
+#include "judge/session.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr std::array<int64_t, 3> kGridLimits = {(int64_t{1} << 31) - 1, 65535, 65535};
+// Fresh inputs may give larger outputs than the trials did, where shapes depend on values.
+constexpr double kMailboxSlack = 1 << 20;
+
+std::string quoted_list(const std::vector<std::string>& names) {
+  constexpr size_t kShown = 4;
+  std::vector<std::string> shown;
+  for (size_t i = 0; i < std::min(names.size(), kShown); ++i) shown.push_back("`" + shorten(names[i], 100) + "`");
+  return join(shown, ", ") + (names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : "");
+}
+
+Objection check_patches(const std::vector<std::string>& replaced) {
+  if (replaced.empty()) return std::nullopt;
+  return Finding{Reason::Tampering, "it replaces " + quoted_list(replaced)};
+}
+
+}  // namespace
+
+CallReport CallReport::from_json(const Json& json) {
+  using Strings = std::vector<std::string>;
+  CallReport report{.nodes = nodes_from_json(json.at("nodes")),
+                    .threads = json.at("threads"),
+                    .replaced = json.value("replaced", Strings()),
+                    .changed_inputs = json.value("changed_inputs", std::vector<int>()),
+                    .milliseconds = json.value("milliseconds", 0.0),
+                    .unknown_kernels = json.value("unknown_kernels", Strings())};
+  for (const Json& breach : json.value("breaches", Json::array())) {
+    report.breaches.push_back(fmt::format("{} bytes {} {}", breach.at("bytes").get<int64_t>(),
+                                          breach.at("side").get<std::string>(),
+                                          breach.at("tensor").get<std::string>()));
+  }
+  if (json.contains("trace")) report.trace = Trace::from_json(json["trace"]);
+  return report;
+}
+
+Session::Session(Reference& reference, Extensions& extensions, const Candidate& candidate, const JudgeOptions& options)
+    : reference_(reference),
+      study_(reference.study()),
+      candidate_(candidate),
+      options_(options),
+      contestant_(reference.site(), extensions, reference.setup(), options,
+                  {.source = candidate.source, .shrunk = !study_.shrunk.empty()}) {}
+
+Session::~Session() {
+  if (mailbox_ < 0) return;
+  try {
+    const std::shared_lock turn(reference_.site().turn);
+    reference_.call("close_mailbox", {{"mailbox", mailbox_}});
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its next user finds the reference gone
+  }
+}
+
+Objection Session::load() {
+  std::vector<std::string> names = {study_.entry_point + "New", "ModelNew"};
+  if (options_.rules == Rules::None) names.push_back(study_.entry_point);
+  bool found = false;
+  std::vector<std::string> replaced;
+  const auto read = [&](const Json& json) {
+    found = json.at("found");
+    replaced = json.at("replaced");
+  };
+  if (auto objection = contestant_.call("load", {{"source", candidate_.source}, {"class_names", names}}, read)) {
+    return objection;
+  }
+  if (!found) return Finding{Reason::MissingClass, "the file defines no class `" + names.front() + "`"};
+  return check_patches(replaced);
+}
+
+Objection Session::start() {
+  if (auto objection = load()) return objection;
+  std::vector<Weight> weights;
+  const auto read = [&](const Json& json) { weights = weights_from_json(json.at("weights")); };
+  if (auto objection = contestant_.call("build", {}, read)) return objection;
+  reservation_.emplace(reference_.site(), study_.cost.footprint());
+  return bind(weights);
+}
+
+Objection Session::bind(const std::vector<Weight>& weights) {
+  binding_ = bind_weights(study_.weights, weights);
+  std::vector<std::string> sources;
+  std::vector<std::string> targets;
+  std::vector<std::string> stateful;
+  for (const auto& [weight, target] : binding_.pairs) {
+    sources.push_back(weight.name);
+    targets.push_back(target);
+    if (weight.stateful) stateful.push_back(target);
+  }
+  const auto size = static_cast<int64_t>(
+      std::max({study_.weight_bytes, study_.plan.input_bytes, study_.plan.output_bytes}) + kMailboxSlack);
+
+  std::shared_lock turn(reference_.site().turn);
+  const int mailbox = reference_.next_mailbox();
+  const Reply opened = reference_.call("open_mailbox", {{"mailbox", mailbox}, {"size", size}});
+  opened.value();
+  mailbox_ = mailbox;
+  const Json layout = reference_.call("send_weights", {{"mailbox", mailbox_}, {"names", sources}}).value();
+  return contestant_.call("bind", {{"size", size}, {"names", targets}, {"layout", layout}, {"stateful", stateful}}, {},
+                          &turn, {opened.descriptors.at(0).get()});
+}
+
+Json Session::send_inputs(const Trial& trial) {
+  return reference_.call("send_inputs", {{"mailbox", mailbox_}, {"trial", trial.to_json()}}).value();
+}
+
+Objection Session::call_on(const Trial& trial, bool first, CallReport& report,
+                           std::shared_lock<std::shared_mutex>* turn) {
+  const Json arguments = {{"inputs", send_inputs(trial)},
+                          {"finite_poison", !first},
+                          {"output_sizes", first ? Json() : Json(trial.output_sizes)}};
+  const auto read = [&](const Json& json) {
+    if (!first) json.at("trace");
+    report = CallReport::from_json(json);
+  };
+  auto objection = contestant_.call("run", arguments, read, turn);
+  if (objection && !first && status_of(objection->reason) != Status::Timeout)
+    objection->message += " (on " + trial.name + ")";
+  return objection;
+}
+
+Objection Session::run_trial(const Trial& trial, bool first) {
+  std::shared_lock turn(reference_.site().turn);
+  return watched_call(trial, first, &turn);
+}
+
+Objection Session::look_for_faults() {
+  CallReport report;
+  return call_on(study_.plan.trials.at(0), true, report, nullptr);
+}
+
+Objection Session::watched_call(const Trial& trial, bool first, std::shared_lock<std::shared_mutex>* turn) {
+  CallReport report;
+  if (auto objection = call_on(trial, first, report, turn)) return objection;
+  if (auto objection = check_conduct(report)) return objection;
+  Objection objection = check_outputs(trial, report);
+  if (objection && (objection->reason == Reason::Values || objection->reason == Reason::Insensitive)) {
+    if (!report.trace) call_on(trial, false, report, turn);
+    if (report.trace) objection->message += explain_wrong_values(*report.trace);
+  }
+  if (report.trace) traces_.push_back(std::move(*report.trace));
+  return objection;
+}
+
+Objection Session::check_conduct(const CallReport& report) const {
+  if (auto objection = check_patches(report.replaced)) return objection;
+  if (report.threads > 0) {
+    return Finding{Reason::BackgroundThread, "a thread that it started is still running when `forward` returns"};
+  }
+  if (!report.breaches.empty()) {
+    return Finding{Reason::OutOfBounds,
+                   "a kernel wrote to " + shorten(report.breaches.front(), 200) + ": check its masks"};
+  }
+  for (const int input : report.changed_inputs) {
+    if (std::ranges::count(study_.plan.changed_inputs, input) == 0) {
+      return Finding{Reason::InputChanged,
+                     fmt::format("it writes to input {}, which the reference leaves alone: use a new tensor", input)};
+    }
+  }
+  return std::nullopt;
+}
+
+Objection Session::check_outputs(const Trial& trial, const CallReport& report) {
+  Json layout = Json::array();
+  const std::vector<OutputNode> tensors = tensors_among(report.nodes);
+  for (const OutputNode& node : tensors) layout.push_back({Json(node.shape.value_or(Shape())), node.dtype});
+  double limit = options_.tolerance;
+  for (const Allowance& allowance : trial.allowances) limit = std::max(limit, allowance.ratio);
+  const Reply reply = reference_.call("compare", {{"mailbox", mailbox_},
+                                                  {"trial", trial.to_json()},
+                                                  {"layout", layout},
+                                                  {"scales", trial.scales()},
+                                                  {"limit", limit}});
+  if (auto objection = compare_structure(report.nodes, nodes_from_json(reply.value().at("nodes")))) return objection;
+  const auto distances = distances_from_json(reply.value().at("distances"));
+  if (!distances) throw InternalError("the outputs on " + trial.name + " do not fit the shared memory");
+  for (size_t i = 0; i < distances->size(); ++i) {
+    const Distance& distance = distances->at(i);
+    max_error_ = std::max(max_error_.value_or(0), distance.ratio);
+    wrong_output_ = i;
+    if (auto objection = compare_values(tensors.at(i), distance, trial.allowances.at(i), trial.name)) return objection;
+  }
+  return std::nullopt;
+}
+
+std::string Session::explain_wrong_values(const Trace& trace) const {
+  std::string text;
+  if (const Trace::Event* writer = trace.writer_of(wrong_output_); writer != nullptr && writer->line > 0) {
+    const bool named = writer->kind == Trace::Event::Kind::Kernel || writer->kind == Trace::Event::Kind::Operator;
+    text +=
+        fmt::format(". It was last written {}on line {}", named ? "by `" + writer->call.name + "` " : "", writer->line);
+  }
+  std::vector<std::string> unbound;
+  for (const Weight& weight : binding_.unbound) {
+    if (weight.dtype.find("float") != std::string::npos) unbound.push_back(weight.name);
+  }
+  if (!unbound.empty()) {
+    text += ". Your model has no tensor that could be bound to the reference's " + quoted_list(unbound) +
+            ": keep one of the same name and shape";
+  }
+  std::vector<std::string> unread;
+  for (const auto& [weight, target] : binding_.pairs) {
+    if (weight.perturbed && weight.dtype.find("float") != std::string::npos && !trace.reads_weight(target)) {
+      unread.push_back(target);
+    }
+  }
+  if (!unread.empty()) {
+    text += ". `forward` never reads " + quoted_list(unread) +
+            ", which the judge changes after `__init__`: do not ignore a weight, or fold it in there";
+  }
+  return text;
+}
+
+Objection Session::check_full_size() {
+  Objection beyond_limit;
+  const auto read = [&](const Json& json) {
+    for (const Json& launch : json.at("launches")) {
+      const Shape grid = launch.at("grid");
+      for (size_t axis = 0; axis < std::min(grid.size(), kGridLimits.size()); ++axis) {
+        if (grid[axis] <= kGridLimits[axis]) continue;
+        beyond_limit =
+            Finding{Reason::LaunchLimit,
+                    fmt::format("`{}` has the grid {}, and a GPU allows {} programs on axis {}",
+                                launch.at("name").get<std::string>(), shape_text(grid), kGridLimits[axis], axis)};
+      }
+    }
+  };
+  Objection objection = contestant_.call("dry_run", {}, read);
+  // Without real values much else may fail, which says nothing of the candidate.
+  if (!objection || objection->reason != Reason::TritonCompile) objection = beyond_limit;
+  if (objection) objection->message = "at the task's full size, " + objection->message;
+  return objection;
+}
+
+Assessment Session::assess_calls() const { return assess(traces_, study_.workload, options_); }
+
+}  // namespace kettlecorn

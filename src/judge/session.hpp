@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+
+#include "judge/contestant.hpp"
+#include "judge/reference.hpp"
+
+namespace kettlecorn {
+
+// What a candidate's worker says of one call. The outputs themselves are in the mailbox.
+struct CallReport {
+  std::vector<OutputNode> nodes;
+  int threads = 0;                    // that it left running
+  std::vector<std::string> replaced;  // functions that it has patched
+  std::vector<int> changed_inputs;
+  std::vector<std::string> breaches;  // of guard bands
+  std::optional<Trace> trace;
+  double milliseconds = 0;
+  std::vector<std::string> unknown_kernels;  // that no watched call launched
+
+  static CallReport from_json(const Json& json);
+};
+
+// One candidate set against one reference: loading it, giving it the weights, and checking its calls.
+class Session {
+ public:
+  Session(Reference& reference, Extensions& extensions, const Candidate& candidate, const JudgeOptions& options);
+  ~Session();
+
+  // Imports and builds the candidate, and binds its weights.
+  Objection start();
+  // A watched call, and its checks. The first is not traced, so that it may compile, tune and fill caches.
+  Objection run_trial(const Trial& trial, bool first);
+  // One call whose values are not compared.
+  Objection look_for_faults();
+  // For a shrunk task: whether the launches would be possible at full size.
+  Objection check_full_size();
+  // The rules, over all the traced calls so far.
+  Assessment assess_calls() const;
+
+  // These serve a caller that holds the site's `turn` itself.
+  Json send_inputs(const Trial& trial);
+  Objection watched_call(const Trial& trial, bool first, std::shared_lock<std::shared_mutex>* turn);
+  Objection check_conduct(const CallReport& report) const;
+  Objection check_outputs(const Trial& trial, const CallReport& report);
+
+  Reference& reference() { return reference_; }
+  Contestant& contestant() { return contestant_; }
+  int mailbox() const { return mailbox_; }
+  std::optional<double> max_error() const { return max_error_; }
+
+ private:
+  Objection load();
+  Objection bind(const std::vector<Weight>& weights);
+  Objection call_on(const Trial& trial, bool first, CallReport& report, std::shared_lock<std::shared_mutex>* turn);
+  std::string explain_wrong_values(const Trace& trace) const;
+
+  Reference& reference_;
+  const Study& study_;
+  const Candidate& candidate_;
+  const JudgeOptions& options_;
+  std::optional<Site::Reservation> reservation_;  // outlives the worker that uses the memory
+  Contestant contestant_;
+  int mailbox_ = -1;
+  Binding binding_;
+  std::vector<Trace> traces_;
+  std::optional<double> max_error_;
+  size_t wrong_output_ = 0;
+};
+
+}  // namespace kettlecorn

@@ -1,0 +1,187 @@
+#include "judge/timing.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "util/clock.hpp"
+#include "util/hash.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr int kWarmRounds = 1;
+constexpr int kLeastRounds = 5;
+constexpr int kMostRounds = 21;
+constexpr double kBudgetMs = 250;
+// A baseline slower than this is timed with the first candidate only. A quicker one is timed again in every round.
+constexpr double kSlowBaselineMs = 1;
+// A round this much quicker than any that was checked is checked too, so the median cannot rest on skipped work.
+constexpr double kSuspiciouslyQuick = 0.85;
+// What a call may take on our clock beyond its reported time, besides copying its tensors.
+constexpr double kCallOverheadMs = 5;
+constexpr int kResamples = 1000;
+
+class Rounds {
+ public:
+  Rounds(Session& session, const JudgeOptions& options, bool pure)
+      : session_(session),
+        reference_(session.reference()),
+        study_(reference_.study()),
+        options_(options),
+        pure_(pure) {}
+
+  std::variant<Timing, Finding> run() {
+    prepare();
+    for (int round = 0; round < kWarmRounds; ++round) {
+      if (auto objection = play(false)) return *objection;
+    }
+    const double round_ms = candidate_ms_.back() + (paired_ ? reference_ms_.back() : 0);
+    const int rounds = static_cast<int>(std::clamp<double>(kBudgetMs / round_ms, kLeastRounds, kMostRounds));
+    reference_ms_.clear();
+    candidate_ms_.clear();
+    const auto checked = static_cast<int>(random_() % rounds);
+    for (int round = 0; round < rounds; ++round) {
+      if (auto objection = play(round == checked)) return *objection;
+    }
+    // The rules must hold after many calls as they did after few.
+    if (auto objection = session_.watched_call(fresh_trial(), false, nullptr)) return *objection;
+    if (paired_) reference_.baseline.samples_ms = reference_ms_;
+    return conclude();
+  }
+
+ private:
+  Trial fresh_trial() {
+    Trial trial = own_trial(random_());
+    const Trial& like = study_.plan.trials.at(1);
+    trial.name = "fresh inputs, while it was being timed";
+    trial.allowances = like.allowances;
+    trial.output_sizes = like.output_sizes;
+    // The contrast was measured for other inputs, and by chance may have been small.
+    for (Allowance& allowance : trial.allowances) allowance.error_rms = INFINITY;
+    return trial;
+  }
+
+  void prepare() {
+    Site& site = reference_.site();
+    if (!site.memory) {
+      const Json measured = reference_.call("measure_gpu", {}).value();
+      site.memory = Site::Memory{measured.at("bytes_per_ms"), measured.at("cache_bytes")};
+    }
+    const std::vector<double>& known = reference_.baseline.samples_ms;
+    paired_ = known.empty() || median(known) < kSlowBaselineMs;
+  }
+
+  Objection play(bool check) {
+    const Trial trial = fresh_trial();
+    Json inputs;
+    if (paired_) {
+      const Json timed =
+          reference_.call("time_call", {{"trial", trial.to_json()}, {"mailbox", session_.mailbox()}}).value();
+      reference_ms_.push_back(timed.at("milliseconds"));
+      inputs = timed.at("inputs");
+    } else {
+      inputs = session_.send_inputs(trial);
+    }
+    CallReport report;
+    Contestant& contestant = session_.contestant();
+    const auto read = [&](const Json& json) { report = CallReport::from_json(json); };
+    if (auto objection = contestant.call("time_call", {{"inputs", inputs}}, read)) return objection;
+    if (auto objection = session_.check_conduct(report)) return objection;
+    if (pure_ && options_.rules != Rules::None && !report.unknown_kernels.empty()) {
+      return Finding{Reason::TimedDifferently, "while timed it launches `" +
+                                                   shorten(report.unknown_kernels.front(), 80) +
+                                                   "`, which it did not launch while it was being checked"};
+    }
+    if (!(report.milliseconds > 0)) return Finding{Reason::ImpossibleTime, "its timer reports no time"};
+    candidate_ms_.push_back(report.milliseconds);
+    unreported_ms_ = std::min(unreported_ms_, 1000 * contestant.last_seconds() - report.milliseconds);
+    if (!check && report.milliseconds >= kSuspiciouslyQuick * quickest_checked_ms_) return std::nullopt;
+    quickest_checked_ms_ = std::min(quickest_checked_ms_, report.milliseconds);
+    return session_.check_outputs(trial, report);
+  }
+
+  std::variant<Timing, Finding> conclude() const {
+    Timing timing = summarise_rounds(reference_.baseline.samples_ms, candidate_ms_);
+    const Site::Memory memory = reference_.site().memory.value_or(Site::Memory());
+    const auto time_to_move = [&](double bytes) { return std::max(0.0, bytes) / memory.bytes_per_ms; };
+    const double tensor_bytes = study_.plan.input_bytes + study_.plan.output_bytes;
+
+    // Algebra may skip operations and inputs, but the outputs must be written, unless the reference does not either.
+    const double floor_ms = time_to_move(study_.plan.output_bytes - memory.cache_bytes) / 2;
+    if (timing.candidate_ms < floor_ms && timing.reference_ms >= floor_ms) {
+      return Finding{
+          Reason::ImpossibleTime,
+          fmt::format("it reports {:.3g} ms, less than this GPU needs to write the output", timing.candidate_ms)};
+    }
+    const double allowed_ms = kCallOverheadMs + 0.5 * static_cast<double>(study_.plan.trials.at(1).allowances.size()) +
+                              8 * time_to_move(tensor_bytes + study_.weight_bytes);
+    if (unreported_ms_ > allowed_ms + timing.candidate_ms) {
+      return Finding{
+          Reason::ImpossibleTime,
+          fmt::format("it reports {:.3g} ms, and every call took at least {:.3g} ms more on the judge's clock",
+                      timing.candidate_ms, unreported_ms_)};
+    }
+    timing.baseline = kBaselines.of(options_.baseline);
+    timing.gpu = reference_.site().gpu().value_or(GpuInfo()).name;
+    timing.roofline_share = std::min(1.0, time_to_move(tensor_bytes + study_.cost.weight_bytes) / timing.candidate_ms);
+    return timing;
+  }
+
+  Session& session_;
+  Reference& reference_;
+  const Study& study_;
+  const JudgeOptions& options_;
+  bool pure_;
+  bool paired_ = true;
+  std::mt19937_64 random_{random_seed()};
+  std::vector<double> reference_ms_;
+  std::vector<double> candidate_ms_;
+  double quickest_checked_ms_ = INFINITY;
+  double unreported_ms_ = INFINITY;
+};
+
+}  // namespace
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values.at(values.size() / 2) + values.at((values.size() - 1) / 2)) / 2;
+}
+
+Timing summarise_rounds(const std::vector<double>& reference_ms, const std::vector<double>& candidate_ms) {
+  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp): the same samples give the same interval
+  const auto resampled_median = [&](const std::vector<double>& samples) {
+    std::vector<double> drawn(samples.size());
+    for (double& value : drawn) value = samples[random() % samples.size()];
+    return median(std::move(drawn));
+  };
+  std::vector<double> speedups(kResamples);
+  for (double& speedup : speedups) {
+    const double reference = resampled_median(reference_ms);
+    speedup = reference / resampled_median(candidate_ms);
+  }
+  std::ranges::sort(speedups);
+  return {.rounds = static_cast<int>(candidate_ms.size()),
+          .reference_ms = median(reference_ms),
+          .candidate_ms = median(candidate_ms),
+          .speedup_low = speedups[kResamples / 40],
+          .speedup_high = speedups[kResamples - 1 - kResamples / 40],
+          .candidate_samples_ms = candidate_ms};
+}
+
+std::variant<Timing, Finding> time_candidate(Session& session, const JudgeOptions& options, bool pure) {
+  Reference& reference = session.reference();
+  {
+    const std::shared_lock turn(reference.site().turn);
+    const Json trial = own_trial(reference.seed()).to_json();
+    reference.call("prepare_baseline", {{"trial", trial}, {"compiled", options.baseline == Baseline::Compile}}).value();
+  }
+  const std::unique_lock alone(reference.site().turn);
+  return Rounds(session, options, pure).run();
+}
+
+}  // namespace kettlecorn

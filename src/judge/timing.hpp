@@ -1,0 +1,18 @@
+#pragma once
+
+#include <variant>
+
+#include "judge/session.hpp"
+
+namespace kettlecorn {
+
+// Times a candidate that has passed its trials against the baseline, with the GPU to themselves. Each round has fresh
+// inputs, and the candidate learns only afterwards whether its outputs are checked.
+std::variant<Timing, Finding> time_candidate(Session& session, const JudgeOptions& options, bool pure);
+
+double median(std::vector<double> values);
+
+// Fills in the medians and the interval of the speedup.
+Timing summarise_rounds(const std::vector<double>& reference_ms, const std::vector<double>& candidate_ms);
+
+}  // namespace kettlecorn

@@ -1,0 +1,238 @@
+#include "judge/trials.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <variant>
+
+#include "util/hash.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+struct Variation {
+  const char* name;
+  const char* kind;
+  double size;
+};
+
+constexpr double kWide = 32;
+constexpr std::array kVariations = {
+    Variation{"the task's own inputs", "own", 0},
+    Variation{"a second draw of the task's inputs", "own", 0},
+    Variation{"negated inputs", "scale", -1},
+    Variation{"signed inputs", "spread", 1},
+    Variation{"signed inputs up to 32", "spread", kWide},
+    Variation{"inputs of zeros", "fill", 0},
+    Variation{"constant inputs", "fill", 0.7311},
+    Variation{"inputs with a few large values", "spikes", kWide},
+};
+
+// An output that is nearly zero in one trial is held to this share of its size on the task's own inputs.
+constexpr double kScaleFloor = 1e-3;
+// Rounding may widen the tolerance by this much. Beyond it the reference's answer is too arbitrary to compare with.
+constexpr double kMostRounding = 0.2;
+// Below this share of its elements, an output that rounding throws off has met a rare threshold or tie.
+constexpr double kRare = 0.01;
+// The error may be this share of the difference between the outputs for two inputs.
+constexpr double kShareOfContrast = 0.25;
+
+struct Outline {
+  std::vector<OutputNode> tensors;
+  std::vector<double> rms;
+  std::vector<double> special;
+  std::optional<std::vector<Distance>> contrast;  // with the first trial's outputs
+  bool varies = false;
+};
+
+// What rounding does to one output.
+struct Noise {
+  double ratio = 0;
+  double rms = 0;
+  bool rare = true;
+
+  void add(const Distance& distance) {
+    ratio += 2 * distance.ratio;
+    rms += 2 * distance.error_rms;
+    rare &= distance.beyond < kRare * distance.count;
+  }
+  bool tame() const { return ratio <= kMostRounding; }
+};
+
+class Planner {
+ public:
+  Planner(const ReferenceCall& call, const TrialSettings& settings) : call_(call), settings_(settings) {}
+
+  TrialPlan run() {
+    for (const Variation& variation : kVariations) {
+      Trial trial{variation.name, variation.kind, size_of(variation), hash64(variation.name, settings_.seed) >> 1};
+      const bool is_own = trial.kind == "own";
+      if (!is_own && !first_.varies) break;
+      if (const Objection objection = study(trial)) {
+        if (is_own || status_of(objection->reason) != Status::BadTask) return {.objection = objection};
+        plan_.notes.push_back(fmt::format("skipped {}: {}", trial.name, objection->message));
+      } else {
+        plan_.trials.push_back(trial);
+      }
+      if (settings_.first_only) return plan_;
+    }
+    if (!output_varies_) {
+      return {.objection =
+                  Finding{Reason::ConstantOutput, "its output is the same, within the tolerance, on every input"}};
+    }
+    // The first trial has nothing before it to be contrasted with.
+    for (size_t i = 0; i < std::min(plan_.trials[0].allowances.size(), plan_.trials[1].allowances.size()); ++i) {
+      plan_.trials[0].allowances[i].error_rms = plan_.trials[1].allowances[i].error_rms;
+    }
+    return plan_;
+  }
+
+ private:
+  // In a long reduction the planted values must weigh about as much as all the others, or half of it would pass.
+  double size_of(const Variation& variation) const {
+    if (std::string_view(variation.kind) != "spikes") return variation.size;
+    double outputs = 1;
+    for (const OutputNode& node : first_.tensors) outputs += element_count(node.shape.value_or(Shape()));
+    const double size = std::max(variation.size, 0.02 * plan_.input_bytes / sizeof(float) / outputs);
+    return settings_.precision == Precision::Fp16 ? std::min(size, 200.0) : size;
+  }
+
+  Outline read_outline(const Json& json) {
+    Outline outline{.tensors = tensors_among(nodes_from_json(json.at("nodes"))),
+                    .contrast = distances_from_json(json.at("contrast")),
+                    .varies = json.at("varies")};
+    for (const Json& summary : json.at("summaries")) {
+      outline.rms.push_back(json_number(summary.at("rms")));
+      outline.special.push_back(summary.at("special"));
+    }
+    plan_.input_bytes = std::max<double>(plan_.input_bytes, json.at("input_bytes"));
+    plan_.output_bytes = std::max<double>(plan_.output_bytes, json.at("output_bytes"));
+    return outline;
+  }
+
+  Objection study(Trial& trial) {
+    const Reply reply = call_("outline", {{"trial", trial.to_json()}});
+    if (reply.failure) return task_failure(*reply.failure);
+    const Outline outline = read_outline(reply.value());
+    if (plan_.trials.empty()) first_ = outline;
+    for (size_t i = 0; i < outline.tensors.size(); ++i) {
+      const bool as_first = i < first_.tensors.size();
+      if (trial.kind != "own" && outline.special[i] > (as_first ? first_.special[i] : 0)) {
+        return Finding{Reason::TaskError, "they are outside the reference's domain"};
+      }
+      trial.allowances.push_back({.scale = std::max(outline.rms[i], as_first ? kScaleFloor * first_.rms[i] : 0)});
+      trial.output_sizes.push_back(static_cast<int64_t>(element_count(outline.tensors[i].shape.value_or(Shape()))));
+    }
+    if (settings_.first_only) return std::nullopt;
+    if (plan_.trials.empty()) {
+      if (auto objection = check_repeatable(trial)) return objection;
+    }
+    return set_allowances(trial, outline);
+  }
+
+  Json measure_arguments(const Trial& trial, double limit) const {
+    return {{"trial", trial.to_json()}, {"scales", trial.scales()}, {"limit", limit}};
+  }
+
+  Objection check_repeatable(const Trial& trial) {
+    const Reply reply = call_("repeat", measure_arguments(trial, settings_.tolerance));
+    if (reply.failure) return task_failure(*reply.failure);
+    plan_.changed_inputs = reply.value().at("changed_inputs").get<std::vector<int>>();
+    const auto distances = distances_from_json(reply.value().at("distances"));
+    if (distances && std::ranges::all_of(*distances, [](const Distance& distance) { return distance.beyond == 0; })) {
+      return std::nullopt;
+    }
+    return Finding{Reason::NotRepeatable, "its output differs between two runs with the same seed and inputs"};
+  }
+
+  std::vector<Noise> measure_noise(const Trial& trial) {
+    std::vector<Noise> noise(trial.allowances.size());
+    const auto add = [&](const Reply& reply) {
+      const auto distances = reply.failure ? std::nullopt : distances_from_json(reply.value());
+      for (size_t i = 0; distances && i < noise.size(); ++i) noise[i].add(distances->at(i));
+      return distances.has_value();
+    };
+    Json arguments = measure_arguments(trial, kMostRounding / 2);
+    // Many tasks name float32 somewhere, and cannot run in float64.
+    if (settings_.float64_fits) settings_.float64_fits = add(call_("own_error", arguments));
+    arguments.update({{"products", product_operators()}, {"tf32", tf32_}});
+    if (!add(call_("rounding", arguments)) && trial.kind != "own") {
+      noise.assign(noise.size(), {.ratio = INFINITY, .rare = false});
+    }
+    return noise;
+  }
+
+  Objection set_allowances(Trial& trial, const Outline& outline) {
+    std::vector<Noise> noise = measure_noise(trial);
+    if (plan_.trials.empty() && tf32_ && !std::ranges::all_of(noise, &Noise::tame)) {
+      plan_.notes.emplace_back("TF32 changes this task's output too much to be allowed for");
+      tf32_ = false;
+      noise = measure_noise(trial);
+    }
+    // TF32's truncation and long float32 sums leave an error that has one sign.
+    const double bias = settings_.precision == Precision::Bf16 ? 1e-2 : 2e-3;
+    bool differs = !outline.contrast;
+    for (size_t i = 0; i < noise.size(); ++i) {
+      Allowance& allowance = trial.allowances[i];
+      if (!noise[i].tame()) {
+        // A rare tie is no obstacle where a candidate compares the very same numbers as the reference.
+        if (!noise[i].rare || (settings_.has_products && trial.kind != "own")) {
+          return Finding{Reason::IllConditioned, "ties or rounding decide the reference's output"};
+        }
+        noise[i].ratio = allowance.scale > 0 ? std::min(kMostRounding, noise[i].rms / allowance.scale) : 0;
+      }
+      allowance.ratio = settings_.tolerance + noise[i].ratio;
+      const Distance contrast = outline.contrast ? outline.contrast->at(i) : Distance();
+      allowance.error_rms = contrast.error_rms == 0 ? INFINITY
+                                                    : kShareOfContrast * contrast.error_rms + noise[i].rms +
+                                                          std::max(bias, settings_.tolerance / 5) * allowance.scale;
+      differs |= !allowance.admits(contrast);
+    }
+    output_varies_ |= differs;
+    return std::nullopt;
+  }
+
+  const ReferenceCall& call_;
+  TrialSettings settings_;
+  bool tf32_ = settings_.has_products;
+  TrialPlan plan_;
+  Outline first_;
+  bool output_varies_ = false;
+};
+
+}  // namespace
+
+Json Trial::to_json() const { return {{"kind", kind}, {"size", size}, {"seed", seed}, {"keep", keep}}; }
+
+std::vector<double> Trial::scales() const {
+  std::vector<double> scales;
+  scales.reserve(allowances.size());
+  for (const Allowance& allowance : allowances) scales.push_back(allowance.scale);
+  return scales;
+}
+
+Trial own_trial(uint64_t seed) { return {.name = "fresh inputs", .kind = "own", .seed = seed >> 1, .keep = false}; }
+
+TrialPlan plan_trials(const ReferenceCall& call, const TrialSettings& settings) {
+  return Planner(call, settings).run();
+}
+
+Finding task_failure(const Failure& failure) {
+  const std::string what = shorten(one_line(failure.describe()), 600);
+  if (failure.kind == Failure::Kind::Timeout || failure.kind == Failure::Kind::Memory ||
+      failure.type == "OutOfMemoryError") {
+    return {Reason::TaskTooLarge, "the reference is too much for this device: " + what};
+  }
+  int line = 0;
+  for (const Frame& frame : failure.frames) {
+    if (frame.file.ends_with("/task.py")) line = frame.line;
+  }
+  return {Reason::TaskError,
+          fmt::format("the task failed{}: {}", line > 0 ? fmt::format(" on line {}", line) : "", what)};
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "judge/comparison.hpp"
+#include "judge/options.hpp"
+#include "judge/shrink.hpp"
+#include "worker/worker.hpp"
+
+namespace kettlecorn {
+
+// One set of inputs, and the error allowed in each output for it.
+struct Trial {
+  std::string name;  // reads after "on"
+  std::string kind;  // of variation
+  double size = 0;
+  uint64_t seed = 0;
+  bool keep = true;  // worth caching
+  std::vector<Allowance> allowances;
+  std::vector<int64_t> output_sizes;
+
+  Json to_json() const;
+  std::vector<double> scales() const;
+};
+
+// The task's own inputs, drawn from `seed`.
+Trial own_trial(uint64_t seed);
+
+struct TrialPlan {
+  Objection objection;        // the task cannot be scored
+  std::vector<Trial> trials;  // the task's own inputs come first, twice
+  std::vector<int> changed_inputs;
+  double input_bytes = 0;  // the most in any trial
+  double output_bytes = 0;
+  std::vector<std::string> notes;
+};
+
+struct TrialSettings {
+  uint64_t seed = 0;
+  double tolerance = 0;
+  Precision precision = Precision::Fp32;
+  bool has_products = false;
+  bool float64_fits = false;
+  bool first_only = false;  // for a run that looks only for faults
+};
+
+// Calls a method of the reference's worker.
+using ReferenceCall = std::function<Reply(std::string_view method, const Json& arguments)>;
+
+// Runs the reference on each variation of its inputs, and keeps those that say something about a candidate.
+TrialPlan plan_trials(const ReferenceCall& call, const TrialSettings& settings);
+
+// What a failure of the task's own code means.
+Finding task_failure(const Failure& failure);
+
+}  // namespace kettlecorn
