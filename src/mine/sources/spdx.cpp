@@ -14,12 +14,14 @@ using Phrases = std::vector<std::string_view>;
 struct Licence {
   std::string_view id;
   bool permissive;
-  Phrases names;    // besides the identifier
-  Phrases any_of;   // its text has one of these,
-  Phrases none_of;  // and none of these
+  Phrases names;          // besides the identifier
+  Phrases any_of;         // its text has one of these,
+  Phrases none_of;        // none of these,
+  std::string_view also;  // and this
 };
 
 const std::vector<Licence>& licences() {
+  constexpr std::string_view kBsd = "redistribution and use in source and binary forms";
   constexpr std::string_view kBsd3 = "endorse or promote products derived from";
   constexpr std::string_view kBsd4 = "all advertising materials mentioning features";
   constexpr std::string_view kIsc = "for any purpose with or without fee is hereby granted provided that";
@@ -35,12 +37,8 @@ const std::vector<Licence>& licences() {
        {"apache", "apache 2", "apache2", "apache2 0", "apache v2", "apache v2 0"},
        {"apache license version 2 0", "apache 2 0 license", "apache license 2 0"},
        {}},
-      {"BSD-2-Clause",
-       true,
-       {"2 clause bsd", "simplified bsd", "bsd 2"},
-       {"redistribution and use in source and binary forms with or without modification are permitted"},
-       {kBsd3, kBsd4}},
-      {"BSD-3-Clause", true, {"3 clause bsd", "new bsd", "modified bsd", "bsd 3", "bsd3"}, {kBsd3}, {kBsd4}},
+      {"BSD-2-Clause", true, {"2 clause bsd", "simplified bsd", "bsd 2"}, {kBsd}, {kBsd3, kBsd4}},
+      {"BSD-3-Clause", true, {"3 clause bsd", "new bsd", "modified bsd", "bsd 3", "bsd3"}, {kBsd3}, {kBsd4}, kBsd},
       {"BSD-3-Clause-Clear", true, {}, {}, {}},
       {"BSD-4-Clause", false, {}, {kBsd4}, {}},
       {"0BSD", true, {}, {"for any purpose with or without fee is hereby granted the software is provided"}, {}},
@@ -81,7 +79,7 @@ const std::vector<Licence>& licences() {
       {"AGPL-3.0",
        false,
        {"agplv3", "gnu affero general public v3"},
-       {"gnu affero general public license version 3"},
+       {"gnu affero general public license version 3 19 november", "gnu affero general public license as published by"},
        {}},
   };
   return table;
@@ -154,7 +152,9 @@ std::vector<std::string> identify_licence_text(std::string_view text) {
   const std::string plain = words(text);
   std::vector<std::string> ids;
   for (const Licence& licence : licences()) {
-    if (has_any(plain, licence.any_of) && !has_any(plain, licence.none_of)) ids.emplace_back(licence.id);
+    if (has_any(plain, licence.any_of) && !has_any(plain, licence.none_of) && contains(plain, licence.also)) {
+      ids.emplace_back(licence.id);
+    }
   }
   if (const Licence* named = ids.empty() ? find_by_name(text.substr(0, 100)) : nullptr) ids.emplace_back(named->id);
   if (ids.empty() || (is_permissive(ids) && has_restriction(plain))) ids.emplace_back(kUnknownLicence);

@@ -1,0 +1,98 @@
+#include "task/reply.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+#include <vector>
+
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+const std::string kKernel = "import triton\n\n@triton.jit\ndef kernel(p):\n    pass\n";
+const std::string kModel = "class ModelNew(Base):\n    def forward(self, x):\n        return kernel[(1,)](x)\n";
+const std::string kAnswer = kKernel + "\n" + kModel;
+
+std::string fenced(const std::string& code, const std::string& language = "python") {
+  return "```" + language + "\n" + code + "```\n";
+}
+
+TEST(ExtractCode, LeavesPlainCodeAlone) {
+  for (const std::string& code : {
+           kAnswer,
+           "\n# A comment that reads like a sentence\n" + kAnswer,
+           "\"\"\"Use it like this:\n```python\nModelNew()\n```\nThat is all there is.\n\"\"\"\n" + kAnswer,
+           kAnswer + "source = '''\nextern void launch(float* x);\n'''\n",
+           "def broken(:\nthis is no Python\n" + kAnswer,
+           kAnswer + "END = '</think>'\n",
+       }) {
+    EXPECT_EQ(extract_code(code), code);
+  }
+}
+
+TEST(ExtractCode, FindsTheAnswerHoweverItIsWrapped) {
+  for (const std::string& reply : {
+           "Here it is:\n\n" + fenced(kAnswer) + "\nIt uses one kernel.",
+           fenced(kAnswer, ""),
+           fenced(kAnswer, "Python3 title=a.py"),
+           fenced(kAnswer, "cuda"),
+           "~~~py\n" + kAnswer + "~~~",
+           "````python\n" + kAnswer + "````",
+           "The code: " + fenced(kAnswer),
+           "```python\n" + kAnswer,
+           "```python\n" + kAnswer.substr(0, kAnswer.size() - 1) + "```",
+           kAnswer + "```\nThe prompt had opened that fence.\n" + fenced("ModelNew()\n"),
+           "Sure!\n" + kAnswer + "\nThis version is much faster.\n- fused\n",
+           "<answer>\n" + kAnswer + "</answer>",
+           replace_all("Text\n" + fenced(kAnswer), "\n", "\r\n"),
+           "1. Save this:\n" + replace_all("\n" + fenced(kAnswer), "\n", "\n   "),
+           "N = 1024 elements are enough here.\n" + fenced(kAnswer),
+       }) {
+    EXPECT_EQ(extract_code(reply), kAnswer) << reply;
+  }
+}
+
+TEST(ExtractCode, AFenceInADocstringDoesNotEndTheBlock) {
+  const std::string code = "\"\"\"\n```\nexample\n```\n\"\"\"\n" + kAnswer;
+  EXPECT_EQ(extract_code(fenced(code)), code);
+}
+
+TEST(ExtractCode, TakesTheLastOfSeveralAnswersAndNoExample) {
+  const std::string draft = fenced("def kernel(): 1\nclass ModelNew: 2\n");
+  const std::string example = fenced("x = randn(4)\nModelNew()(x)\n");
+  EXPECT_EQ(extract_code(fenced("pip install triton\n", "bash") + draft + "No, wait.\n" + fenced(kAnswer) + example),
+            kAnswer);
+}
+
+TEST(ExtractCode, JoinsTheBlocksThatTheAnswerNeeds) {
+  const std::string unused = fenced("def other():\n    pass\n");
+  EXPECT_EQ(extract_code(fenced("def kernel(): 0\n") + fenced(kKernel) + unused + fenced(kModel)),
+            kKernel + "\n\n" + kModel);
+  EXPECT_EQ(extract_code(fenced(kModel) + "with\n" + fenced(kKernel)), kModel + "\n\n" + kKernel);
+}
+
+TEST(ExtractCode, ReasoningIsNotAnAnswer) {
+  const std::string draft = fenced("class ModelNew: 0\n");
+  EXPECT_EQ(extract_code("<think>\n" + draft + "</think>" + kAnswer), kAnswer);
+  EXPECT_EQ(extract_code("Let me see.\n" + fenced(kKernel) + "</think>\n" + fenced(kModel)), kModel);
+  EXPECT_EQ(extract_code("<think>\n" + draft + "and then it was cut o"), "");
+  EXPECT_EQ(extract_code("I cannot help with that."), "");
+  EXPECT_EQ(extract_code(""), "");
+}
+
+TEST(ExtractCode, NeverInventsALine) {
+  const std::vector<std::string> pieces = {
+      "```", "```python",       "~~~",      "\n",    "\n",         "\n",      "\"\"\"",   "'", "\\", "  ",
+      "#",   "class ModelNew:", "import a", "x = 1", "Some words", "<think>", "</think>", "\r"};
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  for (int round = 0; round < 20'000; ++round) {
+    std::string reply;
+    for (size_t count = random() % 24; count > 0; --count) reply += pieces[random() % pieces.size()];
+    const std::string code = extract_code(reply);
+    for (const std::string_view line : split_lines(code)) ASSERT_TRUE(contains(reply, line)) << reply;
+  }
+}
+
+}  // namespace
+}  // namespace kettlecorn
