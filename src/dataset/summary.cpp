@@ -23,15 +23,8 @@ Tally largest_first(const std::map<std::string, int64_t>& counts) {
   return tally;
 }
 
-// The message of such a drop starts with the module's name in quotes.
-Tally missing_imports(Ledger& ledger) {
-  std::map<std::string, int64_t> counts;
-  for (const auto& [message, count] : ledger.count_messages(DropReason::MissingImport)) {
-    const size_t start = message.find_first_of("'`") + 1;
-    if (start > 0) counts[message.substr(start, message.find_first_of("'`.", start) - start)] += count;
-  }
-  return largest_first(counts);
-}
+// The message of such a drop is the package's name.
+Tally missing_imports(Ledger& ledger) { return largest_first(ledger.count_messages(DropReason::MissingImport)); }
 
 Json to_object(const Tally& tally) {
   Json object = Json::object();

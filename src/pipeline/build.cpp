@@ -9,7 +9,6 @@
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/parallel.hpp"
-#include "util/version.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -70,17 +69,6 @@ void process_classes(const BuildOptions& options, std::vector<Source> sources, R
   if (intake.sources_read() == 0) throw UserError("no source could be read");
 }
 
-Json describe_settings(const BuildOptions& options, Run& run) {
-  const JudgeOptions& judge = run.judge().options();
-  return {{"kettlecorn_version", version()},
-          {"torch_version", run.jobs().versions().torch},
-          {"triton_version", run.jobs().versions().triton},
-          {"device", kDevices.of(judge.device)},
-          {"rules", kRules.of(options.run.judge.rules)},
-          {"tolerance", judge.tolerance},
-          {"seed", judge.seed}};
-}
-
 }  // namespace
 
 std::string build_dataset(const BuildOptions& options) {
@@ -93,7 +81,9 @@ std::string build_dataset(const BuildOptions& options) {
   }
   ledger.drop_duplicates();
   write_datasets(run.store(), ledger, options.run.workers, run.jobs().versions());
-  write_summary(run.store(), ledger, describe_settings(options, run));
+  Json settings = run.describe();
+  settings["rules"] = kRules.of(options.run.judge.rules);
+  write_summary(run.store(), ledger, settings);
   return describe_build(ledger);
 }
 

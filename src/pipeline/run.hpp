@@ -20,22 +20,15 @@ struct RunOptions {
 // What every command that resumes holds: the locked folder, its jobs and the judge.
 class Run {
  public:
-  explicit Run(const RunOptions& options)
-      : temporary_(options.folder.empty() ? std::optional<TempDir>(std::in_place) : std::nullopt),
-        store_(temporary_ ? temporary_->path() : options.folder),
-        jobs_(store_, options.workers, options.judge.timeout_seconds),
-        judge_(jobs_, options.workers, seeded(options.judge, store_.settle_seed(options.seed))) {}
+  explicit Run(const RunOptions& options);
 
   Store& store() { return store_; }
   Jobs& jobs() { return jobs_; }
   StoredJudge& judge() { return judge_; }
+  // The versions and options, for a summary.
+  Json describe() const;
 
  private:
-  static JudgeOptions seeded(JudgeOptions options, uint64_t seed) {
-    options.seed = seed;
-    return options;
-  }
-
   std::optional<TempDir> temporary_;
   Store store_;
   Jobs jobs_;

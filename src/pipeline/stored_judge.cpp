@@ -11,6 +11,7 @@ Json report_to_json(const TaskReport& report) {
           {"reason", report.reason},
           {"message", report.message},
           {"shrunk", report.shrunk},
+          {"overrides", report.overrides},
           {"notes", report.notes}};
 }
 
@@ -19,6 +20,7 @@ TaskReport report_from_json(const Json& json) {
           .reason = json.at("reason"),
           .message = json.at("message"),
           .shrunk = json.at("shrunk"),
+          .overrides = json.at("overrides"),
           .notes = json.at("notes")};
 }
 
@@ -29,11 +31,16 @@ Keep keep_for(Status status) {
 
 }  // namespace
 
+Keep keep_for(const Verdict& verdict) {
+  return is_about_candidate(verdict.status) ? keep_for(verdict.status) : Keep::Never;
+}
+
 StoredJudge::StoredJudge(Jobs& jobs, WorkerSettings settings, JudgeOptions options)
     : jobs_(&jobs), settings_(std::move(settings)), options_(options) {
   const std::vector<GpuInfo> gpus = options.device == Device::Cpu ? std::vector<GpuInfo>() : find_gpus();
   if (options.device == Device::Cuda && gpus.empty()) start();  // it says what is missing
   options_.device = gpus.empty() ? Device::Cpu : Device::Cuda;
+  options_.timing = options.timing && !gpus.empty();
   // The time limit bears only on failures, and Jobs keeps those apart by it.
   JudgeOptions unlimited = options_;
   unlimited.timeout_seconds = 0;
@@ -68,8 +75,7 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate) {
     const JobResult result = jobs_->run({"judge", key_, task.source, task.entry_point, candidate.source}, [&] {
       Verdict verdict = live().judge(task, candidate);
       if (verdict.status == Status::InternalError) verdict = live().judge(task, candidate);
-      const Keep keep = is_about_candidate(verdict.status) ? keep_for(verdict.status) : Keep::Never;
-      return JobResult{dump_json(verdict_to_json(verdict)), keep};
+      return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict)};
     });
     stored = {verdict_from_json(Json::parse(result.value)), result.reused};
   }

@@ -13,6 +13,9 @@ struct StoredVerdict {
   bool reused = false;
 };
 
+// A verdict that is not about its candidate is never stored as that candidate's.
+Keep keep_for(const Verdict& verdict);
+
 // The judge behind a run's store, started only when there is something new to judge. A task that cannot be scored is
 // stored as a fact about the task, and our own failures are retried once and never stored. Thread-safe.
 class StoredJudge {
@@ -20,7 +23,7 @@ class StoredJudge {
   // Throws a UserError if the options ask for a GPU and there is none.
   StoredJudge(Jobs& jobs, WorkerSettings settings, JudgeOptions options);
 
-  // With Device::Auto resolved.
+  // With Device::Auto resolved, and no timing on the CPU.
   const JudgeOptions& options() const { return options_; }
   // What a job's key needs to tell these options and this device from others.
   const std::string& key() const { return key_; }

@@ -66,6 +66,13 @@ void StatusLine::note(std::string_view message) {
   show(fmt::format("{}kettlecorn: {}\n", terminal_ ? kErase : "", shorten(one_line(message), 600)));
 }
 
+void StatusLine::print(std::string_view text) {
+  const std::scoped_lock lock(mutex_);
+  if (terminal_) show(kErase);
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fflush(stdout);
+}
+
 std::string StatusLine::text() const {
   if (total_ == 0) return fmt::format("looking for {}, {}", items_, format_duration(watch_.seconds()));
   std::string line = fmt::format("{}/{}{} {}, {} {}", done_, exact_ ? "" : "~", total_, items_, succeeded_, successes_);

@@ -26,6 +26,8 @@ class StatusLine {
   void advance(bool success, bool reused);
   // Prints a message as one line above the status.
   void note(std::string_view message);
+  // Prints a result on standard output, without tangling it with the status on a terminal.
+  void print(std::string_view text);
 
  private:
   std::string text() const;

@@ -1,0 +1,102 @@
+"""Modules per second of `kettlecorn build`, against a fresh process for each module on the same cores.
+
+The sources are built once to get tasks. The same tasks are then compiled and verified twice, with empty caches: by one
+`build`, and by one `build` for each task, as many at a time as there are jobs. The second pays for starting Python and
+importing torch with every module, as a pipeline of one-off processes does. Mining is in neither, since a fresh process
+cannot be asked for one class of a repository; the first build's rate, which includes it, is printed too.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow.parquet
+
+
+@dataclass
+class Build:
+    classes: int
+    verified: int
+    seconds: float
+    peak_bytes: int  # of the main process alone
+
+
+def build(arguments: list[str], folder: Path) -> Build:
+    command = [sys.executable, "-m", "kettlecorn", "build", *arguments, "--run-dir", str(folder / "run")]
+    environment = {**os.environ, "KETTLECORN_CACHE": str(folder / "cache")}
+    start, peak = time.monotonic(), 0
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        while process.poll() is None:
+            # The launcher becomes the executable, and the kernel starts the high-water mark afresh when it does.
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            if "kettlecorn" in status.partition("\n")[0] and (found := re.search(r"Vm(?:HWM|RSS):\s*(\d+)", status)):
+                peak = max(peak, int(found[1]) * 1024)
+            time.sleep(0.05)
+        if process.returncode != 0:
+            log.seek(0)
+            sys.exit(log.read())
+    summary = json.loads((folder / "run/summary.json").read_text())
+    return Build(summary["classes"], summary["verified"], time.monotonic() - start, peak)
+
+
+def report(title: str, result: Build) -> None:
+    print(
+        f"{title:<26} {result.classes:>4} modules, {result.verified:>4} verified, {result.seconds:6.1f} s, "
+        f"{result.classes / result.seconds:5.2f} modules/s, main process {result.peak_bytes / 1e6:.0f} MB",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sources", nargs="*", default=["pypi:vit-pytorch"])
+    parser.add_argument("--dataset", type=Path, help="take the tasks from this dataset, and skip the first build")
+    parser.add_argument("--limit", type=int, default=0, help="classes in the first build")
+    parser.add_argument("--modules", type=int, default=96, help="tasks to compare on, drawn at random")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--device", default="cpu")
+    arguments = parser.parse_args()
+    device, jobs = ["--device", arguments.device], ["--jobs", str(arguments.jobs)]
+
+    with tempfile.TemporaryDirectory() as name:
+        root, dataset = Path(name), arguments.dataset
+        if dataset is None:
+            whole = build([*arguments.sources, "--limit", str(arguments.limit), *device, *jobs], root / "whole")
+            report("from sources, with mining", whole)
+            dataset = root / "whole/run/datasets/dataset.parquet"
+        tasks = pyarrow.parquet.read_table(dataset, columns=["python_code"]).column(0).to_pylist()
+        tasks = random.Random(0).sample(tasks, min(arguments.modules, len(tasks)))
+        if not tasks:
+            sys.exit("the dataset has no rows")
+        folders = [root / "tasks" / str(number) for number in range(len(tasks))]
+        for folder, task in zip(folders, tasks, strict=True):
+            folder.mkdir(parents=True)
+            (folder / "task.py").write_text(task)
+
+        warm = build(["--synthetic-data-dir", str(root / "tasks"), *device, *jobs], root / "warm")
+        report("one build", warm)
+
+        def build_alone(folder: Path) -> Build:
+            return build(["--synthetic-data-dir", str(folder), *device, "--jobs", "1"], root / "fresh" / folder.name)
+
+        start = time.monotonic()
+        with ThreadPoolExecutor(arguments.jobs) as pool:
+            singles = list(pool.map(build_alone, folders))
+        verified, peak = sum(one.verified for one in singles), max(one.peak_bytes for one in singles)
+        fresh = Build(len(singles), verified, time.monotonic() - start, peak)
+        report("a fresh process for each", fresh)
+    print(f"{fresh.seconds / warm.seconds:.1f}x the modules per second, with {arguments.jobs} jobs")
+
+
+if __name__ == "__main__":
+    main()

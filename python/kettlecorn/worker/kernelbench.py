@@ -1,0 +1,92 @@
+"""The steps of KernelBench's check of correctness. As there, the reference and the candidate share this process."""
+
+from typing import Any
+
+import torch
+
+from kettlecorn.worker.judge import emulation
+from kettlecorn.worker.tasks import LoadedTask, load_module, load_task, seed_everything
+
+DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+class _State:
+    device: str
+    dtype: torch.dtype
+    task: LoadedTask
+    args: list[Any]
+    kwargs: dict[str, Any]
+    trial_seeds: list[int]
+    reference: torch.nn.Module
+    candidate_class: type[torch.nn.Module]
+    candidate: torch.nn.Module
+    inputs: list[Any]
+    expected: Any
+
+
+_state = _State()
+
+
+def _placed(values: list[Any]) -> list[Any]:
+    """That harness casts every tensor to the precision, integers too."""
+    return [v.to(_state.device, _state.dtype) if isinstance(v, torch.Tensor) else v for v in values]
+
+
+def _wait() -> None:
+    if _state.device == "cuda":
+        torch.cuda.synchronize()
+
+
+def choose_device(device: str, precision: str) -> None:
+    _state.device, _state.dtype = device, DTYPES[precision]
+    torch.set_grad_enabled(False)
+    if device == "cpu":
+        emulation.enable()
+
+
+def load_reference(source: str, entry_point: str, overrides: dict[str, Any], seed: int, trials: int) -> None:
+    task = _state.task = load_task(source, entry_point, overrides)
+    args, _state.kwargs = task.init_arguments(seed)
+    _state.args = _placed(args)
+    seed_everything(seed)
+    _state.reference = getattr(task.module, task.entry_point)(*_state.args, **_state.kwargs)
+    seed_everything(seed)
+    _state.trial_seeds = [int(torch.randint(0, 2**32 - 1, (1,))) for _ in range(trials)]
+
+
+def load_candidate(source: str, own_file: bool) -> None:
+    if own_file:
+        names = vars(load_module(source, "candidate"))
+    else:
+        names = vars(_state.task.module)
+        exec(compile(source, "candidate.py", "exec", dont_inherit=True), names)
+    found = names.get("ModelNew") or names.get(f"{_state.task.entry_point}New")
+    if found is None:
+        raise NameError("the candidate does not define `ModelNew`")
+    _state.candidate_class = found
+
+
+def build_candidate(seed: int) -> None:
+    seed_everything(seed)
+    _state.candidate = _state.candidate_class(*_state.args, **_state.kwargs).to(_state.device, _state.dtype)
+    _wait()
+
+
+def run_reference(trial: int) -> None:
+    _state.inputs = _placed(_state.task.inputs(_state.trial_seeds[trial]))
+    seed_everything(_state.trial_seeds[trial])
+    _state.expected = _state.reference.to(_state.device, _state.dtype)(*_state.inputs)
+    _wait()
+    if not isinstance(_state.expected, torch.Tensor):
+        raise TypeError("KernelBench's checks take only tasks that return one tensor")
+
+
+def run_candidate(tolerance: float) -> dict[str, Any]:
+    """Runs straight after the reference, on the very same tensors, and with no reseeding."""
+    expected, output = _state.expected, _state.candidate(*_state.inputs)
+    _wait()
+    found: dict[str, Any] = {"shape": list(output.shape), "expected_shape": list(expected.shape)}
+    if output.shape == expected.shape:
+        found["close"] = torch.allclose(expected, output, atol=tolerance, rtol=tolerance)
+        found["difference"] = 0.0 if found["close"] else float((expected - output).abs().max())
+    return found

@@ -1,0 +1,171 @@
+#include "eval/answers.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "eval/records.hpp"
+#include "task/reply.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace kettlecorn {
+namespace {
+
+class TaskIndex {
+ public:
+  explicit TaskIndex(const std::vector<SetTask>& tasks) {
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      const std::string& id = tasks[i].task.name;
+      levels_.insert(tasks[i].level);
+      by_number_[{tasks[i].level, tasks[i].problem}] = i;
+      by_name_[id] = i;
+      by_stem_.emplace(id.substr(id.rfind('/') + 1), i);
+    }
+  }
+
+  // A set without levels answers to any level.
+  std::optional<size_t> find(std::optional<int64_t> level, int64_t problem) const {
+    if (!level && levels_.size() > 1) throw UserError(R"(the set has several levels, so "level" is needed)");
+    if (!level || levels_ == std::set<int64_t>{0}) level = *levels_.begin();
+    const auto found = by_number_.find({*level, problem});
+    return found == by_number_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  // An id, or its last part where only one task has that.
+  std::optional<size_t> find(std::string name) const {
+    if (name.ends_with(".py")) name.resize(name.size() - 3);
+    if (const auto found = by_name_.find(name); found != by_name_.end()) return found->second;
+    return by_stem_.count(name) == 1 ? std::optional(by_stem_.find(name)->second) : std::nullopt;
+  }
+
+ private:
+  std::set<int64_t> levels_;
+  std::map<std::pair<int64_t, int64_t>, size_t> by_number_;
+  std::map<std::string, size_t> by_name_;
+  std::multimap<std::string, size_t> by_stem_;
+};
+
+// Data frames turn 3 into 3.0 or "3", and a level may be written "level1" or "level_1".
+std::optional<int64_t> number_field(const Json& record, const std::string& key) {
+  const auto found = record.find(key);
+  if (found == record.end() || found->is_null()) return std::nullopt;
+  if (found->is_number() && std::abs(found->get<double>()) < 1e15 && std::fmod(found->get<double>(), 1) == 0) {
+    return found->get<int64_t>();
+  }
+  std::string_view text = found->is_string() ? trim(found->get_ref<const std::string&>()) : "";
+  if (text.starts_with(key)) text.remove_prefix(key.size() + (text.substr(key.size()).starts_with('_') ? 1 : 0));
+  if (const auto number = parse_integer(text)) return number;
+  throw UserError(fmt::format(R"("{}" is {}, not a whole number)", key, shorten(dump_json(*found), 60)));
+}
+
+std::optional<size_t> find_task(const Json& record, const TaskIndex& index) {
+  const auto by_name = [&](const char* key) {
+    return record.contains(key) && record.at(key).is_string()
+               ? index.find(std::string(trim(record.at(key).get_ref<const std::string&>())))
+               : std::nullopt;
+  };
+  for (const char* key : {"task_id", "id"}) {
+    if (const auto task = by_name(key)) return task;
+  }
+  const bool numbered = record.contains("task_id") && record.at("task_id").is_number();
+  for (const char* key : {"problem_id", numbered ? "task_id" : "problem_id", "uuid"}) {
+    if (const auto problem = number_field(record, key)) return index.find(number_field(record, "level"), *problem);
+  }
+  for (const char* key : {"task", "name"}) {
+    if (const auto task = by_name(key)) return task;
+  }
+  if (record.contains("task_id") || record.contains("id") || record.contains("task") || record.contains("name")) {
+    return std::nullopt;
+  }
+  throw UserError(R"(it names no task: give "task_id", "level" and "problem_id", or "uuid")");
+}
+
+const Json& reply_field(const Json& record, const std::string& field) {
+  if (record.contains(field)) return record.at(field);
+  const Json::json_pointer path("/" + replace_all(replace_all(field, "~", "~0"), ".", "/"));
+  if (!field.empty() && record.contains(path)) return record.at(path);
+  std::vector<std::string> keys;
+  for (const auto& item : record.items()) keys.push_back(item.key());
+  throw UserError(fmt::format(
+      "{}; it has {}", field.empty() ? "--field must name the reply's field" : "there is no field \"" + field + '"',
+      shorten(one_line(join(keys, ", ")), 200)));
+}
+
+Answers sorted(Answers answers) {
+  const auto place = [](const Answer& answer) { return std::pair(answer.task, answer.sample); };
+  std::ranges::stable_sort(answers.matched, {}, place);
+  if (const auto twin = std::ranges::adjacent_find(answers.matched, {}, place); twin != answers.matched.end()) {
+    throw UserError(
+        fmt::format("{} and {} are both sample {} of one task", twin->name, (twin + 1)->name, twin->sample));
+  }
+  std::ranges::sort(answers.unmatched);
+  return answers;
+}
+
+}  // namespace
+
+std::optional<AnswerName> parse_answer_name(const std::string& name) {
+  const std::vector<std::string_view> parts = split(name, '_');
+  if (parts.size() != 7 || parts[0] != "level" || parts[2] != "problem" || parts[4] != "sample" ||
+      parts[6] != "kernel.py") {
+    return std::nullopt;
+  }
+  const auto level = parse_integer(parts[1]);
+  const auto problem = parse_integer(parts[3]);
+  const auto sample = parse_integer(parts[5]);
+  return level && problem && sample ? std::optional(AnswerName{*level, *problem, *sample}) : std::nullopt;
+}
+
+Answers read_answer_folder(const fs::path& folder, const std::vector<SetTask>& tasks) {
+  const TaskIndex index(tasks);
+  Answers answers;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename().string();
+    const auto parsed = parse_answer_name(name);
+    if (!parsed) continue;
+    if (const auto task = index.find(parsed->level, parsed->problem)) {
+      answers.matched.push_back({*task, parsed->sample, name, entry.path()});
+    } else {
+      answers.unmatched.push_back(name);
+    }
+  }
+  if (error) throw UserError(fmt::format("cannot read {}: {}", folder.string(), error.message()));
+  if (answers.matched.empty() && answers.unmatched.empty()) {
+    throw UserError(folder.string() +
+                    " has no file named level_<L>_problem_<P>_sample_<S>_kernel.py, and --answers is not given");
+  }
+  return sorted(std::move(answers));
+}
+
+Answers read_answer_file(const fs::path& file, const std::string& field, const std::vector<SetTask>& tasks) {
+  const TaskIndex index(tasks);
+  Answers answers;
+  std::map<size_t, int64_t> next_sample;
+  for_each_record(file, [&](const Json& record, size_t line) {
+    const std::string name = fmt::format("{}:{}", file.filename().string(), line);
+    const Json& value = reply_field(record, field);
+    const auto task = find_task(record, index);
+    if (!task) return answers.unmatched.push_back(name);
+    int64_t& next = next_sample[*task];
+    next = number_field(record, "sample_id").value_or(next);
+    for (const Json& reply : value.is_array() ? value : Json::array({value})) {
+      // A server that gave no content gave a failed answer.
+      if (!reply.is_string() && !reply.is_null())
+        throw UserError(fmt::format(R"("{}" is not text, or a list of texts)", field));
+      const std::string code = reply.is_null() ? "" : extract_code(reply.get_ref<const std::string&>());
+      answers.matched.push_back({*task, next++, name, {}, code});
+    }
+  });
+  if (answers.matched.empty() && answers.unmatched.empty()) throw UserError(file.string() + " holds no answer");
+  return sorted(std::move(answers));
+}
+
+}  // namespace kettlecorn

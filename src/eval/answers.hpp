@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "task/task_set.hpp"
+
+namespace kettlecorn {
+
+struct Answer {
+  size_t task = 0;  // its place in the set
+  int64_t sample = 0;
+  std::string name;            // a file's name, or "FILE:LINE"
+  std::filesystem::path file;  // read when it is needed; if empty, `code` is the candidate
+  std::string code;
+};
+
+struct Answers {
+  std::vector<Answer> matched;         // by task, then sample
+  std::vector<std::string> unmatched;  // the names of those whose task is not in the set
+};
+
+struct AnswerName {
+  int64_t level = 0;
+  int64_t problem = 0;
+  int64_t sample = 0;
+};
+
+// Reads `level_<L>_problem_<P>_sample_<S>_kernel.py`.
+std::optional<AnswerName> parse_answer_name(const std::string& name);
+
+// The files of KernelBench's run folder.
+Answers read_answer_folder(const std::filesystem::path& folder, const std::vector<SetTask>& tasks);
+
+// JSON Lines, or a JSON array, of objects that name a task and hold a reply or a list of replies in `field`, which may
+// be a path such as "choices.0.text". Throws a UserError that names the line at fault.
+Answers read_answer_file(const std::filesystem::path& file, const std::string& field,
+                         const std::vector<SetTask>& tasks);
+
+}  // namespace kettlecorn

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "pipeline/run.hpp"
+#include "task/task_set.hpp"
+
+namespace kettlecorn {
+
+struct AuditOptions {
+  RunOptions run;
+  fs::path dataset;
+  Selection rows;     // whose problems are uuids
+  int64_t limit = 0;  // zero for all
+  bool json = false;
+};
+
+// Judges each row's `triton_code` against its `python_code`. Prints a line for each row, in the file's order, and the
+// totals; with a run folder it also writes audit.jsonl there. Returns how many rows a fault of ours left unjudged.
+int64_t audit_dataset(const AuditOptions& options);
+
+}  // namespace kettlecorn

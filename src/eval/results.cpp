@@ -1,0 +1,151 @@
+#include "eval/results.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "eval/answers.hpp"
+#include "eval/records.hpp"
+#include "util/encoding.hpp"
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "util/python_json.hpp"
+#include "util/units.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr const char* kVerdicts = "eval_verdicts.jsonl";
+constexpr const char* kResults = "eval_results.json";
+
+std::string results_of_level(int64_t level) { return fmt::format("eval_results_level{}.json", level); }
+
+Json runtime_stats(const Timing& timing) {
+  const std::vector<double>& times = timing.candidate_samples_ms;
+  if (times.empty()) return Json::object();
+  const auto count = static_cast<double>(times.size());
+  const double mean = std::accumulate(times.begin(), times.end(), 0.0) / count;
+  double squares = 0;
+  for (const double time : times) squares += (time - mean) * (time - mean);
+  return {{"mean", mean},
+          {"std", std::sqrt(squares / count)},
+          {"min", std::ranges::min(times)},
+          {"max", std::ranges::max(times)},
+          {"num_trials", times.size()},
+          {"hardware", timing.gpu}};
+}
+
+Json kernelbench_entry(const Judged& result) {
+  const Verdict& verdict = result.verdict;
+  return {{"sample_id", result.sample},
+          {"compiled", verdict.status != Status::CompileError},
+          {"correctness", verdict.status == Status::Correct},
+          {"metadata",
+           {{"judge", "kettlecorn"},
+            {"status", kStatuses.of(verdict.status)},
+            {"reason", verdict.reason},
+            {"message", verdict.message},
+            {"device", verdict.device},
+            {"shrunk", verdict.shrunk},
+            {"speedup", verdict.speedup ? Json(*verdict.speedup) : Json()}}},
+          {"runtime", verdict.timing ? verdict.timing->candidate_ms : -1.0},
+          {"runtime_stats", verdict.timing ? runtime_stats(*verdict.timing) : Json::object()}};
+}
+
+void read_our_verdicts(const fs::path& file, Scoring& scoring) {
+  std::map<std::string, TaskAttempts*> by_id;
+  for (TaskAttempts& task : scoring.tasks) by_id[task.id] = &task;
+  for_each_record(file, [&](const Json& record, size_t) {
+    const auto found = by_id.find(record.at("task_id"));
+    if (found == by_id.end()) return;
+    const Verdict verdict = verdict_from_json(record);
+    found->second->attempts.push_back({record.at("sample_id"), verdict.status, verdict.speedup});
+    found->second->shrunk |= verdict.shrunk;
+    scoring.timing |= verdict.speedup.has_value();
+  });
+}
+
+// KernelBench's file does not say which level it is about, but the answers beside it do.
+std::optional<int64_t> only_level(const fs::path& folder, const std::vector<TaskAttempts>& tasks) {
+  std::set<int64_t> levels;
+  for (const TaskAttempts& task : tasks) levels.insert(task.level);
+  if (levels == std::set<int64_t>{0}) return 0;
+  std::set<int64_t> answered;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (const auto name = parse_answer_name(entry.path().filename())) answered.insert(name->level);
+  }
+  if (!answered.empty()) levels = answered;
+  return levels.size() == 1 ? std::optional(*levels.begin()) : std::nullopt;
+}
+
+void read_kernelbench_results(const fs::path& file, int64_t level, Scoring& scoring) {
+  std::string why = "it is not shaped as KernelBench's results are";
+  const auto results = parse_python_json(decode_text(read_file(file)), &why);
+  if (!results || !results->is_object()) throw UserError(fmt::format("cannot read {}: {}", file.string(), why));
+  for (TaskAttempts& task : scoring.tasks) {
+    const auto found = results->find(std::to_string(task.problem));
+    if (task.level != level || found == results->end()) continue;
+    try {
+      // Older files have one object for a problem.
+      for (const Json& entry : found->is_array() ? *found : Json::array({*found})) {
+        const Status failure = entry.at("compiled") == true ? Status::Wrong : Status::CompileError;
+        task.attempts.push_back(
+            {entry.value("sample_id", 0), entry.at("correctness") == true ? Status::Correct : failure});
+      }
+    } catch (const Json::exception&) {
+      throw UserError(fmt::format("cannot read {}: at problem {}, {}", file.string(), task.problem, why));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<fs::path> write_results(Store& store, const std::vector<Judged>& results) {
+  std::string lines;
+  std::map<int64_t, Json> levels;
+  for (const Judged& result : results) {
+    const SetTask& task = *result.task;
+    Json line = {
+        {"task_id", task.task.name}, {"level", task.level}, {"problem_id", task.problem}, {"sample_id", result.sample}};
+    line.update(verdict_to_json(result.verdict));
+    if (result.harness) {
+      line["kernelbench"] = {{"status", kStatuses.of(result.harness->status)}, {"message", result.harness->message}};
+    }
+    lines += dump_json(line) + '\n';
+    // That format would show what is no fault of the candidate's as its failure.
+    Json& level = levels.try_emplace(task.level, Json::object()).first->second;
+    if (is_about_candidate(result.verdict.status))
+      level[std::to_string(task.problem)].push_back(kernelbench_entry(result));
+  }
+  std::vector<fs::path> written = {store.folder() / kVerdicts};
+  write_file(written.front(), lines);
+  for (const auto& [level, json] : levels) {
+    const std::string name = levels.size() == 1 ? kResults : results_of_level(level);
+    written.push_back(store.write_beside_others(name, dump_json(json, 4) + '\n'));
+  }
+  return written;
+}
+
+Scoring read_results(const fs::path& folder, const std::vector<const SetTask*>& tasks, bool ignore_our_verdicts) {
+  Scoring scoring = {.title = folder.string()};
+  for (const SetTask* task : tasks) scoring.tasks.push_back({task->task.name, task->level, task->problem});
+  std::error_code ignored;
+  if (!ignore_our_verdicts && fs::exists(folder / kVerdicts, ignored)) {
+    read_our_verdicts(folder / kVerdicts, scoring);
+  } else if (!fs::exists(folder / kResults, ignored)) {
+    throw UserError(fmt::format("{} has no {} or {}: run eval on it first", folder.string(), kVerdicts, kResults));
+  } else if (const auto level = only_level(folder, scoring.tasks)) {
+    read_kernelbench_results(folder / kResults, *level, scoring);
+  } else {
+    throw UserError(fmt::format("cannot tell which level {} is about", (folder / kResults).string()));
+  }
+  if (std::ranges::all_of(scoring.tasks, [](const TaskAttempts& task) { return task.attempts.empty(); })) {
+    throw UserError(folder.string() + " has no result for any of these tasks");
+  }
+  return scoring;
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "task/task.hpp"
+#include "util/names.hpp"
+#include "worker/settings.hpp"
+
+namespace kettlecorn {
+
+enum class Split : uint8_t { All, Train, Eval };
+inline constexpr auto kSplits = names_of<Split>("all", "train", "eval");
+
+// kernel-env's rule: a task is held out if its id's SHA-1, as an integer, is under 10 modulo 100.
+Split split_of(std::string_view id);
+
+struct SetTask {
+  Task task;  // its name is its id, such as "level1/19_ReLU"
+  // As in the names of a run folder's files. A set without levels has level 0.
+  int64_t level = 0;
+  int64_t problem = 0;
+};
+
+// Reads a folder of tasks, one task, a KernelBench checkout, or a Parquet file of KernelBench's, KernelBook's or ours.
+// The tasks come by level, then problem. Throws a UserError if there is none.
+std::vector<SetTask> load_task_set(const std::filesystem::path& path, const WorkerSettings& settings);
+
+// Part of a set. What is left empty takes everything.
+class Selection {
+ public:
+  // Levels and problems are lists such as "1,4-10". Throws a UserError if they are not.
+  Selection(std::string_view levels, std::string_view problems, Split split);
+  Selection() = default;
+
+  bool names_levels() const { return !levels_.empty(); }
+  // At most how many problems of one level it takes.
+  int64_t most_problems() const;
+  bool has(const SetTask& task) const;
+
+ private:
+  using Ranges = std::vector<std::pair<int64_t, int64_t>>;
+  Ranges levels_;
+  Ranges problems_;
+  Split split_ = Split::All;
+};
+
+}  // namespace kettlecorn

@@ -1,0 +1,216 @@
+"""`eval`, `audit` and `tasks`. They share one store, so that each candidate is judged once."""
+
+import hashlib
+import json
+import shutil
+from types import SimpleNamespace
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+TASK = """import torch
+
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return {}
+
+
+def get_inputs():
+    return [torch.rand(4, 8)]
+
+
+def get_init_inputs():
+    return []
+"""
+ANSWER = """import torch
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def kernel(source, target):
+    at = tl.arange(0, 32)
+    x = tl.load(source + at)
+    tl.store(target + at, {})
+
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        assert x.is_cuda
+        out = torch.empty_like(x)
+        kernel[(1,)](x, out)
+        return out
+"""
+RELU, DOUBLE, CONSTANT = TASK.format("x.relu()"), TASK.format("x * 2"), TASK.format("torch.ones_like(x)")
+TASKS = {
+    "level1/1_ReLU": RELU,
+    "level1/2_Double": DOUBLE,
+    "level1/3_Constant": CONSTANT,
+    "level1/10_Left": RELU,
+    "level2/1_Other": RELU,
+}
+RIGHT = ANSWER.format("tl.maximum(x, 0.0)")
+ONLY_FOR_POSITIVES = ANSWER.format("x + 0.0")
+SLIGHTLY_OFF = ANSWER.format("x * 2.002")
+ANSWERS = {(1, 0): RIGHT, (1, 1): ONLY_FOR_POSITIVES, (2, 0): SLIGHTLY_OFF, (2, 1): "def (:\n", (3, 0): RIGHT}
+THEIR_RESULTS = (
+    '{"2": {"compiled": true, "correctness": false, "runtime": NaN}, "10": [{"compiled": true, "correctness": true}]}'
+)
+
+
+def lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("checkout")
+    for name, text in (TASKS | {"../src/example": RELU}).items():
+        (folder / "KernelBench" / name).resolve().parent.mkdir(parents=True, exist_ok=True)
+        (folder / "KernelBench" / f"{name}.py").write_text(text)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def evaluated(kettlecorn, checkout, tmp_path_factory):
+    run = tmp_path_factory.mktemp("run")
+    for (problem, sample), text in ANSWERS.items():
+        (run / f"level_1_problem_{problem}_sample_{sample}_kernel.py").write_text(text)
+    (run / "eval_results.json").write_text(THEIR_RESULTS)
+    result = kettlecorn("eval", "--tasks", checkout, "--run-dir", run, "--device", "cpu", "--protocol", "kernelbench")
+    assert result.returncode == 0, result.stderr
+    return SimpleNamespace(run=run, result=result, summary=json.loads((run / "eval_summary.json").read_text()))
+
+
+@pytest.fixture
+def warm(evaluated, tmp_path):
+    """Flags for a new run folder that has the first one's store."""
+    (tmp_path / "run").mkdir()
+    shutil.copy(evaluated.run / "kettlecorn.sqlite", tmp_path / "run")
+    return ["--run-dir", tmp_path / "run", "--device", "cpu"]
+
+
+def test_scores_have_their_denominators_and_exclusions(evaluated):
+    [level] = evaluated.summary["levels"]
+    assert [level[key] for key in ("level", "tasks", "unanswered", "answers", "compiled", "correct")] == [
+        1,
+        3,
+        1,
+        4,
+        3,
+        2,
+    ]
+    assert level["excluded"] == {"bad_task": ["level1/3_Constant"]}
+    assert level["pass_at_k"]["1"] == {"value": pytest.approx(1 / 3), "tasks": 3}
+    assert level["pass_at_k"]["2"] == {"value": pytest.approx(2 / 3), "tasks": 3}
+    assert level["fast_p"] is None and level["geomean_speedup"] is None
+    assert "50.0% (2/4)" in evaluated.result.stdout and "not timed" in evaluated.result.stdout
+
+
+def test_results_are_in_kernelbenchs_format_beside_its_own_file(evaluated):
+    assert (evaluated.run / "eval_results.json").read_text() == THEIR_RESULTS
+    results = json.loads((evaluated.run / "eval_results.kettlecorn.json").read_text())
+    found = {p: [(s["sample_id"], s["compiled"], s["correctness"]) for s in samples] for p, samples in results.items()}
+    assert found == {"1": [(0, True, True), (1, True, False)], "2": [(0, True, True), (1, False, False)]}
+    assert (results["1"][0]["runtime"], results["1"][0]["runtime_stats"]) == (-1, {})
+
+
+def test_kernelbenchs_checks_disagree_in_both_directions(evaluated):
+    theirs = evaluated.summary["kernelbench"]
+    assert [(d["task_id"], d["sample_id"], d["kettlecorn"], d["kernelbench"]) for d in theirs["disagreements"]] == [
+        ("level1/1_ReLU", 1, "wrong", "correct"),
+        ("level1/2_Double", 0, "correct", "wrong"),
+    ]
+    assert theirs["levels"][0]["statuses"] == {"correct": 2, "wrong": 2, "compile_error": 1}
+
+
+def test_replies_from_a_file_over_two_levels_beside_another_run(kettlecorn, checkout, evaluated, warm, tmp_path):
+    replies = [
+        {"level": 1, "problem_id": 1, "text": f"<think>no</think>Here:\n```python\n{ONLY_FOR_POSITIVES}```"},
+        {"task_id": "level1/10_Left", "text": RIGHT},
+        {"task_id": "level2/1_Other", "text": [RIGHT, RIGHT]},
+        {"task_id": "level9/1_Unknown", "text": ""},
+    ]
+    answers = tmp_path / "answers.jsonl"
+    answers.write_text("".join(json.dumps(reply) + "\n" for reply in replies))
+    command = ["eval", "--tasks", checkout, "--answers", answers, "--field", "text", *warm, "--json"]
+    result = kettlecorn(*command, "--compare", evaluated.run)
+    assert "4 of them from the store" in result.stderr
+    assert "no task for 1 answer, such as answers.jsonl:4" in result.stderr
+    summary = json.loads(result.stdout)
+    assert [(level["tasks"], level["correct"]) for level in summary["levels"]] == [(4, 1), (1, 2)]
+    comparison = summary["compare"]
+    assert comparison["this"][0]["tasks"] == comparison["other"][0]["tasks"] == 3
+    assert comparison["solved_only_here"] == ["level1/10_Left", "level2/1_Other"]
+    assert comparison["solved_only_there"] == ["level1/1_ReLU", "level1/2_Double"]
+    assert list(json.loads((tmp_path / "run/eval_results_level2.json").read_text())) == ["1"]
+
+    subset = json.loads(kettlecorn(*command, "--level", "1", "--problems", "4-10").stdout)
+    assert [(level["tasks"], level["correct"]) for level in subset["levels"]] == [(1, 1)]
+
+
+def test_a_run_beside_kernelbenchs_own_verdicts_on_it(kettlecorn, checkout, evaluated, tmp_path):
+    run = shutil.copytree(evaluated.run, tmp_path / "run")
+    result = kettlecorn("eval", "--tasks", checkout, "--run-dir", run, "--compare", run, "--device", "cpu")
+    assert "solved only by this run: level1/1_ReLU, level1/2_Double\n" in result.stdout
+    assert f"solved only by {run}: level1/10_Left\n" in result.stdout
+
+
+def test_audit_gives_each_row_a_status(kettlecorn, warm, tmp_path):
+    pairs = [(RELU, RIGHT), (RELU, ONLY_FOR_POSITIVES), (CONSTANT, RIGHT)] * 20
+    rows = [{"uuid": 100 + i, "python_code": task, "triton_code": code} for i, (task, code) in enumerate(pairs)]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / "book.parquet")
+    result = kettlecorn("audit", tmp_path / "book.parquet", *warm, "--json")
+    found = [(line["uuid"], line["status"]) for line in lines(result.stdout)]
+    assert found == list(enumerate(["correct", "wrong", "bad_task"] * 20, 100))
+    assert (tmp_path / "run/audit.jsonl").read_text() == result.stdout
+    assert "60 rows, 20 correct, 20 wrong, 20 bad_task" in result.stderr
+
+    one = kettlecorn("audit", tmp_path / "book.parquet", *warm, "--uuid", "158")
+    assert one.stdout.split()[:2] == ["158", "wrong"] and one.stdout.endswith("1 row, 1 wrong\n")
+    assert kettlecorn("audit", tmp_path / "book.parquet", *warm, "--uuid", "7").returncode == 2
+
+
+def test_tasks_says_which_can_be_scored(kettlecorn, checkout, warm):
+    found = lines(kettlecorn("tasks", checkout, *warm, "--json").stdout)
+    assert [(line["task_id"], line["scorable"]) for line in found] == [(name, "Constant" not in name) for name in TASKS]
+
+
+def test_a_task_has_one_id_and_split_in_every_form_of_its_set(kettlecorn, tmp_path):
+    (tmp_path / "level3").mkdir()
+    names = [f"{number}_Net" for number in range(1, 41)]
+    for name in names:
+        (tmp_path / f"level3/{name}.py").write_text(RELU)
+    rows = [{"code": RELU, "level": 3, "name": name, "problem_id": int(name.split("_")[0])} for name in sorted(names)]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / "level_3.parquet")
+    ids = [f"level3/{name}" for name in names]
+    held_out = [name for name in ids if int(hashlib.sha1(name.encode()).hexdigest(), 16) % 100 < 10]
+    assert held_out
+    for form in (tmp_path, tmp_path / "level3", tmp_path / "level_3.parquet"):
+        found = lines(kettlecorn("tasks", form, "--no-check", "--json").stdout)
+        assert [line["task_id"] for line in found] == ids
+        assert [line["task_id"] for line in found if line["split"] == "eval"] == held_out
+    assert len(lines(kettlecorn("tasks", tmp_path, "--no-check", "--json", "--split", "eval").stdout)) == len(held_out)
+
+
+def test_bad_input_is_named(kettlecorn, checkout, tmp_path):
+    (tmp_path / "text.parquet").write_text("not Parquet")
+    pyarrow.parquet.write_table(pyarrow.table({"a": [1]}), tmp_path / "other.parquet")
+    later = pyarrow.table({"a": [1]}, metadata={"kettlecorn_format": "99"})
+    pyarrow.parquet.write_table(later, tmp_path / "later.parquet")
+    cases = {
+        "No such file": ["tasks", tmp_path / "nowhere"],
+        "holds no task": ["tasks", tmp_path],
+        "not a readable Parquet file": ["tasks", tmp_path / "text.parquet"],
+        "neither KernelBench's columns": ["tasks", tmp_path / "other.parquet"],
+        "no column python_code": ["audit", tmp_path / "other.parquet"],
+        "dataset format 99": ["audit", tmp_path / "later.parquet"],
+        "not a list of numbers": ["tasks", checkout, "--problems", "3-x"],
+        "has no file named level_": ["eval", "--tasks", checkout, "--run-dir", tmp_path],
+    }
+    for cause, arguments in cases.items():
+        result = kettlecorn(*arguments)
+        assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1), cause
+        assert cause in result.stderr

@@ -1,0 +1,264 @@
+"""One real build, which is killed on its way and resumed; the tests look at what it left."""
+
+import hashlib
+import json
+import os
+import pty
+import shutil
+import signal
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+AFFINE = """import torch
+from torch import nn
+
+
+class Affine(nn.Module):
+    def __init__(self, dim):
+        super().__init__()
+        self.b = nn.Parameter(torch.zeros(dim))
+        self.w = nn.Parameter(torch.ones(dim))
+
+    def forward(self, x):
+        return x * self.w + self.b
+"""
+OTHERS = """import os
+import time
+
+import not_installed_anywhere
+import torch
+from torch import nn
+
+
+class Halves(nn.Module):
+    def forward(self, x):
+        return x.relu(), x.tanh()
+
+
+class Needy(nn.Module):
+    def forward(self, x):
+        return not_installed_anywhere.f(x)
+
+
+class Dies(nn.Module):
+    def forward(self, x):
+        os.abort()
+"""
+TASK = """# SPDX-License-Identifier: Apache-2.0
+import torch
+
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return x.softmax(-1)
+
+
+def get_inputs():
+    return [torch.rand(5, 7)]
+
+
+def get_init_inputs():
+    return []
+"""
+FILES = {
+    "first/models.py": AFFINE,
+    "starred/LICENSE": "MIT License\n\nto deal in the Software without restriction",
+    "starred/pkg/affine.py": AFFINE,
+    "starred/vendor/COPYING": "GNU General Public License, version 3",
+    "starred/vendor/others.py": OTHERS,
+    "tasks/softmax.py": TASK,
+    "tasks/broken.py": TASK.replace("softmax(-1)", "no_such_method()"),
+    "list.json": json.dumps(["first", "missing", {"source": "starred", "stars": 9}]),
+}
+ARGUMENTS = [
+    "build",
+    "list.json",
+    "--synthetic-data-dir",
+    "tasks",
+    "--run-dir",
+    "run",
+    "--device",
+    "cpu",
+    "--jobs",
+    "1",
+]
+
+
+def query(folder, sql):
+    with closing(sqlite3.connect(f"file:{folder}/run/kettlecorn.sqlite?mode=ro", uri=True)) as store:
+        return store.execute(sql).fetchall()
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            if condition():
+                return
+        except sqlite3.OperationalError:
+            pass  # the store is not there yet
+        time.sleep(0.05)
+    pytest.fail("it did not happen in time")
+
+
+def descendants(pid):
+    children = [int(n) for file in Path(f"/proc/{pid}/task").glob("*/children") for n in file.read_text().split()]
+    return children + [later for child in children for later in descendants(child)]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def start(kettlecorn, folder, **options):
+    return subprocess.Popen(
+        [*kettlecorn.prefix, *ARGUMENTS], cwd=folder, env=kettlecorn.environment | {"TERM": "xterm"}, **options
+    )
+
+
+@pytest.fixture(scope="module")
+def built(kettlecorn, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("build")
+    for name, text in FILES.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    with start(kettlecorn, folder, stderr=subprocess.DEVNULL) as first:
+        try:
+            wait_until(lambda: first.poll() is not None or query(folder, "SELECT * FROM classes"))
+            rival = kettlecorn(*ARGUMENTS, cwd=folder)
+            first.send_signal(signal.SIGSTOP)
+            workers = descendants(first.pid)
+        finally:
+            first.kill()
+    left = sorted(path.name for path in (folder / "run").rglob("*") if path.suffix in (".parquet", ".json"))
+    result = kettlecorn(*ARGUMENTS, cwd=folder)
+    assert result.returncode == 0, result.stderr
+    return SimpleNamespace(folder=folder, rival=rival, workers=workers, left=left, result=result)
+
+
+@pytest.fixture
+def copy(built, tmp_path):
+    return Path(shutil.copytree(built.folder, tmp_path / "copy"))
+
+
+def rows(folder, name="dataset"):
+    return pyarrow.parquet.read_table(folder / f"run/datasets/{name}.parquet").to_pylist()
+
+
+def test_a_killed_run_leaves_nothing_behind_and_resumes(built):
+    assert built.workers
+    assert not any(map(is_running, built.workers))
+    assert built.left == []
+    assert "of them from the store" in built.result.stderr
+    assert "\r" not in built.result.stderr and "\x1b" not in built.result.stderr
+
+
+def test_a_second_run_on_the_folder_is_refused(built):
+    assert built.rival.returncode == 2
+    assert built.rival.stderr == "kettlecorn: another run is using run: wait for it, or choose another --run-dir\n"
+
+
+def test_every_class_is_a_row_or_has_a_reason(built):
+    summary = json.loads((built.folder / "run/summary.json").read_text())
+    assert [summary[key] for key in ("classes", "runnable", "verified", "pure", "rows")] == [7, 4, 4, 4, 3]
+    assert summary["dropped"] == {"duplicate": 1, "missing_import": 1, "crash": 1, "bad_task": 1}
+    assert summary["missing_imports"] == {"not_installed_anywhere": 1}
+    by_source = [(source["source"], source["classes"], source["rows"]) for source in summary["sources"]]
+    assert by_source == [("first", 1, 0), ("missing", 0, 0), ("starred", 4, 2), ("tasks", 2, 1)]
+    assert "kettlecorn: missing: no such file or folder\n" in built.result.stderr
+    messages = dict(query(built.folder, "SELECT reason, message FROM classes"))
+    assert messages["duplicate"] == "the same task as Affine in pkg/affine.py of starred"
+    assert "no_such_method" in messages["bad_task"]
+
+
+def test_the_files_have_kernelbooks_columns_and_ours(built):
+    text, texts, flag = pyarrow.string(), pyarrow.list_(pyarrow.string()), pyarrow.bool_()
+    theirs = "entry_point python_code triton_code original_triton_code repo_name module_name sha repo_link"
+    types = dict.fromkeys(f"{theirs} id source_path verified_on torch_version triton_version".split(), text)
+    types |= {"uuid": pyarrow.int64(), "stars": pyarrow.int64(), "licenses": texts, "ops": texts}
+    types |= {
+        "synthetic": flag,
+        "pure": flag,
+        "dynamic": flag,
+        "max_error": pyarrow.float64(),
+        "speedup": pyarrow.float64(),
+    }
+    files = sorted((built.folder / "run/datasets").iterdir())
+    assert [file.stem for file in files] == ["dataset", "dataset_permissive", "scrape_dataset", "synthetic_dataset"]
+    for file in files:
+        schema = pyarrow.parquet.read_schema(file)
+        assert dict(zip(schema.names, schema.types, strict=True)) == types
+        assert schema.metadata[b"kettlecorn_format"] == b"1"
+
+
+def test_rows_are_sorted_numbered_and_say_where_they_came_from(built):
+    table = rows(built.folder)
+    assert [row["uuid"] for row in table] == [0, 1, 2]
+    assert [row["id"] for row in table] == sorted(row["id"] for row in table)
+    origins = {r["entry_point"]: (r["repo_name"], r["source_path"], r["licenses"], r["stars"]) for r in table}
+    assert origins == {
+        "Affine": ("starred", "pkg/affine.py", ["MIT"], 9),
+        "Halves": ("starred", "vendor/others.py", ["GPL-3.0", "MIT"], 9),
+        "Model": ("tasks", "softmax.py", ["Apache-2.0"], 0),
+    }
+    for row in table:
+        assert f"class {row['entry_point']}New" in row["triton_code"]
+        assert row["ops"] and row["verified_on"] == "cpu" and row["max_error"] < 1e-3 and row["speedup"] is None
+    parts = {
+        "scrape_dataset": {"Affine", "Halves"},
+        "synthetic_dataset": {"Model"},
+        "dataset_permissive": {"Affine", "Model"},
+    }
+    for name, entry_points in parts.items():
+        assert rows(built.folder, name) == [row for row in table if row["entry_point"] in entry_points]
+
+
+def test_the_same_command_redoes_nothing_even_in_another_place(kettlecorn, built, copy):
+    result = kettlecorn(*ARGUMENTS, cwd=copy)
+    assert "7/7 classes" in result.stderr and "7 of them from the store" in result.stderr
+    digests = [hashlib.sha256((f / "run/datasets/dataset.parquet").read_bytes()).digest() for f in (built.folder, copy)]
+    assert digests[0] == digests[1]
+
+
+def test_limit_takes_the_first_classes(kettlecorn, copy):
+    summary = json.loads(kettlecorn(*ARGUMENTS, "--limit", "1", "--json", cwd=copy).stdout)
+    assert (summary["classes"], summary["rows"]) == (1, 1)
+    assert [row["repo_name"] for row in rows(copy)] == ["first"]
+    assert rows(copy, "synthetic_dataset") == []
+
+
+def test_a_terminal_gets_a_status_line_and_ctrl_c_keeps_the_last_dataset(kettlecorn, built, copy):
+    (copy / "tasks/hangs.py").write_text(TASK + "\nwhile True:\n    pass\n")
+    screen, terminal = pty.openpty()
+    with start(
+        kettlecorn, copy, stderr=terminal, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        os.close(terminal)
+        shown = b""
+        try:
+            while b"/8 classes, " not in shown:
+                shown += os.read(screen, 4096)
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert b"\r\x1b[K" in shown
+    assert b"interrupted; the same command resumes" in os.read(screen, 65536)
+    os.close(screen)
+    assert process.returncode == -signal.SIGINT
+    assert rows(copy) == rows(built.folder)
+
+
+def test_the_dataset_is_a_task_set(kettlecorn, built):
+    listed = kettlecorn("tasks", built.folder / "run/datasets/dataset.parquet", "--no-check", "--json")
+    found = [(line["task_id"], line["problem_id"]) for line in map(json.loads, listed.stdout.splitlines())]
+    assert found == [(row["id"], row["uuid"]) for row in rows(built.folder)]

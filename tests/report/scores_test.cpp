@@ -1,0 +1,61 @@
+#include "report/scores.hpp"
+
+#include <gtest/gtest.h>
+
+#include "report/scorecard.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using enum Status;
+
+std::vector<TaskAttempts> example() {
+  return {{.id = "fast once", .attempts = {{0, Correct, 4.0}, {1, Wrong}}},
+          {.id = "slow twice", .attempts = {{0, Correct, 0.5}, {1, Correct, 0.5}}},
+          {.id = "shrunk", .shrunk = true, .attempts = {{0, Correct}, {1, Unsupported}}},
+          {.id = "half judged", .attempts = {{0, CompileError}, {1, InternalError}}},
+          {.id = "unanswered"},
+          {.id = "constant", .attempts = {{0, BadTask}, {1, BadTask}}},
+          {.id = "our fault", .attempts = {{0, InternalError}}}};
+}
+
+TEST(Scores, PassAtKIsTheUnbiasedEstimate) {
+  EXPECT_DOUBLE_EQ(pass_at_k(10, 3, 1), 0.3);
+  EXPECT_DOUBLE_EQ(pass_at_k(10, 3, 5), 1 - 21.0 / 252);
+  EXPECT_DOUBLE_EQ(pass_at_k(10, 0, 10), 0);
+  EXPECT_DOUBLE_EQ(pass_at_k(10, 1, 10), 1);
+}
+
+TEST(Scores, WhatIsNoFaultOfACandidateIsInNoDenominator) {
+  const Scores scores = score(example(), {}, true);
+  EXPECT_EQ(std::tuple(scores.tasks, scores.unanswered, scores.answers, scores.compiled, scores.correct),
+            std::tuple(5, 1, 7, 6, 4));
+  EXPECT_EQ(scores.excluded.at(BadTask), std::vector<std::string>{"constant"});
+  EXPECT_EQ(scores.excluded.at(InternalError), std::vector<std::string>{"our fault"});
+  EXPECT_DOUBLE_EQ(scores.pass_at.at(1).value, (0.5 + 1 + 0.5) / 5);
+  EXPECT_EQ(scores.pass_at.at(2).tasks, 4);
+  EXPECT_DOUBLE_EQ(scores.pass_at.at(2).value, 0.75);
+  EXPECT_FALSE(scores.pass_at.contains(5));
+}
+
+TEST(Scores, SpeedLeavesShrunkTasksOut) {
+  const Scores scores = score(example(), {}, true);
+  EXPECT_EQ(scores.fast.at(1).tasks, 4);
+  EXPECT_DOUBLE_EQ(scores.fast.at(0).value, 1.5 / 4);
+  EXPECT_DOUBLE_EQ(scores.fast.at(0.5).value, 0.5 / 4);  // more than p, not as much as p
+  EXPECT_DOUBLE_EQ(scores.fast_best.at(1).value, 0.25);
+  EXPECT_DOUBLE_EQ(scores.geomean_speedup.value(), 1);
+  EXPECT_TRUE(score(example(), {}, false).fast.empty());
+}
+
+TEST(Scorecard, ShowsDenominatorsExclusionsAndShrunkTasksApart) {
+  const std::string text = one_line(format_scorecard({{"ours", example(), true}}, {}));
+  for (const char* row : {"all tasks ours at full size shrunk", "correct 57.1% (4/7) 60.0% (3/5) 50.0% (1/2)",
+                          "fast_1 12.5% of 4 16.7% of 3 not timed", "bad_task: constant"}) {
+    EXPECT_TRUE(contains(text, row)) << row << " is not in " << text;
+  }
+}
+
+}  // namespace
+}  // namespace kettlecorn
