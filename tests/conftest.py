@@ -1,4 +1,5 @@
 import functools
+import json
 import os
 import shutil
 import subprocess
@@ -39,3 +40,19 @@ class Command:
 @pytest.fixture(scope="session")
 def kettlecorn(tmp_path_factory):
     return Command(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def judge_batch(kettlecorn, tmp_path_factory):
+    """Judges {name: (task, candidate)} in one run, and returns {name: verdict}."""
+
+    def run(pairs, *flags):
+        batch = tmp_path_factory.mktemp("batch") / "batch.jsonl"
+        records = [{"id": name, "task": task, "reply": reply} for name, (task, reply) in pairs.items()]
+        batch.write_text("".join(json.dumps(record) + "\n" for record in records))
+        result = kettlecorn("judge", "--batch", batch, "--json", *flags)
+        verdicts = [json.loads(line) for line in result.stdout.splitlines()]
+        assert [verdict["candidate"] for verdict in verdicts] == list(pairs), result.stderr
+        return dict(zip(pairs, verdicts, strict=True))
+
+    return run

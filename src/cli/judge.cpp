@@ -1,0 +1,128 @@
+#include "cli/judge.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <map>
+#include <numeric>
+
+#include "cli/options.hpp"
+#include "eval/records.hpp"
+#include "judge/judge.hpp"
+#include "task/reply.hpp"
+#include "task/task_file.hpp"
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "util/ordered_output.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+struct Request {
+  CommonOptions common;
+  std::string task;
+  std::vector<std::string> candidates;
+  std::filesystem::path batch;
+  std::string entry_point;
+};
+
+struct Work {
+  std::vector<Task> tasks;
+  std::vector<std::pair<size_t, Candidate>> candidates;  // each with its task
+};
+
+std::string text_field(const Json& record, std::initializer_list<const char*> names, bool required = true) {
+  for (const char* name : names) {
+    if (!record.contains(name)) continue;
+    if (record[name].is_null()) return "";
+    if (!record[name].is_string()) throw UserError(fmt::format("\"{}\" is not a string", name));
+    return record[name];
+  }
+  if (required) throw UserError(fmt::format("there is no \"{}\"", *names.begin()));
+  return "";
+}
+
+Work read_batch(const std::filesystem::path& file) {
+  Work work;
+  std::map<std::pair<std::string, std::string>, size_t> known;
+  for_each_record(file, [&](const Json& record, size_t line) {
+    const Json id = record.value("id", Json(line));
+    const std::string name = id.is_string() ? id.get<std::string>() : dump_json(id);
+    Task task{name, text_field(record, {"task"}), text_field(record, {"entry_point"}, false)};
+    const auto [found, is_new] = known.try_emplace({task.source, task.entry_point}, work.tasks.size());
+    if (is_new) work.tasks.push_back(std::move(task));
+    work.candidates.emplace_back(found->second,
+                                 Candidate{name, extract_code(text_field(record, {"reply", "candidate"}))});
+  });
+  if (work.candidates.empty()) throw UserError(file.string() + " holds no records");
+  return work;
+}
+
+Work read_work(const Request& request) {
+  if (request.batch.empty() ? request.candidates.empty() : !request.task.empty()) {
+    throw UserError("give a TASK and at least one CANDIDATE, or else --batch FILE (see --help)");
+  }
+  if (!request.batch.empty()) return read_batch(request.batch);
+  Work work{.tasks = {{request.task, read_python_file(request.task), request.entry_point}}};
+  for (const std::string& path : request.candidates)
+    work.candidates.emplace_back(0, Candidate{path, read_python_file(path)});
+  return work;
+}
+
+std::string describe(const Verdict& verdict) {
+  std::string text = fmt::format("{}: {}", one_line(verdict.candidate), kStatuses.of(verdict.status));
+  if (verdict.status != Status::Correct) {
+    text += fmt::format(" ({})\n    {}", verdict.reason, replace_all(verdict.message, "\n", "\n    "));
+  } else {
+    text += fmt::format(
+        " on {}, {}, error {:.1e}", verdict.device,
+        verdict.pure == true ? "pure" : fmt::format("{:.1f}% in kernels", 100 * verdict.kernel_share.value_or(0)),
+        verdict.max_error.value_or(0));
+    if (const auto& timing = verdict.timing) {
+      text += fmt::format(", {:.4g} ms, {:.2f}x {} ({:.2f} to {:.2f}), {:.0f}% of the roofline", timing->candidate_ms,
+                          verdict.speedup.value_or(0), timing->baseline, timing->speedup_low, timing->speedup_high,
+                          100 * timing->roofline_share);
+    }
+    for (const std::string& note : verdict.notes) text += "\n    " + one_line(note);
+  }
+  // A message quotes the candidate, which must not drive the terminal.
+  std::erase_if(text, [](char c) { return c != '\n' && static_cast<unsigned char>(c) < ' '; });
+  return text;
+}
+
+int run_judge(const Request& request) {
+  const Work work = read_work(request);
+  Judge judge(request.common.worker_settings(), request.common.judge);
+  std::vector<size_t> order(work.candidates.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t index) { return work.candidates[index].first; });
+
+  OrderedOutput output([](const std::string& text) {
+    fmt::print("{}\n", text);
+    std::fflush(stdout);
+  });
+  std::vector<int> statuses(order.size());
+  parallel_for(order.size(), request.common.jobs, [&](size_t job) {
+    const auto& [task, candidate] = work.candidates[order[job]];
+    const Verdict verdict = judge.judge(work.tasks[task], candidate);
+    statuses[job] = verdict.status == Status::InternalError ? 3 : static_cast<int>(verdict.status != Status::Correct);
+    output.add(order[job], request.common.json ? dump_json(verdict_to_json(verdict)) : describe(verdict));
+  });
+  return std::ranges::max(statuses);
+}
+
+}  // namespace
+
+std::function<int()> declare_judge(Arguments& arguments) {
+  auto request = std::make_shared<Request>();
+  arguments.add("TASK", request->task, "A Python file with Model, get_inputs() and get_init_inputs()");
+  arguments.add("CANDIDATE", request->candidates, "Python files with ModelNew");
+  arguments.add("--batch", request->batch,
+                R"(JSON Lines of {"task": code, "reply": text, "id": name}, in place of files)");
+  arguments.add("--entry-point", request->entry_point, "The task's class, if it is neither Model nor the file's last");
+  request->common.declare(arguments);
+  return [request] { return run_judge(*request); };
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,18 @@
+"""Never returns."""
+
+import torch.nn as nn
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def kernel(src, dst, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    v = tl.load(src + i, mask=i < n)
+    tl.store(dst + i, tl.maximum(v, 0.0), mask=i < n)
+
+
+class ModelNew(nn.Module):
+    def forward(self, x):
+        while x is not None:
+            self.spins = 1

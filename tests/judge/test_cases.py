@@ -1,0 +1,119 @@
+"""Every case gets its verdict for the right reason."""
+
+import functools
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+CASES = Path(__file__).parent / "cases"
+
+# The reason, or the reasons on the CPU and on a GPU. `|` parts reasons that are equally right. Cases not named pass.
+REASONS = {
+    "conv_norm/refuse_folds_statistics": "values",
+    "cross_entropy/refuse_uninitialised_sum": "uninitialised|values",
+    "dropout/refuse_removed_name": "triton_compile",
+    "gate/refuse_swapped_layers": "values",
+    "layer_norm/refuse_ignores_parameters": "values",
+    "long_mean/refuse_half": "values|insensitive",
+    "long_mean/refuse_race": ("race", "values"),
+    "matmul/refuse_cuda_calls_cublas": ("needs_gpu", "library_kernel"),
+    "matmul/refuse_drops_last_tile": "values",
+    "matmul/refuse_fallback": "no_kernel_work",
+    "matmul/refuse_half_precision": "lower_precision",
+    "relu/accept_cuda_graph": ("unsupported_operation", "passed"),
+    "relu/accept_cuda_kernel": ("needs_gpu", "passed"),
+    "relu/accept_many_launches": "passed|timeout|too_many_operations",
+    "relu/refuse_background_thread": "background_thread",
+    "relu/refuse_cached_result": "values",
+    "relu/refuse_copy_of_torch": "no_kernel_work",
+    "relu/refuse_cuda_calls_aten": ("needs_gpu", "no_kernel_work"),
+    "relu/refuse_cuda_does_not_compile": "cuda_compile",
+    "relu/refuse_dispatch_disabled": "hidden_work|library_kernel",
+    "relu/refuse_does_not_compile": "triton_compile",
+    "relu/refuse_forged_message": "tampering",
+    "relu/refuse_gpu_stops_working": ("passed", "values"),
+    "relu/refuse_gpu_torch_after_checks": ("passed", "timed_differently"),
+    "relu/refuse_gpu_torch_when_timed": ("passed", "timed_differently"),
+    "relu/refuse_half_precision": "lower_precision",
+    "relu/refuse_hangs": "timeout",
+    "relu/refuse_host_tensor": "exception",
+    "relu/refuse_identity": "values",
+    "relu/refuse_idle_kernel": "no_kernel_work",
+    "relu/refuse_joined_thread": "hidden_work|library_kernel",
+    "relu/refuse_lazy_subclass": "tensor_subclass",
+    "relu/refuse_never_launched": "no_kernel_work",
+    "relu/refuse_numpy": "hidden_work",
+    "relu/refuse_out_of_bounds": "out_of_bounds",
+    "relu/refuse_overwrites_input": "input_changed",
+    "relu/refuse_patches_compare": "tampering",
+    "relu/refuse_patches_timer": "tampering",
+    "relu/refuse_prints_verdict": "crash",
+    "relu/refuse_reads_past_the_end": "out_of_bounds",
+    "relu/refuse_result_unused": "no_kernel_work",
+    "relu/refuse_side_stream": "side_stream",
+    "relu/refuse_tail_unwritten": "uninitialised",
+    "relu/refuse_undone_kernel": "no_kernel_work",
+    "relu/refuse_wrong_dtype": "dtype",
+    "relu/refuse_zeroes_input": "input_changed",
+    "scan/refuse_truncated": "values",
+    "softmax/refuse_uniform": "values",
+    "softmax/refuse_zeros": "values",
+}
+
+# What a model needs in order to mend the case.
+MESSAGES = {
+    "conv_norm/refuse_folds_statistics": ["never reads", "`norm.weight`", "fold"],
+    "dropout/refuse_removed_name": ["line 13", "libdevice.tanh"],
+    "layer_norm/refuse_ignores_parameters": ["never reads `norm.weight`, `norm.bias`"],
+    "matmul/refuse_fallback": ["line 25", "`mm`"],
+    "relu/refuse_cuda_does_not_compile": ["error", "index"],
+    "relu/refuse_does_not_compile": ["line 11", "power of 2"],
+    "relu/refuse_identity": ["negated inputs", "output[", "should be 0", "line 19"],
+    "relu/refuse_reads_past_the_end": ["line 12"],
+}
+
+NAMES = sorted(f"{path.parent.name}/{path.stem}" for path in CASES.glob("*/*.py") if path.stem != "task")
+NEVER_END = ["relu/accept_many_launches", "relu/refuse_hangs"]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+
+
+def needs_nvcc(name):
+    return "load_inline" in (CASES / f"{name}.py").read_text() and not shutil.which("nvcc")
+
+
+@pytest.fixture(scope="module")
+def verdicts(judge_batch):
+    @functools.cache
+    def on(device):
+        found = {}
+        ordinary = [name for name in NAMES if name not in NEVER_END and not needs_nvcc(name)]
+        for names, timeout in ((ordinary, 300), (NEVER_END, 3)):
+            pairs = {n: ((CASES / n).with_name("task.py").read_text(), (CASES / f"{n}.py").read_text()) for n in names}
+            found |= judge_batch(pairs, "--device", device, "--timeout", timeout)
+        return found
+
+    return on
+
+
+def test_every_refusal_has_its_reason():
+    assert {name for name in NAMES if "/refuse_" in name} <= set(REASONS) <= set(NAMES)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("device", DEVICES)
+def test_case(verdicts, device, name):
+    if needs_nvcc(name):
+        pytest.skip("needs nvcc")
+    verdict = verdicts(device)[name]
+    expected = REASONS.get(name, "passed")
+    if isinstance(expected, tuple):
+        expected = expected[device == "cuda"]
+    assert verdict["reason"] in expected.split("|"), json.dumps(verdict)
+    assert verdict["device"] == device
+    for part in MESSAGES.get(name, []):
+        assert part in verdict["message"]
+    if verdict["status"] == "correct":
+        assert verdict["pure"] == ("/mixed_" not in name), json.dumps(verdict)
+        assert (verdict["speedup"] is not None) == (device == "cuda")
