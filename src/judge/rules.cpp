@@ -249,7 +249,10 @@ Assessment assess(const std::vector<Trace>& traces, const Workload& reference, c
   bool made_a_difference = reference.has_idle_step;
   for (const Trace& trace : traces) {
     const Flow flow(trace, varying, reference.only_moves_data);
-    if (!result.mixed) result.mixed = check_call(flow, reference, options);
+    // Hidden work is the better explanation, and it does not show in a call whose values another call shares.
+    if (!result.mixed || (result.mixed->reason == Reason::NoKernelWork && flow.hidden != nullptr)) {
+      if (auto objection = check_call(flow, reference, options)) result.mixed = objection;
+    }
     if (!outside) outside = outside_work(flow);
     if (!idle) idle = no_kernel_work(flow, "your kernels change nothing: the answer was there before they ran");
     made_a_difference |= flow.kernel_made_a_difference();

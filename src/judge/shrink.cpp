@@ -147,8 +147,9 @@ Cost Cost::from_json(const Json& json) {
 
 double Cost::footprint() const {
   // Inputs and outputs: the reference's, a second set for comparison, the mailbox's and the candidate's.
-  const double largest = std::max(largest_bytes, input_bytes);
-  return 3 * (input_bytes + output_bytes + weight_bytes) + 3 * largest;
+  const double ends = std::max(input_bytes, output_bytes);
+  // A larger tensor along the way is held about three times on each side.
+  return 3 * (input_bytes + output_bytes + weight_bytes) + 2 * ends + 6 * std::max(0.0, largest_bytes - ends);
 }
 
 double Budget::excess(const Cost& cost) const { return std::max(cost.work / work, cost.footprint() / bytes); }

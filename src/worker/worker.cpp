@@ -155,6 +155,19 @@ std::optional<Message> Worker::receive(double timeout_seconds) {
 }
 
 Reply Worker::call(std::string_view method, const Json& arguments, double timeout_seconds, const CallExtras& extras) {
+  static const bool logs_calls = std::getenv("KETTLECORN_LOG_CALLS") != nullptr;
+  static const Stopwatch since_start;
+  const double start = since_start.seconds();
+  Reply reply = exchange(method, arguments, timeout_seconds, extras);
+  if (logs_calls) {
+    const Frame where = reply.failure && !reply.failure->frames.empty() ? reply.failure->frames.back() : Frame();
+    fmt::print(stderr, "{:9.3f} {:8.1f} ms  worker {}  {}{}\n", start, 1000 * (since_start.seconds() - start), pid_, method,
+               reply.failure ? fmt::format("  {} ({}:{})", one_line(reply.failure->describe()), where.file, where.line) : "");
+  }
+  return reply;
+}
+
+Reply Worker::exchange(std::string_view method, const Json& arguments, double timeout_seconds, const CallExtras& extras) {
   const std::string id = std::to_string(random_seed());
   if (!ended_) {
     ::kill(-pid_, SIGCONT);

@@ -87,6 +87,7 @@ class Worker {
   friend class Pool;
   Worker(std::shared_ptr<Parent> parent, Json setup, uint64_t memory_bytes);
 
+  Reply exchange(std::string_view method, const Json& arguments, double timeout_seconds, const CallExtras& extras);
   std::optional<Message> receive(double timeout_seconds);
   void read_output();
   void check_limits();

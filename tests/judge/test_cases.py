@@ -68,7 +68,7 @@ MESSAGES = {
     "dropout/refuse_removed_name": ["line 13", "libdevice.tanh"],
     "layer_norm/refuse_ignores_parameters": ["never reads `norm.weight`, `norm.bias`"],
     "matmul/refuse_fallback": ["line 25", "`mm`"],
-    "relu/refuse_cuda_does_not_compile": ["error", "index"],
+    "relu/refuse_cuda_does_not_compile": ["error", "place"],
     "relu/refuse_does_not_compile": ["line 11", "power of 2"],
     "relu/refuse_identity": ["negated inputs", "output[", "should be 0", "line 19"],
     "relu/refuse_reads_past_the_end": ["line 12"],

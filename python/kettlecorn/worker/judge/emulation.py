@@ -122,7 +122,7 @@ _streams.current = _streams.default
 
 
 def _no_graphs(*args: Any, **kwargs: Any) -> None:
-    raise kettlecorn.cpu.Unsupported("CUDA graphs")
+    raise kettlecorn.cpu.Unsupported("CUDA graphs need a GPU", "CUDA graphs")
 
 
 def _constant(value: Any) -> Callable[..., Any]:

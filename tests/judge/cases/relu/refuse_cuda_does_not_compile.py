@@ -4,7 +4,7 @@ import torch.nn as nn
 from torch.utils.cpp_extension import load_inline
 
 SOURCE = """
-__global__ void rectify(float* x) { x[threadIdx.x] = fmaxf(x[index], 0.0f); }
+__global__ void rectify(float* x) { x[threadIdx.x] = fmaxf(x[place], 0.0f); }
 """
 
 load_inline("light", "", SOURCE, is_python_module=False, no_implicit_headers=True)
