@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::array kCommands = {
     Command{"build", "Mine repositories for modules, compile and verify them, and write a dataset", declare_build},
+    Command{"judge", "Give a verdict on each candidate for a task", declare_judge},
     Command{"eval", "Judge a model's answers to a set of tasks, and score them", declare_eval},
     Command{"tasks", "List a set's tasks, their splits, and which can be scored", declare_tasks},
     Command{"audit", "Judge every row of a Parquet dataset, ours or KernelBook", declare_audit},

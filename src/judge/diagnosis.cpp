@@ -146,7 +146,8 @@ Finding diagnose(const CandidateError& error, const Circumstances& circumstances
   const bool names_itself =
       error.origin == "executor" || error.type == "BuildError" || error.type == "CompilationError";
   const bool names_line = error.origin == "executor" && contains(text, fmt::format("line {}", line));
-  std::string message = at_line(names_line ? 0 : line) + (names_itself ? "" : error.type + ": ") + shorten(trim(text), kMessageBytes);
+  std::string message =
+      at_line(names_line ? 0 : line) + (names_itself ? "" : error.type + ": ") + shorten(trim(text), kMessageBytes);
   if (reason == Reason::RefusesShrunkShape) message = "it refuses the task's shrunk sizes: " + message;
   return {reason, message + advice_for(error)};
 }

@@ -161,13 +161,15 @@ Reply Worker::call(std::string_view method, const Json& arguments, double timeou
   Reply reply = exchange(method, arguments, timeout_seconds, extras);
   if (logs_calls) {
     const Frame where = reply.failure && !reply.failure->frames.empty() ? reply.failure->frames.back() : Frame();
-    fmt::print(stderr, "{:9.3f} {:8.1f} ms  worker {}  {}{}\n", start, 1000 * (since_start.seconds() - start), pid_, method,
-               reply.failure ? fmt::format("  {} ({}:{})", one_line(reply.failure->describe()), where.file, where.line) : "");
+    fmt::print(
+        stderr, "{:9.3f} {:8.1f} ms  worker {}  {}{}\n", start, 1000 * (since_start.seconds() - start), pid_, method,
+        reply.failure ? fmt::format("  {} ({}:{})", one_line(reply.failure->describe()), where.file, where.line) : "");
   }
   return reply;
 }
 
-Reply Worker::exchange(std::string_view method, const Json& arguments, double timeout_seconds, const CallExtras& extras) {
+Reply Worker::exchange(std::string_view method, const Json& arguments, double timeout_seconds,
+                       const CallExtras& extras) {
   const std::string id = std::to_string(random_seed());
   if (!ended_) {
     ::kill(-pid_, SIGCONT);
