@@ -6,6 +6,7 @@
 
 #include "cli/arguments.hpp"
 #include "cli/doctor.hpp"
+#include "cli/judge.hpp"
 
 namespace kettlecorn {
 namespace {
