@@ -74,6 +74,7 @@ Parameter ArgumentGuesser::parameter_of(const Value& owner, const std::string& n
 
 Value ArgumentGuesser::resized(const std::string& name, const Value& evidence) {
   if (name == "pretrained") return boolean(false);
+  if (evidence.is(Sort::String) && evidence.text.starts_with("cuda")) return string("cpu");
   if (evidence.is(Sort::Call) || evidence.is(Sort::Dict)) return complete(evidence);
   Value result = sizes_.resized(name.empty() ? Role::Width : role_of(name), evidence);
   for (Value& item : result.items) {
@@ -86,12 +87,15 @@ void ArgumentGuesser::fill_in(Value& call, const Parameter& parameter) {
   if (parameter.passing == Passing::Variadic || parameter.positional_only) return;
   if (const Value* given = call.find(parameter.name)) {
     if (role_of(parameter.name) == Role::Device && !parameter.required()) return call.erase(parameter.name);
-    return call.set(parameter.name, given->text.starts_with("cuda") ? string("cpu") : resized(parameter.name, *given));
+    const Value value = resized(parameter.name, *given);
+    const bool is_default =
+        !parameter.required() && value == evaluator_.evaluate(*parameter.unit, *parameter.default_value);
+    return is_default ? call.erase(parameter.name) : call.set(parameter.name, value);
   }
   if (parameter.required()) return call.set(parameter.name, choices(parameter).front());
   const std::optional<Value> fallback = evaluator_.evaluate(*parameter.unit, *parameter.default_value);
   if (!fallback || fallback->is(Sort::Call) || fallback->is(Sort::Dict)) return;
-  const Value smaller = fallback->text.starts_with("cuda") ? string("cpu") : resized(parameter.name, *fallback);
+  const Value smaller = resized(parameter.name, *fallback);
   if (smaller != *fallback) call.set(parameter.name, smaller);
 }
 
@@ -116,8 +120,7 @@ Value ArgumentGuesser::complete(Value call) {
   }
   for (auto index = static_cast<std::size_t>(std::ranges::count(call.keys, "")); index < signature.size(); ++index) {
     const Parameter& parameter = signature[index];
-    const bool takes_several =
-        parameter.passing == Passing::Variadic && parameter.name != "args" && parameter.name != "_";
+    const bool takes_several = parameter.passing == Passing::Variadic && !is_catch_all(parameter.name);
     const int count = takes_several ? 2 : static_cast<int>(parameter.positional_only && parameter.required());
     for (int made = 0; made < count; ++made)
       call.set("", takes_several ? choices({parameter.name, parameter.unit}).front() : choices(parameter).front());
@@ -166,7 +169,8 @@ Values ArgumentGuesser::sequences(const Parameter& parameter, Role role, const V
     for (std::size_t index = 0; index < length && role == Role::Width; ++index) {
       items[index] = integer(sizes_.fresh(role, parameter.name + std::to_string(index)));
     }
-    add_new(found, is_pair && item.is(Sort::Integer) ? tuple(items) : list(items));
+    add_new(found, item.is(Sort::Integer) ? tuple(items) : list(items));
+    if (found.size() == 1 && !is_pair) add_new(found, list(items));
   }
   return found;
 }
@@ -208,7 +212,7 @@ Values ArgumentGuesser::objects(const Parameter& parameter) {
     if (!name.empty()) dict.set(name, choices({name, parameter.unit}).front());
   }
   --depth_;
-  const bool is_dict = !dict.items.empty() || space.find("get") != nullptr || space.find("items") != nullptr;
+  const bool is_dict = !dict.items.empty() || std::ranges::count(parameter.usage.methods, "get") > 0;
   return is_dict ? Values{dict, space} : Values{space, dict};
 }
 
@@ -260,7 +264,7 @@ Values ArgumentGuesser::choices(const Parameter& parameter) {
   append(evidence, trusts_hints ? hints : guesses);
   append(evidence, trusts_hints ? guesses : hints);
   if (role == Role::Unknown) append(evidence, {real(0.5), boolean(true)});
-  if (role == Role::Unknown || role == Role::Config || role == Role::Depth)
+  if (role == Role::Unknown || role == Role::Config || parameter.name == "layers" || parameter.name == "blocks")
     append(evidence, modules({"module", parameter.unit}, Role::Module));
   add_new(evidence, Value());
   return evidence;

@@ -15,13 +15,13 @@ using Stage = Trial::Stage;
 
 struct Sign {
   Symptom symptom;
-  std::string_view phrases;  // separated by "|", and looked for in the lower-case "type: message"
+  std::string_view phrases;  // separated by "|", and looked for in "type: message" in lower case with "#" for digits
 };
 
 // The first match wins.
 constexpr auto kSigns = std::to_array<Sign>({
     {Symptom::TooLarge, "toolarge:|can't allocate memory|memoryerror:"},
-    {Symptom::BadValues, "not finite|should be between 0 and 1"},
+    {Symptom::BadValues, "not finite|should be between # and #"},
     {Symptom::MissingArgument, "required positional argument|required keyword-only argument"},
     {Symptom::UnexpectedArgument, "unexpected keyword argument|multiple values for"},
     {Symptom::MissingField, "namespace' object has no attribute|keyerror: '"},
@@ -30,15 +30,15 @@ constexpr auto kSigns = std::to_array<Sign>({
      "not iterable|not subscriptable|has no len()|non-iterable|must be an iterable|tuple of tensors"},
     {Symptom::WantsScalar,
      "'tuple' and|'list' and|and 'tuple'|and 'list'|'tuple' object|'list' object|but got tuple|but got list"},
-    {Symptom::WantsIntegers, "long, int|scalar type long|must be long|dtype int64|index tensor|longtensor"},
+    {Symptom::WantsIntegers, "long, int|scalar type long|must be long|dtype int##|index tensor|longtensor"},
     {Symptom::WantsBooleans, "boolean|be bool|integer and bool|bitwise_"},
     {Symptom::WantsFloats, "long and float|floating point|not implemented for 'long'|long int != float|type (long"},
     {Symptom::IndexOutOfRange, "index out of range in self|is out of bounds|class values must be smaller"},
     {Symptom::TooSmall,
-     "kernel size can't be greater|too small|more than 1 spatial|padding size should be less|greater than 0"},
+     "kernel size can't be greater|too small|more than # spatial|padding size should be less|greater than #"},
     {Symptom::WrongRank,
-     "values to unpack|dimension out of range|wrong shape|too many indices|index out of range|d input|"
-     "d tensor|-d |number of dimensions|must be a matrix|dimensional input|number of dims"},
+     "values to unpack|dimension out of range|wrong shape|too many indices|index out of range|#d input|"
+     "#d tensor|#-d |#d or |number of dimensions|must be a matrix|dimensional input|number of dims"},
     {Symptom::NotDivisible, "divisible|can't divide|is invalid for input|multiple of"},
 });
 
@@ -156,8 +156,12 @@ std::string describe(const Trial& trial) {
 Diagnosis diagnose(const Trial& trial) {
   const std::string text = to_lower(trial.type + ": " + trial.message);
   Diagnosis diagnosis{.words = quoted_words(trial.message), .clashes = clashes_in(text, trial)};
+  std::string pattern = text;
+  std::ranges::replace_if(
+      pattern, [](unsigned char letter) { return std::isdigit(letter) != 0; }, '#');
   for (const Sign& sign : kSigns) {
-    if (std::ranges::none_of(split(sign.phrases, '|'), [&](std::string_view phrase) { return contains(text, phrase); }))
+    if (std::ranges::none_of(split(sign.phrases, '|'),
+                             [&](std::string_view phrase) { return contains(pattern, phrase); }))
       continue;
     diagnosis.symptom = sign.symptom;
     break;
@@ -214,6 +218,7 @@ Drop drop_for(const Trial& trial, const Plan& plan) {
   if (trial.stage == Stage::Load) return {DropReason::ImportFailed, describe(trial)};
   if (trial.type == "NotImplementedError" && trial.stage == Stage::Call && trial.steps == 0)
     return {DropReason::NoForward, describe(trial)};
+  if (trial.type == "TooLarge") return {DropReason::TooLarge, describe(trial)};
   if (trial.stage == Stage::Output) return {DropReason::BadOutput, describe(trial)};
   const std::string model = shorten(python_text(plan.model, trial.cut->names), 300);
   if (trial.stage == Stage::Build)

@@ -75,7 +75,9 @@ std::vector<Effect> effects(const Repository& repository, const Unit& unit) {
     }
     for (const std::string& name : syntax::mutated_names(*statement)) {
       const Meaning meaning = repository.lookup({&unit, nullptr, name}, statement);
-      if (meaning.sort != Meaning::Sort::variable) continue;
+      // `os.makedirs(...)` is a script's doing, even where `os` is imported under a condition.
+      const auto is_import = [](const Binding& binding) { return binding.node->is(Kind::alias); };
+      if (meaning.sort != Meaning::Sort::variable || std::ranges::any_of(meaning.bindings, is_import)) continue;
       if (std::ranges::any_of(meaning.bindings, binds_parsed_options)) {
         add_option_changes(*statement, name, meaning.variable, found);
       } else {

@@ -42,7 +42,8 @@ InputRole role_of_input(const Parameter& parameter) {
   if (type.starts_with("list[int") || type.starts_with("tuple[int")) return InputRole::Sides;
   if (type.starts_with("list") || type.starts_with("tuple") || type.starts_with("sequence")) return InputRole::Several;
   if (contains(type, "longtensor") && role == InputRole::Features) return InputRole::Tokens;
-  const bool is_list = (parameter.usage.iterated || parameter.usage.indexed) && parameter.usage.attributes.empty();
+  const bool is_list = (parameter.usage.iterated || parameter.usage.indexed) && parameter.usage.attributes.empty() &&
+                       parameter.usage.methods.empty();
   return role == InputRole::Features && is_list ? InputRole::Several : role;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "mine/diagnosis.hpp"
 #include "mine/repairs.hpp"
@@ -11,6 +12,27 @@
 
 namespace kettlecorn {
 namespace mine {
+
+// The plan that was found for each host, which all the classes inside it would find again.
+class HostPlans {
+ public:
+  std::optional<Plan> find(const ClassInfo& host) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(plans_, [](const auto& entry) { return entry.second.first.expired(); });
+    const auto found = plans_.find(&host);
+    return found == plans_.end() ? std::nullopt : std::optional(found->second.second);
+  }
+
+  void remember(const std::shared_ptr<const Catalog>& catalog, const ClassInfo& host, const Plan& plan) {
+    const std::scoped_lock lock(mutex_);
+    plans_[&host] = {catalog, plan};
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<const ClassInfo*, std::pair<std::weak_ptr<const Catalog>, Plan>> plans_;
+};
+
 namespace {
 
 // In units of one small trial.
@@ -53,13 +75,14 @@ bool is_convincing(const Attempt& attempt) {
 
 class Job {
  public:
-  Job(Pool& pool, Parser& parser, const Slice& slice, double timeout_seconds)
+  Job(Pool& pool, Parser& parser, HostPlans& host_plans, const Slice& slice, double timeout_seconds)
       : pool_(pool),
         parser_(parser),
+        host_plans_(host_plans),
         catalog_(slice.catalog()),
         info_(slice.info()),
-        subject_(catalog_, info_, parser),
-        probe_(pool, catalog_.repository(), timeout_seconds) {}
+        subject_(*catalog_, info_, parser),
+        probe_(pool, catalog_->repository(), timeout_seconds) {}
 
   Outcome<Task> run() {
     if (const std::optional<Drop> drop = refusal(info_, subject_.forward())) return *drop;
@@ -77,19 +100,24 @@ class Job {
  private:
   // Runs a model that contains the class, in a worker of its own, so that a host that hangs or crashes costs only time.
   std::vector<Example> observe_in(const ClassInfo& host) {
-    Subject subject(catalog_, host, parser_);
-    if (refusal(host, subject.forward())) return {};
-    Probe probe(pool_, catalog_.repository(), probe_.seconds_left() / 3);
-    Search search(subject, probe, subject.first_plans());
-    const std::optional<Attempt> found = search.run_unchecked(kHostEffort);
-    // A host that fails late has still called the class.
-    std::vector<Example> examples = probe.trace(found ? found->plan : search.furthest().plan, info_.definition);
+    Probe probe(pool_, catalog_->repository(), probe_.seconds_left() / 3);
+    std::optional<Plan> plan = host_plans_.find(host);
+    if (!plan) {
+      Subject subject(*catalog_, host, parser_);
+      if (refusal(host, subject.forward())) return {};
+      Search search(subject, probe, subject.first_plans());
+      const std::optional<Attempt> found = search.run_unchecked(kHostEffort);
+      // A host that fails late has still called the class.
+      plan = found ? found->plan : search.furthest().plan;
+      if (!probe.exhausted()) host_plans_.remember(catalog_, host, *plan);
+    }
+    std::vector<Example> examples = probe.trace(*plan, info_.definition);
     probe_.charge(probe.seconds_used());
     return examples;
   }
 
   std::optional<Attempt> from_hosts() {
-    std::vector<const ClassInfo*> hosts = catalog_.hosts(info_);
+    std::vector<const ClassInfo*> hosts = catalog_->hosts(info_);
     hosts.resize(std::min(hosts.size(), kHostsTried));
     for (const ClassInfo* host : hosts) {
       if (probe_.exhausted()) break;
@@ -105,7 +133,8 @@ class Job {
 
   Pool& pool_;
   Parser& parser_;
-  const Catalog& catalog_;
+  HostPlans& host_plans_;
+  std::shared_ptr<const Catalog> catalog_;
   const ClassInfo& info_;
   Subject subject_;
   Probe probe_;
@@ -115,12 +144,14 @@ class Job {
 }  // namespace mine
 
 Miner::Miner(const WorkerSettings& settings, Parser& parser)
-    : pool_(std::make_unique<Pool>(settings, std::vector<std::string>{"probe"})), parser_(&parser) {}
+    : pool_(std::make_unique<Pool>(settings, std::vector<std::string>{"probe"})),
+      host_plans_(std::make_unique<mine::HostPlans>()),
+      parser_(&parser) {}
 
 Miner::~Miner() = default;
 
 Outcome<Task> Miner::make_task(const Slice& slice, double timeout_seconds) {
-  return mine::Job(*pool_, *parser_, slice, timeout_seconds).run();
+  return mine::Job(*pool_, *parser_, *host_plans_, slice, timeout_seconds).run();
 }
 
 }  // namespace kettlecorn

@@ -11,8 +11,11 @@
 namespace kettlecorn {
 
 class Pool;
+namespace mine {
+class HostPlans;
+}
 
-// Thread-safe. The trials for one class run in one sandboxed worker.
+// Thread-safe. The trials for one class run in one sandboxed worker, and each model that is traced for it in another.
 class Miner {
  public:
   Miner(const WorkerSettings& settings, Parser& parser);
@@ -25,6 +28,7 @@ class Miner {
 
  private:
   std::unique_ptr<Pool> pool_;
+  std::unique_ptr<mine::HostPlans> host_plans_;
   Parser* parser_;
 };
 

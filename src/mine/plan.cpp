@@ -32,6 +32,16 @@ CutRequest needs_of(const Plan& plan) {
   return request;
 }
 
+Plan without_unread_fields(Plan plan, const Cut& cut) {
+  visit(plan.model, [&](Value& value) {
+    if (!value.is(Value::Sort::Call) || !value.text.ends_with("Namespace")) return;
+    for (const std::string& field : std::vector(value.keys)) {
+      if (!contains(cut.source, field)) value.erase(field);
+    }
+  });
+  return plan;
+}
+
 std::string task_text(const Plan& plan, const Cut& cut) {
   std::vector<std::string> inputs;
   for (const Value& input : plan.inputs.value_or(Values())) inputs.push_back(python_text(input, cut.names));

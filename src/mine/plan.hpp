@@ -59,6 +59,8 @@ struct Trial {
 
 // What a slice must hold for this plan: the class, and whatever its arguments name.
 CutRequest needs_of(const Plan& plan);
+// Without those fields of its config objects that the slice never names.
+Plan without_unread_fields(Plan plan, const Cut& cut);
 std::string task_text(const Plan& plan, const Cut& cut);
 
 }  // namespace kettlecorn::mine

@@ -15,8 +15,9 @@ using Stage = Trial::Stage;
 
 constexpr int kMaxDeaths = 2;
 // A trial is stopped beyond this much work, in floating-point operations; an element written counts as 100.
-constexpr double kBuildLimit = 1.5e10;
-constexpr double kCallLimit = 4e10;
+constexpr double kWorkLimit = 2.5e9;
+constexpr double kPatientBuildLimit = 1.6e10;
+constexpr double kPatientCallLimit = 5e10;
 constexpr double kWorkOfSmallTrial = 3e8;
 
 void read_report(const Json& report, Trial& trial) {
@@ -88,22 +89,29 @@ Probe::Loaded Probe::load(const Plan& plan) {
   return loaded_[key] = loaded;
 }
 
-Trial Probe::run(const Plan& plan) {
+Trial Probe::run(const Plan& plan, bool patient) {
   if (ended_) return *ended_;
   effort_ += 1;
   const Loaded loaded = load(plan);
   if (loaded.number < 0) return loaded.trial;
   const DefinitionNames& names = loaded.trial.cut->names;
-  if (std::pair wanted(loaded.number, python_text(plan.model, names)); wanted != built_) {
+  if (std::pair wanted(loaded.number, python_text(plan.model, names));
+      wanted != built_ || (patient && build_.type == "TooLarge")) {
     built_ = wanted;
     build_ = {.stage = Stage::Build, .cut = loaded.trial.cut};
-    ask("build", {{"slice_number", wanted.first}, {"expression", wanted.second}, {"limit", kBuildLimit}}, build_);
+    ask("build",
+        {{"slice_number", wanted.first},
+         {"expression", wanted.second},
+         {"limit", patient ? kPatientBuildLimit : kWorkLimit}},
+        build_);
     if (build_.type.empty()) build_.stage = Stage::Built;
   }
   if (build_.stage != Stage::Built || !plan.inputs) return build_;
   Trial trial = build_;
   trial.stage = Stage::Call;
-  ask("call", {{"expression", python_text(list(*plan.inputs), names)}, {"limit", kCallLimit}}, trial);
+  ask("call",
+      {{"expression", python_text(list(*plan.inputs), names)}, {"limit", patient ? kPatientCallLimit : kWorkLimit}},
+      trial);
   if (trial.type.empty()) trial.stage = Stage::Done;
   if (trial.type == "BadOutput") trial.stage = Stage::Output;
   return trial;
@@ -126,7 +134,8 @@ std::vector<Example> Probe::trace(const Plan& plan, const Definition& guest) {
                           {{"slice_number", loaded.number},
                            {"model", python_text(plan.model, source.names)},
                            {"inputs", python_text(list(plan.inputs.value_or(Values())), source.names)},
-                           {"wanted", source.names.at(guest.node)}},
+                           {"wanted", source.names.at(guest.node)},
+                           {"limit", kWorkLimit}},
                           loaded.trial);
   built_ = {};
   return read_observations(report, repository_, source);

@@ -17,7 +17,9 @@ class Probe {
   Probe(Pool& pool, const Repository& repository, double timeout_seconds)
       : pool_(pool), repository_(repository), timeout_seconds_(timeout_seconds) {}
 
-  Trial run(const Plan& plan);
+  // A trial stops with TooLarge when it has done several times the work of a task of the right size, or, if
+  // `patient`, more than is worth verifying at all.
+  Trial run(const Plan& plan, bool patient);
   // Runs the plan's finished text from the start. Returns `passed`, the plan's trial, or else the failure.
   Trial check(const Plan& plan, const Trial& passed);
   // How the plan's model makes and calls the instances of `guest` inside it.

@@ -11,6 +11,7 @@ using Stage = Trial::Stage;
 
 constexpr std::size_t kMaxSlots = 60;
 constexpr int kUnsuspected = 8;
+constexpr std::int64_t kLargestArgument = 4096;
 
 // A named argument somewhere inside the constructor's call; `path` leads to the call or dict that takes it.
 struct Slot {
@@ -62,9 +63,10 @@ class ArgumentRepairs {
     for (const Slot& slot : slots_) {
       const std::optional<Value> value = current(slot);
       if (!value || !value->is(Sort::Integer) || value->number < 2) continue;
-      if (value->number == from) {
+      if (value->number == from && to <= kLargestArgument) {
         propose(3, slot, integer(to));
-      } else if (is_width(role_of(slot.parameter)) && from % value->number == 0 && to % (from / value->number) == 0) {
+      } else if (is_width(role_of(slot.parameter)) && from % value->number == 0 && to % (from / value->number) == 0 &&
+                 to / (from / value->number) <= kLargestArgument) {
         propose(5, slot, integer(to / (from / value->number)));
       }
     }
@@ -75,7 +77,8 @@ class ArgumentRepairs {
     for (const std::size_t length : {4U, 3U, 2U, 5U}) {
       Plan plan{plan_.model, std::nullopt};
       for (Value& argument : plan.model.items) {
-        if (argument.is(Sort::List) && !argument.items.empty()) argument.items.resize(length, argument.items.back());
+        if (argument.is_sequence() && argument.items.size() > (argument.is(Sort::List) ? 0U : 2U))
+          argument.items.resize(length, argument.items.back());
       }
       if (plan.model != plan_.model)
         out_.push_back({diagnosis_.symptom == Symptom::WrongRank ? 2 : 5, std::move(plan)});

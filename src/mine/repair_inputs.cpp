@@ -10,6 +10,7 @@ using Sort = Value::Sort;
 using Change = std::function<void(Value& tensor)>;
 
 constexpr double kMaxInputElements = 4e6;
+constexpr int kCostOfOddShape = 8;
 
 void change_tensors(Value& input, const Change& change) {
   visit(input, [&](Value& value) {
@@ -34,6 +35,7 @@ class InputRepairs {
       : subject_(subject),
         plan_(plan),
         inputs_(*plan.inputs),
+        layers_(trial.layers),
         guesser_(subject.inputs(plan, trial)),
         diagnosis_(diagnosis),
         out_(out) {
@@ -46,7 +48,7 @@ class InputRepairs {
     propose(cost, [&](Value& tensor) {
       const auto met = std::ranges::find(tensor.shape, from);
       const auto wanted = std::ranges::find(tensor.shape, to);
-      if (met != tensor.shape.end() && wanted != tensor.shape.end() && met != tensor.shape.begin())
+      if (met != tensor.shape.end() && wanted != tensor.shape.end() && std::min(met, wanted) != tensor.shape.begin())
         std::iter_swap(met, wanted);
     });
     propose(cost, [&](Value& tensor) { std::ranges::replace(tensor.shape, from, to); });
@@ -79,7 +81,7 @@ class InputRepairs {
         propose(0, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Normal ? Fill::Uniform : tensor.fill; });
         return propose(1, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Mask ? Fill::AllTrue : tensor.fill; });
       case Symptom::IndexOutOfRange:
-        return propose(1, [](Value& tensor) { tensor.number = std::min(tensor.number, tensor.low + 2); });
+        return lower_indices();
       case Symptom::MissingArgument:
         return add_input(0);
       default:
@@ -107,11 +109,13 @@ class InputRepairs {
         inputs[index] = choice;
         const bool is_called_for = (diagnosis_.rank > 0 && choice.shape.size() == diagnosis_.rank) ||
                                    (diagnosis_.symptom == Symptom::WantsSequence && choice.is_sequence());
-        if (choice != inputs_[index]) add(is_called_for ? cost / 3 : cost++, inputs);
-        if (index > 0 || !is_called_for) continue;
-        for (std::size_t later = 1; later < inputs.size(); ++later)
-          inputs[later] = guesser_.choices(later, inputs).front();
-        add(cost / 3, inputs);
+        if (choice == inputs_[index]) continue;
+        const int price = is_called_for ? cost / 3 : cost++;
+        Values matching = inputs;
+        for (std::size_t later = 1; index == 0 && later < inputs.size(); ++later)
+          matching[later] = guesser_.choices(later, matching).front();
+        add(price, matching);
+        add(price + 1, inputs);
       }
     }
   }
@@ -120,7 +124,19 @@ class InputRepairs {
   bool is_culprit(std::size_t index) const { return index < 32 && ((culprits_ >> index) & 1U) != 0; }
 
   void add(int cost, Values inputs) {
-    if (inputs != inputs_ && is_sound(inputs)) out_.push_back({cost, {plan_.model, std::move(inputs)}});
+    if (inputs == inputs_ || !is_sound(inputs)) return;
+    if (std::ranges::any_of(inputs, [this](const Value& input) { return is_odd(input); })) cost += kCostOfOddShape;
+    out_.push_back({cost, {plan_.model, std::move(inputs)}});
+  }
+
+  // A shape that may well run, but that nobody would use.
+  bool is_odd(const Value& input) const {
+    const Shape& shape = input.shape;
+    if (shape.size() < 3) return false;
+    const std::vector<std::size_t> axes = guesser_.free_axes(input);
+    const bool is_thin =
+        axes.size() == 2 && (shape[axes[0]] > 3 * shape[axes[1]] || shape[axes[1]] > 3 * shape[axes[0]]);
+    return is_thin || shape.front() > 24 || std::ranges::max(shape) > 2048;
   }
 
   // Makes a change to all inputs, and to each one alone that the failing call depends on.
@@ -133,6 +149,18 @@ class InputRepairs {
       one[index] = all[index];
       if (is_culprit(index)) add(cost, one);
     }
+  }
+
+  // To the next smaller table of the model, or failing that to almost nothing.
+  void lower_indices() {
+    propose(1, [&](Value& tensor) {
+      std::int64_t bound = tensor.low + 2;
+      for (const Layer& layer : layers_) {
+        if (layer.kind == "Embedding" && !layer.shape.empty() && layer.shape[0] < tensor.number)
+          bound = std::max(bound, layer.shape[0]);
+      }
+      tensor.number = std::min(tensor.number, bound);
+    });
   }
 
   void refill(Fill fill, std::int64_t bound) {
@@ -167,6 +195,7 @@ class InputRepairs {
   Subject& subject_;
   const Plan& plan_;
   const Values& inputs_;
+  const std::vector<Layer>& layers_;
   InputGuesser guesser_;
   const Diagnosis& diagnosis_;
   Proposals& out_;

@@ -11,6 +11,7 @@ using Stage = Trial::Stage;
 
 constexpr std::size_t kFirstInputs = 8;
 constexpr int kCostOfNoProgress = 3;
+constexpr int kCostOfPatience = 4;
 constexpr int kShrinkRounds = 8;
 
 }  // namespace
@@ -38,6 +39,11 @@ void Search::expand(int cost, const Entry& entry, const Trial& trial) {
     const Diagnosis diagnosis = diagnose(trial);
     if (diagnosis.symptom == Symptom::TooLarge) {
       proposals = smaller_plans(subject_, entry.plan, trial);
+      if (!entry.patient) {
+        const int delay = proposals.empty() ? 0 : kCostOfPatience;
+        queue_[{cost + delay, -static_cast<int>(tried_.size()), proposals.size()}] = {entry.plan, entry.origin,
+                                                                                      entry.parent, true};
+      }
     } else {
       const bool is_repeat = !is_first && trial.message == entry.parent->message &&
                              trial.lines == entry.parent->lines && trial.steps <= entry.parent->steps;
@@ -55,8 +61,8 @@ void Search::expand(int cost, const Entry& entry, const Trial& trial) {
   }
   const auto parent = std::make_shared<const Trial>(trial);
   for (std::size_t index = 0; index < proposals.size(); ++index) {
-    queue_[{cost + proposals[index].cost, -static_cast<int>(tried_.size()), index}] = {std::move(proposals[index].plan),
-                                                                                       entry.origin, parent};
+    queue_[{cost + proposals[index].cost, -static_cast<int>(tried_.size()), index}] = {
+        std::move(proposals[index].plan), entry.origin, parent, entry.patient};
   }
 }
 
@@ -65,9 +71,10 @@ std::optional<Attempt> Search::explore(double effort) {
   while (!queue_.empty() && (!furthest_ || (probe_.effort() < limit && !probe_.exhausted()))) {
     const auto next = queue_.extract(queue_.begin());
     const Entry& entry = next.mapped();
-    if (std::ranges::find(tried_, entry.plan) != tried_.end()) continue;
-    tried_.push_back(entry.plan);
-    const Attempt attempt{entry.plan, probe_.run(entry.plan)};
+    std::pair key(entry.plan, entry.patient);
+    if (std::ranges::find(tried_, key) != tried_.end()) continue;
+    tried_.push_back(std::move(key));
+    const Attempt attempt{entry.plan, probe_.run(entry.plan, entry.patient)};
     if (attempt.trial.stage == Stage::Done) return attempt;
     expand(std::get<0>(next.key()), entry, attempt.trial);
     if (attempt.trial.stage != Stage::Built) note_failure(attempt);
@@ -79,7 +86,7 @@ Attempt Search::shrink(Attempt attempt) {
   for (int round = 0; round < kShrinkRounds && excess(attempt.trial.cost) > 0; ++round) {
     const double before = excess(attempt.trial.cost);
     for (Proposal& smaller : smaller_plans(subject_, attempt.plan, attempt.trial)) {
-      Trial trial = probe_.run(smaller.plan);
+      Trial trial = probe_.run(smaller.plan, true);
       if (trial.stage != Stage::Done || excess(trial.cost) >= before) continue;
       attempt = {std::move(smaller.plan), std::move(trial)};
       break;
@@ -98,6 +105,10 @@ std::optional<Attempt> Search::run(double effort) {
   const double limit = probe_.effort() + effort;
   while (std::optional<Attempt> found = run_unchecked(limit - probe_.effort())) {
     Attempt& attempt = *found;
+    if (Plan tidy = without_unread_fields(attempt.plan, *attempt.trial.cut); tidy != attempt.plan) {
+      Trial trial = probe_.run(tidy, true);
+      if (trial.stage == Stage::Done) attempt = {std::move(tidy), std::move(trial)};
+    }
     attempt.trial = probe_.check(attempt.plan, attempt.trial);
     if (attempt.trial.stage == Stage::Done) return attempt;
     expand(0, {attempt.plan, 0, nullptr}, attempt.trial);

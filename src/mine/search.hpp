@@ -30,6 +30,7 @@ class Search {
     Plan plan;
     int origin;  // the cost of the first plan that it descends from
     std::shared_ptr<const Trial> parent;
+    bool patient = false;
   };
 
   std::optional<Attempt> explore(double effort);
@@ -41,7 +42,7 @@ class Search {
   Probe& probe_;
   // By cost; among equals, the repairs of the latest trial first, in the order proposed.
   std::map<std::tuple<int, int, std::size_t>, Entry> queue_;
-  std::vector<Plan> tried_;
+  std::vector<std::pair<Plan, bool>> tried_;
   std::optional<Attempt> furthest_;
 };
 

@@ -90,7 +90,8 @@ void note_use(const Node& use, Usage& usage) {
     usage.iterated = true;
     usage.length = count;
   }
-  if (parent.is(Kind::attribute)) usage.attributes.push_back(parent.text());
+  if (parent.is(Kind::attribute))
+    (parent.field == Field::func ? usage.methods : usage.attributes).push_back(parent.text());
   if (parent.is(Kind::subscript) && use.field == Field::value) note_subscript(*parent.child(Field::slice), usage);
   if (parent.is(Kind::compare)) note_comparison(parent, usage);
   if (parent.is(Kind::call) && use.field == Field::args) note_argument(parent, usage);
@@ -135,8 +136,9 @@ Signature own_parameters(const Definition& function, const std::vector<Definitio
     parameter.usage = usage_of(node->text(), *function.node, lineage);
     signature.push_back(std::move(parameter));
   }
-  // Those before `*args`, or before a `/`, cannot be named.
-  const bool has_variadic = function.node->child(Field::vararg) != nullptr;
+  // Those before a `/` cannot be named, nor those before a `*layers` that is to be filled.
+  const Node* variadic = function.node->child(Field::vararg);
+  const bool has_variadic = variadic != nullptr && !is_catch_all(variadic->text());
   for (std::size_t index = 0; index < signature.size(); ++index) {
     const std::string_view rest =
         function.unit->tree.source({nodes[index]->span.end, function.node->child(Field::body)->span.begin});
@@ -205,6 +207,8 @@ Signature constructor_signature(const ClassInfo& info) {
 Signature forward_signature(const ClassInfo& info) { return method_signature(info, info.methods("forward")); }
 
 Signature function_signature(const Definition& function) { return own_parameters(function, {}); }
+
+bool is_catch_all(std::string_view name) { return name == "args" || name == "_"; }
 
 const Parameter* find_parameter(const Signature& signature, std::string_view name) {
   const auto found = std::ranges::find(signature, name, &Parameter::name);

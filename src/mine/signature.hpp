@@ -17,6 +17,7 @@ struct Usage {
   std::size_t length = 0;  // how many items it is unpacked into, or is asserted or indexed to have
   std::size_t rank = 0;    // as a tensor; 0 if unknown
   std::vector<std::string> attributes;
+  std::vector<std::string> methods;
   std::vector<std::string> keys;
   std::vector<const Node*> constants;  // that it is compared with
 };
@@ -44,6 +45,8 @@ Signature constructor_signature(const ClassInfo& info);
 Signature forward_signature(const ClassInfo& info);
 Signature function_signature(const Definition& function);
 
+// Whether a `*name` parameter is there only to swallow or hand on whatever comes.
+bool is_catch_all(std::string_view name);
 const Parameter* find_parameter(const Signature& signature, std::string_view name);
 
 }  // namespace kettlecorn::mine

@@ -12,7 +12,7 @@ std::vector<std::string> Slice::files() const { return mine::cut(catalog_->repos
 
 std::string fingerprint(const Slice& slice) {
   const mine::Definition& definition = slice.info().definition;
-  return hash_hex({slice.catalog().repository().neighbourhood_hash(*definition.unit), definition.unit->path,
+  return hash_hex({slice.catalog()->repository().neighbourhood_hash(*definition.unit), definition.unit->path,
                    std::to_string(definition.node->span.begin)});
 }
 

@@ -23,7 +23,7 @@ class Slice {
   // The files that source() takes code from, relative to the root and sorted.
   std::vector<std::string> files() const;
 
-  const mine::Catalog& catalog() const { return *catalog_; }
+  const std::shared_ptr<const mine::Catalog>& catalog() const { return catalog_; }
   const mine::ClassInfo& info() const { return *info_; }
 
  private:

@@ -26,6 +26,17 @@ bool is_training_loop(const Node& statement) {
   });
 }
 
+// `try: import a` with a handler that only complains, or does nothing, offers no other meaning for `a`.
+bool only_guards_imports(const Node& statement) {
+  const auto is_import = [](const Node* inner) { return inner->is(Kind::import_stmt) || inner->is(Kind::import_from); };
+  if (!statement.is(Kind::try_stmt) || !std::ranges::all_of(statement.children(Field::body), is_import)) return false;
+  return std::ranges::all_of(statement.children(), [](const Node* part) {
+    NameSet bound = syntax::bound_names(*part);
+    bound.erase(part->text());
+    return part->field == Field::body || bound.empty();
+  });
+}
+
 bool always_binds(const Node& statement) {
   switch (statement.kind) {
     case Kind::function_def:
@@ -52,6 +63,10 @@ void index_statement(Unit& unit, const Node& statement, Origin origin) {
       for (const Node* inner : statement.children(Field::body)) index_statement(unit, *inner, Origin::in_script);
     }
     for (const Node* inner : statement.children(Field::orelse)) index_statement(unit, *inner, origin);
+    return;
+  }
+  if (only_guards_imports(statement)) {
+    for (const Node* inner : statement.children(Field::body)) index_statement(unit, *inner, origin);
     return;
   }
   if (statement.is(Kind::import_from, "__future__")) {

@@ -1,10 +1,13 @@
 """Runs the miner's trials on a mined class, and reports what happened. Only for sandboxed workers."""
 
 import contextlib
+import ctypes
 import importlib
+import resource
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +19,8 @@ from kettlecorn.worker.tasks import load_module, load_task, seed_everything
 
 MAX_MESSAGE_LENGTH = 1000
 MAX_LAYERS = 64
+MAX_GROWTH_BYTES = 3 << 30
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 # Where each of torch's layers keeps the size that it expects of its input.
 SIZE_ATTRIBUTES = (
     "in_features", "in1_features", "in_channels", "num_features", "num_channels", "normalized_shape",
@@ -47,6 +52,18 @@ def warm_up() -> None:
     for name in ("einops.layers.torch", "torch.fx.experimental.symbolic_shapes", "torchvision"):
         with contextlib.suppress(Exception):
             importlib.import_module(name)
+
+
+def _limit_memory() -> None:
+    """Makes a wild allocation fail at once as an ordinary error, which costs one trial and not the worker."""
+    with contextlib.suppress(OSError, ValueError):
+        pages = int(Path("/proc/self/statm").read_text().split()[0])
+        limit = pages * resource.getpagesize() + MAX_GROWTH_BYTES
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    # Trials allocate the same sizes again and again, and fresh pages cost more than the arithmetic on them.
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 256 << 20)
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 << 20)
 
 
 def _attempt(action: Callable[[], Report], meter: Meter | None = None) -> Report:
@@ -100,6 +117,9 @@ def load(source: str) -> Report:
         _state.modules.append(load_module(source, f"slice_{len(_state.modules)}"))
         return {"slice": len(_state.modules) - 1}
 
+    if not _state.modules:
+        _limit_memory()
+
     return _attempt(action)
 
 
@@ -136,10 +156,10 @@ def call(expression: str, limit: float) -> Report:
     return _attempt(action, meter)
 
 
-def trace(slice_number: int, model: str, inputs: str, wanted: str) -> Report:
+def trace(slice_number: int, model: str, inputs: str, wanted: str, limit: float) -> Report:
     """Builds and calls a model, and describes how the instances of the class `wanted` inside it are made and called."""
     _state.module = _state.modules[slice_number]
-    with Recorder(_state.module, getattr(_state.module, wanted)) as recorder, torch.no_grad():
+    with Recorder(_state.module, getattr(_state.module, wanted)) as recorder, torch.no_grad(), Meter(limit):
         _attempt(lambda: {"output": _evaluate(model).eval()(*_evaluate(inputs))})
     return {"observations": recorder.observations()}
 
