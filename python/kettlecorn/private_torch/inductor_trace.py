@@ -239,8 +239,16 @@ def _rrelu(x: torch.Tensor, lower: float, upper: float, training: bool, inplace:
     return torch.nn.functional.leaky_relu(x, (lower + upper) / 2, inplace)
 
 
-# The one reads its input only to check it; the other counts as random even when it draws nothing.
-_STAND_INS: dict[Any, Callable[..., Any]] = {torch.nn.functional.one_hot: _one_hot, torch.nn.functional.rrelu: _rrelu}
+def _attention(*args: Any, **kwargs: Any) -> torch.Tensor:
+    with sdpa_kernel(SDPBackend.MATH):
+        return torch.nn.functional.scaled_dot_product_attention(*args, **kwargs)
+
+
+_STAND_INS: dict[Any, Callable[..., Any]] = {
+    torch.nn.functional.one_hot: _one_hot,  # It reads its input only to check it.
+    torch.nn.functional.rrelu: _rrelu,  # It counts as random even when it draws nothing.
+    torch.nn.functional.scaled_dot_product_attention: _attention,  # The model may have asked for a fused kernel.
+}
 
 
 @contextlib.contextmanager

@@ -10,7 +10,9 @@ class Attention(nn.Module):
 
     def forward(self, x):
         y = self.norm(self.attention(x, x, x, need_weights=False)[0])
-        return nn.functional.scaled_dot_product_attention(y, y, y, is_causal=True)
+        with nn.attention.sdpa_kernel(nn.attention.SDPBackend.FLASH_ATTENTION):
+            y = y.unsqueeze(0)
+            return nn.functional.scaled_dot_product_attention(y, y, y, is_causal=True)
 
 
 def get_init_inputs():

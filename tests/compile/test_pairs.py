@@ -1,0 +1,172 @@
+"""Builds pairs from tasks/, and then uses them as a program that knows nothing of the judge would."""
+
+import ast
+import importlib.util
+import inspect
+import json
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow.parquet
+import pytest
+import torch
+from torch.utils._pytree import tree_flatten, tree_map_only
+
+from kettlecorn import cpu
+
+TASKS = Path(__file__).parent / "tasks"
+NAMES = sorted(path.stem.title().replace("_", "") for path in TASKS.glob("*.py"))
+
+
+@dataclass
+class Pair:
+    row: dict
+    folder: Path
+
+    def load(self, name, source):
+        path = self.folder / f"{name}.py"
+        path.write_text(source)
+        spec = importlib.util.spec_from_file_location(name, path)
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+
+    def __post_init__(self):
+        self.task = self.load("task", self.row["python_code"])
+        self.original = getattr(self.task, self.row["entry_point"])
+        self.new = getattr(self.load("candidate", self.row["triton_code"]), self.row["entry_point"] + "New")
+
+    def build(self, cls):
+        torch.manual_seed(1)
+        args, kwargs = self.task.get_init_inputs() or ([], {})
+        return cls(*args, **kwargs).eval()
+
+
+@pytest.fixture(scope="module")
+def pairs(kettlecorn, tmp_path_factory):
+    run = tmp_path_factory.mktemp("run")
+    done = kettlecorn("build", "--synthetic-data-dir", TASKS, "--run-dir", run, "--device", "cpu")
+    assert done.returncode == 0, done.stderr
+    assert not any(json.loads((run / "summary.json").read_text())["dropped"].values()), done.stdout
+    rows = pyarrow.parquet.read_table(run / "datasets/dataset.parquet").to_pylist()
+    return {row["entry_point"]: Pair(row, tmp_path_factory.mktemp("pair")) for row in rows}
+
+
+@pytest.fixture
+def executor():
+    cpu.enable()
+    with torch.no_grad():
+        yield
+    cpu.disable()
+
+
+def strided(tensor):
+    """The same values, neither contiguous nor at the start of their storage."""
+    return torch.stack([tensor, tensor], -1)[..., 1]
+
+
+def run(model, inputs):
+    torch.manual_seed(2)
+    leaves, _ = tree_flatten(result := model(*inputs))
+    return leaves, repr(tree_map_only(torch.Tensor, lambda _: "tensor", result))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_candidate_stands_in_for_its_original(pairs, name, executor):
+    pair = pairs[name]
+    original, new = pair.build(pair.original), pair.build(pair.new)
+    assert list(new.state_dict()) == list(original.state_dict())
+    assert inspect.signature(pair.new.forward) == inspect.signature(pair.original.forward)
+    assert inspect.signature(pair.new.__init__) == inspect.signature(pair.original.__init__)
+
+    for tensor in original.state_dict().values():
+        if tensor.is_floating_point():
+            tensor.add_(torch.rand_like(tensor) / 4)
+    new.load_state_dict(original.state_dict())
+    inputs = pair.task.get_inputs()
+    strided_inputs = tree_map_only(torch.Tensor, strided, inputs)
+    expected, expected_structure = run(original, inputs)
+    got, structure = run(new, strided_inputs)
+    assert structure == expected_structure
+    torch.testing.assert_close(got, expected, atol=1e-3, rtol=1e-3)
+    tensors = [[x for x in tree_flatten(tree)[0] if torch.is_tensor(x)] for tree in (strided_inputs, inputs)]
+    torch.testing.assert_close(*tensors)
+
+
+def test_only_operators_without_a_triton_form_are_left_to_pytorch(pairs):
+    assert sorted(name for name, pair in pairs.items() if not pair.row["pure"]) == ["Library"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_candidate_imports_only_torch_triton_and_the_standard_library(pairs, name):
+    code = pairs[name].row["triton_code"]
+    nodes = list(ast.walk(ast.parse(code)))
+    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    assert {module.split(".")[0] for module in modules} - sys.stdlib_module_names == {"torch", "triton"}
+    assert not re.findall(r"torch[\w.]*\._\w+|autotune|heuristics|/tmp", code)
+    assert "get_inputs" not in code
+
+
+def test_every_function_of_a_candidate_is_used(pairs):
+    for pair in pairs.values():
+        tree = ast.parse(pair.row["triton_code"])
+        read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        assert {node.name for node in tree.body if isinstance(node, ast.FunctionDef)} <= read
+
+
+@pytest.mark.parametrize(
+    ("use", "message"),
+    [
+        (lambda new: new(12)(torch.ones(6, 12)), r"x must have shape \(5, 12\) and torch.float32, not \(6, 12\)"),
+        (lambda new: new(12)(torch.ones(5, 12).half()), "x must .* not .* torch.float16"),
+        (lambda new: new(12).double()(torch.ones(5, 12)), "b must .* not .* torch.float64"),
+        (lambda new: new(12)(torch.ones(5, 12), 0.5), "shift must be 0.25, not 0.5"),
+        (lambda new: new(12)(torch.ones(5, 12), mask=torch.ones(5)), "mask must be None"),
+        (lambda new: new(12, scale=2), r"\(width, scale\) must be \(12, 1.5\), not \(12, 2\)"),
+    ],
+)
+def test_a_candidate_refuses_what_it_was_not_made_for(pairs, use, message):
+    with pytest.raises(ValueError, match=message):
+        use(pairs["Affine"].new)
+
+
+def test_the_judge_refuses_a_damaged_pair(pairs, kettlecorn, tmp_path):
+    row = pairs["Affine"].row
+    code = row["triton_code"]
+    versions = {
+        "intact": code,
+        "swapped_weights": code.replace("self.b, self.w]", "self.w, self.b]"),
+        "changed_constant": code.replace("1.5, tl.float32", "1.6, tl.float32"),
+        "dropped_store": re.sub(r" *tl\.store\(.*\n", "", code),
+    }
+    assert len(set(versions.values())) == len(versions)
+    for name, text in {"task": row["python_code"], **versions}.items():
+        (tmp_path / f"{name}.py").write_text(text)
+    done = kettlecorn("judge", *(tmp_path / f"{name}.py" for name in ["task", *versions]), "--json", "--device", "cpu")
+    statuses = [json.loads(line)["status"] for line in done.stdout.splitlines()]
+    assert statuses[:3] == ["correct", "wrong", "wrong"]
+    assert statuses[3] in ("wrong", "rejected", "runtime_error")
+
+
+def test_kernels_compile_for_an_h100(pairs, executor):
+    cpu.enable(target_check=True)
+    for name in ("Stack", "Products"):
+        pair = pairs[name]
+        inputs = pair.task.get_inputs()
+        torch.testing.assert_close(
+            pair.build(pair.new)(*inputs), pair.build(pair.original)(*inputs), atol=1e-3, rtol=1e-3
+        )
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("Bindings", "InPlace")])
+def test_a_candidate_matches_its_original_on_a_gpu(pairs, name):
+    """The two tasks left out make CPU tensors in `forward`, so only their candidates can run there."""
+    pair = pairs[name]
+    inputs = tree_map_only(torch.Tensor, torch.Tensor.cuda, pair.task.get_inputs())
+    with torch.no_grad(), torch.backends.cudnn.flags(allow_tf32=False):
+        got, expected = (run(pair.build(cls).cuda(), inputs)[0] for cls in (pair.new, pair.original))
+    torch.testing.assert_close(got, expected, atol=1e-3, rtol=1e-3)
