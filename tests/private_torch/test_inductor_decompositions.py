@@ -30,6 +30,7 @@ CASES = [
     (aten._upsample_bicubic2d_aa.default, (IMAGE, [22, 10], False, 1.7, 0.6), {}),
     (aten.polar.default, (MATRIX.abs(), normal(7)), {}),
     (aten.mul.Tensor, (torch.view_as_complex(normal(5, 3, 2)), torch.view_as_complex(normal(3, 2))), {}),
+    (aten.embedding_renorm.default, (MATRIX, torch.tensor([[0, 3], [3, 4]]), 2.0, 2.0), {}),
     (aten.topk.default, (MATRIX, 2, 0, False), {}),
     (aten.kthvalue.default, (MATRIX, 3, 1, True), {}),
     (aten._embedding_bag.default, (*BAGS, 0, False, normal(6)), {}),

@@ -196,6 +196,13 @@ def _kth(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
     return tuple(p.narrow(dim, k - 1, 1) if keepdim else p.select(dim, k - 1) for p in x.sort(dim=dim, stable=True))
 
 
+@_rewrites(aten.embedding_renorm.default)
+def _renormalise_rows(table: Tensor, indices: Tensor, max_norm: float, p: float) -> Tensor:
+    named = (torch.arange(len(table), device=table.device)[:, None] == indices.flatten()).any(1, keepdim=True)
+    norms = torch.linalg.vector_norm(table, p, dim=1, keepdim=True)
+    return torch.where(named & (norms > max_norm), table * (max_norm / (norms + 1e-7)), table)
+
+
 @_rewrites(aten._embedding_bag.default, aten._embedding_bag_forward_only.default)
 def _embedding_bag(
     table: Tensor,
