@@ -10,7 +10,7 @@ import torch
 
 import kettlecorn.cpu
 from kettlecorn.private_torch import legacy
-from kettlecorn.private_triton import compiling, launches
+from kettlecorn.private_triton import compiling
 from kettlecorn.worker import serve
 from kettlecorn.worker.judge import cost, emulation, extension, instruments, memory, weights
 from kettlecorn.worker.judge.errors import reporting
@@ -67,7 +67,7 @@ def start(setup: dict[str, Any], target_check: bool, descriptors: list[int]) -> 
     vars(torch)["compile"] = _eager
     _state.task = load_task(given.source, given.entry_point, given.overrides)
     _state.monitor = Monitor(given.device, mmap.mmap(descriptors[0], 0))
-    launches.observe(_state.monitor.around_launch)
+    _state.monitor.observe_launches(True)
     _state.watch = Watch()
 
 
@@ -137,7 +137,7 @@ def run(inputs: dict[str, Any], finite_poison: bool, output_sizes: list[int] | N
     before = [instruments.digest(tensor.untyped_storage()) for tensor in given.tensors]
     named = {name: slot.tensor for name, slot in weights.slots_of(_state.model).items()}
     monitor.poison = memory.FINITE_POISON if finite_poison else memory.NAN_POISON
-    monitor.active = True
+    monitor.observe_launches(True)
     if output_sizes is not None:
         monitor.start_recording([*given.tensors, *named.values()], output_sizes)
     with monitor:
@@ -163,7 +163,7 @@ def run(inputs: dict[str, Any], finite_poison: bool, output_sizes: list[int] | N
 def time_call(inputs: dict[str, Any]) -> dict[str, Any]:
     """One timed call. Its outputs are copied out right behind it, so work that is left for later is missing there."""
     arguments = _receive(inputs, guarded=False).arguments()
-    _state.monitor.active = False
+    _state.monitor.observe_launches(False)
     instruments.take_launches()
     report: dict[str, Any] = {}
 
@@ -182,7 +182,7 @@ def time_call(inputs: dict[str, Any]) -> dict[str, Any]:
 def dry_run() -> dict[str, Any]:
     """Calls the candidate at the task's full size on meta tensors. Its kernels are compiled, and none runs."""
     setup = _state.setup
-    _state.monitor.active = False
+    _state.monitor.observe_launches(False)
     with emulation.Devices("meta"), compiling.without_running() as planned:
         task = load_task(setup.source, setup.entry_point)
         _ = cost.build_on_meta(setup, task, _state.cls)(*cost.inputs_on_meta(setup, task).arguments())

@@ -67,10 +67,20 @@ class OwnKernels:
 
     def __init__(self) -> None:
         self._folder = os.getcwd()
+        self._libraries: list[str] = []
         self._known: dict[str, bool] = {}
+
+    def libraries(self) -> list[str]:
+        self._libraries = self._libraries or self._find()
+        return self._libraries
+
+    def _find(self) -> list[str]:
+        """Triton's launchers, in its cache, hold no kernels."""
+        built = [path for path in instruments.loaded_libraries() if path.startswith(self._folder)]
+        return [path for path in built if not path.startswith(os.environ["TRITON_CACHE_DIR"])]
 
     def __contains__(self, name: str) -> bool:
         if name not in self._known:
-            built = [path for path in instruments.loaded_libraries() if path.startswith(self._folder)]
+            built = self._find()
             self._known[name] = any(name.encode() + b"\0" in Path(path).read_bytes() for path in built)
         return self._known[name]

@@ -10,7 +10,8 @@ import torch
 
 from kettlecorn import native
 
-FLUSH_BYTES = 512 << 20  # several times any L2 cache, and a head start of about 0.17 ms on an H100
+FLUSH_BYTES = 256 << 20  # more than any L2 cache
+_FLUSHES = 12  # a head start of about 1 ms on an H100
 _DIGEST_ROW = 1 << 12
 _DIGEST_CHUNK = 1 << 26
 
@@ -31,7 +32,7 @@ def _checked(name: str, *parameters: Any) -> Callable[..., None]:
 
 _U64, _POINTER = ctypes.c_uint64, ctypes.c_void_p
 _digest = _bind("kc_digest", _U64, _POINTER, _U64)
-_timer_start = _checked("kc_timer_start", _U64, _U64)
+_timer_start = _checked("kc_timer_start", _U64, _U64, _U64)
 _timer_stop = _checked("kc_timer_stop")
 _timer_read = _checked("kc_timer_read", _POINTER)
 _log_start = _checked("kc_launch_log_start", ctypes.c_char_p)
@@ -89,7 +90,7 @@ def _flush_buffer() -> torch.Tensor:
 def time_call(call: Callable[[], Any], afterwards: Callable[[Any], None]) -> float:
     """Milliseconds on the GPU from a cold cache. What `afterwards` does with the result is queued right behind it."""
     milliseconds = ctypes.c_float()
-    _timer_start(_flush_buffer().data_ptr(), FLUSH_BYTES)
+    _timer_start(_flush_buffer().data_ptr(), FLUSH_BYTES, _FLUSHES)
     result = call()
     _timer_stop()
     afterwards(result)

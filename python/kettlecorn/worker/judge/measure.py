@@ -77,14 +77,14 @@ def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) 
     return {**result, "error_rms": math.sqrt(squares / max(count, 1)), "count": count}
 
 
-def jitter(tensor: torch.Tensor) -> torch.Tensor:
+def jitter(tensor: torch.Tensor, zeros_by: float = 1e-6) -> torch.Tensor:
     """Moves each element by about one rounding error, and a tensor of zeros by a little, which breaks its ties."""
     if not tensor.is_floating_point() or tensor.numel() == 0:
         return tensor
     # A generator of its own leaves the numbers that `forward` draws as they were.
     noise = torch.empty_like(tensor).uniform_(-1, 1, generator=torch.Generator(tensor.device).manual_seed(1))
     if not tensor.any():
-        return noise.mul_(1e-6)
+        return noise.mul_(zeros_by)
     return noise.mul_(2 * torch.finfo(tensor.dtype).eps).add_(1).mul_(tensor)
 
 
@@ -108,5 +108,5 @@ class Rounding(OperatorMode):
             return operator.run(*args, **kwargs)
         result = operator.run(*(map(self._truncated, args) if self._tf32 else args), **kwargs)
         for tensor in tensors_in(result)[:1]:
-            tensor.copy_(jitter(tensor))
+            tensor.copy_(jitter(tensor, zeros_by=0))
         return result

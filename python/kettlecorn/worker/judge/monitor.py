@@ -11,6 +11,7 @@ import torch
 
 import kettlecorn.cpu
 from kettlecorn.private_torch.dispatch import Operator, unobserved
+from kettlecorn.private_triton import launches
 from kettlecorn.worker.judge import emulation, instruments, memory
 from kettlecorn.worker.judge.extension import OwnKernels
 from kettlecorn.worker.judge.tracer import Tracer, candidate_line
@@ -23,7 +24,7 @@ class Monitor(Tracer):
         self.on_gpu = device == "cuda"
         self.poison = 0  # for constructors
         self.guards = memory.Guards()
-        self.active = True
+        self._observing: contextlib.ExitStack | None = None
         self.launched: set[str] = set()  # the GPU kernels of the recorded calls
         self._own_kernels = OwnKernels()
         self._clock = clock
@@ -59,7 +60,8 @@ class Monitor(Tracer):
         return names
 
     def before_event(self) -> None:
-        if names := self._collect_launches():
+        # With no extension to launch them they are PyTorch's, run out of sight, and the digests will show what they did.
+        if (names := self._collect_launches()) and self._own_kernels.libraries():
             own = [name for name in names if name in self._own_kernels]
             self.native_work(own, [name for name in names if name not in own])
 
@@ -70,8 +72,13 @@ class Monitor(Tracer):
     def on_side_stream(self) -> bool:
         return bool(torch.cuda.current_stream() != torch.cuda.default_stream())
 
-    def around_launch(self, launch: Any) -> contextlib.AbstractContextManager[None]:
-        return self._observed(launch) if self.active else contextlib.nullcontext()
+    def observe_launches(self, wanted: bool) -> None:
+        """The hook takes time, so it comes off for a timed call."""
+        if wanted and not self._observing:
+            self._observing = launches.observe(self._observed)
+        elif self._observing and not wanted:
+            self._observing.close()
+            self._observing = None
 
     @contextlib.contextmanager
     def _observed(self, launch: Any) -> Iterator[None]:
@@ -124,7 +131,7 @@ class Monitor(Tracer):
                 yield
 
         def replay(graph: Any) -> contextlib.AbstractContextManager[None]:
-            return self.replaying(self._graphs.get(id(graph), [])) if self.active else contextlib.nullcontext()
+            return self.replaying(self._graphs.get(id(graph), [])) if self._observing else contextlib.nullcontext()
 
         for name, surround in (("capture_begin", begin), ("capture_end", end), ("replay", replay)):
             self._wrap(torch.cuda.CUDAGraph, name, surround)

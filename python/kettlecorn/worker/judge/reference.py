@@ -265,7 +265,7 @@ def time_call(trial: Trial, mailbox: int | None = None) -> dict[str, Any]:
 
 def measure_gpu() -> dict[str, Any]:
     """Its memory's bandwidth, from a copy far larger than its cache."""
-    source = torch.empty(instruments.FLUSH_BYTES, dtype=torch.uint8, device="cuda")
+    source = torch.empty(4 * instruments.FLUSH_BYTES, dtype=torch.uint8, device="cuda")
     target = torch.empty_like(source)
     best = min(instruments.time_call(lambda: target.copy_(source), lambda _: None) for _ in range(5))
     return {"bytes_per_ms": 2 * source.nbytes / best, "cache_bytes": torch.cuda.get_device_properties(0).L2_cache_size}

@@ -15,6 +15,29 @@ from kettlecorn.worker.judge.mailbox import dtype_name
 MAX_DEPTH = 16
 
 
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.tensors: list[torch.Tensor] = []
+        self._places: dict[int, int] = {}
+
+    def persistent_id(self, value: Any) -> int | None:
+        if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
+            return None
+        if self._places.setdefault(id(value), len(self.tensors)) == len(self.tensors):
+            self.tensors.append(value.detach())
+        return self._places[id(value)]
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, frame: bytes, tensors: list[torch.Tensor]) -> None:
+        super().__init__(io.BytesIO(frame))
+        self._tensors = tensors
+
+    def persistent_load(self, place: int) -> torch.Tensor:
+        return self._tensors[place]
+
+
 @dataclasses.dataclass
 class Inputs:
     """The arguments of `forward`. The frame is a pickle without its tensors; it only ever goes to a candidate."""
@@ -24,29 +47,13 @@ class Inputs:
 
     @staticmethod
     def of(arguments: Sequence[Any]) -> "Inputs":
-        places: dict[int, int] = {}
-        tensors: list[torch.Tensor] = []
-
-        class Pickler(pickle.Pickler):
-            def persistent_id(self, value: Any) -> int | None:
-                if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
-                    return None
-                if places.setdefault(id(value), len(tensors)) == len(tensors):
-                    tensors.append(value.detach())
-                return places[id(value)]
-
         frame = io.BytesIO()
-        Pickler(frame).dump(arguments)
-        return Inputs(base64.b64encode(frame.getvalue()).decode(), tensors)
+        pickler = _Pickler(frame)
+        pickler.dump(arguments)
+        return Inputs(base64.b64encode(frame.getvalue()).decode(), pickler.tensors)
 
     def arguments(self) -> list[Any]:
-        tensors = self.tensors
-
-        class Unpickler(pickle.Unpickler):
-            def persistent_load(self, place: int) -> torch.Tensor:
-                return tensors[place]
-
-        return list(Unpickler(io.BytesIO(base64.b64decode(self.frame))).load())
+        return list(_Unpickler(base64.b64decode(self.frame), self.tensors).load())
 
     def with_tensors(self, tensors: Sequence[torch.Tensor]) -> "Inputs":
         return Inputs(self.frame, list(tensors))
