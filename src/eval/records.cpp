@@ -9,7 +9,7 @@
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"
-#include "util/python_json.hpp"
+#include "util/loose_json.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -19,7 +19,7 @@ using Visit = std::function<void(const Json&, size_t)>;
 
 Json parse(std::string_view text) {
   std::string why;
-  auto value = parse_python_json(text, &why);
+  auto value = parse_json(to_standard_json(text), &why);
   if (!value)
     throw UserError("not valid JSON: " + shorten(one_line(replace_all(why, "at line 1, column", "at column")), 200));
   return std::move(*value);

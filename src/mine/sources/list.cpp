@@ -11,6 +11,7 @@
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"
+#include "util/loose_json.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
@@ -139,7 +140,7 @@ class Expander {
       return false;
     };
     try {
-      [[maybe_unused]] const Json emptied = Json::parse(text, on_event, true, /*ignore_comments=*/true);
+      [[maybe_unused]] const Json emptied = Json::parse(to_standard_json(text), on_event);
     } catch (const Json::exception& error) {
       const std::string_view what = error.what();
       throw UserError(fmt::format("not valid JSON: {}", what.substr(what.find("] ") + 2)));

@@ -1,8 +1,7 @@
-#include "util/python_json.hpp"
+#include "util/loose_json.hpp"
 
+#include <algorithm>
 #include <charconv>
-
-#include "util/json.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -23,31 +22,40 @@ void copy_escape(std::string_view& rest, std::string& out) {
   rest.remove_prefix(escape.size());
 }
 
-bool replace_constant(std::string_view& rest, std::string& out) {
+// Between strings: deals with a constant, a comment or a closing bracket at the start of `rest`, if there is one.
+bool mend(std::string_view& rest, std::string& out) {
   for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
     if (!rest.starts_with(word)) continue;
     out += "null";
     rest.remove_prefix(word.size());
     return true;
   }
+  if (rest.starts_with("//") || rest.starts_with('#')) {
+    rest.remove_prefix(std::min(rest.find('\n'), rest.size()));
+    return true;
+  }
+  if (rest.starts_with(']') || rest.starts_with('}')) {
+    const size_t last = out.find_last_not_of(" \t\r\n");
+    if (last != std::string::npos && out[last] == ',') out[last] = ' ';
+  }
   return false;
 }
 
 }  // namespace
 
-std::optional<Json> parse_python_json(std::string_view text, std::string* error) {
+std::string to_standard_json(std::string_view text) {
   std::string standard;
   standard.reserve(text.size());
   for (bool in_string = false; !text.empty();) {
     if (in_string && text[0] == '\\') {
       copy_escape(text, standard);
-    } else if (in_string || !replace_constant(text, standard)) {
+    } else if (in_string || !mend(text, standard)) {
       in_string = in_string != (text[0] == '"');
       standard += text[0];
       text.remove_prefix(1);
     }
   }
-  return parse_json(standard, error);
+  return standard;
 }
 
 }  // namespace kettlecorn
