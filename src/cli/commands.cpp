@@ -1,5 +1,6 @@
 #include "cli/commands.hpp"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <array>
@@ -33,6 +34,7 @@ void raise_descriptor_limit() {
 
 int run_kettlecorn(int argc, const char* const* argv) {
   raise_descriptor_limit();
+  ::mallopt(M_ARENA_MAX, 2);  // our threads mostly wait, and an arena for each would keep all that it ever held
   return run_command_line(kCommands, argc, argv);
 }
 

@@ -15,8 +15,8 @@ namespace {
 
 constexpr int kInternalErrorsNamed = 5;
 
-std::vector<Source> list_sources(const BuildOptions& options) {
-  std::vector<Source> sources = expand_sources(options.sources);
+std::deque<Source> list_sources(const BuildOptions& options) {
+  std::deque<Source> sources = expand_sources(options.sources);
   if (const fs::path& folder = options.synthetic_folder; !folder.empty()) {
     std::error_code ignored;
     const bool found = fs::is_directory(folder, ignored);
@@ -36,7 +36,7 @@ RunOptions for_verifying(RunOptions options) {
   return options;
 }
 
-void process_classes(const BuildOptions& options, std::vector<Source> sources, Run& run, Ledger& ledger) {
+void process_classes(const BuildOptions& options, std::deque<Source> sources, Run& run, Ledger& ledger) {
   const WorkerSettings& workers = options.run.workers;
   Parser parser(workers);
   Stages stages(run, options.run, parser);
@@ -72,7 +72,7 @@ void process_classes(const BuildOptions& options, std::vector<Source> sources, R
 }  // namespace
 
 std::string build_dataset(const BuildOptions& options) {
-  std::vector<Source> sources = list_sources(options);
+  std::deque<Source> sources = list_sources(options);
   Run run(for_verifying(options.run));
   Ledger ledger(run.store());
   process_classes(options, std::move(sources), run, ledger);

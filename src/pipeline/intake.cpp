@@ -1,6 +1,7 @@
 #include "pipeline/intake.hpp"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <future>
 
@@ -15,14 +16,19 @@ namespace kettlecorn {
 namespace {
 
 constexpr size_t kParallelFetches = 4;
-// A queued class keeps its whole parsed repository alive, so these bound the memory.
-constexpr size_t kQueuedClasses = 500;
-constexpr int64_t kQueuedSources = 8;
+// A queued class keeps its whole parsed repository alive. Scanning ahead stops at either of these.
+constexpr size_t kQueuedClasses = 1000;
+constexpr size_t kHeapBytesAhead = 48 << 20;
 constexpr size_t kSkippedFilesNamed = 3;
+
+size_t heap_bytes() {
+  const struct mallinfo2 heap = ::mallinfo2();
+  return heap.uordblks + heap.hblkhd;
+}
 
 }  // namespace
 
-Intake::Intake(std::vector<Source> sources, int64_t limit, Fetcher fetcher, Parser& parser, Ledger& ledger,
+Intake::Intake(std::deque<Source> sources, int64_t limit, Fetcher fetcher, Parser& parser, Ledger& ledger,
                StatusLine& status)
     : sources_(std::move(sources)),
       limit_(limit),
@@ -30,6 +36,7 @@ Intake::Intake(std::vector<Source> sources, int64_t limit, Fetcher fetcher, Pars
       parser_(&parser),
       ledger_(&ledger),
       status_(&status),
+      heap_at_start_(heap_bytes()),
       thread_([this] {
         std::exception_ptr failure;
         try {
@@ -69,8 +76,7 @@ bool Intake::wait_for_room() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] {
     return stopped_ || queue_.empty() ||
-           (queue_.size() < kQueuedClasses &&
-            queue_.back().record.source - queue_.front().record.source < kQueuedSources);
+           (queue_.size() < kQueuedClasses && heap_bytes() < heap_at_start_ + kHeapBytesAhead);
   });
   return !stopped_;
 }

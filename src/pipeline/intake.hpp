@@ -25,7 +25,7 @@ struct Work {
 // source that fails is named on the status line and in the ledger, and the others go on.
 class Intake {
  public:
-  Intake(std::vector<Source> sources, int64_t limit, Fetcher fetcher, Parser& parser, Ledger& ledger,
+  Intake(std::deque<Source> sources, int64_t limit, Fetcher fetcher, Parser& parser, Ledger& ledger,
          StatusLine& status);
   Intake(const Intake&) = delete;
   Intake& operator=(const Intake&) = delete;
@@ -44,12 +44,13 @@ class Intake {
   std::vector<Work> list_classes(size_t number, const Fetched& fetched);
   bool wait_for_room();
 
-  const std::vector<Source> sources_;
+  const std::deque<Source> sources_;
   const int64_t limit_;
   const Fetcher fetcher_;
   Parser* parser_;
   Ledger* ledger_;
   StatusLine* status_;
+  const size_t heap_at_start_;
   int64_t classes_ = 0;
   int64_t sources_read_ = 0;
 

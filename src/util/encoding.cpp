@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 
+#include <array>
 #include <cerrno>
 #include <optional>
 
@@ -12,14 +13,19 @@ namespace {
 std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
-  std::string text(bytes.size() * 3, '\0');
+  std::string text;
+  text.reserve(bytes.size());
   char* in = const_cast<char*>(bytes.data());
-  char* out = text.data();
   size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  const bool valid = iconv(converter, &in, &in_left, &out, &out_left) != static_cast<size_t>(-1) || errno == EINVAL;
+  int error = E2BIG;
+  for (std::array<char, 1 << 12> chunk{}; error == E2BIG;) {
+    char* out = chunk.data();
+    size_t out_left = chunk.size();
+    error = iconv(converter, &in, &in_left, &out, &out_left) == static_cast<size_t>(-1) ? errno : 0;
+    text.append(chunk.data(), out);
+  }
   iconv_close(converter);
-  text.resize(text.size() - out_left);
+  const bool valid = error == 0 || error == EINVAL;
   return valid ? std::optional(std::move(text)) : std::nullopt;
 }
 

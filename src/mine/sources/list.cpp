@@ -10,6 +10,7 @@
 #include "util/encoding.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
+#include "util/hash.hpp"
 #include "util/json.hpp"
 #include "util/loose_json.hpp"
 #include "util/text.hpp"
@@ -84,7 +85,8 @@ Source json_entry(const Json& entry, const fs::path& folder) {
 class Expander {
  public:
   void add(Source source, int depth) {
-    if (source.kind != Source::Kind::Invalid && !seen_.insert(source.location + '\n' + source.version).second) return;
+    if (source.kind != Source::Kind::Invalid && !seen_.insert(hash64(source.location, hash64(source.version))).second)
+      return;
     const std::string extension = to_lower(fs::path(source.location).extension().string());
     const bool is_list = source.kind == Source::Kind::Path && (extension == ".txt" || extension == ".json") &&
                          !fs::is_directory(source.location);
@@ -94,7 +96,8 @@ class Expander {
       if (fs::file_size(source.location) > kMaxListBytes) {
         throw UserError(fmt::format("the list is larger than the limit of {}", format_bytes(kMaxListBytes)));
       }
-      const std::string text = decode_text(read_file(source.location));
+      std::string text = decode_text(read_file(source.location));
+      if (extension == ".json") text = to_standard_json(text);
       if (text.find('\0') != std::string::npos) throw UserError("not a text file: save it as UTF-8");
       const size_t entries =
           extension == ".txt" ? read_text(source, text, depth + 1) : read_json(source, text, depth + 1);
@@ -104,7 +107,7 @@ class Expander {
     }
   }
 
-  std::vector<Source> sources;
+  std::deque<Source> sources;
 
  private:
   size_t read_text(const Source& list, const std::string& text, int depth) {
@@ -140,7 +143,7 @@ class Expander {
       return false;
     };
     try {
-      [[maybe_unused]] const Json emptied = Json::parse(to_standard_json(text), on_event);
+      [[maybe_unused]] const Json emptied = Json::parse(text, on_event);
     } catch (const Json::exception& error) {
       const std::string_view what = error.what();
       throw UserError(fmt::format("not valid JSON: {}", what.substr(what.find("] ") + 2)));
@@ -148,12 +151,12 @@ class Expander {
     return entries;
   }
 
-  std::set<std::string> seen_;
+  std::set<uint64_t> seen_;
 };
 
 }  // namespace
 
-std::vector<Source> expand_sources(const std::vector<std::string>& arguments) {
+std::deque<Source> expand_sources(const std::vector<std::string>& arguments) {
   Expander expander;
   for (const std::string& argument : arguments) expander.add(parse_source(argument), 0);
   return std::move(expander.sources);

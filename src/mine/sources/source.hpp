@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -38,6 +39,6 @@ struct Source {
 Source parse_source(std::string_view text, const std::filesystem::path& folder = {});
 
 // The sources of a command line, with each list replaced by its entries and each source given once.
-std::vector<Source> expand_sources(const std::vector<std::string>& arguments);
+std::deque<Source> expand_sources(const std::vector<std::string>& arguments);
 
 }  // namespace kettlecorn

@@ -68,7 +68,7 @@ TEST(SourceList, ReadsPopcornKernelsRecords) {
   const TempDir folder;
   write_file(folder.path() / "repos.json", R"([{"sha": "abc123", "licenses": ["MIT"], "stars": 7.0, "repo_name": "a/b"},
                                                {"sha": null, "licenses": null, "stars": NaN, "repo_name": "c/d"},])");
-  const std::vector<Source> sources = expand_sources({folder.path() / "repos.json"});
+  const std::deque<Source> sources = expand_sources({folder.path() / "repos.json"});
   ASSERT_EQ(sources.size(), 2);
   EXPECT_EQ(std::tuple(sources[0].github_name, sources[0].version, sources[0].stars, sources[0].licenses),
             std::tuple("a/b", "abc123", 7, Texts{"MIT"}));
