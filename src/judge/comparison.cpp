@@ -85,7 +85,7 @@ Objection compare_values(const OutputNode& node, const Distance& distance, const
   if (allowance.admits(distance)) return std::nullopt;
   const std::string element = element_name(node, distance.index);
   const std::string extent = fmt::format("{:.0f} of {:.0f} elements are off", distance.beyond, distance.count);
-  if (distance.poison && distance.ratio > allowance.ratio) {
+  if (distance.poison) {
     return Finding{Reason::Uninitialised,
                    fmt::format("on {}, {} was never written, or was copied from memory that never was; it should be "
                                "{:.6g} ({})",
@@ -93,7 +93,7 @@ Objection compare_values(const OutputNode& node, const Distance& distance, const
   }
   const std::string worst =
       fmt::format("on {}, {} is {:.6g} and should be {:.6g}", inputs, element, distance.got, distance.want);
-  if (distance.ratio <= allowance.ratio) {
+  if (allowance.is_close(distance)) {
     return Finding{Reason::Insensitive,
                    worst +
                        ": close, but not beside how little this output changes from one input to another. Does the "

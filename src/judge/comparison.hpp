@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,11 +40,13 @@ std::optional<std::vector<Distance>> distances_from_json(const Json& json);
 
 // The error allowed in one output of one trial.
 struct Allowance {
-  double scale = 0;      // rms(ref), with a floor for outputs that are nearly zero
-  double ratio = 0;      // the tolerance, plus what rounding does to the reference itself
-  double error_rms = 0;  // small beside what separates the outputs for two inputs
+  double scale = 0;                   // rms(ref), with a floor for outputs that are nearly zero
+  double ratio = 0;                   // the tolerance, plus what rounding does to the reference itself
+  double error_rms = INFINITY;        // where rounding throws single elements off, a limit on the whole
+  double beside_contrast = INFINITY;  // another, which is small beside what separates the outputs for two inputs
 
-  bool admits(const Distance& distance) const { return distance.ratio <= ratio && distance.error_rms <= error_rms; }
+  bool is_close(const Distance& distance) const { return distance.ratio <= ratio && distance.error_rms <= error_rms; }
+  bool admits(const Distance& distance) const { return is_close(distance) && distance.error_rms <= beside_contrast; }
 };
 
 // `inputs` names the trial.

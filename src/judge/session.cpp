@@ -178,7 +178,7 @@ Objection Session::check_outputs(const Trial& trial, const CallReport& report) {
   const std::vector<OutputNode> tensors = tensors_among(report.nodes);
   for (const OutputNode& node : tensors) layout.push_back({Json(node.shape.value_or(Shape())), node.dtype});
   double limit = options_.tolerance;
-  for (const Allowance& allowance : trial.allowances) limit = std::max(limit, allowance.ratio);
+  for (const Allowance& allowance : trial.allowances) limit = std::max(limit, std::min(allowance.ratio, 0.25));
   const Reply reply = reference_.call("compare", {{"mailbox", mailbox_},
                                                   {"trial", trial.to_json()},
                                                   {"layout", layout},

@@ -62,7 +62,7 @@ class Rounds {
     trial.allowances = like.allowances;
     trial.output_sizes = like.output_sizes;
     // The contrast was measured for other inputs, and by chance may have been small.
-    for (Allowance& allowance : trial.allowances) allowance.error_rms = INFINITY;
+    for (Allowance& allowance : trial.allowances) allowance.beside_contrast = INFINITY;
     return trial;
   }
 

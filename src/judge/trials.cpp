@@ -38,6 +38,7 @@ constexpr double kScaleFloor = 1e-3;
 constexpr double kMostRounding = 0.2;
 // Below this share of its elements, an output that rounding throws off has met a rare threshold or tie.
 constexpr double kRare = 0.01;
+constexpr double kAnyFiniteError = 1e30;
 // The error may be this share of the difference between the outputs for two inputs.
 constexpr double kShareOfContrast = 0.25;
 
@@ -65,7 +66,11 @@ struct Noise {
 
 class Planner {
  public:
-  Planner(const ReferenceCall& call, const TrialSettings& settings) : call_(call), settings_(settings) {}
+  Planner(const ReferenceCall& call, const TrialSettings& settings, bool tf32)
+      : call_(call), settings_(settings), tf32_(tf32) {}
+
+  // The trials on varied values in which each element is held to its tolerance.
+  int tame_trials() const { return tame_trials_; }
 
   TrialPlan run() {
     for (const Variation& variation : kVariations) {
@@ -86,7 +91,7 @@ class Planner {
     }
     // The first trial has nothing before it to be contrasted with.
     for (size_t i = 0; i < std::min(plan_.trials[0].allowances.size(), plan_.trials[1].allowances.size()); ++i) {
-      plan_.trials[0].allowances[i].error_rms = plan_.trials[1].allowances[i].error_rms;
+      plan_.trials[0].allowances[i].beside_contrast = plan_.trials[1].allowances[i].beside_contrast;
     }
     return plan_;
   }
@@ -166,42 +171,45 @@ class Planner {
     return noise;
   }
 
+  // Nothing if rounding leaves this output too arbitrary to compare with.
+  std::optional<double> allowed_ratio(const Trial& trial, const Noise& noise, double scale) const {
+    if (noise.tame()) return settings_.tolerance + noise.ratio;
+    // The task's own inputs cannot be skipped. Where TF32 throws single elements off, only the whole is judged.
+    if (tf32_) return trial.kind == "own" ? std::optional(std::max(noise.ratio, kAnyFiniteError)) : std::nullopt;
+    // A rare tie is no obstacle where a candidate compares the very same numbers as the reference.
+    if (!noise.rare || (settings_.has_products && trial.kind != "own")) return std::nullopt;
+    return settings_.tolerance + (scale > 0 ? std::min(kMostRounding, noise.rms / scale) : 0);
+  }
+
   Objection set_allowances(Trial& trial, const Outline& outline) {
-    std::vector<Noise> noise = measure_noise(trial);
-    if (plan_.trials.empty() && tf32_ && !std::ranges::all_of(noise, &Noise::tame)) {
-      plan_.notes.emplace_back("TF32 changes this task's output too much to be allowed for");
-      tf32_ = false;
-      noise = measure_noise(trial);
-    }
+    const std::vector<Noise> noise = measure_noise(trial);
+    const bool tame = std::ranges::all_of(noise, &Noise::tame);
     // TF32's truncation and long float32 sums leave an error that has one sign.
-    const double bias = settings_.precision == Precision::Bf16 ? 1e-2 : 2e-3;
+    const double bias = std::max(settings_.precision == Precision::Bf16 ? 1e-2 : 2e-3, settings_.tolerance / 5);
     bool differs = !outline.contrast;
     for (size_t i = 0; i < noise.size(); ++i) {
       Allowance& allowance = trial.allowances[i];
-      if (!noise[i].tame()) {
-        // A rare tie is no obstacle where a candidate compares the very same numbers as the reference.
-        if (!noise[i].rare || (settings_.has_products && trial.kind != "own")) {
-          return Finding{Reason::IllConditioned, "ties or rounding decide the reference's output"};
-        }
-        noise[i].ratio = allowance.scale > 0 ? std::min(kMostRounding, noise[i].rms / allowance.scale) : 0;
-      }
-      allowance.ratio = settings_.tolerance + noise[i].ratio;
-      const Distance contrast = outline.contrast ? outline.contrast->at(i) : Distance();
-      allowance.error_rms = contrast.error_rms == 0 ? INFINITY
-                                                    : kShareOfContrast * contrast.error_rms + noise[i].rms +
-                                                          std::max(bias, settings_.tolerance / 5) * allowance.scale;
+      const auto ratio = allowed_ratio(trial, noise[i], allowance.scale);
+      if (!ratio) return Finding{Reason::IllConditioned, "ties or rounding decide the reference's output"};
+      allowance.ratio = *ratio;
+      if (*ratio >= kAnyFiniteError) allowance.error_rms = 2 * noise[i].rms + settings_.tolerance * allowance.scale;
+      if (!outline.contrast || outline.contrast->at(i).error_rms == 0) continue;
+      const Distance& contrast = outline.contrast->at(i);
+      allowance.beside_contrast = kShareOfContrast * contrast.error_rms + noise[i].rms + bias * allowance.scale;
       differs |= !allowance.admits(contrast);
     }
     output_varies_ |= differs;
+    tame_trials_ += tame && trial.kind != "fill" ? 1 : 0;
     return std::nullopt;
   }
 
   const ReferenceCall& call_;
   TrialSettings settings_;
-  bool tf32_ = settings_.has_products;
+  bool tf32_;
   TrialPlan plan_;
   Outline first_;
   bool output_varies_ = false;
+  int tame_trials_ = 0;
 };
 
 }  // namespace
@@ -218,7 +226,13 @@ std::vector<double> Trial::scales() const {
 Trial own_trial(uint64_t seed) { return {.name = "fresh inputs", .kind = "own", .seed = seed >> 1, .keep = false}; }
 
 TrialPlan plan_trials(const ReferenceCall& call, const TrialSettings& settings) {
-  return Planner(call, settings).run();
+  Planner planner(call, settings, settings.has_products);
+  TrialPlan plan = planner.run();
+  const bool decided = plan.objection && plan.objection->reason != Reason::ConstantOutput;
+  if (decided || !settings.has_products || settings.first_only || planner.tame_trials() >= 2) return plan;
+  plan = Planner(call, settings, false).run();
+  plan.notes.emplace_back("TF32 changes this task's output too much to be allowed for");
+  return plan;
 }
 
 Finding task_failure(const Failure& failure) {

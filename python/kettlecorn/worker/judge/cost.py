@@ -5,8 +5,9 @@ import contextlib
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
-from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in
+from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unobserved
 from kettlecorn.worker.judge import emulation, weights
 from kettlecorn.worker.judge.memory import has_memory
 from kettlecorn.worker.judge.setup import Setup
@@ -56,6 +57,25 @@ class _Counter(OperatorMode):
         return result
 
 
+class _OneStep(TorchFunctionMode):
+    """Follows a recurrent layer for one step, and counts it for all: on meta tensors it is unrolled, very slowly."""
+
+    def __init__(self, counter: _Counter) -> None:
+        super().__init__()
+        self._counter = counter
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function not in (torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu) or not isinstance(args[3], bool):
+            return function(*args, **(kwargs or {}))
+        sequence, time = args[0], int(args[8])
+        with unobserved():
+            step, *states = function(sequence.narrow(time, 0, 1), *args[1:])
+            output = step.new_empty(*sequence.shape[:2], step.shape[2])
+        facts = {"name": "_cudnn_rnn", "shapes": shapes_of([sequence, args[2]]), "results": shapes_of(output)}
+        self._counter.operators.append(facts)
+        return output, *states
+
+
 def build_on_meta(setup: Setup, task: LoadedTask, cls: type[torch.nn.Module] | None = None) -> torch.nn.Module:
     try:
         with torch.device("meta"):
@@ -84,7 +104,7 @@ def estimate(setup: dict[str, Any]) -> dict[str, Any]:
         task = load_task(given.source, given.entry_point, given.overrides)
         model = build_on_meta(given, task)
         inputs = inputs_on_meta(given, task)
-        with contextlib.suppress(Exception), torch.device("meta"), counter:
+        with contextlib.suppress(Exception), torch.device("meta"), _OneStep(counter), counter:
             outputs = Outputs.of(model(*inputs.arguments())).tensors
     return {
         "entry_point": task.entry_point,
