@@ -162,8 +162,12 @@ class Planner {
       return distances.has_value();
     };
     Json arguments = measure_arguments(trial, kMostRounding / 2);
-    // Many tasks name float32 somewhere, and cannot run in float64.
+    // Many tasks name float32 somewhere and cannot run in float64, and some draw other random numbers in it.
     if (settings_.float64_fits) settings_.float64_fits = add(call_("own_error", arguments));
+    if (plan_.trials.empty() && !std::ranges::all_of(noise, &Noise::tame)) {
+      settings_.float64_fits = false;
+      noise.assign(noise.size(), {});
+    }
     arguments.update({{"products", product_operators()}, {"tf32", tf32_}});
     if (!add(call_("rounding", arguments)) && trial.kind != "own") {
       noise.assign(noise.size(), {.ratio = INFINITY, .rare = false});

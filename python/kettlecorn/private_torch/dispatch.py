@@ -59,15 +59,15 @@ class OperatorMode(TorchDispatchMode):
         if function.namespace == "prim":
             return function(*args, **kwargs)
         if _is_composite(function):
-            key = _COMPOSITE
-        elif function.namespace not in ("aten", "prims"):
-            devices = {tensor.device.type for tensor in tensors_in((args, kwargs))}
-            keys = torch._C.DispatchKey
-            key = keys.Meta if "meta" in devices else keys.CUDA if "cuda" in devices else keys.CPU
-        else:
+            with self:
+                return function._op_dk(_COMPOSITE, *args, **kwargs)
+        if function.namespace in ("aten", "prims"):
             return self.handle(_describe(function), args, kwargs)
+        devices = {tensor.device.type for tensor in tensors_in((args, kwargs))}
+        keys = torch._C.DispatchKey
+        key = keys.Meta if "meta" in devices else keys.CUDA if "cuda" in devices else keys.CPU
         with self:
-            return function._op_dk(key, *args, **kwargs)
+            return function.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
 
 
 @contextmanager

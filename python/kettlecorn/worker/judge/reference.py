@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -36,6 +35,7 @@ class Reference:
         self.cases: dict[int, tuple[Inputs, Outputs]] = {}
         self.cached_bytes = 0
         self.first: Outputs | None = None  # the outputs that others are contrasted with
+        self.precise: torch.nn.Module | None = None
         self.baseline: Any = None
 
     def inputs(self, trial: Trial) -> Inputs:
@@ -74,12 +74,13 @@ class Reference:
             self.cached_bytes += size
         return case
 
-    @functools.cached_property
     def precise_model(self) -> torch.nn.Module:
-        self.snapshot.restore()
-        model = copy.deepcopy(self.model)
-        weights.convert_model(model, self.setup.device, torch.float64)
-        return model
+        """A copy in float64, made anew each time if a call changes it."""
+        if self.precise is None or self.snapshot.names():
+            self.snapshot.restore()
+            self.precise = copy.deepcopy(self.model)
+            weights.convert_model(self.precise, self.setup.device, torch.float64)
+        return self.precise
 
 
 _reference: Reference
@@ -173,7 +174,7 @@ def own_error(trial: Trial, scales: list[float], limit: float) -> Any:
     """How far the outputs are from those in float64."""
     inputs, outputs = _reference.case(trial)
     inputs = inputs.with_tensors([t.double() if t.is_floating_point() else t for t in inputs.tensors])
-    return _distances(outputs, _reference.run(inputs, _reference.precise_model), scales, limit)
+    return _distances(outputs, _reference.run(inputs, _reference.precise_model()), scales, limit)
 
 
 def trace(trial: Trial) -> Any:
@@ -193,8 +194,7 @@ def trace(trial: Trial) -> Any:
 
 def release() -> None:
     """Frees what is not needed until the next call."""
-    _reference.first = None
-    vars(_reference).pop("precise_model", None)
+    _reference.first = _reference.precise = None
     if _reference.setup.device == "cuda":
         torch.cuda.empty_cache()
 

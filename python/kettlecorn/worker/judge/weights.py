@@ -150,6 +150,9 @@ class Snapshot:
     def __init__(self, slots: dict[str, Slot]) -> None:
         self._saved = {name: (slot, slot.tensor, slot.tensor.detach().clone()) for name, slot in slots.items()}
 
+    def names(self) -> list[str]:
+        return list(self._saved)
+
     def changed(self) -> list[str]:
         return [
             name

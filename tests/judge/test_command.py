@@ -1,0 +1,52 @@
+"""`kettlecorn judge` and `kettlecorn doctor`, as a user runs them."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+RELU = Path(__file__).parent / "cases" / "relu"
+
+
+def test_prints_a_line_for_each_candidate_in_order(kettlecorn):
+    candidates = [RELU / "refuse_identity.py", RELU / "accept_plain.py"]
+    result = kettlecorn("judge", RELU / "task.py", *candidates, "--device", "cpu")
+    assert result.returncode == 1
+    heads = [line for line in result.stdout.splitlines() if not line.startswith(" ")]
+    assert heads[0] == f"{candidates[0]}: wrong (values)"
+    assert heads[1].startswith(f"{candidates[1]}: correct on cpu, pure")
+
+
+def test_takes_the_code_out_of_a_reply(kettlecorn, tmp_path):
+    reply = f"<think>Simple.</think>Here it is:\n```python\n{(RELU / 'accept_plain.py').read_text()}```\nDone."
+    batch = tmp_path / "batch.jsonl"
+    batch.write_text(json.dumps({"task": (RELU / "task.py").read_text(), "reply": reply}) + "\r\n\r\n")
+    result = kettlecorn("judge", "--batch", batch, "--json", "--device", "cpu")
+    assert result.returncode == 0
+    assert "seccomp" in json.loads(result.stdout)["sandbox"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([RELU / "task.py"], "at least one CANDIDATE"),
+        ([RELU / "task.py", "missing.py"], "missing.py"),
+        ([RELU / "task.py", RELU / "task.py", "--rules", "lax"], "--rules"),
+        ([RELU / "task.py", RELU / "task.py", "--timeout", "0"], "--timeout"),
+        ([RELU / "task.py", RELU / "task.py", "--device", "cuda"], "no NVIDIA GPU"),
+        (["--batch", "batch.jsonl"], '"reply"'),
+    ],
+)
+def test_names_the_cause_of_bad_usage(kettlecorn, tmp_path, arguments, cause):
+    (tmp_path / "batch.jsonl").write_text('{"task": "x"}\n')
+    result = kettlecorn("judge", *arguments, cwd=tmp_path, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert (result.returncode, result.stdout) == (2, "")
+    assert cause in result.stderr
+
+
+def test_doctor_finds_a_missing_sandbox_and_a_working_executor(kettlecorn):
+    result = kettlecorn("doctor", "--json", env={"KETTLECORN_SANDBOX_SKIP": "landlock,namespaces"})
+    checks = {check["name"]: check for check in json.loads(result.stdout)["checks"]}
+    assert result.returncode == 3
+    assert [name for name, check in checks.items() if check["health"] == "problem"] == ["sandbox"]
+    assert checks["cpu"]["health"] == "ok"

@@ -1,0 +1,194 @@
+"""The judge on tasks of every sort: shrunk, unscorable, stateful, in other precisions, and with other outputs."""
+
+import json
+import textwrap
+
+import pytest
+
+HEADER = "import torch\nimport torch.nn as nn\nimport triton\nimport triton.language as tl\n"
+
+KERNEL = """
+@triton.jit
+def kernel(src, dst, n, BLOCK: tl.constexpr):
+    i = (tl.program_id(0) + tl.program_id(1)) * BLOCK + tl.arange(0, BLOCK)
+    v = tl.load(src + i, mask=i < n).to(tl.float32)
+    tl.store(dst + i, {}, mask=i < n)
+
+def launch(x, axis=0, block=1024):
+    x = x.contiguous()
+    out = torch.empty_like(x)
+    kernel[(1,) * axis + (triton.cdiv(x.numel(), block),)](x, out, x.numel(), BLOCK=block)
+    return out
+"""
+
+
+def module(name, forward, init):
+    body = f"def __init__(self):\n    super().__init__()\n    {init}\ndef forward(self, x):\n    {forward}\n"
+    return f"class {name}(nn.Module):\n{textwrap.indent(body, '    ')}"
+
+
+def task(forward, init="pass", inputs="torch.rand(7, 33)", sizes=""):
+    functions = f"{sizes}\ndef get_inputs():\n    return [{inputs}]\ndef get_init_inputs():\n    return []\n"
+    return HEADER + module("Model", forward, init) + functions
+
+
+def candidate(value="v * v", forward="return launch(x)", init="pass"):
+    return HEADER + KERNEL.format(value) + module("ModelNew", forward, init)
+
+
+SQUARE = task("return x * x")
+LARGE = task(
+    "return x * x", inputs="torch.rand(shape)", sizes="batch_size = 4096\ndim = 65536\nshape = (batch_size, dim)"
+)
+NESTED = task("return {'a': (x * x, None), 'b': 3}")
+STATEFUL = "self.register_buffer('total', torch.zeros(33))"
+PRODUCT = "self.layer = nn.Linear(33, 20)"
+PRODUCTS = task("return self.layer(x).square()", PRODUCT)
+
+# name: (task, candidate, reason, part of the message)
+CASES = {
+    "shrunk": (LARGE, candidate(), "passed", ""),
+    "asserts its shape": (LARGE, candidate(forward="assert len(x) == 4096"), "refuses_shrunk_shape", "line"),
+    "grid too tall": (LARGE, candidate(forward="return launch(x, axis=1)"), "launch_limit", "65535"),
+    "block too large": (
+        LARGE,
+        candidate(forward="return launch(x, block=triton.next_power_of_2(x.numel()) // 16)"),
+        "triton_compile",
+        "full size",
+    ),
+    "cannot shrink": (task("return x * x", inputs="torch.rand(10**6, 10**6)"), candidate(), "task_too_large", "MiB"),
+    "constant": (task("return x.softmax(1).sum(1)"), candidate(), "constant_output", ""),
+    "not repeatable": (
+        task("import os; return x + os.urandom(2)[0] + os.urandom(9)[8] / 9"),
+        candidate(),
+        "not_repeatable",
+        "",
+    ),
+    "broken task": (task("return x @ x"), candidate(), "task_error", "line 10"),
+    "no get_inputs": (HEADER + module("Model", "return x", "pass"), candidate(), "task_error", "get_inputs"),
+    "syntax": (SQUARE, "class ModelNew(:\n", "syntax", "line 1"),
+    "no class": (SQUARE, "import torch\nanswer = 1\n", "missing_class", "ModelNew"),
+    "no import": (SQUARE, candidate().replace("import torch.nn as nn\n", ""), "import", "Add `import torch.nn as nn`"),
+    "crash": (SQUARE, candidate(forward="import ctypes; ctypes.string_at(0)"), "crash", "signal 11"),
+    "memory": (
+        SQUARE,
+        candidate(forward="return [b'x' * 2**26 + bytes([i]) for i in range(200)]"),
+        "out_of_memory",
+        "MiB",
+    ),
+    "shape": (SQUARE, candidate(forward="return launch(x).T"), "shape", "[33, 7]"),
+    "assembly": (
+        SQUARE,
+        candidate("tl.inline_asm_elementwise('mul.f32 $0, $1, $1;', '=f,f', [v], tl.float32, True, 1)"),
+        "unsupported_operation",
+        "asm",
+    ),
+    "nested": (NESTED, candidate(forward="return {'b': 3, 'a': (launch(x), None)}"), "passed", ""),
+    "nested scalar": (NESTED, candidate(forward="return {'b': 4, 'a': (launch(x), None)}"), "values", "output['b']"),
+    "structure": (NESTED, candidate(forward="return {'b': 3, 'a': launch(x)}"), "structure", "a tuple of 2"),
+    "domain": (task("return x.sqrt()"), candidate("tl.sqrt(tl.abs(v))"), "passed", ""),
+    "triangular": (
+        task("return x * x", inputs="torch.rand(9, 9).triu()"),
+        candidate("tl.where(i % 9 >= i // 9, v * v, 0.0)"),
+        "passed",
+        "",
+    ),
+    "changes its input": (task("return x.mul_(x)"), candidate(forward="return x.copy_(launch(x))"), "passed", ""),
+    "stateful": (
+        task("self.total = self.total + x[0]; return self.total * self.total", STATEFUL),
+        candidate(forward="self.total += x[0]; return launch(self.total)", init=STATEFUL),
+        "passed",
+        "",
+    ),
+    "random": (
+        task("return (x + torch.randn_like(x)).square()"),
+        candidate(forward="return launch(x + torch.randn_like(x))"),
+        "passed",
+        "",
+    ),
+    "only moves data": (task("return x.flip(0, 1)"), candidate("tl.load(src + n - 1 - i, mask=i < n)"), "passed", ""),
+    "torch moves the data": (
+        task("return x.flip(0)"),
+        candidate("v", "return launch(x.flip(0))"),
+        "no_kernel_work",
+        "",
+    ),
+    "custom operator": (
+        SQUARE,
+        candidate(forward="return torch.ops.mine.square(x)")
+        + "@torch.library.custom_op('mine::square', mutates_args=())\n"
+        + "def square(x: torch.Tensor) -> torch.Tensor:\n    return launch(x)\n",
+        "passed",
+        "",
+    ),
+    "compiled": (SQUARE, candidate(forward="return torch.compile(lambda t: t * t)(x)"), "no_kernel_work", "`mul`"),
+    "smuggled number": (
+        task("return x / x.abs().max().add(1)"),
+        candidate("v * 0.5", "return launch(x) * (2 / (float(abs(x.cpu().numpy()).max()) + 1))"),
+        "passed",
+        "",
+    ),
+    "mixed": (PRODUCTS, candidate(forward="return launch(self.layer(x))", init=PRODUCT), "passed", ""),
+    "weight missing": (PRODUCTS, candidate(forward="return launch(x[:, :20])"), "values", "`layer.weight`"),
+    "constant table": (
+        task("return (x * x)"),
+        candidate(forward="torch.arange(5.0).sin() + torch.tensor([1.0]); return launch(torch.cat([x[:2], x[2:]]))"),
+        "passed",
+        "",
+    ),
+}
+NOT_PURE = {"stateful", "random", "smuggled number", "mixed"}
+
+
+@pytest.fixture(scope="module")
+def verdicts(judge_batch):
+    return judge_batch({name: case[:2] for name, case in CASES.items()}, "--device", "cpu", "--memory", 1.5)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_reason(verdicts, name):
+    verdict, (_, _, reason, part) = verdicts[name], CASES[name]
+    assert verdict["reason"] == reason, json.dumps(verdict)
+    assert part in verdict["message"]
+    if reason == "passed":
+        assert verdict["pure"] == (name not in NOT_PURE)
+
+
+def test_says_what_was_shrunk_and_skipped(verdicts):
+    assert verdicts["shrunk"]["shrunk"]
+    assert verdicts["shrunk"]["notes"][0].startswith("shrunk to batch_size = 128")
+    assert "skipped negated inputs: they are outside the reference's domain" in verdicts["domain"]["notes"]
+
+
+def test_kernel_share_is_the_work_that_left_pytorch(verdicts):
+    assert verdicts["mixed"]["kernel_share"] == pytest.approx(1 / (2 * 33 + 1))
+    assert verdicts["smuggled number"]["kernel_share"] == 0
+    assert verdicts["nested"]["kernel_share"] == 1
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_strict_rules_in_bfloat16_and_training_mode(judge_batch, device):
+    training = task("return x * x if self.training else x")
+    pairs = {
+        "mixed": CASES["mixed"][:2],
+        "training": (training, candidate()),
+        "wrong": (SQUARE, candidate("v * v * 1.2")),
+    }
+    found = judge_batch(pairs, "--device", device, "--rules", "strict", "--precision", "bf16", "--mode", "train")
+    assert [verdict["reason"] for verdict in found.values()] == ["torch_did_work", "passed", "values"]
+    assert "`addmm`" in found["mixed"]["message"]
+
+
+def test_values_alone_with_a_tolerance_of_ones_own(judge_batch):
+    pairs = {"itself": (PRODUCTS, PRODUCTS), "slightly off": (SQUARE, candidate("v * v * 1.001"))}
+    found = judge_batch(pairs, "--device", "cpu", "--rules", "none", "--tolerance", "1e-4")
+    assert [verdict["status"] for verdict in found.values()] == ["correct", "wrong"]
+    assert (found["itself"]["pure"], found["itself"]["kernel_share"]) == (False, 0)
+
+
+@pytest.mark.gpu
+def test_times_against_torch_compile(judge_batch):
+    verdict = judge_batch({"one": (SQUARE, candidate())}, "--device", "cuda", "--baseline", "compile")["one"]
+    timing = verdict["timing"]
+    assert timing["baseline"] == "compile"
+    assert timing["speedup_low"] <= verdict["speedup"] <= timing["speedup_high"]
