@@ -1,6 +1,7 @@
 #include "mine/arguments.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "mine/evidence.hpp"
 #include "util/text.hpp"
@@ -29,6 +30,29 @@ bool wants_sequence(const Parameter& parameter, Role role) {
 }
 
 bool is_callable(Role role) { return role == Role::Module || role == Role::Activation || role == Role::Normalisation; }
+
+Parameter field(const std::string& name, const Unit& unit) { return {.name = name, .unit = &unit, .is_field = true}; }
+
+bool is_tensor(const Parameter& parameter) {
+  const auto has = [](const std::vector<std::string>& names, const char* name) {
+    return std::ranges::count(names, name) > 0;
+  };
+  const Usage& usage = parameter.usage;
+  return contains(parameter.type(), "Tensor") || has(usage.attributes, "shape") ||
+         std::ranges::any_of(std::array{"size", "view", "unsqueeze", "clone", "float"},
+                             [&](const char* name) { return has(usage.methods, name); });
+}
+
+// Whether a class sets or defines every one of these members.
+bool has_members(const ClassInfo& info, const std::vector<std::string>& names) {
+  return std::ranges::all_of(names, [&](const std::string& name) {
+    return std::ranges::any_of(info.lineage, [&](const Definition& owner) {
+      return std::ranges::any_of(owner.node->walk(), [&](const Node& node) {
+        return node.text() == name && (node.is(Kind::function_def) || (node.stores && node.is(Kind::attribute)));
+      });
+    });
+  });
+}
 
 Value layer(const std::string& name, const Shape& sizes) { return call(symbol("torch.nn." + name), numbers(sizes)); }
 
@@ -69,7 +93,7 @@ Parameter ArgumentGuesser::parameter_of(const Value& owner, const std::string& n
   if (owner.definition.node != nullptr) {
     if (const Parameter* declared = find_parameter(evaluator_.signature(owner.definition), name)) return *declared;
   }
-  return {name, &unit_};
+  return field(name, unit_);
 }
 
 Value ArgumentGuesser::resized(const std::string& name, const Value& evidence) {
@@ -207,9 +231,10 @@ Values ArgumentGuesser::objects(const Parameter& parameter) {
   Value dict{.sort = Sort::Dict};
   if (depth_ >= kMaxNesting) return {space};
   ++depth_;
-  for (const std::string& name : parameter.usage.attributes) space.set(name, choices({name, parameter.unit}).front());
+  for (const std::string& name : parameter.usage.attributes)
+    space.set(name, choices(field(name, *parameter.unit)).front());
   for (const std::string& name : parameter.usage.keys) {
-    if (!name.empty()) dict.set(name, choices({name, parameter.unit}).front());
+    if (!name.empty()) dict.set(name, choices(field(name, *parameter.unit)).front());
   }
   --depth_;
   const bool is_dict = !dict.items.empty() || std::ranges::count(parameter.usage.methods, "get") > 0;
@@ -233,7 +258,34 @@ Values ArgumentGuesser::annotated(const Parameter& parameter) {
   return found;
 }
 
+// Modules of the repository that have all the attributes that the code reads of this parameter.
+Values ArgumentGuesser::look_alikes(const Parameter& parameter) {
+  if (parameter.usage.attributes.empty() || depth_ > 1 || mine::role_of(parameter.name) == Role::Config) return {};
+  const Repository& repository = evaluator_.catalog().repository();
+  std::vector<const ClassInfo*> classes;
+  for (const ClassInfo& info : evaluator_.catalog().classes()) {
+    const bool is_near = repository.neighbourhood_hash(*info.definition.unit) == repository.neighbourhood_hash(unit_);
+    const bool is_owner = find_parameter(evaluator_.signature(info.definition), parameter.name) != nullptr;
+    if (info.is_module && is_near && !is_owner && has_members(info, parameter.usage.attributes))
+      classes.push_back(&info);
+  }
+  std::ranges::stable_partition(classes,
+                                [&](const ClassInfo* info) { return info->definition.unit == parameter.unit; });
+  Values found;
+  for (const ClassInfo* info : std::span(classes).first(std::min<std::size_t>(classes.size(), 2))) {
+    const std::vector<Example> examples = find_examples(evaluator_, *info);
+    found.push_back(complete(examples.empty() ? call(symbol(info->definition)) : examples.front().model));
+  }
+  return found;
+}
+
 Values ArgumentGuesser::choices(const Parameter& parameter) {
+  const std::tuple key(parameter.node, parameter.unit, parameter.name, parameter.is_field, depth_);
+  if (!choices_.contains(key)) choices_[key] = compute_choices(parameter);
+  return choices_[key];
+}
+
+Values ArgumentGuesser::compute_choices(const Parameter& parameter) {
   const Role role = role_of(parameter);
   const bool is_sequence = wants_sequence(parameter, role);
   Values evidence = annotated(parameter);
@@ -246,6 +298,10 @@ Values ArgumentGuesser::choices(const Parameter& parameter) {
     if (value && (value->is(Sort::String) || role == Role::Unknown)) add_new(evidence, *value);
   }
   append(evidence, find_choices(*parameter.unit, parameter.name));
+  if (is_tensor(parameter) && parameter.required()) {
+    const std::int64_t width = sizes_.first_width();
+    append(evidence, {tensor({width}), tensor({width, width})});
+  }
   Values hints;
   for (const Value& hint : find_hints(evaluator_, *parameter.unit, parameter.name)) {
     if (!hint.is(Sort::Tensor) || role == Role::Unknown) add_new(hints, resized(parameter.name, hint));
@@ -257,16 +313,20 @@ Values ArgumentGuesser::choices(const Parameter& parameter) {
   const Values repeated =
       role == Role::Config || role == Role::Flag ? Values() : sequences(parameter, role, guesses.front());
   guesses.insert(is_sequence ? guesses.begin() : guesses.end(), repeated.begin(), repeated.end());
+  append(hints, look_alikes(parameter));
 
   // A size is better made up than borrowed from another class; anything else is better borrowed.
-  const bool trusts_hints = role == Role::Unknown || role == Role::Choice || role == Role::Config ||
-                            is_callable(role) || (is_sequence && !hints.empty() && hints.front().is_sequence());
+  const bool trusts_hints = parameter.is_field || role == Role::Unknown || role == Role::Choice ||
+                            role == Role::Config || is_callable(role) ||
+                            (is_sequence && !hints.empty() && hints.front().is_sequence());
   append(evidence, trusts_hints ? hints : guesses);
   append(evidence, trusts_hints ? guesses : hints);
   if (role == Role::Unknown) append(evidence, {real(0.5), boolean(true)});
-  if (role == Role::Unknown || role == Role::Config || parameter.name == "layers" || parameter.name == "blocks")
-    append(evidence, modules({"module", parameter.unit}, Role::Module));
-  add_new(evidence, Value());
+  if (parameter.name == "layers" || parameter.name == "blocks") {
+    const Value linear = layer("Linear", {sizes_.first_width(), sizes_.first_width()});
+    add_new(evidence, list({linear, linear}));
+  }
+  if (!parameter.required() || !is_sequence) add_new(evidence, Value());
   return evidence;
 }
 

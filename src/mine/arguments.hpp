@@ -27,11 +27,14 @@ class ArgumentGuesser {
   Values modules(const Parameter& parameter, Role role);
   Values objects(const Parameter& parameter);
   Values annotated(const Parameter& parameter);
+  Values look_alikes(const Parameter& parameter);
+  Values compute_choices(const Parameter& parameter);
 
   Evaluator& evaluator_;
   const Unit& unit_;
   Sizes& sizes_;
   int depth_ = 0;
+  std::map<std::tuple<const Node*, const Unit*, std::string, bool, int>, Values> choices_;
 };
 
 // The parameter's role by name, corrected by its annotation and use.

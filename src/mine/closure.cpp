@@ -109,6 +109,7 @@ class Builder {
     if (meaning.sort == Sort::external) return need_external(meaning, use);
     if (meaning.sort != Sort::variable) return nullptr;
     if (meaning.variable == variable_of(target_) && (deferred || user.unit != target_.unit)) {
+      if (!deferred) user.needs_first.push_back(&include(*target_.unit, *target_.node));
       return entity(meaning.variable);
     }
     for (const Binding& binding : meaning.bindings) need_binding(meaning.variable, binding, user, deferred);
@@ -192,6 +193,7 @@ class Builder {
       if (std::ranges::none_of(piece.registrations, holds_use)) visit_use(piece, use);
     }
     for (const Node& node : piece.statement->walk()) {
+      if (node.is(Kind::string)) strings_.insert(node.text());
       if (!node.is(Kind::alias) || piece.kept_imports.contains(&node)) continue;
       if (const Node* scope = syntax::scope_of(syntax::bound_name(node), node)) {
         visit_local_import(piece, node, *scope);
@@ -232,6 +234,7 @@ class Builder {
     const auto changed = variables_.find(effect.variable);
     if (changed == variables_.end()) return false;
     if (effect.only_attribute && !reads_attribute(*changed->second, *effect.only_attribute)) return false;
+    if (effect.is_one_of_many && !is_looked_up(unit, effect)) return false;
     Piece& piece = include(unit, *effect.statement);
     if (effect.decorator == nullptr) return true;
     if (std::ranges::find(pending_, &piece) != pending_.end()) return false;
@@ -239,6 +242,15 @@ class Builder {
       for (const syntax::GlobalUse& use : syntax::global_uses(*effect.decorator)) visit_use(piece, use);
     }
     return true;
+  }
+
+  // Whether the slice holds a registered definition already, or mentions a key that it may be registered under.
+  bool is_looked_up(const Unit& unit, const Effect& effect) const {
+    if (closure_.pieces.contains({unit.index, effect.statement}) || strings_.contains(effect.statement->text()))
+      return true;
+    const Node* key = effect.decorator->child(Field::args);
+    if (key != nullptr && key->is(Kind::string)) return strings_.contains(key->text());
+    return key != nullptr && variables_.contains(repository_.meaning_of(unit, *key).variable);
   }
 
   static bool reads_attribute(const Entity& owner, const std::string& attribute) {
@@ -253,6 +265,7 @@ class Builder {
   std::deque<Piece*> pending_;
   std::map<Variable, Entity*> variables_;
   std::map<std::pair<std::string, std::string>, Entity*> externals_;
+  std::set<std::string_view> strings_;
   std::set<Variable> late_reads_;
   std::set<std::pair<Variable, const Node*>> early_reads_;
   std::map<const Unit*, std::vector<Effect>> effects_;

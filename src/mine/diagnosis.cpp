@@ -20,6 +20,7 @@ struct Sign {
 
 // The first match wins.
 constexpr auto kSigns = std::to_array<Sign>({
+    {Symptom::Unavailable, "modulenotfounderror:|importerror:|nameerror:|nvidia|cuda|process group"},
     {Symptom::TooLarge, "toolarge:|can't allocate memory|memoryerror:"},
     {Symptom::BadValues, "not finite|should be between # and #"},
     {Symptom::MissingArgument, "required positional argument|required keyword-only argument"},
@@ -206,19 +207,21 @@ std::map<std::string, int> suspects(const syntax::Tree& slice, const std::vector
 
 Drop drop_for(const Trial& trial, const Plan& plan) {
   if (trial.end) return {*trial.end, describe(trial)};
+  if (contains(trial.message, "attempted relative import")) return {DropReason::UnresolvedImport, describe(trial)};
+  if (trial.type == "ImportError") return {DropReason::ImportFailed, describe(trial)};
   if (trial.type == "ModuleNotFoundError" && !trial.name.empty())
     return {DropReason::MissingImport, top_module(trial.name)};
   if (const auto broken = trial.cut->unbound.find(trial.name);
       trial.type == "NameError" && broken != trial.cut->unbound.end()) {
     return {DropReason::UnresolvedImport, broken->second};
   }
-  if (contains(trial.message, "attempted relative import")) return {DropReason::UnresolvedImport, describe(trial)};
+
   if (contains(trial.message, "CUDA") || contains(trial.message, "NVIDIA"))
     return {DropReason::NeedsGpu, describe(trial)};
   if (trial.stage == Stage::Load) return {DropReason::ImportFailed, describe(trial)};
   if (trial.type == "NotImplementedError" && trial.stage == Stage::Call && trial.steps == 0)
     return {DropReason::NoForward, describe(trial)};
-  if (trial.type == "TooLarge") return {DropReason::TooLarge, describe(trial)};
+  if (diagnose(trial).symptom == Symptom::TooLarge) return {DropReason::TooLarge, describe(trial)};
   if (trial.stage == Stage::Output) return {DropReason::BadOutput, describe(trial)};
   const std::string model = shorten(python_text(plan.model, trial.cut->names), 300);
   if (trial.stage == Stage::Build)

@@ -13,6 +13,7 @@ namespace kettlecorn::mine {
 
 enum class Symptom : std::uint8_t {
   None,
+  Unavailable,         // a package, a name or a GPU that no change of size will bring
   MissingArgument,     // `words` names them
   UnexpectedArgument,  // likewise
   MissingField,        // of a config object or a dict; likewise

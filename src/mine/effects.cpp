@@ -7,6 +7,8 @@
 namespace kettlecorn::mine {
 namespace {
 
+constexpr int kSmallRegistry = 8;
+
 const Node& callee_of(const Node& decorator) {
   return decorator.is(Kind::call) ? *decorator.child(Field::func) : decorator;
 }
@@ -22,8 +24,8 @@ std::vector<Variable> changed_by_calling(const Repository& repository, const Uni
     while (top->field == Field::value && (top->parent()->is(Kind::attribute) || top->parent()->is(Kind::subscript))) {
       top = top->parent();
     }
-    const bool calls_method =
-        top != use.node && top->field == Field::func && top->parent()->parent()->is(Kind::expr_stmt);
+    const bool calls_method = top != use.node && top->field == Field::func &&
+                              (top->parent()->parent()->is(Kind::expr_stmt) || top->text() == "setdefault");
     if (!use.binds && !top->stores && !calls_method) continue;
     const Meaning meaning = repository.lookup({function.unit, nullptr, std::string(use.name)}, nullptr);
     if (meaning.sort == Meaning::Sort::variable) changed.push_back(meaning.variable);
@@ -90,6 +92,10 @@ std::vector<Effect> effects(const Repository& repository, const Unit& unit) {
       found.push_back({statement, variable});
     }
   }
+  std::map<Variable, int> entries;
+  for (const Effect& effect : found) entries[effect.variable] += effect.decorator != nullptr ? 1 : 0;
+  for (Effect& effect : found)
+    effect.is_one_of_many = effect.decorator != nullptr && entries[effect.variable] > kSmallRegistry;
   return found;
 }
 

@@ -14,6 +14,7 @@ struct Effect {
   Variable variable;                            // what it changes
   const Node* decorator = nullptr;              // the registration that does so
   std::optional<std::string> only_attribute{};  // for command-line options: the one that it sets
+  bool is_one_of_many = false;  // of the registrations in one registry, too many to take along on the off chance
 };
 
 std::vector<Effect> effects(const Repository& repository, const Unit& unit);

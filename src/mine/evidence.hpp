@@ -18,7 +18,7 @@ struct Example {
 std::vector<Example> find_examples(Evaluator& evaluator, const ClassInfo& info);
 
 // The values that a name is given anywhere in a file (as a keyword, default, option or attribute), then in the
-// repository's configuration files.
+// repository's configuration files and in the options of its other scripts.
 Values find_hints(Evaluator& evaluator, const Unit& unit, const std::string& name);
 
 // The strings that a file compares with a name, or uses as keys of a table that the name indexes.

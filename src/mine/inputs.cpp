@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "util/text.hpp"
 
@@ -34,9 +35,16 @@ const Value* first_tensor(const Values& inputs) {
   return nullptr;
 }
 
+bool is_dict(const Parameter& parameter) {
+  const std::vector<std::string>& methods = parameter.usage.methods;
+  return to_lower(parameter.type()).starts_with("dict") || !parameter.usage.keys.empty() ||
+         std::ranges::count(methods, "items") + std::ranges::count(methods, "keys") > 0;
+}
+
 InputRole role_of_input(const Parameter& parameter) {
   const std::string type = to_lower(parameter.type());
   const InputRole role = input_role_of(parameter.name);
+  if (is_dict(parameter)) return InputRole::Several;
   if (type == "bool") return InputRole::Flag;
   if (type == "int") return InputRole::Side;
   if (type.starts_with("list[int") || type.starts_with("tuple[int")) return InputRole::Sides;
@@ -218,6 +226,51 @@ Values InputGuesser::companions(InputRole role, const Shape& first) const {
   }
 }
 
+// The same tensor with each of the model's widths on its feature axis.
+Values InputGuesser::with_other_widths(const Value& input) const {
+  if (input.shape.size() < 2 || input.fill == Fill::Index) return {};
+  const std::vector<std::size_t> axes = free_axes(input);
+  const std::size_t axis = !axes.empty() && axes.front() == 1 ? input.shape.size() - 1 : 1;
+  Values found;
+  for (const auto& [role, value] : settings_) {
+    if ((!is_width(role) && role != Role::Classes) || !value.is(Sort::Integer) || found.size() == 4) continue;
+    Value other = input;
+    other.shape[axis] = value.number;
+    if (other != input) add_new(found, other);
+  }
+  return found;
+}
+
+Values InputGuesser::collections(const Parameter& parameter, const Values& tensors) const {
+  Values found;
+  // A list of widths among the arguments suggests one feature map for each, of one size or each half the last.
+  for (const auto& [role, widths] : settings_) {
+    if (!is_width(role) || widths.items.size() < 2 || !found.empty()) continue;
+    found = {list({}), list({})};
+    for (const Value& width : widths.items) {
+      const std::int64_t side = std::max<std::int64_t>(32 >> std::min<std::size_t>(found[0].items.size(), 5), 1);
+      found[0].items.push_back(tensor({2, std::max<std::int64_t>(width.number, 1), side, side}));
+      found[1].items.push_back(tensor(image(std::max<std::int64_t>(width.number, 1), 2)));
+    }
+  }
+  for (const Value& item : std::span(tensors).first(3)) {
+    for (const std::size_t count : {parameter.usage.length, std::size_t{2}, std::size_t{4}, std::size_t{3}}) {
+      if (count > 1) add_new(found, list(Values(count, item)));
+    }
+  }
+  if (!is_dict(parameter)) return found;
+  for (Value& collection : found) {
+    collection.sort = Sort::Dict;
+    if (!parameter.usage.keys.empty()) collection.items.resize(parameter.usage.keys.size(), collection.items.back());
+    const Values items = std::exchange(collection.items, {});
+    for (std::size_t index = 0; index < items.size(); ++index) {
+      const bool has_key = index < parameter.usage.keys.size() && !parameter.usage.keys[index].empty();
+      collection.set(has_key ? parameter.usage.keys[index] : std::to_string(index), items[index]);
+    }
+  }
+  return found;
+}
+
 Values InputGuesser::choices(std::size_t index, const Values& inputs) const {
   const Parameter parameter = index < forward_.size() ? forward_[index] : Parameter{"x"};
   const InputRole role = role_of_input(parameter);
@@ -231,15 +284,15 @@ Values InputGuesser::choices(std::size_t index, const Values& inputs) const {
     const bool is_alike = role != InputRole::Vector || first->shape.size() == 2;
     tensors.insert(is_alike ? tensors.begin() : tensors.end(), *first);
     if (role == InputRole::Labels && std::ranges::none_of(layers_, is_embedding)) {
+      // A loss compares with classes, or with something like its first input; a generator joins one-hot rows.
       found.insert(found.begin(), tensor(first->shape, Fill::Uniform));
     }
   }
-  Values lists;
-  for (const Value& item : std::span(tensors).first(3)) {
-    for (const std::size_t count : {parameter.usage.length, std::size_t{2}, std::size_t{4}, std::size_t{3}}) {
-      if (count > 1) add_new(lists, list(Values(count, item)));
-    }
+  if (first != nullptr) {
+    const Values others = with_other_widths(*first);
+    tensors.insert(tensors.begin() + 2, others.begin(), others.end());
   }
+  const Values lists = collections(parameter, tensors);
   append(found, role == InputRole::Several ? lists : tensors);
   if (first != nullptr) append(found, indices(first->shape, role));
   append(found, role == InputRole::Several ? tensors : Values{lists.front()});

@@ -31,6 +31,8 @@ class InputGuesser {
   Values features(const Parameter& parameter, InputRole role) const;
   Values indices(const Shape& first, InputRole role) const;
   Values companions(InputRole role, const Shape& first) const;
+  Values collections(const Parameter& parameter, const Values& tensors) const;
+  Values with_other_widths(const Value& input) const;
   const Layer* first_sized_layer() const;
 
   const Signature& forward_;

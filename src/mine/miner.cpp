@@ -88,11 +88,13 @@ class Job {
     if (const std::optional<Drop> drop = refusal(info_, subject_.forward())) return *drop;
     Search search(subject_, probe_, subject_.first_plans());
     std::optional<Attempt> found = search.run(subject_.forward().size() <= 1 ? kQuickEffort : 0);
-    const bool loads = found || search.furthest().trial.stage != Trial::Stage::Load;
-    if (loads && (!found || subject_.forward().size() > 1 || !is_convincing(*found))) {
+    const Trial* failure = found ? nullptr : &search.furthest().trial;
+    const bool is_hopeless = failure != nullptr && (failure->stage == Trial::Stage::Load ||
+                                                    diagnose(*failure).symptom == Symptom::Unavailable);
+    if (!is_hopeless && (!found || subject_.forward().size() > 1 || !is_convincing(*found))) {
       if (std::optional<Attempt> observed = from_hosts()) found = std::move(observed);
     }
-    if (!found) found = search.run(kFullEffort);
+    if (!found) found = search.run(is_hopeless ? kQuickEffort : kFullEffort);
     if (!found) return drop_for(search.furthest().trial, search.furthest().plan);
     return Task{info_.name(), task_text(found->plan, *found->trial.cut), info_.name()};
   }

@@ -19,6 +19,7 @@ constexpr double kWorkLimit = 2.5e9;
 constexpr double kPatientBuildLimit = 1.6e10;
 constexpr double kPatientCallLimit = 5e10;
 constexpr double kWorkOfSmallTrial = 3e8;
+constexpr double kWorkOfCall = 5e5;  // what Python spends on any call of torch
 
 void read_report(const Json& report, Trial& trial) {
   if (const auto failure = report.find("failure"); failure != report.end()) {
@@ -41,6 +42,10 @@ void read_report(const Json& report, Trial& trial) {
   }
 }
 
+double work_of(const Trial& trial) {
+  return trial.cost.flops + (100 * trial.cost.elements) + (kWorkOfCall * static_cast<double>(trial.steps));
+}
+
 DropReason reason_for(const Failure& failure) {
   if (failure.kind == Failure::Kind::Timeout) return DropReason::Timeout;
   return failure.kind == Failure::Kind::Memory ? DropReason::OutOfMemory : DropReason::Crash;
@@ -56,8 +61,7 @@ Json Probe::ask(std::string_view function, const Json& arguments, Trial& trial) 
   try {
     if (!reply.failure) {
       read_report(reply.value(), trial);
-      if (reply.value().contains("steps"))
-        effort_ += (trial.cost.flops + (100 * trial.cost.elements)) / kWorkOfSmallTrial;
+      if (reply.value().contains("steps")) effort_ += work_of(trial) / kWorkOfSmallTrial;
       return reply.value();
     }
   } catch (const Json::exception&) {

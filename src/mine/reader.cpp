@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "mine/options.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"
@@ -99,6 +100,14 @@ void add_yaml_settings(std::string_view text, std::vector<Setting>& settings) {
   }
 }
 
+void add_option_settings(const Unit& unit, std::vector<Setting>& settings) {
+  for (const Option& option : command_line_options(unit)) {
+    const bool is_flag = option.source == "True" || option.source == "False";
+    const auto value = parse_json(is_flag ? to_lower(option.source) : replace_all(option.source, "'", "\""));
+    if (value) add_setting(option.name, *value, settings);
+  }
+}
+
 class Reader {
  public:
   Reader(Parser& parser, std::vector<SkippedFile>& skipped) : parser_(parser), skipped_(skipped) {}
@@ -116,7 +125,8 @@ class Reader {
     if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed)) {
       return skip(path, fmt::format("line {}: {}", error->line, error->message));
     }
-    files.units.emplace_back(path, std::get<syntax::Tree>(std::move(parsed)), false);
+    add_option_settings(files.units.emplace_back(path, std::get<syntax::Tree>(std::move(parsed)), false),
+                        files.settings);
   }
 
   void read_other(const fs::path& file, const std::string& path) {

@@ -45,10 +45,9 @@ class ArgumentRepairs {
     for (const std::vector<std::size_t>& path : owners_) {
       Plan plan = plan_;
       Value& owner = at(plan.model, path);
-      const bool takes_words =
-          diagnosis_.symptom == Symptom::MissingField
-              ? is_open_object(owner)
-              : diagnosis_.symptom == Symptom::MissingArgument && path.empty() && trial_.stage == Stage::Build;
+      const bool takes_words = diagnosis_.symptom == Symptom::MissingField
+                                   ? is_open_object(owner)
+                                   : diagnosis_.symptom == Symptom::MissingArgument && path.empty() && is_own_call();
       for (const std::string& word : diagnosis_.words) {
         if (diagnosis_.symptom == Symptom::UnexpectedArgument) owner.erase(word);
         if (takes_words && owner.find(word) == nullptr && !word.empty()) {
@@ -74,10 +73,16 @@ class ArgumentRepairs {
 
   // Lists that are zipped together must be equally long.
   void even_out_lists() {
+    const auto is_pair = [&](std::size_t index) {
+      const Role role = role_of(plan_.model.keys[index]);
+      return role == Role::ImageShape ||
+             (plan_.model.items[index].items.size() == 2 && role != Role::Count && !is_width(role));
+    };
     for (const std::size_t length : {4U, 3U, 2U, 5U}) {
       Plan plan{plan_.model, std::nullopt};
-      for (Value& argument : plan.model.items) {
-        if (argument.is_sequence() && argument.items.size() > (argument.is(Sort::List) ? 0U : 2U))
+      for (std::size_t index = 0; index < plan.model.items.size(); ++index) {
+        Value& argument = plan.model.items[index];
+        if (argument.is_sequence() && argument.items.size() > (argument.is(Sort::List) ? 0U : 1U) && !is_pair(index))
           argument.items.resize(length, argument.items.back());
       }
       if (plan.model != plan_.model)
@@ -98,7 +103,8 @@ class ArgumentRepairs {
       const std::optional<Value> value = current(slot);
       int rank = 0;
       for (const Value& choice : subject_.arguments().choices(slot.parameter)) {
-        if (choice == value) continue;
+        const bool is_switch = choice.is(Sort::Boolean) || choice.is(Sort::String);
+        if (choice == value || (diagnosis_.symptom == Symptom::Unavailable && !is_switch)) continue;
         propose(base + distance + (is_called_for(choice) ? 0 : 1 + rank++), slot, choice);
       }
     }
@@ -117,6 +123,9 @@ class ArgumentRepairs {
       collect(owner.items[index], inner);
     }
   }
+
+  // Whether the constructor's own call failed, or one that it hands its arguments on to.
+  bool is_own_call() const { return trial_.stage == Stage::Build && contains(trial_.message, "__init__"); }
 
   std::optional<Value> current(const Slot& slot) {
     const Value* given = at(plan_.model, slot.path).find(slot.parameter.name);
@@ -166,6 +175,7 @@ class ArgumentRepairs {
 void repair_arguments(Subject& subject, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis,
                       Proposals& out) {
   ArgumentRepairs repairs(subject, plan, trial, diagnosis, out);
+  if (diagnosis.symptom == Symptom::Unavailable) return repairs.try_other_choices();
   repairs.follow_message();
   for (const auto& [first, second] : diagnosis.clashes) {
     repairs.reconcile(first, second);

@@ -62,6 +62,7 @@ class InputRepairs {
         if (tensor.shape.size() > 1 && axis(tensor) <= from) axis(tensor) += to - from;
       });
     }
+    share_out(from, to, cost + 2);
     const double ratio = static_cast<double>(to) / static_cast<double>(from);
     for (const double power : {0.5, 1.0}) {
       scale_sides(cost + 2, std::pow(ratio, power), false);
@@ -149,6 +150,13 @@ class InputRepairs {
       one[index] = all[index];
       if (is_culprit(index)) add(cost, one);
     }
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      for (std::size_t item = inputs_[index].items.size(); item-- > 0 && is_culprit(index);) {
+        Values one = inputs_;
+        one[index].items[item] = all[index].items[item];
+        add(cost + 1, one);
+      }
+    }
   }
 
   // To the next smaller table of the model, or failing that to almost nothing.
@@ -161,6 +169,27 @@ class InputRepairs {
       }
       tensor.number = std::min(tensor.number, bound);
     });
+  }
+
+  // Inputs that are joined side by side must add up to the width that the next layer takes.
+  void share_out(std::int64_t from, std::int64_t to, int cost) {
+    for (const bool last : {false, true}) {
+      Values inputs = inputs_;
+      std::vector<std::int64_t*> widths;
+      for (std::size_t index = 0; index < inputs.size(); ++index) {
+        Shape& shape = inputs[index].shape;
+        if (is_culprit(index) && shape.size() > 1) widths.push_back(last ? &shape.back() : &shape[1]);
+      }
+      std::int64_t sum = 0;
+      for (const std::int64_t* width : widths) sum += *width;
+      if (sum != from || widths.size() < 2) continue;
+      // Each part is a little narrower than the one before, so that no two can be mistaken for each other.
+      std::int64_t left = to;
+      for (std::size_t index = 0; index < widths.size(); ++index) {
+        left -= *widths[index] = index + 1 == widths.size() ? left : (2 * left + 2) / 3;
+      }
+      add(cost, std::move(inputs));
+    }
   }
 
   void refill(Fill fill, std::int64_t bound) {

@@ -12,7 +12,7 @@
 
 namespace kettlecorn::mine {
 
-// A setting from a JSON or YAML file, as written there.
+// A value that a configuration file or some script's command line gives to a name.
 struct Setting {
   std::string key;
   std::string json;

@@ -17,8 +17,9 @@ constexpr int kShrinkRounds = 8;
 }  // namespace
 
 Search::Search(Subject& subject, Probe& probe, Proposals first_plans) : subject_(subject), probe_(probe) {
-  for (Proposal& first : first_plans)
-    queue_[{first.cost, 0, queue_.size()}] = {std::move(first.plan), first.cost, nullptr};
+  for (const Proposal& first : first_plans) {
+    queue_[{first.cost, 0, queue_.size()}] = {first.plan, first.cost, std::make_shared<const Plan>(first.plan)};
+  }
 }
 
 void Search::note_failure(const Attempt& attempt) {
@@ -42,13 +43,14 @@ void Search::expand(int cost, const Entry& entry, const Trial& trial) {
       if (!entry.patient) {
         const int delay = proposals.empty() ? 0 : kCostOfPatience;
         queue_[{cost + delay, -static_cast<int>(tried_.size()), proposals.size()}] = {entry.plan, entry.origin,
-                                                                                      entry.parent, true};
+                                                                                      entry.first, entry.parent, true};
       }
     } else {
       const bool is_repeat = !is_first && trial.message == entry.parent->message &&
                              trial.lines == entry.parent->lines && trial.steps <= entry.parent->steps;
       if (is_repeat) return;
-      if (trial.stage != Stage::Build) repair_inputs(subject_, entry.plan, trial, diagnosis, proposals);
+      if (trial.stage != Stage::Build && diagnosis.symptom != Symptom::Unavailable)
+        repair_inputs(subject_, entry.plan, trial, diagnosis, proposals);
       repair_arguments(subject_, entry.plan, trial, diagnosis, proposals);
     }
     const bool is_asked_for =
@@ -62,7 +64,7 @@ void Search::expand(int cost, const Entry& entry, const Trial& trial) {
   const auto parent = std::make_shared<const Trial>(trial);
   for (std::size_t index = 0; index < proposals.size(); ++index) {
     queue_[{cost + proposals[index].cost, -static_cast<int>(tried_.size()), index}] = {
-        std::move(proposals[index].plan), entry.origin, parent, entry.patient};
+        std::move(proposals[index].plan), entry.origin, entry.first, parent, entry.patient};
   }
 }
 
@@ -75,11 +77,28 @@ std::optional<Attempt> Search::explore(double effort) {
     if (std::ranges::find(tried_, key) != tried_.end()) continue;
     tried_.push_back(std::move(key));
     const Attempt attempt{entry.plan, probe_.run(entry.plan, entry.patient)};
-    if (attempt.trial.stage == Stage::Done) return attempt;
+    if (attempt.trial.stage == Stage::Done) return undo_needless_changes(attempt, *entry.first);
     expand(std::get<0>(next.key()), entry, attempt.trial);
     if (attempt.trial.stage != Stage::Built) note_failure(attempt);
   }
   return std::nullopt;
+}
+
+// A search picks up changes on its way that had no part in its success.
+Attempt Search::undo_needless_changes(Attempt attempt, const Plan& first) {
+  for (const std::string& key : std::vector(attempt.plan.model.keys)) {
+    Plan plan = attempt.plan;
+    if (key.empty() || excess(attempt.trial.cost) > 0) continue;
+    if (const Value* original = first.model.find(key)) {
+      plan.model.set(key, *original);
+    } else {
+      plan.model.erase(key);
+    }
+    if (plan == attempt.plan) continue;
+    Trial trial = probe_.run(plan, false);
+    if (trial.stage == Stage::Done && excess(trial.cost) == 0) attempt = {std::move(plan), std::move(trial)};
+  }
+  return attempt;
 }
 
 Attempt Search::shrink(Attempt attempt) {
@@ -111,7 +130,7 @@ std::optional<Attempt> Search::run(double effort) {
     }
     attempt.trial = probe_.check(attempt.plan, attempt.trial);
     if (attempt.trial.stage == Stage::Done) return attempt;
-    expand(0, {attempt.plan, 0, nullptr}, attempt.trial);
+    expand(0, {attempt.plan, 0, std::make_shared<const Plan>(attempt.plan)}, attempt.trial);
     note_failure(attempt);
   }
   return std::nullopt;

@@ -29,11 +29,13 @@ class Search {
   struct Entry {
     Plan plan;
     int origin;  // the cost of the first plan that it descends from
+    std::shared_ptr<const Plan> first;
     std::shared_ptr<const Trial> parent;
     bool patient = false;
   };
 
   std::optional<Attempt> explore(double effort);
+  Attempt undo_needless_changes(Attempt attempt, const Plan& first);
   Attempt shrink(Attempt attempt);
   void expand(int cost, const Entry& entry, const Trial& trial);
   void note_failure(const Attempt& attempt);

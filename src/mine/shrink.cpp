@@ -85,7 +85,9 @@ Proposals smaller_plans(Subject& subject, const Plan& plan, const Trial& trial) 
   halve_widths(too_slow && !too_heavy);
   add(too_slow, with_smaller_inputs(plan, [&](Value& value) {
         for (const std::size_t axis : guesser.free_axes(value))
-          value.shape[axis] = std::min<std::int64_t>(value.shape[axis], 16);
+          value.shape[axis] = value.shape[axis] > 16
+                                  ? 16
+                                  : std::max(value.shape[axis] / 2, std::min<std::int64_t>(value.shape[axis], 4));
       }));
   add(too_heavy, with_smaller(
                      subject, plan, [](Role role) { return role == Role::Classes || role == Role::Length; },

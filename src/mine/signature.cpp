@@ -130,7 +130,8 @@ Signature own_parameters(const Definition& function, const std::vector<Definitio
   if (!lineage.empty() && !nodes.empty() && nodes.front()->field == Field::args) nodes.erase(nodes.begin());
   for (const Node* node : nodes) {
     if (node->field == Field::kwarg) continue;
-    Parameter parameter{node->text(), function.unit, node->child(Field::default_value), node->child(Field::annotation)};
+    Parameter parameter{node->text(), function.unit, node->child(Field::default_value), node->child(Field::annotation),
+                        node};
     if (node->field == Field::vararg) parameter.passing = Passing::Variadic;
     if (node->field == Field::kwonlyargs) parameter.passing = Passing::KeywordOnly;
     parameter.usage = usage_of(node->text(), *function.node, lineage);
@@ -188,7 +189,7 @@ Signature field_signature(const ClassInfo& info) {
     for (const Node* field : owner->node->children(Field::body)) {
       if (!field->is(Kind::ann_assign)) continue;
       Parameter parameter{field->child(Field::target)->text(), owner->unit, field->child(Field::value),
-                          field->child(Field::annotation)};
+                          field->child(Field::annotation), field};
       std::erase_if(signature, [&](const Parameter& earlier) { return earlier.name == parameter.name; });
       if (!contains(parameter.type(), "ClassVar") && !contains(parameter.type(), "Final"))
         signature.push_back(parameter);

@@ -29,8 +29,10 @@ struct Parameter {
   const Unit* unit = nullptr;
   const Node* default_value = nullptr;
   const Node* annotation = nullptr;
+  const Node* node = nullptr;
   Passing passing = Passing::Ordinary;
   bool positional_only = false;
+  bool is_field = false;  // of a config object or a dict, and so declared nowhere
   Usage usage;
 
   bool required() const { return default_value == nullptr && passing != Passing::Variadic; }

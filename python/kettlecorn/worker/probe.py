@@ -75,7 +75,7 @@ def _attempt(action: Callable[[], Report], meter: Meter | None = None) -> Report
             "type": type(error).__name__,
             "message": str(error)[:MAX_MESSAGE_LENGTH],
             "name": str(getattr(error, "name", None) or ""),
-            "lines": [line for file, line in frames if file == getattr(_state.module, "__file__", None)],
+            "lines": [line for file, line in frames if Path(file).parent == Path.cwd()],
         }
         report = {"failure": failure}
     return report | (meter.report() if meter else {})

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import gc
 import importlib.util
 import itertools
 import sys
@@ -115,6 +116,10 @@ def _flatten(module: ast.Module, data: bytes) -> dict[str, Any]:
         numbers += (stores, parent, *place)
         pending += [(role, child, index, place) for role, child in _children(node)][::-1]
     return {"strings": list(strings), "nodes": numbers}
+
+
+def warm_up() -> None:
+    gc.set_threshold(200_000)  # trees hold no cycles, and looking for some would take longer than parsing
 
 
 def parse(source_hex: str) -> dict[str, Any]:

@@ -1,0 +1,190 @@
+#include "mine/fixture.hpp"
+#include "util/parallel.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+// A class from its constructor's parameters and lines, and its forward's parameters and result.
+std::string module(const std::string& name, const std::string& parameters, const std::string& body,
+                   const std::string& inputs, const std::string& result) {
+  return "class " + name + "(nn.Module):\n    def __init__(self, " + parameters +
+         "):\n        super().__init__()\n        " + body + "\n    def forward(self, " + inputs +
+         "):\n        return " + result + "\n";
+}
+
+TestRepository with_source(const std::string& source) { return TestRepository(Files{{"net.py", kImports + source}}); }
+
+std::string call_of(const std::string& parameters, const std::string& body, const std::string& inputs,
+                    const std::string& result) {
+  return with_source(module("Net", parameters, body, inputs, result)).call("Net");
+}
+
+TEST(Miner, GuessesSizesThatDiffer) {
+  const std::string call =
+      call_of("in_features, out_features", "self.f = nn.Linear(in_features, out_features)", "x", "self.f(x)");
+  int batch = 0, length = 0, width = 0, in = 0, out = 0;
+  ASSERT_EQ(std::sscanf(call.c_str(),
+                        "def get_inputs(): return [torch.randn(%d, %d, %d)] def get_init_inputs(): "
+                        "return [[], {\"in_features\": %d, \"out_features\": %d}]",
+                        &batch, &length, &width, &in, &out),
+            5)
+      << call;
+  EXPECT_EQ(width, in);
+  EXPECT_EQ((std::set{batch, length, in, out}).size(), 4U);
+  EXPECT_NE(length % 16, 0);
+}
+
+TEST(Miner, TakesArgumentsFromTheReadmeAndMakesThemSmall) {
+  const TestRepository repository({
+      {"net.py", kImports + module("Net", "dim, depth, secret",
+                                   "assert secret * 3 == 1239\n        "
+                                   "self.f = nn.Sequential(*[nn.Linear(dim, dim) for _ in range(depth)])",
+                                   "x", "self.f(x)")},
+      {"README.md",
+       "```python\nimport torch\nfrom net import Net\nnet = Net(4096, depth=48, secret=400 + 13)\nnet(torch.randn(1, "
+       "7, 4096))\n```\n"},
+  });
+  EXPECT_THAT(repository.call("Net"),
+              AllOf(HasSubstr("\"depth\": 2, \"secret\": 413"), ContainsRegex("randn\\(2, 7, [0-9]{2}\\)")));
+}
+
+TEST(Miner, FollowsArgumentsThroughFactoriesAndOptions) {
+  const TestRepository repository({
+      {"net.py", kImports + module("Part", "", "pass", "x", "-x") +
+                     module("Net", "kind, flavour",
+                            "assert hash(flavour) == hash('mi' + 'nt')\n        self.f = kind()", "x", "self.f(x)") +
+                     "def build(a, b): return Net(a, b)\n"},
+      {"train.py",
+       "import net\nparser.add_argument('--taste', default='mint')\nargs = parser.parse_args()\nnet.build(net.Part, "
+       "args.taste)\n"},
+  });
+  EXPECT_THAT(repository.task("Net"),
+              AllOf(HasSubstr("{\"kind\": Part, \"flavour\": \"mint\"}"), HasSubstr("class Part")));
+}
+
+TEST(Miner, BuildsConfigObjectsFromTheirUseAndFromFiles) {
+  const TestRepository repository({
+      {"net.py", kImports + "def check(c): assert len(c.magic) == 5\n" +
+                     module("Net", "config", "check(config)\n        self.f = nn.Linear(config.hidden_size, 3)", "x",
+                            "self.f(x)")},
+      {"conf/base.yaml", "model:\n  magic: hello  # why not\n"},
+  });
+  EXPECT_THAT(repository.call("Net"),
+              AllOf(HasSubstr("types.SimpleNamespace(hidden_size="), HasSubstr("magic=\"hello\"")));
+}
+
+TEST(Miner, BuildsAnnotatedDataclasses) {
+  const TestRepository repository =
+      with_source("from dataclasses import dataclass\n@dataclass\nclass Settings:\n    dim: int = 2048\n" +
+                  module("Net", "s: Settings", "self.f = nn.Linear(s.dim, s.dim)", "x", "self.f(x)"));
+  EXPECT_THAT(repository.call("Net"), ContainsRegex("Settings\\(dim=[0-9]{2}\\)"));
+}
+
+TEST(Miner, LearnsAPartsInputsFromTheModelAroundIt) {
+  const TestRepository repository = with_source(
+      module("Part", "fn, split", "self.fn, self.split = fn, split", "x, table, scale=1",
+             "self.fn(x.view(-1, 7, self.split, 11)) * table['gain'][6] * scale") +
+      module("Whole", "", "self.f = nn.Linear(9, 77 * 3)\n        self.part = Part(nn.Linear(11, 13), 1 + len('ab'))",
+             "x", "self.part(self.f(x), {'gain': torch.arange(7.0)}, scale=2.5)"));
+  EXPECT_THAT(repository.call("Part"), AllOf(HasSubstr(", 231), {\"gain\": torch.randn(7)}, 2.5]"),
+                                             HasSubstr("{\"fn\": torch.nn.Linear(11, 13), \"split\": 3}")));
+}
+
+TEST(Miner, RepairsShapesFromErrors) {
+  EXPECT_THAT(call_of("", "self.c = nn.Conv2d(1, 4, 5)\n        self.f = nn.Linear(4 * 12 * 12, 10)", "x",
+                      "self.f(torch.max_pool2d(self.c(x), 2).flatten(1))"),
+              HasSubstr("torch.randn(2, 1, 28, 28)"));
+  EXPECT_THAT(call_of("", "self.c = nn.Conv2d(6, 4, 3)", "a, b", "self.c(torch.cat([a, b], 1))"),
+              ContainsRegex("randn\\(2, 3, .*randn\\(2, 3, "));
+  EXPECT_THAT(call_of("", "self.c = nn.Conv1d(13, 4, 3)", "x", "self.c(x.transpose(1, 2))"), HasSubstr(", 13)]"));
+}
+
+TEST(Miner, MakesTokensMasksAndLists) {
+  EXPECT_THAT(call_of("", "self.e = nn.Embedding(17, 8)", "src, mask", "self.e(src).masked_fill(mask[..., None], 0)"),
+              AllOf(HasSubstr("torch.randint(0, 17, "), HasSubstr("> 0.5")));
+  EXPECT_THAT(call_of("channels", "self.c = nn.ModuleList(nn.Conv2d(c, 4, 1) for c in channels)", "maps",
+                      "[c(m) for c, m in zip(self.c, maps, strict=True)]"),
+              HasSubstr("[torch.randn(2, "));
+}
+
+TEST(Miner, KeepsInputsWithinTheDomain) { EXPECT_THAT(call_of("", "pass", "x", "x.log()"), HasSubstr("torch.rand(")); }
+
+TEST(Miner, FindsTheArgumentsOfTorchsOwnBases) {
+  const TestRepository repository =
+      with_source("class Net(nn.Conv2d):\n    def forward(self, x): return super().forward(x).relu()\n");
+  EXPECT_THAT(repository.call("Net"), HasSubstr("\"kernel_size\": 3"));
+}
+
+TEST(Miner, ShrinksInputsToTheBudget) {
+  // 4.7 MFLOP for each pixel of each image, so that two images may have 31 pixels each.
+  EXPECT_THAT(call_of("", "self.c = nn.Conv2d(512, 512, 3, padding=1)", "x", "self.c(x)"),
+              ContainsRegex("randn\\(2, 512, [3-7], [3-9]\\)"));
+}
+
+TEST(Miner, GivesTheSameTextEveryTimeAndFromAnyThread) {
+  const std::string source =
+      module("Part", "", "pass", "x, y", "x @ y") +
+      module("Net", "dim", "self.f, self.p = nn.Linear(dim, dim), Part()", "x", "self.p(self.f(x), x.mT)");
+  const std::string expected = with_source(source).task("Part");
+  const TestRepository repository = with_source(source);
+  parallel_for(3, 3, [&](size_t) { EXPECT_EQ(repository.task("Part"), expected); });
+}
+
+TEST(Miner, AMissingPackageCostsOnlyTheCodeThatUsesIt) {
+  const TestRepository repository =
+      with_source("import absent_plots.pyplot as plt\n" + module("Net", "", "pass", "x", "-x") +
+                  "    def show(self) -> plt.Figure:\n        '''Draws.'''\n        return plt.figure()\n" +
+                  module("Needy", "", "pass", "x", "plt.f(x)"));
+  EXPECT_THAT(repository.task("Net"),
+              HasSubstr("'''Draws.'''\n        import absent_plots.pyplot as plt\n        return"));
+  EXPECT_EQ(repository.drop("Needy").reason, DropReason::MissingImport);
+  EXPECT_EQ(repository.drop("Needy").message, "absent_plots");
+}
+
+TEST(Miner, NamesTheReasonForEachFailure) {
+  const TestRepository repository = with_source(
+      "from .gone import helper\nBAD = 1 / 0\nclass Abstract(nn.Module): pass\n" +
+      module("Orphan", "", "pass", "x", "helper(x)") + module("Broken", "a=BAD", "pass", "x", "x") +
+      module("Cuda", "", "pass", "x", "x.cuda()") + module("Fussy", "", "raise ValueError('never')", "x", "x") +
+      module("Keyword", "", "pass", "x, *, mask", "x") + module("Unfit", "", "pass", "x", "x.no_such_method()") +
+      module("Silent", "", "pass", "x", "None") +
+      module("Uninitialised", "", "self.w = nn.Parameter(torch.empty(1))", "x", "x * self.w") +
+      module("Huge", "", "self.w = torch.empty(50_000, 50_000)", "x", "x"));
+  const std::tuple<const char*, DropReason, const char*> expected[] = {
+      {"Abstract", DropReason::NoForward, "forward"},          {"Orphan", DropReason::UnresolvedImport, ".gone"},
+      {"Broken", DropReason::ImportFailed, "BAD = 1 / 0"},     {"Cuda", DropReason::NeedsGpu, "x.cuda()"},
+      {"Fussy", DropReason::NoArguments, "ValueError: never"}, {"Keyword", DropReason::NoInputs, "`mask`"},
+      {"Unfit", DropReason::NoInputs, "no_such_method"},       {"Silent", DropReason::BadOutput, "NoneType"},
+      {"Uninitialised", DropReason::BadOutput, "not finite"},  {"Huge", DropReason::TooLarge, "too large"},
+  };
+  for (const auto& [name, reason, text] : expected) {
+    const Drop drop = repository.drop(name);
+    EXPECT_EQ(to_string(drop.reason), to_string(reason)) << name;
+    EXPECT_THAT(drop.message, HasSubstr(text)) << name;
+  }
+}
+
+TEST(Miner, AClassThatHangsOrCrashesCostsOnlyItself) {
+  const TestRepository repository = with_source("import os, time\n" + module("Part", "", "pass", "x", "-x") +
+                                                module("Hangs", "", "self.p = Part()", "x", "time.sleep(600)") +
+                                                module("Crashes", "", "self.p = Part()", "x", "os._exit(3)"));
+  EXPECT_EQ(repository.drop("Hangs", 1).reason, DropReason::Timeout);
+  EXPECT_EQ(repository.drop("Crashes").reason, DropReason::Crash);
+  EXPECT_TRUE(std::holds_alternative<Task>(shared_miner().make_task(repository.slice("Part"), 6)));
+}
+
+TEST(Miner, AClassThatExhaustsMemoryIsDropped) {
+  WorkerSettings settings = WorkerSettings::from_environment();
+  settings.memory_bytes = 600 << 20;
+  const TestRepository repository =
+      with_source("import time\n" + module("Net", "", "self.b = b'x' * (800 << 20); time.sleep(20)", "x", "x"));
+  EXPECT_EQ(std::get<Drop>(Miner(settings, shared_parser()).make_task(repository.slice("Net"), 60)).reason,
+            DropReason::OutOfMemory);
+}
+
+}  // namespace
+}  // namespace kettlecorn
