@@ -35,7 +35,7 @@ enum class Op : uint8_t {
   select,
   conjunction,
   disjunction,
-  adopt,  // turns an integer into a pointer to whichever tensor holds that address
+  adopt,  // turns an integer into a pointer to whichever tensor holds that address; `flag`: the reverse
 
   constant,  // `number`
   range,     // `number` + index

@@ -1,13 +1,21 @@
+from pathlib import Path
+
 import pytest
+import torch
+
+from kettlecorn import cpu
 
 
 @pytest.fixture(autouse=True)
 def executor():
-    import torch
-
-    import kettlecorn.cpu
-
     torch.manual_seed(0)
-    kettlecorn.cpu.enable(threads=1)
+    cpu.enable(threads=1)
     yield
-    kettlecorn.cpu.disable()
+    cpu.disable()
+
+
+@pytest.fixture(scope="session")
+def vector_sets():
+    """The values of KETTLECORN_VECTORS that this processor can run."""
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    return ["portable", *(name for name, flag in [("avx2", "avx2"), ("avx512", "avx512vl")] if flag in flags)]

@@ -8,6 +8,8 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler.compiler import IRSource, filter_traceback, make_backend
 from triton.runtime.errors import OutOfResources
 
+from kettlecorn.private_triton import float8
+
 TARGET = GPUTarget("cuda", 90, 32)
 MAX_SHARED_MEMORY = 227 * 1024
 MAX_THREADS = 1024
@@ -35,12 +37,12 @@ def source_from_file(path: str) -> Any:
     return source
 
 
-def _module(source: Any, options: Any, backend: Any) -> Any:
+def _module(source: Any, options: Any, backend: Any, **replaced: Any) -> Any:
     if isinstance(source, IRSource):
         return source.module
     # Outside debug mode the overflow checks are built, at some cost, and then thrown away.
     options = dataclasses.replace(options, sanitize_overflow=options.sanitize_overflow and options.debug)
-    functions = backend.get_codegen_implementation(options)
+    functions = backend.get_codegen_implementation(options) | replaced
     try:
         return source.make_ir(TARGET, options, functions, backend.get_module_map(), _context(backend))
     except Exception as error:
@@ -51,7 +53,8 @@ def _module(source: Any, options: Any, backend: Any) -> Any:
 def lower(source: Any, options: Any) -> tuple[str, str]:
     """The kernel's name, and its IR with calls inlined and with no block pointers or descriptors left."""
     backend = make_backend(TARGET)
-    module = backend.make_ttir(_module(source, options, backend), {}, options, _CAPABILITY_WITHOUT_DESCRIPTORS)
+    module = _module(source, options, backend, convert_custom_types=float8.convert)
+    module = backend.make_ttir(module, {}, options, _CAPABILITY_WITHOUT_DESCRIPTORS)
     manager = ir.pass_manager(module.context)
     passes.common.add_licm(manager)
     manager.run(module, "hoist")

@@ -5,9 +5,8 @@ namespace kettlecorn::executor {
 namespace {
 
 Operand to_address(Decoder& d, const Operand& pointer) {
-  const Operand tagged = pointer.as(Scalar::i64);
   d.require(pointer.type.is_pointer(), "its operand is not a pointer");
-  return d.lanes("andi", Scalar::i64, {tagged, d.constant(tagged.type, kAddressMask)});
+  return d.compute({.op = Op::adopt, .flag = true}, pointer.type.with(Scalar::i64), {pointer});
 }
 
 Operand to_pointer(Decoder& d, const Operand& address, const Type& type) {

@@ -187,7 +187,7 @@ void Machine::other_instruction(const Instruction& in) {
       const auto* addresses = space.stored<uint64_t>(from);
       values[in.out].set_dense(from.varying);
       std::transform(addresses, addresses + lane_count(from.varying), values[in.out].elements<uint64_t>(),
-                     [&](uint64_t address) { return worker.memory.adopt(address); });
+                     [&](uint64_t address) { return in.flag ? worker.memory.address_of(address) : worker.memory.adopt(address); });
       return;
     }
     case Op::constant:

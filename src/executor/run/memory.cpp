@@ -36,7 +36,8 @@ Memory::Memory(std::span<const Argument> arguments, bool several_programs) : tra
 
 uint64_t Memory::adopt(uint64_t address) const {
   const Tensor* best = nullptr;
-  uint64_t adopted = address & kAddressMask;
+  // Any other number is kept, for a kernel that only passes it on, unless it would be taken for a tagged pointer.
+  uint64_t adopted = origin_of(address) == nullptr ? address : 0;
   for (const Tensor& tensor : tensors_) {
     const uint64_t pointer = (tensor.begin & ~kAddressMask) + address;
     if (address > kAddressMask || pointer < tensor.begin || pointer >= tensor.end) continue;
@@ -44,7 +45,7 @@ uint64_t Memory::adopt(uint64_t address) const {
     best = &tensor;
     adopted = pointer;
   }
-  return address > kAddressMask ? 0 : adopted;
+  return adopted;
 }
 
 Owner* Memory::make_owners(Allocation& allocation) {
