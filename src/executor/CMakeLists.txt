@@ -1,6 +1,7 @@
 file(GLOB_RECURSE EXECUTOR_SOURCES CONFIGURE_DEPENDS *.cpp)
-file(GLOB HOT_SOURCES CONFIGURE_DEPENDS lanes/*.cpp run/*.cpp shadow.cpp)
-list(FILTER HOT_SOURCES EXCLUDE REGEX "(reports|library|dispatch).cpp$")
+file(GLOB COLD_SOURCES CONFIGURE_DEPENDS ir/*.cpp decode/*.cpp flow.cpp c_api.cpp run/reports.cpp lanes/library.cpp)
+set(HOT_SOURCES ${EXECUTOR_SOURCES})
+list(REMOVE_ITEM HOT_SOURCES ${COLD_SOURCES})
 
 # Each operation rounds on its own, as the IR says. The other two flags let loops over floats become vector code.
 set(EXECUTOR_OPTIONS -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
@@ -22,5 +23,30 @@ add_library(kettlecorn_executor OBJECT ${EXECUTOR_SOURCES})
 target_compile_definitions(kettlecorn_executor PRIVATE ${EXECUTOR_DEFINITIONS})
 target_link_libraries(kettlecorn_executor PUBLIC ${EXECUTOR_LIBRARIES})
 # Parsing and decoding take little of the time, and would take most of the build's at -O3.
-set_source_files_properties(${HOT_SOURCES} PROPERTIES COMPILE_FLAGS -O3)
+set_source_files_properties(${HOT_SOURCES} PROPERTIES COMPILE_FLAGS
+                            $<$<STREQUAL:$<TARGET_PROPERTY:NAME>,kettlecorn_executor>:-O3>)
 target_compile_options(kettlecorn_executor PRIVATE ${EXECUTOR_OPTIONS})
+
+# Two builds for finding our own memory errors. Neither is part of `all`.
+function(add_checked_executable name sanitizers)
+  set(sources ${EXECUTOR_SOURCES})
+  list(FILTER sources EXCLUDE REGEX "/c_api.cpp$")
+  add_executable(${name} EXCLUDE_FROM_ALL ${sources} ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_definitions(${name} PRIVATE ${EXECUTOR_DEFINITIONS} _GLIBCXX_ASSERTIONS)
+  target_compile_options(${name} PRIVATE ${EXECUTOR_OPTIONS} -fsanitize=${sanitizers} -fno-sanitize-recover=all -g1)
+  target_link_options(${name} PRIVATE -fsanitize=${sanitizers})
+  target_link_libraries(${name} PRIVATE ${EXECUTOR_LIBRARIES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+if(KETTLECORN_TESTS)
+  find_package(GTest REQUIRED)
+  file(GLOB EXECUTOR_TESTS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/executor/*_test.cpp)
+  add_checked_executable(executor_sanitized address,undefined ${EXECUTOR_TESTS})
+  target_compile_options(executor_sanitized PRIVATE -O0)
+  target_link_libraries(executor_sanitized PRIVATE GTest::gmock GTest::gtest_main)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_checked_executable(executor_fuzzer fuzzer,address,undefined ${PROJECT_SOURCE_DIR}/tests/executor/fuzzer.cpp)
+endif()

@@ -21,7 +21,7 @@ struct Kernel {
 
 const char* reply(const Json& value) {
   thread_local std::string text;
-  text = value.dump(-1, ' ', true, Json::error_handler_t::replace);
+  text = dump_json(value);
   return text.c_str();
 }
 
@@ -86,10 +86,11 @@ KC_EXPORT const char* kc_kernel_decode(void* handle, bool* adopts_addresses) {
 }
 
 KC_EXPORT const char* kc_kernel_launch(void* kernel, Argument* arguments, size_t count, int32_t x, int32_t y, int32_t z,
-                                       int32_t threads, double patience_seconds) {
+                                       int32_t threads, double patience_seconds, bool (*should_stop)()) {
   static_assert(sizeof(Argument) == 8 * sizeof(uint64_t));
   return guarded([&] {
-    launch(static_cast<Kernel*>(kernel)->program.value(), {arguments, count}, {{x, y, z}, threads, patience_seconds});
+    launch(static_cast<Kernel*>(kernel)->program.value(), {arguments, count},
+           {{x, y, z}, threads, patience_seconds, should_stop});
   });
 }
 

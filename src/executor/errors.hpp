@@ -31,6 +31,12 @@ class Unsupported : public std::runtime_error {
   SourceLine where;
 };
 
+// The caller asked for a launch to stop.
+class Interrupted : public std::runtime_error {
+ public:
+  Interrupted() : std::runtime_error("the launch was interrupted") {}
+};
+
 enum class FaultKind : uint8_t { out_of_bounds, uninitialised, race, endless, assertion };
 
 // The place in a launch at which something happened.

@@ -29,6 +29,7 @@ class Launch {
 
   void run() {
     Worker& first = add_worker();
+    first.should_stop = options_.should_stop;
     guarded(first, [&](std::unique_ptr<Machine>& machine) {
       program_.communicates ? take_turns(first, machine) : lead(*machine);
     });

@@ -21,11 +21,12 @@ struct Argument {
 struct LaunchOptions {
   ProgramId grid{1, 1, 1};
   int32_t threads = 1;
-  double patience_seconds = 20;  // of processor time, for a `while` that is not provably stuck
+  double patience_seconds = 20;     // of processor time, for a `while` that is not provably stuck
+  bool (*should_stop)() = nullptr;  // asked now and then, on the calling thread
 };
 
 // Runs every program of the grid. Arguments beyond the kernel's parameters are further tensors that a pointer made
-// from an integer may reach. Throws Fault or InvalidKernel.
+// from an integer may reach. Throws Fault, InvalidKernel or Interrupted.
 void launch(const Program& program, std::span<Argument> arguments, const LaunchOptions& options);
 
 }  // namespace kettlecorn::executor

@@ -102,7 +102,7 @@ struct Instruction {
   uint8_t arity = 0;
   bool flag = false;
   Register out = kNoRegister;
-  std::array<Register, kMaxOperands> in{kNoRegister, kNoRegister, kNoRegister, kNoRegister};
+  std::array<Register, kMaxOperands> in{};  // 0 beyond `arity`
   LaneFunction lanes = nullptr;
   int64_t number = 0;
   uint32_t line = 0;  // into Program::lines

@@ -35,6 +35,10 @@ class Shadow {
   void check(const std::byte* first, size_t width, std::span<const int64_t> sizes, std::span<const int64_t> strides);
 
   bool is_active() const { return states_.load(std::memory_order_acquire) != nullptr; }
+  // One state for each element, or null if there is no garbage or the elements have another size.
+  State* element_states(size_t bytes) {
+    return bytes == size_t{1} << shift_ ? states_.load(std::memory_order_acquire) : nullptr;
+  }
   bool may_hold_garbage(const std::byte* begin, size_t bytes) const;
   State state_of(const std::byte* element, size_t bytes) const;
   void mark_clean(const std::byte* begin, size_t bytes);

@@ -46,7 +46,12 @@ OPERATIONS = [
     ("e", "e", "tl.sort({0}, 1)", "{0}.sort(2).values"),
     ("e", "ee", "tl.maximum({0}, -{1})", "torch.maximum({0}, -{1})"),
     ("e", "e", "tl.floor({0}) - tl.ceil({0} * 0.5)", "{0}.floor() - ({0} * 0.5).ceil()"),
-    ("e", "ee", "({0}.to(tl.float16) * {1}.to(tl.float16)).to(tl.float32) / 4", "({0}.half() * {1}.half()).float() / 4"),
+    (
+        "e",
+        "ee",
+        "({0}.to(tl.float16) * {1}.to(tl.float16)).to(tl.float32) / 4",
+        "({0}.half() * {1}.half()).float() / 4",
+    ),
     ("e", "e", "{0}.to(tl.bfloat16).to(tl.float32)", "{0}.bfloat16().float()"),
     ("e", "e", "{0}.to(tl.float8e5).to(tl.float32)", "{0}.to(torch.float8_e5m2).float()"),
     ("e", "e", "{0}.to(tl.float8e4nv).to(tl.float32)", "{0}.clamp(-448, 448).to(torch.float8_e4m3fn).float()"),

@@ -1,6 +1,7 @@
 """The executor as a kernel's author meets it."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -113,6 +114,24 @@ def test_a_tensor_without_memory_is_refused():
     x = torch.zeros(8, device="meta")
     with pytest.raises(ValueError, match="argument 0 is on meta"):
         add[(1,)](x, x, x, 8, BLOCK=8)
+
+
+def test_a_signal_stops_a_long_launch():
+    @triton.jit
+    def kernel(out, rounds):
+        for i in range(rounds):
+            tl.store(out, i)
+
+    out = torch.zeros(1, dtype=torch.int64)
+    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        kernel.warmup(out, 2**62, grid=(1,))
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+        with pytest.raises(KeyboardInterrupt):
+            kernel[(1,)](out, 2**62)
+    finally:
+        signal.signal(signal.SIGVTALRM, previous)
+    assert out > 0
 
 
 WARM_UP = """

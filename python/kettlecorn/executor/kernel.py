@@ -105,9 +105,11 @@ class Kernel:
             raise ValueError(f"the grid {(x, y, z)} is larger than CUDA allows")
         threads = settings.threads or torch.get_num_threads()
         address, count = words.buffer_info()
-        binding.check(
-            binding.library().kc_kernel_launch(
-                self._handle, address, count // _WORDS, x, y, z, threads, settings.patience
-            )
+        signals = binding.Signals()
+        failure = binding.library().kc_kernel_launch(
+            self._handle, address, count // _WORDS, x, y, z, threads, settings.patience, signals.should_stop
         )
+        if signals.raised:
+            raise signals.raised.pop()
+        binding.check(failure)
         return words[_WORDS - 1 : len(arguments) * _WORDS : _WORDS].tolist()

@@ -15,6 +15,7 @@ constexpr Routines compiled_routines(const char* name) {
           table(kIntegerEntries),
           table(kRealEntries),
           table(kConversionEntries),
+          fill,
           generate,
           copy_strided,
           gather,

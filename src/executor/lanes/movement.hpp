@@ -33,6 +33,13 @@ void for_each_row(const int64_t* steps, int low, int bits, F&& visit) {
   }
 }
 
+inline void fill(void* out, const void* element, size_t count, int width) {
+  with_width(width, [&]<class T>(T) {
+    const T value = read<T>(element);
+    for (size_t i = 0; i < count; ++i) static_cast<T*>(out)[i] = value;
+  });
+}
+
 template <class T>
 void generate_as(T* out, int64_t base, const int64_t* steps, int bits) {
   out[0] = static_cast<T>(base);
@@ -52,20 +59,19 @@ inline void generate(void* out, int64_t base, const int64_t* steps, int bits, in
   with_width(width, [&]<class T>(T) { generate_as(static_cast<T*>(out), base, steps, bits); });
 }
 
-// Copies runs of 2^low lanes whose elements lie `Stride` elements apart.
+// Copies runs of 2^low lanes that are contiguous (Stride 1) or repeat one element (Stride 0).
 template <class T, size_t Stride>
 void copy_runs(T* __restrict out, const std::byte* first, const int64_t* steps, int low, int bits) {
   for_each_row(steps, low, bits, [&](size_t row, int64_t offset) {
     for (size_t chunk = 0; chunk < size_t{1} << low; chunk += kChunk) {
       T* __restrict to = out + (row << low) + chunk;
       const std::byte* from = first + offset + chunk * Stride * sizeof(T);
-      if constexpr (Stride == 1) {
-        __builtin_memcpy(to, from, kChunk * sizeof(T));
-      } else {
-        T lanes[kChunk];
-        for (size_t i = 0; i < kChunk; ++i) lanes[i] = read<T>(from + i * Stride * sizeof(T));
-        __builtin_memcpy(to, lanes, sizeof lanes);
-      }
+      using Chunk = typename Vector<T, kChunk * sizeof(T)>::Type;
+      Chunk lanes{};
+      if constexpr (Stride == 1) __builtin_memcpy(&lanes, from, sizeof lanes);
+      if constexpr (Stride == 0) lanes += read<T>(from);
+      __builtin_memcpy(to, &lanes, sizeof lanes);
+      __asm__ volatile("");  // keeps the compiler from turning a short row into a call of memcpy
     }
   });
 }

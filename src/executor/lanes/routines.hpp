@@ -49,6 +49,7 @@ enum class Accumulator : uint8_t { f32, f64, i32 };
 struct Routines {
   const char* name;
   LaneTable integer, real, conversion;
+  void (*fill)(void* out, const void* element, size_t count, int width);
   void (*generate)(void* out, int64_t base, const int64_t* steps, int bits, int width);
   void (*copy_strided)(void* out, const std::byte* first, const int64_t* steps, int bits, int width);
   void (*gather)(void* out, const uint64_t* addresses, const uint8_t* mask, size_t count, int width);

@@ -85,7 +85,7 @@ void interleave(const Workspace& space, const Instruction& in, Value* file) {
 
 void extract(const Workspace& space, const Instruction& in, Value* file, uint32_t lane) {
   Value& from = file[in.in[0]];
-  std::memcpy(file[in.out].data, space.stored(from) + stored_position(lane, from.varying) * from.width, from.width);
+  copy_element(file[in.out].data, space.stored(from) + stored_position(lane, from.varying) * from.width, from.width);
 }
 
 void insert(const Workspace& space, const Instruction& in, Value* file, uint32_t lane) {
@@ -94,7 +94,7 @@ void insert(const Workspace& space, const Instruction& in, Value* file, uint32_t
     std::memcpy(out.data, space.view(out, all_bits(in.bits), 0), size_t{out.width} << in.bits);
     out.set_dense(all_bits(in.bits));
   }
-  std::memcpy(out.data + size_t{lane} * out.width, file[in.in[0]].data, out.width);
+  copy_element(out.data + size_t{lane} * out.width, file[in.in[0]].data, out.width);
 }
 
 // An index out of range gives an unspecified element on a GPU, and a kernel may go on to discard it.
@@ -106,7 +106,7 @@ void gather(const Workspace& space, const Instruction& in, Value* file, Value& i
   for (size_t lane = 0; lane < size_t{1} << in.bits; ++lane) {
     const size_t row = (lane >> (in.axis.low + in.axis.bits) << length_bits) + (picks[lane] & all_bits(length_bits));
     const size_t source = (row << in.axis.low) + (lane & all_bits(in.axis.low));
-    std::memcpy(out.data + lane * out.width, from + source * out.width, out.width);
+    copy_element(out.data + lane * out.width, from + source * out.width, out.width);
   }
   out.set_dense(all_bits(in.bits));
 }

@@ -73,8 +73,7 @@ bool try_scalar(Machine& machine, Value& out, const Value& pointer) {
   const Tensor* tensor = machine.worker.memory.holding(address, address, out.width);
   if (tensor == nullptr || tensor->allocation->is_watched()) return false;
   out.set_dense(0);
-  out.width == 4 ? std::memcpy(out.data, host_address(address), 4)
-                 : std::memcpy(out.data, host_address(address), out.width);
+  copy_element(out.data, host_address(address), out.width);
   return true;
 }
 

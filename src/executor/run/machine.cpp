@@ -113,6 +113,7 @@ void Machine::start(uint64_t program_number) {
   control_taint = 0;
   paused_ = nullptr;
   worker.rounds = 0;
+  worker.tick();
 }
 
 void Machine::begin_tainting() {
@@ -136,6 +137,14 @@ Machine::Status Machine::resume() {
 }
 
 void Machine::elementwise(const Instruction& in) const {
+  Value& first = values[in.in[0]];
+  Value& last = values[in.in[in.arity - 1]];
+  const uint32_t varied = first.varying | last.varying;
+  if (in.arity <= 2 && (first.varying == last.varying || lane_count(varied) <= kStretch)) {
+    const std::array<const void*, 2> pair{space.view(first, varied, 0), space.view(last, varied, 1)};
+    values[in.out].set_dense(varied);
+    return in.lanes(values[in.out].data, pair.data(), lane_count(varied));
+  }
   std::array<Value*, kMaxOperands> operands{};
   for (size_t i = 0; i < in.arity; ++i) operands[i] = &values[in.in[i]];
   space.map(in.lanes, values[in.out], {operands.data(), in.arity});
@@ -186,8 +195,9 @@ void Machine::other_instruction(const Instruction& in) {
       Value& from = values[in.in[0]];
       const auto* addresses = space.stored<uint64_t>(from);
       values[in.out].set_dense(from.varying);
-      std::transform(addresses, addresses + lane_count(from.varying), values[in.out].elements<uint64_t>(),
-                     [&](uint64_t address) { return in.flag ? worker.memory.address_of(address) : worker.memory.adopt(address); });
+      std::transform(
+          addresses, addresses + lane_count(from.varying), values[in.out].elements<uint64_t>(),
+          [&](uint64_t address) { return in.flag ? worker.memory.address_of(address) : worker.memory.adopt(address); });
       return;
     }
     case Op::constant:
@@ -256,8 +266,8 @@ Machine::Status Machine::run(const Instruction* code, const Instruction* next) {
     }
     switch (in.op) {
       case Op::scalar: {
-        std::array<const void*, kMaxOperands> operands;  // NOLINT(*-member-init)
-        for (size_t i = 0; i < in.arity; ++i) operands[i] = file[in.in[i]].data;
+        const std::array<const void*, kMaxOperands> operands{file[in.in[0]].data, file[in.in[1]].data,
+                                                             file[in.in[2]].data, file[in.in[3]].data};
         in.lanes(file[in.out].data, operands.data(), 1);
         break;
       }
@@ -307,6 +317,7 @@ Machine::Status Machine::run(const Instruction* code, const Instruction* next) {
         }
         break;
       case Op::loop_next: {
+        worker.tick();
         Value& counter = file[in.in[0]];
         const uint64_t step = zero_extended(first_lane(file[in.in[2]]), counter.width);
         if (distance_left(in, file) > step) next = code + in.number;
@@ -314,6 +325,7 @@ Machine::Status Machine::run(const Instruction* code, const Instruction* next) {
         break;
       }
       case Op::repeat:
+        worker.tick();
         paused_ = &in;
         if (is_stalled(in)) return Status::waiting;
         if (in.flag && worker.rounds % kRoundsPerTurn == 0 && synchronised) return Status::busy;

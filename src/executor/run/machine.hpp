@@ -27,6 +27,13 @@ struct Worker {
   uint64_t changes = 0;      // grows whenever a kernel with a `while` changes memory
   uint64_t rounds = 0;       // of `while` loops, since a program last began or ended
   double waiting_since = 0;
+  bool (*should_stop)() = nullptr;
+  uint32_t ticks = 0;
+
+  // Called for each program and each round of a loop.
+  void tick() {
+    if (++ticks % 4096 == 0 && should_stop != nullptr && should_stop()) throw Interrupted();
+  }
 };
 
 // A register file with its buffers.

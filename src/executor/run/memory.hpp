@@ -55,7 +55,9 @@ class Memory {
   }
 
   uint64_t adopt(uint64_t address) const;  // tags an address with the largest tensor that holds it
-  uint64_t address_of(uint64_t pointer) const { return origin_of(pointer) != nullptr ? pointer & kAddressMask : pointer; }
+  uint64_t address_of(uint64_t pointer) const {
+    return origin_of(pointer) != nullptr ? pointer & kAddressMask : pointer;
+  }
   uint64_t pointer_for(size_t argument) const { return tensors_[argument].first; }
   std::span<const Tensor> tensors() const { return tensors_; }
   bool tracks_owners() const { return tracks_owners_; }

@@ -1,12 +1,6 @@
 #include "executor/run/value.hpp"
 
 namespace kettlecorn::executor {
-namespace {
-
-// A uniform operand is expanded to this many lanes only, and used again for each such stretch.
-constexpr int kStretchBits = 8;
-
-}  // namespace
 
 size_t stored_position(uint32_t index, uint32_t space) {
   size_t position = 0;
@@ -23,6 +17,7 @@ int packed_steps(const Value& value, uint32_t space, Steps& steps) {
 }
 
 void Workspace::expand(const Value& value, uint32_t space, std::byte* to) const {
+  if (value.is_uniform()) return routines->fill(to, value.data, lane_count(space), value.width);
   Steps steps;
   if (value.linear) {
     const int count = packed_steps(value, space, steps);
@@ -52,18 +47,18 @@ void Workspace::map(LaneFunction function, Value& out, std::span<Value* const> o
     any_uniform |= operand->is_uniform();
   }
   const size_t count = lane_count(space);
-  const bool in_stretches = any_uniform && count > size_t{1} << kStretchBits;
+  const bool in_stretches = any_uniform && count > kStretch;
   std::array<const void*, kMaxOperands> in{};
   for (size_t i = 0; i < operands.size(); ++i) {
-    in[i] = view(*operands[i], in_stretches && operands[i]->is_uniform() ? all_bits(kStretchBits) : space, i);
+    in[i] = view(*operands[i], in_stretches && operands[i]->is_uniform() ? kStretch - 1 : space, i);
   }
   out.set_dense(space);
   if (!in_stretches) return function(out.data, in.data(), count);
-  for (size_t at = 0; at < count; at += size_t{1} << kStretchBits) {
-    function(out.data + at * out.width, in.data(), size_t{1} << kStretchBits);
+  for (size_t at = 0; at < count; at += kStretch) {
+    function(out.data + at * out.width, in.data(), kStretch);
     for (size_t i = 0; i < operands.size(); ++i) {
       if (operands[i]->is_uniform()) continue;
-      in[i] = static_cast<const std::byte*>(in[i]) + (size_t{operands[i]->width} << kStretchBits);
+      in[i] = static_cast<const std::byte*>(in[i]) + operands[i]->width * kStretch;
     }
   }
 }
@@ -81,7 +76,7 @@ void copy(Value& to, const Value& from) {
     to.base = from.base;
     to.steps = from.steps;
   } else if (from.is_uniform()) {
-    std::memcpy(to.data, from.data, sizeof(uint64_t));
+    copy_element(to.data, from.data, from.width);
   } else {
     std::memcpy(to.data, from.data, lane_count(from.varying) * from.width);
   }

@@ -60,6 +60,19 @@ inline uint64_t zero_extended(int64_t number, int width) {
   return static_cast<uint64_t>(number) & (~uint64_t{0} >> (64 - 8 * width));
 }
 
+// Calls body(T{}) with the unsigned integer type of that many bytes.
+template <class Body>
+void with_element_type(size_t width, Body&& body) {
+  if (width == 4) return body(uint32_t{});
+  if (width == 8) return body(uint64_t{});
+  return width == 2 ? body(uint16_t{}) : body(uint8_t{});
+}
+
+// Much quicker than a memcpy of unknown length.
+inline void copy_element(std::byte* to, const std::byte* from, size_t width) {
+  with_element_type(width, [&]<class T>(T) { std::memcpy(to, from, sizeof(T)); });
+}
+
 // The integer in lane 0 of an affine value.
 inline int64_t first_lane(const Value& value) {
   if (value.linear) return value.base;
@@ -80,6 +93,9 @@ size_t stored_position(uint32_t index, uint32_t space);
 
 // The steps of an affine value along the bits of `space`, packed together. Returns how many there are.
 int packed_steps(const Value& value, uint32_t space, Steps& steps);
+
+// A uniform operand is expanded to this many lanes only, and used again for each such stretch.
+constexpr uint32_t kStretch = 256;
 
 // Room to expand operands in, and the routines that do it.
 struct Workspace {

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+
+#include "executor/run/access.hpp"
+
+// The accounts that stores and atomics both keep.
+namespace kettlecorn::executor {
+
+// Notes `count` elements written somewhere from `low` to `high`.
+inline void tally_write(const Access& access, const Tensor& tensor, AddressRange range, size_t count) {
+  Tally& tally = access.machine.worker.tallies[tensor.index];
+  tally.bytes += count * access.width;
+  tally.low = std::min(tally.low, range.low);
+  tally.high = std::max(tally.high, range.high + access.width);
+  tally.last_program = access.machine.number;
+  tally.last_line = access.in.line;
+}
+
+inline void tally_write(const Access& access, const Run& run) {
+  tally_write(access, run.tensor, {run.pointer, run.pointer + (run.count - 1) * access.width}, run.count);
+}
+
+// Null where races are not looked for: in a launch of one program, and in writes to parts of an element.
+inline Owner* owners_for(const Access& access, const Tensor& tensor) {
+  Memory& memory = access.machine.worker.memory;
+  if (!memory.tracks_owners() || access.width >> tensor.allocation->shift == 0) return nullptr;
+  return memory.owners_of(*tensor.allocation);
+}
+
+// The taints of the lanes that are written, in scratch buffer 3, or null if all are clean.
+inline const uint8_t* written_taints(const Access& access) {
+  Machine& machine = access.machine;
+  if (machine.taints == nullptr || machine.spare_taints[0].is_zero()) return nullptr;
+  return machine.space.view<uint8_t>(machine.spare_taints[0], access.varied, 3);
+}
+
+// Accounts for a tainted lane that is about to be written.
+inline void write_tainted(const Access& access, const Tensor& tensor, std::byte* to, uint8_t taint, bool changes) {
+  const Machine& machine = access.machine;
+  const Cause& cause = machine.causes[taint - 1];
+  if (cause.race && changes && !machine.synchronised) throw race_fault(machine.site(*cause.reader), *cause.race);
+  if (!cause.race && tensor.allocation->shadow != nullptr) {
+    tensor.allocation->shadow->mark_derived(to, access.width, cause.source);
+  }
+}
+
+// For scattered lanes that all fall in one tensor: checks and tallies them at once, and returns that tensor.
+inline const Tensor* accept_scatter(Access& access) {
+  if (access.has_rows()) return nullptr;
+  const size_t lanes = lane_count(access.varied);
+  const AddressRange range = access.machine.space.routines->address_range(access.addresses(), access.mask, lanes);
+  const Tensor* tensor = access.machine.worker.memory.holding(range.low, range.high, access.width);
+  if (tensor == nullptr || size_t{1} << tensor->allocation->shift != access.width) return nullptr;
+  uint32_t active = access.mask == nullptr ? lanes : 0;
+  for (size_t lane = 0; access.mask != nullptr && lane < lanes; ++lane) active += access.mask[lane];
+  tally_write(access, *tensor, range, active);
+  return tensor;
+}
+
+}  // namespace kettlecorn::executor
