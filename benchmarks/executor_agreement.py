@@ -22,9 +22,8 @@ import pyarrow.parquet
 import torch
 import triton
 import triton.language as tl
-from triton.language.extra.cuda import libdevice
-
 from kettlecorn import cpu
+from triton.language.extra.cuda import libdevice
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from executor.random_kernels import generate

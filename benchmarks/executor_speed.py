@@ -3,10 +3,11 @@
     python benchmarks/executor_speed.py [KERNEL...]
 
 The executor's time includes all its checks: poisoning the output, the launch, and looking for unwritten elements.
-Each figure is the least processor time of several runs, and every result is first compared with PyTorch's.
+Each figure is the least processor time of the runs that fit in a second, and every result is compared with PyTorch's.
 """
 
 import argparse
+import concurrent.futures
 import json
 import os
 import re
@@ -21,18 +22,20 @@ import torch
 from executor_kernels import CASES, Case
 
 SIDE = 1000
+Hook = Callable[[torch.Tensor], object]
 
 
 def best_seconds(work: Callable[[], object], budget: float) -> float:
     times: list[float] = []
-    while len(times) < 2 or sum(times) < budget:
+    while sum(times) < budget:
         start = time.thread_time()
         work()
         times.append(time.thread_time() - start)
     return min(times)
 
 
-def checked_run(case: Case, prepare: Callable[[torch.Tensor], object], finish: Callable[[torch.Tensor], object]):
+def timed(make: Callable[[int], Case], prepare: Hook, finish: Hook) -> float:
+    case = make(SIDE)
     expected = case.eager()
     out = torch.zeros_like(expected)
 
@@ -41,9 +44,22 @@ def checked_run(case: Case, prepare: Callable[[torch.Tensor], object], finish: C
         case.launch(out)
         finish(out)
 
-    run()
+    small = make(SIDE // 20)
+    small.launch(torch.zeros_like(small.eager()))  # pays for imports
+    seconds = best_seconds(run, 1.0)
     torch.testing.assert_close(out, expected, rtol=1e-2, atol=1e-2 * expected.float().std().item())
-    return run
+    return seconds
+
+
+def interpreted_seconds(names: list[str]) -> list[float]:
+    """Triton chooses its interpreter on import, so that runs in other processes: one for every two cores."""
+    environment = os.environ | {"TRITON_INTERPRET": "1", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    count = min(len(names), max(1, len(os.sched_getaffinity(0)) // 2))
+    commands = [[sys.executable, __file__, *names[first::count]] for first in range(count)]
+    with concurrent.futures.ThreadPoolExecutor(count) as pool:
+        replies = pool.map(lambda command: json.loads(subprocess.check_output(command, env=environment)), commands)
+        seconds = {name: value for reply in replies for name, value in reply.items()}
+    return [seconds[name] for name in names]
 
 
 def status_bytes(field: str) -> int:
@@ -90,10 +106,9 @@ def main() -> None:
     torch.manual_seed(0)
 
     if os.environ.get("TRITON_INTERPRET") == "1":
-        print(json.dumps([best_seconds(checked_run(known[name](SIDE), id, id), 0.5) for name in names]))
+        print(json.dumps({name: timed(known[name], id, id) for name in names}))
         return
-    environment = os.environ | {"TRITON_INTERPRET": "1", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    interpreted = json.loads(subprocess.check_output([sys.executable, __file__, *names], env=environment))
+    interpreted = interpreted_seconds(names)
 
     from kettlecorn import cpu
 
@@ -103,9 +118,8 @@ def main() -> None:
     print(f"{'kernel':<14}{'interpreter':>13}{'executor':>11}{'eager':>11}{'faster':>9}{'of eager':>10}{'memory':>8}")
     speedups, slowdowns = [], []
     for name, slow, extra in zip(names, interpreted, memory, strict=True):
-        case = known[name](SIDE)
-        ours = best_seconds(checked_run(case, cpu.mark_uninitialised, cpu.check_initialised), 0.5)
-        eager = best_seconds(case.eager, 0.3)
+        ours = timed(known[name], cpu.mark_uninitialised, cpu.check_initialised)
+        eager = best_seconds(known[name](SIDE).eager, 1.0)
         speedups.append(slow / ours)
         slowdowns.append(ours / eager)
         times = f"{slow * 1e3:>10.0f} ms{ours * 1e3:>8.2f} ms{eager * 1e3:>8.2f} ms"

@@ -21,8 +21,7 @@ Argument tensor_argument(std::vector<T>& elements, Shadow* shadow = nullptr) {
 
 // Takes any text through the parser, the flow analysis, the decoder and a launch. Whatever the text, it must end in
 // one of the executor's own errors or in none.
-inline Ending exercise(std::string_view text, const Routines& routines) {
-  constexpr size_t kElements = 4096;
+inline Ending exercise(std::string_view text, const Routines& routines, size_t elements) {
   constexpr int kWidestRun = 14;  // wider blocks only make it slow
   try {
     const Module module = parse_module(text);
@@ -31,12 +30,12 @@ inline Ending exercise(std::string_view text, const Routines& routines) {
     if (program.widest > kWidestRun || program.prints || program.parameter_types.size() > 32)
       return Ending::unsupported;
 
-    std::vector<std::vector<uint32_t>> tensors(program.parameter_types.size(), std::vector<uint32_t>(kElements, 3));
+    std::vector<std::vector<uint32_t>> tensors(program.parameter_types.size(), std::vector<uint32_t>(elements, 3));
     std::vector<std::unique_ptr<Shadow>> shadows;
     std::vector<Argument> arguments;
     for (std::vector<uint32_t>& tensor : tensors) {
       auto* bytes = reinterpret_cast<std::byte*>(tensor.data());
-      shadows.push_back(std::make_unique<Shadow>(bytes, kElements * sizeof(uint32_t), sizeof(uint32_t)));
+      shadows.push_back(std::make_unique<Shadow>(bytes, elements * sizeof(uint32_t), sizeof(uint32_t)));
       shadows.back()->mark_unwritten(bytes + 40, 8);
       const bool is_pointer = program.parameter_types[arguments.size()].is_pointer();
       arguments.push_back(is_pointer ? tensor_argument(tensor, shadows.back().get()) : Argument{.value = 13});

@@ -2,6 +2,6 @@
 
 // libFuzzer's entry point. docs/executor.md says how to build and run it.
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {  // NOLINT(readability-identifier-naming)
-  kettlecorn::executor::exercise({data, size}, kettlecorn::executor::default_routines());
+  kettlecorn::executor::exercise({data, size}, kettlecorn::executor::default_routines(), 4096);
   return 0;
 }

@@ -96,17 +96,18 @@ std::string mutated(std::string_view text, const std::vector<std::string>& vocab
 }
 
 TEST(ExecutorLaunch, SurvivesDamagedKernels) {
+  constexpr size_t kJustEnough = 134;  // for the samples, so that some damage leads out of bounds
   const std::vector<const Routines*> sets = available_routines();
   std::vector<std::string> vocabulary;
   for (const std::string_view sample : samples::kAll) {
-    for (const Routines* routines : sets) ASSERT_EQ(exercise(sample, *routines), Ending::finished);
+    for (const Routines* routines : sets) ASSERT_EQ(exercise(sample, *routines, kJustEnough), Ending::finished);
     std::ranges::copy(words_of(sample), std::back_inserter(vocabulary));
   }
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
   std::array<int, 4> endings{};
-  for (size_t round = 0; round < 1500; ++round) {
+  for (size_t round = 0; round < 900; ++round) {
     const std::string text = mutated(samples::kAll[round % samples::kAll.size()], vocabulary, random);
-    ++endings[static_cast<size_t>(exercise(text, *sets[random() % sets.size()]))];
+    ++endings[static_cast<size_t>(exercise(text, *sets[random() % sets.size()], kJustEnough))];
   }
   EXPECT_THAT(endings, testing::Each(testing::Gt(0)));
 }

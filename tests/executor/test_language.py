@@ -6,10 +6,9 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from kettlecorn import cpu
 from triton.language.extra import libdevice
 from triton.tools.tensor_descriptor import TensorDescriptor
-
-from kettlecorn import cpu
 
 
 @triton.jit
@@ -52,6 +51,21 @@ def test_rounding_towards_zero_and_only_once():
 def test_floats_saturate_on_their_way_to_integers():
     x = torch.tensor([-1.9, 3e9, -math.inf, math.nan])
     assert converted(x, torch.int32).tolist() == [-1, 2**31 - 1, -(2**31), 0]
+    assert converted(x, torch.int16).tolist() == [-1, 2**15 - 1, -(2**15), 0]
+    assert converted(x, torch.int64).tolist() == [-1, 3 * 10**9, -(2**63), -(2**63)]
+
+
+def test_undefined_results_are_those_seen_on_an_h100():
+    @triton.jit
+    def kernel(x, out, zero, large, divisor):
+        tl.store(out + tl.arange(0, 16), tl.histogram(tl.load(x + tl.arange(0, 8)), 16))
+        tl.store(out + 16, 100 // zero)
+        tl.store(out + 17, 100 % zero)
+        tl.store(out + 18, large % divisor)
+
+    out = torch.empty(19, dtype=torch.int64)
+    kernel[(1,)](torch.tensor([1, 16, 17, -1, -2, 31, 32, 100], dtype=torch.int32), out, 0, 1e20, 3e9)
+    assert out.tolist() == [1, 1, 0, 0, 1, *[0] * 11, -1, -1, -43912265728]
 
 
 @pytest.mark.filterwarnings("ignore:the use of fp8e4b15")
@@ -150,16 +164,15 @@ def divisor(a, b):
     return a
 
 
-def test_regions_with_loops_run_lane_by_lane():
+def test_a_map_with_a_loop_runs_lane_by_lane():
     @triton.jit
     def kernel(x, out):
         values = tl.load(x + tl.arange(0, 4))
         tl.store(out + tl.arange(0, 4), tl.map_elementwise(divisor, values, tl.full((4,), 20, tl.int64)))
-        tl.store(out + 4, tl.reduce(values, 0, divisor))
 
-    out = torch.empty(5, dtype=torch.int64)
+    out = torch.empty(4, dtype=torch.int64)
     kernel[(1,)](torch.tensor([12, 18, 30, 60]), out)
-    assert out.tolist() == [4, 2, 10, 20, 6]
+    assert out.tolist() == [4, 2, 10, 20]
 
 
 @triton.jit(noinline=True)

@@ -4,11 +4,10 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from triton.compiler.compiler import CompiledKernel
-from triton.tools.tensor_descriptor import TensorDescriptor
-
 from kettlecorn import cpu
 from kettlecorn.private_triton import launches
+from triton.compiler.compiler import CompiledKernel
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if ON_GPU else "cpu"

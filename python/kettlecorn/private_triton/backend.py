@@ -41,6 +41,17 @@ _settings: Settings | None = None
 _replaced: list[tuple[Any, str, Any]] = []
 
 
+class _Metadata:
+    def __init__(self, source: Any, options: Any, name: str) -> None:
+        vars(self).update(vars(options), name=name, target=frontend.TARGET)
+        self._source, self._options = source, options
+
+    @functools.cached_property
+    def shared(self) -> int:
+        """It takes most of a compilation for the GPU to find out."""
+        return frontend.shared_memory(self._source, self._options)
+
+
 class ExecutorKernel(CompiledKernel):
     """What `kernel[grid](...)` and `kernel.warmup(...)` return."""
 
@@ -50,22 +61,16 @@ class ExecutorKernel(CompiledKernel):
         self.hash = source.hash()
         self.name, text = frontend.lower(source, options)
         self.asm = {"ttir": text}
-        self.metadata = types.SimpleNamespace(**options.__dict__, name=self.name, target=frontend.TARGET, shared=0)
+        self.metadata = _Metadata(source, options, self.name)
         self.packed_metadata = self.module = self.function = None
         self.n_regs, self.n_spills, self.n_max_threads = 32, 0, frontend.MAX_THREADS
         self.loaded = Kernel(text)
-        self._options = options
         self._run = self._launch
 
-    @functools.cached_property
-    def _shared_memory(self) -> int:
-        self.metadata.shared = frontend.shared_memory(self.src, self._options)
-        return int(self.metadata.shared)
-
     def _init_handles(self) -> None:
-        frontend.check_threads(self._options)
-        if _settings is not None and _settings.target_check and self._shared_memory > frontend.MAX_SHARED_MEMORY:
-            raise OutOfResources(self._shared_memory, frontend.MAX_SHARED_MEMORY, "shared memory")
+        frontend.check_threads(self.metadata)
+        if _settings is not None and _settings.target_check and self.metadata.shared > frontend.MAX_SHARED_MEMORY:
+            raise OutOfResources(self.metadata.shared, frontend.MAX_SHARED_MEMORY, "shared memory")
 
     def launch_metadata(self, grid: Any, stream: Any, *arguments: Any) -> None:
         return None

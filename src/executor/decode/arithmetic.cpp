@@ -41,7 +41,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 25> kFloatRu
     {"arith.subf", "subf"},
     {"arith.mulf", "mulf"},
     {"arith.divf", "divf"},
-    {"arith.remf", "fmod"},
+    {"arith.remf", "remf"},
     {"arith.negf", "negf"},
     {"arith.maxnumf", "maxnumf"},
     {"arith.minnumf", "minnumf"},
@@ -193,7 +193,7 @@ Operand integer_to_float(Decoder& d, const Operation& op, bool is_unsigned) {
 Operand float_to_integer(Decoder& d, const Operation& op, bool is_unsigned) {
   const Scalar to = op.last_type().scalar;
   const Operands wide = widened(d, {d.operand(op, 0)});
-  return d.resize(d.lanes(is_unsigned ? "fptoui" : "fptosi", to == Scalar::i64 ? to : Scalar::i32, wide), to, true);
+  return d.resize(d.lanes(is_unsigned ? "fptoui" : "fptosi", width_of(to) < 2 ? Scalar::i16 : to, wide), to, true);
 }
 
 Operands bitcast(Decoder& d, const Operation& op) {

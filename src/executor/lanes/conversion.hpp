@@ -103,6 +103,8 @@ constexpr LaneEntry kConversionEntries[] = {
     KC_RESIZE_ENTRIES(16, 32),
     KC_RESIZE_ENTRIES(16, 64),
     KC_RESIZE_ENTRIES(32, 64),
+    KC_NUMBER_ENTRIES(float, 16),
+    KC_NUMBER_ENTRIES(double, 16),
     KC_NUMBER_ENTRIES(float, 32),
     KC_NUMBER_ENTRIES(float, 64),
     KC_NUMBER_ENTRIES(double, 32),

@@ -74,7 +74,7 @@ constexpr LaneTable table(const LaneEntry (&entries)[Size]) {
 // A comparison's result, as a register holds it.
 constexpr uint8_t flag(bool value) { return value ? 1 : 0; }
 
-// Float to integer as the GPU does it: towards zero, saturating, and 0 for NaN.
+// Float to integer as the GPU does it: towards zero and saturating. NaN gives 0, or the top bit if either type has 64.
 template <class Int, class Real>
 Int saturate(Real x) {
   constexpr bool kSigned = static_cast<Int>(-1) < 0;
@@ -82,6 +82,8 @@ Int saturate(Real x) {
   constexpr Real kLow = kSigned ? -static_cast<Real>(kMax) - 1 : 0;
   constexpr Real kHigh = static_cast<Real>(kMax / 2 + 1) * 2;
   const Real inside = x > kLow ? x : x <= kLow ? kLow : 0;
+  if ((sizeof(Int) == 8 || sizeof(Real) == 8) && __builtin_isnan(x))
+    return static_cast<Int>(uint64_t{1} << (8 * sizeof(Int) - 1));
   return x >= kHigh ? kMax : static_cast<Int>(inside < kHigh ? inside : 0);
 }
 

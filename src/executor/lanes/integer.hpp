@@ -5,7 +5,8 @@
 namespace kettlecorn::executor {
 namespace {  // NOLINT(*-build-namespaces,cert-dcl59-cpp)
 
-// A GPU does not trap on division by zero. Division in float64 is exact for 32 bits, and has vector instructions.
+// A GPU does not trap on division by zero, but sets every bit. Division in float64 is exact for 32 bits, and has vector
+// instructions.
 template <class S, class U>
 S signed_quotient(S a, S b) {
   const S divisor = b == 0 || b == -1 ? 1 : b;
@@ -24,8 +25,8 @@ U unsigned_quotient(U a, U b) {
       entry("muli", [](U a, U b) -> U { return a * b; }),                                                             \
       entry("divsi", [](S a, S b) { return signed_quotient<S, U>(a, b); }),                                           \
       entry("divui", [](U a, U b) { return unsigned_quotient(a, b); }),                                               \
-      entry("remsi", [](S a, S b) -> U { return U(a) - U(signed_quotient<S, U>(a, b)) * U(b); }),                     \
-      entry("remui", [](U a, U b) -> U { return a - unsigned_quotient(a, b) * b; }),                                  \
+      entry("remsi", [](S a, S b) -> U { return b == 0 ? ~U{0} : U(a) - U(signed_quotient<S, U>(a, b)) * U(b); }),    \
+      entry("remui", [](U a, U b) -> U { return b == 0 ? ~U{0} : a % b; }),                                           \
       entry("shli", [](U a, U b) -> U { return b < 8 * sizeof(U) ? a << b : 0; }),                                    \
       entry("shrui", [](U a, U b) -> U { return b < 8 * sizeof(U) ? a >> b : 0; }),                                   \
       entry("shrsi", [](S a, U b) -> S { return a >> (b < 8 * sizeof(U) ? b : 8 * sizeof(U) - 1); }),                 \

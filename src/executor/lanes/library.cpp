@@ -161,6 +161,8 @@ constexpr LaneEntry kLibrary[] = {
     KC_UNARY("rcbrt", 1 / std::cbrt(x)),
     KC_UNARY("rcp", 1 / x),
     KC_UNARY("saturate", x > 0 ? std::fmin(x, 1) : 0),
+    // The GPU's `%` is less exact than fmod.
+    KC_BINARY("remf", KC_X, KC_Y, std::isinf(y) ? x : std::fma(-std::trunc(x / y), y, x)),
     KC_BINARY("rhypot", KC_X, KC_Y, 1 / std::hypot(x, y)),
     KC_BINARY("norm3d", KC_X, KC_YZ, std::hypot(std::hypot(x, y), z)),
     KC_BINARY("rnorm3d", KC_X, KC_YZ, 1 / std::hypot(std::hypot(x, y), z)),

@@ -111,6 +111,7 @@ void gather(const Workspace& space, const Instruction& in, Value* file, Value& i
   out.set_dense(all_bits(in.bits));
 }
 
+// A value out of range wraps around, as on the GPU, which has at least one bin for each of a warp's 32 threads.
 void histogram(const Workspace& space, const Instruction& in, Value* file) {
   const uint32_t lanes = all_bits(static_cast<int>(in.number));
   const auto* values = space.view<uint64_t>(file[in.in[0]], lanes, 0);
@@ -118,7 +119,8 @@ void histogram(const Workspace& space, const Instruction& in, Value* file) {
   auto* counts = file[in.out].elements<uint32_t>();
   std::fill_n(counts, size_t{1} << in.bits, 0);
   for (size_t lane = 0; lane <= lanes; ++lane) {
-    if (mask[lane] != 0 && values[lane] <= all_bits(in.bits)) ++counts[values[lane]];
+    const uint64_t bin = values[lane] & all_bits(std::max<int>(in.bits, 5));
+    if (mask[lane] != 0 && bin <= all_bits(in.bits)) ++counts[bin];
   }
   file[in.out].set_dense(all_bits(in.bits));
 }
