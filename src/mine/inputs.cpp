@@ -166,8 +166,9 @@ Values InputGuesser::features(const Parameter& parameter, InputRole role) const 
   if (role == InputRole::Vector) add_new(found, tensor({batch, width}));
   for (const Shape& shape :
        {Shape{batch, length(), width}, image(width, 2), Shape{4 * batch + 2, width}, image(width, 1), image(colours, 2),
-        joined(joined({2}, sides(2)), {width}), Shape{2, setting(Role::Heads, 4), length(), width}, image(width, 3),
-        joined(joined({2}, sides(3)), {width}), Shape{width}}) {
+        joined(joined({2}, sides(2)), {width}), joined(joined({2}, sides(2)), {colours}),
+        Shape{2, setting(Role::Heads, 4), length(), width}, image(width, 3), joined(joined({2}, sides(3)), {width}),
+        Shape{width}}) {
     add_new(found, tensor(shape));
   }
   std::ranges::stable_partition(found, [&](const Value& value) { return value.shape.size() == parameter.usage.rank; });

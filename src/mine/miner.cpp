@@ -13,24 +13,29 @@
 namespace kettlecorn {
 namespace mine {
 
+struct HostPlan {
+  Plan plan;
+  bool runs;  // a host that fails late has still called the classes inside it
+};
+
 // The plan that was found for each host, which all the classes inside it would find again.
 class HostPlans {
  public:
-  std::optional<Plan> find(const ClassInfo& host) {
+  std::optional<HostPlan> find(const ClassInfo& host) {
     const std::scoped_lock lock(mutex_);
     std::erase_if(plans_, [](const auto& entry) { return entry.second.first.expired(); });
     const auto found = plans_.find(&host);
     return found == plans_.end() ? std::nullopt : std::optional(found->second.second);
   }
 
-  void remember(const std::shared_ptr<const Catalog>& catalog, const ClassInfo& host, const Plan& plan) {
+  void remember(const std::shared_ptr<const Catalog>& catalog, const ClassInfo& host, const HostPlan& plan) {
     const std::scoped_lock lock(mutex_);
     plans_[&host] = {catalog, plan};
   }
 
  private:
   std::mutex mutex_;
-  std::map<const ClassInfo*, std::pair<std::weak_ptr<const Catalog>, Plan>> plans_;
+  std::map<const ClassInfo*, std::pair<std::weak_ptr<const Catalog>, HostPlan>> plans_;
 };
 
 namespace {
@@ -87,12 +92,12 @@ class Job {
   Outcome<Task> run() {
     if (const std::optional<Drop> drop = refusal(info_, subject_.forward())) return *drop;
     Search search(subject_, probe_, subject_.first_plans());
-    std::optional<Attempt> found = search.run(subject_.forward().size() <= 1 ? kQuickEffort : 0);
+    std::optional<Attempt> found = search.run(kQuickEffort);
     const Trial* failure = found ? nullptr : &search.furthest().trial;
     const bool is_hopeless = failure != nullptr && (failure->stage == Trial::Stage::Load ||
                                                     diagnose(*failure).symptom == Symptom::Unavailable);
     if (!is_hopeless && (!found || subject_.forward().size() > 1 || !is_convincing(*found))) {
-      if (std::optional<Attempt> observed = from_hosts()) found = std::move(observed);
+      if (std::optional<Attempt> observed = from_hosts(!found)) found = std::move(observed);
     }
     if (!found) found = search.run(is_hopeless ? kQuickEffort : kFullEffort);
     if (!found) return drop_for(search.furthest().trial, search.furthest().plan);
@@ -101,31 +106,32 @@ class Job {
 
  private:
   // Runs a model that contains the class, in a worker of its own, so that a host that hangs or crashes costs only time.
-  std::vector<Example> observe_in(const ClassInfo& host) {
+  std::vector<Example> observe_in(const ClassInfo& host, bool is_last_resort) {
     Probe probe(pool_, catalog_->repository(), probe_.seconds_left() / 3);
-    std::optional<Plan> plan = host_plans_.find(host);
+    std::optional<HostPlan> plan = host_plans_.find(host);
     if (!plan) {
       Subject subject(*catalog_, host, parser_);
       if (refusal(host, subject.forward())) return {};
       Search search(subject, probe, subject.first_plans());
       const std::optional<Attempt> found = search.run_unchecked(kHostEffort);
-      // A host that fails late has still called the class.
-      plan = found ? found->plan : search.furthest().plan;
+      plan = {found ? found->plan : search.furthest().plan, found.has_value()};
       if (!probe.exhausted()) host_plans_.remember(catalog_, host, *plan);
     }
-    std::vector<Example> examples = probe.trace(*plan, info_.definition);
+    std::vector<Example> examples;
+    if (plan->runs || is_last_resort) examples = probe.trace(plan->plan, info_.definition);
     probe_.charge(probe.seconds_used());
     return examples;
   }
 
-  std::optional<Attempt> from_hosts() {
+  std::optional<Attempt> from_hosts(bool is_last_resort) {
     std::vector<const ClassInfo*> hosts = catalog_->hosts(info_);
     hosts.resize(std::min(hosts.size(), kHostsTried));
     for (const ClassInfo* host : hosts) {
       if (probe_.exhausted()) break;
       Proposals plans;
-      for (const Example& example : observe_in(*host)) {
-        plans.push_back({static_cast<int>(plans.size()), subject_.plan_from(example, Style::Literal)});
+      for (const Example& example : observe_in(*host, is_last_resort)) {
+        const Style style = example.inputs.items.empty() ? Style::Small : Style::Literal;
+        plans.push_back({static_cast<int>(plans.size()), subject_.plan_from(example, style)});
       }
       if (plans.empty()) continue;
       if (std::optional<Attempt> found = Search(subject_, probe_, std::move(plans)).run(kObservedEffort)) return found;

@@ -11,6 +11,7 @@ using Change = std::function<void(Value& tensor)>;
 
 constexpr double kMaxInputElements = 4e6;
 constexpr int kCostOfOddShape = 8;
+constexpr std::int64_t kLargestBatch = 24;
 
 void change_tensors(Value& input, const Change& change) {
   visit(input, [&](Value& value) {
@@ -36,6 +37,7 @@ class InputRepairs {
         plan_(plan),
         inputs_(*plan.inputs),
         layers_(trial.layers),
+        operation_(trial.operation),
         guesser_(subject.inputs(plan, trial)),
         diagnosis_(diagnosis),
         out_(out) {
@@ -63,6 +65,12 @@ class InputRepairs {
       });
     }
     share_out(from, to, cost + 2);
+    if (to == 2 * from || to == 4 * from || from == 2 * to || from == 4 * to) multiply_sides(cost + 1, to, from);
+    if (operation_ == "linear") {
+      propose(cost + 3, [&](Value& tensor) {
+        if (tensor.shape.size() > 2) tensor.shape = {tensor.shape.front(), to};
+      });
+    }
     const double ratio = static_cast<double>(to) / static_cast<double>(from);
     for (const double power : {0.5, 1.0}) {
       scale_sides(cost + 2, std::pow(ratio, power), false);
@@ -93,6 +101,10 @@ class InputRepairs {
   void try_other_sides() {
     const bool is_geometry = diagnosis_.symptom == Symptom::TooSmall || diagnosis_.symptom == Symptom::NotDivisible;
     int cost = is_geometry ? 1 : 3;
+    if (is_geometry) {
+      multiply_sides(0, 2, 1);
+      multiply_sides(1, 4, 1);
+    }
     for (const auto& [side, length] :
          {std::pair(32, 64), {64, 49}, {56, 65}, {128, 50}, {28, 16}, {224, 196}, {256, 256}, {8, 1024}}) {
       propose(cost++, [&, side = side, length = length](Value& tensor) {
@@ -100,6 +112,14 @@ class InputRepairs {
         for (const std::size_t axis : axes) tensor.shape[axis] = axes.size() > 1 ? side : length;
       });
     }
+  }
+
+  void align_batches() {
+    if (inputs_.empty() || inputs_.front().shape.size() < 2) return;
+    propose(1, [batch = inputs_.front().shape.front()](Value& tensor) {
+      if (!tensor.shape.empty() && tensor.shape.front() > 1 && tensor.shape.front() <= kLargestBatch)
+        tensor.shape.front() = batch;
+    });
   }
 
   void try_other_choices() {
@@ -127,7 +147,8 @@ class InputRepairs {
   void add(int cost, Values inputs) {
     if (inputs == inputs_ || !is_sound(inputs)) return;
     if (std::ranges::any_of(inputs, [this](const Value& input) { return is_odd(input); })) cost += kCostOfOddShape;
-    out_.push_back({cost, {plan_.model, std::move(inputs)}});
+    out_.push_back({cost, {model_for(inputs), inputs}});
+    out_.push_back({cost + 1, {plan_.model, std::move(inputs)}});
   }
 
   // A shape that may well run, but that nobody would use.
@@ -137,7 +158,7 @@ class InputRepairs {
     const std::vector<std::size_t> axes = guesser_.free_axes(input);
     const bool is_thin =
         axes.size() == 2 && (shape[axes[0]] > 3 * shape[axes[1]] || shape[axes[1]] > 3 * shape[axes[0]]);
-    return is_thin || shape.front() > 24 || std::ranges::max(shape) > 2048;
+    return is_thin || shape.front() > kLargestBatch || std::ranges::max(shape) > 2048;
   }
 
   // Makes a change to all inputs, and to each one alone that the failing call depends on.
@@ -192,6 +213,29 @@ class InputRepairs {
     }
   }
 
+  void multiply_sides(int cost, std::int64_t times, std::int64_t parts) {
+    propose(cost, [&](Value& tensor) {
+      for (const std::size_t axis : guesser_.free_axes(tensor)) tensor.shape[axis] = tensor.shape[axis] * times / parts;
+    });
+  }
+
+  // The constructor, if it was told the size of the images, is told the new one.
+  Value model_for(const Values& inputs) const {
+    Value model = plan_.model;
+    if (inputs_.empty() || inputs_.front().shape.size() < 4 ||
+        inputs.front().shape.size() != inputs_.front().shape.size())
+      return model;
+    const std::vector<std::size_t> axes = guesser_.free_axes(inputs_.front());
+    const std::int64_t from = inputs_.front().shape[axes.back()];
+    const std::int64_t to = inputs.front().shape[axes.back()];
+    for (std::size_t index = 0; index < model.keys.size() && to == inputs.front().shape[axes.front()]; ++index) {
+      const Role role = role_of(model.keys[index]);
+      if (role != Role::ImageSide && role != Role::ImageShape) continue;
+      visit(model.items[index], [&](Value& value) { value.number = value.number == from ? to : value.number; });
+    }
+    return model;
+  }
+
   void refill(Fill fill, std::int64_t bound) {
     propose(1, [&](Value& value) { value = tensor(value.shape, fill, bound); });
   }
@@ -225,6 +269,7 @@ class InputRepairs {
   const Plan& plan_;
   const Values& inputs_;
   const std::vector<Layer>& layers_;
+  const std::string& operation_;
   InputGuesser guesser_;
   const Diagnosis& diagnosis_;
   Proposals& out_;
@@ -249,6 +294,7 @@ void repair_inputs(Subject& subject, const Plan& plan, const Trial& trial, const
     repairs.reconcile(met, wanted, 0);
     repairs.reconcile(wanted, met, 1);
   }
+  repairs.align_batches();
   repairs.try_other_sides();
   repairs.try_other_choices();
 }

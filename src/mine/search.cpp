@@ -10,7 +10,7 @@ namespace {
 using Stage = Trial::Stage;
 
 constexpr std::size_t kFirstInputs = 8;
-constexpr int kCostOfNoProgress = 3;
+constexpr int kCostOfNoProgress = 4;
 constexpr int kCostOfPatience = 4;
 constexpr int kShrinkRounds = 8;
 
@@ -55,10 +55,12 @@ void Search::expand(int cost, const Entry& entry, const Trial& trial) {
     }
     const bool is_asked_for =
         diagnosis.symptom == Symptom::MissingField || diagnosis.symptom == Symptom::UnexpectedArgument;
-    if (!furthest_ || trial.got_further_than(furthest_->trial)) {
+    if (!furthest_ ||
+        (trial.got_further_than(furthest_->trial) && (is_first || trial.got_further_than(*entry.parent)))) {
       cost = std::min(cost, entry.origin);
     } else if (!is_first && !is_asked_for) {
       cost += trial.got_further_than(*entry.parent) ? 0 : kCostOfNoProgress;
+      cost += entry.parent->got_further_than(trial) ? kCostOfNoProgress : 0;
     }
   }
   const auto parent = std::make_shared<const Trial>(trial);

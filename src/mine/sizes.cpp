@@ -128,6 +128,13 @@ Value Sizes::resized_input(const Value& evidence) {
       return counts_.contains(size) || !is_free || size <= kLargestCount ? mapped(counts_, size) : length();
     };
     const std::size_t rank = value.shape.size();
+    // One of a list of images, with no batch axis.
+    const auto is_this = [&](const Value& item) { return &item == &value; };
+    if (rank > 2 && value.shape[0] == 3 && std::ranges::none_of(result.items, is_this)) {
+      for (std::size_t axis = rank - 2; axis < rank && !sides_.empty(); ++axis)
+        value.shape[axis] = (value.shape[axis] + 3) / 4;
+      return;
+    }
     for (std::size_t axis = 1; axis < rank; ++axis)
       value.shape[axis] = resized_axis(value.shape[axis], rank > 3 && axis > 1);
     value.shape[0] = 2;
