@@ -31,6 +31,7 @@ CASES = [
     (aten.polar.default, (MATRIX.abs(), normal(7)), {}),
     (aten.mul.Tensor, (torch.view_as_complex(normal(5, 3, 2)), torch.view_as_complex(normal(3, 2))), {}),
     (aten.embedding_renorm.default, (MATRIX, torch.tensor([[0, 3], [3, 4]]), 2.0, 2.0), {}),
+    (aten.median.dim, (torch.cat([MATRIX, torch.tensor([[1.0] + [torch.nan] * 6])]), -2, True), {}),
     (aten.topk.default, (MATRIX, 2, 0, False), {}),
     (aten.kthvalue.default, (MATRIX, 3, 1, True), {}),
     (aten._embedding_bag.default, (*BAGS, 0, False, normal(6)), {}),
@@ -44,4 +45,4 @@ def test_a_rewrite_computes_what_its_operator_does(op, args, kwargs):
     got, expected = all_decompositions()[op](*args, **kwargs), op(*args, **kwargs)
     if op is aten._embedding_bag.default:
         got, expected = got[0], expected[0]
-    torch.testing.assert_close(got, expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(got, expected, atol=1e-4, rtol=1e-4, equal_nan=True)

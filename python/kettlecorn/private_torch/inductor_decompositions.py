@@ -196,6 +196,16 @@ def _kth(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
     return tuple(p.narrow(dim, k - 1, 1) if keepdim else p.select(dim, k - 1) for p in x.sort(dim=dim, stable=True))
 
 
+@_rewrites(aten.median.dim)
+def _median(x: Tensor, dim: int, keepdim: bool = False) -> Any:
+    if x.dim() == 0 or x.shape[dim] > _LONGEST_SORT:
+        return NotImplemented
+    values, indices = x.sort(dim=dim, stable=True)
+    has_nan = values.select(dim, -1).isnan()  # NaN sorts last, and is the median of whatever holds it.
+    parts = [torch.where(has_nan, p.select(dim, -1), p.select(dim, (x.shape[dim] - 1) // 2)) for p in (values, indices)]
+    return tuple(part.unsqueeze(dim) if keepdim else part for part in parts)
+
+
 @_rewrites(aten.embedding_renorm.default)
 def _renormalise_rows(table: Tensor, indices: Tensor, max_norm: float, p: float) -> Tensor:
     named = (torch.arange(len(table), device=table.device)[:, None] == indices.flatten()).any(1, keepdim=True)
