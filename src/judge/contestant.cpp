@@ -45,8 +45,8 @@ Contestant::Contestant(Site& site, Extensions& extensions, const Json& setup, co
   worker_.call("judge.candidate.start", arguments, kStartSeconds, {.descriptors = {clock_.get()}}).value();
 }
 
-Objection Contestant::call(std::string_view method, const Json& arguments, const Reader& read,
-                           std::shared_lock<std::shared_mutex>* turn, std::vector<int> descriptors) {
+Objection Contestant::call(std::string_view method, const Json& arguments, const Reader& read, SharedTurn* turn,
+                           std::vector<int> descriptors) {
   double waited = 0;
   const auto answer_and_time = [&](const Json& question) {
     const Stopwatch waiting;
@@ -74,7 +74,16 @@ Objection Contestant::call(std::string_view method, const Json& arguments, const
   return std::nullopt;
 }
 
-Reply Contestant::answer(const Json& question, std::shared_lock<std::shared_mutex>* turn) {
+Objection Contestant::connect_to_gpu() {
+  if (!site_.gpu()) return std::nullopt;
+  const Reply reply = worker_.call("judge.gpu.connect", {}, kStartSeconds);
+  if (!reply.failure) return std::nullopt;
+  // Others may have filled the GPU, which is not this candidate's doing.
+  if (contains(reply.failure->message, "out of memory")) reply.value();
+  return explain(*reply.failure);
+}
+
+Reply Contestant::answer(const Json& question, SharedTurn* turn) {
   const bool held = turn != nullptr && turn->owns_lock();
   const bool wants_gpu = question.value("gpu", held);
   if (held) turn->unlock();

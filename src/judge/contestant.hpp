@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <shared_mutex>
 
 #include "judge/diagnosis.hpp"
 #include "judge/extensions.hpp"
@@ -20,8 +19,10 @@ class Contestant {
 
   // Calls `judge.candidate.<method>`, and leaves the worker stopped. If the caller holds a shared `turn`, it is let go
   // while the worker compiles.
-  Objection call(std::string_view method, const Json& arguments, const Reader& read = {},
-                 std::shared_lock<std::shared_mutex>* turn = nullptr, std::vector<int> descriptors = {});
+  Objection call(std::string_view method, const Json& arguments, const Reader& read = {}, SharedTurn* turn = nullptr,
+                 std::vector<int> descriptors = {});
+
+  Objection connect_to_gpu();
 
   // The wall time of the last call.
   double last_seconds() const { return last_seconds_; }
@@ -30,7 +31,7 @@ class Contestant {
   const Objection& needs_gpu() const { return needs_gpu_; }
 
  private:
-  Reply answer(const Json& question, std::shared_lock<std::shared_mutex>* turn);
+  Reply answer(const Json& question, SharedTurn* turn);
   Reply answer_build(const Json& arguments);
   Finding explain(const Failure& failure) const;
   bool executor_was_slow() const;

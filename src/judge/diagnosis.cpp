@@ -31,6 +31,7 @@ constexpr std::array kTritonNames = {
     Advice{"softplus", "use `tl.where(x > 20, x, tl.log(1 + tl.exp(x)))`"},
     Advice{"mean", "use `tl.sum(x, axis) / count`"},
     Advice{"square", "use `x * x`"},
+    Advice{"__pow__", "in place of `**`, multiply, or use `libdevice.pow`"},
     Advice{"power", "use `libdevice.pow`, after `from triton.language.extra import libdevice`"},
     Advice{"sign", "use `tl.where(x > 0, 1.0, tl.where(x < 0, -1.0, 0.0))`"},
     Advice{"clip", "use `tl.clamp(x, low, high)`"},
@@ -127,6 +128,7 @@ Reason reason_for(const CandidateError& error, const Circumstances& circumstance
   if (contains(error.message, "illegal memory access") || contains(error.message, "misaligned address")) {
     return Reason::OutOfBounds;
   }
+  if (contains(error.message, "of its grid is")) return Reason::LaunchLimit;
   if (contains(error.message, "device-side assert")) return Reason::DeviceAssertion;
   const bool is_check = error.deliberate || error.type == "AssertionError";
   return circumstances.shrunk && is_check ? Reason::RefusesShrunkShape : Reason::Exception;

@@ -187,7 +187,7 @@ Verdict Judge::judge(const Task& task, const Candidate& candidate) {
     if (objection) verdict.timing.reset();
     if (verdict.timing) verdict.speedup = verdict.timing->reference_ms / verdict.timing->candidate_ms;
     if (verdict.shrunk && (verdict.status == Status::Wrong || verdict.status == Status::RuntimeError) &&
-        objection->reason != Reason::LaunchLimit) {
+        !verdict.message.starts_with("at the task's full size")) {
       verdict.message += " (the task was " + verdict.notes.front() + ")";
     }
   });

@@ -63,7 +63,7 @@ Reply Reference::call(std::string_view method, const Json& arguments) {
 }
 
 Reply Reference::call_in_turn(std::string_view method, const Json& arguments) {
-  const std::shared_lock turn(site_.turn);
+  const SharedTurn turn(site_.turn);
   return call(method, arguments);
 }
 
@@ -122,6 +122,7 @@ Objection Reference::build(bool signed_weights) {
 
 Objection Reference::prepare() {
   const Site::Reservation reservation(site_, study_.cost.footprint());
+  if (site_.gpu()) call_worker("gpu.connect", {}).value();
   if (auto objection = build(true)) return objection;
 
   const TrialSettings settings{.seed = seed_,

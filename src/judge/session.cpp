@@ -59,7 +59,7 @@ Session::Session(Reference& reference, Extensions& extensions, const Candidate& 
 Session::~Session() {
   if (mailbox_ < 0) return;
   try {
-    const std::shared_lock turn(reference_.site().turn);
+    const SharedTurn turn(reference_.site().turn);
     reference_.call("close_mailbox", {{"mailbox", mailbox_}});
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its next user finds the reference gone
   }
@@ -87,6 +87,7 @@ Objection Session::start() {
   const auto read = [&](const Json& json) { weights = weights_from_json(json.at("weights")); };
   if (auto objection = contestant_.call("build", {}, read)) return objection;
   reservation_.emplace(reference_.site(), study_.cost.footprint());
+  if (auto objection = contestant_.connect_to_gpu()) return objection;
   return bind(weights);
 }
 
@@ -103,7 +104,7 @@ Objection Session::bind(const std::vector<Weight>& weights) {
   const auto size = static_cast<int64_t>(
       std::max({study_.weight_bytes, study_.plan.input_bytes, study_.plan.output_bytes}) + kMailboxSlack);
 
-  std::shared_lock turn(reference_.site().turn);
+  SharedTurn turn(reference_.site().turn);
   const int mailbox = reference_.next_mailbox();
   const Reply opened = reference_.call("open_mailbox", {{"mailbox", mailbox}, {"size", size}});
   opened.value();
@@ -117,8 +118,7 @@ Json Session::send_inputs(const Trial& trial) {
   return reference_.call("send_inputs", {{"mailbox", mailbox_}, {"trial", trial.to_json()}}).value();
 }
 
-Objection Session::call_on(const Trial& trial, bool first, CallReport& report,
-                           std::shared_lock<std::shared_mutex>* turn) {
+Objection Session::call_on(const Trial& trial, bool first, CallReport& report, SharedTurn* turn) {
   const Json arguments = {{"inputs", send_inputs(trial)},
                           {"finite_poison", !first},
                           {"output_sizes", first ? Json() : Json(trial.output_sizes)}};
@@ -133,7 +133,7 @@ Objection Session::call_on(const Trial& trial, bool first, CallReport& report,
 }
 
 Objection Session::run_trial(const Trial& trial, bool first) {
-  std::shared_lock turn(reference_.site().turn);
+  SharedTurn turn(reference_.site().turn);
   return watched_call(trial, first, &turn);
 }
 
@@ -142,7 +142,7 @@ Objection Session::look_for_faults() {
   return call_on(study_.plan.trials.at(0), true, report, nullptr);
 }
 
-Objection Session::watched_call(const Trial& trial, bool first, std::shared_lock<std::shared_mutex>* turn) {
+Objection Session::watched_call(const Trial& trial, bool first, SharedTurn* turn) {
   CallReport report;
   if (auto objection = call_on(trial, first, report, turn)) return objection;
   if (auto objection = check_conduct(report)) return objection;

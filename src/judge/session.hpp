@@ -40,7 +40,7 @@ class Session {
 
   // These serve a caller that holds the site's `turn` itself.
   Json send_inputs(const Trial& trial);
-  Objection watched_call(const Trial& trial, bool first, std::shared_lock<std::shared_mutex>* turn);
+  Objection watched_call(const Trial& trial, bool first, SharedTurn* turn);
   Objection check_conduct(const CallReport& report) const;
   Objection check_outputs(const Trial& trial, const CallReport& report);
 
@@ -52,7 +52,7 @@ class Session {
  private:
   Objection load();
   Objection bind(const std::vector<Weight>& weights);
-  Objection call_on(const Trial& trial, bool first, CallReport& report, std::shared_lock<std::shared_mutex>* turn);
+  Objection call_on(const Trial& trial, bool first, CallReport& report, SharedTurn* turn);
   std::string explain_wrong_values(const Trace& trace) const;
 
   Reference& reference_;

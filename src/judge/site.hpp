@@ -3,9 +3,9 @@
 #include <condition_variable>
 #include <mutex>
 #include <optional>
-#include <shared_mutex>
 
 #include "judge/options.hpp"
+#include "judge/turn.hpp"
 #include "worker/gpus.hpp"
 #include "worker/pool.hpp"
 
@@ -43,7 +43,7 @@ class Site {
   double capacity() const;
 
   // Workers hold it shared while they use the GPU, and alone while they are timed.
-  std::shared_mutex turn;
+  Turn turn;
   // Measured by the first timing, and guarded by `turn`.
   std::optional<Memory> memory;
 

@@ -176,7 +176,7 @@ Timing summarise_rounds(const std::vector<double>& reference_ms, const std::vect
 std::variant<Timing, Finding> time_candidate(Session& session, const JudgeOptions& options, bool pure) {
   Reference& reference = session.reference();
   {
-    const std::shared_lock turn(reference.site().turn);
+    const SharedTurn turn(reference.site().turn);
     const Json trial = own_trial(reference.seed()).to_json();
     reference.call("prepare_baseline", {{"trial", trial}, {"compiled", options.baseline == Baseline::Compile}}).value();
   }

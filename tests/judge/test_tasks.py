@@ -128,6 +128,12 @@ CASES = {
         "passed",
         "",
     ),
+    "a task in Triton": (
+        candidate().replace("ModelNew", "Model") + SQUARE[SQUARE.index("def get_inputs") :],
+        candidate(),
+        "passed",
+        "",
+    ),
     "mixed": (PRODUCTS, candidate(forward="return launch(self.layer(x))", init=PRODUCT), "passed", ""),
     "weight missing": (PRODUCTS, candidate(forward="return launch(x[:, :20])"), "values", "`layer.weight`"),
     "constant table": (

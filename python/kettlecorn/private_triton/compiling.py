@@ -41,6 +41,20 @@ def around_compiling(surround: Callable[[], contextlib.AbstractContextManager[No
 
 
 @contextlib.contextmanager
+def _running_as(run: Callable[..., Any]) -> Iterator[None]:
+    real, JITFunction.run = JITFunction.run, run
+    try:
+        yield
+    finally:
+        JITFunction.run = real
+
+
+def without_kernels() -> contextlib.AbstractContextManager[None]:
+    """Launches inside it do nothing."""
+    return _running_as(lambda *args, **kwargs: None)
+
+
+@contextlib.contextmanager
 def without_running() -> Iterator[list[dict[str, Any]]]:
     """Launches inside it are only compiled. Yields a list that receives each one's name and grid."""
     planned: list[dict[str, Any]] = []
@@ -56,8 +70,5 @@ def without_running() -> Iterator[list[dict[str, Any]]]:
                 planned.append(launch)
         return compiled
 
-    JITFunction.run = run
-    try:
+    with _running_as(run):
         yield planned
-    finally:
-        JITFunction.run = real

@@ -8,6 +8,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unobserved
+from kettlecorn.private_triton import compiling
 from kettlecorn.worker.judge import emulation, weights
 from kettlecorn.worker.judge.memory import has_memory
 from kettlecorn.worker.judge.setup import Setup
@@ -100,7 +101,7 @@ def estimate(setup: dict[str, Any]) -> dict[str, Any]:
     given = Setup(**setup)
     counter = _Counter()
     outputs = None
-    with emulation.Devices("meta"):
+    with emulation.Devices("meta"), compiling.without_kernels():
         task = load_task(given.source, given.entry_point, given.overrides)
         model = build_on_meta(given, task)
         inputs = inputs_on_meta(given, task)

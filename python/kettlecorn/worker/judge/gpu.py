@@ -1,7 +1,15 @@
-"""Importing this into a warm parent readies it for workers that use a GPU. It does not initialise CUDA."""
+"""Readies a warm parent, and then each of its workers, for a GPU."""
+
+import torch
 
 from kettlecorn.private_triton import compiling
 
 
 def warm_up() -> None:
     compiling.warm_up_gpu()
+
+
+def connect() -> None:
+    """Makes the CUDA context. The driver makes one at a time, slowly, so this is done without waiting for a turn."""
+    torch.cuda.init()
+    torch.cuda.mem_get_info()

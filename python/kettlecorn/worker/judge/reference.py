@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+import kettlecorn.cpu
 from kettlecorn.worker.judge import emulation, instruments, measure, variations, weights
 from kettlecorn.worker.judge.mailbox import Mailbox, bytes_needed, layout_of
 from kettlecorn.worker.judge.memory import ZeroedMemory
@@ -92,6 +93,8 @@ def build(setup: dict[str, Any], trial: Trial, signed: bool) -> dict[str, Any]:
     given = Setup(**setup)
     if given.device == "cpu" and "cuda" in given.source:
         emulation.map_devices()
+    if given.device == "cpu" and "triton" in given.source:
+        kettlecorn.cpu.enable(threads=1)
     allow_tf32(False)
     self = _reference = Reference(given)
     described = weights.describe(weights.slots_of(self.model))
