@@ -108,7 +108,8 @@ def main() -> None:
     options = parser.parse_args()
 
     alone = [small_pair(number, number) for number in range(options.kernels)]
-    fresh_process_seconds(alone[0])  # fills the operating system's file cache for both sides
+    fresh_process_seconds(alone[0])  # both sides start with the operating system's file cache filled
+    judge(alone[:1])
     baseline = statistics.median(fresh_process_seconds(pair) for pair in alone[: options.baseline_kernels])
     print(f"a fresh process for each verdict: {baseline:.2f} s", flush=True)
 

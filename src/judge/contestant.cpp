@@ -41,6 +41,7 @@ Contestant::Contestant(Site& site, Extensions& extensions, const Json& setup, co
       seconds_left_(options.timeout_seconds),
       clock_(make_clock()),
       worker_(site.spawn()) {
+  site.prepare_streams(worker_, circumstances.source, circumstances.has_products);
   const Json arguments = {{"setup", setup}, {"target_check", options.target_check}};
   worker_.call("judge.candidate.start", arguments, kStartSeconds, {.descriptors = {clock_.get()}}).value();
 }

@@ -22,6 +22,7 @@ struct Circumstances {
   std::string_view source;
   bool importing = false;
   bool shrunk = false;
+  bool has_products = false;
 };
 
 // The reason for an error, and a message that a model can mend its code from.

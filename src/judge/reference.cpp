@@ -122,6 +122,7 @@ Objection Reference::build(bool signed_weights) {
 
 Objection Reference::prepare() {
   const Site::Reservation reservation(site_, study_.cost.footprint());
+  site_.prepare_streams(worker_.value(), task_.source, study_.cost.has_products);
   if (site_.gpu()) call_worker("gpu.connect", {}).value();
   if (auto objection = build(true)) return objection;
 

@@ -53,8 +53,9 @@ Session::Session(Reference& reference, Extensions& extensions, const Candidate& 
       study_(reference.study()),
       candidate_(candidate),
       options_(options),
-      contestant_(reference.site(), extensions, reference.setup(), options,
-                  {.source = candidate.source, .shrunk = !study_.shrunk.empty()}) {}
+      contestant_(
+          reference.site(), extensions, reference.setup(), options,
+          {.source = candidate.source, .shrunk = !study_.shrunk.empty(), .has_products = study_.cost.has_products}) {}
 
 Session::~Session() {
   if (mailbox_ < 0) return;

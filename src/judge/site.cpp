@@ -1,5 +1,8 @@
 #include "judge/site.hpp"
 
+#include "util/json.hpp"
+#include "util/text.hpp"
+
 namespace kettlecorn {
 namespace {
 
@@ -13,6 +16,11 @@ constexpr double kOverheadBytes = 2.5 * (1 << 30);
 double Site::capacity() const {
   if (!gpu_) return static_cast<double>(pool_.settings().memory_bytes);
   return kUsableShare * static_cast<double>(gpu_->memory_bytes) - kOverheadBytes;
+}
+
+void Site::prepare_streams(Worker& worker, std::string_view source, bool has_products) const {
+  if (!gpu_ || has_products || contains(to_lower(source), "stream")) return;
+  worker.call("judge.gpu.expect_one_stream", {}, 60).value();
 }
 
 Site::Reservation::Reservation(Site& site, double bytes) : site_(site), bytes_(site.gpu_ ? bytes + kOverheadBytes : 0) {

@@ -38,6 +38,9 @@ class Site {
   const char* device() const { return gpu_ ? "cuda" : "cpu"; }
   Pool& pool() const { return pool_; }
   Worker spawn() const { return pool_.spawn({.gpu = gpu_ ? gpu_->id : ""}); }
+  // Lets a worker that is yet to run `source` connect sooner, unless that code, or the library behind a product, may
+  // want several streams.
+  void prepare_streams(Worker& worker, std::string_view source, bool has_products) const;
 
   // The memory that one task with one candidate may take.
   double capacity() const;

@@ -162,6 +162,7 @@ def run(inputs: dict[str, Any], finite_poison: bool, output_sizes: list[int] | N
 @reporting
 def time_call(inputs: dict[str, Any]) -> dict[str, Any]:
     """One timed call. Its outputs are copied out right behind it, so work that is left for later is missing there."""
+    _held = instruments.shift_allocations()
     arguments = _receive(inputs, guarded=False).arguments()
     _state.monitor.observe_launches(False)
     instruments.take_launches()

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import secrets
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -85,6 +86,11 @@ def digest_values(tensor: torch.Tensor) -> int:
 @functools.cache
 def _flush_buffer() -> torch.Tensor:
     return torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda")
+
+
+def shift_allocations() -> torch.Tensor:
+    """While it is held, small tensors land at other addresses. A short kernel's time depends on those."""
+    return torch.empty(512 * (1 + secrets.randbelow(2047)), dtype=torch.uint8, device="cuda")
 
 
 def time_call(call: Callable[[], Any], afterwards: Callable[[Any], None]) -> float:

@@ -256,6 +256,7 @@ def time_call(trial: Trial, mailbox: int | None = None) -> dict[str, Any]:
     """Times the baseline on a trial's inputs, and leaves them in the mailbox if one is named."""
     self = _reference
     inputs = self.inputs(trial)
+    _held = instruments.shift_allocations()
     _, arguments = self.prepare(inputs)
     allow_tf32(True)
     try:
