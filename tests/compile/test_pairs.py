@@ -12,9 +12,8 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 import torch
-from torch.utils._pytree import tree_flatten, tree_map_only
-
 from kettlecorn import cpu
+from torch.utils._pytree import tree_flatten, tree_map_only
 
 TASKS = Path(__file__).parent / "tasks"
 NAMES = sorted(path.stem.title().replace("_", "") for path in TASKS.glob("*.py"))

@@ -1,6 +1,5 @@
 import pytest
 import torch
-
 from kettlecorn.private_torch.inductor_decompositions import all_decompositions
 
 aten = torch.ops.aten

@@ -1,8 +1,8 @@
 import pytest
 import torch
-from torch import fx
-
 from kettlecorn.private_torch.inductor_trace import Source, UnsupportedOperator, record
+from torch import fx
+from torch.nn.functional import scaled_dot_product_attention as attention
 
 
 def trace_of(function, *tensors):
@@ -38,6 +38,9 @@ def change_a_constant(x, y):
         write_through_views,
         reassign_data,
         change_a_constant,
+        lambda x, y: attention(x[:2], y, y * 2, None, 0.0, True),
+        lambda x, y: attention(x, y, y * 2, scale=0.3),
+        lambda x, y: attention(x, y, y * 2, torch.arange(9).view(3, 3) > 3),
         lambda x, y: torch.tensor([1.0, 2, 3, 4]) - y,
         lambda x, y: x[:, torch.arange(4) % 2 == 0] * int(torch.arange(4).sum()),
         lambda x, y: torch.nn.functional.one_hot(x.argmax(1), 4) * torch.nn.functional.rrelu(y),

@@ -239,9 +239,18 @@ def _rrelu(x: torch.Tensor, lower: float, upper: float, training: bool, inplace:
     return torch.nn.functional.leaky_relu(x, (lower + upper) / 2, inplace)
 
 
-def _attention(*args: Any, **kwargs: Any) -> torch.Tensor:
-    with sdpa_kernel(SDPBackend.MATH):
-        return torch.nn.functional.scaled_dot_product_attention(*args, **kwargs)
+def _attention(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
+    """Without a mask no row can be empty, and PyTorch's guard against one would only add kernels."""
+    given = dict(zip(("attn_mask", "dropout_p", "is_causal"), args, strict=False), **kwargs)
+    plain = given.get("attn_mask") is None and not given.get("dropout_p") and not given.get("enable_gqa")
+    if not plain or query.dtype != torch.float32:
+        with sdpa_kernel(SDPBackend.MATH):
+            return torch.nn.functional.scaled_dot_product_attention(query, key, value, *args, **kwargs)
+    scale = given.get("scale")
+    scores = query @ key.transpose(-1, -2) * (query.shape[-1] ** -0.5 if scale is None else scale)
+    if given.get("is_causal"):
+        scores = scores.masked_fill(torch.arange(key.shape[-2]) > torch.arange(query.shape[-2])[:, None], -torch.inf)
+    return scores.softmax(-1) @ value
 
 
 _STAND_INS: dict[Any, Callable[..., Any]] = {
