@@ -239,7 +239,7 @@ def _rrelu(x: torch.Tensor, lower: float, upper: float, training: bool, inplace:
     return torch.nn.functional.leaky_relu(x, (lower + upper) / 2, inplace)
 
 
-def _attention(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
+def _attention(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
     """Without a mask no row can be empty, and PyTorch's guard against one would only add kernels."""
     given = dict(zip(("attn_mask", "dropout_p", "is_causal"), args, strict=False), **kwargs)
     plain = given.get("attn_mask") is None and not given.get("dropout_p") and not given.get("enable_gqa")
