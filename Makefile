@@ -8,7 +8,7 @@ CPP_FILES = $(shell find src tests benchmarks -name '*.cpp' -o -name '*.hpp' -o 
 TEST_JOBS := $(shell echo $$(( $(JOBS) < 4 ? $(JOBS) : 4 )))
 
 .NOTPARALLEL:
-.PHONY: all setup native demo test unit lint format wheel clean
+.PHONY: all setup native demo test unit sanitized lint format wheel clean
 
 all: setup native
 
@@ -26,13 +26,17 @@ demo: all
 	@$(BIN)/python scripts/show_pair.py runs/demo/datasets/dataset.parquet
 	@cat build/demo.txt
 
-test: all unit
+test: all unit sanitized
 	$(BIN)/python -m pytest -q -n $(TEST_JOBS) --dist loadfile
 
 unit: build/build.ninja
 	$(NINJA) unit_tests
 	KETTLECORN_PYTHON='$(CURDIR)/$(BIN)/python' KETTLECORN_PACKAGE='$(CURDIR)/python/kettlecorn' \
 	  build/unit_tests --gtest_brief=1 --gtest_filter='$(FILTER)'
+
+sanitized: build/build.ninja
+	$(NINJA) executor_sanitized
+	build/executor_sanitized --gtest_brief=1
 
 lint: setup build/build.ninja
 	scripts/setup.sh linters
@@ -47,10 +51,11 @@ format:
 	@clang-format-14 -i $(CPP_FILES)
 	$(BIN)/ruff format -q .
 
-# build-wheel/ is as deep as build/, so that ccache sees the same commands.
+# build-wheel/ is as deep as build/ and has its compiler, so that ccache sees the same commands.
 wheel: setup
 	rm -rf dist
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(BIN)/python -m build --wheel --no-isolation -C build-dir=build-wheel
+	CXX=$${CXX:-c++} CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
+	  $(BIN)/python -m build --wheel --no-isolation -C build-dir=build-wheel
 	$(BIN)/python scripts/check_wheel.py dist/*.whl
 
 clean:
