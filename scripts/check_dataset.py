@@ -97,7 +97,9 @@ def check(row: Row, device: str, folder: Path) -> float:
     task, pair = load(row["python_code"], folder / "task.py"), load(row["triton_code"], folder / "pair.py")
     reference = build(getattr(task, row["entry_point"]), task)
     candidate = build(getattr(pair, row["entry_point"] + "New"), task)
-    for weight in reference.parameters():
+    reference(*task.get_inputs())  # lazy layers make their weights now
+    statistics = [value for name, value in reference.named_buffers() if name.endswith(("running_mean", "running_var"))]
+    for weight in [*reference.parameters(), *statistics]:
         if weight.is_floating_point():  # so that weights which start equal cannot stand in for each other
             weight.add_(torch.randn_like(weight) * 0.1 * (float(weight.abs().mean()) or 0.5))
     candidate.load_state_dict(reference.state_dict())
