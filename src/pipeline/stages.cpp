@@ -84,7 +84,7 @@ std::optional<Task> Stages::make_task(Work& work, bool& reused) {
       return attempt([&] { return miner_->make_task(*slice, options_.judge.timeout_seconds); });
     });
   } else {
-    const JobResult read = attempt([&] { return read_task(std::get<fs::path>(work.input)); });
+    JobResult read = attempt([&] { return read_task(std::get<fs::path>(work.input)); });
     result = run_->jobs().run({"read", read.value}, [&] { return read; });
   }
   const auto value = unless_dropped(result, record, reused);

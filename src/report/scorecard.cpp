@@ -125,8 +125,10 @@ std::string format_scorecard(const std::vector<Scoring>& scorings, const std::ve
     for (const Scoring& scoring : scorings) {
       columns.emplace_back(scoring.title, score(by_level(scoring.tasks)[level], ks, scoring.timing));
       if (columns.size() > 1 || answered_at_size(tasks, true).empty()) continue;
-      columns.emplace_back("at full size", score(answered_at_size(tasks, false), ks, scoring.timing));
-      columns.emplace_back("shrunk", score(answered_at_size(tasks, true), ks, scoring.timing));
+      for (const bool shrunk : {false, true}) {
+        const Tasks part = answered_at_size(tasks, shrunk);
+        if (!part.empty()) columns.emplace_back(shrunk ? "shrunk" : "at full size", score(part, ks, scoring.timing));
+      }
     }
     tables.push_back(format_level(level, columns));
   }

@@ -5,6 +5,7 @@
 #include "util/disk.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
+#include "util/process.hpp"
 #include "util/text.hpp"
 #include "util/version.hpp"
 
@@ -24,17 +25,20 @@ std::string hash_package(const fs::path& package) {
   return hash;
 }
 
-// The names of these folders carry each package's name and version.
+// The names in the folders that Python imports from, among which are each package's name and version.
 std::string list_installed_packages(const WorkerSettings& settings, const std::string& python_version) {
   const std::string minor = python_version.substr(0, python_version.rfind('.'));
   const fs::path libraries = settings.python.parent_path().parent_path() / "lib" / ("python" + minor);
+  std::vector<fs::path> folders = {libraries / "site-packages", settings.package.parent_path()};
+  const std::string added = current_environment()["PYTHONPATH"];
+  for (const std::string_view folder : split(added, ':')) folders.emplace_back(folder);
   std::set<std::string> names;
-  for (const fs::path& folder : {libraries / "site-packages", settings.package.parent_path()}) {
+  for (const fs::path& folder : folders) {
     std::error_code ignored;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-      if (entry.path().extension() == ".dist-info") names.insert(entry.path().filename().string());
-    }
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored))
+      names.insert(entry.path().filename());
   }
+  names.erase("__pycache__");
   return join({names.begin(), names.end()}, " ");
 }
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+import kettlecorn.cpu
 from kettlecorn.worker.judge import emulation
 from kettlecorn.worker.tasks import LoadedTask, load_module, load_task, seed_everything
 
@@ -25,6 +26,10 @@ class _State:
 
 
 _state = _State()
+
+
+def warm_up() -> None:
+    kettlecorn.cpu.warm_up()
 
 
 def _placed(values: list[Any]) -> list[Any]:
@@ -59,6 +64,7 @@ def load_candidate(source: str, own_file: bool) -> None:
         names = vars(load_module(source, "candidate"))
     else:
         names = vars(_state.task.module)
+        names["__name__"] = "candidate"  # by which the emulation knows its calls
         exec(compile(source, "candidate.py", "exec", dont_inherit=True), names)
     found = names.get("ModelNew") or names.get(f"{_state.task.entry_point}New")
     if found is None:
@@ -69,6 +75,7 @@ def load_candidate(source: str, own_file: bool) -> None:
 def build_candidate(seed: int) -> None:
     seed_everything(seed)
     _state.candidate = _state.candidate_class(*_state.args, **_state.kwargs).to(_state.device, _state.dtype)
+    emulation.forget_hosts()
     _wait()
 
 

@@ -120,6 +120,7 @@ std::optional<Release> as_release(const Link& link, const std::string& package) 
 
 std::vector<Release> find_releases(const std::string& package, const PipSettings& settings) {
   std::vector<std::string> locations;
+  locations.reserve(settings.indexes.size() + settings.find_links.size());
   for (const std::string& index : settings.indexes) {
     locations.push_back(index + (index.ends_with('/') ? "" : "/") + package + "/");
   }
@@ -146,7 +147,7 @@ Release choose_release(std::vector<Release> releases, const std::string& version
     return std::make_tuple(!r.link.yanked, !r.version.is_prerelease(), std::cref(r.version), r.preference,
                            std::cref(r.link.filename));
   };
-  const Release newest = *std::ranges::max_element(releases, {}, rank);
+  Release newest = *std::ranges::max_element(releases, {}, rank);
   const auto wanted = parse_package_version(version);
   if (!wanted && newest.link.yanked) throw UserError("every release has been yanked: name one with ==VERSION");
   if (!wanted) return newest;
