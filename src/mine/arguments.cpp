@@ -260,14 +260,18 @@ Values ArgumentGuesser::annotated(const Parameter& parameter) {
 
 // Modules of the repository that have all the attributes that the code reads of this parameter.
 Values ArgumentGuesser::look_alikes(const Parameter& parameter) {
-  if (parameter.usage.attributes.empty() || depth_ > 1 || mine::role_of(parameter.name) == Role::Config) return {};
+  static const NameSet kOfAnyModule = {"to",      "eval",          "train", "parameters", "children", "named_children",
+                                       "modules", "named_modules", "apply", "state_dict"};
+  std::vector<std::string> members = parameter.usage.attributes;
+  std::ranges::copy_if(parameter.usage.methods, std::back_inserter(members),
+                       [](const std::string& name) { return !kOfAnyModule.contains(name); });
+  if (members.empty() || depth_ > 1 || mine::role_of(parameter.name) == Role::Config) return {};
   const Repository& repository = evaluator_.catalog().repository();
   std::vector<const ClassInfo*> classes;
   for (const ClassInfo& info : evaluator_.catalog().classes()) {
     const bool is_near = repository.neighbourhood_hash(*info.definition.unit) == repository.neighbourhood_hash(unit_);
     const bool is_owner = find_parameter(evaluator_.signature(info.definition), parameter.name) != nullptr;
-    if (info.is_module && is_near && !is_owner && has_members(info, parameter.usage.attributes))
-      classes.push_back(&info);
+    if (info.is_module && is_near && !is_owner && has_members(info, members)) classes.push_back(&info);
   }
   std::ranges::stable_partition(classes,
                                 [&](const ClassInfo* info) { return info->definition.unit == parameter.unit; });

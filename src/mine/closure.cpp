@@ -113,7 +113,9 @@ class Builder {
       return entity(meaning.variable);
     }
     for (const Binding& binding : meaning.bindings) need_binding(meaning.variable, binding, user, deferred);
-    if (deferred && meaning.variable.scope == nullptr) late_reads_.insert(meaning.variable);
+    if (deferred && meaning.variable.scope == nullptr && std::ranges::count(late_reads_, meaning.variable) == 0) {
+      late_reads_.push_back(meaning.variable);
+    }
     return entity(meaning.variable);
   }
 
@@ -175,8 +177,10 @@ class Builder {
     const Variable variable{piece.unit, scope, std::string(use.name)};
     if (use.node->is(Kind::alias)) return bind_import(piece, *use.node, variable);
     if (use.reads) {
-      const Meaning meaning = repository_.lookup(variable, use.deferred ? nullptr : use.node);
-      if (!use.binds) return read(piece, *use.node, meaning, use.deferred);
+      const bool deferred =
+          use.deferred || (piece.unit->futures.contains("annotations") && is_in_annotation(*use.node));
+      const Meaning meaning = repository_.lookup(variable, deferred ? nullptr : use.node);
+      if (!use.binds) return read(piece, *use.node, meaning, deferred);
       if (meaning.variable == variable) need(meaning, *use.node, piece, use.deferred);
     }
     refer(piece, *use.node, entity(variable));
@@ -205,7 +209,7 @@ class Builder {
 
   // A function that is called while its file is imported sees its globals as they are then, not as they end up.
   void follow_calls_at_import() {
-    for (const Variable& variable : std::set(late_reads_)) {
+    for (const Variable& variable : std::vector(late_reads_)) {
       const auto all = variable.unit->bindings.find(variable.name);
       if (all == variable.unit->bindings.end() || all->second.size() < 2) continue;
       for (auto& [position, piece] : closure_.pieces) {
@@ -266,7 +270,7 @@ class Builder {
   std::map<Variable, Entity*> variables_;
   std::map<std::pair<std::string, std::string>, Entity*> externals_;
   std::set<std::string_view> strings_;
-  std::set<Variable> late_reads_;
+  std::vector<Variable> late_reads_;
   std::set<std::pair<Variable, const Node*>> early_reads_;
   std::map<const Unit*, std::vector<Effect>> effects_;
 };

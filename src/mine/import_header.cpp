@@ -50,13 +50,6 @@ const Node* outermost_function(const Node& node) {
   return function;
 }
 
-bool is_in_annotation(const Node& node) {
-  for (const Node* at = &node; at != nullptr; at = at->parent()) {
-    if (at->field == Field::annotation || at->field == Field::returns) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 std::string wrap_items(const std::string& opening, const std::vector<std::string>& items, const std::string& closing,

@@ -155,7 +155,7 @@ class ArgumentRepairs {
     if (plan.inputs) {
       out_.push_back({cost + 3, {plan.model, std::nullopt}});
       if (old && old->is(Sort::Integer) && old->number > 4 && value.is(Sort::Integer) && value.number > 0) {
-        replace_size(*plan.inputs, old->number, value.number);
+        replace_size(*plan.inputs, role_of(slot.parameter), old->number, value.number);
       }
     }
     out_.push_back({cost, std::move(plan)});

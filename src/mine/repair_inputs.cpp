@@ -278,10 +278,12 @@ class InputRepairs {
 
 }  // namespace
 
-void replace_size(Values& inputs, std::int64_t from, std::int64_t to) {
+void replace_size(Values& inputs, Role role, std::int64_t from, std::int64_t to) {
   for (Value& input : inputs) {
     change_tensors(input, [&](Value& tensor) {
-      if (!tensor.shape.empty()) std::replace(tensor.shape.begin() + 1, tensor.shape.end(), from, to);
+      Shape& shape = tensor.shape;
+      const bool keeps_sides = is_width(role) && shape.size() > 3 && shape.back() == shape[shape.size() - 2];
+      if (!shape.empty()) std::replace(shape.begin() + 1, shape.end() - (keeps_sides ? 2 : 0), from, to);
       if (tensor.number == from && to > tensor.low) tensor.number = to;
     });
   }

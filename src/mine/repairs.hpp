@@ -16,7 +16,7 @@ Proposals smaller_plans(Subject& subject, const Plan& plan, const Trial& trial);
 // How far a cost is beyond what the CPU executor verifies in about a second; 0 if it is within that.
 double excess(const Cost& cost);
 
-// Replaces a size wherever it stands in the inputs, but for the batch axis.
-void replace_size(Values& inputs, std::int64_t from, std::int64_t to);
+// Follows a change of an argument in the inputs' axes of that size. A width is never the batch or a square's side.
+void replace_size(Values& inputs, Role role, std::int64_t from, std::int64_t to);
 
 }  // namespace kettlecorn::mine

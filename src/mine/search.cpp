@@ -41,7 +41,8 @@ void Search::expand(int cost, const Entry& entry, const Trial& trial) {
     if (diagnosis.symptom == Symptom::TooLarge) {
       proposals = smaller_plans(subject_, entry.plan, trial);
       if (!entry.patient) {
-        const int delay = proposals.empty() ? 0 : kCostOfPatience;
+        // A plan that grew because a smaller one failed has little to gain from shrinking.
+        const int delay = proposals.empty() || (!is_first && entry.parent->type != "TooLarge") ? 0 : kCostOfPatience;
         queue_[{cost + delay, -static_cast<int>(tried_.size()), proposals.size()}] = {entry.plan, entry.origin,
                                                                                       entry.first, entry.parent, true};
       }
@@ -53,8 +54,8 @@ void Search::expand(int cost, const Entry& entry, const Trial& trial) {
         repair_inputs(subject_, entry.plan, trial, diagnosis, proposals);
       repair_arguments(subject_, entry.plan, trial, diagnosis, proposals);
     }
-    const bool is_asked_for =
-        diagnosis.symptom == Symptom::MissingField || diagnosis.symptom == Symptom::UnexpectedArgument;
+    const bool is_asked_for = diagnosis.symptom == Symptom::TooLarge || diagnosis.symptom == Symptom::MissingField ||
+                              diagnosis.symptom == Symptom::UnexpectedArgument;
     if (!furthest_ ||
         (trial.got_further_than(furthest_->trial) && (is_first || trial.got_further_than(*entry.parent)))) {
       cost = std::min(cost, entry.origin);

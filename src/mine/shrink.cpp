@@ -18,12 +18,14 @@ Plan with_smaller(Subject& subject, Plan plan, const std::function<bool(Role)>& 
     if (fallback && plan.model.find(parameter.name) == nullptr && !parameter.positional_only)
       plan.model.set(parameter.name, *fallback);
   }
-  std::map<std::int64_t, std::int64_t> changed;
+  std::map<std::int64_t, Role> changed;
   visit(plan.model, [&](Value& owner) {
     for (std::size_t index = 0; index < owner.keys.size(); ++index) {
       if (!has_role(role_of(owner.keys[index]))) continue;
       visit(owner.items[index], [&](Value& value) {
-        if (value.is(Sort::Integer) && value.number > 1) value.number = changed[value.number] = smaller(value.number);
+        if (!value.is(Sort::Integer) || value.number < 2) return;
+        changed[value.number] = role_of(owner.keys[index]);
+        value.number = smaller(value.number);
       });
     }
   });
@@ -33,8 +35,8 @@ Plan with_smaller(Subject& subject, Plan plan, const std::function<bool(Role)>& 
       plan.model.erase(parameter.name);
     }
   }
-  for (const auto& [from, to] : changed) {
-    if (plan.inputs && from > 4) replace_size(*plan.inputs, from, to);
+  for (const auto& [from, role] : changed) {
+    if (plan.inputs && from > 4) replace_size(*plan.inputs, role, from, smaller(from));
   }
   return plan;
 }

@@ -110,6 +110,13 @@ std::string_view callee_name(const Node& call) {
   return callee.is(Kind::name) || callee.is(Kind::attribute) ? std::string_view(callee.text()) : std::string_view();
 }
 
+bool is_in_annotation(const Node& node) {
+  for (const Node* at = &node; at != nullptr; at = at->parent()) {
+    if (at->field == Field::annotation || at->field == Field::returns) return true;
+  }
+  return false;
+}
+
 const Node& whole_chain(const Node& node) {
   const Node* top = &node;
   while (top->parent() != nullptr && top->parent()->is(Kind::attribute)) top = top->parent();

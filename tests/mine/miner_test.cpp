@@ -103,6 +103,22 @@ TEST(Miner, RepairsShapesFromErrors) {
   EXPECT_THAT(call_of("", "self.c = nn.Conv1d(13, 4, 3)", "x", "self.c(x.transpose(1, 2))"), HasSubstr(", 13)]"));
 }
 
+TEST(Miner, FitsASkipConnectionAndAWindow) {
+  EXPECT_THAT(
+      call_of("", "self.c = nn.ConvTranspose2d(5, 4, 2, 2)", "x, skip", "torch.cat([self.c(x), skip], 1)"),
+      ContainsRegex("(20, 28.*40, 56|28, 44.*56, 88|36, 20.*72, 40|10, 14.*20, 28|14, 22.*28, 44|18, 10.*36, 20)"));
+  EXPECT_THAT(
+      call_of("", "self.c = nn.Conv2d(3, 4, 16, 16)", "x", "self.c(x).unflatten(2, (-1, 7)).unflatten(4, (-1, 7))"),
+      ContainsRegex("112, 112|224, 224"));
+}
+
+TEST(Miner, FindsAModuleWithTheAttributesThatAnArgumentNeeds) {
+  const TestRepository repository = with_source(
+      module("Body", "", "self.reach = 9", "x", "x[:, :1].repeat(1, 9, 1).mT") +
+      module("Net", "trunk", "self.trunk, self.f = trunk, nn.Linear(trunk.reach, 2)", "x", "self.f(self.trunk(x))"));
+  EXPECT_THAT(repository.call("Net"), HasSubstr("{\"trunk\": Body()}"));
+}
+
 TEST(Miner, MakesTokensMasksAndLists) {
   EXPECT_THAT(call_of("", "self.e = nn.Embedding(17, 8)", "src, mask", "self.e(src).masked_fill(mask[..., None], 0)"),
               AllOf(HasSubstr("torch.randint(0, 17, "), HasSubstr("> 0.5")));
@@ -159,7 +175,7 @@ TEST(Miner, NamesTheReasonForEachFailure) {
       {"Broken", DropReason::ImportFailed, "BAD = 1 / 0"},     {"Cuda", DropReason::NeedsGpu, "x.cuda()"},
       {"Fussy", DropReason::NoArguments, "ValueError: never"}, {"Keyword", DropReason::NoInputs, "`mask`"},
       {"Unfit", DropReason::NoInputs, "no_such_method"},       {"Silent", DropReason::BadOutput, "NoneType"},
-      {"Uninitialised", DropReason::BadOutput, "not finite"},  {"Huge", DropReason::TooLarge, "too large"},
+      {"Uninitialised", DropReason::BadOutput, "not finite"},  {"Huge", DropReason::TooLarge, "10000000000 bytes"},
   };
   for (const auto& [name, reason, text] : expected) {
     const Drop drop = repository.drop(name);

@@ -149,12 +149,14 @@ TEST(Slice, KeepsLazyAnnotationsLazy) {
       Files{{"net.py", "from __future__ import annotations\nfrom typing import TYPE_CHECKING\n" + kImports + R"(
 if TYPE_CHECKING:
     from not_installed_anywhere import Array
+class Helper:
+    def copy(self) -> Helper: ...
 class Net(nn.Module):
     def forward(self, x: Array) -> Array:
-        return x + 1
+        return x + bool(Helper())
 )"}});
-  EXPECT_THAT(repository.task("Net"),
-              AllOf(testing::StartsWith("from __future__ import annotations\n"), Not(HasSubstr("not_installed"))));
+  EXPECT_THAT(repository.task("Net"), AllOf(testing::StartsWith("from __future__ import annotations\n"),
+                                            HasSubstr("class Helper:"), Not(HasSubstr("not_installed"))));
 }
 
 TEST(Slice, GivesAScriptItsDefaultOptionsAndRunsNoneOfIt) {
