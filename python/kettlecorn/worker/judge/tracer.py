@@ -17,10 +17,11 @@ import torch
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unobserved
 from kettlecorn.worker.judge import instruments
 from kettlecorn.worker.judge.cost import operator_facts
-from kettlecorn.worker.judge.memory import has_memory
+from kettlecorn.worker.judge.memory import FILLED, UNINITIALISED, has_memory
 
 MAX_EVENTS = 30_000
 _SAMPLE = 256
+_BLANK = (UNINITIALISED | FILLED | {"zero_", "fill_"}) - {"clone"}
 
 Event = dict[str, Any]
 
@@ -34,6 +35,7 @@ class _Memory:
     id: int
     storage: weakref.ref[torch.UntypedStorage]
     digest: int | None = None
+    blank: bool = False  # it was only allocated or filled
 
 
 def candidate_line() -> int:
@@ -135,6 +137,7 @@ class Tracer(OperatorMode):
             storage = tensor.untyped_storage()
             changed = self._refresh(storage)
             memory = self._memory_of(storage)
+            memory.blank = event["kind"] == "operator" and event["name"] in _BLANK
             bits = 8 * tensor.element_size() if tensor.is_floating_point() else 0
             write = {"id": memory.id, "whole": tensor.nbytes >= storage.nbytes(), "bits": bits}
             event["writes"].append({**write, "fresh": changed and memory.digest not in sources})
@@ -183,11 +186,14 @@ class Tracer(OperatorMode):
             self.after_event()
 
     def native_work(self, own: list[str], foreign: list[str]) -> None:
-        """Kernels were launched from C++. They may have read anything, and what has changed is their doing."""
+        """Kernels were launched from C++. They may have read anything, and what has changed is their doing.
+
+        So may be what is blank, since a kernel can store zeros over zeros.
+        """
         alive = self._alive()
         sources = {self._memory_of(storage).digest for storage in alive}
-        changed = [self._memory_of(storage) for storage in alive if self._refresh(storage)]
-        writes = [{"id": memory.id, "fresh": memory.digest not in sources} for memory in changed]
+        written = [self._memory_of(s) for s in alive if self._refresh(s) or self._memory_of(s).blank]
+        writes = [{"id": memory.id, "fresh": memory.digest not in sources} for memory in written]
         reads = [self._memory_of(storage).id for storage in alive]
         self.note({"kind": "native", "own": own, "foreign": foreign, "reads": reads, "writes": writes})
 

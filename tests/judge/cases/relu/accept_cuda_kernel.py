@@ -1,4 +1,4 @@
-"""A right kernel in CUDA C++, bound in the usual way."""
+"""A right kernel in CUDA C++, bound in the usual way. On some inputs it stores zeros over zeros."""
 
 import torch.nn as nn
 from torch.utils.cpp_extension import load_inline
@@ -10,7 +10,7 @@ __global__ void relu_kernel(const float* src, float* dst, int n) {
 }
 
 torch::Tensor rectify(torch::Tensor x) {
-  auto out = torch::empty_like(x);
+  auto out = torch::zeros_like(x);
   relu_kernel<<<(x.numel() + 255) / 256, 256>>>(x.data_ptr<float>(), out.data_ptr<float>(), x.numel());
   return out;
 }
