@@ -1,7 +1,7 @@
 """One timed verdict in KernelBench's way, as the baseline of verdicts.py: fresh_process_verdict.py TASK CANDIDATE.
 
-One process, five trials compared with `allclose`, and a hundred timed calls of each model from a cold cache. It runs the
-files unsandboxed, so give it only the benchmark's own.
+One process, five trials compared with `allclose`, and a hundred timed calls of each model from a cold cache. It runs
+the files unsandboxed, so give it only the benchmark's own.
 """
 
 import importlib.util

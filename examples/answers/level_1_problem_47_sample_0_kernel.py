@@ -1,6 +1,5 @@
 """A sum over the middle dimension."""
 
-import torch
 import torch.nn as nn
 import triton
 import triton.language as tl

@@ -1,6 +1,5 @@
 """The mean squared error, summed with atomics."""
 
-import torch
 import torch.nn as nn
 import triton
 import triton.language as tl

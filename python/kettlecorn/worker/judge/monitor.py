@@ -60,7 +60,7 @@ class Monitor(Tracer):
         return names
 
     def before_event(self) -> None:
-        # With no extension to launch them they are PyTorch's, run out of sight, and the digests will show what they did.
+        # With no extension to launch them they are PyTorch's, run out of sight, and the digests show what they did.
         if (names := self._collect_launches()) and self._own_kernels.libraries():
             own = [name for name in names if name in self._own_kernels]
             self.native_work(own, [name for name in names if name not in own])

@@ -127,7 +127,7 @@ def build(setup: dict[str, Any], trial: Trial, signed: bool) -> dict[str, Any]:
 
 
 def _depend_on_seed(described: list[dict[str, Any]]) -> set[str]:
-    """The tensors besides parameters that are drawn at random. The rest are tables, which are the candidate's to make."""
+    """The tensors besides parameters that are drawn at random. The rest are tables, for the candidate to make."""
     doubtful = {e["name"]: e["digest"] for e in described if e["kind"] != "parameter" and not e["constant"]}
     if not doubtful:
         return set()
