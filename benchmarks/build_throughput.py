@@ -1,9 +1,9 @@
 """Modules per second of `kettlecorn build`, against a fresh process for each module on the same cores.
 
 The sources are built once to get tasks. The same tasks are then compiled and verified twice, with empty caches: by one
-`build`, and by one `build` for each task, as many at a time as there are jobs. The second pays for starting Python and
-importing torch with every module, as a pipeline of one-off processes does. Mining is in neither, since a fresh process
-cannot be asked for one class of a repository; the first build's rate, which includes it, is printed too.
+`build`, and by one `build` for each task, as many at a time as there are jobs. With every module, the second pays for
+importing torch twice: to compile, and to judge. Mining is in neither, since a fresh process cannot be asked for one
+class of a repository; the first build's rate, which includes it, is printed too.
 """
 
 import argparse

@@ -66,7 +66,6 @@ Outcome<Task> read_task(const fs::path& file) {
 
 void Stages::warm_up() {
   std::call_once(warm_, [this] {
-    miner_.emplace(options_.workers, *parser_);
     compiler_.emplace(options_.workers, *parser_);
     run_->judge().start();
   });
@@ -81,6 +80,7 @@ std::optional<Task> Stages::make_task(Work& work, bool& reused) {
   } else if (const auto* slice = std::get_if<Slice>(&work.input)) {
     result = run_->jobs().run({"mine", fingerprint(*slice)}, [&] {
       warm_up();
+      std::call_once(mining_, [this] { miner_.emplace(options_.workers, *parser_); });
       return attempt([&] { return miner_->make_task(*slice, options_.judge.timeout_seconds); });
     });
   } else {

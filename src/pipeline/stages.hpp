@@ -19,7 +19,7 @@ class Stages {
   bool process(Work& work);
 
  private:
-  // The workers' parents start together, and only when a job is not in the store.
+  // Starts the compiler and the judge in the background. A run that has all it needs in the store never does.
   void warm_up();
   std::optional<Task> make_task(Work& work, bool& reused);
   std::optional<Candidate> compile(const Task& task, ClassRecord& record, bool& reused);
@@ -29,6 +29,7 @@ class Stages {
   RunOptions options_;
   Parser* parser_;
   std::once_flag warm_;
+  std::once_flag mining_;
   std::optional<Miner> miner_;
   std::optional<Compiler> compiler_;
 };
