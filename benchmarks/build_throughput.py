@@ -74,14 +74,14 @@ def main() -> None:
             whole = build([*arguments.sources, "--limit", str(arguments.limit), *device, *jobs], root / "whole")
             report("from sources, with mining", whole)
             dataset = root / "whole/run/datasets/dataset.parquet"
-        tasks = pyarrow.parquet.read_table(dataset, columns=["python_code"]).column(0).to_pylist()
+        tasks = pyarrow.parquet.read_table(dataset, columns=["entry_point", "python_code"]).to_pylist()
         tasks = random.Random(0).sample(tasks, min(arguments.modules, len(tasks)))
         if not tasks:
             sys.exit("the dataset has no rows")
         folders = [root / "tasks" / str(number) for number in range(len(tasks))]
         for folder, task in zip(folders, tasks, strict=True):
             folder.mkdir(parents=True)
-            (folder / "task.py").write_text(task)
+            (folder / f"{task['entry_point']}.py").write_text(task["python_code"])
 
         warm = build(["--synthetic-data-dir", str(root / "tasks"), *device, *jobs], root / "warm")
         report("one build", warm)

@@ -55,7 +55,7 @@ Outcome<Task> read_task(const fs::path& file) {
   try {
     std::string source = read_python_file(file);
     if (!looks_like_task(source)) return Drop{DropReason::BadTask, "a task needs a module class and get_inputs()"};
-    std::string entry_point = guess_entry_point(source);
+    std::string entry_point = guess_entry_point(source, file.stem().string());
     return Task{file.stem(), std::move(source), std::move(entry_point)};
   } catch (const UserError& error) {
     return Drop{DropReason::BadTask, error.what()};

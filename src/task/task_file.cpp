@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <set>
 
 #include "util/encoding.hpp"
 #include "util/error.hpp"
@@ -12,23 +14,40 @@
 #include "util/units.hpp"
 
 namespace kettlecorn {
+namespace {
 
-std::string guess_entry_point(std::string_view source) {
-  std::string_view last;
-  std::string_view last_module;
+// Whether the name is called, or given as a base, anywhere but in its own `class` statement.
+bool is_used(std::string_view source, std::string_view name) {
+  for (size_t at = source.find(name); at != std::string_view::npos; at = source.find(name, at + 1)) {
+    const std::string_view before = source.substr(0, at);
+    const std::string_view after = source.substr(at + name.size());
+    const bool starts_name = before.empty() || contains(" \t\n([{,=:", before.substr(at - 1));
+    if (starts_name && !before.ends_with("class ") && (after.starts_with('(') || after.starts_with("):"))) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string guess_entry_point(std::string_view source, std::string_view file_stem) {
+  const size_t digits = file_stem.find_first_not_of("0123456789");
+  if (digits > 0 && digits < file_stem.size() && file_stem[digits] == '_') file_stem.remove_prefix(digits + 1);
+  std::set<std::string_view> modules;
+  std::string_view best;
+  std::array<bool, 4> best_rank{};
   for (std::string_view line : split_lines(source)) {
     if (!line.starts_with("class ")) continue;
     line = line.substr(6);
     const std::string_view name = trim(line.substr(0, line.find_first_of("(:[")));
-    if (name == "Model") return "Model";
     if (name.ends_with("New") || !contains(line, "(")) continue;
-    last = name;
-    // A base that the file defines may be a module too.
-    const std::string_view base = line.substr(line.find('(') + 1);
-    const bool inherits = contains(source, fmt::format("class {}(", base.substr(0, base.find_first_of(",)"))));
-    if (contains(base, "nn.") || contains(base, "Module") || inherits) last_module = name;
+    const std::string_view bases = line.substr(line.find('(') + 1);
+    const bool is_module = contains(bases, "nn.") || contains(bases, "Module") ||
+                           modules.contains(trim(bases.substr(0, bases.find_first_of(",)"))));
+    if (is_module) modules.insert(name);
+    const std::array rank = {name == "Model", name == file_stem, is_module, !is_used(source, name)};
+    if (rank >= best_rank) std::tie(best, best_rank) = std::pair(name, rank);
   }
-  return std::string(last_module.empty() ? last : last_module);
+  return std::string(best);
 }
 
 bool looks_like_task(std::string_view source) {

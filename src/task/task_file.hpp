@@ -8,9 +8,9 @@
 
 namespace kettlecorn {
 
-// The task's class: `Model`, or else the last class that has a base and is no candidate's `<Name>New`. Empty if there
-// is none.
-std::string guess_entry_point(std::string_view source);
+// The task's class: `Model`; or else the one that the file is named after, as in `Net.py` or `12_Net.py`; or else the
+// last module class that nothing else in the file builds or extends. Empty if there is no class but a `<Name>New`.
+std::string guess_entry_point(std::string_view source, std::string_view file_stem = {});
 
 // Whether a file has `get_inputs` and such a class.
 bool looks_like_task(std::string_view source);

@@ -37,7 +37,8 @@ SetTask file_task(const fs::path& root, const fs::path& file, std::string source
   const bool add_level = level && !file.has_parent_path();
   const std::string stem = file.stem().string();
   const fs::path id = (add_level ? folder.filename() : file.parent_path()) / stem;
-  return {{id.string(), std::move(source), ""},
+  std::string entry_point = guess_entry_point(source, stem);
+  return {{id.string(), std::move(source), std::move(entry_point)},
           level.value_or(0),
           parse_integer(stem.substr(0, stem.find('_'))).value_or(kUnnumbered)};
 }
@@ -75,7 +76,7 @@ SetTask row_task(const Json& row, int64_t number) {
     const auto name = row.at("name").get<std::string>();
     const std::string id =
         fmt::format("level{}/{}", level, name.ends_with(".py") ? fs::path(name).stem().string() : name);
-    return {{id, row.at("code"), ""}, level, row.at("problem_id")};
+    return {{id, row.at("code"), "Model"}, level, row.at("problem_id")};
   }
   const auto uuid = row.value("uuid", number);
   const auto entry_point = row.at("entry_point").get<std::string>();

@@ -160,7 +160,10 @@ def test_a_run_beside_kernelbenchs_own_verdicts_on_it(kettlecorn, checkout, eval
 
 def test_audit_gives_each_row_a_status(kettlecorn, warm, tmp_path):
     pairs = [(RELU, RIGHT), (RELU, ONLY_FOR_POSITIVES), (CONSTANT, RIGHT)] * 20
-    rows = [{"uuid": 100 + i, "python_code": task, "triton_code": code} for i, (task, code) in enumerate(pairs)]
+    rows = [
+        {"uuid": 100 + i, "entry_point": "Model", "python_code": task, "triton_code": code}
+        for i, (task, code) in enumerate(pairs)
+    ]
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / "book.parquet")
     result = kettlecorn("audit", tmp_path / "book.parquet", *warm, "--json")
     found = [(line["uuid"], line["status"]) for line in lines(result.stdout)]
@@ -169,7 +172,7 @@ def test_audit_gives_each_row_a_status(kettlecorn, warm, tmp_path):
     assert "60 rows, 20 correct, 20 wrong, 20 bad_task" in result.stderr
 
     one = kettlecorn("audit", tmp_path / "book.parquet", *warm, "--uuid", "158")
-    assert one.stdout.split()[:2] == ["158", "wrong"] and one.stdout.endswith("1 row, 1 wrong\n")
+    assert one.stdout.split()[:3] == ["158", "Model", "wrong"] and one.stdout.endswith("1 row, 1 wrong\n")
     assert kettlecorn("audit", tmp_path / "book.parquet", *warm, "--uuid", "7").returncode == 2
 
 
