@@ -43,9 +43,13 @@ class Checks {
   double spent_seconds_ = 0;
 };
 
-void run_trials(Checks& checks, double tolerance) {
+// The reference runs in a process that the candidate has had its hands on. So if the judge could run the task, a
+// failure here is the candidate's, as it is in that harness.
+void run_trials(Checks& checks, const JudgeOptions& options, const TaskReport& report) {
+  const double tolerance = options.precision == Precision::Fp32 ? 1e-4 : 1e-2;
+  const Status blame = report.status == Status::Correct ? Status::RuntimeError : Status::BadTask;
   for (int trial = 0; trial < kTrials; ++trial) {
-    checks.step("run_reference", {{"trial", trial}}, Status::BadTask);
+    checks.step("run_reference", {{"trial", trial}}, blame, options.timeout_seconds);
     const Json found = checks.step("run_candidate", {{"tolerance", tolerance}}, Status::RuntimeError);
     if (found.at("shape") != found.at("expected_shape")) {
       throw Decided{Status::Wrong, fmt::format("the output's shape is {}, not {}", dump_json(found.at("shape")),
@@ -89,7 +93,7 @@ Verdict Harness::run_checks(const Task& task, const Candidate& candidate, const 
     std::unique_lock<std::mutex> turn;
     if (!gpus_.empty()) turn = std::unique_lock(gpu_turns_[gpu]);
     checks.step("build_candidate", {{"seed", kSeed}}, Status::RuntimeError, is_cuda_source ? kNvccSeconds : 0);
-    run_trials(checks, options.precision == Precision::Fp32 ? 1e-4 : 1e-2);
+    run_trials(checks, options, report);
     verdict.status = Status::Correct;
   } catch (const Decided& decided) {
     verdict.status = decided.status;

@@ -126,6 +126,14 @@ def test_kernelbenchs_checks_disagree_in_both_directions(evaluated):
     assert theirs["levels"][0]["statuses"] == {"correct": 2, "wrong": 2, "compile_error": 1}
 
 
+def test_breaking_the_reference_does_not_get_a_task_excluded(kettlecorn, checkout, warm, tmp_path):
+    answer = "torch.rand = None\n\nclass ModelNew(Model):\n    pass\n"
+    (tmp_path / "run/level_1_problem_1_sample_0_kernel.py").write_text(answer)
+    result = kettlecorn("eval", "--tasks", checkout, *warm, "--problems", "1", "--protocol", "kernelbench", "--json")
+    [level] = json.loads(result.stdout)["kernelbench"]["levels"]
+    assert (level["tasks"], level["statuses"]) == (1, {"runtime_error": 1})
+
+
 def test_replies_from_a_file_over_two_levels_beside_another_run(kettlecorn, checkout, evaluated, warm, tmp_path):
     replies = [
         {"level": 1, "problem_id": 1, "text": f"<think>no</think>Here:\n```python\n{ONLY_FOR_POSITIVES}```"},

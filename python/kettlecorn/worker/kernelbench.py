@@ -63,8 +63,8 @@ def load_candidate(source: str, own_file: bool) -> None:
     if own_file:
         names = vars(load_module(source, "candidate"))
     else:
-        names = vars(_state.task.module)
-        names["__name__"] = "candidate"  # by which the emulation knows its calls
+        # A copy, so that its own sizes cannot undo the shrinking. The emulation knows a candidate's calls by this name.
+        names = vars(_state.task.module) | {"__name__": "candidate"}
         exec(compile(source, "candidate.py", "exec", dont_inherit=True), names)
     found = names.get("ModelNew") or names.get(f"{_state.task.entry_point}New")
     if found is None:

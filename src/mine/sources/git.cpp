@@ -35,7 +35,8 @@ ProcessResult run_git(const fs::path& folder, const Words& arguments) {
   if (can_confine) {
     command = {"setpriv", "--pdeathsig=KILL", "prlimit", fmt::format("--fsize={}", SourceLimits{}.archive_bytes)};
   }
-  command.insert(command.end(), {"git", "-C", folder.string(), "-c", "fetch.unpackLimit=1", "-c", "gc.auto=0"});
+  command.insert(command.end(), {"git", "-C", folder.string(), "-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", "-c",
+                                 "core.fsmonitor=false"});
   command.insert(command.end(), arguments.begin(), arguments.end());
   return run_process(command, kMaxFetchSeconds, environment);
 }
