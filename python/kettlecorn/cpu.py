@@ -1,18 +1,23 @@
-"""Runs Triton kernels on CPU tensors, with checks that a GPU does not make. See docs/executor.md.
-
-import kettlecorn.cpu
-kettlecorn.cpu.enable()
-"""
+"""Runs Triton kernels on CPU tensors, with checks that a GPU does not make. See docs/executor.md."""
 
 from typing import Literal
 
 from kettlecorn.executor import binding
 from kettlecorn.executor.errors import KernelFault, Unsupported
 from kettlecorn.executor.kernel import Settings
-from kettlecorn.executor.shadows import check_initialised, mark_uninitialised
+from kettlecorn.executor.shadows import check_initialised, mark_uninitialised, track_uninitialised
 from kettlecorn.private_triton import backend
 
-__all__ = ["KernelFault", "Unsupported", "check_initialised", "disable", "enable", "mark_uninitialised", "warm_up"]
+__all__ = [
+    "KernelFault",
+    "Unsupported",
+    "check_initialised",
+    "disable",
+    "enable",
+    "mark_uninitialised",
+    "track_uninitialised",
+    "warm_up",
+]
 
 
 def enable(

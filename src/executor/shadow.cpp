@@ -29,7 +29,7 @@ std::span<Shadow::State> Shadow::states_of(const std::byte* begin, size_t bytes)
 }
 
 void Shadow::activate() {
-  if (!storage_) storage_ = std::make_unique<State[]>(count_);  // NOLINT(*-avoid-c-arrays)
+  if (!storage_) storage_ = std::make_unique<State[]>(count_);
   states_.store(storage_.get(), std::memory_order_release);
   clean_before_ = 0;
 }

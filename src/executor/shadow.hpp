@@ -54,7 +54,7 @@ class Shadow {
   int shift_;
   size_t count_;
   uint64_t poison_ = 0;
-  std::unique_ptr<State[]> storage_;  // NOLINT(*-avoid-c-arrays): only while there may be garbage
+  std::unique_ptr<State[]> storage_;  // only while there may be garbage
   std::atomic<State*> states_ = nullptr;
   std::atomic<size_t> clean_before_ = 0;
   std::atomic<bool> has_derived_ = false;

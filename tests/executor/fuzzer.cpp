@@ -1,7 +1,7 @@
 #include "executor/exercise.hpp"
 
 // libFuzzer's entry point. docs/executor.md says how to build and run it.
-extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   kettlecorn::executor::exercise({data, size}, kettlecorn::executor::default_routines(), 4096);
   return 0;
 }

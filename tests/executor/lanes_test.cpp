@@ -50,8 +50,7 @@ struct Shortcut {
 };
 
 std::vector<Shortcut> shortcuts() {
-  using namespace std::placeholders;  // NOLINT(google-build-using-namespace)
-  // NOLINTBEGIN(modernize-avoid-bind)
+  using namespace std::placeholders;
   std::vector<Shortcut> all{{"extsi", 8, 4, 0, std::bind(try_resize, _1, _2, false)},
                             {"extui", 8, 4, 0, std::bind(try_resize, _1, _2, true)},
                             {"trunci", 4, 8, 0, std::bind(try_resize, _1, _2, true)},
@@ -70,12 +69,11 @@ std::vector<Shortcut> shortcuts() {
                            {"sle", 1, w, w, std::bind(try_compare, _1, _2, _3, Comparison::at_most, false)},
                            {"ult", 1, w, w, std::bind(try_compare, _1, _2, _3, Comparison::less, true)}});
   }
-  // NOLINTEND(modernize-avoid-bind)
   return all;
 }
 
 TEST(ExecutorAffine, AShortcutGivesWhatTheLanesGive) {
-  std::mt19937_64 random(2);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937_64 random(2);
   for (const Shortcut& shortcut : shortcuts()) {
     std::vector<int> widths{shortcut.left_width};
     if (shortcut.right_width != 0) widths.push_back(shortcut.right_width);
@@ -100,7 +98,7 @@ TEST(ExecutorAffine, AShortcutGivesWhatTheLanesGive) {
 }
 
 TEST(ExecutorLanes, IntegersAndConversionsAreTheSameOnEveryInstructionSet) {
-  std::mt19937_64 random(3);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937_64 random(3);
   constexpr size_t kCount = 999;
   std::vector<uint64_t> bits(3 * kCount);
   for (uint64_t& word : bits) word = random() % 2 == 0 ? random() : interesting_number(random);
@@ -133,7 +131,7 @@ TEST(ExecutorLanes, TheExponentialIsCloseEverywhere) {
 }
 
 TEST(ExecutorLanes, AStridedCopyFollowsItsSteps) {
-  std::mt19937_64 random(4);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937_64 random(4);
   std::vector<std::byte> memory(1 << 16);
   for (std::byte& each : memory) each = static_cast<std::byte>(random());
   const std::byte* middle = &memory[memory.size() / 2];
@@ -159,7 +157,7 @@ TEST(ExecutorLanes, AStridedCopyFollowsItsSteps) {
 }
 
 TEST(ExecutorLanes, ProductsAndSumsAreRightForEveryShape) {
-  std::mt19937_64 random(5);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937_64 random(5);
   const auto whole_numbers = [&](size_t count) {
     std::vector<float> numbers(count);
     for (float& each : numbers) each = static_cast<float>(random() % 9) - 4;

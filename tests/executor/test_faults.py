@@ -104,6 +104,17 @@ class TestUninitialised:
         fault = fault_of(lambda: cpu.check_initialised(out), "uninitialised", "tl.store")
         assert "8 of the tensor's 40 elements, the first at [4, 0]" in str(fault)
 
+    def test_tensors_that_a_wrapper_allocates(self):
+        def wrapper(x):
+            out = torch.empty_like(x)
+            copy[(len(x) // 16,)](x, out, len(x), len(x))
+            return out
+
+        with cpu.track_uninitialised():
+            whole, short = wrapper(torch.ones(32)), wrapper(torch.ones(33))
+        cpu.check_initialised(whole)
+        fault_of(lambda: cpu.check_initialised(short), "uninitialised", "tl.store")
+
     def test_a_tensor_that_no_kernel_touched(self):
         with pytest.raises(cpu.KernelFault, match="no kernel stored to it") as caught:
             cpu.check_initialised(fresh(4))

@@ -1,5 +1,6 @@
 """The parts of Triton's language that the random kernels leave out."""
 
+import contextvars
 import math
 
 import pytest
@@ -133,7 +134,15 @@ def test_block_pointers_and_descriptors():
             block = tl.advance(block, (8, 0))
 
     x, out = torch.randn(13, 12), torch.empty(13, 12)
-    kernel[(1,)](x, TensorDescriptor.from_tensor(x, [8, 16]), out, 13, 12)
+
+    def launch(allocator):
+        if allocator:
+            triton.set_allocator(allocator)
+        kernel[(1,)](x, TensorDescriptor.from_tensor(x, [8, 16]), out, 13, 12)
+
+    with pytest.raises(RuntimeError, match="set_allocator"):
+        launch(None)
+    contextvars.copy_context().run(launch, lambda size, alignment, stream: torch.empty(size, dtype=torch.int8))
     torch.testing.assert_close(out, torch.cat([x[:8] + x[:8].sum(), x[8:] + x[8:].sum()]))
 
 

@@ -3,6 +3,8 @@
 import ctypes
 import functools
 import json
+import os
+import threading
 from collections.abc import Iterator
 from ctypes import c_bool, c_char_p, c_double, c_int32, c_size_t, c_void_p
 from typing import Any
@@ -24,6 +26,18 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "kc_shadow_forget": (None, [c_void_p, c_bool]),
     "kc_shadow_check": (c_char_p, [c_void_p, c_void_p, c_size_t, c_size_t, c_void_p, c_void_p]),
 }
+
+
+# The library lets go of the GIL, but its kernels and shadows serve one caller at a time, as a GPU's stream does.
+lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global lock
+    lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 
 
 @functools.cache

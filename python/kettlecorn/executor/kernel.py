@@ -28,12 +28,12 @@ class Settings:
     patience: float = 20.0
 
 
-def _tensor_words(tensor: torch.Tensor, whole_storage: bool, tracked: bool) -> tuple[int, ...]:
+def _tensor_words(tensor: torch.Tensor, whole_storage: bool) -> tuple[int, ...]:
     storage = tensor.untyped_storage()
     base, size = storage.data_ptr(), storage.nbytes()
     first = tensor.data_ptr() or base  # an empty view has no address
     begin, end = (base, base + size) if whole_storage else (first, first + shadows.span_bytes(tensor))
-    shadow = shadows.shadow_of(tensor, storage).handle if tracked else 0
+    shadow = shadows.shadow_of(tensor, storage).handle if shadows.in_use() else 0
     return first, begin, end, base, size, tensor.element_size(), shadow, 0
 
 
@@ -74,41 +74,43 @@ class Kernel:
         binding.check(binding.library().kc_kernel_decode(self._handle, ctypes.byref(answer)))
         return answer.value
 
-    def launch(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> list[int]:
-        """Runs the whole grid, and returns the number of bytes stored through each argument."""
-        by_address = self._adopts_addresses
-        if len(arguments) != len(self._parameters):
-            raise TypeError(f"the kernel takes {len(self._parameters)} run-time arguments, but got {len(arguments)}")
-        tracked = shadows.in_use()
-        words = array.array("Q")
+    def _pack(self, arguments: Sequence[Any], whole_storage: bool) -> tuple["array.array[int]", bool]:
+        """The library's form of the arguments, and whether a pointer among them is a bare address."""
+        words, by_address = array.array("Q"), False
         for index, (kind, value) in enumerate(zip(self._parameters, arguments, strict=True)):
-            if kind == "float":
-                words.frombytes(struct.pack("d", value))
-            elif kind == "integer" or value is None or isinstance(value, int):
-                words.append(0 if value is None else operator.index(value) & _WORD_MASK)
-                by_address |= kind == "pointer" and bool(value)
-            elif isinstance(value, torch.Tensor):
+            if kind == "pointer" and isinstance(value, torch.Tensor):
                 if not shadows.on_host(value):
                     raise ValueError(f"argument {index} is on {value.device}, but the executor needs CPU tensors")
-                words.extend(_tensor_words(value, settings.bounds == "storage", tracked))
+                words.extend(_tensor_words(value, whole_storage))
                 continue
+            if kind == "float":
+                words.frombytes(struct.pack("d", value))
+            elif kind == "integer":
+                words.append(operator.index(value) & _WORD_MASK)
             else:
-                words.append(value.data_ptr())
-                by_address = True
+                words.append(value.data_ptr() if hasattr(value, "data_ptr") else value or 0)
+                by_address |= words[-1] != 0
             words.extend(_NOT_A_TENSOR)
-        others = _live_tensors() if by_address else []
-        for tensor in others:
-            words.extend(_tensor_words(tensor, True, tracked))
+        return words, by_address
 
+    def launch(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> list[int]:
+        """Runs the whole grid, and returns the number of bytes stored through each argument."""
+        if len(arguments) != len(self._parameters):
+            raise TypeError(f"the kernel takes {len(self._parameters)} run-time arguments, but got {len(arguments)}")
         x, y, z = map(operator.index, grid)
         if max(abs(x), abs(y), abs(z)) >= 2**31:
             raise ValueError(f"the grid {(x, y, z)} is larger than CUDA allows")
         threads = settings.threads or torch.get_num_threads()
-        address, count = words.buffer_info()
         signals = binding.Signals()
-        failure = binding.library().kc_kernel_launch(
-            self._handle, address, count // _WORDS, x, y, z, threads, settings.patience, signals.should_stop
-        )
+        with binding.lock:
+            words, by_address = self._pack(arguments, settings.bounds == "storage")
+            others = _live_tensors() if self._adopts_addresses or by_address else []
+            for tensor in others:
+                words.extend(_tensor_words(tensor, whole_storage=True))
+            address, count = words.buffer_info()
+            failure = binding.library().kc_kernel_launch(
+                self._handle, address, count // _WORDS, x, y, z, threads, settings.patience, signals.should_stop
+            )
         if signals.raised:
             raise signals.raised.pop()
         binding.check(failure)

@@ -1,14 +1,25 @@
 """Keeps the executor's record of uninitialised memory for each storage, for as long as the storage lives."""
 
+import contextlib
 import ctypes
 import weakref
+from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from kettlecorn.executor import binding
 from kettlecorn.private_torch.versions import write_count
 
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+_ALLOCATORS = {
+    torch.empty,
+    torch.empty_like,
+    torch.empty_strided,
+    torch.empty_permuted,
+    torch.Tensor.new_empty,
+    torch.Tensor.new_empty_strided,
+}
 
 
 class Shadow:
@@ -58,6 +69,11 @@ def on_host(tensor: torch.Tensor) -> bool:
 def _require_host(tensor: torch.Tensor) -> None:
     if not on_host(tensor):
         raise ValueError(f"expected a dense CPU tensor, but got a {tensor.layout} tensor on {tensor.device}")
+    if (
+        tensor.numel()
+        and tensor.storage_offset() * tensor.element_size() + span_bytes(tensor) > tensor.untyped_storage().nbytes()
+    ):
+        raise ValueError("the tensor reaches outside its own storage")
 
 
 def mark_uninitialised(tensor: torch.Tensor, *, fill: bool = True) -> torch.Tensor:
@@ -71,8 +87,9 @@ def mark_uninitialised(tensor: torch.Tensor, *, fill: bool = True) -> torch.Tens
     if fill:
         real = torch.view_as_real(tensor.detach()) if tensor.is_complex() else tensor.detach()
         real.view(_INTEGERS[real.element_size()]).fill_(-1 if real.is_floating_point() else -0x5B)
-    shadow = shadow_of(tensor, tensor.untyped_storage())
-    binding.check(binding.library().kc_shadow_mark(shadow.handle, tensor.data_ptr(), span_bytes(tensor)))
+    with binding.lock:
+        shadow = shadow_of(tensor, tensor.untyped_storage())
+        binding.check(binding.library().kc_shadow_mark(shadow.handle, tensor.data_ptr(), span_bytes(tensor)))
     return tensor
 
 
@@ -82,11 +99,19 @@ def check_initialised(tensor: torch.Tensor) -> None:
     storage = tensor.untyped_storage()
     if storage not in _shadows or tensor.numel() == 0:
         return
-    shadow, width = shadow_of(tensor, storage), tensor.element_size()
-    if tensor.data_ptr() + span_bytes(tensor) > sum(shadow.extent):
-        raise ValueError("the tensor reaches outside its own storage")
-    numbers = ctypes.c_int64 * tensor.dim()
+    width, numbers = tensor.element_size(), ctypes.c_int64 * tensor.dim()
     sizes, strides = numbers(*tensor.shape), numbers(*(stride * width for stride in tensor.stride()))
-    binding.check(
-        binding.library().kc_shadow_check(shadow.handle, tensor.data_ptr(), width, tensor.dim(), sizes, strides)
-    )
+    with binding.lock:
+        handle = shadow_of(tensor, storage).handle
+        binding.check(binding.library().kc_shadow_check(handle, tensor.data_ptr(), width, len(sizes), sizes, strides))
+
+
+class _MarkingFreshTensors(TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        return mark_uninitialised(result) if function in _ALLOCATORS and on_host(result) else result
+
+
+def track_uninitialised() -> contextlib.AbstractContextManager[Any]:
+    """Inside this context, every CPU tensor from `torch.empty` and its relatives is marked as uninitialised."""
+    return _MarkingFreshTensors()

@@ -6,7 +6,7 @@ import triton.language as tl
 from triton.language.extra import libdevice
 
 
-@triton.jit
+@triton.jit  # type: ignore[untyped-decorator]
 def _kernel(source, target, count, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
     index = tl.arange(0, BLOCK)
     total = tl.zeros((BLOCK,), tl.float32)

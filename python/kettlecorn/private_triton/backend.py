@@ -59,7 +59,7 @@ class ExecutorKernel(CompiledKernel):
         self.src = source
         # The hash also records the kernel's globals, which Triton checks at each launch.
         self.hash = source.hash()
-        self.name, text = frontend.lower(source, options)
+        self.name, text, self._needs_allocator = frontend.lower(source, options)
         self.asm = {"ttir": text}
         self.metadata = _Metadata(source, options, self.name)
         self.packed_metadata = self.module = self.function = None
@@ -79,6 +79,8 @@ class ExecutorKernel(CompiledKernel):
         if _settings is None:
             raise RuntimeError("this kernel was compiled for the CPU executor, which has since been disabled")
         self._init_handles()
+        if self._needs_allocator:
+            frontend.check_allocator()
         return self.loaded.launch(everything[:3], ir_arguments(self, everything), _settings)
 
 
@@ -137,7 +139,7 @@ class _Driver(DriverBase):
         return 0
 
     def get_device_capability(self, device: Any = None) -> tuple[int, int]:
-        return divmod(frontend.TARGET.arch, 10)
+        return divmod(int(frontend.TARGET.arch), 10)
 
     def get_benchmarker(self) -> Any:
         return triton.testing.do_bench

@@ -11,7 +11,7 @@ from triton.language import core
 _LARGEST = 0x3F00  # 1.75, as a float16
 
 
-@core.builtin
+@core.builtin  # type: ignore[untyped-decorator]
 def convert(value: Any, to: Any, fp_downcast_rounding: Any = None, _semantic: Any = None) -> Any:
     def apply(operation: str, left: Any, right: Any) -> Any:
         return getattr(left, f"__{operation}__")(right, _semantic=_semantic)

@@ -6,6 +6,7 @@ from typing import Any
 from triton._C.libtriton import ir, passes
 from triton.backends.compiler import GPUTarget
 from triton.compiler.compiler import IRSource, filter_traceback, make_backend
+from triton.runtime import _allocation
 from triton.runtime.errors import OutOfResources
 
 from kettlecorn.private_triton import float8
@@ -50,15 +51,24 @@ def _module(source: Any, options: Any, backend: Any, **replaced: Any) -> Any:
         raise
 
 
-def lower(source: Any, options: Any) -> tuple[str, str]:
-    """The kernel's name, and its IR with calls inlined and with no block pointers or descriptors left."""
+def lower(source: Any, options: Any) -> tuple[str, str, bool]:
+    """The kernel's name; its IR, with no block pointers or descriptors left; and whether it makes descriptors."""
     backend = make_backend(TARGET)
     module = _module(source, options, backend, convert_custom_types=float8.convert)
+    operations = set()
+    module.walk(lambda operation: operations.add(operation.get_name()))
     module = backend.make_ttir(module, {}, options, _CAPABILITY_WITHOUT_DESCRIPTORS)
     manager = ir.pass_manager(module.context)
     passes.common.add_licm(manager)
     manager.run(module, "hoist")
-    return module.get_entry_func_name(), str(module)
+    return module.get_entry_func_name(), str(module), "tt.make_tensor_descriptor" in operations
+
+
+def check_allocator() -> None:
+    """On a GPU a kernel that makes descriptors needs scratch memory. Raises Triton's error if it could get none."""
+    allocator = _allocation._allocator.get()
+    if isinstance(allocator, _allocation.NullAllocator):
+        allocator(128, 128, None)
 
 
 def check_threads(options: Any) -> None:

@@ -3,15 +3,15 @@
 #include "executor/lanes/entry.hpp"
 
 namespace kettlecorn::executor {
-namespace {  // NOLINT(*-build-namespaces,cert-dcl59-cpp)
+namespace {
 
 // For floats and vectors of them. The maximum and minimum ignore NaN, as `tl.max` does.
 template <Fold Kind, class T>
 T combine(T a, T b) {
   if constexpr (Kind == Fold::sum) return a + b;
   // NOLINTBEGIN(misc-redundant-expression)
-  if constexpr (Kind == Fold::max) return (a > b) | (b != b) ? a : b;
-  if constexpr (Kind == Fold::min) return (a < b) | (b != b) ? a : b;
+  if constexpr (Kind == Fold::max) return ((a > b) | (b != b)) ? a : b;
+  if constexpr (Kind == Fold::min) return ((a < b) | (b != b)) ? a : b;
   // NOLINTEND(misc-redundant-expression)
 }
 

@@ -7,7 +7,7 @@
 #include "executor/lanes/real.hpp"
 
 namespace kettlecorn::executor {
-namespace {  // NOLINT(*-build-namespaces,cert-dcl59-cpp)
+namespace {
 
 // The routines, for the instruction set that the including file is compiled for.
 constexpr Routines compiled_routines(const char* name) {

@@ -7,7 +7,7 @@
 #include "executor/lanes/entry.hpp"
 
 namespace kettlecorn::executor {
-namespace {  // NOLINT(*-build-namespaces,cert-dcl59-cpp)
+namespace {
 
 // A float format narrower than float32. `Largest` is the code of the largest finite value.
 template <class Code, int Exponent, int Mantissa, uint32_t Largest, bool HasInfinity>
@@ -84,7 +84,7 @@ inline uint32_t to_odd(double x) {
 
 template <class To, class From>
 constexpr LaneEntry cast(const char* name) {
-  return entry(name, [](From x) { return static_cast<To>(x); });  // NOLINT(*-signed-char-misuse,cert-str34-c)
+  return entry(name, [](From x) { return static_cast<To>(x); });  // NOLINT(bugprone-signed-char-misuse)
 }
 
 #define KC_RESIZE_ENTRIES(NARROW, WIDE)                                                           \

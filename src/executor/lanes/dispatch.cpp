@@ -23,7 +23,7 @@ std::vector<const Routines*> available_routines() {
 
 const Routines& default_routines() {
   const std::vector<const Routines*> available = available_routines();
-  const char* wanted = std::getenv("KETTLECORN_VECTORS");  // NOLINT(concurrency-mt-unsafe)
+  const char* wanted = std::getenv("KETTLECORN_VECTORS");
   if (wanted == nullptr || *wanted == '\0') return *available.back();
   std::string names;
   for (const Routines* routines : available) {

@@ -6,7 +6,7 @@
 
 // The unnamed namespace keeps each instruction set's copy of these templates apart.
 namespace kettlecorn::executor {
-namespace {  // NOLINT(*-build-namespaces,cert-dcl59-cpp)
+namespace {
 
 #if defined(__AVX512F__)
 constexpr size_t kVectorBytes = 64;
@@ -18,7 +18,7 @@ constexpr size_t kVectorBytes = 16;
 
 template <class T, size_t Bytes = kVectorBytes>
 struct Vector {
-  typedef T Type __attribute__((vector_size(Bytes)));  // NOLINT(modernize-use-using): g++ drops the attribute there
+  typedef T Type __attribute__((vector_size(Bytes)));  // g++ drops the attribute from a `using`
 };
 
 template <class T>

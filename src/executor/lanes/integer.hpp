@@ -3,7 +3,7 @@
 #include "executor/lanes/entry.hpp"
 
 namespace kettlecorn::executor {
-namespace {  // NOLINT(*-build-namespaces,cert-dcl59-cpp)
+namespace {
 
 // A GPU does not trap on division by zero, but sets every bit. Division in float64 is exact for 32 bits, and has vector
 // instructions.

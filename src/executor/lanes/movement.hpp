@@ -3,7 +3,7 @@
 #include "executor/lanes/entry.hpp"
 
 namespace kettlecorn::executor {
-namespace {  // NOLINT(*-build-namespaces,cert-dcl59-cpp)
+namespace {
 
 constexpr int kChunkBits = 4;
 constexpr size_t kChunk = 1 << kChunkBits;
@@ -100,9 +100,7 @@ inline void copy_strided(void* out, const std::byte* first, const int64_t* steps
   with_width(width, [&]<class T>(T) { copy_strided_as(static_cast<T*>(out), first, steps, bits); });
 }
 
-inline const void* untagged(uint64_t pointer) {
-  return reinterpret_cast<const void*>(pointer & kAddressMask);  // NOLINT(performance-no-int-to-ptr)
-}
+inline const void* untagged(uint64_t pointer) { return reinterpret_cast<const void*>(pointer & kAddressMask); }
 
 // Leaves inactive lanes as they are. Computed addresses still tend to come in contiguous stretches.
 template <class T>

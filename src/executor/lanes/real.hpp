@@ -3,7 +3,7 @@
 #include "executor/lanes/entry.hpp"
 
 namespace kettlecorn::executor {
-namespace {  // NOLINT(*-build-namespaces,cert-dcl59-cpp)
+namespace {
 
 inline float multiply_add(float a, float b, float c) {
 #ifdef __FMA__

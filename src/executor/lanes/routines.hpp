@@ -21,7 +21,7 @@ struct LaneEntry {
   LaneFunction run;
   int arity;
   int out_width;
-  int in_widths[kMaxOperands];  // NOLINT(*-avoid-c-arrays)
+  int in_widths[kMaxOperands];
 };
 
 struct LaneTable {

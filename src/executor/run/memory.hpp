@@ -76,8 +76,6 @@ class Memory {
   bool tracks_owners_;
 };
 
-inline std::byte* host_address(uint64_t pointer) {
-  return reinterpret_cast<std::byte*>(pointer & kAddressMask);  // NOLINT(performance-no-int-to-ptr)
-}
+inline std::byte* host_address(uint64_t pointer) { return reinterpret_cast<std::byte*>(pointer & kAddressMask); }
 
 }  // namespace kettlecorn::executor
