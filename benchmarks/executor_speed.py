@@ -3,7 +3,7 @@
     python benchmarks/executor_speed.py [KERNEL...]
 
 The executor's time includes all its checks: poisoning the output, the launch, and looking for unwritten elements.
-Each figure is the least processor time of the runs that fit in a second, and every result is compared with PyTorch's.
+Each figure is the least processor time of the runs begun in half a second. Every result is compared with PyTorch's.
 """
 
 import argparse
@@ -25,9 +25,9 @@ SIDE = 1000
 Hook = Callable[[torch.Tensor], object]
 
 
-def best_seconds(work: Callable[[], object], budget: float) -> float:
+def best_seconds(work: Callable[[], object]) -> float:
     times: list[float] = []
-    while sum(times) < budget:
+    while sum(times) < 0.5:
         start = time.thread_time()
         work()
         times.append(time.thread_time() - start)
@@ -46,7 +46,7 @@ def timed(make: Callable[[int], Case], prepare: Hook, finish: Hook) -> float:
 
     small = make(SIDE // 20)
     small.launch(torch.zeros_like(small.eager()))  # pays for imports
-    seconds = best_seconds(run, 1.0)
+    seconds = best_seconds(run)
     torch.testing.assert_close(out, expected, rtol=1e-2, atol=1e-2 * expected.float().std().item())
     return seconds
 
@@ -119,7 +119,7 @@ def main() -> None:
     speedups, slowdowns = [], []
     for name, slow, extra in zip(names, interpreted, memory, strict=True):
         ours = timed(known[name], cpu.mark_uninitialised, cpu.check_initialised)
-        eager = best_seconds(known[name](SIDE).eager, 1.0)
+        eager = best_seconds(known[name](SIDE).eager)
         speedups.append(slow / ours)
         slowdowns.append(ours / eager)
         times = f"{slow * 1e3:>10.0f} ms{ours * 1e3:>8.2f} ms{eager * 1e3:>8.2f} ms"

@@ -121,7 +121,7 @@ class Launch {
       if (status == Machine::Status::finished) {
         worker.rounds = 0;
       } else {
-        aside.push_back(std::move(machine));
+        aside.push_back(std::exchange(machine, nullptr));
       }
     }
   }

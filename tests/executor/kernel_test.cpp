@@ -103,7 +103,7 @@ TEST(ExecutorLaunch, SurvivesDamagedKernels) {
     for (const Routines* routines : sets) ASSERT_EQ(exercise(sample, *routines, kJustEnough), Ending::finished);
     std::ranges::copy(words_of(sample), std::back_inserter(vocabulary));
   }
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   std::array<int, 4> endings{};
   for (size_t round = 0; round < 900; ++round) {
     const std::string text = mutated(samples::kAll[round % samples::kAll.size()], vocabulary, random);

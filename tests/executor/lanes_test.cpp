@@ -73,7 +73,7 @@ std::vector<Shortcut> shortcuts() {
 }
 
 TEST(ExecutorAffine, AShortcutGivesWhatTheLanesGive) {
-  std::mt19937_64 random(2);
+  std::mt19937_64 random(2);  // NOLINT(bugprone-random-generator-seed)
   for (const Shortcut& shortcut : shortcuts()) {
     std::vector<int> widths{shortcut.left_width};
     if (shortcut.right_width != 0) widths.push_back(shortcut.right_width);
@@ -98,7 +98,7 @@ TEST(ExecutorAffine, AShortcutGivesWhatTheLanesGive) {
 }
 
 TEST(ExecutorLanes, IntegersAndConversionsAreTheSameOnEveryInstructionSet) {
-  std::mt19937_64 random(3);
+  std::mt19937_64 random(3);  // NOLINT(bugprone-random-generator-seed)
   constexpr size_t kCount = 999;
   std::vector<uint64_t> bits(3 * kCount);
   for (uint64_t& word : bits) word = random() % 2 == 0 ? random() : interesting_number(random);
@@ -131,7 +131,7 @@ TEST(ExecutorLanes, TheExponentialIsCloseEverywhere) {
 }
 
 TEST(ExecutorLanes, AStridedCopyFollowsItsSteps) {
-  std::mt19937_64 random(4);
+  std::mt19937_64 random(4);  // NOLINT(bugprone-random-generator-seed)
   std::vector<std::byte> memory(1 << 16);
   for (std::byte& each : memory) each = static_cast<std::byte>(random());
   const std::byte* middle = &memory[memory.size() / 2];
@@ -157,7 +157,7 @@ TEST(ExecutorLanes, AStridedCopyFollowsItsSteps) {
 }
 
 TEST(ExecutorLanes, ProductsAndSumsAreRightForEveryShape) {
-  std::mt19937_64 random(5);
+  std::mt19937_64 random(5);  // NOLINT(bugprone-random-generator-seed)
   const auto whole_numbers = [&](size_t count) {
     std::vector<float> numbers(count);
     for (float& each : numbers) each = static_cast<float>(random() % 9) - 4;

@@ -125,7 +125,7 @@ def test_a_signal_stops_a_long_launch():
     previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
         kernel.warmup(out, 2**62, grid=(1,))
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
         with pytest.raises(KeyboardInterrupt):
             kernel[(1,)](out, 2**62)
     finally:

@@ -80,7 +80,7 @@ Int saturate(Real x) {
   constexpr bool kSigned = static_cast<Int>(-1) < 0;
   constexpr Int kMax = static_cast<Int>(~uint64_t{0} >> (64 - 8 * sizeof(Int) + kSigned));
   constexpr Real kLow = kSigned ? -static_cast<Real>(kMax) - 1 : 0;
-  constexpr Real kHigh = static_cast<Real>(kMax / 2 + 1) * 2;
+  constexpr Real kHigh = static_cast<Real>((kMax >> 1) + 1) * 2;
   const Real inside = x > kLow ? x : x <= kLow ? kLow : 0;
   if ((sizeof(Int) == 8 || sizeof(Real) == 8) && __builtin_isnan(x))
     return static_cast<Int>(uint64_t{1} << (8 * sizeof(Int) - 1));

@@ -36,6 +36,13 @@ uint64_t distance_left(const Instruction& in, const Value* values) {
 
 }  // namespace
 
+// Asking may mean waiting for Python's lock, so it is done seldom.
+void Worker::consider_stopping() {
+  if (std::chrono::steady_clock::now() - last_asked < std::chrono::milliseconds(50)) return;
+  if (should_stop()) throw Interrupted();
+  last_asked = std::chrono::steady_clock::now();
+}
+
 RegisterFile::RegisterFile(std::span<const RegisterShape> shapes, size_t spare_buffers, int spare_bits) {
   std::vector<RegisterShape> all(shapes.begin(), shapes.end());
   all.insert(all.end(), spare_buffers, {sizeof(uint64_t), static_cast<uint8_t>(spare_bits)});

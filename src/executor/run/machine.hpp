@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <vector>
 
 #include "executor/run/memory.hpp"
@@ -29,11 +30,13 @@ struct Worker {
   double waiting_since = 0;
   bool (*should_stop)() = nullptr;
   uint32_t ticks = 0;
+  std::chrono::steady_clock::time_point last_asked = std::chrono::steady_clock::now();
 
   // Called for each program and each round of a loop.
   void tick() {
-    if (++ticks % 4096 == 0 && should_stop != nullptr && should_stop()) throw Interrupted();
+    if (++ticks % 256 == 0 && should_stop != nullptr) consider_stopping();
   }
+  void consider_stopping();
 };
 
 // A register file with its buffers.
