@@ -22,8 +22,9 @@ import pyarrow.parquet
 import torch
 import triton
 import triton.language as tl
-from kettlecorn import cpu
 from triton.language.extra.cuda import libdevice
+
+from kettlecorn import cpu
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from executor.random_kernels import generate

@@ -9,9 +9,10 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from kettlecorn import cpu
 from triton.compiler.errors import CompilationError
 from triton.runtime.errors import OutOfResources
+
+from kettlecorn import cpu
 
 
 @triton.jit

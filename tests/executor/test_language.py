@@ -7,9 +7,10 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from kettlecorn import cpu
 from triton.language.extra import libdevice
 from triton.tools.tensor_descriptor import TensorDescriptor
+
+from kettlecorn import cpu
 
 
 @triton.jit

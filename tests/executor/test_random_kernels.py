@@ -1,5 +1,6 @@
 import pytest
 import torch
+
 from executor.random_kernels import generate
 
 

@@ -4,10 +4,11 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from kettlecorn import cpu
-from kettlecorn.private_triton import launches
 from triton.compiler.compiler import CompiledKernel
 from triton.tools.tensor_descriptor import TensorDescriptor
+
+from kettlecorn import cpu
+from kettlecorn.private_triton import launches
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if ON_GPU else "cpu"
@@ -57,6 +58,14 @@ def test_the_autotuners_trials_are_marked(seen):
     tuned[(1,)](x, None, out, 16, 2.0)
     assert [launch.tuning for launch in seen] == [True] * (len(seen) - 1) + [False]
     assert (len(seen) > 1) == ON_GPU
+
+
+def test_a_launch_from_inside_a_trial_is_marked(seen):
+    x, out = torch.ones(2, 16, device=DEVICE)
+    configs = [triton.Config({"BLOCK": size}) for size in (16, 32)]
+    configs[0].pre_hook = lambda named: scale[(1,)](x, None, out, 16, 2.0, BLOCK=16)
+    triton.autotune(configs, key=["n"])(scale)[(1,)](x, None, out, 16, 2.0)
+    assert seen[0].tuning and not seen[-1].tuning
 
 
 def test_closing_the_observer_restores_triton():

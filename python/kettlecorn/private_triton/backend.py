@@ -25,6 +25,9 @@ from kettlecorn.private_triton.arguments import flatten
 # Triton keeps its compiled kernels by device, so the executor's never mix with a real GPU's.
 _DEVICE = -1
 
+# The function in which the autotuner makes its trial launches, taken before `install` can wrap it.
+TRIAL_CODE = Autotuner._bench.__code__
+
 _CHOSEN = "a configuration has compiled"
 
 _PROPERTIES = {

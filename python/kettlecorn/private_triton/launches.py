@@ -8,12 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from triton.compiler.compiler import CompiledKernel
-from triton.runtime.autotuner import Autotuner
 
 from kettlecorn.executor.kernel import Kernel
-from kettlecorn.private_triton.backend import ExecutorKernel, ir_arguments
+from kettlecorn.private_triton.backend import TRIAL_CODE, ExecutorKernel, ir_arguments
 
-_BENCH = Autotuner._bench.__code__
 _RUN = CompiledKernel.run
 
 
@@ -54,7 +52,7 @@ def _any_flow(arguments: list[Any]) -> list[dict[str, Any]]:
 
 def _is_tuning() -> bool:
     frame = sys._getframe().f_back
-    while frame is not None and frame.f_code is not _BENCH:
+    while frame is not None and frame.f_code is not TRIAL_CODE:
         frame = frame.f_back
     return frame is not None
 
