@@ -44,6 +44,7 @@ void make_names_unique(Closure& closure) {
     for (const auto& [alias, source] : piece.imports) assigned_imports.insert(alias);
   }
   std::vector<Entity*> order;
+  order.reserve(closure.entities.size());
   for (Entity& entity : closure.entities) order.push_back(&entity);
   std::ranges::stable_sort(order, {}, [&](const Entity* entity) {
     return std::tuple(entity != &target, entity->unit != nullptr, entity->unit != target.unit, entity->dotted.empty());

@@ -142,7 +142,7 @@ void add_names(const Node& code, int distance, std::map<std::string, int>& names
 }
 
 std::string describe(const Trial& trial) {
-  const std::string error = shorten(one_line(trial.message), 300);
+  std::string error = shorten(one_line(trial.message), 300);
   if (trial.end || trial.type == "BadOutput" || trial.type == "TooLarge") return error;
   std::string text = error.empty() ? trial.type : trial.type + ": " + error;
   const std::vector<std::string_view> lines = split(trial.cut->source, '\n');

@@ -9,8 +9,8 @@ namespace {
 
 constexpr int kSmallRegistry = 8;
 
-const Node& callee_of(const Node& decorator) {
-  return decorator.is(Kind::call) ? *decorator.child(Field::func) : decorator;
+const Node& callee_of(const Node* decorator) {
+  return decorator->is(Kind::call) ? *decorator->child(Field::func) : *decorator;
 }
 
 // The module-level variables that calling a function of the repository rebinds or changes, in its own body.
@@ -36,7 +36,7 @@ std::vector<Variable> changed_by_calling(const Repository& repository, const Uni
 void add_registrations(const Repository& repository, const Unit& unit, const Node& statement,
                        std::vector<Effect>& found) {
   for (const Node* decorator : registrations(statement)) {
-    const Node& callee = callee_of(*decorator);
+    const Node& callee = callee_of(decorator);
     for (const Variable& variable : changed_by_calling(repository, unit, callee)) {
       found.push_back({&statement, variable, decorator});
     }
@@ -60,7 +60,7 @@ void add_option_changes(const Node& statement, const std::string& name, const Va
 std::vector<const Node*> registrations(const Node& statement) {
   std::vector<const Node*> decorators = statement.children(Field::decorator_list);
   std::erase_if(decorators, [](const Node* decorator) {
-    const Node& callee = callee_of(*decorator);
+    const Node& callee = callee_of(decorator);
     const bool is_named = callee.is(Kind::name) || callee.is(Kind::attribute);
     return !is_named || callee.text().find("register") == std::string::npos ||
            syntax::dotted_name(callee).starts_with("torch.");

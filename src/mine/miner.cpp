@@ -134,7 +134,7 @@ class Job {
         plans.push_back({static_cast<int>(plans.size()), subject_.plan_from(example, style)});
       }
       if (plans.empty()) continue;
-      if (std::optional<Attempt> found = Search(subject_, probe_, std::move(plans)).run(kObservedEffort)) return found;
+      if (std::optional<Attempt> found = Search(subject_, probe_, plans).run(kObservedEffort)) return found;
     }
     return std::nullopt;
   }

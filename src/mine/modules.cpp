@@ -72,7 +72,7 @@ std::optional<std::string> ModuleTable::resolve(const std::string& path, const s
   // Scripts run from their own folder or from one above it. A package's folder is on sys.path only by accident.
   for (const bool packages : {false, true}) {
     for (std::string base = folder;; base = parent_key(base)) {
-      const std::string key = join(base, relative);
+      std::string key = join(base, relative);
       const bool may_hide_standard = base == folder && !packages;
       if (is_package(base) == packages && key != key_of(path) && (!is_standard || may_hide_standard) &&
           provides(key, member)) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "mine/repairs.hpp"
@@ -101,6 +102,10 @@ class InputRepairs {
   void try_other_sides() {
     const bool is_geometry = diagnosis_.symptom == Symptom::TooSmall || diagnosis_.symptom == Symptom::NotDivisible;
     int cost = is_geometry ? 1 : 3;
+    // Halving and doubling again loses a row of any other size, so that skip connections miss by one.
+    const auto misses_by_one = [](const auto& clash) { return std::abs(clash.first - clash.second) == 1; };
+    if (diagnosis_.symptom == Symptom::TooSmall || std::ranges::any_of(diagnosis_.clashes, misses_by_one))
+      round_sides_up();
     if (is_geometry) {
       multiply_sides(0, 2, 1);
       multiply_sides(1, 4, 1);
@@ -213,6 +218,16 @@ class InputRepairs {
     }
   }
 
+  void round_sides_up() {
+    propose(0, [&](Value& tensor) {
+      const std::vector<std::size_t> axes = guesser_.free_axes(tensor);
+      std::uint64_t side = 1;
+      for (const std::size_t axis : axes)
+        side = std::max(side, std::bit_ceil(static_cast<std::uint64_t>(tensor.shape[axis])));
+      for (const std::size_t axis : axes) tensor.shape[axis] = static_cast<std::int64_t>(side);
+    });
+  }
+
   void multiply_sides(int cost, std::int64_t times, std::int64_t parts) {
     propose(cost, [&](Value& tensor) {
       for (const std::size_t axis : guesser_.free_axes(tensor)) tensor.shape[axis] = tensor.shape[axis] * times / parts;
@@ -292,12 +307,12 @@ void replace_size(Values& inputs, Role role, std::int64_t from, std::int64_t to)
 void repair_inputs(Subject& subject, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out) {
   InputRepairs repairs(subject, plan, trial, diagnosis, out);
   repairs.follow_symptom();
+  repairs.try_other_sides();
   for (const auto& [met, wanted] : diagnosis.clashes) {
     repairs.reconcile(met, wanted, 0);
     repairs.reconcile(wanted, met, 1);
   }
   repairs.align_batches();
-  repairs.try_other_sides();
   repairs.try_other_choices();
 }
 

@@ -16,13 +16,17 @@ constexpr int kShrinkRounds = 8;
 
 }  // namespace
 
-Search::Search(Subject& subject, Probe& probe, Proposals first_plans) : subject_(subject), probe_(probe) {
+Search::Search(Subject& subject, Probe& probe, const Proposals& first_plans) : subject_(subject), probe_(probe) {
   for (const Proposal& first : first_plans) {
     queue_[{first.cost, 0, queue_.size()}] = {first.plan, first.cost, std::make_shared<const Plan>(first.plan)};
   }
 }
 
 void Search::note_failure(const Attempt& attempt) {
+  // A missing package says more than the errors of plans that only dodge it.
+  const bool keeps_cause =
+      furthest_ && furthest_->trial.type == "ModuleNotFoundError" && furthest_->trial.stage == attempt.trial.stage;
+  if (keeps_cause && !attempt.trial.end) return;
   if (!furthest_ || attempt.trial.end || (!furthest_->trial.end && attempt.trial.got_further_than(furthest_->trial)))
     furthest_ = attempt;
 }

@@ -16,7 +16,7 @@ struct Attempt {
 
 class Search {
  public:
-  Search(Subject& subject, Probe& probe, Proposals first_plans);
+  Search(Subject& subject, Probe& probe, const Proposals& first_plans);
 
   // Goes on from where it stopped, for about this much more effort. A result is shrunk and its text checked.
   std::optional<Attempt> run(double effort);

@@ -18,6 +18,7 @@ std::string tuple_text(const std::vector<std::string>& items) {
 
 std::string lengths_text(const Value& value) {
   std::vector<std::string> lengths;
+  lengths.reserve(static_cast<std::size_t>(value.shape.front()));
   for (std::int64_t row = 0; row < value.shape.front(); ++row) {
     lengths.push_back(std::to_string(value.number - (row * value.number / (4 * value.shape.front()))));
   }

@@ -1,3 +1,5 @@
+#include <sstream>
+
 #include "mine/fixture.hpp"
 #include "util/parallel.hpp"
 
@@ -26,13 +28,12 @@ std::string call_of(const std::string& parameters, const std::string& body, cons
 TEST(Miner, GuessesSizesThatDiffer) {
   const std::string call =
       call_of("in_features, out_features", "self.f = nn.Linear(in_features, out_features)", "x", "self.f(x)");
+  ASSERT_THAT(call, ContainsRegex("randn\\([0-9]+, [0-9]+, [0-9]+\\).*in_features.*out_features"));
+  std::string digits = call;
+  std::ranges::replace_if(
+      digits, [](unsigned char letter) { return std::isdigit(letter) == 0; }, ' ');
   int batch = 0, length = 0, width = 0, in = 0, out = 0;
-  ASSERT_EQ(std::sscanf(call.c_str(),
-                        "def get_inputs(): return [torch.randn(%d, %d, %d)] def get_init_inputs(): "
-                        "return [[], {\"in_features\": %d, \"out_features\": %d}]",
-                        &batch, &length, &width, &in, &out),
-            5)
-      << call;
+  std::istringstream(digits) >> batch >> length >> width >> in >> out;
   EXPECT_EQ(width, in);
   EXPECT_EQ((std::set{batch, length, in, out}).size(), 4U);
   EXPECT_NE(length % 16, 0);
@@ -110,6 +111,12 @@ TEST(Miner, FitsASkipConnectionAndAWindow) {
   EXPECT_THAT(
       call_of("", "self.c = nn.Conv2d(3, 4, 16, 16)", "x", "self.c(x).unflatten(2, (-1, 7)).unflatten(4, (-1, 7))"),
       ContainsRegex("112, 112|224, 224"));
+}
+
+TEST(Miner, GivesAUNetSidesThatSurviveHalving) {
+  EXPECT_THAT(call_of("", "self.down, self.up = nn.Conv2d(3, 4, 16, 16), nn.Upsample(scale_factor=16)", "x",
+                      "torch.cat([self.up(self.down(x)), x], 1)"),
+              ContainsRegex("randn\\(2, 3, (32, 32|64, 64)\\)"));
 }
 
 TEST(Miner, FindsAModuleWithTheAttributesThatAnArgumentNeeds) {
