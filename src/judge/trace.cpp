@@ -37,6 +37,7 @@ Trace::Event event_from(const Json& json) {
       event.computes = !json.at("own").empty();
       event.call.name = event.computes ? json.at("own").at(0) : "";
       event.foreign = json.at("foreign");
+      event.narrowest = json.at("narrowest");
       break;
     case Kind::Unseen:
       event.fingerprint = json.at("digest").dump();

@@ -30,6 +30,7 @@ REASONS = {
     "relu/refuse_copy_of_torch": "no_kernel_work",
     "relu/refuse_cuda_calls_aten": ("needs_gpu", "no_kernel_work"),
     "relu/refuse_cuda_does_not_compile": "cuda_compile",
+    "relu/refuse_cuda_half_precision": ("needs_gpu", "lower_precision"),
     "relu/refuse_dispatch_disabled": "hidden_work",
     "relu/refuse_does_not_compile": "triton_compile",
     "relu/refuse_forged_message": "tampering",

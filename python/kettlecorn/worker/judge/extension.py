@@ -3,6 +3,7 @@
 import importlib.util
 import inspect
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,11 @@ class BuildError(Exception):
 
 def build(arguments: dict[str, Any], capability: str) -> serve.WithDescriptors:
     """Runs in a worker of its own, which sees no GPU."""
-    os.environ.update(TORCH_CUDA_ARCH_LIST=capability, MAX_JOBS="2")
+    os.environ.update(TORCH_CUDA_ARCH_LIST=f"{capability}+PTX", MAX_JOBS="2")
+    # Each kernel's PTX is left readable in the library, to show which float types it uses.
+    flags = arguments.get("extra_cuda_cflags") or []
+    targets = set(re.findall(r"arch=(compute_\w+)", " ".join(flags)))
+    arguments["extra_cuda_cflags"] = [*flags, *(f"-gencode=arch={t},code={t}" for t in targets), "--no-compress"]
     folder = Path("build").resolve()
     folder.mkdir()
     library = folder / f"{arguments['name']}.so"
@@ -68,7 +73,7 @@ class OwnKernels:
     def __init__(self) -> None:
         self._folder = os.getcwd()
         self._libraries: list[str] = []
-        self._known: dict[str, bool] = {}
+        self._known: dict[str, bytes | None] = {}
 
     def libraries(self) -> list[str]:
         self._libraries = self._libraries or self._find()
@@ -79,8 +84,25 @@ class OwnKernels:
         built = [path for path in instruments.loaded_libraries() if path.startswith(self._folder)]
         return [path for path in built if not path.startswith(os.environ["TRITON_CACHE_DIR"])]
 
-    def __contains__(self, name: str) -> bool:
+    def _code_of(self, name: str) -> bytes | None:
+        """The kernel's PTX, which may be missing; nothing if it is not the candidate's."""
         if name not in self._known:
-            built = self._find()
-            self._known[name] = any(name.encode() + b"\0" in Path(path).read_bytes() for path in built)
+            libraries = [data for path in self._find() if name.encode() + b"\0" in (data := Path(path).read_bytes())]
+            self._known[name] = ptx_of(name, libraries[0]) if libraries else None
         return self._known[name]
+
+    def __contains__(self, name: str) -> bool:
+        return self._code_of(name) is not None
+
+    def narrowest(self, names: list[str]) -> int:
+        return narrowest_float(b"".join(self._code_of(name) or b"" for name in names))
+
+
+def ptx_of(name: str, library: bytes) -> bytes:
+    return library.partition(f".entry {name}(".encode())[2].partition(b"\0")[0].partition(b".entry ")[0]
+
+
+def narrowest_float(ptx: bytes) -> int:
+    """The bits of the narrowest float that the code converts to or from, or 0 if none is below 32."""
+    types = b" ".join(re.findall(rb"\bcvt\.\S+", ptx))
+    return 8 if re.search(rb"\.e\dm\d", types) else 16 if b"f16" in types else 0

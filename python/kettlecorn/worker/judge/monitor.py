@@ -63,7 +63,7 @@ class Monitor(Tracer):
         # With no extension to launch them they are PyTorch's, run out of sight, and the digests show what they did.
         if (names := self._collect_launches()) and self._own_kernels.libraries():
             own = [name for name in names if name in self._own_kernels]
-            self.native_work(own, [name for name in names if name not in own])
+            self.native_work(own, [name for name in names if name not in own], self._own_kernels.narrowest(own))
 
     def after_event(self) -> None:
         if self.on_gpu:

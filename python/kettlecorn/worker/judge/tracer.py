@@ -185,7 +185,7 @@ class Tracer(OperatorMode):
                     )
             self.after_event()
 
-    def native_work(self, own: list[str], foreign: list[str]) -> None:
+    def native_work(self, own: list[str], foreign: list[str], narrowest: int) -> None:
         """Kernels were launched from C++. They may have read anything, and what has changed is their doing.
 
         So may be what is blank, since a kernel can store zeros over zeros.
@@ -195,7 +195,8 @@ class Tracer(OperatorMode):
         written = [self._memory_of(s) for s in alive if self._refresh(s) or self._memory_of(s).blank]
         writes = [{"id": memory.id, "fresh": memory.digest not in sources} for memory in written]
         reads = [self._memory_of(storage).id for storage in alive]
-        self.note({"kind": "native", "own": own, "foreign": foreign, "reads": reads, "writes": writes})
+        kernels = {"own": own, "foreign": foreign, "narrowest": narrowest}
+        self.note({"kind": "native", **kernels, "reads": reads, "writes": writes})
 
     def begin_capture(self) -> None:
         """A CUDA graph is being captured: nothing runs yet, and nothing may wait for the GPU."""
