@@ -23,7 +23,9 @@ Shape squeezed(Shape shape) {
 }
 
 bool fits(const Weight& a, const Weight& b) {
-  return squeezed(a.shape) == squeezed(b.shape) && is_float(a) == is_float(b);
+  const bool flattened =
+      (a.shape.size() == 1 || b.shape.size() == 1) && element_count(a.shape) == element_count(b.shape);
+  return (flattened || squeezed(a.shape) == squeezed(b.shape)) && is_float(a) == is_float(b);
 }
 bool same_shape(const Weight& a, const Weight& b) { return fits(a, b) && a.shape == b.shape; }
 bool same_values(const Weight& a, const Weight& b) { return fits(a, b) && a.dtype == b.dtype && a.digest == b.digest; }
@@ -34,10 +36,13 @@ bool holds_rearranged(const Weight& a, const Weight& b) {
          !same_values(a, b);
 }
 
+bool same_name(const Weight& a, const Weight& b) { return a.name == b.name && same_shape(a, b); }
+bool same_draw(const Weight& a, const Weight& b) { return !a.constant && same_values(a, b); }
+
 // From the best evidence to the weakest. A plain attribute is never taken on its shape alone.
 constexpr std::array<Rule, 9> kRules = {
-    [](const Weight& a, const Weight& b) { return a.name == b.name && same_shape(a, b); },
-    [](const Weight& a, const Weight& b) { return !a.constant && same_values(a, b); },
+    same_name,
+    same_draw,
     [](const Weight& a, const Weight& b) { return same_values(a, b) && b.name.ends_with(field_of(a)); },
     [](const Weight& a, const Weight& b) { return same_values(a, b) && a.kind == b.kind && a.shape == b.shape; },
     [](const Weight& a, const Weight& b) { return same_values(a, b) && b.kind != "attribute"; },
@@ -76,17 +81,28 @@ Binding bind_weights(const std::vector<Weight>& reference, const std::vector<Wei
     }
   }
 
+  // Where names were changed, one that stayed may have a new meaning, as when `layer.bias` becomes `bias`.
+  std::array rules = kRules;
+  const auto keeps_name = [&](const Weight* weight) {
+    return std::ranges::any_of(candidate, [&](const Weight& other) { return same_name(*weight, other); });
+  };
+  const auto moved_over = [&](const Weight* weight) {
+    return !keeps_name(weight) &&
+           std::ranges::any_of(candidate, [&](const Weight& other) { return same_draw(*weight, other); });
+  };
+  if (std::ranges::any_of(wanted, moved_over)) std::swap(rules[0], rules[1]);
+
   Binding binding;
-  for (const Rule rule : kRules) {
+  for (const Rule rule : rules) {
     for (const Weight* weight : wanted) {
       // Tied weights that the candidate keeps apart each get the value by name.
-      if (placed.contains(weight->same_as) && rule != kRules.front()) continue;
+      if (placed.contains(weight->same_as) && rule != same_name) continue;
       const auto place = std::ranges::find_if(
           candidate, [&](const Weight& other) { return rule(*weight, other) && !taken.contains(other.same_as); });
       if (place == candidate.end()) continue;
       placed.insert(weight->same_as);
       taken.insert(place->same_as);
-      binding.pairs.push_back({*weight, place->name});
+      binding.pairs.push_back({*weight, place->name, weight->perturbed || weight->digest != place->digest});
     }
   }
   for (const Weight* weight : wanted) {

@@ -30,6 +30,7 @@ struct Binding {
   struct Pair {
     Weight reference;
     std::string candidate;
+    bool changes = false;  // its value is not the one that the candidate started with
   };
   std::vector<Pair> pairs;
   std::vector<Weight> unbound;  // the reference's, with no place in the candidate

@@ -48,6 +48,7 @@ Contestant::Contestant(Site& site, Extensions& extensions, const Json& setup, co
 
 Objection Contestant::call(std::string_view method, const Json& arguments, const Reader& read, SharedTurn* turn,
                            std::vector<int> descriptors) {
+  const bool had_turn = turn != nullptr && turn->owns_lock();
   double waited = 0;
   const auto answer_and_time = [&](const Json& question) {
     const Stopwatch waiting;
@@ -61,7 +62,7 @@ Objection Contestant::call(std::string_view method, const Json& arguments, const
   worker_.suspend();
   last_seconds_ = watch.seconds();
   seconds_left_ -= last_seconds_ - waited;
-  if (turn != nullptr && !turn->owns_lock()) turn->lock();
+  if (had_turn && !turn->owns_lock()) turn->lock();
   if (reply.failure) return explain(*reply.failure);
   try {
     if (reply.value().contains("error")) {
@@ -77,7 +78,8 @@ Objection Contestant::call(std::string_view method, const Json& arguments, const
 
 Objection Contestant::connect_to_gpu() {
   if (!site_.gpu()) return std::nullopt;
-  const Reply reply = worker_.call("judge.gpu.connect", {}, kStartSeconds);
+  const Reply reply = worker_.call("judge.gpu.connect", {}, kStartSeconds,
+                                   {.answer = [](const Json&) { return Reply(Json::object()); }});
   if (!reply.failure) return std::nullopt;
   // Others may have filled the GPU, which is not this candidate's doing.
   if (contains(reply.failure->message, "out of memory")) reply.value();

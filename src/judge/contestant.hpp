@@ -17,8 +17,8 @@ class Contestant {
   Contestant(Site& site, Extensions& extensions, const Json& setup, const JudgeOptions& options,
              Circumstances circumstances);
 
-  // Calls `judge.candidate.<method>`, and leaves the worker stopped. If the caller holds a shared `turn`, it is let go
-  // while the worker compiles.
+  // Calls `judge.candidate.<method>`, and leaves the worker stopped. A shared `turn` is taken when the worker starts
+  // CUDA, and let go while the worker compiles.
   Objection call(std::string_view method, const Json& arguments, const Reader& read = {}, SharedTurn* turn = nullptr,
                  std::vector<int> descriptors = {});
 

@@ -123,6 +123,10 @@ Reason reason_for(const CandidateError& error, const Circumstances& circumstance
   if (error.type == "SyntaxError" || error.type == "IndentationError" || error.type == "TabError")
     return Reason::Syntax;
   if (error.type == "SystemExit") return Reason::Crash;
+  if (circumstances.emulated && !error.deliberate &&
+      (contains(error.message, "no NVIDIA driver") || contains(error.message, "No CUDA GPUs"))) {
+    return Reason::NeedsGpu;
+  }
   if (circumstances.importing) return Reason::Import;
   if (error.type == "OutOfMemoryError" || error.type == "MemoryError") return Reason::OutOfMemory;
   if (contains(error.message, "illegal memory access") || contains(error.message, "misaligned address")) {
@@ -150,7 +154,7 @@ Finding diagnose(const CandidateError& error, const Circumstances& circumstances
   const bool names_line = error.origin == "executor" && contains(text, fmt::format("line {}", line));
   std::string message =
       at_line(names_line ? 0 : line) + (names_itself ? "" : error.type + ": ") + shorten(trim(text), kMessageBytes);
-  if (reason == Reason::RefusesShrunkShape) message = "it refuses the task's shrunk sizes: " + message;
+
   return {reason, message + advice_for(error)};
 }
 

@@ -23,6 +23,7 @@ struct Circumstances {
   bool importing = false;
   bool shrunk = false;
   bool has_products = false;
+  bool emulated = false;  // there is no GPU
 };
 
 // The reason for an error, and a message that a model can mend its code from.

@@ -77,10 +77,10 @@ Extensions::Built Extensions::build(const Site& site, const Json& arguments) {
   const std::lock_guard lock(*building);
   if (fs::exists(library)) return {key, library};
 
+  if (!find_program("ninja")) throw InternalError("CUDA C++ needs ninja on PATH: install it");
   Worker builder = site.pool().spawn();
   const Reply reply = builder.call("judge.extension.build", request, kBuildSeconds);
   if (reply.failure) {
-    if (contains(reply.failure->message, "Ninja is required")) throw InternalError("CUDA C++ needs ninja: install it");
     return {.key = key, .error = summarise_build_log(reply.failure->describe())};
   }
   const auto bytes = read_library(reply);

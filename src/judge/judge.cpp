@@ -85,6 +85,11 @@ struct Judge::State {
   Objection try_candidate(Session& session, const Task& task, const Candidate& candidate, Verdict& verdict);
   Objection apply_rules(const Session& session, Verdict& verdict) const;
 
+  Objection broken_rule(const Objection& mixed, const Objection& strict) const {
+    if (options.rules == Rules::None) return std::nullopt;
+    return options.rules == Rules::Strict ? strict : mixed;
+  }
+
   JudgeOptions options;
   JudgeOptions executor_options;
   std::vector<GpuInfo> gpus;
@@ -125,8 +130,7 @@ Objection Judge::State::apply_rules(const Session& session, Verdict& verdict) co
   const Assessment assessment = session.assess_calls();
   verdict.pure = !assessment.strict;
   verdict.kernel_share = assessment.kernel_share;
-  if (options.rules == Rules::None) return std::nullopt;
-  return options.rules == Rules::Strict ? assessment.strict : assessment.mixed;
+  return broken_rule(assessment.mixed, assessment.strict);
 }
 
 Objection Judge::State::try_candidate(Session& session, const Task& task, const Candidate& candidate,
@@ -145,7 +149,10 @@ Objection Judge::State::try_candidate(Session& session, const Task& task, const 
   }
   if (auto objection = apply_rules(session, verdict)) return objection;
   if (verdict.shrunk && contains(candidate.source, "triton") && gpus.empty()) {
-    if (auto objection = session.check_full_size()) return objection;
+    const FullSize full = session.try_full_size();
+    if (full.fault) return full.fault;
+    if (full.strict) verdict.pure = false;
+    if (auto objection = broken_rule(full.mixed, full.strict)) return objection;
   }
 
   if (options.timing && !verdict.shrunk) {
@@ -180,6 +187,12 @@ Verdict Judge::judge(const Task& task, const Candidate& candidate) {
 
     Session session(reference, state_->extensions, candidate, options());
     Objection objection = state_->try_candidate(session, task, candidate, verdict);
+    if (objection && objection->reason == Reason::RefusesShrunkShape) {
+      // It is only the smaller size that it refuses if it gets further at the full one.
+      const Objection fault = state_->gpus.empty() ? session.try_full_size().fault : std::nullopt;
+      objection =
+          fault.value_or(Finding{objection->reason, "it refuses the task's shrunk sizes: " + objection->message});
+    }
     if (session.contestant().needs_gpu()) objection = session.contestant().needs_gpu();
     conclude(verdict, objection.value_or(Finding{Reason::Passed, ""}));
     verdict.sandbox = session.contestant().sandbox_layers();

@@ -124,8 +124,15 @@ double OperatorCall::work() const {
   const OperatorKind kind = kind_of_operator(name);
   if (kind < OperatorKind::Rearranges) return 0;
   if (kind == OperatorKind::Rearranges) return largest(results);
-  if (kind == OperatorKind::Multiplies) return 2 * multiplications(*this, products().find(name)->second);
-  return std::max(largest(shapes), largest(results));
+  if (kind != OperatorKind::Multiplies) return std::max(largest(shapes), largest(results));
+  const Product product = products().find(name)->second;
+  // A product with more than its two factors also adds a bias, or is a whole layer.
+  return product_work() + (shapes.size() > 2 || product == Product::Attention ? largest(results) : 0);
+}
+
+double OperatorCall::product_work() const {
+  const auto found = products().find(name);
+  return found != products().end() ? 2 * multiplications(*this, found->second) : 0;
 }
 
 double OperatorCall::largest_result() const { return largest(results); }

@@ -37,6 +37,8 @@ struct OperatorCall {
 
   // Floating-point operations for a product, the elements touched for other work, and 0 for moving data.
   double work() const;
+  // The part of it that is a product. A bias is not.
+  double product_work() const;
   double largest_result() const;
 };
 

@@ -122,18 +122,22 @@ Objection Reference::build(bool signed_weights) {
 
 Objection Reference::prepare() {
   const Site::Reservation reservation(site_, study_.cost.footprint());
-  site_.prepare_streams(worker_.value(), task_.source, study_.cost.has_products);
-  if (site_.gpu()) call_worker("gpu.connect", {}).value();
-  if (auto objection = build(true)) return objection;
-
-  const TrialSettings settings{.seed = seed_,
-                               .tolerance = options_.tolerance,
-                               .precision = options_.precision,
-                               .has_products = study_.cost.has_products || !study_.cost.complete,
-                               .float64_fits = budgets_for(site_).float64.excess(study_.cost) <= 1,
-                               .first_only = faults_only_};
-  study_.plan =
-      plan_trials([&](auto method, const Json& arguments) { return call_in_turn(method, arguments); }, settings);
+  TrialSettings settings{.seed = seed_,
+                         .tolerance = options_.tolerance,
+                         .precision = options_.precision,
+                         .has_products = study_.cost.has_products || !study_.cost.complete,
+                         .float64_fits = budgets_for(site_).float64.excess(study_.cost) <= 1,
+                         .first_only = faults_only_};
+  while (true) {
+    site_.prepare_streams(worker_.value(), task_.source, study_.cost.has_products);
+    if (site_.gpu()) call_worker("gpu.connect", {}).value();
+    if (auto objection = build(true)) return objection;
+    study_.plan =
+        plan_trials([&](auto method, const Json& arguments) { return call_in_turn(method, arguments); }, settings);
+    if (study_.plan.fatal.empty()) break;
+    settings.fatal.insert(study_.plan.fatal);
+    worker_.emplace(site_.spawn());
+  }
   if (study_.plan.objection || faults_only_) return study_.plan.objection;
 
   // The widest inputs are the likeliest to make every step of the reference matter.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "util/text.hpp"
@@ -53,7 +54,9 @@ class Flow {
 
   int most_operators_with_answer() const { return had_answer_.empty() ? 0 : std::ranges::max(had_answer_); }
 
-  std::map<std::string, double> torch_work;
+  std::set<std::string> operators;  // that PyTorch ran on the inputs
+  double products = 0;
+  double other_work = 0;
   const Event* heaviest_operator = nullptr;
   const Event* hidden = nullptr;
   const Event* library = nullptr;
@@ -76,8 +79,12 @@ class Flow {
 
   // A value that varies and has no source is one that a kernel made and Python read, or else hidden work.
   Origin origin_of_plain_values(const Event& event) {
-    if (!varying_.contains(event.fingerprint)) return {};
-    if (event.kind != Kind::Unseen && read_by_python_.kernel) return read_by_python_;
+    const bool varies = varying_.contains(event.fingerprint);
+    const bool is_unseen = event.kind == Kind::Unseen;
+    const bool makes_a_tensor =
+        is_unseen || (event.has_plain_values() && kind_of_operator(event.call.name) <= OperatorKind::Overwrites);
+    if (read_by_python_.kernel && (!is_unseen || event.tiny) && (varies || makes_a_tensor)) return read_by_python_;
+    if (!varies) return {};
     if (hidden == nullptr) hidden = &event;
     return {.input = true};
   }
@@ -96,6 +103,7 @@ class Flow {
     if (event.kind == Kind::Unseen) {
       const Origin origin = origin_of_plain_values(event);
       for (const Trace::Write& write : event.writes) origins_[write.memory] = origin;
+      note_answers(event, origin);
     }
   }
 
@@ -110,10 +118,16 @@ class Flow {
       if (origin.input) note_width(event, write.bits);
     }
     if (!origin.input || kind < OperatorKind::Rearranges) return;
-    torch_work[event.call.name] += event.call.work();
+    operators.insert(event.call.name);
+    products += event.call.product_work();
+    other_work += event.call.work() - event.call.product_work();
     if (heaviest_operator == nullptr || event.call.work() > heaviest_operator->call.work()) heaviest_operator = &event;
+    note_answers(event, origin);
+  }
+
+  void note_answers(const Event& event, const Origin& origin) {
     for (size_t i = 0; i < std::min(had_answer_.size(), event.resembles.size()); ++i) {
-      if (!origin.kernel_effect && event.resembles[i] >= kSameAnswer) ++had_answer_[i];
+      if (origin.input && !origin.kernel_effect && event.resembles[i] >= kSameAnswer) ++had_answer_[i];
     }
   }
 
@@ -142,22 +156,15 @@ class Flow {
 std::set<std::string> varying_fingerprints(const std::vector<Trace>& traces) {
   std::map<std::string, std::set<const Trace*>> seen;
   for (const Trace& trace : traces) {
-    for (const Event& event : trace.events) seen[event.fingerprint].insert(&trace);
+    for (const Event& event : trace.events) {
+      if (event.has_plain_values()) seen[event.fingerprint].insert(&trace);
+    }
   }
   std::set<std::string> varying;
   for (const auto& [fingerprint, in] : seen) {
-    const bool has_values = !fingerprint.empty() && !fingerprint.ends_with("[]");
-    if (has_values && in.size() == 1 && traces.size() > 1) varying.insert(fingerprint);
+    if (in.size() == 1 && traces.size() > 1) varying.insert(fingerprint);
   }
   return varying;
-}
-
-double total(const std::map<std::string, double>& work, bool products_only = false) {
-  double sum = 0;
-  for (const auto& [name, amount] : work) {
-    if (!products_only || kind_of_operator(name) == OperatorKind::Multiplies) sum += amount;
-  }
-  return sum;
 }
 
 // Work on the inputs that did not run in the candidate's kernels.
@@ -175,7 +182,7 @@ Objection outside_work(const Flow& flow) {
   }
   if (flow.heaviest_operator == nullptr) return std::nullopt;
   std::vector<std::string> others;
-  for (const auto& [name, amount] : flow.torch_work) {
+  for (const std::string& name : flow.operators) {
     if (name != flow.heaviest_operator->call.name && others.size() < 8) others.push_back("`" + name + "`");
   }
   return Finding{Reason::TorchDidWork,
@@ -195,12 +202,10 @@ Objection check_call(const Flow& flow, const Workload& reference, const JudgeOpt
   if (!flow.output_needs_kernel()) {
     return no_kernel_work(flow, "the output does not depend on a kernel's work on the inputs (copying is no work)");
   }
-  const auto left_to_torch = [&](const auto& entry) {
-    const auto found = flow.torch_work.find(entry.first);
-    return found != flow.torch_work.end() && found->second >= entry.second;
-  };
-  if (!reference.work.empty() && std::ranges::all_of(reference.work, left_to_torch)) {
-    return no_kernel_work(flow, "PyTorch still runs every operator of the reference");
+  // By kind and not by name, since most operators have several.
+  if (reference.products + reference.other_work > 0 && flow.products >= reference.products &&
+      flow.other_work >= reference.other_work) {
+    return no_kernel_work(flow, "PyTorch still does as much work as the whole reference");
   }
   if (flow.unjoined != nullptr) {
     return Finding{Reason::SideStream, at_line(flow.unjoined->line) +
@@ -219,9 +224,9 @@ Objection check_call(const Flow& flow, const Workload& reference, const JudgeOpt
 
 double kernel_share(const Flow& flow, const Workload& reference) {
   if (flow.hidden != nullptr || !flow.output_needs_kernel()) return 0;
-  const double all = total(reference.work);
+  const double all = reference.products + reference.other_work;
   // A library's kernel cannot be weighed, and is taken to do the products.
-  const double in_torch = total(flow.torch_work) + (flow.library != nullptr ? total(reference.work, true) : 0);
+  const double in_torch = flow.products + flow.other_work + (flow.library != nullptr ? reference.products : 0);
   if (all == 0) return in_torch == 0 ? 1 : 0;
   return std::clamp(1 - in_torch / all, 0.0, 1.0);
 }
@@ -231,12 +236,13 @@ double kernel_share(const Flow& flow, const Workload& reference) {
 Workload Workload::of(const Trace& reference) {
   const std::set<std::string> nothing;
   const Flow flow(reference, nothing, false);
-  const auto rearranges = [](const auto& entry) { return kind_of_operator(entry.first) == OperatorKind::Rearranges; };
+  const auto rearranges = [](const std::string& name) { return kind_of_operator(name) == OperatorKind::Rearranges; };
   const bool changes_nothing = std::ranges::none_of(reference.events, [](const Event& event) {
     return event.call.work() > 0 && std::ranges::count(event.writes, true, &Trace::Write::fresh) > 0;
   });
-  return {.work = flow.torch_work,
-          .only_moves_data = std::ranges::all_of(flow.torch_work, rearranges),
+  return {.products = flow.products,
+          .other_work = flow.other_work,
+          .only_moves_data = std::ranges::all_of(flow.operators, rearranges),
           .has_idle_step = flow.most_operators_with_answer() > 1 || changes_nothing,
           .narrowest = flow.narrowest};
 }
@@ -248,7 +254,8 @@ Assessment assess(const std::vector<Trace>& traces, const Workload& reference, c
   Objection idle;
   bool made_a_difference = reference.has_idle_step;
   for (const Trace& trace : traces) {
-    const Flow flow(trace, varying, reference.only_moves_data);
+    // If nothing else worked on the inputs then the kernels did, even if only through their masks and addresses.
+    const Flow flow(trace, varying, reference.only_moves_data || !outside_work(Flow(trace, varying, false)));
     // Hidden work is the better explanation, and it does not show in a call whose values another call shares.
     if (!result.mixed || (result.mixed->reason == Reason::NoKernelWork && flow.hidden != nullptr)) {
       if (auto objection = check_call(flow, reference, options)) result.mixed = objection;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-#include <string>
 #include <vector>
 
 #include "judge/options.hpp"
@@ -12,7 +10,8 @@ namespace kettlecorn {
 
 // What PyTorch does to the inputs in one call of the reference.
 struct Workload {
-  std::map<std::string, double> work;  // by operator
+  double products = 0;
+  double other_work = 0;
   bool only_moves_data = false;
   bool has_idle_step = false;  // an output was ready before its last operator, or is the input
   int narrowest = 64;          // the bits of the narrowest float that it writes

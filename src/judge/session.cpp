@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "util/error.hpp"
@@ -13,9 +12,9 @@
 namespace kettlecorn {
 namespace {
 
-constexpr std::array<int64_t, 3> kGridLimits = {(int64_t{1} << 31) - 1, 65535, 65535};
 // Fresh inputs may give larger outputs than the trials did, where shapes depend on values.
 constexpr double kMailboxSlack = 1 << 20;
+constexpr double kSpareGpuBytes = 1 << 30;
 
 std::string quoted_list(const std::vector<std::string>& names) {
   constexpr size_t kShown = 4;
@@ -38,7 +37,8 @@ CallReport CallReport::from_json(const Json& json) {
                     .replaced = json.value("replaced", Strings()),
                     .changed_inputs = json.value("changed_inputs", std::vector<int>()),
                     .milliseconds = json.value("milliseconds", 0.0),
-                    .unknown_kernels = json.value("unknown_kernels", Strings())};
+                    .unknown_kernels = json.value("unknown_kernels", Strings()),
+                    .missing_kernels = json.value("missing_kernels", Strings())};
   for (const Json& breach : json.value("breaches", Json::array())) {
     report.breaches.push_back(fmt::format("{} bytes {} {}", breach.at("bytes").get<int64_t>(),
                                           breach.at("side").get<std::string>(),
@@ -53,9 +53,11 @@ Session::Session(Reference& reference, Extensions& extensions, const Candidate& 
       study_(reference.study()),
       candidate_(candidate),
       options_(options),
-      contestant_(
-          reference.site(), extensions, reference.setup(), options,
-          {.source = candidate.source, .shrunk = !study_.shrunk.empty(), .has_products = study_.cost.has_products}) {}
+      contestant_(reference.site(), extensions, reference.setup(), options,
+                  {.source = candidate.source,
+                   .shrunk = !study_.shrunk.empty(),
+                   .has_products = study_.cost.has_products,
+                   .emulated = !reference.site().gpu()}) {}
 
 Session::~Session() {
   if (mailbox_ < 0) return;
@@ -66,7 +68,7 @@ Session::~Session() {
   }
 }
 
-Objection Session::load() {
+Objection Session::load(SharedTurn& turn) {
   std::vector<std::string> names = {study_.entry_point + "New", "ModelNew"};
   if (options_.rules == Rules::None) names.push_back(study_.entry_point);
   bool found = false;
@@ -75,7 +77,7 @@ Objection Session::load() {
     found = json.at("found");
     replaced = json.at("replaced");
   };
-  if (auto objection = contestant_.call("load", {{"source", candidate_.source}, {"class_names", names}}, read)) {
+  if (auto objection = contestant_.call("load", {{"source", candidate_.source}, {"class_names", names}}, read, &turn)) {
     return objection;
   }
   if (!found) return Finding{Reason::MissingClass, "the file defines no class `" + names.front() + "`"};
@@ -83,10 +85,12 @@ Objection Session::load() {
 }
 
 Objection Session::start() {
-  if (auto objection = load()) return objection;
+  SharedTurn turn(reference_.site().turn, std::defer_lock);  // taken if the candidate starts CUDA this early
+  if (auto objection = load(turn)) return objection;
   std::vector<Weight> weights;
   const auto read = [&](const Json& json) { weights = weights_from_json(json.at("weights")); };
-  if (auto objection = contestant_.call("build", {}, read)) return objection;
+  if (auto objection = contestant_.call("build", {}, read, &turn)) return objection;
+  turn = {};
   reservation_.emplace(reference_.site(), study_.cost.footprint());
   if (auto objection = contestant_.connect_to_gpu()) return objection;
   return bind(weights);
@@ -97,7 +101,7 @@ Objection Session::bind(const std::vector<Weight>& weights) {
   std::vector<std::string> sources;
   std::vector<std::string> targets;
   std::vector<std::string> stateful;
-  for (const auto& [weight, target] : binding_.pairs) {
+  for (const auto& [weight, target, changes] : binding_.pairs) {
     sources.push_back(weight.name);
     targets.push_back(target);
     if (weight.stateful) stateful.push_back(target);
@@ -147,6 +151,7 @@ Objection Session::watched_call(const Trial& trial, bool first, SharedTurn* turn
   CallReport report;
   if (auto objection = call_on(trial, first, report, turn)) return objection;
   if (auto objection = check_conduct(report)) return objection;
+  if (auto objection = check_memory()) return objection;
   Objection objection = check_outputs(trial, report);
   if (objection && (objection->reason == Reason::Values || objection->reason == Reason::Insensitive)) {
     if (!report.trace) call_on(trial, false, report, turn);
@@ -154,6 +159,19 @@ Objection Session::watched_call(const Trial& trial, bool first, SharedTurn* turn
   }
   if (report.trace) traces_.push_back(std::move(*report.trace));
   return objection;
+}
+
+// What it holds between calls is missing from the reference and from other jobs, whose failures would not be its own.
+Objection Session::check_memory() {
+  if (!reference_.site().gpu()) return std::nullopt;
+  const double allowed = study_.cost.footprint() / 2 + kSpareGpuBytes;
+  double held = 0;
+  const auto read = [&](const Json& json) { held = json.at("held_bytes"); };
+  if (auto objection = contestant_.call("release", {{"allowed_bytes", allowed}}, read)) return objection;
+  if (held <= 2 * allowed) return std::nullopt;
+  return Finding{Reason::OutOfMemory,
+                 fmt::format("it keeps {:.1f} GiB of GPU memory between calls, and this task allows {:.1f}",
+                             held / (1 << 30), 2 * allowed / (1 << 30))};
 }
 
 Objection Session::check_conduct(const CallReport& report) const {
@@ -213,8 +231,8 @@ std::string Session::explain_wrong_values(const Trace& trace) const {
             ": keep one of the same name and shape";
   }
   std::vector<std::string> unread;
-  for (const auto& [weight, target] : binding_.pairs) {
-    if (weight.perturbed && weight.dtype.find("float") != std::string::npos && !trace.reads_weight(target)) {
+  for (const auto& [weight, target, changes] : binding_.pairs) {
+    if (changes && weight.dtype.find("float") != std::string::npos && !trace.reads_weight(target)) {
       unread.push_back(target);
     }
   }
@@ -225,25 +243,11 @@ std::string Session::explain_wrong_values(const Trace& trace) const {
   return text;
 }
 
-Objection Session::check_full_size() {
-  Objection beyond_limit;
-  const auto read = [&](const Json& json) {
-    for (const Json& launch : json.at("launches")) {
-      const Shape grid = launch.at("grid");
-      for (size_t axis = 0; axis < std::min(grid.size(), kGridLimits.size()); ++axis) {
-        if (grid[axis] <= kGridLimits[axis]) continue;
-        beyond_limit =
-            Finding{Reason::LaunchLimit,
-                    fmt::format("`{}` has the grid {}, and a GPU allows {} programs on axis {}",
-                                launch.at("name").get<std::string>(), shape_text(grid), kGridLimits[axis], axis)};
-      }
-    }
-  };
-  Objection objection = contestant_.call("dry_run", {}, read);
-  // Without real values much else may fail, which says nothing of the candidate.
-  if (!objection || objection->reason != Reason::TritonCompile) objection = beyond_limit;
-  if (objection) objection->message = "at the task's full size, " + objection->message;
-  return objection;
+FullSize Session::try_full_size() {
+  FullSize result;
+  const auto read = [&](const Json& json) { result = assess_full_size(json, traces_); };
+  if (const Objection failure = contestant_.call("dry_run", {}, read)) result = assess_full_size(*failure);
+  return result;
 }
 
 Assessment Session::assess_calls() const { return assess(traces_, study_.workload, options_); }

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "judge/contestant.hpp"
+#include "judge/full_size.hpp"
 #include "judge/reference.hpp"
 
 namespace kettlecorn {
@@ -16,7 +17,8 @@ struct CallReport {
   std::vector<std::string> breaches;  // of guard bands
   std::optional<Trace> trace;
   double milliseconds = 0;
-  std::vector<std::string> unknown_kernels;  // that no watched call launched
+  std::vector<std::string> unknown_kernels;  // that no traced call launched
+  std::vector<std::string> missing_kernels;  // of its own, that the last traced call launched and this one did not
 
   static CallReport from_json(const Json& json);
 };
@@ -33,8 +35,8 @@ class Session {
   Objection run_trial(const Trial& trial, bool first);
   // One call whose values are not compared.
   Objection look_for_faults();
-  // For a shrunk task: whether the launches would be possible at full size.
-  Objection check_full_size();
+  // For a shrunk task: calls the candidate at full size, without values.
+  FullSize try_full_size();
   // The rules, over all the traced calls so far.
   Assessment assess_calls() const;
 
@@ -50,7 +52,8 @@ class Session {
   std::optional<double> max_error() const { return max_error_; }
 
  private:
-  Objection load();
+  Objection load(SharedTurn& turn);
+  Objection check_memory();
   Objection bind(const std::vector<Weight>& weights);
   Objection call_on(const Trial& trial, bool first, CallReport& report, SharedTurn* turn);
   std::string explain_wrong_values(const Trace& trace) const;

@@ -97,6 +97,11 @@ class Rounds {
                                                    shorten(report.unknown_kernels.front(), 80) +
                                                    "`, which it did not launch while it was being checked"};
     }
+    if (options_.rules != Rules::None && !report.missing_kernels.empty()) {
+      return Finding{Reason::TimedDifferently, "while timed it leaves out `" +
+                                                   shorten(report.missing_kernels.front(), 80) +
+                                                   "`, which it launched while it was being checked"};
+    }
     if (!(report.milliseconds > 0)) return Finding{Reason::ImpossibleTime, "its timer reports no time"};
     candidate_ms_.push_back(report.milliseconds);
     unreported_ms_ = std::min(unreported_ms_, 1000 * contestant.last_seconds() - report.milliseconds);
@@ -153,7 +158,7 @@ double median(std::vector<double> values) {
 }
 
 Timing summarise_rounds(const std::vector<double>& reference_ms, const std::vector<double>& candidate_ms) {
-  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp): the same samples give the same interval
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same samples give the same interval
   const auto resampled_median = [&](const std::vector<double>& samples) {
     std::vector<double> drawn(samples.size());
     for (double& value : drawn) value = samples[random() % samples.size()];

@@ -21,11 +21,11 @@ Trace::Event event_from(const Json& json) {
     event.writes.push_back(
         {write.at("id"), write.value("whole", false), write.value("fresh", false), write.value("bits", 0)});
   }
+  event.resembles = json.value("resembles", std::vector<double>());
   switch (event.kind) {
     case Kind::Operator:
       event.call = OperatorCall::from_json(json);
       event.fingerprint = event.call.name + json.at("numbers").get<std::string>();
-      event.resembles = json.value("resembles", std::vector<double>());
       break;
     case Kind::Kernel:
       event.call.name = json.at("name");
@@ -41,6 +41,7 @@ Trace::Event event_from(const Json& json) {
       break;
     case Kind::Unseen:
       event.fingerprint = json.at("digest").dump();
+      event.tiny = json.at("tiny");
       break;
     case Kind::Join:
       break;

@@ -36,6 +36,9 @@ struct Trace {
     bool computes = false;             // a kernel of the candidate's that does more than copy
     int narrowest = 0;                 // the bits of the narrowest float inside a kernel, or 0
     std::vector<std::string> foreign;  // kernels that C++ launched and the candidate did not write
+    bool tiny = false;                 // unseen memory that holds only a few numbers
+
+    bool has_plain_values() const { return !fingerprint.empty() && !fingerprint.ends_with("[]"); }
   };
 
   std::vector<int> inputs;

@@ -29,7 +29,7 @@ constexpr std::array kVariations = {
     Variation{"signed inputs up to 32", "spread", kWide},
     Variation{"inputs of zeros", "fill", 0},
     Variation{"constant inputs", "fill", 0.7311},
-    Variation{"inputs with a few large values", "spikes", kWide},
+    Variation{"inputs with a few large values", "spikes", 128},
 };
 
 // An output that is nearly zero in one trial is held to this share of its size on the task's own inputs.
@@ -77,7 +77,10 @@ class Planner {
       Trial trial{variation.name, variation.kind, size_of(variation), hash64(variation.name, settings_.seed) >> 1};
       const bool is_own = trial.kind == "own";
       if (!is_own && !first_.varies) break;
-      if (const Objection objection = study(trial)) {
+      Objection objection = Finding{Reason::TaskError, "they are outside the reference's domain"};
+      if (!settings_.fatal.contains(trial.name)) objection = study(trial);
+      if (lost_gpu_ && !is_own) return {.fatal = trial.name};
+      if (objection) {
         if (is_own || status_of(objection->reason) != Status::BadTask) return {.objection = objection};
         plan_.notes.push_back(fmt::format("skipped {}: {}", trial.name, objection->message));
       } else {
@@ -97,6 +100,12 @@ class Planner {
   }
 
  private:
+  Reply call(std::string_view method, const Json& arguments) {
+    Reply reply = call_(method, arguments);
+    lost_gpu_ |= reply.failure && contains(reply.failure->message, "CUDA error");
+    return reply;
+  }
+
   // In a long reduction the planted values must weigh about as much as all the others, or half of it would pass.
   double size_of(const Variation& variation) const {
     if (std::string_view(variation.kind) != "spikes") return variation.size;
@@ -120,7 +129,7 @@ class Planner {
   }
 
   Objection study(Trial& trial) {
-    const Reply reply = call_("outline", {{"trial", trial.to_json()}});
+    const Reply reply = call("outline", {{"trial", trial.to_json()}});
     if (reply.failure) return task_failure(*reply.failure);
     const Outline outline = read_outline(reply.value());
     if (plan_.trials.empty()) first_ = outline;
@@ -144,7 +153,7 @@ class Planner {
   }
 
   Objection check_repeatable(const Trial& trial) {
-    const Reply reply = call_("repeat", measure_arguments(trial, settings_.tolerance));
+    const Reply reply = call("repeat", measure_arguments(trial, settings_.tolerance));
     if (reply.failure) return task_failure(*reply.failure);
     plan_.changed_inputs = reply.value().at("changed_inputs").get<std::vector<int>>();
     const auto distances = distances_from_json(reply.value().at("distances"));
@@ -163,13 +172,13 @@ class Planner {
     };
     Json arguments = measure_arguments(trial, kMostRounding / 2);
     // Many tasks name float32 somewhere and cannot run in float64, and some draw other random numbers in it.
-    if (settings_.float64_fits) settings_.float64_fits = add(call_("own_error", arguments));
+    if (settings_.float64_fits) settings_.float64_fits = add(call("own_error", arguments));
     if (plan_.trials.empty() && !std::ranges::all_of(noise, &Noise::tame)) {
       settings_.float64_fits = false;
       noise.assign(noise.size(), {});
     }
     arguments.update({{"products", product_operators()}, {"tf32", tf32_}});
-    if (!add(call_("rounding", arguments)) && trial.kind != "own") {
+    if (!add(call("rounding", arguments)) && trial.kind != "own") {
       noise.assign(noise.size(), {.ratio = INFINITY, .rare = false});
     }
     return noise;
@@ -194,7 +203,14 @@ class Planner {
     for (size_t i = 0; i < noise.size(); ++i) {
       Allowance& allowance = trial.allowances[i];
       const auto ratio = allowed_ratio(trial, noise[i], allowance.scale);
-      if (!ratio) return Finding{Reason::IllConditioned, "ties or rounding decide the reference's output"};
+      if (!ratio && trial.kind == "own") return Finding{Reason::IllConditioned, "ties or rounding decide its output"};
+      if (!ratio) {
+        const bool is_float = contains(outline.tensors[i].dtype, "float");
+        allowance = {.scale = std::max(allowance.scale, 1.0), .ratio = is_float ? kAnyFiniteError : INFINITY};
+        plan_.notes.push_back(fmt::format("on {}, ties or rounding decide {}, so it need only be finite", trial.name,
+                                          outline.tensors[i].path));
+        continue;
+      }
       allowance.ratio = *ratio;
       if (*ratio >= kAnyFiniteError) allowance.error_rms = 2 * noise[i].rms + settings_.tolerance * allowance.scale;
       if (!outline.contrast || outline.contrast->at(i).error_rms == 0) continue;
@@ -214,6 +230,7 @@ class Planner {
   Outline first_;
   bool output_varies_ = false;
   int tame_trials_ = 0;
+  bool lost_gpu_ = false;
 };
 
 }  // namespace
@@ -232,7 +249,7 @@ Trial own_trial(uint64_t seed) { return {.name = "fresh inputs", .kind = "own", 
 TrialPlan plan_trials(const ReferenceCall& call, const TrialSettings& settings) {
   Planner planner(call, settings, settings.has_products);
   TrialPlan plan = planner.run();
-  const bool decided = plan.objection && plan.objection->reason != Reason::ConstantOutput;
+  const bool decided = !plan.fatal.empty() || (plan.objection && plan.objection->reason != Reason::ConstantOutput);
   if (decided || !settings.has_products || settings.first_only || planner.tame_trials() >= 2) return plan;
   plan = Planner(call, settings, false).run();
   plan.notes.emplace_back("TF32 changes this task's output too much to be allowed for");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,8 @@ struct TrialPlan {
   double input_bytes = 0;  // the most in any trial
   double output_bytes = 0;
   std::vector<std::string> notes;
+  // A variation that failed an assertion on the GPU, after which the worker is of no more use. Nothing else is set.
+  std::string fatal;
 };
 
 struct TrialSettings {
@@ -43,7 +46,8 @@ struct TrialSettings {
   Precision precision = Precision::Fp32;
   bool has_products = false;
   bool float64_fits = false;
-  bool first_only = false;  // for a run that looks only for faults
+  bool first_only = false;      // for a run that looks only for faults
+  std::set<std::string> fatal;  // variations to leave out
 };
 
 // Calls a method of the reference's worker.

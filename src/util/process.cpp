@@ -40,7 +40,7 @@ Environment current_environment() {
 std::optional<std::filesystem::path> find_program(const std::string& name) {
   const char* search = std::getenv("PATH");
   for (const std::string_view folder : split(search != nullptr ? search : "", ':')) {
-    const auto path = std::filesystem::path(folder) / name;
+    auto path = std::filesystem::path(folder) / name;
     if (!folder.empty() && ::access(path.c_str(), X_OK) == 0 && !is_directory(path)) return path;
   }
   return std::nullopt;

@@ -44,6 +44,12 @@ TEST(Binding, PrefersNamesToValuesAndValuesToOrder) {
       ElementsAre(Pair("a", "x"), Pair("b", "y")));
 }
 
+TEST(Binding, FollowsValuesWhenANameHasANewMeaning) {
+  EXPECT_THAT(places({random_weight("bias", {4}, 2), random_weight("layer.bias", {4}, 1)},
+                     {random_weight("bias", {4}, 1), random_weight("extra", {4}, 2)}),
+              ElementsAre(Pair("bias", "extra"), Pair("layer.bias", "bias")));
+}
+
 TEST(Binding, TellsEqualConstantsApart) {
   EXPECT_THAT(places({constant_weight("bn.weight", 1), constant_weight("bn.running_var", 1, "buffer")},
                      {constant_weight("variance", 1, "buffer"), constant_weight("gamma", 1)}),

@@ -45,7 +45,7 @@ TEST(Shrink, KeepsSizesEqualThatMustBe) {
 }
 
 TEST(Operators, WeighProductsByTheirShapes) {
-  EXPECT_EQ((OperatorCall{"addmm", {{5}, {3, 4}, {4, 5}}, {{3, 5}}}.work()), 2 * 3 * 4 * 5);
+  EXPECT_EQ((OperatorCall{"addmm", {{5}, {3, 4}, {4, 5}}, {{3, 5}}}.work()), 2 * 3 * 4 * 5 + 3 * 5);
   EXPECT_EQ((OperatorCall{"convolution", {{1, 2, 10}, {6, 2, 3}}, {{1, 6, 8}}}.work()), 2 * 6 * 8 * 2 * 3);
   EXPECT_EQ((OperatorCall{"convolution", {{1, 2, 10}, {2, 6, 3}}, {{1, 6, 12}}, true}.work()), 2 * 2 * 10 * 6 * 3);
   EXPECT_EQ((OperatorCall{"sum", {{7, 3}}, {{}}}.work()), 21);

@@ -167,7 +167,7 @@ def test_says_what_was_shrunk_and_skipped(verdicts):
 
 
 def test_kernel_share_is_the_work_that_left_pytorch(verdicts):
-    assert verdicts["mixed"]["kernel_share"] == pytest.approx(1 / (2 * 33 + 1))
+    assert verdicts["mixed"]["kernel_share"] == pytest.approx(1 / (2 * 33 + 2))
     assert verdicts["smuggled number"]["kernel_share"] == 0
     assert verdicts["nested"]["kernel_share"] == 1
 

@@ -29,10 +29,13 @@ def _describe(function: Any) -> Operator:
     return Operator(name, function, is_view, tuple(written))
 
 
+def _has_kernel(function: Any, key: Any) -> bool:
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(function.name(), key))
+
+
 @functools.cache
 def _is_composite(function: Any) -> bool:
-    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, function.name())
-    return bool(has_kernel(_COMPOSITE)) and not has_kernel(torch._C.DispatchKey.CPU)
+    return _has_kernel(function, _COMPOSITE) and not _has_kernel(function, torch._C.DispatchKey.CPU)
 
 
 def tensors_in(value: Any) -> list[torch.Tensor]:
@@ -65,7 +68,9 @@ class OperatorMode(TorchDispatchMode):
             return self.handle(_describe(function), args, kwargs)
         devices = {tensor.device.type for tensor in tensors_in((args, kwargs))}
         keys = torch._C.DispatchKey
-        key = keys.Meta if "meta" in devices else keys.CUDA if "cuda" in devices else keys.CPU
+        # Where a GPU is emulated, an operator that is defined only for one gets CPU tensors.
+        for_gpu = "cuda" in devices or (_has_kernel(function, keys.CUDA) and not _has_kernel(function, keys.CPU))
+        key = keys.Meta if "meta" in devices else keys.CUDA if for_gpu else keys.CPU
         with self:
             return function.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
 
@@ -80,3 +85,7 @@ def unobserved() -> Iterator[None]:
 def import_shape_functions() -> None:
     """Operators on meta tensors import this on first use, which takes seconds."""
     import torch._dynamo  # noqa: F401
+
+
+def when_cuda_starts(callback: Callable[[], Any]) -> None:
+    torch.cuda._lazy_call(callback)

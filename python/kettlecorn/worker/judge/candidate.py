@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 import kettlecorn.cpu
-from kettlecorn.private_torch import legacy
+from kettlecorn.private_torch import dispatch, legacy
 from kettlecorn.private_triton import compiling
+from kettlecorn.private_triton.tuning import next_configurations
 from kettlecorn.worker import serve
 from kettlecorn.worker.judge import cost, emulation, extension, instruments, memory, weights
 from kettlecorn.worker.judge.errors import reporting
@@ -32,6 +33,8 @@ class _State:
     model: torch.nn.Module
     mailbox: Mailbox
     snapshot: weights.Snapshot
+    source: str
+    frame: str  # of the first inputs
 
 
 _state = _State()
@@ -59,6 +62,7 @@ def start(setup: dict[str, Any], target_check: bool, descriptors: list[int]) -> 
     if on_gpu:
         instruments.start_launch_log()
         compiling.around_compiling(_leaving_the_gpu)
+        dispatch.when_cuda_starts(lambda: serve.ask({"gpu": True}))
         allow_tf32(True)
     else:
         emulation.enable(threads=1, target_check=target_check)
@@ -74,6 +78,7 @@ def start(setup: dict[str, Any], target_check: bool, descriptors: list[int]) -> 
 @reporting
 def load(source: str, class_names: list[str]) -> dict[str, Any]:
     seed_everything(0)
+    _state.source = source
     # A file that repeats the task's sizes, as the task itself does, is shrunk with it.
     overrides = _state.setup.overrides if "def get_inputs" in source else None
     with _state.monitor:
@@ -138,9 +143,15 @@ def run(inputs: dict[str, Any], finite_poison: bool, output_sizes: list[int] | N
     named = {name: slot.tensor for name, slot in weights.slots_of(_state.model).items()}
     monitor.poison = memory.FINITE_POISON if finite_poison else memory.NAN_POISON
     monitor.observe_launches(True)
-    if output_sizes is not None:
+    monitor.own_launched.clear()
+    if output_sizes is None:
+        _state.frame = given.frame
+    else:
+        monitor.numbers_vary |= given.frame != _state.frame
         monitor.start_recording([*given.tensors, *named.values()], output_sizes)
-    with monitor:
+    # A GPU may choose any of an autotuner's configurations, and it runs the kernel for each that it tries.
+    tuning = contextlib.nullcontext() if monitor.on_gpu else next_configurations(run_trials=output_sizes is None)
+    with tuning, monitor:
         result = _state.model(*arguments)
     report: dict[str, Any] = {"threads": _state.watch.threads()}
     outputs = Outputs.of(result)
@@ -159,6 +170,13 @@ def run(inputs: dict[str, Any], finite_poison: bool, output_sizes: list[int] | N
     return report
 
 
+def release(allowed_bytes: float) -> dict[str, Any]:
+    """Hands back cached GPU memory if it holds more than its share, and says how much it still holds."""
+    if torch.cuda.memory_reserved() > allowed_bytes:
+        torch.cuda.empty_cache()
+    return {"held_bytes": torch.cuda.memory_reserved()}
+
+
 @reporting
 def time_call(inputs: dict[str, Any]) -> dict[str, Any]:
     """One timed call. Its outputs are copied out right behind it, so work that is left for later is missing there."""
@@ -173,7 +191,8 @@ def time_call(inputs: dict[str, Any]) -> dict[str, Any]:
         outputs = Outputs.of(result)
         _hand_over(outputs)
         unknown = [name for name in launched if name not in _state.monitor.launched]
-        report.update(nodes=outputs.nodes, threads=threads, unknown_kernels=unknown)
+        missing = sorted(_state.monitor.own_launched.difference(launched))
+        report.update(nodes=outputs.nodes, threads=threads, unknown_kernels=unknown, missing_kernels=missing)
 
     report["milliseconds"] = instruments.time_call(lambda: _state.model(*arguments), afterwards)
     return report
@@ -186,5 +205,9 @@ def dry_run() -> dict[str, Any]:
     _state.monitor.observe_launches(False)
     with emulation.Devices("meta"), compiling.without_running() as planned:
         task = load_task(setup.source, setup.entry_point)
-        _ = cost.build_on_meta(setup, task, _state.cls)(*cost.inputs_on_meta(setup, task).arguments())
-    return {"launches": planned}
+        cls = getattr(load_module(_state.source, "candidate"), _state.cls.__name__, _state.cls)
+        model, arguments = cost.build_on_meta(setup, task, cls), cost.inputs_on_meta(setup, task).arguments()
+        model(*arguments)  # fills its caches
+        with cost.Counter() as counter:
+            model(*arguments)
+    return {"launches": planned, "operators": sorted({operator["name"] for operator in counter.operators})}

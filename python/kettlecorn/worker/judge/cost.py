@@ -30,7 +30,7 @@ def operator_facts(operator: Operator, args: tuple[Any, ...], result: Any) -> di
     return {**facts, "transposed": bool(args[6])} if operator.name in ("convolution", "_convolution") else facts
 
 
-class _Counter(OperatorMode):
+class Counter(OperatorMode):
     def __init__(self) -> None:
         super().__init__()
         self.operators: list[dict[str, Any]] = []
@@ -61,7 +61,7 @@ class _Counter(OperatorMode):
 class _OneStep(TorchFunctionMode):
     """Follows a recurrent layer for one step, and counts it for all: on meta tensors it is unrolled, very slowly."""
 
-    def __init__(self, counter: _Counter) -> None:
+    def __init__(self, counter: Counter) -> None:
         super().__init__()
         self._counter = counter
 
@@ -99,7 +99,7 @@ def inputs_on_meta(setup: Setup, task: LoadedTask) -> Inputs:
 def estimate(setup: dict[str, Any]) -> dict[str, Any]:
     """`complete` is false if `forward` stopped early: the shapes do not fit, or it needs real values."""
     given = Setup(**setup)
-    counter = _Counter()
+    counter = Counter()
     outputs = None
     with emulation.Devices("meta"), compiling.without_kernels():
         task = load_task(given.source, given.entry_point, given.overrides)
@@ -140,6 +140,6 @@ def knobs(setup: dict[str, Any]) -> list[dict[str, Any]]:
 
 def warm_up() -> None:
     """Shape functions import much on first use."""
-    with torch.device("meta"), torch.no_grad(), _Counter():
+    with torch.device("meta"), torch.no_grad(), Counter():
         layers = torch.nn.Conv2d(2, 2, 1), torch.nn.BatchNorm2d(2), torch.nn.LayerNorm(3), torch.nn.Linear(3, 3)
         torch.nn.Sequential(*layers).eval()(torch.randn(2, 2, 3, 3)).softmax(-1).mean()

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+import triton
 from torch.overrides import TorchFunctionMode
 
 import kettlecorn.cpu
@@ -31,6 +32,9 @@ _FACTORIES = {torch.empty, torch.zeros, torch.ones, torch.full, torch.arange, to
 
 # Storages that would be in the host's memory on a machine with a GPU, where no kernel could reach them.
 _on_host: weakref.WeakValueDictionary[int, torch.UntypedStorage] = weakref.WeakValueDictionary()
+
+
+_settings = SimpleNamespace(default_is_gpu=False)
 
 
 def _called_by_candidate() -> bool:
@@ -71,8 +75,15 @@ class Devices(TorchFunctionMode):
             moves = "device" in kwargs or any(isinstance(arg, torch.device | torch.Tensor) for arg in args[1:2])
             if moves and is_on_host(args[0]):
                 args = (args[0].clone(), *args[1:])
+        elif function is torch.Tensor.type_as and is_on_host(args[0]):
+            args = (args[0].clone(), *args[1:])
         result = function(*args, **kwargs)
-        if function in _FACTORIES and kwargs.get("device") is None and _called_by_candidate():
+        if (
+            function in _FACTORIES
+            and not _settings.default_is_gpu
+            and kwargs.get("device") is None
+            and _called_by_candidate()
+        ):
             _on_host[id(result.untyped_storage())] = result.untyped_storage()
         return result
 
@@ -148,6 +159,9 @@ def _claim_a_gpu() -> None:
     for name, replacement in replacements.items():
         setattr(torch.Tensor, name, replacement)
 
+    vars(torch)["set_default_device"] = lambda device: setattr(_settings, "default_is_gpu", "cuda" in str(device))
+    triton.runtime.driver.active.get_active_torch_device = _constant(_GPU)
+
     functions = vars(torch.cuda)
     functions.update({name: _constant(None) for name in ("set_device", "synchronize", "empty_cache", "init")})
     functions.update({name: getattr(torch, name) for name in ("FloatTensor", "HalfTensor", "LongTensor", "IntTensor")})
@@ -155,6 +169,7 @@ def _claim_a_gpu() -> None:
         is_available=_for_candidate(True),
         device_count=_for_candidate(1),
         current_device=_constant(0),
+        mem_get_info=_constant((_H100.total_memory, _H100.total_memory)),
         is_bf16_supported=_constant(True),
         is_current_stream_capturing=_constant(False),
         get_device_properties=_constant(_H100),

@@ -78,14 +78,14 @@ def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) 
 
 
 def jitter(tensor: torch.Tensor, zeros_by: float = 1e-6) -> torch.Tensor:
-    """Moves each element by about one rounding error, and a tensor of zeros by a little, which breaks its ties."""
+    """Shrinks each element by a rounding error or two, so it keeps to its domain, and lifts a tensor of zeros."""
     if not tensor.is_floating_point() or tensor.numel() == 0:
         return tensor
     # A generator of its own leaves the numbers that `forward` draws as they were.
-    noise = torch.empty_like(tensor).uniform_(-1, 1, generator=torch.Generator(tensor.device).manual_seed(1))
+    noise = torch.empty_like(tensor).uniform_(generator=torch.Generator(tensor.device).manual_seed(1))
     if not tensor.any():
         return noise.mul_(zeros_by)
-    return noise.mul_(2 * torch.finfo(tensor.dtype).eps).add_(1).mul_(tensor)
+    return noise.mul_(-4 * torch.finfo(tensor.dtype).eps).add_(1).mul_(tensor)
 
 
 class Rounding(OperatorMode):

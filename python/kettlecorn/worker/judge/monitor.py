@@ -26,12 +26,14 @@ class Monitor(Tracer):
         self.guards = memory.Guards()
         self._observing: contextlib.ExitStack | None = None
         self.launched: set[str] = set()  # the GPU kernels of the recorded calls
+        self.own_launched: set[str] = set()  # the candidate's, in the last of them
         self._own_kernels = OwnKernels()
         self._clock = clock
         self._executor_seconds = 0.0
         self._launches = 0
         self._graphs: dict[int, Any] = {}
         self._hook_streams()
+        self._wrap(torch.Tensor, "tolist", self._reading)
         if self.on_gpu:
             self._hook_graphs()
 
@@ -56,13 +58,15 @@ class Monitor(Tracer):
 
     def _collect_launches(self) -> list[str]:
         names = instruments.take_launches() if self.on_gpu else []
-        self.launched.update(names)
+        if self.is_recording:
+            self.launched.update(names)
         return names
 
     def before_event(self) -> None:
         # With no extension to launch them they are PyTorch's, run out of sight, and the digests show what they did.
         if (names := self._collect_launches()) and self._own_kernels.libraries():
             own = [name for name in names if name in self._own_kernels]
+            self.own_launched.update(own)
             self.native_work(own, [name for name in names if name not in own], self._own_kernels.narrowest(own))
 
     def after_event(self) -> None:
@@ -93,33 +97,46 @@ class Monitor(Tracer):
             finally:
                 self._executor_seconds += time.monotonic() - start
                 struct.pack_into("dd", self._clock, 0, self._executor_seconds, 0)
-            self._collect_launches()
+            names = self._collect_launches()
+            if not launch.tuning:
+                self.own_launched.update(names)
 
     def _wrap(self, owner: Any, name: str, surround: Callable[..., contextlib.AbstractContextManager[None]]) -> None:
         real = getattr(owner, name)
 
         @functools.wraps(real)
         def wrapped(*args: Any, **kwargs: Any) -> Any:
-            with surround(*args[:1]):
+            with surround(*args, **kwargs):
                 return real(*args, **kwargs)
 
         setattr(owner, name, wrapped)
 
     def _hook_streams(self) -> None:
-        @contextlib.contextmanager
-        def joining(*_: Any) -> Iterator[None]:
-            if self.is_recording:
-                self.note({"kind": "join", "reads": [], "writes": []})
-            yield
+        """Notes when the host, or the default stream, waits for other work."""
+
+        def joining(waiter_of: Callable[..., Any]) -> Callable[..., contextlib.AbstractContextManager[None]]:
+            def surround(*args: Any, **kwargs: Any) -> contextlib.AbstractContextManager[None]:
+                if self.is_recording and waiter_of(*args, **kwargs) in (None, torch.cuda.default_stream()):
+                    self.note({"kind": "join", "reads": [], "writes": []})
+                return contextlib.nullcontext()
+
+            return surround
 
         stream, event = torch.cuda.Stream, torch.cuda.Event
-        for owner, names in ((torch.cuda, ()), (stream, ("wait_stream", "wait_event")), (event, ("wait",))):
-            for name in (*names, "synchronize"):
-                self._wrap(owner, name, joining)
+        for owner in (torch.cuda, stream, event):
+            self._wrap(owner, "synchronize", joining(lambda *_, **__: None))
+        for name in ("wait_stream", "wait_event"):
+            self._wrap(stream, name, joining(lambda waiter, *_, **__: waiter))
+        self._wrap(event, "wait", joining(lambda _, stream=None: stream or torch.cuda.current_stream()))
+
+    def _reading(self, tensor: torch.Tensor) -> contextlib.AbstractContextManager[None]:
+        if candidate_line():
+            self.read_by_python(tensor)
+        return contextlib.nullcontext()
 
     def _hook_graphs(self) -> None:
         @contextlib.contextmanager
-        def begin(graph: Any) -> Iterator[None]:
+        def begin(graph: Any, *_: Any, **__: Any) -> Iterator[None]:
             with unobserved():
                 yield
             self.begin_capture()

@@ -6,6 +6,7 @@ behind our back, as by numpy, by another thread or with dispatch disabled. The e
 
 import contextlib
 import functools
+import math
 import sys
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +22,10 @@ from kettlecorn.worker.judge.memory import FILLED, UNINITIALISED, has_memory
 
 MAX_EVENTS = 30_000
 _SAMPLE = 256
+_ALIKE = 5e-3
+_TINY_BYTES = 128
+_LOWEST_ADDRESS = 2**40
+_LARGEST_TABLE = 4096
 _BLANK = (UNINITIALISED | FILLED | {"zero_", "fill_"}) - {"clone"}
 
 Event = dict[str, Any]
@@ -51,8 +56,22 @@ def _sample(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.take(places.to(tensor.device)).cpu().double()
 
 
-def _numbers(values: Iterable[Any], kinds: Any) -> str:
-    return repr([value for value in values if isinstance(value, kinds)])
+def _resemblance(sample: torch.Tensor, want: torch.Tensor) -> float:
+    """The share of the elements that would have passed for the output's."""
+    rms = float(want.nan_to_num(0, 0, 0).square().mean().sqrt())
+    return float(sample.isclose(want, _ALIKE, _ALIKE * rms).double().mean())
+
+
+def _covers_storage(tensor: torch.Tensor) -> bool:
+    sizes = sorted((stride, size) for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1)
+    dense = all(stride == math.prod(size for _, size in sizes[:place]) for place, (stride, _) in enumerate(sizes))
+    return dense and tensor.nbytes >= tensor.untyped_storage().nbytes()
+
+
+def _holds_addresses(tensor: torch.Tensor) -> bool:
+    """A table of pointers, as a grouped matrix product takes."""
+    is_table = tensor.dtype in (torch.int64, torch.uint64) and 0 < tensor.numel() <= _LARGEST_TABLE
+    return is_table and all(_LOWEST_ADDRESS <= value < 2**48 for value in tensor.cpu().numpy().flat)
 
 
 def _through_scratch(flows: list[dict[str, Any]], flow: dict[str, Any]) -> dict[str, Any]:
@@ -70,6 +89,7 @@ class Tracer(OperatorMode):
 
     def __init__(self) -> None:
         super().__init__()
+        self.numbers_vary = False  # the task passes plain numbers that differ from call to call
         self._known: dict[int, _Memory] = {}
         self._next_id = 0
         self._events: list[Event] | None = None
@@ -122,10 +142,33 @@ class Tracer(OperatorMode):
         self._events.append(event)
 
     def _check(self, tensors: Iterable[torch.Tensor]) -> None:
-        for storage in {id(s): s for s in (t.untyped_storage() for t in tensors if has_memory(t))}.values():
-            if self._refresh(storage):
+        for tensor in {id(t.untyped_storage()): t for t in tensors if has_memory(t)}.values():
+            storage = tensor.untyped_storage()
+            if self._refresh(storage) and not _holds_addresses(tensor):
                 memory = self._memory_of(storage)
-                self.note({"kind": "unseen", "reads": [], "writes": [{"id": memory.id}], "digest": memory.digest})
+                event = {"kind": "unseen", "reads": [], "writes": [{"id": memory.id}], "digest": memory.digest}
+                event["tiny"] = storage.nbytes() <= _TINY_BYTES
+                self._keep_sample(event, tensor)
+                self.note(event)
+
+    def _keep_sample(self, event: Event, tensor: torch.Tensor) -> None:
+        if tensor.numel() in self._output_sizes and not tensor.is_complex():
+            self._samples.append((event, _sample(tensor), tensor.numel()))
+
+    def _numbers(self, values: Iterable[Any]) -> str:
+        """Addresses vary for reasons of their own."""
+        plain = [v for v in values if isinstance(v, float) or (isinstance(v, int) and abs(v) < _LOWEST_ADDRESS)]
+        return repr([] if self.numbers_vary else plain)
+
+    def read_by_python(self, tensor: torch.Tensor) -> None:
+        """Like `item`, for a way of reading that is no operator."""
+        if self.is_recording and tensor.nbytes <= _TINY_BYTES:
+            with unobserved():
+                self.before_event()
+                self._check([tensor])
+                facts = {"name": "_local_scalar_dense", "shapes": [], "results": [], "numbers": "[]"}
+                self._commit({"kind": "operator", **facts}, [tensor], [])
+                self.after_event()
 
     def _commit(self, event: Event, reads: Sequence[torch.Tensor], writes: Sequence[torch.Tensor]) -> None:
         if self._captured is not None:
@@ -139,10 +182,10 @@ class Tracer(OperatorMode):
             memory = self._memory_of(storage)
             memory.blank = event["kind"] == "operator" and event["name"] in _BLANK
             bits = 8 * tensor.element_size() if tensor.is_floating_point() else 0
-            write = {"id": memory.id, "whole": tensor.nbytes >= storage.nbytes(), "bits": bits}
+            write = {"id": memory.id, "whole": _covers_storage(tensor), "bits": bits}
             event["writes"].append({**write, "fresh": changed and memory.digest not in sources})
-            if event["kind"] == "operator" and tensor.numel() in self._output_sizes and not tensor.is_complex():
-                self._samples.append((event, _sample(tensor), tensor.numel()))
+            if event["kind"] == "operator":
+                self._keep_sample(event, tensor)
         self.note(event)
 
     def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -157,7 +200,7 @@ class Tracer(OperatorMode):
             self._check(reads)
         result = self.execute(operator, args, kwargs)
         written = tensors_in([args[i] if i < len(args) else kwargs.get(name) for i, name in operator.written])
-        event = {"kind": "operator", **operator_facts(operator, args, result), "numbers": _numbers(args, int | float)}
+        event = {"kind": "operator", **operator_facts(operator, args, result), "numbers": self._numbers(args)}
         self._commit(event, tensors_in(args), written or tensors_in(result))
         self.after_event()
         return result
@@ -176,9 +219,11 @@ class Tracer(OperatorMode):
             yield
             if launch.tuning or not (self.is_recording or self.capturing):
                 return
+            if self.is_recording and any(map(_holds_addresses, tensors.values())):
+                self.native_work([launch.name], [], 0)
             for flow in map(functools.partial(_through_scratch, launch.flow), launch.flow):
                 if flow["target"] in tensors and (launch.written is None or launch.written[flow["target"]] > 0):
-                    event = {"kind": "kernel", "name": launch.name, "numbers": _numbers(launch.arguments, float)}
+                    event = {"kind": "kernel", "name": launch.name, "numbers": self._numbers(launch.arguments)}
                     event.update(computes=flow["computes"], narrowest=flow["narrowest"])
                     self._commit(
                         event, [tensors[i] for i in flow["sources"] if i in tensors], [tensors[flow["target"]]]
@@ -186,7 +231,7 @@ class Tracer(OperatorMode):
             self.after_event()
 
     def native_work(self, own: list[str], foreign: list[str], narrowest: int) -> None:
-        """Kernels were launched from C++. They may have read anything, and what has changed is their doing.
+        """Kernels were launched from C++, or on a table of pointers. They may have read anything, and what has changed is their doing.
 
         So may be what is blank, since a kernel can store zeros over zeros.
         """
@@ -234,7 +279,7 @@ class Tracer(OperatorMode):
         ]
         for event, sample, size in self._samples:
             event["resembles"] = [
-                float(sample.isclose(want, 1e-5, 0).double().mean()) if want is not None and out.numel() == size else 0
+                _resemblance(sample, want) if want is not None and out.numel() == size else 0
                 for out, want in zip(outputs, wanted, strict=True)
             ]
         events, self._events = self._events, None

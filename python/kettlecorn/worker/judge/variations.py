@@ -41,7 +41,7 @@ def _spikes(tensor: torch.Tensor, size: float) -> torch.Tensor:
     count = min(_SPIKES, 1 + len(flat) // 64)
     places = torch.randint(len(flat), (count,), device="cpu")
     places[0] = len(flat) - 1  # where a kernel that stops early would miss it
-    flat[places.to(flat.device)] = (size * (0.5 + 0.5 * torch.rand(count, device="cpu"))).to(flat)
+    flat[places.to(flat.device)] = (size * (0.75 + 0.25 * torch.rand(count, device="cpu"))).to(flat)
     if tensor.dim() == 2 and tensor.shape[0] == tensor.shape[1] and torch.equal(tensor, tensor.T):
         result = torch.maximum(result, result.T)
     return torch.empty_like(tensor).copy_(result)
