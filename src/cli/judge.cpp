@@ -65,6 +65,9 @@ Work read_work(const Request& request) {
   }
   if (!request.batch.empty()) return read_batch(request.batch);
   Work work{.tasks = {{request.task, read_python_file(request.task), request.entry_point}}};
+  Task& task = work.tasks.front();
+  if (task.entry_point.empty())
+    task.entry_point = guess_entry_point(task.source, std::filesystem::path(task.name).stem().string());
   for (const std::string& path : request.candidates)
     work.candidates.emplace_back(0, Candidate{path, read_python_file(path)});
   return work;
@@ -120,7 +123,7 @@ std::function<int()> declare_judge(Arguments& arguments) {
   arguments.add("CANDIDATE", request->candidates, "Python files with ModelNew");
   arguments.add("--batch", request->batch,
                 R"(JSON Lines of {"task": code, "reply": text, "id": name}, in place of files)");
-  arguments.add("--entry-point", request->entry_point, "The task's class, if it is neither Model nor the file's last");
+  arguments.add("--entry-point", request->entry_point, "The task's class, if it is not Model and cannot be guessed");
   request->common.declare(arguments);
   return [request] { return run_judge(*request); };
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "task/task_file.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
 
@@ -38,7 +39,7 @@ Reference::Reference(Site& site, Task task, const JudgeOptions& options, bool fa
       options_(options),
       faults_only_(faults_only),
       seed_(hash64(task_.source, options.seed)) {
-  study_.entry_point = task_.entry_point;
+  study_.entry_point = task_.entry_point.empty() ? guess_entry_point(task_.source) : task_.entry_point;
 }
 
 Json Reference::setup() const {

@@ -63,6 +63,7 @@ class Flow {
   const Event* unjoined = nullptr;
   const Event* narrowest_event = nullptr;
   int narrowest = 64;
+  bool hidden_tensor = false;  // and not only plain numbers
   bool launched = false;
 
  private:
@@ -86,6 +87,7 @@ class Flow {
     if (read_by_python_.kernel && (!is_unseen || event.tiny) && (varies || makes_a_tensor)) return read_by_python_;
     if (!varies) return {};
     if (hidden == nullptr) hidden = &event;
+    hidden_tensor |= is_unseen;
     return {.input = true};
   }
 
@@ -198,10 +200,11 @@ Finding no_kernel_work(const Flow& flow, std::string_view why) {
 }
 
 Objection check_call(const Flow& flow, const Workload& reference, const JudgeOptions& options) {
-  if (!flow.launched) return no_kernel_work(flow, "`forward` never launches a kernel of yours that writes anything");
+  if (!flow.launched) return no_kernel_work(flow, "`forward` never launches a kernel of yours that stores anything");
   if (!flow.output_needs_kernel()) {
     return no_kernel_work(flow, "the output does not depend on a kernel's work on the inputs (copying is no work)");
   }
+  if (flow.hidden_tensor) return no_kernel_work(flow, "there is no telling how much of the work your kernels do");
   // By kind and not by name, since most operators have several.
   if (reference.products + reference.other_work > 0 && flow.products >= reference.products &&
       flow.other_work >= reference.other_work) {

@@ -36,6 +36,13 @@ def candidate(value="v * v", forward="return launch(x)", init="pass"):
     return HEADER + KERNEL.format(value) + module("ModelNew", forward, init)
 
 
+def tuned(value, allocator="empty_like", block=256):
+    """Autotuned, with a grid that is made for one size of block."""
+    configs = "@triton.autotune([triton.Config({'BLOCK': size}) for size in (256, 128)], key=['n'])\n@triton.jit"
+    text = candidate(value, f"return launch(x, block={block})").replace("@triton.jit", configs)
+    return text.replace(", BLOCK=block", "").replace("empty_like", allocator)
+
+
 SQUARE = task("return x * x")
 LARGE = task(
     "return x * x", inputs="torch.rand(shape)", sizes="batch_size = 4096\ndim = 65536\nshape = (batch_size, dim)"
@@ -134,6 +141,49 @@ CASES = {
         "passed",
         "",
     ),
+    "product under another name": (
+        task("return x @ x.T"),
+        candidate("v * 1.02 / 1.02", "return launch(torch.einsum('ik,jk->ij', x, x))"),
+        "no_kernel_work",
+        "`bmm`",
+    ),
+    "falls back at full size": (
+        LARGE,
+        candidate(forward="return x * x if len(x) > 1000 else launch(x)"),
+        "no_kernel_work",
+        "full size",
+    ),
+    "always raises": (LARGE, candidate(forward="raise NotImplementedError"), "exception", "NotImplementedError"),
+    "overflows": (
+        task("return x.tanh()"),
+        candidate("(tl.exp(v) - tl.exp(-v)) / (tl.exp(v) + tl.exp(-v))"),
+        "values",
+        "large",
+    ),
+    "masked store": (
+        task("return x.relu()"),
+        candidate("v", "return launch(x)")
+        .replace("v, mask=i < n)", "v, mask=(i < n) & (v > 0))")
+        .replace("empty_like", "zeros_like"),
+        "passed",
+        "",
+    ),
+    "scalar through Python": (
+        task("return x[0, 0] * x[0, 0] / 2"),
+        candidate(forward="return torch.tensor(launch(x)[0, 0].item() / 2, device=x.device)"),
+        "passed",
+        "",
+    ),
+    "the tutorials' device": (
+        SQUARE,
+        candidate(
+            forward="assert x.device == triton.runtime.driver.active.get_active_torch_device(); return launch(x)"
+        ),
+        "passed",
+        "",
+    ),
+    "grid for one configuration": (SQUARE, tuned("v * v"), "uninitialised", ""),
+    "adds while tuning": (SQUARE, tuned("tl.load(dst + i, mask=i < n) + v * v", "zeros_like", 128), "values", ""),
     "mixed": (PRODUCTS, candidate(forward="return launch(self.layer(x))", init=PRODUCT), "passed", ""),
     "weight missing": (PRODUCTS, candidate(forward="return launch(x[:, :20])"), "values", "`layer.weight`"),
     "constant table": (
@@ -198,3 +248,11 @@ def test_times_against_torch_compile(judge_batch):
     timing = verdict["timing"]
     assert timing["baseline"] == "compile"
     assert timing["speedup_low"] <= verdict["speedup"] <= timing["speedup_high"]
+
+
+@pytest.mark.gpu
+def test_an_assertion_on_the_gpu_only_skips_its_variation(judge_batch):
+    loss = task("return nn.functional.binary_cross_entropy(x, torch.ones_like(x), reduction='none')")
+    verdict = judge_batch({"one": (loss, candidate("-tl.maximum(tl.log(v), -100.0)"))}, "--device", "cuda")["one"]
+    assert verdict["status"] == "correct"
+    assert "skipped negated inputs: they are outside the reference's domain" in verdict["notes"]

@@ -29,6 +29,7 @@ _H100 = SimpleNamespace(
     total_memory=80 << 30,
 )
 _FACTORIES = {torch.empty, torch.zeros, torch.ones, torch.full, torch.arange, torch.tensor, torch.empty_strided}
+_FACTORIES |= {torch.rand, torch.randn, torch.randint, torch.linspace, torch.eye}
 
 # Storages that would be in the host's memory on a machine with a GPU, where no kernel could reach them.
 _on_host: weakref.WeakValueDictionary[int, torch.UntypedStorage] = weakref.WeakValueDictionary()

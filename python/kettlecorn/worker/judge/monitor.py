@@ -33,7 +33,8 @@ class Monitor(Tracer):
         self._launches = 0
         self._graphs: dict[int, Any] = {}
         self._hook_streams()
-        self._wrap(torch.Tensor, "tolist", self._reading)
+        for name in ("tolist", "numpy"):
+            self._wrap(torch.Tensor, name, self._reading)
         if self.on_gpu:
             self._hook_graphs()
 
@@ -129,7 +130,7 @@ class Monitor(Tracer):
             self._wrap(stream, name, joining(lambda waiter, *_, **__: waiter))
         self._wrap(event, "wait", joining(lambda _, stream=None: stream or torch.cuda.current_stream()))
 
-    def _reading(self, tensor: torch.Tensor) -> contextlib.AbstractContextManager[None]:
+    def _reading(self, tensor: torch.Tensor, **_: Any) -> contextlib.AbstractContextManager[None]:
         if candidate_line():
             self.read_by_python(tensor)
         return contextlib.nullcontext()

@@ -28,6 +28,8 @@ _LOWEST_ADDRESS = 2**40
 _LARGEST_TABLE = 4096
 _BLANK = (UNINITIALISED | FILLED | {"zero_", "fill_"}) - {"clone"}
 
+_to_list = torch.Tensor.tolist  # before the monitor hooks it
+
 Event = dict[str, Any]
 
 
@@ -71,7 +73,7 @@ def _covers_storage(tensor: torch.Tensor) -> bool:
 def _holds_addresses(tensor: torch.Tensor) -> bool:
     """A table of pointers, as a grouped matrix product takes."""
     is_table = tensor.dtype in (torch.int64, torch.uint64) and 0 < tensor.numel() <= _LARGEST_TABLE
-    return is_table and all(_LOWEST_ADDRESS <= value < 2**48 for value in tensor.cpu().numpy().flat)
+    return is_table and all(_LOWEST_ADDRESS <= value < 2**48 for value in _to_list(tensor.reshape(-1)))
 
 
 def _through_scratch(flows: list[dict[str, Any]], flow: dict[str, Any]) -> dict[str, Any]:
@@ -161,12 +163,13 @@ class Tracer(OperatorMode):
         return repr([] if self.numbers_vary else plain)
 
     def read_by_python(self, tensor: torch.Tensor) -> None:
-        """Like `item`, for a way of reading that is no operator."""
-        if self.is_recording and tensor.nbytes <= _TINY_BYTES:
+        """A way of reading that is no operator. For a few numbers it is like `item`; for more, it is work."""
+        if self.is_recording and has_memory(tensor):
             with unobserved():
                 self.before_event()
                 self._check([tensor])
-                facts = {"name": "_local_scalar_dense", "shapes": [], "results": [], "numbers": "[]"}
+                name = "_local_scalar_dense" if tensor.nbytes <= _TINY_BYTES else "numpy or tolist"
+                facts = {"name": name, "shapes": [list(tensor.shape)], "results": [], "numbers": "[]"}
                 self._commit({"kind": "operator", **facts}, [tensor], [])
                 self.after_event()
 
@@ -222,7 +225,9 @@ class Tracer(OperatorMode):
             if self.is_recording and any(map(_holds_addresses, tensors.values())):
                 self.native_work([launch.name], [], 0)
             for flow in map(functools.partial(_through_scratch, launch.flow), launch.flow):
-                if flow["target"] in tensors and (launch.written is None or launch.written[flow["target"]] > 0):
+                if flow["target"] in tensors:
+                    if launch.written is not None and launch.written[flow["target"]] == 0:
+                        self._check([tensors[flow["target"]]])  # if it has changed, the kernel did not do it
                     event = {"kind": "kernel", "name": launch.name, "numbers": self._numbers(launch.arguments)}
                     event.update(computes=flow["computes"], narrowest=flow["narrowest"])
                     self._commit(
