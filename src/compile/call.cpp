@@ -21,12 +21,25 @@ using syntax::Node;
 constexpr std::string_view kMargin = "        ";
 
 constexpr std::string_view kRequireTensor = R"(def require_tensor(tensor, name, shape, dtype, device=None):
-    """The kernels are written for contiguous tensors of one shape and dtype."""
+    """The kernels are written for contiguous tensors of this shape and dtype."""
     if not isinstance(tensor, torch.Tensor):
         raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
     if tensor.shape != shape or tensor.dtype != dtype:
         raise ValueError(f"{name} must have shape {shape} and {dtype}, not {tuple(tensor.shape)} and {tensor.dtype}")
     return tensor.to(device).contiguous()
+)";
+
+constexpr std::string_view kVariableSize = R"(def variable_size(tensor, name, rank, axis):
+    if not isinstance(tensor, torch.Tensor):
+        raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
+    if tensor.dim() != rank:
+        raise ValueError(f"{name} must have {rank} dimensions, not shape {tuple(tensor.shape)}")
+    return tensor.shape[axis]
+)";
+
+constexpr std::string_view kRequireSizes = R"(def require_sizes(holds, condition):
+    if not holds:
+        raise ValueError(f"the kernels are written for sizes with {condition}")
 )";
 
 constexpr std::string_view kWithStrides = R"(def with_strides(tensor, strides):
@@ -37,8 +50,15 @@ constexpr std::string_view kWithStrides = R"(def with_strides(tensor, strides):
 )";
 
 // Inductor's spellings of constants, and the built-ins that its size expressions use.
-const std::map<std::string, std::string> kKnownNames = {
-    {"inf", "float(\"inf\")"}, {"nan", "float(\"nan\")"}, {"torch", "torch"}, {"max", "max"}, {"min", "min"}};
+const std::map<std::string, std::string> kKnownNames = {{"inf", "float(\"inf\")"},
+                                                        {"nan", "float(\"nan\")"},
+                                                        {"torch", "torch"},
+                                                        {"max", "max"},
+                                                        {"min", "min"},
+                                                        {"abs", "abs"},
+                                                        {"float", "float"},
+                                                        {"round", "round"},
+                                                        {"math", "pymath"}};
 
 // Statements that only Inductor's own launcher needs.
 const syntax::NameSet kSkippedCalls = {"args.clear", "torch.cuda.set_device", "get_raw_stream"};
@@ -56,8 +76,16 @@ std::string kernel_name(const std::string& inductor_name) {
 
 class CallWriter {
  public:
-  CallWriter(const syntax::Tree& module, std::map<std::string, Kernel> kernels)
-      : module_(&module), kernels_(std::move(kernels)) {}
+  CallWriter(const syntax::Tree& module, std::map<std::string, Kernel> kernels, const VariableSizes& sizes)
+      : module_(&module), kernels_(std::move(kernels)) {
+    for (const auto& [symbol, formula] : sizes.definitions) {
+      const std::string text = substitute(formula, kKnownNames);
+      formulas_[symbol] = text.find_first_not_of("s0123456789") == std::string::npos ? text : "(" + text + ")";
+    }
+  }
+
+  // Says which symbol one of the graph's arguments is.
+  void name_size(const std::string& original, const std::string& symbol) { arguments_[original] = name(symbol); }
 
   // Gives one of the graph's arguments its name in the candidate.
   void rename(const std::string& original, const std::string& name) { arguments_[original] = name; }
@@ -78,7 +106,11 @@ class CallWriter {
       write_layout(expressions(value->children(Field::args)), *value->child(Field::args));
     } else if (called.ends_with(".run")) {
       const Kernel& kernel = kernels_.at(called.substr(0, called.rfind('.')));
-      add(kernel.launch_text(kMargin, expressions(value->children(Field::args))));
+      add(kernel.launch_text(kMargin, expressions(value->children(Field::args)), formulas_));
+    } else if (const Node* size = assigned_name(statement); size != nullptr && size->text().ends_with("numel")) {
+      formulas_[size->text()] = expression(*value);  // It is only ever a whole argument of the next launch.
+    } else if (size != nullptr && formulas_.contains(size->text())) {
+      return;  // The opening lines have read the symbols.
     } else if (!kSkippedCalls.contains(called)) {
       if (const Node* target = assigned_name(statement)) locals_.insert(target->text());
       add(fmt::format("{}{}\n", kMargin, expression(statement)));
@@ -119,7 +151,7 @@ class CallWriter {
 
   std::string name(const std::string& original) const {
     if (arguments_.contains(original)) return arguments_.at(original);
-    if (kKnownNames.contains(original)) return kKnownNames.at(original);
+    if (formulas_.contains(original)) return formulas_.at(original);
     if (locals_.contains(original)) return original;
     throw CannotEmit(fmt::format("Inductor's code uses `{}`, which has no public form", original));
   }
@@ -149,11 +181,34 @@ class CallWriter {
   const syntax::Tree* module_;
   std::map<std::string, Kernel> kernels_;
   std::map<std::string, std::string> arguments_;
+  std::map<std::string, std::string> formulas_ = kKnownNames;
   syntax::NameSet locals_;
   std::vector<std::string> deleted_;
   std::string text_;
   bool fixes_layouts_ = false;
 };
+
+// The lines that read each free symbol from the first axis that has it, and check the conditions.
+std::string sizes_text(const VariableSizes& sizes, const std::vector<Argument>& arguments) {
+  const std::vector<std::string> symbols = sizes.free_symbols();
+  std::map<std::string, std::string> axes;
+  std::string text;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i].source >= sizes.shapes.size()) continue;
+    const std::vector<std::string>& shape = sizes.shapes[arguments[i].source];
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (std::ranges::count(symbols, shape[axis]) == 0 || axes.contains(shape[axis])) continue;
+      axes[shape[axis]] = fmt::format("{}.shape[{}]", arguments[i].name, axis);
+      text += fmt::format("    {} = variable_size(args[{}], {}, {}, {})\n", shape[axis], i,
+                          syntax::quote(arguments[i].name), shape.size(), axis);
+    }
+  }
+  for (const std::string& condition : sizes.conditions) {
+    text += bracketed("    ", "require_sizes(",
+                      {substitute(condition, kKnownNames), syntax::quote(substitute(condition, axes))}, ")");
+  }
+  return text;
+}
 
 // The lines that unpack and check the arguments. The first that is no scalar decides the device.
 std::string opening_text(const Trace& trace, const std::vector<Argument>& arguments,
@@ -161,13 +216,16 @@ std::string opening_text(const Trace& trace, const std::vector<Argument>& argume
   const auto has_axes = [&](const Argument& argument) { return !trace.source(argument.source).shape.empty(); };
   const auto first = static_cast<std::size_t>(std::ranges::find_if(arguments, has_axes) - arguments.begin());
   const std::size_t leader = first == arguments.size() ? 0 : first;
+  const VariableSizes& sizes = trace.sizes;
   const auto check = [&](std::size_t i) {
     const Tensor& tensor = trace.source(arguments[i].source);
+    const std::string shape = arguments[i].source < sizes.shapes.size()
+                                  ? substitute(tuple_text(sizes.shapes[arguments[i].source]), kKnownNames)
+                                  : tuple_text(tensor.shape);
     return fmt::format("    {} = require_tensor(args[{}], {}, {}, {}{})\n", locals[i], i,
-                       syntax::quote(arguments[i].name), tuple_text(tensor.shape), tensor.dtype,
-                       i == leader ? "" : ", device");
+                       syntax::quote(arguments[i].name), shape, tensor.dtype, i == leader ? "" : ", device");
   };
-  std::string text = "def call(args):\n" + check(leader);
+  std::string text = "def call(args):\n" + sizes_text(sizes, arguments) + check(leader);
   text += fmt::format("    device = {}.device\n", locals[leader]);
   for (std::size_t i = 0; i < arguments.size(); ++i) text += i == leader ? "" : check(i);
   return text + fmt::format("    with torch.cuda.device_of({}):\n", locals[leader]);
@@ -182,9 +240,10 @@ std::string constant_text(const std::string& name, const Tensor& constant) {
 }  // namespace
 
 const syntax::NameSet& fixed_names() {
-  static const syntax::NameSet names = {"torch",        "triton",         "tl",           "libdevice",
-                                        "pymath",       "_log2",          "call",         "collections",
-                                        "with_strides", "require_tensor", "require_value"};
+  static const syntax::NameSet names = {
+      "torch",         "triton",        "tl",           "libdevice",    "pymath",
+      "_log2",         "call",          "collections",  "with_strides", "require_tensor",
+      "require_value", "require_sizes", "variable_size"};
   return names;
 }
 
@@ -209,16 +268,21 @@ CallCode write_call(const std::string& inductor_module, const Trace& trace, cons
   std::vector<const Node*> statements = function.children(Field::body);
   const Node& unpacking = *statements.front();
   std::vector<const Node*> originals;
-  if (!trace.used.empty() || !trace.constants.empty()) {
+  if (!trace.symbols.empty() || !trace.used.empty() || !trace.constants.empty()) {
     originals = unpacking.child(Field::targets)->children();
     statements.erase(statements.begin());
   }
-  syntax::NameSet taken = {"args", "device", "float", "max", "min"};
+  syntax::NameSet taken = {"args", "device", "abs", "float", "max", "min", "round"};
+  for (const auto& [symbol, formula] : trace.sizes.definitions) taken.insert(symbol);
   taken.insert(fixed_names().begin(), fixed_names().end());
   for (const Node* binding : syntax::local_bindings(function)) taken.emplace(syntax::binding_name(*binding));
   Namer local_names(taken);
 
-  CallWriter writer(module, std::move(kernels));
+  CallWriter writer(module, std::move(kernels), trace.sizes);
+  for (const std::string& symbol : trace.symbols) {
+    writer.name_size(originals.at(0)->text(), symbol);
+    originals.erase(originals.begin());
+  }
   std::vector<std::string> locals;
   for (const Argument& argument : arguments) {
     locals.push_back(local_names.take(argument.name));
@@ -238,6 +302,11 @@ CallCode write_call(const std::string& inductor_module, const Trace& trace, cons
   CallCode code{helpers.imports(), helpers.definitions()};
   code.imports.insert({"import torch", "import triton", "import triton.language as tl"});
   code.definitions.insert(code.definitions.end(), definitions.begin(), definitions.end());
+  if (contains(text + writer.text(), "pymath.")) code.imports.insert("import math as pymath");
+  if (!trace.symbols.empty()) {
+    code.definitions.emplace_back(kVariableSize);
+    code.definitions.emplace_back(kRequireSizes);
+  }
   code.definitions.emplace_back(kRequireTensor);
   if (writer.fixes_layouts()) code.definitions.emplace_back(kWithStrides);
   code.definitions.push_back(text + writer.text());

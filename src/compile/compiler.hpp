@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "compile/sizes.hpp"
 #include "task/drop.hpp"
 #include "task/task.hpp"
 
@@ -17,6 +18,9 @@ struct Compiled {
   std::string triton_code;           // the candidate, which no judge has seen yet
   std::string original_triton_code;  // Inductor's module, less the comments that name temporary files
   std::vector<std::string> ops;      // the ATen operators that the task computes with, such as "aten.addmm", sorted
+  compile::Generality generality = compile::Generality::Fixed;
+  // Unless it is fixed, the task with another value for every size that the candidate accepts as variable.
+  std::string second_task;
 };
 
 // Thread-safe. The same task gives the same text on every machine that has the same torch.
@@ -27,7 +31,9 @@ class Compiler {
   Compiler(const Compiler&) = delete;
   Compiler& operator=(const Compiler&) = delete;
 
-  Outcome<Compiled> compile(const Task& task, double timeout_seconds);
+  // The most general candidate that can be written, up to `most`. Each generality that is tried has the whole time.
+  Outcome<Compiled> compile(const Task& task, double timeout_seconds,
+                            compile::Generality most = compile::Generality::Fixed);
 
  private:
   class Shared;

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "compile/dead_code.hpp"
+#include "compile/sizes.hpp"
 #include "syntax/edits.hpp"
 #include "util/text.hpp"
 
@@ -47,6 +48,14 @@ const Node& setting(const Node& settings, std::string_view keyword, std::initial
   return *node;
 }
 
+// The value that the function's own body first gives a variable, or null.
+const Node* first_assignment(const Node& function, std::string_view name) {
+  for (const Node* statement : function.children(Field::body)) {
+    if (const Node* target = assigned_name(*statement); target != nullptr && target->text() == name) return statement;
+  }
+  return nullptr;
+}
+
 Problem read_problem(const Node& function, const Node& settings) {
   const std::string style = syntax::dotted_name(*settings.child(Field::func));
   if (!kProblemKinds.contains(style)) throw CannotEmit(fmt::format("a kernel needs Inductor's launcher `{}`", style));
@@ -63,6 +72,11 @@ Problem read_problem(const Node& function, const Node& settings) {
   const std::vector<const Node*> hints = setting(settings, "size_hints").children();
   for (std::size_t i = 0; i + 1 < hints.size(); i += 2)
     problem.sizes[hints[i]->text()] = std::stoll(hints[i + 1]->text());
+  // For a variable size, the block that the kernel fixes holds the largest, which may be far above the hint.
+  if (const Node* block = first_assignment(function, block_name("r0_"));
+      block != nullptr && problem.kind == Problem::Kind::PersistentReduction) {
+    problem.sizes["r0_"] = std::stoll(block->child(Field::value)->text());
+  }
   const Node* hint = syntax::keyword_argument(settings, "reduction_hint");
   problem.reduces_columns = hint != nullptr && hint->text().starts_with("OUTER");
   problem.one_row_a_program =
@@ -90,14 +104,6 @@ void redirect(const Node& function, const std::map<std::string, std::string>& lo
       }
     }
   }
-}
-
-// The value that the function's own body first gives a variable, or null.
-const Node* first_assignment(const Node& function, std::string_view name) {
-  for (const Node* statement : function.children(Field::body)) {
-    if (const Node* target = assigned_name(*statement); target != nullptr && target->text() == name) return statement;
-  }
-  return nullptr;
 }
 
 std::string body_text(const Node& function, const syntax::Edits& edits, const Tree& module) {
@@ -132,6 +138,7 @@ Kernel::Kernel(const Tree& module, std::string name, Helpers& helpers) : name_(s
   const Liveness liveness = find_dead_code(function);
   std::vector<const Node*> removed = liveness.dead;
   std::vector<std::string> parameters;
+  std::vector<std::string> variable_sizes;
   for (const Node* parameter : syntax::parameters(function)) {
     if (parameter->child(Field::annotation) != nullptr) continue;
     std::string kept_name = parameter->text();
@@ -146,6 +153,10 @@ Kernel::Kernel(const Tree& module, std::string name, Helpers& helpers) : name_(s
       removed.push_back(alias);
     }
     kept_.push_back(original_parameters_.size() - 1);
+    if (kept_name.starts_with("ks")) {
+      variable_sizes.push_back(syntax::quote(kept_name));
+      if (setting(settings, "triton_meta", {"signature", kept_name}).text() == "i64") kept_name += ": tl.int64";
+    }
     parameters.push_back(kept_name);
   }
   for (const char* axis : {"z", "y", "x", "r0_", "r1_", "M", "N", "K"}) {
@@ -162,8 +173,10 @@ Kernel::Kernel(const Tree& module, std::string name, Helpers& helpers) : name_(s
 
   for (const Node* statement : removed) edits.remove_statement(*statement);
   redirect(function, local_helpers, helpers, removed, edits);
-  definition_ = "@triton.jit\n" + bracketed("", fmt::format("def {}(", name_), parameters, "):") +
-                body_text(function, edits, module);
+  // Triton would make a constant of a size that happens to be 1, and Inductor's code takes it for a tensor.
+  definition_ =
+      variable_sizes.empty() ? "@triton.jit\n" : bracketed("", "@triton.jit(do_not_specialize=[", variable_sizes, "])");
+  definition_ += bracketed("", fmt::format("def {}(", name_), parameters, "):") + body_text(function, edits, module);
 }
 
 void Kernel::read_grid(const Node& settings) {
@@ -181,11 +194,12 @@ void Kernel::read_grid(const Node& settings) {
   fold_y_ = grid == "Grid2DWithYZOverflow";
 }
 
-std::string Kernel::launch_text(std::string_view margin, const std::vector<std::string>& arguments) const {
+std::string Kernel::launch_text(std::string_view margin, const std::vector<std::string>& arguments,
+                                const std::map<std::string, std::string>& names) const {
   std::vector<GridAxis> grid;
   for (const auto& [prefix, extent] : axes_) {
     const auto place = std::ranges::find(original_parameters_, prefix + "numel") - original_parameters_.begin();
-    grid.push_back({extent.empty() ? arguments.at(static_cast<std::size_t>(place)) : extent,
+    grid.push_back({extent.empty() ? arguments.at(static_cast<std::size_t>(place)) : substitute(extent, names),
                     launch_.blocks.contains(prefix) ? launch_.blocks.at(prefix) : 1});
   }
   std::vector<std::string> items;

@@ -1,6 +1,7 @@
 // One of Inductor's kernels as a plain `@triton.jit` function, with the launch that its autotuner would have supplied.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,8 +18,9 @@ class Kernel {
   Kernel(const syntax::Tree& module, std::string name, Helpers& helpers);
 
   const std::string& definition() const { return definition_; }
-  // The statement that stands for Inductor's `kernel.run(arguments...)`.
-  std::string launch_text(std::string_view margin, const std::vector<std::string>& arguments) const;
+  // The statement that stands for Inductor's `kernel.run(arguments...)`. `names` are for the formulas in its grid.
+  std::string launch_text(std::string_view margin, const std::vector<std::string>& arguments,
+                          const std::map<std::string, std::string>& names = {}) const;
 
  private:
   struct Axis {

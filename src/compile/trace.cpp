@@ -116,6 +116,8 @@ Trace read_trace(const Json& reply) {
   trace.output = read_value(reply.at("output"));
   reply.at("output_count").get_to(trace.output_count);
   reply.at("rearranges").get_to(trace.rearranges);
+  reply.at("symbols").get_to(trace.symbols);
+  reply.at("operator_count").get_to(trace.operator_count);
   reply.at("ops").get_to(trace.ops);
   reply.at("random_ops").get_to(trace.random_ops);
   reply.at("cpu_draws").get_to(trace.cpu_draws);

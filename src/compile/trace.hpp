@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "compile/sizes.hpp"
 #include "task/drop.hpp"
 #include "util/json_fwd.hpp"
 
@@ -64,6 +65,10 @@ struct Trace {
   std::size_t output_count = 0;
   bool rearranges = false;  // an output is a transposed or partial view
 
+  std::vector<std::string> symbols;  // the sizes that the graph leaves free; Inductor's module takes them first
+  VariableSizes sizes;               // what is left of them after lowering
+
+  std::size_t operator_count = 0;
   std::vector<std::string> ops, random_ops;
   std::vector<std::string> cpu_draws;    // functions that drew random numbers without being told a device
   bool other_randomness = false;         // Python's or numpy's generator was used

@@ -68,14 +68,15 @@ void write_datasets(Store& store, Ledger& ledger, const WorkerSettings& settings
                 {"id", record.id},
                 {"source_path", record.path},
                 {"pure", record.pure},
-                {"dynamic", false},  // a pair is verified at its task's shapes only
+                {"dynamic", record.dynamic},
                 {"verified_on", record.verified_on},
                 {"max_error", or_null(record.max_error)},
                 {"speedup", or_null(record.speedup)},
                 {"torch_version", versions.torch},
                 {"triton_version", versions.triton}};
     row.update(stored_result(store, record.task_key));
-    row.update(stored_result(store, record.pair_key));
+    const Json pair = stored_result(store, record.pair_key);
+    for (const char* column : {"triton_code", "original_triton_code", "ops"}) row[column] = pair.at(column);
     std::vector<std::string> targets = {kAll, source.synthetic ? kSynthetic : kScraped};
     if (is_permissive(record.licenses)) targets.emplace_back(kPermissive);
     writer.add(std::move(row), targets);

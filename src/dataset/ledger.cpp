@@ -16,7 +16,7 @@ constexpr const char* kTables = R"(
                         stars INTEGER, synthetic INTEGER, error TEXT);
   CREATE TABLE classes (number INTEGER PRIMARY KEY, source INTEGER, name TEXT, path TEXT, line INTEGER, licenses TEXT,
                         reason TEXT, message TEXT, id TEXT, task_key TEXT, pair_key TEXT, verified_on TEXT,
-                        pure INTEGER, max_error TEXT, speedup TEXT);
+                        pure INTEGER, max_error TEXT, speedup TEXT, dynamic INTEGER);
   CREATE TABLE skipped_files (source INTEGER, message TEXT);
   CREATE INDEX classes_by_source ON classes (source);
   CREATE INDEX classes_by_id ON classes (id);
@@ -45,11 +45,12 @@ void Ledger::add(const SourceRecord& source) {
 
 void Ledger::add(const ClassRecord& record) {
   const auto& drop = record.drop;
-  database_->run("INSERT INTO classes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                 {record.number, record.source, record.name, record.path, record.line, dump_json(record.licenses),
-                  drop ? Value(kDropReasons.of(drop->reason)) : nullptr, drop ? Value(drop->message) : nullptr,
-                  or_null(record.id), or_null(record.task_key), or_null(record.pair_key), or_null(record.verified_on),
-                  int64_t{record.pure}, or_null(as_text(record.max_error)), or_null(as_text(record.speedup))});
+  database_->run(
+      "INSERT INTO classes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {record.number, record.source, record.name, record.path, record.line, dump_json(record.licenses),
+       drop ? Value(kDropReasons.of(drop->reason)) : nullptr, drop ? Value(drop->message) : nullptr, or_null(record.id),
+       or_null(record.task_key), or_null(record.pair_key), or_null(record.verified_on), int64_t{record.pure},
+       or_null(as_text(record.max_error)), or_null(as_text(record.speedup)), int64_t{record.dynamic}});
 }
 
 void Ledger::add_skipped_file(int64_t source, const std::string& message) {
@@ -108,12 +109,13 @@ void Ledger::for_each_row(const std::function<void(const ClassRecord&, const Sou
                                 .pair_key = row.text(13),
                                 .verified_on = row.text(14),
                                 .pure = row.integer(15) != 0,
+                                .dynamic = row.integer(18) != 0,
                                 .max_error = as_number(row.text(16)),
                                 .speedup = as_number(row.text(17))};
     visit(record, read_source(row));
   };
   database_->run(
-      "SELECT s.*, name, path, licenses, id, task_key, pair_key, verified_on, pure, max_error, speedup "
+      "SELECT s.*, name, path, licenses, id, task_key, pair_key, verified_on, pure, max_error, speedup, dynamic "
       "FROM classes c JOIN sources s ON s.number = c.source WHERE reason IS NULL ORDER BY id",
       {}, read);
 }

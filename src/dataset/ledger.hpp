@@ -41,6 +41,7 @@ struct ClassRecord {
   // Once it is verified:
   std::string verified_on;
   bool pure = false;
+  bool dynamic = false;  // it also passed at a second shape
   std::optional<double> max_error;
   std::optional<double> speedup;
 };

@@ -10,6 +10,8 @@
 namespace kettlecorn {
 namespace {
 
+using compile::Generality;
+
 JobResult to_result(const Drop& drop) {
   return {dump_json({{"dropped", kDropReasons.of(drop.reason)}, {"message", drop.message}}),
           drop.reason == DropReason::InternalError ? Keep::Never : Keep::WhileUnchanged};
@@ -20,8 +22,11 @@ JobResult to_result(const Task& task) {
 }
 
 JobResult to_result(const Compiled& pair) {
-  return {dump_json(
-      {{"triton_code", pair.triton_code}, {"original_triton_code", pair.original_triton_code}, {"ops", pair.ops}})};
+  return {dump_json({{"triton_code", pair.triton_code},
+                     {"original_triton_code", pair.original_triton_code},
+                     {"ops", pair.ops},
+                     {"generality", pair.generality},
+                     {"second_task", pair.second_task}})};
 }
 
 // A fault of ours in one class's stage costs that class alone.
@@ -104,38 +109,53 @@ std::optional<Task> Stages::make_task(Work& work, bool& reused) {
   return task;
 }
 
-std::optional<Candidate> Stages::compile(const Task& task, ClassRecord& record, bool& reused) {
-  const JobResult result = run_->jobs().run({"compile", record.id}, [&] {
+Generality Stages::make_pair(const Task& task, Generality most, ClassRecord& record, bool& reused) {
+  const JobResult result = run_->jobs().run({"compile", record.id, std::to_string(static_cast<int>(most))}, [&] {
     warm_up();
-    return attempt([&] { return compiler_->compile(task, options_.judge.timeout_seconds); });
+    return attempt([&] { return compiler_->compile(task, options_.judge.timeout_seconds, most); });
   });
   const auto value = unless_dropped(result, record, reused);
-  if (!value) return std::nullopt;
+  if (!value) return Generality::Fixed;
   record.pair_key = result.key;
-  return Candidate{task.entry_point + "New", value->at("triton_code")};
+  const auto generality = value->at("generality").get<Generality>();
+  const Candidate candidate = {task.entry_point + "New", value->at("triton_code")};
+  const auto passed = [&](const Task& shaped) -> std::optional<Verdict> {
+    auto [verdict, known] = run_->judge().judge(shaped, candidate);
+    reused = reused && known;
+    if (verdict.status == Status::Correct) return std::move(verdict);
+    record.drop = drop_for(verdict.status, verdict.reason, verdict.message);
+    return std::nullopt;
+  };
+  const std::optional<Verdict> verdict = passed(task);
+  if (!verdict) return record.drop->reason == DropReason::BadTask ? Generality::Fixed : generality;
+  if (generality != Generality::Fixed) {
+    if (!passed({task.name, value->at("second_task"), task.entry_point})) return generality;
+    record.dynamic = true;
+  }
+  record.verified_on = verdict->device;
+  record.pure = verdict->pure.value_or(false);
+  record.max_error = verdict->max_error;
+  record.speedup = verdict->speedup;
+  return generality;
 }
 
-void Stages::verify(const Task& task, const Candidate& candidate, ClassRecord& record, bool& reused) {
-  const auto [verdict, known] = run_->judge().judge(task, candidate);
-  reused = reused && known;
-  if (verdict.status != Status::Correct) {
-    record.drop = drop_for(verdict.status, verdict.reason, verdict.message);
-    return;
+void Stages::make_best_pair(const Task& task, ClassRecord& record, bool& reused) {
+  const ClassRecord blank = record;
+  Generality tried = make_pair(task, Generality::AnySize, record, reused);
+  // A variable size can leave an operator to PyTorch, and a pure pair is worth more than a general one.
+  while (tried != Generality::Fixed && !record.pure) {
+    ClassRecord next = blank;
+    tried = make_pair(task, compile::less_general(tried), next, reused);
+    if (record.drop || next.pure) record = std::move(next);
   }
-  record.verified_on = verdict.device;
-  record.pure = verdict.pure.value_or(false);
-  record.max_error = verdict.max_error;
-  record.speedup = verdict.speedup;
-  if (options_.judge.rules == Rules::Strict && !record.pure) {
+  if (!record.drop && !record.pure && options_.judge.rules == Rules::Strict) {
     record.drop = Drop{DropReason::NotPure, "the pair is right, but leaves some of the work to PyTorch"};
   }
 }
 
 bool Stages::process(Work& work) {
   bool reused = true;
-  const auto task = make_task(work, reused);
-  const auto candidate = task ? compile(*task, work.record, reused) : std::nullopt;
-  if (task && candidate) verify(*task, *candidate, work.record, reused);
+  if (const auto task = make_task(work, reused)) make_best_pair(*task, work.record, reused);
   return reused;
 }
 

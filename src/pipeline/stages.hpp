@@ -22,8 +22,11 @@ class Stages {
   // Starts the compiler and the judge in the background. A run that has all it needs in the store never does.
   void warm_up();
   std::optional<Task> make_task(Work& work, bool& reused);
-  std::optional<Candidate> compile(const Task& task, ClassRecord& record, bool& reused);
-  void verify(const Task& task, const Candidate& candidate, ClassRecord& record, bool& reused);
+  // Compiles, and judges at the task's shapes and at a second one. Returns Fixed if nothing less general is left to
+  // try, and otherwise the generality of this pair.
+  compile::Generality make_pair(const Task& task, compile::Generality most, ClassRecord& record, bool& reused);
+  // The most general pair that is verified and pure, or else the most general that is verified.
+  void make_best_pair(const Task& task, ClassRecord& record, bool& reused);
 
   Run* run_;
   RunOptions options_;

@@ -8,6 +8,7 @@
 namespace kettlecorn {
 namespace {
 
+using compile::Generality;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
@@ -38,14 +39,41 @@ def get_inputs(): return [torch.randn(5, 7)]
 
 TEST(Compiler, WritesTheSameTextEveryTime) {
   const Task task = task_that_returns("self.layer(x).softmax(1) + x.sum()", "nn.Linear(7, 9)");
-  const auto first = std::get<Compiled>(shared_compiler().compile(task, 120));
+  const auto first = std::get<Compiled>(shared_compiler().compile(task, 120, Generality::AnySize));
   Compiler other(WorkerSettings::from_environment(), shared_parser());
-  const auto second = std::get<Compiled>(other.compile(task, 120));
+  const auto second = std::get<Compiled>(other.compile(task, 120, Generality::AnySize));
+  EXPECT_EQ(first.second_task, second.second_task);
   EXPECT_EQ(first.triton_code, second.triton_code);
   EXPECT_EQ(first.original_triton_code, second.original_triton_code);
   EXPECT_THAT(first.original_triton_code, HasSubstr("async_compile.triton("));
   EXPECT_THAT(first.original_triton_code, Not(HasSubstr("torchinductor_")));
   EXPECT_THAT(first.ops, ElementsAre("aten._softmax", "aten.add", "aten.addmm", "aten.sum"));
+}
+
+TEST(Compiler, VariesEverySizeThatItLeavesFree) {
+  using enum Generality;
+  struct Case {
+    std::string_view expression;
+    Generality most, reached;
+    std::string_view second_shapes;
+  };
+  const std::vector<Case> cases = {
+      {"x + 1", AnySize, AnySize, "[(6, 4)]"},
+      {"x + 1", AnyBatch, AnyBatch, "[(6, 7)]"},
+      {"x + 1", Fixed, Fixed, ""},
+      {"x * len(x)", AnySize, AnySize, "[(5, 4)]"},
+      {"x + 1 if x.shape[1] > 5 else x", AnySize, AnySize, "[(6, 10)]"},
+      {"x.sort(1).values", AnySize, AnySize, "[(6, 7)]"},
+      {"x + 1, x.shape[1]", AnySize, AnyBatch, "[(6, 7)]"},
+      {"x.view(35) + 1", AnySize, Fixed, ""},
+      {"x + 1, x.shape", AnySize, Fixed, ""},
+  };
+  for (const auto& [expression, most, reached, second_shapes] : cases) {
+    const auto pair = std::get<Compiled>(shared_compiler().compile(task_that_returns(expression), 120, most));
+    EXPECT_EQ(pair.generality, reached) << expression;
+    EXPECT_EQ(pair.second_task.empty(), reached == Fixed) << expression;
+    EXPECT_THAT(pair.second_task, HasSubstr(second_shapes)) << expression;
+  }
 }
 
 TEST(Compiler, NamesTheReasonForEveryFailure) {

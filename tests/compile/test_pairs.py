@@ -12,8 +12,9 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 import torch
-from kettlecorn import cpu
 from torch.utils._pytree import tree_flatten, tree_map_only
+
+from kettlecorn import cpu
 
 TASKS = Path(__file__).parent / "tasks"
 NAMES = sorted(path.stem.title().replace("_", "") for path in TASKS.glob("*.py"))
@@ -98,6 +99,53 @@ def test_only_operators_without_a_triton_form_are_left_to_pytorch(pairs):
     assert sorted(name for name, pair in pairs.items() if not pair.row["pure"]) == ["Library"]
 
 
+def test_only_models_that_fix_their_sizes_give_fixed_pairs(pairs):
+    assert sorted(name for name, pair in pairs.items() if not pair.row["dynamic"]) == ["InPlace", "Structures"]
+    with pytest.raises(ValueError, match=r"x must have shape \(4, 6\) and torch.float32, not \(5, 6\)"):
+        pairs["InPlace"].new()(torch.ones(5, 6))
+
+
+# A pair, shapes of its inputs, and the error for those that it must refuse.
+OTHER_SHAPES = [
+    ("Affine", [(2, 12)], None),
+    ("Affine", [(1031, 12)], None),
+    ("Stack", [(17, 3, 9, 11)], None),
+    ("Attention", [(2, 70, 12)], None),
+    ("Pooling", [(5, 3, 13, 17)], None),
+    ("Pooling", [(5, 3, 14, 17)], r"must have shape \(5, 3, 13, 17\)"),
+    ("Reductions", [(3, 2), (2, 40)], None),
+    ("Reductions", [(7, 3001), (1300, 40)], None),
+    ("Upsampling", [(2, 4, 2, 2), (2, 4, 4, 4)], None),
+    ("Upsampling", [(5, 4, 9, 33), (5, 4, 18, 66)], None),
+    ("Upsampling", [(5, 4, 9, 33), (5, 4, 18, 65)], r"skip must have shape \(5, 4, 18, 66\)"),
+    ("Upsampling", [(5, 4, 9, 33), (4, 4, 18, 66)], r"skip must have shape \(5, 4, 18, 66\)"),
+    ("Upsampling", [(2, 5, 3, 3), (2, 4, 6, 6)], r"x must have shape \(2, 4, 3, 3\)"),
+    ("Branches", [(2, 8, 6)], None),
+    ("Branches", [(9, 40, 6)], None),
+    ("Branches", [(9, 44, 6)], r"x.shape\[1\] <= 40"),
+    ("Branches", [(9, 14, 6)], r"x.shape\[1\] % 4"),
+    ("Branches", [(9, 12, 7)], r"x must have shape \(9, 12, 6\)"),
+    ("Deceptive", [(7, 6)], None),
+    ("Deceptive", [(7, 3)], r"x must have shape \(7, 6\)"),
+]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(("name", "shapes", "refusal"), OTHER_SHAPES)
+def test_at_another_shape_a_candidate_is_right_or_refuses(pairs, name, shapes, refusal, device, request):
+    if device == "cpu":
+        request.getfixturevalue("executor")
+    pair = pairs[name]
+    original, new = (pair.build(cls).to(device) for cls in (pair.original, pair.new))
+    inputs = [torch.randn(shape).to(device) for shape in shapes]
+    with torch.no_grad(), torch.backends.cudnn.flags(allow_tf32=False):
+        if refusal:
+            with pytest.raises(ValueError, match=refusal):
+                new(*inputs)
+        else:
+            torch.testing.assert_close(new(*inputs), original(*inputs), atol=1e-3, rtol=1e-3)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_a_candidate_imports_only_torch_triton_and_the_standard_library(pairs, name):
     code = pairs[name].row["triton_code"]
@@ -119,7 +167,11 @@ def test_every_function_of_a_candidate_is_used(pairs):
 @pytest.mark.parametrize(
     ("use", "message"),
     [
-        (lambda new: new(12)(torch.ones(6, 12)), r"x must have shape \(5, 12\) and torch.float32, not \(6, 12\)"),
+        (lambda new: new(12)(torch.ones(6, 13)), r"x must have shape \(6, 12\) and torch.float32, not \(6, 13\)"),
+        (lambda new: new(12)(torch.ones(2, 6, 12)), r"x must have 2 dimensions, not shape \(2, 6, 12\)"),
+        (lambda new: new(12)(torch.ones(1, 12)), r"x.shape\[0\] >= 2"),
+        (lambda new: new(12)(torch.ones(0, 12)), r"x.shape\[0\] >= 2"),
+        (lambda new: new(12)(torch.ones(12).expand(2**28, 12)), r"12\*x.shape\[0\] <= 2147483647"),
         (lambda new: new(12)(torch.ones(5, 12).half()), "x must .* not .* torch.float16"),
         (lambda new: new(12).double()(torch.ones(5, 12)), "b must .* not .* torch.float64"),
         (lambda new: new(12)(torch.ones(5, 12), 0.5), "shift must be 0.25, not 0.5"),

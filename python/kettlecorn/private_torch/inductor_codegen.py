@@ -2,9 +2,11 @@
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import sympy
 import torch
 from torch import fx
 from torch._dispatch.python import enable_python_dispatcher
@@ -18,10 +20,13 @@ from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils._sympy.interp import sympy_interp
+from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from kettlecorn.private_torch.inductor_decompositions import all_decompositions
 from kettlecorn.private_torch.inductor_lowerings import register_lowerings
 from kettlecorn.private_torch.inductor_names import name_kernels
+from kettlecorn.private_torch.inductor_sizes import Sizes, expression, settled_shape
 from kettlecorn.private_torch.inductor_target import state_target
 
 aten = torch.ops.aten
@@ -42,10 +47,27 @@ def _prepare() -> dict[Any, Callable[..., Any]]:
     return all_decompositions()
 
 
+class _Arithmetic(PythonReferenceAnalysis):
+    """Python's operators for sympy's functions. The base class lacks the quotient of two integers."""
+
+    int_truediv = staticmethod(operator.truediv)
+
+
 class _OnTarget(fx.Interpreter):
     """Replays a graph that was recorded on the CPU with tensors on the target."""
 
+    def __init__(self, graph: fx.Graph, symbols: dict[Any, torch.SymInt]) -> None:
+        super().__init__(torch.nn.Module(), graph=graph)
+        self._symbols = symbols
+
+    def _computed(self, value: Any) -> Any:
+        """A symbolic number is worked out again, so that the new graph holds its formula."""
+        if not isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
+            return value
+        return sympy_interp(_Arithmetic, self._symbols, expression(value))
+
     def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        args, kwargs = fx.node.map_aggregate((args, kwargs), self._computed)
         if target in (aten.view.default, aten._unsafe_view.default):
             target = aten.reshape.default  # Strides may differ from those that the CPU's kernels chose.
         if isinstance(target, OpOverload) and any(
@@ -55,19 +77,32 @@ class _OnTarget(fx.Interpreter):
         return target(*args, **kwargs)
 
 
-def generate(graph: fx.Graph, arguments: Sequence[torch.Tensor], copy_outputs: bool = False) -> str:
-    """Inductor's module for contiguous arguments of these shapes. `copy_outputs` makes each output a new tensor."""
-    decompositions = _prepare()
-    mode = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True)
-    interpreter = _OnTarget(torch.nn.Module(), graph=graph)
+def _guard_buffer_sizes(lowered: GraphLowering) -> None:
+    """A template chooses 32-bit indices before it knows which buffers the work that is fused into it will read."""
+    for buffer in [*lowered.graph_inputs_original.values(), *lowered.buffers]:
+        if buffer.has_tensor_output():
+            lowered.sizevars.evaluate_expr(sympy.Le(buffer.get_layout().storage_size(), torch.iinfo(torch.int32).max))
 
-    def replay(*tensors: torch.Tensor) -> list[torch.Tensor]:
-        outputs = interpreter.run(*tensors)
+
+def generate(
+    graph: fx.Graph, arguments: Sequence[torch.Tensor], copy_outputs: bool = False, sizes: Sizes | None = None
+) -> str:
+    """Inductor's module for contiguous arguments of these shapes. `copy_outputs` makes each output a new tensor.
+
+    With `sizes`, the module takes their free symbols before the tensors, and they gain the conditions that it needs.
+    """
+    decompositions = _prepare()
+    mode = FakeTensorMode(shape_env=sizes.environment if sizes else ShapeEnv(), static_shapes=True)
+    symbols = sizes.free() if sizes else {}
+
+    def replay(*values: Any) -> list[torch.Tensor]:
+        outputs = _OnTarget(graph, dict(zip(symbols, values, strict=False))).run(*values[len(symbols) :])
         return [x.clone(memory_format=torch.contiguous_format) if copy_outputs else x for x in outputs]
 
     with torch.no_grad(), enable_python_dispatcher(), tracing(TracingContext(mode)), V.set_fake_mode(mode):
         with mode, fx.traceback.preserve_node_meta():
-            fakes = [torch.empty(tensor.shape, dtype=tensor.dtype, device=_DEVICE) for tensor in arguments]
+            tensors = [torch.empty(settled_shape(x), dtype=x.dtype, device=_DEVICE) for x in arguments]
+            fakes: list[Any] = [*symbols.values(), *tensors]
             module = make_fx(replay, decomposition_table=decompositions)(*fakes)
             if any(isinstance(n.target, OpOverload) and n.target._schema.is_mutable for n in module.graph.nodes):
                 # Some of PyTorch's rewrites work in place, and Inductor would lose their writes.
@@ -80,4 +115,7 @@ def generate(graph: fx.Graph, arguments: Sequence[torch.Tensor], copy_outputs: b
         lowered.freeze_runtime_asserts()
         with V.set_graph_handler(lowered), V.set_extern_kernel_nodes([]), V.set_debug_handler(DebugContext()):
             lowered.run(*fakes)
-            return str(lowered.codegen()[0].value)
+            text = str(lowered.codegen()[0].value)
+            if sizes:
+                _guard_buffer_sizes(lowered)
+            return text

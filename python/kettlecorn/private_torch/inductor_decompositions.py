@@ -29,6 +29,16 @@ def _rewrites(*operators: Any) -> Callable[[Callable[..., Any]], Callable[..., A
     return register
 
 
+def _fixed(x: Tensor, rank: int) -> list[int]:
+    """The last sizes of `x`, which can no longer vary: the rewrite depends on their values."""
+    return [int(extent) for extent in x.shape[-rank:]]
+
+
+def _sorts(x: Tensor, dim: int) -> bool:
+    """Whether Inductor can sort this axis. Its size can then no longer vary."""
+    return x.dim() > 0 and int(x.shape[dim]) <= _LONGEST_SORT
+
+
 def _scaled_sum(term: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
     product = product if alpha == 1 else product * alpha
     return product if beta == 0 else product + (term if beta == 1 else term * beta)
@@ -76,7 +86,7 @@ def _outer_product(vectors: Sequence[Tensor]) -> Tensor:
 
 def _adaptive_bounds(x: Tensor, sizes: Sequence[int]) -> tuple[list[Tensor], list[Tensor], list[int]]:
     starts, ends, widths = [], [], []
-    for size, extent in zip(sizes, x.shape[-len(sizes) :], strict=True):
+    for size, extent in zip(map(int, sizes), _fixed(x, len(sizes)), strict=True):
         out = torch.arange(size, device=x.device)
         starts.append(out * extent // size)
         ends.append((out * extent + (extent + size - 1)) // size)
@@ -87,9 +97,10 @@ def _adaptive_bounds(x: Tensor, sizes: Sequence[int]) -> tuple[list[Tensor], lis
 @_rewrites(aten._adaptive_avg_pool2d.default, aten._adaptive_avg_pool3d.default, aten.adaptive_avg_pool3d.default)
 def _adaptive_average(x: Tensor, sizes: Sequence[int]) -> Any:
     rank = len(sizes)
-    if all(extent % size == 0 for extent, size in zip(x.shape[-rank:], sizes, strict=True)):
+    extents, sizes = _fixed(x, rank), [int(size) for size in sizes]
+    if all(extent % size == 0 for extent, size in zip(extents, sizes, strict=True)):
         pool = aten.avg_pool2d if rank == 2 else aten.avg_pool3d
-        return pool(x, [extent // size for extent, size in zip(x.shape[-rank:], sizes, strict=True)])
+        return pool(x, [extent // size for extent, size in zip(extents, sizes, strict=True)])
     starts, ends, widths = _adaptive_bounds(x, sizes)
     counts = _outer_product([end - start for start, end in zip(starts, ends, strict=True)])
     return _windows(x, starts, ends, widths, 0.0).sum(list(range(-rank, 0))) / counts
@@ -118,11 +129,11 @@ def _wide_average(
     count_padding: bool = True,
     divisor: int | None = None,
 ) -> Any:
-    widths, strides, paddings = (list(pad_listlike(v, rank)) for v in (widths, strides or widths, paddings))
+    widths, strides, paddings = ([*map(int, pad_listlike(v, rank))] for v in (widths, strides or widths, paddings))
     if math.prod(widths) <= _LARGEST_UNROLLED_WINDOW or widths == strides:
         return NotImplemented
     starts, ends, counts = [], [], []
-    for extent, width, stride, padding in zip(x.shape[-rank:], widths, strides, paddings, strict=True):
+    for extent, width, stride, padding in zip(_fixed(x, rank), widths, strides, paddings, strict=True):
         size = (extent + 2 * padding - width + (stride - 1) * ceil_mode) // stride + 1
         size -= (size - 1) * stride >= extent + padding  # A window may not start in the right padding.
         starts.append(torch.arange(size, device=x.device) * stride - padding)
@@ -154,7 +165,7 @@ def _antialiased(
         return NotImplemented
     for size, factor in zip(sizes, [*factors, None, None], strict=False):
         x = x.transpose(-1, -2)
-        extent = x.shape[-1]
+        extent, size = int(x.shape[-1]), int(size)
         scale = 1 / factor if factor and size != extent else extent / size
         centres = (torch.arange(size, device=x.device) + 0.5) * scale
         weights = kernel((torch.arange(extent, device=x.device)[:, None] + 0.5 - centres).abs() / max(scale, 1))
@@ -182,23 +193,30 @@ def _complex_product(a: Any, b: Any) -> Any:
     )
 
 
+@_rewrites(aten.sort.default, aten.sort.stable)
+def _sort(x: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> Any:
+    """Only fixes the size of the sorted axis, without which Inductor would call a library."""
+    _sorts(x, dim)
+    return NotImplemented
+
+
 @_rewrites(aten.topk.default)
 def _top(x: Tensor, k: int, dim: int = -1, largest: bool = True, ordered: bool = True) -> Any:
-    if x.dim() == 0 or x.shape[dim] > _LONGEST_SORT:
+    if not _sorts(x, dim):
         return NotImplemented
     return tuple(part.narrow(dim, 0, k) for part in x.sort(dim=dim, descending=largest, stable=True))
 
 
 @_rewrites(aten.kthvalue.default)
 def _kth(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
-    if x.dim() == 0 or x.shape[dim] > _LONGEST_SORT:
+    if not _sorts(x, dim):
         return NotImplemented
     return tuple(p.narrow(dim, k - 1, 1) if keepdim else p.select(dim, k - 1) for p in x.sort(dim=dim, stable=True))
 
 
 @_rewrites(aten.median.dim)
 def _median(x: Tensor, dim: int, keepdim: bool = False) -> Any:
-    if x.dim() == 0 or x.shape[dim] > _LONGEST_SORT:
+    if not _sorts(x, dim):
         return NotImplemented
     values, indices = x.sort(dim=dim, stable=True)
     has_nan = values.select(dim, -1).isnan()  # NaN sorts last, and is the median of whatever holds it.

@@ -67,5 +67,8 @@ def state_target() -> None:
         (scheduler, "has_triton", True),
         (torch.utils._triton, "triton_hash_with_backend", ""),
         (ir.Scan, "num_splits", (ReductionHint.DEFAULT, 1)),  # The programs of a split scan wait for each other.
+        # Fake convolutions ask which library would run, and its rules would become conditions on symbolic sizes.
+        (torch._C, "_select_conv_backend", None),
+        (torch._C, "_conv_determine_backend_memory_format", torch.contiguous_format),
     ):
         setattr(module, name, lambda *args, answer=answer, **kwargs: answer)

@@ -18,6 +18,8 @@ from torch._inductor.utils import Placeholder, sympy_product
 from torch._inductor.virtualized import V
 
 _FIRST_BLOCKS = {"BLOCK_M": 32, "BLOCK_N": 32, "BLOCK_K": 32}
+_SMALLEST_BLOCK = 16
+_MOST_PROGRAMS_YZ = 65535
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,9 @@ def _template(operands: Sequence[Any], sizes: Sequence[Any], product: _Product, 
     layout = ir.FixedLayout(inputs[0].get_device_or_error(), inputs[0].get_dtype(), list(sizes))
     buffers = [*inputs, ir.Buffer(name="output", layout=layout)]
     wide = not TritonScheduling.can_use_32bit_indexing(sympy_product(sizes), buffers)
+    for extent, block in product.axes[1:]:
+        if sympy.sympify(extent).free_symbols:  # src/compile checks the extents that are known.
+            V.graph.sizevars.check_leq(extent, _MOST_PROGRAMS_YZ * (_SMALLEST_BLOCK if block else 1))
     hints = V.graph.sizevars.size_hints([product.m, product.n, product.k])
     axes = [(pexpr(sympy.sympify(extent)), block) for extent, block in product.axes]
 

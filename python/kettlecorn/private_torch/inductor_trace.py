@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch._dispatch.python import enable_python_dispatcher
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -17,6 +19,7 @@ aten = torch.ops.aten
 
 # These change what a tensor's views point at, which a graph of values cannot express.
 _RESIZES = (aten.resize_, aten.resize_as_, aten.set_)
+_SYMBOLIC = (FakeTensor, torch.SymInt, torch.SymFloat, torch.SymBool)
 _UNMARKED_VIEWS = (aten._unsafe_view, aten.unsafe_split, aten.unsafe_split_with_sizes)
 
 
@@ -65,7 +68,10 @@ def _storage(tensor: torch.Tensor) -> StorageWeakRef:
 
 def _identity(tensor: torch.Tensor) -> tuple[Any, ...]:
     """What a tensor views. Unlike `id`, it survives `.data`, `Variable(x)` and `nn.Parameter(x)`."""
-    return _storage(tensor), tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype, tensor.is_conj()
+    layout = (tensor.storage_offset(), *tensor.shape, *tensor.stride())
+    # A symbolic size goes by the formula that it was made with, which stays as it is when a symbol is fixed.
+    formulas = tuple(n.node._expr if isinstance(n, torch.SymInt) else n for n in layout)
+    return _storage(tensor), formulas, tensor.dtype, tensor.is_conj()
 
 
 def _tensors(tree: Any) -> list[torch.Tensor]:
@@ -95,10 +101,15 @@ def _reads_values(op: Any, args: Sequence[Any]) -> bool:
 
 
 class Recorder(TorchDispatchMode):
-    """Builds the graph, and follows which storages hold values that may differ in another call."""
+    """Builds the graph, and follows which storages hold values that may differ in another call.
 
-    def __init__(self, sources: Sequence[Source]) -> None:
+    With `fakes`, some sources are that mode's tensors and have symbolic sizes. Whatever depends on them is fake too,
+    and the rest is still computed. The graph then holds symbolic numbers as plain arguments.
+    """
+
+    def __init__(self, sources: Sequence[Source], fakes: FakeTensorMode | None = None) -> None:
         super().__init__()
+        self._fakes = fakes
         self._graph = fx.Graph()
         self._sources = sources
         self._placeholders = [self._graph.placeholder(f"source{i}") for i in range(len(sources))]
@@ -124,6 +135,8 @@ class Recorder(TorchDispatchMode):
     def _node(self, tensor: torch.Tensor) -> fx.Node:
         key = _identity(tensor)
         if key not in self._nodes:
+            if isinstance(tensor, FakeTensor):
+                raise UnsupportedOperator("a tensor of variable size was made outside PyTorch's dispatcher")
             self.note_read("a view made outside PyTorch's dispatcher", [tensor])
             self._nodes[key] = self._constant(tensor)
         return self._nodes[key]
@@ -149,8 +162,22 @@ class Recorder(TorchDispatchMode):
             for i, item in enumerate(result):
                 self._bind(item, self._graph.call_function(operator.getitem, (node, i)))
 
+    def _run(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if self._fakes is None or not any(isinstance(leaf, _SYMBOLIC) for leaf in tree_leaves((args, kwargs))):
+            return op(*args, **kwargs)
+        if op is aten.convolution.default and args[6]:  # The fake transposed convolution omits this check.
+            torch._check(args[0].shape[1] == args[1].shape[0])
+        with self._fakes:
+            result = op(*args, **kwargs)
+        # A real tensor does not get what is written to it from here on, itself or through a fake view.
+        aliased = _tensors((args, kwargs)) if op.is_view or op._schema.is_mutable else []
+        self._varying.update(map(_storage, [*aliased, *_tensors(result)]))
+        return result
+
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None) -> Any:
         kwargs = kwargs or {}
+        if op is torch.ops.prim.device.default and isinstance(args[0], FakeTensor):
+            return args[0].fake_device
         inputs = _tensors((args, kwargs))
         if op is aten.index.Tensor and not self._varies([i for i in args[1] if _is_mask(i)]):
             args = (args[0], [p for i in args[1] for p in (i.nonzero().unbind(1) if _is_mask(i) else [i])])
@@ -163,7 +190,7 @@ class Recorder(TorchDispatchMode):
             raise UnsupportedOperator(f"{op.overloadpacket} is not supported")
 
         node_args, node_kwargs = tree_map_only(torch.Tensor, self._node, (tuple(args), kwargs))
-        result = op(*args, **kwargs)
+        result = self._run(op, args, kwargs)
         if not _tensors(result) and not op._schema.is_mutable:
             return result
         if torch.Tag.inplace_view in op.tags:
@@ -199,7 +226,7 @@ class Recorder(TorchDispatchMode):
         def replay(*tensors: torch.Tensor) -> Any:
             return interpreter.run(*(t.clone() if i in mutated else t for i, t in enumerate(tensors)))
 
-        with Recorder(self._sources) as again:
+        with Recorder(self._sources, self._fakes) as again:
             results = torch.func.functionalize(replay)(*(s.tensor for s in self._sources), *self._constants.values())
         if again._mutates:
             raise UnsupportedOperator("an in-place operator has no functional form")
@@ -274,11 +301,14 @@ def _plain_operators() -> Iterator[None]:
         torch.backends.mkldnn.enabled = before[1]
 
 
-def record(call: Callable[[], Sequence[torch.Tensor]], sources: Sequence[Source]) -> Trace:
+def record(
+    call: Callable[[], Sequence[torch.Tensor]], sources: Sequence[Source], fakes: FakeTensorMode | None = None
+) -> Trace:
     """Runs `call`, which returns the tensors that matter."""
-    recorder = Recorder(sources)
+    recorder = Recorder(sources, fakes)
     watcher = _Watcher(recorder)
-    with _plain_operators():
+    # Many of the composite operators that are written in C++ would fix a symbolic size.
+    with _plain_operators(), enable_python_dispatcher() if fakes else contextlib.nullcontext():
         with watcher, recorder:
             outputs = call()
         return replace(recorder.finish(outputs), cpu_draws=watcher.cpu_draws)

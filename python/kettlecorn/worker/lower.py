@@ -15,14 +15,33 @@ import torch
 from torch import nn
 
 from kettlecorn.private_torch import inductor_codegen
+from kettlecorn.private_torch.inductor_sizes import Sizes, shape_at, shape_text
 from kettlecorn.private_torch.inductor_trace import Source, Trace, record
-from kettlecorn.worker.lower_values import Json, describe, element_literals, literal, tensor_paths, with_own_tensors
+from kettlecorn.worker.lower_values import (
+    Json,
+    describe,
+    element_literals,
+    literal,
+    map_tensors,
+    tensor_paths,
+    with_own_tensors,
+)
 from kettlecorn.worker.tasks import load_task
 
 _SEED = 0
 
-# What `trace` leaves for `generate`: the trace, and the tensors that its graph takes.
-_traced: list[tuple[Trace, list[torch.Tensor]]] = []
+
+@dataclass
+class _Traced:
+    """What `trace` leaves for `generate`."""
+
+    trace: Trace
+    arguments: list[torch.Tensor]  # what the graph takes
+    inputs: list[torch.Tensor]
+    sizes: Sizes | None
+
+
+_traced: list[_Traced] = []
 
 
 @dataclass
@@ -75,8 +94,11 @@ def _is_rearranged(tensor: torch.Tensor) -> bool:
     return not tensor.is_contiguous() or tensor.nbytes != tensor.untyped_storage().nbytes()
 
 
-def trace(source: str, entry_point: str, largest_constant: int) -> Json:
-    """Builds the task's model and records one call of it. Constants of up to `largest_constant` elements are sent."""
+def trace(source: str, entry_point: str, largest_constant: int, trials: list[list[list[int]]] | None = None) -> Json:
+    """Builds the task's model and records one call of it. Constants of up to `largest_constant` elements are sent.
+
+    `trials` has a list for each axis of each input. The axis is traced as a symbol if that holds other sizes to try.
+    """
     task = load_task(source, entry_point)
     with _watch_construction(task.module, task.entry_point) as construction:
         model = task.build(_SEED)
@@ -90,6 +112,14 @@ def trace(source: str, entry_point: str, largest_constant: int) -> Json:
         for name, parameter in signature.parameters.items()
     ]
 
+    facts = [_tensor_facts(tensor) for tensor in inputs]
+    sizes = Sizes() if trials else None
+    if sizes and trials:
+        fakes = {id(x): sizes.stand_in(x, axes) for x, axes in zip(inputs, trials, strict=True)}
+        inputs, args = list(fakes.values()), map_tensors(lambda x: fakes.pop(id(x)), args)
+        if fakes:  # The model would see this one's real sizes, and no condition would record that.
+            raise TypeError("a tensor in a default value or in an object cannot have variable sizes")
+
     def saved_state() -> dict[str, int]:
         return {name: id(tensor) for name, tensor in model.state_dict(keep_vars=True).items()}
 
@@ -99,7 +129,7 @@ def trace(source: str, entry_point: str, largest_constant: int) -> Json:
     saved_ids = set(saved.values())
     sources = [Source(tensor) for tensor in inputs]
     sources += [Source(t, fixed=id(t) not in saved_ids and not t.is_floating_point()) for _, t in state]
-    facts = [_tensor_facts(source.tensor) for source in sources]
+    facts += [_tensor_facts(tensor) for _, tensor in state]
     examples = [torch.empty_like(source.tensor, device="meta") for source in sources]
     output: Json = {}
 
@@ -108,8 +138,11 @@ def trace(source: str, entry_point: str, largest_constant: int) -> Json:
         output.update(describe(model(*args), tensors, task.module))
         return tensors
 
-    traced = record(call, sources)
-    _traced[:] = [(traced, [*(examples[i] for i in traced.used), *traced.constants])]
+    traced = record(call, sources, sizes.mode if sizes else None)
+    if sizes:
+        sizes.settle()
+    arguments = [*(examples[i] for i in traced.used), *traced.constants]
+    _traced[:] = [_Traced(traced, arguments, examples[: len(inputs)], sizes)]
     return {
         "entry_point": task.entry_point,
         "constructor_functions": sorted(construction.functions),
@@ -126,7 +159,9 @@ def trace(source: str, entry_point: str, largest_constant: int) -> Json:
         "mutated": traced.mutated,
         "output": output,
         "output_count": len(traced.outputs),
-        "rearranges": any(map(_is_rearranged, traced.outputs)),
+        "rearranges": not sizes and any(map(_is_rearranged, traced.outputs)),
+        "operator_count": len(traced.operators()),
+        "symbols": [symbol.name for symbol in sizes.free()] if sizes else [],
         "ops": traced.operator_names(),
         "random_ops": traced.random_operator_names(),
         "cpu_draws": traced.cpu_draws,
@@ -138,8 +173,21 @@ def trace(source: str, entry_point: str, largest_constant: int) -> Json:
 
 def generate(copy_outputs: bool) -> str:
     """Inductor's module for the last trace."""
-    traced, arguments = _traced[0]
-    return inductor_codegen.generate(traced.graph, arguments, copy_outputs)
+    traced = _traced[0]
+    return inductor_codegen.generate(traced.trace.graph, traced.arguments, copy_outputs, traced.sizes)
+
+
+def variable_sizes() -> Json:
+    """The input shapes for which the last module is right, and a second one in which every free symbol differs."""
+    sizes, inputs = _traced[0].sizes, _traced[0].inputs
+    assert sizes, "the last trace had no symbols"
+    second = sizes.settle()
+    return {
+        "definitions": sizes.definitions(),
+        "conditions": sizes.conditions(),
+        "shapes": [shape_text(tensor) for tensor in inputs],
+        "second_shapes": [shape_at(tensor, second) for tensor in inputs],
+    }
 
 
 def helper_source() -> str:
@@ -154,3 +202,7 @@ def warm_up() -> None:
     tensors = [x, *model.parameters(), *model.buffers()]
     traced = record(lambda: [model(x).relu_().transpose(0, 1).flatten()], [Source(tensor) for tensor in tensors])
     inductor_codegen.generate(traced.graph, [tensors[i] for i in traced.used])
+    sizes = Sizes()
+    x = sizes.stand_in(x, [[3], [], []])
+    traced = record(lambda: [model[0](x).softmax(1)], [Source(tensor) for tensor in [x, *tensors[1:3]]], sizes.mode)
+    inductor_codegen.generate(traced.graph, [x, *tensors[1:3]], sizes=sizes)

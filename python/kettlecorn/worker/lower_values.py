@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -83,17 +83,22 @@ def describe(value: Any, tensors: list[torch.Tensor], task: ModuleType) -> Json:
     return {"kind": "device" if kind is torch.device else "object", "text": kind.__name__}
 
 
+def map_tensors(change: Callable[[torch.Tensor], torch.Tensor], value: Any) -> Any:
+    """A copy of nested tuples, lists and dicts, with `change` applied to their tensors."""
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return type(value)(*(map_tensors(change, item) for item in value))
+    if type(value) in (tuple, list):
+        return type(value)(map_tensors(change, item) for item in value)
+    if type(value) in (dict, OrderedDict):
+        return type(value)((key, map_tensors(change, item)) for key, item in value.items())
+    return value
+
+
 def with_own_tensors(value: Any) -> Any:
     """A copy in which no two tensors share memory, so that a trace cannot mistake one argument for another."""
-    if isinstance(value, torch.Tensor):
-        return value.detach().clone()
-    if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return type(value)(*map(with_own_tensors, value))
-    if type(value) in (tuple, list):
-        return type(value)(map(with_own_tensors, value))
-    if type(value) in (dict, OrderedDict):
-        return type(value)((key, with_own_tensors(item)) for key, item in value.items())
-    return value
+    return map_tensors(lambda tensor: tensor.detach().clone(), value)
 
 
 def _member_step(owner: nn.Module, name: str, member: Any) -> dict[str, str]:
