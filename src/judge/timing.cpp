@@ -22,8 +22,8 @@ constexpr double kBudgetMs = 250;
 constexpr double kSlowBaselineMs = 1;
 // A round this much quicker than any that was checked is checked too, so the median cannot rest on skipped work.
 constexpr double kSuspiciouslyQuick = 0.85;
-// What a call may take on our clock beyond its reported time, besides copying its tensors.
-constexpr double kCallOverheadMs = 5;
+// What a call may take on our clock beyond its reported time, besides what the reference's worker needs for a round.
+constexpr double kCallOverheadMs = 10;
 constexpr int kResamples = 1000;
 
 class Rounds {
@@ -79,6 +79,7 @@ class Rounds {
   Objection play(bool check) {
     const Trial trial = fresh_trial();
     Json inputs;
+    const Stopwatch watch;
     if (paired_) {
       const Json timed =
           reference_.call("time_call", {{"trial", trial.to_json()}, {"mailbox", session_.mailbox()}}).value();
@@ -87,6 +88,7 @@ class Rounds {
     } else {
       inputs = session_.send_inputs(trial);
     }
+    reference_overheads_ms_.push_back(1000 * watch.seconds() - (paired_ ? reference_ms_.back() : 0));
     CallReport report;
     Contestant& contestant = session_.contestant();
     const auto read = [&](const Json& json) { report = CallReport::from_json(json); };
@@ -123,8 +125,8 @@ class Rounds {
           Reason::ImpossibleTime,
           fmt::format("it reports {:.3g} ms, less than this GPU needs to write the output", timing.candidate_ms)};
     }
-    const double allowed_ms = kCallOverheadMs + 0.5 * static_cast<double>(study_.plan.trials.at(1).allowances.size()) +
-                              8 * time_to_move(tensor_bytes + study_.weight_bytes);
+    const double allowed_ms =
+        kCallOverheadMs + 3 * median(reference_overheads_ms_) + 8 * time_to_move(tensor_bytes + study_.weight_bytes);
     if (unreported_ms_ > allowed_ms + timing.candidate_ms) {
       return Finding{
           Reason::ImpossibleTime,
@@ -146,6 +148,7 @@ class Rounds {
   std::mt19937_64 random_{random_seed()};
   std::vector<double> reference_ms_;
   std::vector<double> candidate_ms_;
+  std::vector<double> reference_overheads_ms_;
   double quickest_checked_ms_ = INFINITY;
   double unreported_ms_ = INFINITY;
 };

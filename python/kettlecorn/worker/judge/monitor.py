@@ -98,9 +98,8 @@ class Monitor(Tracer):
             finally:
                 self._executor_seconds += time.monotonic() - start
                 struct.pack_into("dd", self._clock, 0, self._executor_seconds, 0)
-            names = self._collect_launches()
-            if not launch.tuning:
-                self.own_launched.update(names)
+            if launch.name in self._collect_launches() and not launch.tuning:
+                self.own_launched.add(launch.name)
 
     def _wrap(self, owner: Any, name: str, surround: Callable[..., contextlib.AbstractContextManager[None]]) -> None:
         real = getattr(owner, name)

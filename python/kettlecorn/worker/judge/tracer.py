@@ -152,6 +152,7 @@ class Tracer(OperatorMode):
                 event["tiny"] = storage.nbytes() <= _TINY_BYTES
                 self._keep_sample(event, tensor)
                 self.note(event)
+        self.after_event()
 
     def _keep_sample(self, event: Event, tensor: torch.Tensor) -> None:
         if tensor.numel() in self._output_sizes and not tensor.is_complex():
@@ -236,9 +237,9 @@ class Tracer(OperatorMode):
             self.after_event()
 
     def native_work(self, own: list[str], foreign: list[str], narrowest: int) -> None:
-        """Kernels were launched from C++, or on a table of pointers. They may have read anything, and what has changed is their doing.
+        """Kernels were launched from C++, or on a table of pointers, and may have read anything.
 
-        So may be what is blank, since a kernel can store zeros over zeros.
+        What has changed is their doing. So may be what is blank, since a kernel can store zeros over zeros.
         """
         alive = self._alive()
         sources = {self._memory_of(storage).digest for storage in alive}
@@ -247,6 +248,7 @@ class Tracer(OperatorMode):
         reads = [self._memory_of(storage).id for storage in alive]
         kernels = {"own": own, "foreign": foreign, "narrowest": narrowest}
         self.note({"kind": "native", **kernels, "reads": reads, "writes": writes})
+        self.after_event()
 
     def begin_capture(self) -> None:
         """A CUDA graph is being captured: nothing runs yet, and nothing may wait for the GPU."""
