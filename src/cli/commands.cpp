@@ -13,6 +13,7 @@ namespace kettlecorn {
 namespace {
 
 constexpr std::array kCommands = {
+    Command{"discover", "Search GitHub for repositories, and write a list of them for build", declare_discover},
     Command{"build", "Mine repositories for modules, compile and verify them, and write a dataset", declare_build},
     Command{"judge", "Give a verdict on each candidate for a task", declare_judge},
     Command{"eval", "Judge a model's answers to a set of tasks, and score them", declare_eval},

@@ -110,7 +110,9 @@ Provenance download_commit(const Source& source, const fs::path& file) {
   write_file(bare.path() / "info/attributes", "* -export-ignore -export-subst -filter -text -ident\n");
   checked(git({"archive", "--format=tar", "--output", fs::absolute(file).string(), sha}), url);
   Provenance provenance = describe_remote(url, sha);
-  if (!source.github_name.empty()) provenance.repo_name = source.github_name;
+  if (source.github_name.empty()) return provenance;
+  provenance.repo_name = source.github_name;
+  if (url.starts_with("http")) provenance.repo_link = fmt::format("{}/tree/{}", without_credentials(url), sha);
   return provenance;
 }
 
