@@ -142,8 +142,8 @@ class Sizes:
         return self._resolved(lower + upper)
 
     def _guards(self) -> list[Any]:
-        deferred = [check for checks in self.environment.deferred_runtime_asserts.values() for check in checks]
-        guards = self._resolved(guard.expr for guard in [*self.environment.guards, *deferred])
+        deferred = [check.expr for checks in self.environment.deferred_runtime_asserts.values() for check in checks]
+        guards = self._resolved([*(guard.expr for guard in self.environment.guards), *deferred])
         return self._bounds(self._sizes) + guards
 
     def settle(self) -> Values:
