@@ -298,6 +298,9 @@ CallCode write_call(const std::string& inductor_module, const Trace& trace, cons
     writer.rename(originals.at(trace.used.size() + i)->text(), local);
   }
   for (const Node* statement : statements) writer.write(*statement);
+  if (!trace.symbols.empty() && !trace.sizes.appear_in(writer.text())) {
+    throw CannotEmit("only the sizes of inputs that the model ignores can vary");
+  }
 
   CallCode code{helpers.imports(), helpers.definitions()};
   code.imports.insert({"import torch", "import triton", "import triton.language as tl"});

@@ -40,6 +40,12 @@ std::vector<std::string> VariableSizes::free_symbols() const {
   return symbols;
 }
 
+bool VariableSizes::appear_in(std::string_view code) const {
+  return std::ranges::any_of(free_symbols(), [&](const std::string& symbol) {
+    return substitute(code, {{symbol, ""}}) != code;
+  });
+}
+
 VariableSizes read_variable_sizes(const Json& reply) {
   VariableSizes sizes;
   reply.at("definitions").get_to(sizes.definitions);

@@ -31,6 +31,7 @@ struct VariableSizes {
   std::vector<Shape> second_shapes;                // allowed ones, in which every free symbol has another value
 
   std::vector<std::string> free_symbols() const;
+  bool appear_in(std::string_view code) const;  // whether it names a free symbol
 };
 
 VariableSizes read_variable_sizes(const Json& reply);

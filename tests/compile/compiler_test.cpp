@@ -66,10 +66,13 @@ TEST(Compiler, VariesEverySizeThatItLeavesFree) {
       {"x.sort(1).values", AnySize, AnySize, "[(6, 7)]"},
       {"x + 1, x.shape[1]", AnySize, AnyBatch, "[(6, 7)]"},
       {"x.view(35) + 1", AnySize, Fixed, ""},
+      {"self.layer.weight + 1", AnySize, Fixed, ""},
+      {"self.layer.weight + x.shape[0]", AnySize, AnySize, "[(6, 4)]"},
       {"x + 1, x.shape", AnySize, Fixed, ""},
   };
   for (const auto& [expression, most, reached, second_shapes] : cases) {
-    const auto pair = std::get<Compiled>(shared_compiler().compile(task_that_returns(expression), 120, most));
+    const Task task = task_that_returns(expression, "nn.Linear(2, 2)");
+    const auto pair = std::get<Compiled>(shared_compiler().compile(task, 120, most));
     EXPECT_EQ(pair.generality, reached) << expression;
     EXPECT_EQ(pair.second_task.empty(), reached == Fixed) << expression;
     EXPECT_THAT(pair.second_task, HasSubstr(second_shapes)) << expression;
