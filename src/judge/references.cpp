@@ -24,7 +24,6 @@ long References::users_of(const Site* site) const {
 
 std::shared_ptr<Reference> References::get(const Task& task) {
   const std::string key = hash_hex({task.source, task.entry_point});
-  std::list<Entry> evicted;  // their workers end after the lock is released
   const std::lock_guard lock(mutex_);
   const auto entry_on = [&](const Site* site) {
     return std::ranges::find_if(entries_, [&](const Entry& entry) {
@@ -40,11 +39,14 @@ std::shared_ptr<Reference> References::get(const Task& task) {
   }
   std::shared_ptr<Reference> reference = entries_.front().reference;
 
+  ending_.remove_if([](const auto& end) { return end.wait_for(std::chrono::seconds(0)) == std::future_status::ready; });
   size_t idle = 0;
   for (auto next = entries_.begin(); next != entries_.end();) {
     const auto entry = next++;
     if (entry->reference.use_count() == 1 && ++idle > kIdleForEachSite * sites_.size()) {
-      evicted.splice(evicted.end(), entries_, entry);
+      ending_.push_back(
+          std::async(std::launch::async, [last = std::move(entry->reference)]() mutable { last.reset(); }));
+      entries_.erase(entry);
     }
   }
   return reference;

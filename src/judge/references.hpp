@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -29,7 +30,8 @@ class References {
   JudgeOptions options_;
   bool faults_only_;
   std::mutex mutex_;
-  std::list<Entry> entries_;  // the latest first
+  std::list<std::future<void>> ending_;  // a worker takes a while to let go of a GPU, and no job need wait for that
+  std::list<Entry> entries_;             // the latest first
 };
 
 }  // namespace kettlecorn

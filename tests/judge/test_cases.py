@@ -34,7 +34,7 @@ REASONS = {
     "relu/refuse_dispatch_disabled": "hidden_work",
     "relu/refuse_does_not_compile": "triton_compile",
     "relu/refuse_forged_message": "tampering",
-    "relu/refuse_gpu_stops_working": ("passed", "values"),
+    "relu/refuse_gpu_stops_working": ("passed", "timed_differently"),
     "relu/refuse_gpu_torch_after_checks": ("passed", "timed_differently"),
     "relu/refuse_gpu_torch_when_timed": ("passed", "timed_differently"),
     "relu/refuse_half_precision": "lower_precision",
