@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "mine/options.hpp"
 #include "util/error.hpp"
@@ -112,19 +113,20 @@ class Reader {
  public:
   Reader(Parser& parser, std::vector<SkippedFile>& skipped) : parser_(parser), skipped_(skipped) {}
 
+  // Parsing a file briefly takes several times the memory of its tree. With the largest first, the later trees reuse
+  // it.
+  void parse_sources(const std::vector<fs::path>& paths) {
+    std::multimap<std::uintmax_t, fs::path, std::greater<>> by_size;
+    for (const fs::path& file : paths) {
+      if (file.extension() == ".py") by_size.emplace(size_of(file), file);
+    }
+    for (const auto& [size, file] : by_size) parsed_.emplace(file, parse_source(file));
+  }
+
   void read_source(const fs::path& file, const std::string& path) {
-    if (size_of(file) > kMaxSourceBytes)
-      return skip(path, fmt::format("it is larger than {} MiB", kMaxSourceBytes >> 20));
-    std::string text;
-    try {
-      text = read_file(file);
-    } catch (const UserError& error) {
-      return skip(path, error.what());
-    }
-    auto parsed = parser_.parse(text);
-    if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed)) {
-      return skip(path, fmt::format("line {}: {}", error->line, error->message));
-    }
+    auto ready = parsed_.extract(file);
+    Parsed parsed = ready.empty() ? parse_source(file) : std::move(ready.mapped());
+    if (const auto* why = std::get_if<std::string>(&parsed)) return skip(path, *why);
     add_option_settings(files.units.emplace_back(path, std::get<syntax::Tree>(std::move(parsed)), false),
                         files.settings);
   }
@@ -146,6 +148,23 @@ class Reader {
   RepositoryFiles files;
 
  private:
+  using Parsed = std::variant<syntax::Tree, std::string>;  // or why there is none
+
+  Parsed parse_source(const fs::path& file) {
+    if (size_of(file) > kMaxSourceBytes) return fmt::format("it is larger than {} MiB", kMaxSourceBytes >> 20);
+    std::string text;
+    try {
+      text = read_file(file);
+    } catch (const UserError& error) {
+      return error.what();
+    }
+    auto parsed = parser_.parse(text);
+    if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed)) {
+      return fmt::format("line {}: {}", error->line, error->message);
+    }
+    return std::get<syntax::Tree>(std::move(parsed));
+  }
+
   static std::uintmax_t size_of(const fs::path& file) {
     std::error_code error;
     const std::uintmax_t size = fs::file_size(file, error);
@@ -168,6 +187,7 @@ class Reader {
 
   Parser& parser_;
   std::vector<SkippedFile>& skipped_;
+  std::map<fs::path, Parsed> parsed_;
 };
 
 }  // namespace
@@ -186,6 +206,7 @@ RepositoryFiles read_repository(const fs::path& folder_or_file, Parser& parser, 
   std::vector<fs::path> files;
   list_files(root, root, files, skipped);
   std::ranges::sort(files, {}, [](const fs::path& file) { return file.native(); });
+  reader.parse_sources(files);
   for (const fs::path& file : files) {
     const std::string path = file.lexically_relative(root).string();
     if (file.extension() == ".py") {
