@@ -179,6 +179,9 @@ class Analysis {
     if (value_at < operands.size() && !(by_descriptor && role == Role::load)) value = operands[value_at];
     if (role != Role::store && (role == Role::load || !value.sources.empty())) value.narrow(float_bits(op));
     for (const Facts& operand : operands) value.depend_on(operand);
+    // A mask that depends on loaded values selects among them, as `where` does.
+    const size_t mask_at = role == Role::load ? 1 : 2;
+    if (!by_descriptor && mask_at < operands.size()) value.computes |= !operands[mask_at].sources.empty();
     if (role == Role::atomic) value.computes |= !value.sources.empty();
     if (role != Role::load) record(targets, value, control);
     value.sources.insert(targets.begin(), targets.end());

@@ -161,8 +161,8 @@ CASES = {
         "large",
     ),
     "masked store": (
-        task("return x.relu()"),
-        candidate("v", "return launch(x)")
+        task("return x.cos().relu()"),
+        candidate("v", "return launch(x.cos())")
         .replace("v, mask=i < n)", "v, mask=(i < n) & (v > 0))")
         .replace("empty_like", "zeros_like"),
         "passed",
@@ -193,7 +193,7 @@ CASES = {
         "",
     ),
 }
-NOT_PURE = {"stateful", "random", "smuggled number", "mixed"}
+NOT_PURE = {"stateful", "random", "smuggled number", "mixed", "masked store"}
 
 
 @pytest.fixture(scope="module")
