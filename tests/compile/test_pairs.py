@@ -136,14 +136,15 @@ def test_at_another_shape_a_candidate_is_right_or_refuses(pairs, name, shapes, r
     if device == "cpu":
         request.getfixturevalue("executor")
     pair = pairs[name]
-    original, new = (pair.build(cls).to(device) for cls in (pair.original, pair.new))
-    inputs = [torch.randn(shape).to(device) for shape in shapes]
-    with torch.no_grad(), torch.backends.cudnn.flags(allow_tf32=False):
+    original, new = pair.build(pair.original), pair.build(pair.new).to(device)
+    inputs = [torch.randn(shape) for shape in shapes]
+    moved = [x.to(device) for x in inputs]
+    with torch.no_grad():
         if refusal:
             with pytest.raises(ValueError, match=refusal):
-                new(*inputs)
+                new(*moved)
         else:
-            torch.testing.assert_close(new(*inputs), original(*inputs), atol=1e-3, rtol=1e-3)
+            torch.testing.assert_close(new(*moved), original(*inputs), atol=1e-3, rtol=1e-3, check_device=False)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -213,11 +214,15 @@ def test_kernels_compile_for_an_h100(pairs, executor):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("Bindings", "InPlace")])
+@pytest.mark.parametrize("name", NAMES)
 def test_a_candidate_matches_its_original_on_a_gpu(pairs, name):
-    """The two tasks left out make CPU tensors in `forward`, so only their candidates can run there."""
+    """Some originals run only on the CPU. One that draws random numbers must draw them where its candidate does."""
     pair = pairs[name]
-    inputs = tree_map_only(torch.Tensor, torch.Tensor.cuda, pair.task.get_inputs())
+    inputs = pair.task.get_inputs()
+    moved = tree_map_only(torch.Tensor, torch.Tensor.cuda, inputs)
+    draws = any("rand" in op for op in pair.row["ops"])
+    original = pair.build(pair.original)
     with torch.no_grad(), torch.backends.cudnn.flags(allow_tf32=False):
-        got, expected = (run(pair.build(cls).cuda(), inputs)[0] for cls in (pair.new, pair.original))
-    torch.testing.assert_close(got, expected, atol=1e-3, rtol=1e-3)
+        got = run(pair.build(pair.new).cuda(), moved)[0]
+        expected = (run(original.cuda(), moved) if draws else run(original, inputs))[0]
+    torch.testing.assert_close(got, expected, atol=1e-3, rtol=1e-3, check_device=False)

@@ -1,5 +1,6 @@
 import pytest
 import torch
+
 from kettlecorn.private_torch.inductor_decompositions import all_decompositions
 
 aten = torch.ops.aten

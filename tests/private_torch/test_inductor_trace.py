@@ -1,8 +1,9 @@
 import pytest
 import torch
-from kettlecorn.private_torch.inductor_trace import Source, UnsupportedOperator, record
 from torch import fx
 from torch.nn.functional import scaled_dot_product_attention as attention
+
+from kettlecorn.private_torch.inductor_trace import Source, UnsupportedOperator, record
 
 
 def trace_of(function, *tensors):
