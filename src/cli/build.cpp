@@ -17,6 +17,10 @@ std::function<int()> declare_build(Arguments& arguments) {
       .placeholder("SOURCE");
   arguments.add("--synthetic-data-dir", options->synthetic_folder, "A folder of ready-made tasks, one .py each")
       .placeholder("DIR");
+  arguments
+      .add("--exclude-tasks", options->benchmark,
+           "Drop whatever matches a task of a benchmark: a KernelBench checkout, a folder of tasks or a Parquet file")
+      .placeholder("SET");
   arguments.add("--limit", options->limit, "Take only the first N classes; 0 takes all")
       .range(0, 1e15)
       .placeholder("N");

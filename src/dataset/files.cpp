@@ -8,11 +8,6 @@
 namespace kettlecorn {
 namespace {
 
-constexpr const char* kAll = "dataset.parquet";
-constexpr const char* kScraped = "scrape_dataset.parquet";
-constexpr const char* kSynthetic = "synthetic_dataset.parquet";
-constexpr const char* kPermissive = "dataset_permissive.parquet";
-
 // KernelBook's, then ours.
 std::vector<Column> columns() {
   return {{"uuid", "int64"},
@@ -39,18 +34,18 @@ std::vector<Column> columns() {
           {"triton_version", "string"}};
 }
 
+Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
+
+}  // namespace
+
 Json stored_result(Store& store, const std::string& key) {
   const auto value = store.get(key);
   if (!value) throw InternalError("the store has lost the result " + key);
   return Json::parse(*value);
 }
 
-Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
-
-}  // namespace
-
 void write_datasets(Store& store, Ledger& ledger, const WorkerSettings& settings, const Versions& versions) {
-  const std::vector<std::string> files = {kScraped, kSynthetic, kPermissive, kAll};
+  const std::vector<std::string> files = {kScrapedFile, kSyntheticFile, kPermissiveFile, kAllRowsFile};
   const TempDir drafts(store.scratch());
   ParquetWriter writer(
       settings, drafts.path(), files, columns(),
@@ -77,8 +72,8 @@ void write_datasets(Store& store, Ledger& ledger, const WorkerSettings& settings
     row.update(stored_result(store, record.task_key));
     const Json pair = stored_result(store, record.pair_key);
     for (const char* column : {"triton_code", "original_triton_code", "ops"}) row[column] = pair.at(column);
-    std::vector<std::string> targets = {kAll, source.synthetic ? kSynthetic : kScraped};
-    if (is_permissive(record.licenses)) targets.emplace_back(kPermissive);
+    std::vector<std::string> targets = {kAllRowsFile, source.synthetic ? kSyntheticFile : kScrapedFile};
+    if (is_permissive(record.licenses)) targets.emplace_back(kPermissiveFile);
     writer.add(std::move(row), targets);
   });
   writer.finish();

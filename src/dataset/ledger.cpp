@@ -57,15 +57,33 @@ void Ledger::add_skipped_file(int64_t source, const std::string& message) {
   database_->run("INSERT INTO skipped_files VALUES (?, ?)", {source, message});
 }
 
-void Ledger::drop_duplicates() {
-  database_->run(R"(
-    UPDATE classes SET reason = ?, message = 'the same task as ' || ranked.best
-    FROM (SELECT c.number, row_number() OVER same AS place,
-                 first_value(c.name || ' in ' || c.path || ' of ' || s.repo_name) OVER same AS best
-          FROM classes c JOIN sources s ON s.number = c.source WHERE c.reason IS NULL
-          WINDOW same AS (PARTITION BY c.id ORDER BY s.synthetic, s.stars DESC, c.licenses = '[]', c.number)) AS ranked
-    WHERE ranked.number = classes.number AND ranked.place > 1)",
-                 {kDropReasons.of(DropReason::Duplicate)});
+void Ledger::drop(int64_t number, const Drop& drop) {
+  database_->run("UPDATE classes SET reason = ?, message = ? WHERE number = ?",
+                 {kDropReasons.of(drop.reason), drop.message, number});
+}
+
+std::string Ledger::origin(int64_t number) {
+  std::string origin;
+  database_->run(
+      "SELECT name || ' in ' || path || ' of ' || repo_name FROM classes c JOIN sources s ON s.number = c.source "
+      "WHERE c.number = ?",
+      {number}, [&](const Row& row) { origin = row.text(0); });
+  return origin;
+}
+
+void Ledger::for_each_best_known_first(const std::function<void(const ClassRecord&)>& visit) {
+  // No query stays open during a visit: the write-ahead log could not be reused, and would grow with every drop.
+  std::vector<int64_t> numbers;
+  database_->run(
+      "SELECT c.number FROM classes c JOIN sources s ON s.number = c.source WHERE reason IS NULL "
+      "ORDER BY synthetic, stars DESC, licenses = '[]', c.number",
+      {}, [&](const Row& row) { numbers.push_back(row.integer(0)); });
+  for (const int64_t number : numbers) {
+    ClassRecord record;
+    database_->run("SELECT name, task_key FROM classes WHERE number = ?", {number},
+                   [&](const Row& row) { record = {.number = number, .name = row.text(0), .task_key = row.text(1)}; });
+    visit(record);
+  }
 }
 
 Counts Ledger::count(std::optional<int64_t> source) {

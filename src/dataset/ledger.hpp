@@ -64,9 +64,9 @@ class Ledger {
   void add(const ClassRecord& record);
   void add_skipped_file(int64_t source, const std::string& message);
 
-  // Of the classes with one task, keeps the best known: mined before synthetic, then by stars, then with a licence,
-  // then the first given.
-  void drop_duplicates();
+  void drop(int64_t number, const Drop& drop);
+  // A class's name, file and source, for people.
+  std::string origin(int64_t number);
 
   Counts count(std::optional<int64_t> source = std::nullopt);
   int64_t count_skipped_files(int64_t source);
@@ -74,6 +74,9 @@ class Ledger {
   std::map<std::string, int64_t> count_messages(DropReason reason);
 
   void for_each_source(const std::function<void(const SourceRecord&)>& visit);
+  // The classes that were not dropped: mined before synthetic, then by stars, then with a licence, then as they were
+  // given. Only `number`, `name` and `task_key` are filled in. `visit` may drop the class.
+  void for_each_best_known_first(const std::function<void(const ClassRecord&)>& visit);
   // The classes that were not dropped, by id.
   void for_each_row(const std::function<void(const ClassRecord&, const SourceRecord&)>& visit);
 

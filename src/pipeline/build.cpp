@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "dataset/card.hpp"
 #include "dataset/files.hpp"
 #include "dataset/summary.hpp"
+#include "pipeline/screen.hpp"
 #include "pipeline/stages.hpp"
 #include "util/disk.hpp"
 #include "util/error.hpp"
@@ -36,9 +38,9 @@ RunOptions for_verifying(RunOptions options) {
   return options;
 }
 
-void process_classes(const BuildOptions& options, std::deque<Source> sources, Run& run, Ledger& ledger) {
+void process_classes(const BuildOptions& options, std::deque<Source> sources, Run& run, Parser& parser, Screen& screen,
+                     Ledger& ledger) {
   const WorkerSettings& workers = options.run.workers;
-  Parser parser(workers);
   Stages stages(run, options.run, parser);
   StatusLine status("classes", "verified");
   Fetcher fetcher(run.store().folder() / ".sources", run.store().scratch(),
@@ -55,6 +57,7 @@ void process_classes(const BuildOptions& options, std::deque<Source> sources, Ru
         status.note(fmt::format("{} in {}: internal error: {}", record.name, record.path, record.drop->message));
       }
     }
+    if (!record.drop) screen.prepare(record);
     ledger.add(record);
     status.advance(!record.verified_on.empty(), reused);
   };
@@ -73,16 +76,29 @@ void process_classes(const BuildOptions& options, std::deque<Source> sources, Ru
 
 std::string build_dataset(const BuildOptions& options) {
   std::deque<Source> sources = list_sources(options);
+  std::vector<SetTask> benchmark;
+  if (!options.benchmark.empty()) benchmark = load_task_set(options.benchmark, options.run.workers);
   Run run(for_verifying(options.run));
   Ledger ledger(run.store());
-  process_classes(options, std::move(sources), run, ledger);
+  Parser parser(options.run.workers);
+  Screen screen(run, options.run, parser, benchmark);
+  process_classes(options, std::move(sources), run, parser, screen, ledger);
   if (Counts counts = ledger.count(); counts.classes > 0 && counts.dropped["internal_error"] == counts.classes) {
     throw InternalError("every class met an internal error; `kettlecorn doctor` may say why");
   }
-  ledger.drop_duplicates();
+  screen.apply(ledger);
   write_datasets(run.store(), ledger, options.run.workers, run.jobs().versions());
   Json settings = run.describe();
   settings["rules"] = kRules.of(options.run.judge.rules);
+  settings["exclude_tasks"] = nullptr;
+  if (benchmark.empty()) {
+    fmt::print(stderr, "kettlecorn: no benchmark was excluded, so rows may match one's tasks (see --exclude-tasks)\n");
+  } else {
+    settings["exclude_tasks"] = {{"set", fs::weakly_canonical(options.benchmark).filename().string()},
+                                 {"tasks", benchmark.size()},
+                                 {"traced", screen.traced()}};
+  }
+  write_card(run.store(), ledger, settings);
   write_summary(run.store(), ledger, settings);
   return describe_build(ledger);
 }

@@ -13,11 +13,12 @@ struct BuildOptions {
   RunOptions run;
   std::vector<std::string> sources;
   fs::path synthetic_folder;
-  int64_t limit = 0;  // of classes; zero for all
+  fs::path benchmark;  // a task set to keep out of the rows
+  int64_t limit = 0;   // of classes; zero for all
 };
 
-// Writes the datasets and summary.json, and returns the totals as text for people. Throws a UserError, and leaves the
-// folder's files as they were, if no source could be read.
+// Writes the datasets, their card and summary.json, and returns the totals as text for people. Throws a UserError, and
+// leaves the folder's files as they were, if no source could be read.
 std::string build_dataset(const BuildOptions& options);
 
 }  // namespace kettlecorn

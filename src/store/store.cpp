@@ -89,8 +89,8 @@ fs::path Store::write_beside_others(const fs::path& name, std::string_view conte
     target.replace_extension(".kettlecorn" + name.extension().string());
   }
   put(receipt(content), "");
-  write_file(scratch() / name, content);
-  publish(scratch() / name, target);
+  write_file(scratch() / name.filename(), content);
+  publish(scratch() / name.filename(), target);
   return folder_ / target;
 }
 

@@ -69,7 +69,7 @@ def get_init_inputs():
     return []
 """
 FILES = {
-    "first/models.py": AFFINE,
+    "first/models.py": AFFINE.replace("Affine", "Renamed").replace("self.w", "self.scale"),
     "starred/LICENSE": "MIT License\n\nto deal in the Software without restriction",
     "starred/pkg/affine.py": AFFINE,
     "starred/vendor/COPYING": "GNU General Public License, version 3",
@@ -178,7 +178,7 @@ def test_every_class_is_a_row_or_has_a_reason(built):
     assert by_source == [("first", 1, 0), ("missing", 0, 0), ("starred", 4, 2), ("tasks", 2, 1)]
     assert "kettlecorn: missing: no such file or folder\n" in built.result.stderr
     messages = dict(query(built.folder, "SELECT reason, message FROM classes"))
-    assert messages["duplicate"] == "the same task as Affine in pkg/affine.py of starred"
+    assert messages["duplicate"] == "the same graph as Affine in pkg/affine.py of starred"
     assert "no_such_method" in messages["bad_task"]
 
 
@@ -194,7 +194,7 @@ def test_the_files_have_kernelbooks_columns_and_ours(built):
         "max_error": pyarrow.float64(),
         "speedup": pyarrow.float64(),
     }
-    files = sorted((built.folder / "run/datasets").iterdir())
+    files = sorted((built.folder / "run/datasets").glob("*.parquet"))
     assert [file.stem for file in files] == ["dataset", "dataset_permissive", "scrape_dataset", "synthetic_dataset"]
     for file in files:
         schema = pyarrow.parquet.read_schema(file)
@@ -236,6 +236,60 @@ def test_limit_takes_the_first_classes(kettlecorn, copy):
     assert (summary["classes"], summary["rows"]) == (1, 1)
     assert [row["repo_name"] for row in rows(copy)] == ["first"]
     assert rows(copy, "synthetic_dataset") == []
+
+
+def test_a_benchmark_is_excluded_whatever_its_names_and_sizes(kettlecorn, copy):
+    huge = TASK.replace("5, 7", "10**6, 10**6")
+    benchmark = {
+        "level1/1_softmax.py": huge.replace("x.softmax(-1)", "torch.nn.Softmax(dim=1)(x)"),
+        "level2/1_unrelated.py": huge.replace("softmax", "cumsum"),
+        "level4/1_untraceable.py": AFFINE.replace("Affine", "Model").replace("x", "data")
+        + "def get_inputs():\n    import not_installed_anywhere\ndef get_init_inputs():\n    return [10**6]\n",
+    }
+    for name, text in benchmark.items():
+        (copy / "bench" / name).parent.mkdir(parents=True)
+        (copy / "bench" / name).write_text(text)
+    result = kettlecorn(*ARGUMENTS, "--exclude-tasks", "bench/", "--json", cwd=copy)
+    summary = json.loads(result.stdout)
+    assert summary["settings"]["exclude_tasks"] == {"set": "bench", "tasks": 3, "traced": 2}
+    assert summary["classes"] == summary["rows"] + sum(summary["dropped"].values())
+    assert [row["entry_point"] for row in rows(copy)] == ["Halves"]
+    assert dict(query(copy, "SELECT name, message FROM classes WHERE reason = 'excluded'")) == {
+        "softmax": "the same graph as level1/1_softmax",
+        "Affine": "nearly the same text as level4/1_untraceable",
+        "Renamed": "nearly the same text as level4/1_untraceable",
+    }
+    assert "level4/1_untraceable is excluded by its text alone: ModuleNotFoundError" in result.stderr
+    assert "no benchmark" not in result.stderr
+    card = (copy / "run/datasets/README.md").read_text()
+    assert "`bench` by graph or by text was excluded, which cost 3 rows" in card
+    assert "config_name: synthetic" not in card
+
+
+def test_a_benchmark_that_cannot_be_read_stops_the_build(kettlecorn, built, copy):
+    result = kettlecorn(*ARGUMENTS, "--exclude-tasks", "nowhere", cwd=copy)
+    assert result.returncode == 2 and "cannot read nowhere" in result.stderr
+    assert rows(copy) == rows(built.folder)
+
+
+def test_the_card_counts_credits_and_warns(built):
+    assert "no benchmark was excluded" in built.result.stderr
+    card = (built.folder / "run/datasets/README.md").read_text()
+    for part in (
+        "- config_name: default\n  data_files: dataset.parquet\n",
+        "| `permissive` | `dataset_permissive.parquet` | 2 |",
+        "| `GPL-3.0` | 1 |\n| `MIT` | 2 |",
+        "No benchmark was excluded",
+        "code copied from PyTorch",
+    ):
+        assert part in card
+
+
+def test_an_edited_card_stays(kettlecorn, copy):
+    (copy / "run/datasets/README.md").write_text("mine")
+    kettlecorn(*ARGUMENTS, cwd=copy)
+    assert (copy / "run/datasets/README.md").read_text() == "mine"
+    assert "PyTorch" in (copy / "run/datasets/README.kettlecorn.md").read_text()
 
 
 def test_a_terminal_gets_a_status_line_and_ctrl_c_keeps_the_last_dataset(kettlecorn, built, copy):

@@ -254,7 +254,7 @@ def test_pypi_takes_the_newest_final_release_and_runs_none_of_it(build, serve, t
         f"no such package at {url}/simple",
     ]
     assert not (tmp_path / "ran").exists()
-    assert [path.read_text() for path in (tmp_path / "run").rglob("README.md")] == ["Use it"]
+    assert [path.read_text() for path in (tmp_path / "run/.sources").rglob("README.md")] == ["Use it"]
 
 
 def test_pypi_follows_pips_configuration(build, serve, tmp_path):

@@ -1,0 +1,105 @@
+#include "dataset/graph.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "util/hash.hpp"
+#include "util/json.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using Words = std::set<std::string_view>;
+
+// These pass their values on as they are, and whether they occur depends on sizes and layouts.
+const Words kCopies = {"clone", "alias", "detach", "view", "_unsafe_view", "_reshape_alias", "lift_fresh"};
+const Words kCommutative = {"add", "mul", "maximum", "minimum"};
+// The arguments of operators that hold sizes, and those that do not bear on values.
+const Words kSizes = {"size", "normalized_shape", "output_size", "split_size", "split_sizes", "start", "end", "N", "C",
+                      "HxW",  "groups",           "group",       "repeats",    "steps",       "n",     "m"};
+const Words kIgnored = {"device", "layout", "pin_memory", "memory_format", "non_blocking", "momentum"};
+
+struct Node {
+  std::string name;
+  std::vector<size_t> inputs;
+  bool computes = false;
+  uint64_t detailed = 0;
+  uint64_t outline = 0;
+};
+
+uint64_t combine(std::string_view label, const std::vector<uint64_t>& parts) {
+  uint64_t hash = hash64(label);
+  for (const uint64_t part : parts) hash = hash64(std::to_string(part), hash);
+  return hash;
+}
+
+Json without_sizes(Json value) {
+  if (value.is_number_integer()) return std::min<int64_t>(value.get<int64_t>(), 2);
+  if (value.is_array()) {
+    for (Json& item : value) item = without_sizes(item);
+  }
+  return value;
+}
+
+std::string details_of(const Json& node) {
+  Json details = Json::array({without_sizes(node.at("shape")), node.at("dtype")});
+  for (const auto& [name, value] : node.at("settings").items()) {
+    if (!kIgnored.contains(name)) details.push_back(kSizes.contains(name) ? without_sizes(value) : value);
+  }
+  return dump_json(details);
+}
+
+Node read_node(const Json& json, const Json& all, const std::vector<Node>& earlier) {
+  Node node = {.name = json.at("name"), .inputs = json.at("inputs")};
+  if (node.name.ends_with('_') && !node.name.ends_with("__")) node.name.pop_back();  // in place or not
+  std::vector<uint64_t> detailed;
+  std::vector<uint64_t> outlines;
+  for (const size_t input : node.inputs) {
+    detailed.push_back(earlier.at(input).detailed);
+    outlines.push_back(earlier.at(input).outline);
+  }
+  if (kCommutative.contains(node.name)) {
+    std::ranges::sort(detailed);
+    std::ranges::sort(outlines);
+  }
+  const bool copies = kCopies.contains(node.name);
+  std::string details = details_of(json);
+  if (node.name == "convolution") {
+    const auto filter = all.at(node.inputs.at(1)).at("shape").get<std::vector<int64_t>>();
+    node.name += std::to_string(filter.size()) + dump_json(json.at("settings").at("transposed"));
+    for (size_t axis = 2; axis < filter.size(); ++axis) details += " " + std::to_string(filter[axis]);
+  }
+  node.computes = !copies && !json.at("view").get<bool>() && node.name != "_to_copy";
+  node.detailed = copies ? detailed.at(0) : combine(node.name + details, detailed);
+  node.outline =
+      node.computes ? combine(node.name + dump_json(json.at("settings").value("result", 0)), outlines) : outlines.at(0);
+  return node;
+}
+
+}  // namespace
+
+GraphHashes hash_graph(const Json& trace) {
+  const Json& all = trace.at("nodes");
+  std::vector<Node> nodes;
+  for (const Json& node : all) nodes.push_back(read_node(node, all, nodes));
+
+  std::vector<uint64_t> detailed;
+  std::vector<uint64_t> outlines;
+  std::vector<bool> live(nodes.size());
+  for (const size_t output : trace.at("outputs").get<std::vector<size_t>>()) {
+    detailed.push_back(nodes.at(output).detailed);
+    outlines.push_back(nodes.at(output).outline);
+    live[output] = true;
+  }
+  if (outlines.empty()) return {};
+
+  std::set<uint64_t> operators;
+  for (size_t index = nodes.size(); index-- > 0;) {
+    if (!live[index]) continue;
+    for (const size_t input : nodes[index].inputs) live[input] = true;
+    if (nodes[index].computes) operators.insert(hash64(nodes[index].name));
+  }
+  return {combine("", detailed), combine("", outlines), combine("", {operators.begin(), operators.end()})};
+}
+
+}  // namespace kettlecorn

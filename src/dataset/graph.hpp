@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+#include "util/json_fwd.hpp"
+
+namespace kettlecorn {
+
+// Hashes of what a task's outputs are computed from. None depends on names, on sizes above one, on dead code or on the
+// order of independent statements. All are zero for a task that could not be traced.
+struct GraphHashes {
+  uint64_t detailed = 0;   // with views, types, constants, dimensions, strides and kernel sizes
+  uint64_t outline = 0;    // only which operator feeds which
+  uint64_t operators = 0;  // only which operators occur
+};
+
+// `trace` is the reply of kettlecorn.worker.graph.trace. Throws a std::exception if it is malformed.
+GraphHashes hash_graph(const Json& trace);
+
+}  // namespace kettlecorn

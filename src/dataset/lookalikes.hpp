@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "dataset/sketch.hpp"
+
+namespace kettlecorn {
+
+// What a task is recognised by.
+struct Likeness {
+  uint64_t graph = 0;  // zero matches nothing
+  std::optional<Sketch> text;
+  uint64_t family = 0;  // texts match only within one
+};
+
+// Finds an earlier task with the same graph or nearly the same text, in constant time and about 450 bytes for a task.
+// Texts are compared only if a band of their sketches is equal.
+class Lookalikes {
+ public:
+  struct Match {
+    int64_t number;
+    bool by_graph;
+  };
+
+  // `expected` is about how many tasks will be added.
+  Lookalikes(size_t expected, double least_similarity);
+
+  void add(int64_t number, const Likeness& likeness);
+  // The first task with this graph, or else the one with the nearest text.
+  std::optional<Match> find(const Likeness& likeness) const;
+
+ private:
+  static constexpr size_t kBands = 16;
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  struct Entry {
+    int64_t number;
+    uint64_t family;
+    Sketch text;
+    std::array<uint32_t, kBands> next;  // in each of its buckets
+  };
+
+  size_t bucket(const Sketch& text, uint64_t family, size_t band) const;
+
+  double least_similarity_;
+  std::unordered_map<uint64_t, int64_t> graphs_;
+  std::vector<Entry> entries_;
+  std::vector<uint32_t> buckets_;  // the latest entry of each; every band has a range of its own
+};
+
+}  // namespace kettlecorn

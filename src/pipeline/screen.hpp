@@ -1,0 +1,50 @@
+#pragma once
+
+#include <vector>
+
+#include "dataset/graph.hpp"
+#include "dataset/ledger.hpp"
+#include "dataset/lookalikes.hpp"
+#include "pipeline/run.hpp"
+#include "syntax/parser.hpp"
+#include "task/task_set.hpp"
+#include "worker/pool.hpp"
+
+namespace kettlecorn {
+
+// Keeps a benchmark's tasks, and near-duplicates, out of the rows. Each task's graph and text are a job in the store.
+class Screen {
+ public:
+  // Studies the benchmark, which may be empty.
+  Screen(Run& run, const RunOptions& options, Parser& parser, const std::vector<SetTask>& benchmark);
+
+  // How many of the benchmark's tasks have a graph. The others are known by their text alone.
+  int64_t traced() const { return traced_; }
+
+  // Does the slow part of apply() for one row ahead of time. Thread-safe.
+  void prepare(const ClassRecord& record) { study(record); }
+  // Drops the rows that match the benchmark, and those that match a better known row.
+  void apply(Ledger& ledger);
+
+ private:
+  struct Study {
+    GraphHashes graph;
+    std::optional<Sketch> text;
+    std::string failure;  // why it has no graph
+    bool reused = false;
+  };
+
+  JobResult examine(const Task& task);
+  Study study(const Task& task);
+  Study study(const ClassRecord& record);
+
+  Run* run_;
+  Parser* parser_;
+  Pool pool_;
+  double timeout_seconds_;
+  std::vector<std::string> benchmark_names_;
+  Lookalikes benchmark_;
+  int64_t traced_ = 0;
+};
+
+}  // namespace kettlecorn
