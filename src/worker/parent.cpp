@@ -44,6 +44,7 @@ Environment parent_environment(const fs::path& folder) {
   environment.insert({{"LANG", "C.UTF-8"},
                       {"TMPDIR", folder},
                       {"PYTHONHASHSEED", "0"},
+                      {"SYMPY_CACHE_SIZE", "None"},  // unbounded: lowering asks the same of it again and again
                       {"OMP_NUM_THREADS", "1"},
                       {"MKL_NUM_THREADS", "1"},
                       {"OPENBLAS_NUM_THREADS", "1"},

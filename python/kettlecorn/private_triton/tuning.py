@@ -14,7 +14,7 @@ _choices: collections.Counter[Any] = collections.Counter()
 def next_configurations(run_trials: bool) -> Iterator[None]:
     """Inside it each autotuner chooses anew, starting one configuration further than the last time.
 
-    With `run_trials` the chosen one is also run once beforehand, between the hooks that reset and restore its arguments.
+    With `run_trials` the chosen one also runs once beforehand, between the hooks that reset and restore its arguments.
     """
     prune, bench = Autotuner.prune_configs, Autotuner._bench
 
