@@ -34,6 +34,8 @@ constexpr std::array kVariations = {
 
 // An output that is nearly zero in one trial is held to this share of its size on the task's own inputs.
 constexpr double kScaleFloor = 1e-3;
+// A norm turns a constant into zero, and magnifies whatever rounding left of it.
+constexpr double kScaleFloorForConstants = 0.1;
 // Rounding may widen the tolerance by this much. Beyond it the reference's answer is too arbitrary to compare with.
 constexpr double kMostRounding = 0.2;
 // Below this share of its elements, an output that rounding throws off has met a rare threshold or tie.
@@ -133,12 +135,13 @@ class Planner {
     if (reply.failure) return task_failure(*reply.failure);
     const Outline outline = read_outline(reply.value());
     if (plan_.trials.empty()) first_ = outline;
+    const double floor = trial.kind == "fill" ? kScaleFloorForConstants : kScaleFloor;
     for (size_t i = 0; i < outline.tensors.size(); ++i) {
       const bool as_first = i < first_.tensors.size();
       if (trial.kind != "own" && outline.special[i] > (as_first ? first_.special[i] : 0)) {
         return Finding{Reason::TaskError, "they are outside the reference's domain"};
       }
-      trial.allowances.push_back({.scale = std::max(outline.rms[i], as_first ? kScaleFloor * first_.rms[i] : 0)});
+      trial.allowances.push_back({.scale = std::max(outline.rms[i], as_first ? floor * first_.rms[i] : 0)});
       trial.output_sizes.push_back(static_cast<int64_t>(element_count(outline.tensors[i].shape.value_or(Shape()))));
     }
     if (settings_.first_only) return std::nullopt;

@@ -184,6 +184,12 @@ CASES = {
     ),
     "grid for one configuration": (SQUARE, tuned("v * v"), "uninitialised", ""),
     "adds while tuning": (SQUARE, tuned("tl.load(dst + i, mask=i < n) + v * v", "zeros_like", 128), "values", ""),
+    "rounding left over from a constant": (
+        task("return x - x.flip(1)"),
+        candidate("v * 1.0001 - tl.load(src + i + 32 - 2 * (i % 33), mask=i < n)"),
+        "passed",
+        "",
+    ),
     "mixed": (PRODUCTS, candidate(forward="return launch(self.layer(x))", init=PRODUCT), "passed", ""),
     "weight missing": (PRODUCTS, candidate(forward="return launch(x[:, :20])"), "values", "`layer.weight`"),
     "constant table": (
