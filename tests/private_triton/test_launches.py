@@ -122,7 +122,7 @@ def varied(out, x, y, indices, n, CASE: tl.constexpr):
         ("gather", [1, 3], False, 32),
         ("constant", [], False, 0),
         ("loop", [1, 2], False, 32),
-        ("mask", [1, 2], False, 32),
+        ("mask", [1, 2], True, 32),
         ("branch", [1, 2], True, 32),
         ("sum", [1], True, 32),
         ("atomic", [1], True, 32),
