@@ -43,7 +43,7 @@ lint: setup build/build.ninja
 	@echo clang-format-14 --dry-run && clang-format-14 --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
-	$(BIN)/mypy
+	$(BIN)/python -m mypy
 	$(NINJA) build.ninja
 	$(BIN)/python scripts/tidy.py --jobs $(JOBS)
 

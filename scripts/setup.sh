@@ -62,7 +62,8 @@ make_venv() {
 install_requirements() {
   cmp -s requirements-dev.txt .venv/installed-requirements.txt && return
   echo "setup: installing Python packages into .venv (torch and its libraries are about 3 GB)"
-  .venv/bin/python -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+  # By its real path, which pip writes into scripts: .venv may be a link that goes with this checkout.
+  "$(realpath .venv)/bin/python" -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt
   cp requirements-dev.txt .venv/installed-requirements.txt
 }
 
