@@ -1,28 +1,12 @@
 """Points Inductor at a described H100, so that it writes the same CUDA Triton code on every machine."""
 
-from types import SimpleNamespace
-
 import torch
 import torch.utils._triton
 from torch._dynamo.device_interface import CudaInterface
 from torch._inductor import config, ir, scheduler
 from torch._inductor.runtime.hints import ReductionHint
 
-_H100 = SimpleNamespace(
-    name="NVIDIA H100",
-    major=9,
-    minor=0,
-    multi_processor_count=132,
-    regs_per_multiprocessor=65536,
-    max_threads_per_multi_processor=2048,
-    max_threads_per_block=1024,
-    warp_size=32,
-    total_memory=80 << 30,
-    shared_memory_per_block=48 << 10,
-    shared_memory_per_block_optin=227 << 10,
-    L2_cache_size=50 << 20,
-    gcnArchName="",
-)
+from kettlecorn.private_torch.target import H100
 
 _SETTINGS = {
     # Nothing may be measured, cached or compiled.
@@ -51,10 +35,10 @@ _SETTINGS = {
 def state_target() -> None:
     """Changes this process for good: use it only in a worker that does nothing but lower."""
     answers = {
-        "get_device_properties": _H100,
-        "get_device_capability": (_H100.major, _H100.minor),
-        "get_compute_capability": 10 * _H100.major + _H100.minor,
-        "get_device_name": _H100.name,
+        "get_device_properties": H100,
+        "get_device_capability": (H100.major, H100.minor),
+        "get_compute_capability": 10 * H100.major + H100.minor,
+        "get_device_name": H100.name,
         "current_device": 0,
     }
     for owner in (torch.cuda, CudaInterface, CudaInterface.Worker):

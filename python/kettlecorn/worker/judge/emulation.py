@@ -12,22 +12,9 @@ import triton
 from torch.overrides import TorchFunctionMode
 
 import kettlecorn.cpu
+from kettlecorn.private_torch.target import H100
 
 _GPU = torch.device("cuda", 0)
-_H100 = SimpleNamespace(
-    name="NVIDIA H100",
-    major=9,
-    minor=0,
-    multi_processor_count=132,
-    warp_size=32,
-    max_threads_per_block=1024,
-    max_threads_per_multi_processor=2048,
-    regs_per_multiprocessor=65536,
-    shared_memory_per_block=48 << 10,
-    shared_memory_per_block_optin=227 << 10,
-    L2_cache_size=50 << 20,
-    total_memory=80 << 30,
-)
 _FACTORIES = {torch.empty, torch.zeros, torch.ones, torch.full, torch.arange, torch.tensor, torch.empty_strided}
 _FACTORIES |= {torch.rand, torch.randn, torch.randint, torch.linspace, torch.eye}
 
@@ -170,12 +157,12 @@ def _claim_a_gpu() -> None:
         is_available=_for_candidate(True),
         device_count=_for_candidate(1),
         current_device=_constant(0),
-        mem_get_info=_constant((_H100.total_memory, _H100.total_memory)),
+        mem_get_info=_constant((H100.total_memory, H100.total_memory)),
         is_bf16_supported=_constant(True),
         is_current_stream_capturing=_constant(False),
-        get_device_properties=_constant(_H100),
-        get_device_capability=_constant((_H100.major, _H100.minor)),
-        get_device_name=_constant(_H100.name),
+        get_device_properties=_constant(H100),
+        get_device_capability=_constant((H100.major, H100.minor)),
+        get_device_name=_constant(H100.name),
         device=_constant(contextlib.nullcontext()),
         device_of=_constant(contextlib.nullcontext()),
         Stream=Stream,
