@@ -6,7 +6,7 @@ Each is proved by intervals, or is the "not known" that callers must always expe
 import functools
 import importlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sympy
@@ -142,12 +142,26 @@ def _expand(original: Callable[..., Any], formula: Any, *args: Any, **hints: Any
     return symbolic_shapes._fast_expand(formula)
 
 
-def _join_dimensions(original: Callable[..., Any], index: Any) -> Any:
-    """Two terms can be joined only if they are neighbouring digits of one number."""
-    factors = [factor for term in index.args for factor in sympy.Mul.make_args(term)]
-    digits = [factor.args for factor in factors if isinstance(factor, ModularIndexing | FloorDiv)]
-    above = {(base, divisor * modulus[0]) for base, divisor, *modulus in digits if modulus}
-    return original(index) if any(digit[:2] in above for digit in digits) else index
+def _digits(index: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """Each term that has a digit of some number as a factor, that digit, and the rest of the term."""
+    for term in index.args:
+        factors = sympy.Mul.make_args(term)
+        for digit in factors:
+            if isinstance(digit, ModularIndexing | FloorDiv):
+                yield term, digit, sympy.Mul(*(factor for factor in factors if factor is not digit))
+
+
+def join_digits(index: Any) -> Any:
+    """Makes one term of neighbouring digits of a number, as `x % 8 + 8 * (x // 8 % 4)` is `x % 32`."""
+    digits = sorted(_digits(index), key=lambda entry: isinstance(entry[1], FloorDiv))
+    for low_term, low, scale in (entry for entry in digits if isinstance(entry[1], ModularIndexing)):
+        base, divisor, modulus = low.args
+        for high_term, high, high_scale in digits:
+            if high.args[:2] == (base, divisor * modulus) and high_scale == scale * modulus and high_term != low_term:
+                is_top = isinstance(high, FloorDiv)
+                joined = FloorDiv(base, divisor) if is_top else ModularIndexing(base, divisor, modulus * high.args[2])
+                return sizevars.join_dimensions(index - low_term - high_term + scale * joined)
+    return index
 
 
 def _replaced_symbols(node: Any) -> Any:
@@ -178,7 +192,7 @@ def take_shortcuts() -> None:
     _replace(sizevars.SizeVarAllocator, "statically_known_multiple_of", _known_multiple)
     _replace(symbolic_shapes, "_fast_expand", _expanded)
     _replace(sympy, "expand", _expand)
-    _replace(sizevars, "_join_dimensions_cached", _join_dimensions)
+    _replace(sizevars, "_join_dimensions_cached", lambda _, index: join_digits(index))
     SymNode.expr = property(_replaced_symbols)  # type: ignore[method-assign, assignment]
     for owner, name in (
         (sympy, "expand"),
