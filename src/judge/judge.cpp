@@ -70,22 +70,22 @@ struct Judge::State {
     sites.reserve(gpus.size());
     for (const GpuInfo& gpu : gpus) sites.push_back(&gpu_sites.emplace_back(pool, gpu));
     if (gpus.empty()) sites = {&cpu};
-    references.emplace(sites, options, false);
+    references.emplace(sites, options);
     ranks.emplace(sites, extensions, options);
 
     executor_options = options;
     executor_options.shrink = true;
     executor_options.target_check = false;
     executor_options.timeout_seconds = options.executor_seconds;
-    executor_references.emplace(std::vector{&cpu}, executor_options, true);
+    executor_references.emplace(std::vector{&cpu}, executor_options);
     pool.start();
   }
 
   // Runs `body` with the task's reference. Returns what went wrong on our side, if that happened every time.
   template <class Body>
-  Objection with_reference(const Task& task, const Body& body) {
+  Objection with_reference(const Task& task, Depth depth, const Body& body) {
     for (int attempt = 1;; ++attempt) {
-      const std::shared_ptr<Reference> reference = references.value().get(task);
+      const std::shared_ptr<Reference> reference = references.value().get(task, depth);
       try {
         body(*reference);
         return std::nullopt;
@@ -137,7 +137,7 @@ SecondOpinion Judge::State::ask_executor(const Task& task, const Candidate& cand
   Objection found;
   bool shrunk = false;
   try {
-    const std::shared_ptr<Reference> reference = executor_references.value().get(task);
+    const std::shared_ptr<Reference> reference = executor_references.value().get(task, Depth::OneCall);
     const Study& study = reference->study();
     shrunk = !study.shrunk.empty();
     found = study.objection;
@@ -212,7 +212,8 @@ Verdict Judge::judge(const Task& task, const Candidate& candidate, const Hearing
   if (is_multi_rank(task.source)) return state_->judge_ranks(task, &candidate, terms);
   const Verdict blank{.candidate = candidate.name, .device = std::string(kDevices.of(options().device))};
   Verdict verdict = blank;
-  const Objection our_failure = state_->with_reference(task, [&](Reference& reference) {
+  const Depth depth = hearing.tight ? Depth::NoRounding : Depth::Whole;
+  const Objection our_failure = state_->with_reference(task, depth, [&](Reference& reference) {
     verdict = blank;
     const Study& study = reference.study();
     verdict.shrunk = !study.shrunk.empty();
@@ -252,7 +253,7 @@ std::vector<std::map<std::string, double>> Judge::time_kernels(const Task& task,
   JudgeOptions terms = options();
   terms.timeout_seconds *= static_cast<double>(variants.size());
   const Candidate first = {.source = variants.at(0)};
-  const Objection our_failure = state_->with_reference(task, [&](Reference& reference) {
+  const Objection our_failure = state_->with_reference(task, Depth::Whole, [&](Reference& reference) {
     if (reference.study().objection) return;
     Session session(reference, state_->extensions, first, terms);
     times = kettlecorn::time_kernels(session, variants);
@@ -273,7 +274,7 @@ TaskReport Judge::examine(const Task& task) {
   }
   TaskReport report;
   Objection objection;
-  const Objection our_failure = state_->with_reference(task, [&](Reference& reference) {
+  const Objection our_failure = state_->with_reference(task, Depth::Whole, [&](Reference& reference) {
     const Study& study = reference.study();
     objection = study.objection;
     report.shrunk = !study.shrunk.empty();

@@ -30,6 +30,9 @@ struct Hearing {
   std::optional<Rules> rules;  // in place of the options'
   std::stop_token stop;        // after a request, the verdict is soon an internal error
   bool timed = false;          // on a GPU, even if the options say not
+  // Allows nothing for the reference's rounding, and saves measuring it. What passes so is right, but what fails may be
+  // right too, and a task that rounding decides is not noticed.
+  bool tight = false;
   Standby* standby = nullptr;  // keeps a correct candidate's worker from one task to the next
 };
 

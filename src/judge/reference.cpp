@@ -33,11 +33,11 @@ bool has_special_values(const Json& outline) {
 
 }  // namespace
 
-Reference::Reference(Site& site, Task task, const JudgeOptions& options, bool faults_only)
+Reference::Reference(Site& site, Task task, const JudgeOptions& options, Depth depth)
     : site_(site),
       task_(std::move(task)),
       options_(options),
-      faults_only_(faults_only),
+      depth_(depth),
       seed_(hash64(task_.source, options.seed)) {
   study_.entry_point = task_.entry_point.empty() ? guess_entry_point(task_.source) : task_.entry_point;
 }
@@ -100,7 +100,7 @@ Objection Reference::fit_to_site() {
   Shrunk shrunk = shrink(knobs_from_json(knobs.value()), study_.cost, budgets.target, estimate);
   study_.shrunk = std::move(shrunk.changed);
   study_.cost = shrunk.cost;
-  if ((faults_only_ ? budgets.leave_alone : budgets.most).excess(study_.cost) <= 1) return std::nullopt;
+  if ((depth_ == Depth::OneCall ? budgets.leave_alone : budgets.most).excess(study_.cost) <= 1) return std::nullopt;
   return Finding{
       Reason::TaskTooLarge,
       fmt::format("even with its globals shrunk the task needs {:.3g} GFLOP and {:.0f} MiB, beyond this device",
@@ -128,7 +128,7 @@ Objection Reference::prepare() {
                          .precision = options_.precision,
                          .has_products = study_.cost.has_products || !study_.cost.complete,
                          .float64_fits = budgets_for(site_).float64.excess(study_.cost) <= 1,
-                         .first_only = faults_only_};
+                         .depth = depth_};
   while (true) {
     site_.prepare_streams(worker_.value(), task_.source, study_.cost.has_products);
     if (site_.gpu()) call_worker("gpu.connect", {}).value();
@@ -139,7 +139,7 @@ Objection Reference::prepare() {
     settings.fatal.insert(study_.plan.fatal);
     worker_.emplace(site_.spawn());
   }
-  if (study_.plan.objection || faults_only_) return study_.plan.objection;
+  if (study_.plan.objection || depth_ == Depth::OneCall) return study_.plan.objection;
 
   // The widest inputs are the likeliest to make every step of the reference matter.
   const auto width = [](const Trial& trial) { return trial.kind == "spread" ? trial.size : 0; };

@@ -32,8 +32,7 @@ struct SharedBaseline {
 // A task's reference, alive in a worker of its own and shared by the task's candidates. Thread-safe.
 class Reference {
  public:
-  // With `faults_only`, it is readied for one call and not studied.
-  Reference(Site& site, Task task, const JudgeOptions& options, bool faults_only);
+  Reference(Site& site, Task task, const JudgeOptions& options, Depth depth);
 
   // The first call does the work; the others wait for it.
   const Study& study();
@@ -61,7 +60,7 @@ class Reference {
   Site& site_;
   Task task_;
   JudgeOptions options_;
-  bool faults_only_;
+  Depth depth_;
   uint64_t seed_;
   std::once_flag studied_;
   Study study_;

@@ -12,8 +12,8 @@ constexpr long kWorthACopy = 4;
 
 }  // namespace
 
-References::References(std::vector<Site*> sites, const JudgeOptions& options, bool faults_only)
-    : sites_(std::move(sites)), options_(options), faults_only_(faults_only) {}
+References::References(std::vector<Site*> sites, const JudgeOptions& options)
+    : sites_(std::move(sites)), options_(options) {}
 
 long References::users_of(const Site* site) const {
   long users = 0;
@@ -21,8 +21,8 @@ long References::users_of(const Site* site) const {
   return users;
 }
 
-std::shared_ptr<Reference> References::get(const Task& task) {
-  const std::string key = hash_hex({task.source, task.entry_point});
+std::shared_ptr<Reference> References::get(const Task& task, Depth depth) {
+  const std::string key = hash_hex({task.source, task.entry_point, std::to_string(static_cast<int>(depth))});
   const std::lock_guard lock(mutex_);
   const auto entry_on = [&](const Site* site) {
     return std::ranges::find_if(entries_, [&](const Entry& entry) {
@@ -34,7 +34,7 @@ std::shared_ptr<Reference> References::get(const Task& task) {
   if (const auto found = entry_on(site); found != entries_.end()) {
     entries_.splice(entries_.begin(), entries_, found);
   } else {
-    entries_.push_front({key, std::make_shared<Reference>(*site, task, options_, faults_only_)});
+    entries_.push_front({key, std::make_shared<Reference>(*site, task, options_, depth)});
   }
   std::shared_ptr<Reference> reference = entries_.front().reference;
 

@@ -12,10 +12,10 @@ namespace kettlecorn {
 // The references that are in use, and the last few that were. Thread-safe.
 class References {
  public:
-  References(std::vector<Site*> sites, const JudgeOptions& options, bool faults_only);
+  References(std::vector<Site*> sites, const JudgeOptions& options);
 
   // On the site with the least to do, unless another has the task's reference and is not much busier.
-  std::shared_ptr<Reference> get(const Task& task);
+  std::shared_ptr<Reference> get(const Task& task, Depth depth);
   void forget(const std::shared_ptr<Reference>& reference);
 
  private:
@@ -28,7 +28,6 @@ class References {
 
   std::vector<Site*> sites_;
   JudgeOptions options_;
-  bool faults_only_;
   std::mutex mutex_;
   std::list<std::future<void>> ending_;  // a worker takes a while to let go of a GPU, and no job need wait for that
   std::list<Entry> entries_;             // the latest first

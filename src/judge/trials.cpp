@@ -91,7 +91,7 @@ class Planner {
       } else {
         plan_.trials.push_back(trial);
       }
-      if (settings_.first_only) return plan_;
+      if (settings_.depth == Depth::OneCall) return plan_;
     }
     if (!output_varies_) {
       return {.objection =
@@ -159,7 +159,7 @@ class Planner {
       trial.allowances.push_back({.scale = std::max(outline.rms[i], as_first ? floor * first_.rms[i] : 0)});
       trial.output_sizes.push_back(static_cast<int64_t>(element_count(outline.tensors[i].shape.value_or(Shape()))));
     }
-    if (settings_.first_only) return std::nullopt;
+    if (settings_.depth == Depth::OneCall) return std::nullopt;
     if (plan_.trials.empty()) {
       if (auto objection = check_repeatable(trial)) return objection;
     }
@@ -184,6 +184,7 @@ class Planner {
 
   std::vector<Noise> measure_noise(const Trial& trial) {
     std::vector<Noise> noise(trial.allowances.size());
+    if (settings_.depth == Depth::NoRounding) return noise;
     const auto add = [&](const Reply& reply) {
       const auto distances = reply.failure ? std::nullopt : distances_from_json(reply.value());
       for (size_t i = 0; distances && i < noise.size(); ++i) noise[i].add(distances->at(i));
@@ -278,8 +279,8 @@ TrialPlan plan_trials(const ReferenceCall& call, const TrialSettings& settings) 
   Planner planner(call, settings, settings.has_products || settings.coarse);
   TrialPlan plan = planner.run();
   const bool decided = !plan.fatal.empty() || (plan.objection && plan.objection->reason != Reason::ConstantOutput);
-  if (decided || !settings.has_products || settings.coarse || settings.first_only || planner.tame_trials() >= 2)
-    return plan;
+  const bool allows_tf32 = settings.has_products && !settings.coarse && settings.depth == Depth::Whole;
+  if (decided || !allows_tf32 || planner.tame_trials() >= 2) return plan;
   plan = Planner(call, settings, false).run();
   plan.notes.emplace_back("TF32 changes this task's output too much to be allowed for");
   return plan;

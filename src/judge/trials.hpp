@@ -41,13 +41,20 @@ struct TrialPlan {
   std::string fatal;
 };
 
+// How far a task is studied.
+enum class Depth {
+  OneCall,     // for a run that looks only for faults
+  NoRounding,  // all trials, with nothing allowed for the reference's rounding
+  Whole,
+};
+
 struct TrialSettings {
   uint64_t seed = 0;
   double tolerance = 0;
   Precision precision = Precision::Fp32;
   bool has_products = false;
   bool float64_fits = false;
-  bool first_only = false;      // for a run that looks only for faults
+  Depth depth = Depth::Whole;
   std::set<std::string> fatal;  // variations to leave out
   int count = 0;                // of trials: the first of the variations, or all and more draws; 0 is each once
   bool coarse = false;          // rounding is always allowed for, as with TF32

@@ -119,19 +119,22 @@ std::optional<Task> Stages::make_task(Work& work, bool& reused) {
 Stages::Next Stages::verify(const Task& task, const Json& pair, bool timed, ClassRecord& record, bool& reused) {
   const Candidate candidate = {task.entry_point + "New", pair.at("triton_code")};
   Standby standby;
-  const auto passed = [&](const Task& shaped, bool with_timing) -> std::optional<Verdict> {
-    auto [verdict, known] = run_->judge().judge(shaped, candidate, {.timed = with_timing, .standby = &standby});
+  const auto passed = [&](StoredVerdict stored) -> std::optional<Verdict> {
+    auto& [verdict, known] = stored;
     reused = reused && known;
     if (verdict.status == Status::Correct) return std::move(verdict);
     record.drop = drop_for(verdict.status, verdict.reason, verdict.message);
     return std::nullopt;
   };
-  const std::optional<Verdict> verdict = passed(task, timed);
+  const auto passes_as = [&](const std::string& resized) {
+    return passed(run_->judge().judge_at_new_shape({task.name, resized, task.entry_point}, candidate, standby));
+  };
+  const auto verdict = passed(run_->judge().judge(task, candidate, {.timed = timed, .standby = &standby}));
   if (!verdict) return record.drop->reason == DropReason::BadTask ? Next::Nothing : Next::LessGeneral;
   const std::string single = single_task(pair);
-  if (!single.empty() && !passed({task.name, single, task.entry_point}, false)) return Next::LargerBatch;
+  if (!single.empty() && !passes_as(single)) return Next::LargerBatch;
   if (pair.at("generality").get<Generality>() != Generality::Fixed) {
-    if (!passed({task.name, pair.at("second_task"), task.entry_point}, false)) return Next::LessGeneral;
+    if (!passes_as(pair.at("second_task"))) return Next::LessGeneral;
     record.dynamic = true;
   }
   record.verified_on = verdict->device;

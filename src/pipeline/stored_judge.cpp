@@ -86,4 +86,16 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, c
   return stored;
 }
 
+StoredVerdict StoredJudge::judge_at_new_shape(const Task& task, const Candidate& candidate, Standby& standby) {
+  const JobResult result = jobs_->run({"judge tightly", key_, task.source, context_of(task), candidate.source}, [&] {
+    const Verdict verdict = live().judge(task, candidate, {.tight = true, .standby = &standby});
+    return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict.status)};
+  });
+  StoredVerdict stored = {verdict_from_json(Json::parse(result.value)), result.reused};
+  if (stored.verdict.status == Status::Correct || stored.verdict.status == Status::Timeout) return stored;
+  stored = judge(task, candidate, {.standby = &standby});
+  stored.reused = stored.reused && result.reused;
+  return stored;
+}
+
 }  // namespace kettlecorn

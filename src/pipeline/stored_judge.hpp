@@ -32,6 +32,8 @@ class StoredJudge {
   void start() { live(); }
   // Of a hearing, only `timed` and `standby` may be set.
   StoredVerdict judge(const Task& task, const Candidate& candidate, const Hearing& hearing = {});
+  // For a candidate that has passed at another shape. Rounding is measured only if it does not pass without.
+  StoredVerdict judge_at_new_shape(const Task& task, const Candidate& candidate, Standby& standby);
   TaskReport examine(const Task& task, bool* reused = nullptr);
   // For work that its caller stores.
   Judge& live();
