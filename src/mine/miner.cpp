@@ -78,6 +78,12 @@ bool is_convincing(const Attempt& attempt) {
   return attempt.trial.cost.flops > 0 && attempt.trial.cost.weights > 0 && !has_guessed_module;
 }
 
+double effort_of(const Cost& cost) {
+  constexpr double kWritingAnElement = 100;
+  constexpr double kCompilingAnOperator = 1e7;
+  return cost.flops + (kWritingAnElement * cost.elements) + (kCompilingAnOperator * cost.operations);
+}
+
 class Job {
  public:
   Job(Pool& pool, Parser& parser, HostPlans& host_plans, const Slice& slice, double timeout_seconds)
@@ -89,7 +95,7 @@ class Job {
         subject_(*catalog_, info_, parser),
         probe_(pool, catalog_->repository(), info_, timeout_seconds) {}
 
-  Outcome<Task> run() {
+  Outcome<Mined> run() {
     if (const std::optional<Drop> drop = refusal(info_, subject_.forward())) return *drop;
     Search search(subject_, probe_, subject_.first_plans());
     std::optional<Attempt> found = search.run(kQuickEffort);
@@ -102,7 +108,7 @@ class Job {
     if (!found) found = search.run(is_hopeless || search.idle() ? kQuickEffort : kFullEffort);
     if (!found) found = search.idle();
     if (!found) return drop_for(search.furthest().trial, search.furthest().plan);
-    return Task{info_.name(), task_text(found->plan, *found->trial.cut), info_.name()};
+    return Mined{{info_.name(), task_text(found->plan, *found->trial.cut), info_.name()}, effort_of(found->trial.cost)};
   }
 
  private:
@@ -159,7 +165,7 @@ Miner::Miner(const WorkerSettings& settings, Parser& parser)
 
 Miner::~Miner() = default;
 
-Outcome<Task> Miner::make_task(const Slice& slice, double timeout_seconds) {
+Outcome<Mined> Miner::make_task(const Slice& slice, double timeout_seconds) {
   return mine::Job(*pool_, *parser_, *host_plans_, slice, timeout_seconds).run();
 }
 

@@ -15,6 +15,11 @@ namespace mine {
 class HostPlans;
 }
 
+struct Mined {
+  Task task;
+  double effort = 0;  // roughly how long it takes to compile and verify, as a number of floating-point operations
+};
+
 // Thread-safe. The trials for one class run in one sandboxed worker, and each model that is traced for it in another.
 class Miner {
  public:
@@ -24,7 +29,7 @@ class Miner {
   Miner& operator=(const Miner&) = delete;
 
   // The task's name and entry point are the class's name. The same slice always gives the same text.
-  Outcome<Task> make_task(const Slice& slice, double timeout_seconds);
+  Outcome<Mined> make_task(const Slice& slice, double timeout_seconds);
 
  private:
   std::unique_ptr<Pool> pool_;

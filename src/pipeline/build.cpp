@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "dataset/summary.hpp"
+#include "pipeline/agenda.hpp"
 #include "pipeline/publish.hpp"
 #include "pipeline/screen.hpp"
 #include "pipeline/source_shares.hpp"
-#include "pipeline/stages.hpp"
 #include "util/disk.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
@@ -16,6 +16,8 @@ namespace kettlecorn {
 namespace {
 
 constexpr int kInternalErrorsNamed = 5;
+// The heaviest classes take about as long as this many ordinary ones.
+constexpr size_t kHeldBackForEachOtherJob = 20;
 
 // A pair must hold at its task's own shapes. One that is right but mixed counts as verified, and strict rules then drop
 // it.
@@ -35,9 +37,17 @@ void process_classes(const BuildOptions& options, std::deque<Source> sources, Di
   Intake intake(std::move(sources), std::move(division), options.limit > 0 ? options.limit : INT64_MAX,
                 std::move(fetcher), parser, ledger, log, status);
   std::atomic<int> internal_errors = 0;
-  const auto finish = [&](Work& work) {
-    const bool reused = stages.process(work);
-    const ClassRecord& record = work.record;
+  const auto begin_next = [&]() -> std::optional<Begun> {
+    std::optional<Work> work = intake.next();
+    if (!work) return std::nullopt;
+    return stages.begin(std::move(*work));
+  };
+  const size_t few = kHeldBackForEachOtherJob * (options.run.threads - 1);
+  Agenda agenda(begin_next, [&] { return intake.has_fewer_than(few); });
+  const auto finish = [&](Begun& begun) {
+    if (begun.task && !begun.reused) screen.start();
+    stages.finish(begun);
+    const ClassRecord& record = begun.record;
     if (record.drop && record.drop->reason == DropReason::InternalError) {
       if (is_disk_full(record.drop->message)) throw InternalError(record.drop->message);
       if (internal_errors++ < kInternalErrorsNamed) {
@@ -46,12 +56,13 @@ void process_classes(const BuildOptions& options, std::deque<Source> sources, Di
     }
     if (!record.drop) screen.prepare(record);
     ledger.add(record);
-    status.advance(!record.verified_on.empty(), reused);
+    status.advance(!record.verified_on.empty(), begun.reused);
   };
   parallel_for(options.run.threads, options.run.threads, [&](size_t) {
     try {
-      while (auto work = intake.next()) finish(*work);
+      while (auto begun = agenda.next()) finish(*begun);
     } catch (...) {
+      agenda.stop();
       intake.stop();
       throw;
     }

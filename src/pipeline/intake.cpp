@@ -91,6 +91,11 @@ std::optional<Work> Intake::next() {
   return work;
 }
 
+bool Intake::has_fewer_than(size_t count) {
+  const std::scoped_lock lock(mutex_);
+  return finished_ && queue_.size() < count;
+}
+
 bool Intake::wait_for_room() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] {

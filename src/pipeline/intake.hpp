@@ -35,6 +35,8 @@ class Intake {
 
   // Thread-safe. Waits for a class; gives nothing once all have been handed out, or after stop().
   std::optional<Work> next();
+  // Whether all sources have been read, and fewer than `count` classes are left to hand out.
+  bool has_fewer_than(size_t count);
   void stop();
 
   // Once next() has given nothing.

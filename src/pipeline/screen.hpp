@@ -27,6 +27,8 @@ class Screen {
   // Says which of the benchmark's tasks this one matches, and how. Thread-safe.
   std::optional<std::string> find_in_benchmark(const GraphHashes& graph, const std::optional<Sketch>& text) const;
 
+  // Lets its workers warm up in the background. Thread-safe.
+  void start() { pool_.start(); }
   // Does the slow part of apply() for one row ahead of time. Thread-safe.
   void prepare(const ClassRecord& record) { study(record); }
   // Drops the rows that match the benchmark, and those that match a better known row.

@@ -20,8 +20,9 @@ JobResult to_result(const Drop& drop) {
           drop.reason == DropReason::InternalError ? Keep::Never : Keep::WhileUnchanged};
 }
 
-JobResult to_result(const Task& task) {
-  return {dump_json({{"entry_point", task.entry_point}, {"python_code", task.source}})};
+JobResult to_result(const Mined& mined) {
+  const auto& [task, effort] = mined;
+  return {dump_json({{"entry_point", task.entry_point}, {"python_code", task.source}, {"effort", effort}})};
 }
 
 JobResult to_result(const Compiled& pair) {
@@ -63,12 +64,12 @@ Drop drop_for(Status status, const std::string& reason, const std::string& messa
   return {kDropReasons.find(kStatuses.of(status)).value_or(DropReason::InternalError), reason + ": " + message};
 }
 
-Outcome<Task> read_task(const fs::path& file) {
+Outcome<Mined> read_task(const fs::path& file) {
   try {
     std::string source = read_python_file(file);
     if (!looks_like_task(source)) return Drop{DropReason::BadTask, "a task needs a module class and get_inputs()"};
     std::string entry_point = guess_entry_point(source, file.stem().string());
-    return Task{file.stem(), std::move(source), std::move(entry_point)};
+    return Mined{{file.stem(), std::move(source), std::move(entry_point)}};
   } catch (const UserError& error) {
     return Drop{DropReason::BadTask, error.what()};
   }
@@ -92,8 +93,9 @@ void Stages::warm_up() {
   });
 }
 
-std::optional<Task> Stages::make_task(Work& work, bool& reused) {
-  ClassRecord& record = work.record;
+Begun Stages::begin(Work work) {
+  Begun begun = {.record = std::move(work.record), .ready_made = std::holds_alternative<fs::path>(work.input)};
+  ClassRecord& record = begun.record;
   JobResult result;
   if (const auto* drop = std::get_if<Drop>(&work.input)) {
     result = to_result(*drop);
@@ -108,12 +110,13 @@ std::optional<Task> Stages::make_task(Work& work, bool& reused) {
     JobResult read = attempt([&] { return read_task(std::get<fs::path>(work.input)); });
     result = run_->jobs().run({"read", read.value}, [&] { return read; });
   }
-  const auto value = unless_dropped(result, record, reused);
-  if (!value) return std::nullopt;
-  Task task = {record.name, value->at("python_code"), value->at("entry_point")};
+  const auto value = unless_dropped(result, record, begun.reused);
+  if (!value) return begun;
+  const Task& task = begun.task.emplace(Task{record.name, value->at("python_code"), value->at("entry_point")});
+  begun.effort = value->value("effort", 0.0);
   record.task_key = result.key;
   record.id = hash_hex({task.entry_point, task.source});
-  return task;
+  return begun;
 }
 
 Stages::Next Stages::verify(const Task& task, const Json& pair, bool timed, ClassRecord& record, bool& reused) {
@@ -204,22 +207,23 @@ void Stages::tune(const Task& task, ClassRecord& record, bool& reused) {
   record.pure = record.dynamic = false;
 }
 
-bool Stages::process(Work& work) {
-  bool reused = true;
-  const ClassRecord blank = work.record;
-  const std::optional<Task> task = make_task(work, reused);
-  if (!task) return reused;
-  make_best_pair(*task, work.record, reused);
-  if (tunes_ && !work.record.drop) tune(*task, work.record, reused);
+void Stages::finish(Begun& begun) {
+  if (!begun.task) return;
+  const Task& task = *begun.task;
+  ClassRecord& record = begun.record;
+  ClassRecord blank = record;
+  blank.task_key.clear();
+  blank.id.clear();
+  make_best_pair(task, record, begun.reused);
+  if (tunes_ && !record.drop) tune(task, record, begun.reused);
   // Mining has shown that a task runs. For a ready-made one the judge does, and it is asked last: a reference that was
   // studied before compiling would be gone by the time that it is needed.
-  if (work.record.drop && std::holds_alternative<fs::path>(work.input)) {
-    if (const TaskReport report = run_->judge().examine(*task); report.status != Status::Correct) {
-      work.record = blank;
-      work.record.drop = drop_for(report.status, report.reason, report.message);
+  if (record.drop && begun.ready_made) {
+    if (const TaskReport report = run_->judge().examine(task); report.status != Status::Correct) {
+      record = blank;
+      record.drop = drop_for(report.status, report.reason, report.message);
     }
   }
-  return reused;
 }
 
 }  // namespace kettlecorn

@@ -10,19 +10,28 @@
 
 namespace kettlecorn {
 
+// A class that has been mined, or read.
+struct Begun {
+  ClassRecord record;
+  std::optional<Task> task;  // without one, the record says why
+  double effort = 0;         // as for Mined; 0 if it is not known
+  bool ready_made = false;
+  bool reused = true;  // the store had all that was needed so far
+};
+
 // Takes a class through mining, compiling and verifying, each a job in the store. Thread-safe.
 class Stages {
  public:
   // Throws a UserError if it is to tune, and the run has no GPU.
   Stages(Run& run, const RunOptions& options, Parser& parser, bool tune);
 
-  // Fills in the record as far as the class gets. Returns whether the store had all of that already.
-  bool process(Work& work);
+  Begun begin(Work work);
+  // Fills in the record as far as the class gets.
+  void finish(Begun& begun);
 
  private:
   // Starts the compiler and the judge in the background. A run that has all it needs in the store never does.
   void warm_up();
-  std::optional<Task> make_task(Work& work, bool& reused);
   // What is left to try after a pair has been judged.
   enum class Next { Nothing, LargerBatch, LessGeneral };
   // Judges at the task's shapes, with a batch of 1 if the pair accepts that, and at a second shape.

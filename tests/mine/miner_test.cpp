@@ -248,7 +248,7 @@ TEST(Miner, AClassThatHangsOrCrashesCostsOnlyItself) {
                                                 module("Crashes", "", "self.p = Part()", "x", "os._exit(3)"));
   EXPECT_EQ(repository.drop("Hangs", 1).reason, DropReason::Timeout);
   EXPECT_EQ(repository.drop("Crashes").reason, DropReason::Crash);
-  EXPECT_TRUE(std::holds_alternative<Task>(shared_miner().make_task(repository.slice("Part"), 6)));
+  EXPECT_TRUE(std::holds_alternative<Mined>(shared_miner().make_task(repository.slice("Part"), 6)));
 }
 
 TEST(Miner, AClassThatExhaustsMemoryIsDropped) {
