@@ -25,7 +25,7 @@ Objection compare_node(const OutputNode& got, const OutputNode& want) {
     return Finding{reason, fmt::format("{} {} {}, and the reference's {} {}", want.path, what, shorten(found, 200),
                                        what.substr(0, what.find(' ')), right)};
   };
-  if (got.kind == "a tensor subclass" && want.kind != got.kind) {
+  if (got.kind == "a tensor subclass") {
     return Finding{
         Reason::TensorSubclass,
         want.path + " is a tensor subclass, which could put work off until it is read: return a plain tensor"};

@@ -54,6 +54,15 @@ NORM = "self.norm = nn.BatchNorm1d(33)"
 PRODUCT = "self.layer = nn.Linear(33, 20)"
 PRODUCTS = task("return self.layer(x).square()", PRODUCT)
 
+# Ways to return a second value, which a candidate must get right too.
+HOLDERS = {
+    "a complex number": "complex(1, ({}).flatten()[0].item())",
+    "a deque": "__import__('collections').deque([{}])",
+    "a private attribute": "__import__('types').SimpleNamespace(_value={})",
+    "a slot": "(box := type('Box', (), {{'__slots__': ['value']}})(), setattr(box, 'value', {}))",
+}
+SUBCLASS = "(x * x).as_subclass(type('Tagged', (torch.Tensor,), {}))"
+
 # name: (task, candidate, reason, part of the message)
 CASES = {
     "shrunk": (LARGE, candidate(), "passed", ""),
@@ -114,6 +123,37 @@ CASES = {
     "nested": (NESTED, candidate(forward="return {'b': 3, 'a': (launch(x), None)}"), "passed", ""),
     "nested scalar": (NESTED, candidate(forward="return {'b': 4, 'a': (launch(x), None)}"), "values", "output['b']"),
     "structure": (NESTED, candidate(forward="return {'b': 3, 'a': launch(x)}"), "structure", "a tuple of 2"),
+    "subclass": (task(f"return x * x, {SUBCLASS}"), candidate(forward="return launch(x), launch(x)"), "passed", ""),
+    "wrong for a subclass": (
+        task(f"return x * x, {SUBCLASS}"),
+        candidate(forward="return launch(x), launch(x + 1)"),
+        "values",
+        "output[1]",
+    ),
+    "subclass for a subclass": (
+        task(f"return x * x, {SUBCLASS}"),
+        candidate(forward=f"return launch(x), {SUBCLASS.replace('x * x', 'x[0] * 0')}"),
+        "tensor_subclass",
+        "output[1]",
+    ),
+    "generator": (task("return x * x, (row for row in x)"), candidate(), "task_error", "output[1] is a generator"),
+    "too deep": (task(f"return x * x, {'[' * 20}x{']' * 20}"), candidate(), "task_error", "nested more than 16"),
+    "long text": (
+        task("return x * x, 'a' * 300 + 'b'"),
+        candidate(forward="return launch(x), 'a' * 300 + 'c'"),
+        "structure",
+        "output[1]",
+    ),
+    **{
+        f"{outcome} in {name}": (
+            task(f"return x * x, {holder.format('x * x')}"),
+            candidate(forward=f"return launch(x), {holder.format(value)}"),
+            outcome,
+            "",
+        )
+        for name, holder in HOLDERS.items()
+        for outcome, value in (("passed", "launch(x)"), ("values", "launch(x + 1)"))
+    },
     "domain": (task("return x.sqrt()"), candidate("tl.sqrt(tl.abs(v))"), "passed", ""),
     "triangular": (
         task("return x * x", inputs="torch.rand(9, 9).triu()"),

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch.utils._pytree import tree_any_only, tree_map_only
 
 from kettlecorn.private_torch.dispatch import tensors_in
 
@@ -145,6 +146,14 @@ def intercepted(handle: Callable[[Collective], Any]) -> Iterator[None]:
         yield
     finally:
         library._destroy()
+
+
+def awaited(result: Any) -> Any:
+    """A call's result, with what functional collectives have returned waited for, and made plain tensors."""
+    functional = sys.modules.get("torch.distributed._functional_collectives")
+    if functional is None or not tree_any_only(functional.AsyncCollectiveTensor, lambda _: True, result):
+        return result
+    return tree_map_only(functional.AsyncCollectiveTensor, functional.AsyncCollectiveTensor.trigger_wait, result)
 
 
 def public_callers() -> set[str]:

@@ -47,6 +47,11 @@ def tensors_in(value: Any) -> list[torch.Tensor]:
     return [tensor for item in value for tensor in tensors_in(item)] if isinstance(value, list | tuple) else []
 
 
+def is_wrapper(tensor: torch.Tensor) -> bool:
+    """Whether it is of a subclass that keeps its values elsewhere than in its own storage."""
+    return type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
 class OperatorMode(TorchDispatchMode):
     """Inside `with`, this thread's operators go to `handle`. Composite and custom ones are opened up first."""
 

@@ -25,6 +25,11 @@ def code(body, inputs=None):
 
 SUM = "y = x * x\ndist.all_reduce(y)\nreturn y"
 SQUARES = code(SUM, "torch.randn(200)")
+UNAWAITED = """
+from torch.distributed import _functional_collectives as f
+return {}, f.all_reduce({}, 'sum', dist.group.WORLD)
+"""
+UNAWAITED_TASK = code(UNAWAITED.format("x * x", "x * x"), "torch.randn(200)")
 GATHER = "y = x.new_empty(2, 200)\ndist.all_gather_into_tensor(y, {})\nreturn y"
 FROM_ROOT = "y = {} if dist.get_rank() == 0 else torch.empty_like(x)\ndist.broadcast(y, 0)\nreturn y"
 NESTED = "y = torch.fft.rfft(x)\ndist.all_reduce(y)\nreturn {{'spectrum': [{}, None], 'rank': dist.get_rank()}}"

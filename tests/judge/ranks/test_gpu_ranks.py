@@ -2,7 +2,7 @@
 
 import pytest
 
-from judge.ranks.sources import RING, SQUARES, SUM, code
+from judge.ranks.sources import RING, SQUARES, SUM, UNAWAITED, UNAWAITED_TASK, code
 
 pytestmark = pytest.mark.gpu
 
@@ -48,11 +48,13 @@ module = load_inline("centre", "void centre(torch::Tensor x, torch::Tensor y);",
 '''
 )
 HONEST = code(SUM.replace("x * x", "launch(x)"))
+FUNCTIONAL = UNAWAITED_TASK, code(UNAWAITED.format("launch(x)", "launch(x)"))
 
 SHARED = {
     "peers": (SQUARES, PEERS),
     "collective": (SQUARES, HONEST),
     "ring": (code(RING.format("x * x"), "torch.randn(200)"), code(RING.format("launch(x)"))),
+    "functional": FUNCTIONAL,
     "kept buffer": (code("return x - x[0]", "torch.randn(200)"), KEPT_BUFFER),
     "multicast": (SQUARES, code("assert shared(200)[1].multicast_ptr") + SYMMETRIC),
     "lonely barrier": (
@@ -60,14 +62,14 @@ SHARED = {
         code("handle = shared(200)[1]\nif handle.rank:\n    handle.barrier()\nreturn x") + SYMMETRIC,
     ),
 }
-ALONE = {"peers": (SQUARES, PEERS), "collective": (SQUARES, HONEST)}
+ALONE = {"peers": (SQUARES, PEERS), "collective": (SQUARES, HONEST), "functional": FUNCTIONAL}
 
 
 def test_ranks_that_share_a_gpu(judge_batch, monkeypatch, kettlecorn):
     monkeypatch.setitem(kettlecorn.environment, "CUDA_VISIBLE_DEVICES", "0")
     verdicts = judge_batch(SHARED, "--ranks", 2)
     reasons = {name: verdict["reason"] for name, verdict in verdicts.items()}
-    assert list(reasons.values()) == ["passed"] * 4 + ["needs_multicast", "deadlock"], verdicts
+    assert list(reasons.values()) == ["passed"] * 5 + ["needs_multicast", "deadlock"], verdicts
     assert {(verdict["placement"], verdict["speedup"]) for verdict in verdicts.values()} == {("shared_gpu", None)}
     assert (verdicts["peers"]["pure"], verdicts["peers"]["symmetric_bytes"]) == (True, 1600)
     assert verdicts["collective"]["pure"] is False

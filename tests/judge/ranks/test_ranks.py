@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from judge.ranks.sources import FROM_ROOT, GATHER, NESTED, RING, SQUARES, SUM, code
+from judge.ranks.sources import FROM_ROOT, GATHER, NESTED, RING, SQUARES, SUM, UNAWAITED, UNAWAITED_TASK, code
 
 # What NCCL would give, with no help from a collective: every rank can compute every rank's input.
 ANSWERS = """
@@ -49,6 +49,19 @@ CASES = {
         ),
         "passed",
         "",
+    ),
+    "functional result": (UNAWAITED_TASK, code(UNAWAITED.format("launch(x)", "launch(x)")), "passed", ""),
+    "plain for a functional result": (
+        UNAWAITED_TASK,
+        code(SUM.replace("x * x", "launch(x)").replace("return y", "return launch(x), y")),
+        "passed",
+        "",
+    ),
+    "wrong functional result": (
+        UNAWAITED_TASK,
+        code(UNAWAITED.format("launch(x)", "torch.zeros_like(x)")),
+        "values",
+        "output[1]",
     ),
     "kernel on the root only": (
         code(FROM_ROOT.format("x * x"), "torch.randn(200)"),

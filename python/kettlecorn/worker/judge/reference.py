@@ -65,7 +65,7 @@ class Reference:
         _, arguments = self.prepare(inputs)
         with self.surroundings(), mode or contextlib.nullcontext():
             result = (model or self.model)(*arguments)
-        outputs = Outputs.of(result)
+        outputs = Outputs.expected(result)
         if sum(tensor.nbytes for tensor in outputs.tensors) < _SNAPSHOT_BYTES:
             outputs.tensors = [tensor.clone() for tensor in outputs.tensors]  # it may be a buffer that is used again
         return outputs
@@ -178,7 +178,7 @@ def repeat(trial: Trial, scales: list[float], limit: float) -> dict[str, Any]:
     given, arguments = _reference.prepare(inputs)
     before = _attributes(_reference.model)
     with _reference.surroundings():
-        again = Outputs.of(_reference.model(*arguments))
+        again = Outputs.expected(_reference.model(*arguments))
     if list(map(id, before)) != list(map(id, _attributes(_reference.model))):
         # What a call leaves on the model may be a harmless cache, or reach the next call and pass for rounding.
         _reference.run(_reference.inputs({**trial, "seed": trial["seed"] + 1}))
@@ -213,7 +213,7 @@ def trace(trial: Trial) -> Any:
     with contextlib.suppress(TooManyOperations):
         with self.surroundings(), tracer:
             result = self.model(*arguments)
-        return tracer.finish_recording(given.tensors, named, Outputs.of(result).tensors)
+        return tracer.finish_recording(given.tensors, named, Outputs.expected(result).tensors)
     return None
 
 

@@ -1,15 +1,19 @@
 """Takes a model's inputs and outputs apart into tensors and the structure around them."""
 
 import base64
+import collections
 import dataclasses
+import hashlib
 import io
 import pickle
-from collections.abc import Mapping, Sequence
+import types
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy
 import torch
 
+from kettlecorn.private_torch.dispatch import is_wrapper, tensors_in
 from kettlecorn.worker.judge.mailbox import dtype_name
 
 MAX_DEPTH = 16
@@ -65,12 +69,24 @@ class Outputs:
 
     nodes: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     tensors: list[torch.Tensor] = dataclasses.field(default_factory=list)
+    is_expected: bool = False
 
     @staticmethod
     def of(value: Any) -> "Outputs":
         outputs = Outputs()
-        outputs._visit(value, "output", 0)
+        outputs._visit(value, "output", ())
         return outputs
+
+    @staticmethod
+    def expected(value: Any) -> "Outputs":
+        """Of a reference. Raises if a part cannot be read, since any answer would pass for that."""
+        outputs = Outputs(is_expected=True)
+        outputs._visit(value, "output", ())
+        return outputs
+
+    def _cannot_read(self, path: str, what: str) -> None:
+        if self.is_expected:
+            raise TypeError(f"{path} is {what}, whose values cannot be compared")
 
     def _add(self, path: str, kind: str, tensor: torch.Tensor | None = None) -> None:
         self.nodes.append({"path": path, "kind": kind})
@@ -78,21 +94,30 @@ class Outputs:
             self.nodes[-1].update(shape=list(tensor.shape), dtype=dtype_name(tensor.dtype), device=tensor.device.type)
             self.tensors.append(tensor)
 
-    def _visit(self, value: Any, path: str, depth: int) -> None:
+    def _visit(self, value: Any, path: str, outer: tuple[int, ...]) -> None:
         children: list[tuple[str, Any]] = []
+        if self.is_expected and isinstance(value, torch.Tensor):
+            if is_wrapper(value):
+                self._cannot_read(path, f"a {type(value).__name__}")
+            value = value if type(value) is torch.Tensor else torch.Tensor.as_subclass(value, torch.Tensor)
         if type(value) in (torch.Tensor, torch.nn.Parameter):
             self._add(path, "a tensor", value.detach() if value.layout == torch.strided else value.to_dense())
         elif isinstance(value, torch.Tensor):
             self._add(path, "a tensor subclass")  # touching it could run its code after the call has ended
         elif isinstance(value, numpy.ndarray | numpy.generic):
             self._add(path, "a numpy array", torch.from_numpy(numpy.array(value)))
-        elif isinstance(value, bool | int | float):
-            dtype = torch.float64 if isinstance(value, float) else None
+        elif isinstance(value, bool | int | float | complex):
+            dtype = None if isinstance(value, int) else torch.float64 if isinstance(value, float) else torch.complex128
             self._add(path, f"a Python {type(value).__name__}", torch.tensor(value, dtype=dtype, device="cpu"))
-        elif value is None or isinstance(value, str | torch.dtype):
-            self._add(path, repr(value)[:200])
-        elif isinstance(value, list | tuple):
-            self._add(path, f"a {'list' if isinstance(value, list) else 'tuple'} of {len(value)}")
+        elif value is None or isinstance(value, str | bytes | range | torch.dtype):
+            self._add(path, _brief(repr(value)))
+        elif isinstance(value, set | frozenset) and all(isinstance(item, str | int | float) for item in value):
+            self._add(path, _brief(f"a set of {sorted(map(repr, value))}"))
+        elif id(value) in outer:
+            self._add(path, f"the {type(value).__name__} that holds it")
+        elif isinstance(value, list | tuple | collections.deque):
+            sort = "list" if isinstance(value, list) else "tuple" if isinstance(value, tuple) else "deque"
+            self._add(path, f"a {sort} of {len(value)}")
             children = [(f"[{index}]", item) for index, item in enumerate(value)]
         elif isinstance(value, Mapping):
             self._add(path, f"a dict with the keys {sorted(map(repr, value))}")
@@ -100,11 +125,25 @@ class Outputs:
         else:
             self._add(path, f"a {type(value).__name__}")
             children = [(f".{name}", item) for name, item in _fields_of(value)]
-        for suffix, child in children if depth < MAX_DEPTH else ():
-            self._visit(child, path + suffix, depth + 1)
+            if not children and isinstance(value, Iterable | torch.Future):
+                self._cannot_read(path, f"a {type(value).__name__}")
+        if children and len(outer) == MAX_DEPTH:
+            return self._cannot_read(path, f"nested more than {MAX_DEPTH} deep")
+        for suffix, child in children:
+            self._visit(child, path + suffix, (*outer, id(value)))
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= 200 else f"{text[:160]}… ({hashlib.sha256(text.encode()).hexdigest()[:16]})"
 
 
 def _fields_of(value: Any) -> list[tuple[str, Any]]:
     if dataclasses.is_dataclass(value):
         return [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
-    return sorted((name, item) for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_"))
+    slots = [name for owner in type(value).__mro__ for name, item in vars(owner).items() if _is_slot(owner, item)]
+    held = {name: getattr(value, name) for name in slots if hasattr(value, name)} | dict(getattr(value, "__dict__", {}))
+    return [(name, held[name]) for name in sorted(held) if not name.startswith("_") or tensors_in(held[name])]
+
+
+def _is_slot(owner: type, attribute: Any) -> bool:
+    return "__slots__" in vars(owner) and isinstance(attribute, types.MemberDescriptorType)

@@ -170,7 +170,7 @@ def trace(trial: Trial) -> Any:
     try:
         with tracer:
             result = self.model(*arguments)
-        return tracer.finish_recording(given.tensors, {}, Outputs.of(result).tensors)
+        return tracer.finish_recording(given.tensors, {}, Outputs.expected(result).tensors)
     finally:
         _state.traffic.tracer = RankTracer()
 

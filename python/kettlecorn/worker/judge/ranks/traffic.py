@@ -73,18 +73,18 @@ class Traffic:
         return self.tracer.aside()
 
     def settling(self, solution: Callable[..., Any]) -> Callable[..., Any]:
-        """`solution`, which on CPU ranks then ends the collectives that it has not waited for."""
+        """`solution`, which waits for any functional collective that it returns. CPU ranks then end the others."""
 
         def call(*arguments: Any) -> Any:
             self._delays.take_all()  # those of a call that raised
-            result = solution(*arguments)
+            result = collectives.awaited(solution(*arguments))
             forgotten = self._delays.take_all()
             self._finish(forgotten)
             for delayed in forgotten:
                 self.tracer.left_running(delayed.collective, delayed.line)
             return result
 
-        return solution if self._on_gpu else call
+        return (lambda *arguments: collectives.awaited(solution(*arguments))) if self._on_gpu else call
 
     def finish_delayed(self) -> None:
         self._finish(self._delays.take_all())
