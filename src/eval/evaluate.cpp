@@ -80,7 +80,7 @@ void for_each_answer(size_t count, int threads, const char* what, const std::fun
 // The places of the shard's answers. Its tasks go into the log, and those that nobody answered are the first shard's.
 std::vector<size_t> take_share(Shard shard, const std::vector<SetTask>& set, const Tasks& tasks,
                                const std::vector<Answer>& answers, VerdictLog& log) {
-  std::vector<Group> groups(set.size());
+  std::vector<ItemGroup> groups(set.size());
   for (const Answer& answer : answers) ++groups[answer.task].items;
   const Division division(shard, groups);
   std::vector<int64_t> seen(set.size());

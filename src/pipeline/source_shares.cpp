@@ -40,7 +40,7 @@ int64_t estimate_classes(const fs::path& path) {
 SourceShares share_sources(const std::deque<Source>& sources, int64_t limit, Shard shard) {
   const bool weigh = shard.count > 1 && limit == 0 && sources.size() <= kMostSourcesWeighed;
   const bool few_named = std::ranges::count(sources, false, &Source::listed) <= Division::kPiecesPerShard;
-  std::vector<Group> groups;
+  std::vector<ItemGroup> groups;
   std::string inputs = std::to_string(limit);
   for (const Source& source : sources) {
     // Only a shard that has read all the earlier sources knows which classes are the first N.

@@ -61,14 +61,14 @@ Json class_to_json(const LoggedBuild& build, const LoggedClass& found, const std
   return json;
 }
 
-Finding learn_class(StoreSnapshot& store, const LoggedBuild& build, size_t place) {
+Shown learn_class(StoreSnapshot& store, const LoggedBuild& build, size_t place) {
   const LoggedClass& found = build.classes[place];
   const LoggedSource& source = build.sources[found.source_place];
   const ClassCode code = logged_code(store, found);
-  Finding finding = {.name = fmt::format("{} in {} of {}", found.name, file_of(found), source.name()),
-                     .json = dump_json(class_to_json(build, found, code.ops)),
-                     .task = code.task,
-                     .candidate = code.candidate};
+  Shown finding = {.name = fmt::format("{} in {} of {}", found.name, file_of(found), source.name()),
+                   .json = dump_json(class_to_json(build, found, code.ops)),
+                   .task = code.task,
+                   .candidate = code.candidate};
   auto& facts = finding.facts;
   if (const auto& drop = found.drop) {
     facts = {{"outcome", fmt::format("dropped in {}: {}", kBuildStages.of(found.stage()), to_string(drop->reason))},
@@ -107,7 +107,7 @@ std::string describe_gaps(const LoggedBuild& build) {
   return gaps.empty() ? "" : join(gaps, " and ") + " could not be read: see `kettlecorn report`";
 }
 
-Finding learn_answer(StoreSnapshot& store, RunKind kind, const LoggedTask& task, const LoggedAnswer& answer) {
+Shown learn_answer(StoreSnapshot& store, RunKind kind, const LoggedTask& task, const LoggedAnswer& answer) {
   const Verdict& verdict = answer.verdict;
   Json json = {{"task_id", task.id}, {"level", task.level}, {"problem_id", task.problem}, {"sample_id", answer.sample}};
   json.update(verdict_to_json(verdict));

@@ -37,7 +37,7 @@ void narrow(Findings& found, const ShowOptions& options) {
 }
 
 // A value's later lines are indented, so that none can pass for a line of ours.
-std::string describe(const Finding& finding) {
+std::string describe(const Shown& finding) {
   std::string text = printable(finding.name) + '\n';
   for (const auto& [label, value] : finding.facts) {
     if (value.empty()) continue;
@@ -66,7 +66,7 @@ std::string json_lines(const Findings& found, const ShowOptions& options) {
   const auto or_null = [](const std::optional<std::string>& code) { return code ? Json(*code) : Json(); };
   std::string lines;
   for (const auto& [place, learn] : found.matches) {
-    const Finding finding = learn();
+    const Shown finding = learn();
     Json line = Json::parse(finding.json);
     line["finished"] = found.finished;
     if (options.task) line["task_code"] = or_null(finding.task);
@@ -78,9 +78,9 @@ std::string json_lines(const Findings& found, const ShowOptions& options) {
 
 // Into a file or a pipe, one piece of code goes byte for byte, so that it can be run.
 std::string print_code(const Findings& found, const ShowOptions& options) {
-  const Finding finding = found.matches.front().second();
+  const Shown finding = found.matches.front().second();
   const auto has_other_code = [&](const auto& match) {
-    const Finding other = match.second();
+    const Shown other = match.second();
     return (options.task && other.task != finding.task) || (options.candidate && other.candidate != finding.candidate);
   };
   if (std::ranges::any_of(found.matches, has_other_code)) {

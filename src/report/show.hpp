@@ -23,7 +23,7 @@ struct ShowOptions {
 // Throws a UserError, with the nearest names, if nothing matches.
 std::string show(StoreSnapshot& store, RunKind kind, const ShowOptions& options);
 
-struct Finding {
+struct Shown {
   std::string name;
   std::vector<std::pair<std::string, std::string>> facts;
   std::string json;
@@ -35,7 +35,7 @@ struct Findings {
   const char* noun = "";
   bool finished = false;
   // Each match's place, and how to learn the rest of it.
-  std::vector<std::pair<std::string, std::function<Finding()>>> matches;
+  std::vector<std::pair<std::string, std::function<Shown()>>> matches;
   // If there is none:
   std::vector<std::string> near_misses;
   std::string advice;

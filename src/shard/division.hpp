@@ -18,7 +18,7 @@ struct Shard {
 };
 
 // Items that cost something to open, once in each shard that takes any of them: a source's classes, a task's answers.
-struct Group {
+struct ItemGroup {
   int64_t items = 0;        // an estimate will do
   bool everywhere = false;  // deal it to all shards, whatever its size
 };
@@ -30,7 +30,7 @@ class Division {
   // A group is cut into pieces of at most this share of a shard's work.
   static constexpr int64_t kPiecesPerShard = 16;
 
-  Division(Shard shard, const std::vector<Group>& groups);
+  Division(Shard shard, const std::vector<ItemGroup>& groups);
 
   bool opens(size_t group) const { return places_[group].turn >= 0; }
   bool takes(size_t group, int64_t item) const { return item % places_[group].sharers == places_[group].turn; }

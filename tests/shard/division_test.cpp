@@ -14,7 +14,7 @@ struct Tally {
 };
 
 // `actual` is how many items each group turns out to have.
-Tally deal(int64_t shards, const std::vector<Group>& groups, const std::vector<int64_t>& actual) {
+Tally deal(int64_t shards, const std::vector<ItemGroup>& groups, const std::vector<int64_t>& actual) {
   Tally tally = {std::vector<int64_t>(shards), std::vector<int64_t>(shards)};
   for (int64_t id = 0; id < shards; ++id) {
     const Division division({id, shards}, groups);
@@ -31,8 +31,8 @@ int64_t spread(const std::vector<int64_t>& counts) { return std::ranges::max(cou
 TEST(Division, EachItemHasOneShardWhateverTheEstimates) {
   EXPECT_TRUE(rc::check([] {
     const auto shards = *rc::gen::inRange<int64_t>(1, 12);
-    std::vector<Group> groups(*rc::gen::inRange<size_t>(1, 40));
-    for (Group& group : groups) group = {*rc::gen::inRange<int64_t>(0, 5000), *rc::gen::inRange(0, 10) == 0};
+    std::vector<ItemGroup> groups(*rc::gen::inRange<size_t>(1, 40));
+    for (ItemGroup& group : groups) group = {*rc::gen::inRange<int64_t>(0, 5000), *rc::gen::inRange(0, 10) == 0};
     std::vector<Division> divisions;
     divisions.reserve(static_cast<size_t>(shards));
     for (int64_t id = 0; id < shards; ++id) divisions.emplace_back(Shard{id, shards}, groups);
@@ -47,7 +47,7 @@ TEST(Division, EachItemHasOneShardWhateverTheEstimates) {
 TEST(Division, OneGroupIsDealtEvenlyThoughItsSizeIsUnknown) { EXPECT_EQ(spread(deal(64, {{53}}, {6401}).items), 1); }
 
 TEST(Division, ThousandsOfSmallGroupsAreOpenedOnceEach) {
-  const Tally tally = deal(20, std::vector<Group>(4000, {53}), std::vector<int64_t>(4000, 1));
+  const Tally tally = deal(20, std::vector<ItemGroup>(4000, {53}), std::vector<int64_t>(4000, 1));
   EXPECT_EQ(tally.opened, std::vector<int64_t>(20, 200));
   EXPECT_EQ(tally.items, tally.opened);
 }
@@ -55,7 +55,7 @@ TEST(Division, ThousandsOfSmallGroupsAreOpenedOnceEach) {
 TEST(Division, AHugeGroupAmongSmallOnesIsShared) {
   std::vector<int64_t> actual(1000, 3);
   actual[500] = 3000;
-  std::vector<Group> groups;
+  std::vector<ItemGroup> groups;
   groups.reserve(actual.size());
   for (const int64_t items : actual) groups.push_back({items});
   const Tally weighed = deal(10, groups, actual);
@@ -68,7 +68,7 @@ TEST(Division, AHugeGroupAmongSmallOnesIsShared) {
 }
 
 TEST(Division, AFewGroupsOfOneItemDoNotAllGoToTheFirstShard) {
-  EXPECT_EQ(deal(4, std::vector<Group>(8, {53}), std::vector<int64_t>(8, 1)).items, std::vector<int64_t>(4, 2));
+  EXPECT_EQ(deal(4, std::vector<ItemGroup>(8, {53}), std::vector<int64_t>(8, 1)).items, std::vector<int64_t>(4, 2));
 }
 
 }  // namespace
