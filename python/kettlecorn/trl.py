@@ -13,6 +13,8 @@ Completion = str | Sequence[dict[str, Any]]
 
 # These would befall every completion, so training on is pointless.
 _FATAL = ("unauthorized", "forbidden", "unknown_task", "invalid")
+# So would these, if no completion of a batch was judged.
+_OUTAGES = ("unreachable", "deadline", "internal_error")
 
 
 def rows(
@@ -65,7 +67,7 @@ class Reward:
             if isinstance(result, ServerError) and reward is None
         ]
         for error in errors:
-            if error.reason in _FATAL or (not judged and error.reason in ("unreachable", "deadline")):
+            if error.reason in _FATAL or (not judged and error.reason in _OUTAGES):
                 raise error
         if errors:
             warnings.warn(f"{len(errors)} of {len(results)} completions got no verdict: {errors[0]}", stacklevel=2)

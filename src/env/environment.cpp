@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "task/reply.hpp"
+#include "util/accident.hpp"
 #include "util/digest.hpp"
 #include "util/hash.hpp"
 #include "util/text.hpp"
@@ -23,7 +24,8 @@ void say(const std::string& text) { std::fprintf(stderr, "kettlecorn: %s\n", one
 
 Job examination(Judge& judge, const std::shared_ptr<Problem>& problem) {
   return {problem->key, problem->key, [&judge, problem](const std::stop_token&) {
-            const TaskReport report = judge.examine(problem->task);
+            TaskReport report = judge.examine(problem->task);
+            if (is_accident(report.message)) report = judge.examine(problem->task);
             return Verdict{.status = report.status, .message = report.message, .shrunk = report.shrunk};
           }};
 }
@@ -38,7 +40,8 @@ Environment::Environment(Judge& judge, Deck& deck, Scheduler& scheduler, Metrics
       metrics_(metrics),
       store_(store),
       reward_(reward),
-      max_turns_(max_turns) {
+      max_turns_(max_turns),
+      health_(judge, scheduler) {
   metrics.set(Metric::Tasks, static_cast<double>(deck.in(Split::All).size()));
 }
 
@@ -65,6 +68,7 @@ EpisodePtr Environment::single_turn(std::shared_ptr<Problem> problem) {
 
 Refusal Environment::fault_in(const Verdict& verdict, Problem& problem) {
   if (verdict.status == Status::InternalError) {
+    health_.doubt();
     say(fmt::format("an internal error on {}: {}", problem.task.name, verdict.message));
     return {Trouble::Internal,
             "the judge failed, which is not the answer's fault. No turn was used: " + verdict.message};
@@ -121,7 +125,11 @@ void Environment::deal(const ResetArguments& arguments, const std::shared_ptr<st
 
 void Environment::step(const EpisodePtr& episode, std::string reply, const std::string& request_id,
                        const Caller& caller, const Answer<EpisodePtr>& answer) {
-  if (!request_id.empty() && request_id == episode->last_request) return answer(episode);
+  const std::string digest = hash_hex({reply});
+  if (!request_id.empty() && request_id == episode->last_request) {
+    if (digest == episode->last_reply) return answer(episode);
+    throw Refusal{Trouble::Invalid, "`request_id` is that of the last step, which had other code"};
+  }
   if (episode->done()) throw Refusal{Trouble::EpisodeOver, "the episode is done: call reset"};
   if (episode->stepping) throw Refusal{Trouble::StepInFlight, "this episode's last step is still being judged", 1};
   forgive_old_flaws();
@@ -143,6 +151,7 @@ void Environment::step(const EpisodePtr& episode, std::string reply, const std::
     if (!is_about_candidate(verdict.status)) return answer(fault_in(verdict, *problem));
     episode->steps.push_back(settle(verdict, *problem, episode->purse, baselines_));
     episode->last_request = request_id;
+    episode->last_reply = digest;
     record(*episode, *text);
     answer(episode);
   });

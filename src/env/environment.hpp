@@ -1,6 +1,7 @@
 #pragma once
 
 #include "env/episode_store.hpp"
+#include "env/health.hpp"
 #include "env/scheduler.hpp"
 
 namespace kettlecorn::env {
@@ -26,6 +27,7 @@ class Environment {
 
   const Deck& deck() const { return deck_; }
   const JudgeOptions& judge_options() const { return judge_.options(); }
+  Health& health() { return health_; }
 
   void reset(const ResetArguments& arguments, const Caller& caller, const Answer<EpisodePtr>& answer);
   // An episode of one turn, which needs no reset.
@@ -50,6 +52,7 @@ class Environment {
   EpisodeWriter* store_;
   RewardOptions reward_;
   int max_turns_;
+  Health health_;
   Baselines baselines_;
   std::deque<std::pair<std::shared_ptr<Problem>, Stopwatch>> flawed_;  // the deck's, oldest first
   bool store_works_ = true;

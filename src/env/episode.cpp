@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "util/signals.hpp"
+#include "task/task_file.hpp"
+#include "util/accident.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::env {
@@ -22,6 +23,9 @@ std::string prompt_of(const Episode& episode, JudgeOptions options) {
     prompt +=
         "\n\nThe task will be run at smaller sizes than these, so take every size from the tensors and arguments.";
   }
+  if (options.device == Device::Cpu && is_multi_rank(episode.problem->task.source)) {
+    prompt += "\n\nThe ranks will run on CPUs, where there is no symmetric memory.";
+  }
   if (episode.max_turns > 1) {
     prompt += fmt::format("\n\nYou may answer {} times, and each answer gets feedback.", episode.max_turns);
   }
@@ -31,8 +35,9 @@ std::string prompt_of(const Episode& episode, JudgeOptions options) {
 Verdict judge_code(Judge& judge, const Problem& problem, const std::string& code, const std::stop_token& stop) {
   const auto attempt = [&] { return judge.judge(problem.task, {"submission", code}, problem.rules, stop); };
   Verdict verdict = attempt();
-  // If it happens twice, the answer sent the signal itself.
-  if (names_outside_signal(verdict.message)) verdict = attempt();
+  // If it happens twice, the answer brought it about. Its own files are gone by now.
+  if (is_accident(verdict.message)) verdict = attempt();
+  if (verdict.status != Status::Correct) require_room_for_workers();
   if (verdict.status != Status::Unsupported) return verdict;
   const Status of_task = judge.examine(problem.task).status;
   if (of_task != Status::Correct) verdict.status = of_task == Status::InternalError ? of_task : Status::BadTask;

@@ -27,6 +27,7 @@ struct Episode {
   std::vector<Step> steps;
 
   std::string last_request;  // the client's name for its last step, so that repeating it uses no turn
+  std::string last_reply;    // the hash of that step's
   bool stepping = false;
   Stopwatch idle;
   int64_t row = 0;  // in the store, once it has a step

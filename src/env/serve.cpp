@@ -22,16 +22,6 @@ constexpr double kStopSeconds = 5;
 constexpr int kWarmOnGpu = 4;
 constexpr uint64_t kBytesForEachWarm = uint64_t{2} << 30;
 
-constexpr const char* kWarmUpTask = R"(import torch
-class Model(torch.nn.Module):
-    def forward(self, x):
-        return x + 1
-def get_inputs():
-    return [torch.rand(8)]
-def get_init_inputs():
-    return []
-)";
-
 std::vector<SetTask> load_tasks(const ServeOptions& options, bool on_gpu) {
   const fs::path set = options.tasks.empty() ? fs::path(current_environment()["KERNELBENCH_DIR"]) : options.tasks;
   std::vector<SetTask> tasks =
@@ -39,15 +29,6 @@ std::vector<SetTask> load_tasks(const ServeOptions& options, bool on_gpu) {
   std::erase_if(tasks, [&](const SetTask& task) { return !options.selection.has(task); });
   if (tasks.empty()) throw UserError("no task is left after --level, --problems and --split");
   return tasks;
-}
-
-// Also keeps the wait for PyTorch's import out of the first client's time.
-void check_that_it_judges(Judge& judge) {
-  const TaskReport report = judge.examine({"warm-up", kWarmUpTask, "Model"});
-  if (report.status != Status::Correct) {
-    throw InternalError(
-        fmt::format("the judge cannot run a trivial task: {} (try `kettlecorn doctor`)", report.message));
-  }
 }
 
 void stop_when_stdin_closes() {
@@ -98,7 +79,7 @@ void serve(ServeOptions options) {
     store.emplace(options.run_folder.empty() ? default_run_folder() : options.run_folder, options.terms);
   EpisodeWriter* writer = store ? &*store : nullptr;
   check_hidden_from_workers({options.token_file, store ? store->file() : ""}, options.workers);
-  check_that_it_judges(judge);
+  check_that_it_judges(judge);  // it also keeps the wait for PyTorch's import out of the first client's time
 
   Metrics metrics;
   Desk desk;

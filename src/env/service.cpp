@@ -94,7 +94,8 @@ std::optional<Response> Service::screen(const Request& head) {
     return response;
   }
   if (head.path == "/health") {
-    return draining_ ? Response{503, R"({"status":"unhealthy"})"} : Response{200, R"({"status":"healthy"})"};
+    if (draining_ || !environment_.health().is_good()) return Response{503, R"({"status":"unhealthy"})"};
+    return Response{200, R"({"status":"healthy"})"};
   }
   if (head.path == "/metrics") {
     metrics_.set(Metric::ResidentBytes, resident_bytes());
@@ -174,6 +175,7 @@ void Service::drain(std::function<void()> done) {
 
 void Service::tick() {
   scheduler_.tick();
+  if (!draining_) environment_.health().tick();
   std::erase_if(by_id_, [](const auto& entry) {
     return entry.second->done() && entry.second->idle.seconds() > kFinishedSeconds;
   });
@@ -186,7 +188,9 @@ void Service::tick() {
 Caller Service::caller_of(const Call& call) const {
   if (draining_) throw Refusal(kDraining);
   Caller caller = call.caller;
-  caller.patience_seconds = read_patience(call.data).value_or(deadline_seconds_);
+  std::optional<double> patience = read_patience(call.data);
+  if (!patience && call.data.contains("action")) patience = read_patience(call.data["action"]);
+  caller.patience_seconds = patience.value_or(deadline_seconds_);
   return caller;
 }
 
@@ -222,7 +226,11 @@ void Service::keep(const Caller& caller, const EpisodePtr& episode) {
 
 void Service::reset(const Call& call) {
   // If this reset fails, an answer meant for the new task must not be judged against the old.
-  if (call.caller.on_websocket) by_connection_.erase(call.caller.connection);
+  if (call.caller.on_websocket) {
+    by_connection_.erase(call.caller.connection);
+  } else {
+    by_id_.erase(read_text(call.data, "episode_id").value_or(""));
+  }
   environment_.reset(
       read_reset(call.data), caller_of(call),
       [this, caller = call.caller, answer = observe(call)](const std::variant<EpisodePtr, Refusal>& outcome) {

@@ -34,11 +34,7 @@ bool has_special_values(const Json& outline) {
 }  // namespace
 
 Reference::Reference(Site& site, Task task, const JudgeOptions& options, Depth depth)
-    : site_(site),
-      task_(std::move(task)),
-      options_(options),
-      depth_(depth),
-      seed_(hash64(task_.source, options.seed)) {
+    : site_(site), task_(std::move(task)), options_(options), depth_(depth), seed_(hash64(task_.source, options.seed)) {
   study_.entry_point = task_.entry_point.empty() ? guess_entry_point(task_.source) : task_.entry_point;
 }
 
@@ -77,6 +73,7 @@ const Study& Reference::study() {
       worker_.reset();
       alive_ = true;  // the objection stands without a worker
     }
+    shelf_life_.begin(study_.objection);
   });
   return study_;
 }

@@ -6,6 +6,7 @@
 
 #include "judge/binding.hpp"
 #include "judge/rules.hpp"
+#include "judge/shelf_life.hpp"
 #include "judge/site.hpp"
 #include "judge/trials.hpp"
 #include "task/task.hpp"
@@ -39,7 +40,7 @@ class Reference {
 
   // Calls `judge.reference.<method>`. The caller holds the site's `turn`.
   Reply call(std::string_view method, const Json& arguments);
-  bool alive() const { return alive_; }
+  bool alive() const { return alive_ && !shelf_life_.is_over(); }
 
   Site& site() const { return site_; }
   // What both workers are set up from. It holds no seed of any input.
@@ -64,6 +65,7 @@ class Reference {
   uint64_t seed_;
   std::once_flag studied_;
   Study study_;
+  ShelfLife shelf_life_;
   std::mutex mutex_;
   std::optional<Worker> worker_;
   std::vector<std::string> layers_;

@@ -6,11 +6,10 @@
 #include <algorithm>
 #include <array>
 
-#include "util/disk.hpp"
+#include "util/accident.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/process.hpp"
-#include "util/signals.hpp"
 #include "util/text.hpp"
 #include "util/version.hpp"
 
@@ -46,8 +45,6 @@ std::string list_installed_packages(const WorkerSettings& settings, const std::s
   names.erase("__pycache__");
   return join({names.begin(), names.end()}, " ");
 }
-
-bool is_accident(std::string_view failure) { return is_disk_full(failure) || names_outside_signal(failure); }
 
 std::string file_size_limit() {
   rlimit limit{};
@@ -85,7 +82,7 @@ JobResult Jobs::run(std::initializer_list<std::string_view> kind_and_inputs, con
   if (auto value = store_->get(key)) return {std::move(*value), Keep::Always, key, true};
   if (auto value = store_->get(passing_key)) return {std::move(*value), Keep::WhileUnchanged, passing_key, true};
   JobResult result = work();
-  require_room(fs::temp_directory_path());  // where the workers write
+  require_room_for_workers();
   if (result.keep == Keep::WhileUnchanged && is_accident(result.value)) result.keep = Keep::Never;
   if (result.keep == Keep::Never) return result;
   result.key = result.keep == Keep::Always ? key : passing_key;

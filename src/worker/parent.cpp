@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <fstream>
 
 #include "util/error.hpp"
 #include "util/json.hpp"
@@ -78,7 +79,10 @@ Parent::~Parent() {
   ::waitpid(pid_, nullptr, 0);
 }
 
-bool Parent::alive() const { return is_alive(pid_); }
+bool Parent::alive() const {
+  std::error_code ignored;
+  return is_alive(pid_) && fs::exists(folder(), ignored);
+}
 
 Json Parent::request(const Json& message, std::vector<int> descriptors) {
   const std::lock_guard lock(mutex_);
@@ -88,7 +92,8 @@ Json Parent::request(const Json& message, std::vector<int> descriptors) {
     pollfd polled{channel_.fd(), channel_.events(), 0};
     ::poll(&polled, 1, -1);
   } while (channel_.pump());
-  const std::string log = read_file(folder() / "log");
+  std::string log;
+  std::getline(std::ifstream(folder() / "log"), log, '\0');
   const auto lines = split_lines(trim(log));
   throw InternalError("the Python process that starts workers has ended" +
                       (lines.empty() ? "" : ": " + shorten(lines.back(), 500)) + " (try `kettlecorn doctor`)");

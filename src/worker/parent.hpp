@@ -24,6 +24,7 @@ class Parent {
   ~Parent();
 
   const fs::path& folder() const { return folder_.path(); }
+  // False too if its folder has been removed, as by a cleaner of temporary files.
   bool alive() const;
 
   pid_t fork(const Json& setup, int channel, int log);

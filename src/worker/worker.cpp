@@ -120,7 +120,7 @@ void Worker::end(Failure::Kind kind, std::string message) {
   try {
     const int status = parent_->reap(pid_);
     if (kind == Failure::Kind::Crash) message = describe_exit(status);
-  } catch (const InternalError& error) {
+  } catch (const std::exception& error) {
     message = error.what();
     if (kind == Failure::Kind::Crash) kind = Failure::Kind::Exception;  // it died with its parent
   }

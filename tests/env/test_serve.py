@@ -16,6 +16,7 @@ import pytest
 import kettlecorn as api
 import kettlecorn.trl as for_trl
 from env.serving import CONSTANT, IN_TORCH, RELU, RIGHT, WRONG, Served, slow, wait_for, write_tasks
+from judge.ranks import sources as ranks
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", GRADIO_ANALYTICS_ENABLED="False")
 openenv = pytest.importorskip("openenv.core.generic_client")
@@ -160,9 +161,31 @@ def test_an_episode_over_http_takes_a_repeated_step_once(server):
     step = {"episode_id": episode, "action": {"code": WRONG}, "request_id": "first"}
     first, second = server.ask("/step", step), server.ask("/step", step)
     assert first == second and first[1]["observation"]["turn"] == 1
+    assert "other code" in server.ask("/step", {**step, "action": {"code": RIGHT}})[1]["message"]
     assert server.ask("/state?episode_id=a%20b%2Fc")[1]["step_count"] == 1
     assert server.ask("/close", {"episode_id": episode})[1]["closed"]
     assert server.ask("/step", step)[1]["reason"] == "no_episode"
+
+
+def test_after_a_failed_reset_no_answer_meets_the_old_task(server):
+    assert server.ask("/reset", {"task_id": TASK, "episode_id": "reused"})[0] == 200
+    assert server.ask("/reset", {"task_id": "nope", "episode_id": "reused"})[0] == 404
+    assert server.ask("/step", {"episode_id": "reused", "action": {"code": RIGHT}})[1]["reason"] == "no_episode"
+
+
+def test_an_action_over_http_has_its_own_time_limit(server):
+    episode = server.ask("/reset", {"task_id": TASK})[1]["metadata"]["episode_id"]
+    action = {"code": RIGHT, "metadata": {"timeout_s": "soon"}}
+    assert "timeout_s" in server.ask("/step", {"episode_id": episode, "action": action})[1]["message"]
+
+
+def test_the_python_verdict_has_every_field_of_a_multi_rank_one(server):
+    task, answer = ranks.SQUARES, ranks.code(ranks.SUM.replace("x * x", "launch(x)"))
+    verdict = api.Judge(server.url).judge(task, answer).verdict
+    assert (verdict.status, verdict.ranks, verdict.placement) == ("correct", 2, "cpu")
+    assert verdict.collectives == [api.Collective("all_reduce", 1, 1600)]
+    sent = server.ask("/judge", {"task": task, "code": answer})[1]["metadata"]["verdict"]
+    assert set(sent) - set(vars(verdict)) == {"candidate"}
 
 
 def test_pings_are_answered_and_a_client_that_leaves_cancels_its_work(server):

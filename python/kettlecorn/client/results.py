@@ -1,12 +1,13 @@
 """What a server answers."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar
 
 Status = Literal["correct", "wrong", "rejected", "compile_error", "runtime_error", "timeout", "unsupported"]
 Stage = Literal["ready", "format", "compile", "runtime", "timeout", "correctness", "timed"]
 Split = Literal["train", "eval", "all"]
 Language = Literal["triton", "cuda"]
+Placement = Literal["gpu_per_rank", "shared_gpu", "cpu"]
 
 
 class ServerError(RuntimeError):
@@ -42,7 +43,16 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class Collective:
+    name: str
+    calls: int
+    bytes: int
+
+
+@dataclass(frozen=True)
 class Verdict:
+    """The fields from `ranks` on are set only for a multi-rank task."""
+
     status: Status
     reason: str
     message: str
@@ -54,6 +64,13 @@ class Verdict:
     timing: Timing | None
     shrunk: bool
     notes: list[str]
+    max_abs_error: float | None = None
+    sandbox: list[str] = field(default_factory=list)
+    ranks: int | None = None
+    placement: Placement | None = None
+    collectives: list[Collective] = field(default_factory=list)
+    bytes_moved: int | None = None
+    symmetric_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -76,16 +93,17 @@ class Observation:
     max_turns: int
 
 
-_Result = TypeVar("_Result", Timing, Verdict, Observation)
+_Result = TypeVar("_Result", Timing, Collective, Verdict, Observation)
 
 
 def _build(kind: type[_Result], values: dict[str, Any]) -> _Result:
-    return kind(**{field.name: values[field.name] for field in fields(kind)})
+    return kind(**{one.name: values[one.name] for one in fields(kind) if one.name in values})
 
 
 def read_observation(reply: dict[str, Any]) -> Observation:
     values = {"task": "", "verdict": None, **reply, **reply["observation"], **reply["metadata"]}
     if verdict := values["verdict"]:
         timing = verdict["timing"] and _build(Timing, verdict["timing"])
-        values["verdict"] = _build(Verdict, {**verdict, "timing": timing})
+        collectives = [_build(Collective, one) for one in verdict.get("collectives", ())]
+        values["verdict"] = _build(Verdict, {**verdict, "timing": timing, "collectives": collectives})
     return _build(Observation, values)

@@ -100,7 +100,7 @@ class Servers:
     def ask(
         self, choices: Sequence[Server], path: str, body: dict[str, Any] | None, deadline: Deadline
     ) -> tuple[Any, Server]:
-        """Asks the first server that is up, again and again while it is busy."""
+        """Asks the first server that is up, again and again while it is busy, and the next if its judge fails."""
         last = None
         outage = None
         while True:
@@ -110,6 +110,8 @@ class Servers:
                 except ServerError as error:
                     if error.reason == "deadline":
                         raise deadline.missed(last) from None
+                    if error.reason == "internal_error" and len(choices) > 1:
+                        return self.ask([one for one in choices if one is not server], path, body, deadline)
                     if error.retry_after is None or (error.reason == "draining" and path == "/step"):
                         raise
                     last = error

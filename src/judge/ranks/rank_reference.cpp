@@ -41,6 +41,7 @@ const RankStudy& RankReference::study() {
     study_.objection = prepare();
     if (study_.objection) ranks_.reset();
     alive_ = true;
+    shelf_life_.begin(study_.objection);
   });
   return study_;
 }

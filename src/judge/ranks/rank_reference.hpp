@@ -5,6 +5,7 @@
 
 #include "judge/ranks/fitting.hpp"
 #include "judge/reference.hpp"
+#include "judge/shelf_life.hpp"
 #include "util/json.hpp"
 
 namespace kettlecorn {
@@ -32,7 +33,7 @@ class RankReference {
   // The trial with only one rank's outputs. One that was not planned is taken to be like the second.
   Trial share_of(const Trial& trial, int rank) const;
 
-  bool alive() const { return alive_; }
+  bool alive() const { return alive_ && !shelf_life_.is_over(); }
   const Task& task() const { return task_; }
   const Seating& seating() const { return seating_; }
   int next_mailbox() { return mailboxes_++; }
@@ -61,6 +62,7 @@ class RankReference {
   std::map<int, std::vector<size_t>> first_outputs_;  // for each trial, where each rank's outputs start, and the end
   bool tilts_ = false;
   std::atomic<bool> alive_ = true;
+  ShelfLife shelf_life_;
   std::atomic<int> mailboxes_ = 0;
 };
 
