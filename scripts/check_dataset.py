@@ -151,6 +151,13 @@ def build(cls: type[torch.nn.Module], task: ModuleType) -> torch.nn.Module:
     return model
 
 
+def call(model: torch.nn.Module, inputs: Any, device: str, seed: int) -> tuple[Any, bool]:
+    """The output, and whether the call drew random numbers on the CPU."""
+    inputs = map_tensors(lambda tensor: tensor.to(device, copy=True), inputs)
+    before = torch.manual_seed(seed).get_state()
+    return model.to(device)(*inputs), not torch.equal(before, torch.get_rng_state())
+
+
 @torch.no_grad()
 def check(row: Row, device: str, folder: Path) -> float:
     task, pair = load(row["python_code"], folder / "task.py"), load(row["triton_code"], folder / "pair.py")
@@ -162,7 +169,7 @@ def check(row: Row, device: str, folder: Path) -> float:
         if weight.is_floating_point():  # so that weights which start equal cannot stand in for each other
             weight.add_(torch.randn_like(weight) * 0.1 * (float(weight.abs().mean()) or 0.5))
     candidate.load_state_dict(reference.state_dict())
-    candidate.to(device)
+    torch.backends.cudnn.allow_tf32 = False
 
     worst = 0.0
     for trial in range(TRIALS):
@@ -170,14 +177,16 @@ def check(row: Row, device: str, folder: Path) -> float:
         inputs = task.get_inputs()
         signed = trial == TRIALS - 1
         inputs = map_tensors(flip_signs, inputs) if signed else inputs
-        # The reference stays on the CPU, where a task is sure to run, and where float32 is not TF32.
+        # The reference stays on the CPU, where a task is sure to run, unless it draws: a GPU's numbers are others.
         try:
-            expected = reference(*map_tensors(torch.clone, inputs))
+            expected, draws = call(reference, inputs, "cpu", trial)
         except (RuntimeError, ValueError, AssertionError):
             if not signed:
                 raise
             continue  # outside the model's domain
-        got = candidate(*map_tensors(lambda tensor: tensor.to(device, copy=True), inputs))
+        if draws and device != "cpu":
+            expected, _ = call(reference, inputs, device, trial)
+        got, _ = call(candidate, inputs, device, trial)
         worst = max(worst, error_between(got, expected))
     return worst
 

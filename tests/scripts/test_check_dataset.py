@@ -68,3 +68,15 @@ def test_only_right_pairs_pass_and_all_are_confined(tmp_path):
     assert sorted(int(line.split()[2]) for line in failures) == [1, 2, 3, 4, 5, 6], result.stdout
     assert total.startswith("2 of 8 rows match")
     assert result.returncode == 1
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_model_that_draws_meets_the_same_numbers(tmp_path, device):
+    drawn = "x * self.a + torch.{}(7, device=x.device)"
+    task = MODULE.format(name="Net", output=drawn.format("rand"))
+    pairs = [MODULE.format(name="NetNew", output=drawn.format(name)) for name in ("rand", "randn")]
+    rows = [{"uuid": i, "entry_point": "Net", "python_code": task, "triton_code": x} for i, x in enumerate(pairs)]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / "rows.parquet")
+    command = [sys.executable, SCRIPT, tmp_path / "rows.parquet", "--device", device, "--unconfined"]
+    failure, total = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    assert failure.startswith("FAILED row 1 ") and total.startswith("1 of 2 rows match")
