@@ -10,7 +10,8 @@ std::optional<Begun> Agenda::next() {
   }
   const std::scoped_lock lock(mutex_);
   if (stopped_ || held_.empty()) return std::nullopt;
-  return std::move(held_.extract(held_.begin()).mapped());
+  heavy_turn_ = !heavy_turn_;
+  return std::move(held_.extract(heavy_turn_ ? held_.begin() : std::prev(held_.end())).mapped());
 }
 
 void Agenda::stop() {

@@ -16,8 +16,8 @@ namespace kettlecorn {
 namespace {
 
 constexpr int kInternalErrorsNamed = 5;
-// The heaviest classes take about as long as this many ordinary ones.
-constexpr size_t kHeldBackForEachOtherJob = 20;
+// A large U-Net takes about half as long as this many ordinary classes.
+constexpr size_t kHeldBackForEachOtherJob = 40;
 
 // A pair must hold at its task's own shapes. One that is right but mixed counts as verified, and strict rules then drop
 // it.

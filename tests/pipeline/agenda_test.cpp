@@ -24,11 +24,11 @@ struct Classes {
                 [this] { return std::ssize(efforts) - taken < few; }};
 };
 
-TEST(Agenda, OnlyTheLastClassesGoHeaviestFirst) {
+TEST(Agenda, OfTheLastClassesTheHeaviestGoEarly) {
   Classes classes{{1, 9, 2, 0, 7, 2, 8}, 5};
   std::vector<int64_t> order;
   while (const auto begun = classes.agenda.next()) order.push_back(begun->record.number);
-  EXPECT_THAT(order, ElementsAre(0, 1, 3, 6, 4, 2, 5));
+  EXPECT_THAT(order, ElementsAre(0, 1, 3, 6, 5, 4, 2));
 }
 
 TEST(Agenda, EveryClassIsHandedOutOnceAmongManyJobs) {
