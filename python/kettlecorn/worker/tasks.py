@@ -84,6 +84,17 @@ def module_classes(module: ModuleType) -> list[type[torch.nn.Module]]:
     return [cls for cls in classes if issubclass(cls, torch.nn.Module) and cls.__module__ == module.__name__]
 
 
+def separate_state(model: torch.nn.Module) -> None:
+    """Gives each parameter and buffer memory of its own, as moving the model to a GPU does."""
+    for parameter in model.parameters():
+        if not torch.nn.parameter.is_lazy(parameter):
+            parameter.data = parameter.data.clone()
+    for owner in model.modules():
+        for name, buffer in list(owner.named_buffers(recurse=False, remove_duplicate=False)):
+            if not torch.nn.parameter.is_lazy(buffer):
+                setattr(owner, name, buffer.clone())
+
+
 @dataclass
 class LoadedTask:
     module: ModuleType

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from kettlecorn.worker.judge import weights
-from kettlecorn.worker.tasks import LoadedTask
+from kettlecorn.worker.tasks import LoadedTask, separate_state
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -33,6 +33,7 @@ class Setup:
         model = task.build(self.seed, cls)
         if weights.has_lazy_parameters(model):
             model(*task.inputs(self.seed))
+        separate_state(model)
         model.train(self.train)
         return model
 
