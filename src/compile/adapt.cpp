@@ -50,11 +50,15 @@ void replace_private_assert(const Tree& task, Edits& edits) {
   }
 }
 
-bool assigns_own_forward(const Node& statement, const Node& method) {
+bool assigns_forward_of(const Node& statement, const std::string& owner) {
   const std::vector<const Node*> targets = statement.children(Field::targets);
+  return statement.is(Kind::assign) && targets.size() == 1 &&
+         syntax::dotted_name(*targets.front()) == owner + ".forward";
+}
+
+bool assigns_own_forward(const Node& statement, const Node& method) {
   const std::vector<const Node*> parameters = syntax::parameters(method);
-  return statement.is(Kind::assign) && targets.size() == 1 && !parameters.empty() &&
-         syntax::dotted_name(*targets.front()) == parameters.front()->text() + ".forward";
+  return !parameters.empty() && assigns_forward_of(statement, parameters.front()->text());
 }
 
 // In a class and in those of its bases that the task defines.
@@ -79,6 +83,9 @@ std::string adapted_source(const Tree& task, const Trace& trace) {
   replace_private_assert(task, edits);
   syntax::NameSet seen;
   remove_forward_assignments(task, trace.entry_point, seen, edits);
+  for (const Node* statement : task.statements()) {
+    if (assigns_forward_of(*statement, trace.entry_point)) edits.remove_statement(*statement);
+  }
   return edits.apply();
 }
 

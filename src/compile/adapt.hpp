@@ -8,8 +8,8 @@
 
 namespace kettlecorn::compile {
 
-// The task's source with a public function for `torch._assert`, and without the model's `self.forward = ...`, which
-// would hide the candidate's `forward`.
+// The task's source with a public function for `torch._assert`, and without the model's `self.forward = ...` or
+// `Model.forward = ...`, which would hide the candidate's `forward`.
 std::string adapted_source(const syntax::Tree& task, const Trace& trace);
 
 }  // namespace kettlecorn::compile

@@ -86,6 +86,21 @@ void add_makers(const Value& value, syntax::NameSet& names) {
 
 }  // namespace
 
+std::vector<std::string> signature_items(const std::string& self, const std::vector<Parameter>& parameters) {
+  std::vector<std::string> items = {self};
+  std::string previous;
+  for (const Parameter& parameter : parameters) {
+    const std::string& kind = parameter.kind;
+    if (previous == "POSITIONAL_ONLY" && kind != previous) items.emplace_back("/");
+    if (kind == "KEYWORD_ONLY" && previous != kind && previous != "VAR_POSITIONAL") items.emplace_back("*");
+    const std::string stars = kind == "VAR_POSITIONAL" ? "*" : kind == "VAR_KEYWORD" ? "**" : "";
+    items.push_back(stars + parameter.name + (parameter.default_text.empty() ? "" : "=" + parameter.default_text));
+    previous = kind;
+  }
+  if (previous == "POSITIONAL_ONLY") items.emplace_back("/");
+  return items;
+}
+
 Forward::Forward(const Trace& trace, const syntax::Tree& task)
     : trace_(&trace), task_(&task), original_(find_method(task, trace.forward)) {
   // A static or class method has no `self` to reach the state through, so it gets a signature of its own.
@@ -105,6 +120,9 @@ Forward::Forward(const Trace& trace, const syntax::Tree& task)
     read_input(trace.parameters[i].value, locals_[i + 1], trace.parameters[i].name);
     const std::string fallback = original_ == nullptr ? "" : named_default(*original_, trace.parameters[i]);
     if (!fallback.empty()) checks_.push_back({locals_[i + 1], syntax::quote(trace.parameters[i].name), fallback});
+  }
+  for (const auto& [path, text] : trace.settings) {
+    checks_.push_back({reach(locals_[0], path), syntax::quote(dotted(path)), text});
   }
   std::set<std::size_t> state(trace.used.begin(), trace.used.end());
   state.insert(trace.mutated.begin(), trace.mutated.end());
@@ -157,18 +175,7 @@ std::string Forward::signature(const syntax::Edits& edits) const {
     while (source.at(colon) == '#') colon = source.find_first_of(":#", source.find('\n', colon));
     return edits.apply({task_->name_span(*original_).end, static_cast<std::uint32_t>(colon)});
   }
-  std::vector<std::string> items = {self_};
-  std::string previous;
-  for (const Parameter& parameter : trace_->parameters) {
-    const std::string& kind = parameter.kind;
-    if (previous == "POSITIONAL_ONLY" && kind != previous) items.emplace_back("/");
-    if (kind == "KEYWORD_ONLY" && previous != kind && previous != "VAR_POSITIONAL") items.emplace_back("*");
-    const std::string stars = kind == "VAR_POSITIONAL" ? "*" : kind == "VAR_KEYWORD" ? "**" : "";
-    items.push_back(stars + parameter.name + (parameter.default_text.empty() ? "" : "=" + parameter.default_text));
-    previous = kind;
-  }
-  if (previous == "POSITIONAL_ONLY") items.emplace_back("/");
-  return fmt::format("({})", join(items, ", "));
+  return fmt::format("({})", join(signature_items(self_, trace_->parameters), ", "));
 }
 
 std::string Forward::text(const std::string& margin, const syntax::Edits& edits) const {

@@ -39,6 +39,9 @@ class Forward {
   std::vector<std::vector<std::string>> checks_;  // the arguments of each `require_value`
 };
 
+// What stands between the brackets of a method's signature.
+std::vector<std::string> signature_items(const std::string& self, const std::vector<Parameter>& parameters);
+
 // The definition of the function with which a candidate refuses other values of plain arguments.
 std::string_view require_value_definition();
 

@@ -15,6 +15,8 @@ namespace {
 // operators, or this many strided ones, each of which adds a division, only the batch varies.
 constexpr std::size_t kMostOperatorsForAnySize = 100;
 constexpr std::size_t kMostStridedForAnySize = 10;
+// More conditions on sizes than this would bury the kernels.
+constexpr std::size_t kMostConditionsForAnySize = 30;
 constexpr std::size_t kLongestMessage = 400;
 
 Drop drop_for(const Failure& failure, DropReason if_raised) {
@@ -129,6 +131,9 @@ Outcome<Lowered> Lowering::generate(Trace trace, LeastBatch least) {
     if (sizes.failure) return drop_for(*sizes.failure, DropReason::LoweringFailed);
     trace.sizes = read_variable_sizes(sizes.value());
     if (trace.sizes.free_symbols().empty()) return Drop{DropReason::LoweringFailed, "lowering fixes every size"};
+    if (generality_ == Generality::AnySize && trace.sizes.conditions.size() > kMostConditionsForAnySize) {
+      return Drop{DropReason::LoweringFailed, "its sizes have too many conditions"};
+    }
   }
   return Lowered{std::move(trace), std::move(module)};
 }

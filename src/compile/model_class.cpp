@@ -129,28 +129,64 @@ std::string adopt_classes(const Tree& task, const Node& first, const Trace& trac
   return text;
 }
 
-// The kernels hold the numbers that the constructor was given, so it refuses others.
+// The kernels hold what the constructor was given, so it refuses anything else. Gives the arguments of that check, if
+// there is one. A class that builds instances of itself must take their arguments too.
+std::vector<std::string> constructor_check(const std::vector<std::string>& parameters, const Trace& trace) {
+  const auto& calls = trace.constructor_calls;
+  if (calls.empty()) return {};
+  std::vector<std::string> names;
+  for (const std::string& parameter : parameters) {
+    for (const auto& [name, text] : calls.front()) {
+      const bool in_all = std::ranges::all_of(calls, [&key = name](const auto& call) { return call.contains(key); });
+      if (in_all && (name == parameter || name.starts_with(parameter + "."))) names.push_back(name);
+    }
+  }
+  if (names.empty()) return {};
+  const auto together = [](const std::vector<std::string>& items) {
+    return items.size() == 1 ? items.front() : tuple_text(items);
+  };
+  std::vector<std::string> accepted;
+  for (const auto& call : calls) {
+    std::vector<std::string> values;
+    std::ranges::transform(names, std::back_inserter(values), [&](const std::string& name) { return call.at(name); });
+    if (std::ranges::count(accepted, together(values)) == 0) accepted.push_back(together(values));
+  }
+  if (accepted.size() == 1) return {together(names), syntax::quote(together(names)), accepted.front()};
+  const std::string among = fmt::format("{} in [{}]", together(names), join(accepted, ", "));
+  return {among, syntax::quote(among), "True"};
+}
+
 void guard_constructor(const Tree& task, const Node& definition, const Trace& trace, const Renamed& renamed,
                        Edits& edits) {
   const Node* constructor = syntax::find_definition(definition, "__init__");
-  if (constructor == nullptr || trace.constructor_calls.size() != 1) return;
-  const std::map<std::string, std::string>& given = trace.constructor_calls.front();
+  if (constructor == nullptr) return;
   std::vector<std::string> names;
-  std::vector<std::string> values;
-  for (const Node* parameter : syntax::parameters(*constructor)) {
-    if (!given.contains(parameter->text())) continue;
-    names.push_back(parameter->text());
-    values.push_back(given.at(parameter->text()));
-  }
+  for (const Node* parameter : syntax::parameters(*constructor)) names.push_back(parameter->text());
+  const std::vector<std::string> check = constructor_check(names, trace);
   const std::vector<const Node*> body = constructor->children(Field::body);
   const Node& first = *body.at(body.size() > 1 && is_docstring(*body.front()) ? 1 : 0);
-  if (!starts_its_line(task, first)) return;
-  edits.insert(task.with_comments(first).begin, adopt_classes(task, first, trace, renamed));
-  if (names.empty()) return;
-  const std::string checked = names.size() == 1 ? names.front() : tuple_text(names);
-  const std::string expected = names.size() == 1 ? values.front() : tuple_text(values);
-  edits.insert(task.with_comments(first).begin, bracketed(syntax::indentation(task, first), "require_value(",
-                                                          {checked, syntax::quote(checked), expected}, ")"));
+  if (!starts_its_line(task, first)) {
+    if (!check.empty()) edits.insert(first.span.begin, fmt::format("require_value({}); ", join(check, ", ")));
+    return;
+  }
+  const std::uint32_t begin = task.with_comments(first).begin;
+  if (trace.constructor_calls.size() == 1) edits.insert(begin, adopt_classes(task, first, trace, renamed));
+  if (!check.empty()) edits.insert(begin, bracketed(syntax::indentation(task, first), "require_value(", check, ")"));
+}
+
+// For a class that inherits its constructor: one with the same parameters, which checks them and passes them on.
+std::string checking_constructor(const Trace& trace, const std::string& margin) {
+  std::vector<std::string> names;
+  std::vector<std::string> passed;
+  for (const Parameter& parameter : trace.inherited_parameters) {
+    names.push_back(parameter.name);
+    passed.push_back(parameter.kind == "KEYWORD_ONLY" ? fmt::format("{0}={0}", parameter.name) : parameter.name);
+  }
+  const std::vector<std::string> check = constructor_check(names, trace);
+  if (check.empty()) return {};
+  return bracketed(margin, "def __init__(", signature_items("self", trace.inherited_parameters), "):") +
+         bracketed(margin + margin, "require_value(", check, ")") +
+         bracketed(margin + margin, "super().__init__(", passed, ")") + "\n";
 }
 
 // Removes members with the blank lines around them, and puts `addition` after the rest.
@@ -202,9 +238,10 @@ std::string write_model_class(const Tree& task, const Trace& trace, const Forwar
       const bool is_forward = (assigned != nullptr ? assigned : member)->text() == "forward";
       if (is_forward || member->is(Kind::pass_stmt)) removed.insert(member);
     }
-    method = without_final_newline(forward.text(syntax::indentation(task, *model->child(Field::body)), edits));
+    const std::string margin = syntax::indentation(task, *model->child(Field::body));
+    method = checking_constructor(trace, margin) + without_final_newline(forward.text(margin, edits));
   } else {
-    method = forward.text(std::string(kMargin), edits);
+    method = checking_constructor(trace, std::string(kMargin)) + forward.text(std::string(kMargin), edits);
   }
   for (const Node* statement : task.statements()) {
     if (statement->is(Kind::class_def))

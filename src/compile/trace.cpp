@@ -31,6 +31,15 @@ Value read_value(const Json& json) {
   return value;
 }
 
+std::vector<Step> read_path(const Json& owner) {
+  std::vector<Step> path;
+  for (const Json& step : owner.value("path", Json::array())) {
+    const bool is_key = step.contains("key");
+    path.push_back({is_key, step.at(is_key ? "key" : "attribute").get<std::string>()});
+  }
+  return path;
+}
+
 std::vector<Tensor> read_tensors(const Json& list) {
   std::vector<Tensor> tensors;
   for (const Json& json : list) {
@@ -38,10 +47,7 @@ std::vector<Tensor> read_tensors(const Json& list) {
     json.at("shape").get_to(tensor.shape);
     json.at("dtype").get_to(tensor.dtype);
     tensor.elements = json.value("elements", std::vector<std::string>{});
-    for (const Json& step : json.value("path", Json::array())) {
-      const bool is_key = step.contains("key");
-      tensor.path.push_back({is_key, step.at(is_key ? "key" : "attribute").get<std::string>()});
-    }
+    tensor.path = read_path(json);
   }
   return tensors;
 }
@@ -56,6 +62,9 @@ const Value* find_kind(const Value& value, Value::Kind kind) {
 
 std::optional<Drop> random_obstacle(const Trace& trace) {
   if (trace.other_randomness) return Drop{DropReason::Random, "forward draws from Python's or numpy's generator"};
+  if (trace.constructor_draws) {
+    return Drop{DropReason::Random, "the constructor draws from Python's generator, and kernels would hold one draw"};
+  }
   if (!trace.cpu_draws.empty()) {
     return Drop{DropReason::Random, fmt::format("forward calls {} without a device", trace.cpu_draws.front())};
   }
@@ -103,6 +112,11 @@ Trace read_trace(const Json& reply) {
   reply.at("entry_point").get_to(trace.entry_point);
   reply.at("constructor_functions").get_to(trace.constructor_functions);
   reply.at("constructor_calls").get_to(trace.constructor_calls);
+  for (const Json& json : reply.at("inherited_parameters")) {
+    trace.inherited_parameters.push_back({json.at("name"), json.at("kind"), json.at("default")});
+  }
+  reply.at("constructor_draws").get_to(trace.constructor_draws);
+  for (const Json& json : reply.at("settings")) trace.settings.push_back({read_path(json), json.at("text")});
   for (const Json& json : reply.at("class_arguments")) {
     trace.class_arguments.push_back({json.at("parameter"), json.at("container"), json.at("classes")});
   }

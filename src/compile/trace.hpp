@@ -57,11 +57,21 @@ struct ClassArgument {
   std::vector<std::string> classes;
 };
 
+// A plain value on the model that the kernels hold, and that `train` or loading may change.
+struct Setting {
+  std::vector<Step> path;
+  std::string text;
+};
+
 struct Trace {
   std::string entry_point;
   std::set<std::string> constructor_functions;  // qualified names of the task's functions that ran to build the model
-  std::vector<std::map<std::string, std::string>> constructor_calls;  // the plain arguments of each `__init__` call
-  std::string forward;                                                // its qualified name, if the task defines it
+  // For each `__init__` call, the text of its plain arguments and of its objects' fields, such as `config.width`.
+  std::vector<std::map<std::string, std::string>> constructor_calls;
+  std::vector<Parameter> inherited_parameters;  // without values; none if the class has its own `__init__`
+  bool constructor_draws = false;               // from Python's generator
+  std::vector<Setting> settings;
+  std::string forward;  // its qualified name, if the task defines it
   std::vector<Parameter> parameters;
   std::vector<ClassArgument> class_arguments;
 

@@ -66,6 +66,7 @@ TEST(Compiler, VariesEverySizeThatItLeavesFree) {
       {"x.sort(1).values", AnySize, AnySize, "[(6, 7)]"},
       {"x + 1, x.shape[1]", AnySize, AnyBatch, "[(6, 7)]"},
       {"sum(nn.functional.max_pool1d(x, 2) for _ in range(11))", AnySize, AnyBatch, "[(6, 7)]"},
+      {"x + sum(x.shape[1] != 100 + 2 * n and 1 for n in range(40))", AnySize, AnyBatch, "[(6, 7)]"},
       {"x.view(35) + 1", AnySize, Fixed, ""},
       {"self.layer.weight + 1", AnySize, Fixed, ""},
       {"self.layer.weight + x.shape[0]", AnySize, AnySize, "[(6, 4)]"},
@@ -92,6 +93,10 @@ TEST(Compiler, AdmitsABatchOfOneWhereNoConditionForbidsIt) {
       {"x + 1", Two, "x.shape[0] >= 2", ""},
       {"x + 1 if x.shape[0] > 2 else x", One, "x.shape[0] >= 3", ""},
       {"x + 1 if x.shape[0] % 5 == 0 else x", One, "x.shape[0] >= 2", ""},
+      {"x - 1 if x.shape[0] == 1 else x + 1", One, "x.shape[0] >= 2", ""},
+      {"x + 1 if x.shape[0] - 1 else x - 1", One, "x.shape[0] >= 2", ""},
+      {"x + 1 if x.numel() > 3 else x - 1", One, "x.shape[0] >= 2", ""},
+      {"x + 1 if x.shape[0] > 0 and x.shape[1] != 1 else x", One, "x.shape[0] >= 1", "[(1, 7)]"},
       {"x * len(x)", One, "x.shape[1] >= 2", ""},
   };
   for (const auto& [expression, least, condition, single_shapes] : cases) {
@@ -127,6 +132,7 @@ TEST(Compiler, NamesTheReasonForEveryFailure) {
       {task_that_returns("x[x > 0]"), DataDependent, "aten.index"},
       {task_that_returns("x * 2 if self.layer.bias.sum() > 0 else -x", "nn.Linear(2, 2)"), DataDependent, "scalar"},
       {task_that_returns("x * random.random()"), Random, "Python's"},
+      {task_that_returns("-x if self.layer else x + 1", "random.random() < 0.1"), Random, "the constructor draws"},
       {task_that_returns("x + torch.randn(7)"), Random, "without a device"},
       {task_that_returns("nn.functional.dropout(x)"), Random, "bernoulli"},
       {task_that_returns("self.layer(x).view(-1)", "nn.Dropout()"), NoKernel, "already exist"},

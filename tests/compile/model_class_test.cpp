@@ -90,6 +90,15 @@ class NetNew(nn.Module):
 )");
 }
 
+TEST(ModelClass, GuardsAConstructorOfOneLineAndOneThatCallsItself) {
+  const std::string source = "class Net(Base):\n    def __init__(self, p, q): self.p = p\n";
+  Trace trace = simple_trace();
+  trace.constructor_calls = {{{"p", "2.0"}}};
+  EXPECT_THAT(new_class(source, trace), HasSubstr("q): require_value(p, \"p\", 2.0); self.p = p"));
+  trace.constructor_calls = {{{"p", "2.0"}, {"q", "1"}}, {{"p", "3.0"}}, {{"p", "3.0"}}};
+  EXPECT_THAT(new_class(source, trace), HasSubstr("require_value(p in [2.0, 3.0], \"p in [2.0, 3.0]\", True);"));
+}
+
 TEST(ModelClass, MovesTheTasksNamesOutOfTheCandidatesWay) {
   const std::string text = new_class(R"(import tensorly as tl
 import torch.nn

@@ -8,6 +8,7 @@ import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pyarrow.parquet
 import pytest
@@ -67,6 +68,10 @@ def strided(tensor):
     return torch.stack([tensor, tensor], -1)[..., 1]
 
 
+def parameters_of(function):
+    return [(one.name, one.kind, one.default) for one in inspect.signature(function).parameters.values()]
+
+
 def run(model, inputs):
     torch.manual_seed(2)
     leaves, _ = tree_flatten(result := model(*inputs))
@@ -79,7 +84,7 @@ def test_a_candidate_stands_in_for_its_original(pairs, name, executor):
     original, new = pair.build(pair.original), pair.build(pair.new)
     assert list(new.state_dict()) == list(original.state_dict())
     assert inspect.signature(pair.new.forward) == inspect.signature(pair.original.forward)
-    assert inspect.signature(pair.new.__init__) == inspect.signature(pair.original.__init__)
+    assert parameters_of(pair.new.__init__) == parameters_of(pair.original.__init__)
 
     for tensor in original.state_dict().values():
         if tensor.is_floating_point():
@@ -131,6 +136,8 @@ OTHER_SHAPES = [
     ("Branches", [(9, 12, 7)], r"x must have shape \(9, 12, 6\)"),
     ("Squeezes", [(2, 6)], None),
     ("Squeezes", [(1, 6)], r"x.shape\[0\] >= 2"),
+    ("Configured", [(2, 300, 12)], None),
+    ("Configured", [(1, 300, 12)], r"x.shape\[0\] >= 2"),
     ("Deceptive", [(7, 6)], None),
     ("Deceptive", [(7, 3)], r"x must have shape \(7, 6\)"),
 ]
@@ -188,6 +195,25 @@ def test_every_function_of_a_candidate_is_used(pairs):
 def test_a_candidate_refuses_what_it_was_not_made_for(pairs, use, message):
     with pytest.raises(ValueError, match=message):
         use(pairs["Affine"].new)
+
+
+def test_a_candidate_refuses_other_objects_settings_and_inherited_arguments(pairs):
+    configured, inherits = pairs["Configured"].new, pairs["Inherits"].new
+    with pytest.raises(ValueError, match=r"\(config.heads, config.width, act\) must be \(2, 12, .*not \(3, 12"):
+        configured(SimpleNamespace(heads=3, width=12))
+    with pytest.raises(ValueError, match="GELU"):
+        configured(SimpleNamespace(heads=2, width=12), torch.nn.GELU)
+    with pytest.raises(ValueError, match="doubled must be True"):
+        configured(SimpleNamespace(heads=2, width=12))(torch.ones(3, 5, 12))
+    with pytest.raises(ValueError, match=r"must be \(4, 8, 3, 1, 0, .*not \(4, 8, 3, 1, 1, "):
+        inherits(4, 8, 3, padding=1)
+
+
+def test_the_judge_tells_apart_weights_that_were_made_from_one_tensor(pairs, judge_batch):
+    task, code = pairs["Configured"].row["python_code"], pairs["Configured"].row["triton_code"]
+    versions = {"intact": code, "confused": re.sub(r"self\.log_deviation\b", "self.mean", code)}
+    verdicts = judge_batch({name: (task, text) for name, text in versions.items()}, "--device", "cpu")
+    assert [verdict["status"] for verdict in verdicts.values()] == ["correct", "wrong"]
 
 
 def test_the_judge_refuses_a_damaged_pair(pairs, kettlecorn, tmp_path):

@@ -1,6 +1,8 @@
 """Input sizes as symbols, and the conditions on them that tracing and lowering took for granted."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import sympy
@@ -15,6 +17,10 @@ from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 from kettlecorn.private_torch.inductor_fakes import Fakes
 
 Values = dict[sympy.Symbol, sympy.Integer]
+
+_NUMBERS = (int, float, torch.SymInt, torch.SymFloat)
+_RELATIONS = {"__eq__": sympy.Eq, "__ne__": sympy.Ne, "__bool__": sympy.Ne}
+_RELATIONS |= {"__lt__": sympy.Lt, "__le__": sympy.Le, "__gt__": sympy.Gt, "__ge__": sympy.Ge}
 
 
 class _Environment(ShapeEnv):
@@ -113,6 +119,29 @@ class Sizes:
         self._sizes: dict[sympy.Symbol, torch.SymInt] = {}
         self._examples: Values = {}
         self._trials: dict[sympy.Symbol, list[int]] = {}
+        self._comparisons: set[Any] = set()
+
+    @contextlib.contextmanager
+    def noting_comparisons(self, file: str | None) -> Iterator[None]:
+        """Keeps what the file's code finds when it compares sizes. PyTorch leaves out what is true from 2 up."""
+
+        def noting(name: str) -> Any:
+            def method(size: torch.SymInt, *other: Any) -> Any:
+                if sys._getframe(1).f_code.co_filename == file and all(isinstance(x, _NUMBERS) for x in other):
+                    found = _RELATIONS[name](expression(size), expression(other[0] if other else 0))
+                    self._comparisons.add(found if _holds([found], self._examples) else sympy.Not(found))
+                return originals[name](size, *other)
+
+            return method
+
+        originals = {name: getattr(torch.SymInt, name) for name in _RELATIONS}
+        try:
+            for name in _RELATIONS:
+                setattr(torch.SymInt, name, noting(name))
+            yield
+        finally:
+            for name, original in originals.items():
+                setattr(torch.SymInt, name, original)
 
     def _add(self, example: int, trials: list[int]) -> torch.SymInt:
         source = ConstantSource(f"s{len(self._sizes)}")
@@ -171,15 +200,22 @@ class Sizes:
     def batches_at_one(self, inputs: Sequence[torch.Tensor]) -> Values:
         """The traced values, with 1 for each symbol that only inputs' first axes have, if no condition forbids it.
 
-        Tracing takes every symbol for at least 2 without recording that it did, so only a run can show that 1 is right.
+        Tracing takes every symbol for at least 2 without recording it, so a run must still show that 1 is right.
         """
         elsewhere = {symbol for x in inputs for size in x.shape[1:] for symbol in expression(size).free_symbols}
         values = dict(self._examples)
         for symbol in (symbol for symbol in self.free() if symbol not in elsewhere):
             trial = {**values, symbol: sympy.S.One}
-            if _holds(_from_one(self._guards(), trial), trial):
+            if _holds(_from_one(self._guards(), trial), trial) and self._compares_alike(symbol, trial):
                 values = trial
         return values
+
+    def _compares_alike(self, symbol: sympy.Symbol, trial: Values) -> bool:
+        """Whether the model takes its branches when the symbol is 1, also with the other sizes at their least."""
+        comparisons = [found for found in self._resolved(self._comparisons) if symbol in found.free_symbols]
+        least = {other: sympy.Integer(min(value, 2)) for other, value in trial.items()}
+        true_at_two = [found for found in comparisons if _holds([found], {**least, symbol: sympy.Integer(2)})]
+        return _holds(comparisons, trial) and _holds(true_at_two, least)
 
     def conditions(self, least: Values) -> list[str]:
         """Python expressions in the free symbols. Where all are true, the traced and lowered code is right.

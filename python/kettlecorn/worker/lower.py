@@ -5,11 +5,8 @@ import gc
 import inspect
 import pickle
 import random
-import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from types import FrameType, ModuleType
-from typing import Any
+from dataclasses import dataclass
+from types import ModuleType
 
 import numpy
 import torch
@@ -18,6 +15,7 @@ from torch import nn
 from kettlecorn.private_torch import inductor_codegen
 from kettlecorn.private_torch.inductor_sizes import Sizes, shape_at, shape_text
 from kettlecorn.private_torch.inductor_trace import Source, Trace, record
+from kettlecorn.worker.lower_constructor import changeable_settings, inherited_parameters, watch_construction
 from kettlecorn.worker.lower_values import (
     Json,
     describe,
@@ -27,7 +25,7 @@ from kettlecorn.worker.lower_values import (
     tensor_paths,
     with_own_tensors,
 )
-from kettlecorn.worker.tasks import import_common_packages, load_task
+from kettlecorn.worker.tasks import import_common_packages, load_task, separate_state
 
 _SEED = 0
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000  # Nearly all that lowering makes stays in use until the worker ends.
@@ -44,45 +42,6 @@ class _Traced:
 
 
 _traced: list[_Traced] = []
-
-
-@dataclass
-class _Construction:
-    """What of the task's file ran while the model was built."""
-
-    functions: set[str] = field(default_factory=set)
-    constructor_calls: list[dict[str, str]] = field(default_factory=list)
-    class_arguments: list[Json] = field(default_factory=list)
-
-
-def _class_arguments(arguments: dict[str, Any], module: ModuleType) -> Iterator[Json]:
-    """The arguments that are a class of the task's, or a list or tuple of them."""
-    for name, value in arguments.items():
-        container = type(value).__name__ if type(value) in (list, tuple) else ""
-        items = value if container else [value]
-        own = [x for x in items if isinstance(x, type) and x.__module__ == module.__name__]
-        if own and len(own) == len(items) and all(vars(module).get(x.__name__) is x for x in own):
-            yield {"parameter": name, "container": container, "classes": [x.__name__ for x in own]}
-
-
-@contextlib.contextmanager
-def _watch_construction(module: ModuleType, entry_point: str) -> Iterator[_Construction]:
-    seen = _Construction()
-
-    def on_call(frame: FrameType, event: str, argument: Any) -> None:
-        if frame.f_code.co_filename == module.__file__:
-            seen.functions.add(frame.f_code.co_qualname)
-            if frame.f_code.co_qualname == f"{entry_point}.__init__":
-                texts = {name: literal(value) for name, value in frame.f_locals.items()}
-                seen.constructor_calls.append({name: text for name, text in texts.items() if text is not None})
-                seen.class_arguments += _class_arguments(frame.f_locals, module)
-
-    previous = sys.gettrace()
-    sys.settrace(on_call)
-    try:
-        yield seen
-    finally:
-        sys.settrace(previous)
 
 
 def _other_generators() -> bytes:
@@ -109,16 +68,6 @@ def _is_rearranged(tensor: torch.Tensor) -> bool:
     return not tensor.is_contiguous() or tensor.nbytes != tensor.untyped_storage().nbytes()
 
 
-def _separate_parameters(model: nn.Module) -> None:
-    """Parameters that were made from one tensor part when the model is moved, so a trace must tell them apart."""
-    seen: set[int] = set()
-    for parameter in model.parameters():
-        if not nn.parameter.is_lazy(parameter) and parameter.layout == torch.strided:
-            if parameter.data_ptr() in seen:
-                parameter.data = parameter.data.clone()
-            seen.add(parameter.data_ptr())
-
-
 def _same_values(old: torch.Tensor, new: torch.Tensor | None) -> bool:
     if new is None or type(new) not in (torch.Tensor, nn.Parameter):  # gone, or of a variable size
         return new is old
@@ -131,9 +80,11 @@ def trace(source: str, entry_point: str, largest_constant: int, trials: list[lis
     `trials` has a list for each axis of each input. The axis is traced as a symbol if that holds other sizes to try.
     """
     task = load_task(source, entry_point)
-    with _watch_construction(task.module, task.entry_point) as construction:
+    inherited, inherited_values = inherited_parameters(task, source, _SEED)
+    with watch_construction(task, source) as construction:
         model = task.build(_SEED)
-    _separate_parameters(model)
+    separate_state(model)
+    settings = changeable_settings(model, task.module)
     signature = inspect.signature(model.forward)
     bound = signature.bind(*with_own_tensors(task.inputs(_SEED)))
     given, args = set(bound.arguments), bound.args
@@ -170,7 +121,8 @@ def trace(source: str, entry_point: str, largest_constant: int, trials: list[lis
         output.update(describe(model(*args), tensors, task.module))
         return tensors
 
-    traced = record(call, sources, sizes.mode if sizes else None)
+    with sizes.noting_comparisons(task.module.__file__) if sizes else contextlib.nullcontext():
+        traced = record(call, sources, sizes.mode if sizes else None)
     if sizes:
         sizes.settle()
     arguments = [*(examples[i] for i in traced.used), *traced.constants]
@@ -180,7 +132,10 @@ def trace(source: str, entry_point: str, largest_constant: int, trials: list[lis
     return {
         "entry_point": task.entry_point,
         "constructor_functions": sorted(construction.functions),
-        "constructor_calls": construction.constructor_calls,
+        "constructor_calls": [inherited_values] if inherited else construction.constructor_calls,
+        "inherited_parameters": inherited,
+        "constructor_draws": construction.draws,
+        "settings": settings,
         "class_arguments": construction.class_arguments,
         "forward": _forward_name(model, task.module),
         "parameters": parameters,

@@ -121,16 +121,17 @@ def _members(owner: Any) -> Iterator[tuple[dict[str, str], Any]]:
         yield from (({"attribute": name}, value) for name, value in vars(owner).items())
 
 
-def tensor_paths(model: nn.Module) -> list[tuple[Path, torch.Tensor]]:
-    """Every tensor that can be reached from the model, once: through registered names if any lead to it."""
-    found: list[tuple[Path, torch.Tensor]] = []
+def member_paths(model: nn.Module) -> list[tuple[Path, Any]]:
+    """Every object that can be reached from the model, once: through registered names if any lead to it."""
+    found: list[tuple[Path, Any]] = []
     seen = {id(model)}
     registered = {id(member) for member in (*model.modules(), *model.parameters(), *model.buffers())}
     others: list[tuple[Path, Any]] = []
 
     def visit(path: Path, value: Any) -> None:
-        if isinstance(value, torch.Tensor):
+        if path:
             found.append((path, value))
+        if isinstance(value, torch.Tensor):
             return
         for step, member in _members(value):
             if id(member) in seen or isinstance(member, int | float | str | None):
@@ -145,3 +146,7 @@ def tensor_paths(model: nn.Module) -> list[tuple[Path, torch.Tensor]]:
     for path, value in others:  # grows while it is read
         visit(path, value)
     return found
+
+
+def tensor_paths(model: nn.Module) -> list[tuple[Path, torch.Tensor]]:
+    return [(path, value) for path, value in member_paths(model) if isinstance(value, torch.Tensor)]
