@@ -99,19 +99,31 @@ void collect(const fs::path& folder, int depth, Ids& ids) {
   }
 }
 
-// What the comments at the top of a source file say.
+// What the comments at the top of a source file say, and its `__license__`.
 Ids stated_in_header(const fs::path& file) {
   constexpr std::string_view tag = "SPDX-License-Identifier:";
   const std::string text = read_start(file, 8192);
+  Ids ids;
   std::string header;
+  std::string later_comments;
+  bool in_header = true;
+  bool is_tagged = false;
   for (const std::string_view line : split_lines(text)) {
-    if (const size_t at = line.find(tag); at != std::string::npos)
-      return identify_licence_name(line.substr(at + tag.size()));
-    if (line.starts_with("import ") || line.starts_with("from ") || line.starts_with("class ")) break;
-    header.append(line).push_back('\n');
+    if (line.starts_with("import ") || line.starts_with("from ") || line.starts_with("class ")) in_header = false;
+    if (const size_t at = line.find(tag); in_header && at != std::string::npos) {
+      append(ids, identify_licence_name(line.substr(at + tag.size())));
+      is_tagged = true;
+    } else if (line.starts_with("__license__") || line.starts_with("__licence__")) {
+      const std::string setting = "license" + std::string(line.substr(std::string_view("__license__").size()));
+      append(ids, identify_licence_name(licence_setting(setting, false)));
+    } else if (in_header || line.starts_with('#')) {
+      (in_header ? header : later_comments).append(line).push_back('\n');
+    }
   }
-  Ids ids = identify_licence_text(header);
-  return ids.front() == kUnknownLicence ? Ids{} : ids;
+  if (!is_tagged) append(ids, identify_licence_header(header));
+  // A later comment may speak of one borrowed function, so it can restrict the file and cannot free it.
+  if (const Ids later = identify_licence_header(later_comments); !is_permissive(later)) append(ids, later);
+  return ids;
 }
 
 }  // namespace

@@ -29,13 +29,14 @@ const std::vector<Licence>& licences() {
       {"MIT",
        true,
        {"expat", "mit mit", "mit expat"},
-       {"to deal in the software without restriction", "under the mit license", "under mit license"},
+       {"to deal in the software without restriction", "under the mit ", "under mit ", "terms of the mit "},
        {}},
       {"MIT-0", true, {"mit no attribution mit 0"}, {}, {}},
       {"Apache-2.0",
        true,
        {"apache", "apache 2", "apache2", "apache2 0", "apache v2", "apache v2 0"},
-       {"apache license version 2 0", "apache 2 0 license", "apache license 2 0"},
+       {"apache license version 2 0", "apache 2 0 license", "apache license 2 0", "under apache 2",
+        "under the apache 2"},
        {}},
       {"BSD-2-Clause", true, {"2 clause bsd", "simplified bsd", "bsd 2"}, {kBsd}, {kBsd3, kBsd4}},
       {"BSD-3-Clause", true, {"3 clause bsd", "new bsd", "modified bsd", "bsd 3", "bsd3"}, {kBsd3}, {kBsd4}, kBsd},
@@ -159,6 +160,26 @@ std::vector<std::string> identify_licence_text(std::string_view text) {
   if (const Licence* named = ids.empty() ? find_by_name(text.substr(0, 100)) : nullptr) ids.emplace_back(named->id);
   if (ids.empty() || (is_permissive(ids) && has_restriction(plain))) ids.emplace_back(kUnknownLicence);
   return ids;
+}
+
+std::vector<std::string> identify_licence_header(std::string_view text) {
+  static const Phrases forbidding = {"strictly prohibited",      " proprietary and confidential",
+                                     "proprietary rights",       "confidential and proprietary",
+                                     "may not be copied",        "not be redistributed",
+                                     "do not distribute",        "not for distribution",
+                                     "without prior written",    "without the prior written",
+                                     "express license agreement"};
+  static const Phrases granting = {"licensed under",    "licenced under",  "released under",
+                                   "distributed under", "available under", "under the terms of"};
+  // "Licensed under the license found in the LICENSE file" leaves the matter to that file.
+  static const Phrases pointing = {" license file", " licence file",    " license txt",  " license md", " file license",
+                                   " see license",  " see the license", " found in the", " bsd "};
+  std::vector<std::string> ids = identify_licence_text(text);
+  if (ids.front() != kUnknownLicence) return ids;
+  const std::string plain = words(text);
+  const bool sets_terms =
+      has_any(plain, forbidding) || has_restriction(plain) || (has_any(plain, granting) && !has_any(plain, pointing));
+  return sets_terms ? ids : std::vector<std::string>();
 }
 
 std::vector<std::string> identify_licence_name(std::string_view name) {

@@ -61,6 +61,25 @@ TEST(LicenceFinder, AddsTheTermsOfEachFolderAndOfTheFile) {
   EXPECT_EQ(finder.of("notice.py"), (IdSet{"Apache-2.0", "MIT"}));
 }
 
+TEST(LicenceFinder, AFilesOwnTermsOutweighItsRepositorysEvenIfUnknown) {
+  const std::map<std::string, IdSet> files = {
+      {"# Copying this without our consent is strictly\n# prohibited.\nimport torch\n", {"MIT", "NOASSERTION"}},
+      {"\"\"\"For non-commercial use.\"\"\"\nimport torch\n", {"MIT", "NOASSERTION"}},
+      {"import torch\n# Made available under the Example Source Code License.\n", {"MIT", "NOASSERTION"}},
+      {"import torch\n__license__ = \"GPLv3\"\n", {"MIT", "GPL-3.0"}},
+      {"# Copyright 2020 Example. All rights reserved.\nimport torch\n", {"MIT"}},
+      {"# Licensed under the terms found in the\n# LICENSE file at the root.\nimport torch\n", {"MIT"}},
+      {"# Released under the MIT licence.\nimport torch\n", {"MIT"}},
+      {"import torch\n# The next function is under the Apache License, Version 2.0.\n", {"MIT"}},
+      {"import torch\nNOTE = 'for research purposes'\n", {"MIT"}}};
+  for (const auto& [text, ids] : files) {
+    const TempDir root;
+    write_file(root.path() / "LICENSE", kMit);
+    write_file(root.path() / "a.py", text);
+    EXPECT_EQ(LicenceFinder(root.path()).of("a.py"), ids) << text;
+  }
+}
+
 TEST(LicenceFinder, ReadsPackageMetadata) {
   const std::map<std::string, std::string> files = {
       {"PKG-INFO", "Name: a\nLicense-Expression: ISC\n\nLicense: MIT is only in the description\n"},
