@@ -13,6 +13,8 @@ using Words = std::set<std::string_view>;
 
 // These pass their values on as they are, and whether they occur depends on sizes and layouts.
 const Words kCopies = {"clone", "alias", "detach", "view", "_unsafe_view", "_reshape_alias", "lift_fresh"};
+// Views that take a part of a tensor. The outline tells a part from the whole, and so a GLU from a Swish.
+const Words kParts = {"split", "split_with_sizes", "unsafe_split", "unbind", "select", "slice"};
 const Words kCommutative = {"add", "mul", "maximum", "minimum"};
 // The arguments of operators that hold sizes, and those that do not bear on values.
 const Words kSizes = {"size", "normalized_shape", "output_size", "split_size", "split_sizes", "start", "end", "N", "C",
@@ -23,7 +25,9 @@ struct Node {
   std::string name;
   std::vector<size_t> inputs;
   bool computes = false;
-  bool live = false;  // an output depends on it
+  bool live = false;        // an output depends on it
+  bool from_input = false;  // it depends on an input
+  bool is_part = false;     // of what was last computed
   uint64_t detailed = 0;
   uint64_t outline = 0;
 };
@@ -50,6 +54,12 @@ std::string details_of(const Json& node) {
   return dump_json(details);
 }
 
+// A slice from the start may well be the whole, depending on sizes.
+bool takes_a_part(const std::string& name, const Json& settings) {
+  const Json start = settings.value("start", Json());
+  return kParts.contains(name) && (name != "slice" || (start.is_number() && start != 0));
+}
+
 Node read_node(const Json& json, const Json& all, const std::vector<Node>& earlier) {
   Node node = {.name = json.at("name"), .inputs = json.at("inputs")};
   if (node.name.ends_with('_') && !node.name.ends_with("__")) node.name.pop_back();  // in place or not
@@ -58,7 +68,9 @@ Node read_node(const Json& json, const Json& all, const std::vector<Node>& earli
   for (const size_t input : node.inputs) {
     detailed.push_back(earlier.at(input).detailed);
     outlines.push_back(earlier.at(input).outline);
+    node.from_input = node.from_input || earlier.at(input).from_input;
   }
+  node.from_input = node.from_input || node.name == "input";
   if (kCommutative.contains(node.name)) {
     std::ranges::sort(detailed);
     std::ranges::sort(outlines);
@@ -74,6 +86,11 @@ Node read_node(const Json& json, const Json& all, const std::vector<Node>& earli
   node.detailed = copies ? detailed.at(0) : combine(node.name + details, detailed);
   node.outline =
       node.computes ? combine(node.name + dump_json(json.at("settings").value("result", 0)), outlines) : outlines.at(0);
+  node.is_part = !node.computes && earlier.at(node.inputs.at(0)).is_part;
+  if (!node.is_part && node.from_input && takes_a_part(node.name, json.at("settings"))) {
+    node.is_part = true;
+    node.outline = combine("part", {node.outline});
+  }
   return node;
 }
 
