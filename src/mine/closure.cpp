@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "mine/effects.hpp"
 #include "mine/options.hpp"
@@ -150,6 +151,11 @@ class Builder {
       node = node->parent();
       meaning = repository_.member(meaning.path, node->text());
     }
+    if (meaning.sort == Sort::external) {
+      std::string path = meaning.path;
+      for (const Node* at = node->parent(); at->is(Kind::attribute); at = at->parent()) path += "." + at->text();
+      library_names_.insert(path + ".");
+    }
     if (Entity* found = need(meaning, *node, piece, deferred)) return refer(piece, *node, found);
     if (meaning.sort == Sort::unbound && node == &name) {
       if (Entity* found = replaced_builtin(*piece.unit, name.text())) return refer(piece, name, found);
@@ -220,6 +226,7 @@ class Builder {
     }
     for (const Node& node : piece.statement->walk()) {
       if (node.is(Kind::string)) strings_.insert(node.text());
+      if (node.is(Kind::attribute)) attributes_.insert(node.text());
       if (!node.is(Kind::alias) || piece.kept_imports.contains(&node)) continue;
       if (const Node* scope = syntax::scope_of(syntax::bound_name(node), node)) {
         visit_local_import(piece, node, *scope);
@@ -256,7 +263,23 @@ class Builder {
     }
   }
 
+  // Whether the slice uses a library's name, the class that it is a member of, or a tensor's method of that name.
+  bool is_affected_by(const std::string& patched) const {
+    const std::size_t dot = patched.rfind('.');
+    const std::string owner = patched.substr(0, dot);
+    if (owner == "torch.Tensor") return attributes_.contains(patched.substr(dot + 1));
+    const bool is_class = std::isupper(static_cast<unsigned char>(owner[owner.rfind('.') + 1])) != 0;
+    const std::string wanted = (is_class ? owner : patched) + ".";
+    const auto used = library_names_.lower_bound(wanted);
+    return used != library_names_.end() && used->starts_with(wanted);
+  }
+
   bool apply(const Unit& unit, const Effect& effect) {
+    if (!effect.patched.empty()) {
+      if (!is_affected_by(effect.patched)) return false;
+      include(unit, *effect.statement);
+      return true;
+    }
     const auto changed = variables_.find(effect.variable);
     if (changed == variables_.end()) return false;
     if (effect.only_attribute && !reads_attribute(*changed->second, *effect.only_attribute)) return false;
@@ -292,6 +315,8 @@ class Builder {
   std::map<Variable, Entity*> variables_;
   std::map<std::pair<std::string, std::string>, Entity*> externals_;
   std::set<std::string_view> strings_;
+  std::set<std::string_view> attributes_;
+  NameSet library_names_;  // as far as they are spelled out, each with a dot after it
   std::vector<Variable> late_reads_;
   std::set<std::pair<Variable, const Node*>> early_reads_;
   std::map<const Unit*, std::vector<Effect>> effects_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mine/changes.hpp"
 #include "mine/options.hpp"
 
 namespace kettlecorn::mine {
@@ -13,32 +14,15 @@ const Node& callee_of(const Node* decorator) {
   return decorator->is(Kind::call) ? *decorator->child(Field::func) : *decorator;
 }
 
-// The module-level variables that calling a function of the repository rebinds or changes, in its own body.
-std::vector<Variable> changed_by_calling(const Repository& repository, const Unit& unit, const Node& callee) {
-  const Definition function = repository.meaning_of(unit, callee).definition();
-  if (function.node == nullptr || !function.node->is(Kind::function_def) || function.node->text() == "main") return {};
-  std::vector<Variable> changed;
-  for (const syntax::GlobalUse& use : syntax::global_uses(*function.node)) {
-    if (!use.deferred) continue;
-    const Node* top = use.node;
-    while (top->field == Field::value && (top->parent()->is(Kind::attribute) || top->parent()->is(Kind::subscript))) {
-      top = top->parent();
-    }
-    const bool calls_method = top != use.node && top->field == Field::func &&
-                              (top->parent()->parent()->is(Kind::expr_stmt) || top->text() == "setdefault");
-    if (!use.binds && !top->stores && !calls_method) continue;
-    const Meaning meaning = repository.lookup({function.unit, nullptr, std::string(use.name)}, nullptr);
-    if (meaning.sort == Meaning::Sort::variable) changed.push_back(meaning.variable);
-  }
-  return changed;
-}
-
-void add_registrations(const Repository& repository, const Unit& unit, const Node& statement,
+void add_registrations(const Repository& repository, const Unit& unit, const Node& statement, Changes& changes,
                        std::vector<Effect>& found) {
   for (const Node* decorator : registrations(statement)) {
     const Node& callee = callee_of(decorator);
-    for (const Variable& variable : changed_by_calling(repository, unit, callee)) {
-      found.push_back({&statement, variable, decorator});
+    for (const Change& change : changes.by_calling(unit, callee)) {
+      const auto is_same = [&](const Effect& other) {
+        return other.decorator == decorator && other.variable == change.of.variable;
+      };
+      if (std::ranges::none_of(found, is_same)) found.push_back({&statement, change.of.variable, decorator});
     }
     if (!callee.is(Kind::attribute)) continue;
     const Meaning registry = repository.meaning_of(unit, *callee.child(Field::value));
@@ -46,11 +30,14 @@ void add_registrations(const Repository& repository, const Unit& unit, const Nod
   }
 }
 
-void add_option_changes(const Node& statement, const std::string& name, const Variable& variable,
-                        std::vector<Effect>& found) {
+// `F.gelu = quick_gelu`. What a script assigns in the standard library, such as `sys.stdout`, is its own affair.
+void add_patches(const Repository& repository, const Unit& unit, const Node& statement, std::vector<Effect>& found) {
   for (const Node& node : statement.walk()) {
-    if (node.is(Kind::attribute) && node.stores && node.child(Field::value)->is(Kind::name, name)) {
-      found.push_back({&statement, variable, nullptr, node.text()});
+    if (!node.stores || !node.is(Kind::attribute) || node.enclosing(Kind::function_def) != nullptr) continue;
+    const Meaning meaning = repository.meaning_of(unit, node);
+    if (meaning.sort == Meaning::Sort::external &&
+        !repository.vocabulary().standard_modules.contains(top_module(meaning.path))) {
+      found.push_back({.statement = &statement, .variable = {}, .patched = meaning.path});
     }
   }
 }
@@ -70,33 +57,20 @@ std::vector<const Node*> registrations(const Node& statement) {
 
 std::vector<Effect> effects(const Repository& repository, const Unit& unit) {
   std::vector<Effect> found;
+  Changes changes(repository);
   for (const Node* statement : unit.statements) {
     if (statement->is(Kind::function_def) || statement->is(Kind::class_def)) {
-      add_registrations(repository, unit, *statement, found);
+      add_registrations(repository, unit, *statement, changes, found);
       continue;
     }
-    for (const std::string& name : syntax::mutated_names(*statement)) {
-      const Meaning meaning = repository.lookup({&unit, nullptr, name}, statement);
-      // `os.makedirs(...)` is a script's doing, even where `os` is imported under a condition.
-      const auto is_import = [](const Binding& binding) { return binding.node->is(Kind::alias); };
-      if (meaning.sort != Meaning::Sort::variable || std::ranges::any_of(meaning.bindings, is_import)) continue;
-      if (std::ranges::any_of(meaning.bindings, binds_parsed_options)) {
-        add_option_changes(*statement, name, meaning.variable, found);
-      } else {
-        found.push_back({statement, meaning.variable});
+    for (const Change& change : changes.by_statement(unit, *statement)) {
+      if (std::ranges::none_of(change.of.bindings, binds_parsed_options)) {
+        found.push_back({statement, change.of.variable});
+      } else if (!change.attribute.empty()) {
+        found.push_back({statement, change.of.variable, nullptr, change.attribute});
       }
     }
-    // `config.SCALE = 3` rebinds a variable of another file.
-    for (const Node* target : statement->children(Field::targets)) {
-      if (!statement->is(Kind::assign) || !target->is(Kind::attribute)) continue;
-      const Meaning meaning = repository.meaning_of(unit, *target);
-      if (meaning.sort == Meaning::Sort::variable) found.push_back({statement, meaning.variable});
-    }
-    const Node* call = statement->is(Kind::expr_stmt) ? statement->child(Field::value) : nullptr;
-    if (call == nullptr || !call->is(Kind::call)) continue;
-    for (const Variable& variable : changed_by_calling(repository, unit, *call->child(Field::func))) {
-      found.push_back({statement, variable});
-    }
+    add_patches(repository, unit, *statement, found);
   }
   std::map<Variable, int> entries;
   for (const Effect& effect : found) entries[effect.variable] += effect.decorator != nullptr ? 1 : 0;

@@ -113,6 +113,78 @@ fill()
   EXPECT_THAT(repository.task("Net"), Not(HasSubstr("N = 100")));
 }
 
+TEST(Slice, FollowsChangesThroughAliasesArgumentsAndCalls) {
+  const TestRepository repository({
+      {"config.py", R"(
+BIAS = 1
+GAIN = 1
+SIZES = []
+def _set():
+    global GAIN
+    GAIN = 5
+def configure(again=False):
+    _set()
+    if again:
+        configure()
+)"},
+      {"net.py", kImports + R"(
+import config
+config.BIAS += 2
+config.SIZES.append(4)
+if config.BIAS:
+    config.configure()
+PRIOR = torch.zeros(2)
+nn.init.constant_(PRIOR, 2.5)
+TABLE = {}
+def put(key, table): table[key] = 1
+def fill(table): put('a', table=table)
+fill(TABLE)
+alias = TABLE
+alias['b'] = 9
+ROWS = {'x': [], 'y': []}
+for row in ROWS.values():
+    row.append(1)
+def show(table): print(table)
+show(TABLE)
+)" +
+                     net_asserting("(config.BIAS, config.GAIN, config.SIZES, PRIOR[0], TABLE, ROWS['y']) == "
+                                   "(3, 5, [4], 2.5, {'a': 1, 'b': 9}, [1])")},
+  });
+  EXPECT_THAT(repository.task("Net"), Not(HasSubstr("show")));
+}
+
+TEST(Slice, LeavesOutAScriptThatOnlyLogsOrTrains) {
+  const TestRepository repository(Files{{"train.py", kImports + R"(
+import logging
+log = logging.getLogger()
+SEEN = []
+)" + net_asserting("log and not SEEN") + R"(
+def report(): log.info('done')
+def evaluate(): report()
+def one_batch(loss):
+    SEEN.append(loss)
+    loss.backward()
+def fit(): one_batch(None)
+evaluate()
+fit()
+)"}});
+  EXPECT_THAT(repository.task("Net"), AllOf(Not(HasSubstr("evaluate")), Not(HasSubstr("fit"))));
+}
+
+TEST(Slice, KeepsAPatchOfWhatItUsesInALibrary) {
+  const TestRepository repository(Files{{"net.py", kImports + R"(
+import torch.nn.functional as F
+def quick_gelu(x): return 'quick'
+F.gelu = quick_gelu
+F.silu = None
+nn.Identity.marked = True
+torch.Tensor.doubled = lambda self: self * 2
+torch.Tensor.halved = lambda self: self / 2
+torch.backends.cudnn.benchmark = True
+)" + net_asserting("F.gelu(0) == 'quick' and getattr(nn.Identity(), 'marked') and torch.ones(1).doubled() == 2")}});
+  EXPECT_THAT(repository.task("Net"), AllOf(Not(HasSubstr("silu")), Not(HasSubstr("halved")), Not(HasSubstr("cudnn"))));
+}
+
 TEST(Slice, EachOfTwoClassesWithOneNameIsItself) {
   const TestRepository repository(
       Files{{"net.py", kImports + net_asserting("Net.first") + "    first = True\n" + net_asserting("False")}});

@@ -1,0 +1,160 @@
+#include "mine/changes.hpp"
+
+#include <algorithm>
+
+namespace kettlecorn::mine {
+namespace {
+
+using Sort = Meaning::Sort;
+
+constexpr int kLongestAliasChain = 4;
+const NameSet kChangingMethods = {"add",    "append",  "clear",      "extend", "insert", "pop",
+                                  "remove", "reverse", "setdefault", "sort",   "update"};
+
+bool is_in_place(std::string_view name) { return name.ends_with('_') && !name.ends_with("__"); }
+
+bool runs_later(const Node& node, const Node& statement) {
+  for (const Node* at = &node; at != &statement; at = at->parent()) {
+    if (at->field == Field::body && (at->parent()->is(Kind::function_def) || at->parent()->is(Kind::lambda))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// The expressions whose objects, or parts of them, a binding gives another name: `a = B`, `for a in B.values()`.
+std::vector<const Node*> aliased_by(const Node& binder) {
+  const Node* target = binder.parent()->is(Kind::tuple) ? binder.parent() : &binder;
+  const Node& statement = *target->parent();
+  const bool assigns = statement.is(Kind::assign) || statement.is(Kind::ann_assign);
+  if (!binder.is(Kind::name) || (!assigns && !statement.is(Kind::for_stmt))) return {};
+  const Node* value = statement.child(assigns ? Field::value : Field::iter);
+  if (value == nullptr) return {};
+  if (callee_name(*value) == "values" || callee_name(*value) == "items") return {value->child(Field::func)};
+  const bool unpacks = (!assigns || target != &binder) && (value->is(Kind::tuple) || value->is(Kind::list));
+  return unpacks ? value->children(Field::elts) : std::vector{value};
+}
+
+const Node* argument_for(const Node& call, const Node& parameter) {
+  if (const Node* named = syntax::keyword_argument(call, parameter.text())) return named;
+  const std::vector<const Node*> positional = parameter.parent()->children(Field::args);
+  const std::vector<const Node*> given = call.children(Field::args);
+  const auto place = static_cast<size_t>(std::ranges::find(positional, &parameter) - positional.begin());
+  return place < positional.size() && place < given.size() ? given[place] : nullptr;
+}
+
+std::vector<Change> module_level(std::vector<Change> changes) {
+  std::erase_if(changes, [](const Change& change) { return change.of.variable.scope != nullptr; });
+  return changes;
+}
+
+void add_once(std::vector<Change>& changes, const Change& change) {
+  const auto is_same = [&](const Change& other) {
+    return other.of.variable == change.of.variable && other.attribute == change.attribute &&
+           other.is_sure == change.is_sure;
+  };
+  if (std::ranges::none_of(changes, is_same)) changes.push_back(change);
+}
+
+}  // namespace
+
+void Changes::add_object(const Unit& unit, const Node& object, Change change, Found& found, int depth) const {
+  const Node* at = syntax::root_name(object);
+  if (at == nullptr) return;
+  change.of = repository_.meaning_of_name(unit, *at);
+  while (change.of.sort == Sort::module && at != &object && at->parent()->is(Kind::attribute)) {
+    at = at->parent();
+    change.of = repository_.member(change.of.path, at->text());
+  }
+  // `os.makedirs(...)` is a script's doing, even where `os` is imported under a condition.
+  const auto is_import = [](const Binding& binding) { return binding.node->is(Kind::alias); };
+  if (change.of.sort != Sort::variable || std::ranges::any_of(change.of.bindings, is_import)) return;
+  if (at != &object) change.attribute.clear();
+  add_once(found.changes, change);
+  if (!change.is_sure || depth == kLongestAliasChain) return;
+  for (const Binding& binding : change.of.bindings) {
+    for (const Node* source : aliased_by(*binding.node)) {
+      add_object(*change.of.variable.unit, *source, change, found, depth + 1);
+    }
+  }
+}
+
+Definition Changes::function_called(const Unit& unit, const Node& callee) const {
+  const Definition function = repository_.meaning_of(unit, callee).definition();
+  const bool counts = function.node != nullptr && function.node->is(Kind::function_def);
+  return counts && function.node->text() != "main" ? function : Definition{};
+}
+
+void Changes::follow_call(const Unit& unit, const Node& call, bool is_top_level, Found& found) {
+  const Definition function = function_called(unit, *call.child(Field::func));
+  if (function.node == nullptr) return;
+  const Found inner = in_function(function);
+  found.trains = found.trains || inner.trains;
+  if (inner.trains) return;
+  for (const Change& change : inner.changes) {
+    if (change.of.variable.scope == nullptr && (change.is_sure || is_top_level)) add_once(found.changes, change);
+    if (change.of.variable.scope != function.node || !change.is_sure) continue;
+    const Node& binder = *change.of.bindings.front().node;
+    const Node* argument = binder.is(Kind::parameter) ? argument_for(call, binder) : nullptr;
+    if (argument != nullptr) add_object(unit, *argument, change, found);
+  }
+}
+
+void Changes::visit(const Unit& unit, const Node& node, bool is_top_level, Found& found) {
+  if (node.stores && (node.is(Kind::attribute) || node.is(Kind::subscript))) {
+    // `config.SCALE = 3` rebinds a variable of another file.
+    const Meaning rebound = repository_.meaning_of(unit, node);
+    if (rebound.sort == Sort::variable) return add_once(found.changes, {rebound});
+    return add_object(unit, *node.child(Field::value), {{}, node.is(Kind::attribute) ? node.text() : ""}, found);
+  }
+  if (!node.is(Kind::call)) return;
+  const std::string_view name = callee_name(node);
+  const Node& callee = *node.child(Field::func);
+  const Node* first = node.child(Field::args);
+  if (name == "backward" || name == "step") found.trains = true;
+  if (const Node* out = syntax::keyword_argument(node, "out")) add_object(unit, *out, {}, found);
+  const bool is_library = repository_.meaning_of(unit, callee).sort == Sort::external;
+  if (first != nullptr && (callee.is(Kind::name, "setattr") || (is_library && is_in_place(name)))) {
+    add_object(unit, *first, {}, found);
+  }
+  // A call whose result is kept is taken to be made for its result.
+  if (!node.parent()->is(Kind::expr_stmt) && name != "setdefault") return;
+  if (callee.is(Kind::attribute)) {
+    const bool is_sure = kChangingMethods.contains(name) || is_in_place(name) || name.starts_with("register");
+    // Another file's objects are left to that file, unless the change is certain.
+    const Node* root = syntax::root_name(callee);
+    if (is_sure || (root != nullptr && repository_.meaning_of_name(unit, *root).sort != Sort::module)) {
+      add_object(unit, *callee.child(Field::value), {.of = {}, .is_sure = is_sure}, found);
+    }
+  }
+  follow_call(unit, node, is_top_level, found);
+}
+
+const Changes::Found& Changes::in_function(const Definition& function) {
+  const auto [entry, added] = functions_.try_emplace(function.node);
+  if (!added) return entry->second;  // still empty for a function that calls itself
+  Found found;
+  for (const syntax::GlobalUse& use : syntax::global_uses(*function.node)) {
+    if (!use.deferred || !use.binds) continue;
+    const Meaning meaning = repository_.lookup({function.unit, nullptr, std::string(use.name)}, nullptr);
+    if (meaning.sort == Sort::variable) add_once(found.changes, {meaning});
+  }
+  for (const Node& node : function.node->walk()) visit(*function.unit, node, false, found);
+  entry->second = std::move(found);
+  return entry->second;
+}
+
+std::vector<Change> Changes::by_statement(const Unit& unit, const Node& statement) {
+  Found found;
+  for (const Node& node : statement.walk()) {
+    if ((node.stores || node.is(Kind::call)) && !runs_later(node, statement)) visit(unit, node, true, found);
+  }
+  return found.trains ? std::vector<Change>() : module_level(std::move(found.changes));
+}
+
+std::vector<Change> Changes::by_calling(const Unit& unit, const Node& callee) {
+  const Definition function = function_called(unit, callee);
+  return function.node == nullptr ? std::vector<Change>() : module_level(in_function(function).changes);
+}
+
+}  // namespace kettlecorn::mine
