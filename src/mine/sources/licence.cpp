@@ -110,9 +110,10 @@ Ids stated_in_header(const fs::path& file) {
   bool is_tagged = false;
   for (const std::string_view line : split_lines(text)) {
     if (line.starts_with("import ") || line.starts_with("from ") || line.starts_with("class ")) in_header = false;
-    if (const size_t at = line.find(tag); in_header && at != std::string::npos) {
-      append(ids, identify_licence_name(line.substr(at + tag.size())));
-      is_tagged = true;
+    if (const size_t at = line.find(tag); at != std::string::npos && (in_header || line.starts_with('#'))) {
+      const Ids tagged = identify_licence_name(line.substr(at + tag.size()));
+      if (in_header || !is_permissive(tagged)) append(ids, tagged);
+      is_tagged = is_tagged || in_header;
     } else if (line.starts_with("__license__") || line.starts_with("__licence__")) {
       const std::string setting = "license" + std::string(line.substr(std::string_view("__license__").size()));
       append(ids, identify_licence_name(licence_setting(setting, false)));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <optional>
 
 #include "util/text.hpp"
 
@@ -128,6 +129,42 @@ const Licence* find_by_name(std::string_view name) {
   return found == licences().end() ? nullptr : &*found;
 }
 
+// What the words after "licensed under" name, if anything.
+std::optional<std::string_view> granted_by(std::string_view rest, bool surely_grants) {
+  constexpr size_t kLongestName = 8;
+  // "Licensed under the license found in the LICENSE file" leaves the matter to that file.
+  static const Phrases generic = {"the", "a", "terms", "of", "conditions", "and", "same", "following", "bsd", "style"};
+  std::vector<std::string_view> name = split(rest.substr(0, 200), ' ');
+  name.resize(std::min(name.size(), kLongestName));
+  const auto is_generic = [](std::string_view word) { return std::ranges::count(generic, word) > 0; };
+  name.erase(name.begin(), std::ranges::find_if_not(name, is_generic));
+  std::string spelled;
+  const Licence* known = nullptr;
+  for (const std::string_view word : name) {
+    if (const Licence* longer = find_by_name(spelled.append(word).append(" "))) known = longer;
+  }
+  if (known != nullptr) return known->id;
+  static const Phrases pointing = {"license ", "licence ", "found ", "in ", "contained ", "specified ", "described "};
+  const auto leads = [&](std::string_view word) { return spelled.starts_with(word); };
+  if (std::ranges::any_of(pointing, leads) || contains(" " + spelled, " bsd ")) return {};
+  if (surely_grants || has_any(spelled, {"licens", "licenc", "gpl", "cc by", "creative commons"}))
+    return kUnknownLicence;
+  return {};  // "available under this name"
+}
+
+std::vector<std::string> granted_in(const std::string& plain) {
+  std::vector<std::string> ids;
+  for (const std::string_view phrase : {" licensed under ", " licenced under ", " under the terms of ",
+                                        " released under ", " distributed under ", " available under "}) {
+    for (size_t at = plain.find(phrase); at != std::string::npos; at = plain.find(phrase, at + 1)) {
+      const bool surely_grants = phrase.starts_with(" licen") || phrase.starts_with(" under");
+      if (const auto id = granted_by(std::string_view(plain).substr(at + phrase.size()), surely_grants))
+        ids.emplace_back(*id);
+    }
+  }
+  return ids;
+}
+
 // The identifiers of `A OR (B AND C WITH exception)`; empty if the text is no such expression.
 std::vector<std::string> expression_ids(std::string text) {
   std::ranges::replace_if(
@@ -169,17 +206,14 @@ std::vector<std::string> identify_licence_header(std::string_view text) {
                                      "do not distribute",        "not for distribution",
                                      "without prior written",    "without the prior written",
                                      "express license agreement"};
-  static const Phrases granting = {"licensed under",    "licenced under",  "released under",
-                                   "distributed under", "available under", "under the terms of"};
-  // "Licensed under the license found in the LICENSE file" leaves the matter to that file.
-  static const Phrases pointing = {" license file", " licence file",    " license txt",  " license md", " file license",
-                                   " see license",  " see the license", " found in the", " bsd "};
-  std::vector<std::string> ids = identify_licence_text(text);
-  if (ids.front() != kUnknownLicence) return ids;
   const std::string plain = words(text);
-  const bool sets_terms =
-      has_any(plain, forbidding) || has_restriction(plain) || (has_any(plain, granting) && !has_any(plain, pointing));
-  return sets_terms ? ids : std::vector<std::string>();
+  std::vector<std::string> ids = identify_licence_text(text);
+  const bool is_known = ids.front() != kUnknownLicence;
+  if (!is_known) ids = granted_in(plain);
+  // The BSD text itself forbids endorsing "without specific prior written permission", which is none of these.
+  const bool restricts = has_any(plain, forbidding) || (!is_known && has_restriction(plain));
+  if (restricts && (ids.empty() || is_permissive(ids))) ids.emplace_back(kUnknownLicence);
+  return ids;
 }
 
 std::vector<std::string> identify_licence_name(std::string_view name) {
