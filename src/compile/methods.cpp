@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "syntax/mutations.hpp"
 #include "syntax/scopes.hpp"
 
 namespace kettlecorn::compile {
@@ -54,10 +55,11 @@ std::set<const Node*> unneeded_methods(const syntax::Tree& task, const std::stri
   Reach reach{{entry_point}, {}};
   std::vector<const Node*> statements = task.statements();
   std::set<const Node*> methods;
+  const syntax::Mutations mutations(task);
 
   const auto take_statement = [&](const Node* statement) {
     NameSet provided = syntax::bound_names(*statement);
-    provided.merge(syntax::mutated_names(*statement));
+    provided.merge(NameSet(mutations.names(*statement)));
     if (std::ranges::none_of(provided, [&](const std::string& name) { return reach.globals.contains(name); }))
       return false;
     if (!statement->is(Kind::class_def)) {

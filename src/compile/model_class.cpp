@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 
 #include "compile/dead_code.hpp"
 #include "compile/methods.hpp"
 #include "syntax/edits.hpp"
+#include "syntax/mutations.hpp"
 #include "syntax/prune.hpp"
 #include "util/text.hpp"
 
@@ -217,6 +219,25 @@ const Node* editable_class(const Tree& task, const std::string& name) {
   return starts_its_line(task, *(*last)->child(Field::body)) ? *last : nullptr;
 }
 
+// A candidate leaves the libraries as they are, so its class cannot lean on what the task has replaced in one.
+void refuse_patched(const syntax::NameSet& patches, const Tree& kept) {
+  for (const std::string& patch : patches) {
+    const std::vector<std::string_view> parts = split(patch, '.');
+    const std::string_view member = parts.back();
+    const std::string_view owner = parts[parts.size() - 2];
+    const bool is_class = std::isupper(static_cast<unsigned char>(owner.front())) != 0;
+    const auto uses_it = [&](const Node& node) {
+      if (owner == "Tensor") return node.is(Kind::attribute, member);
+      const bool is_named = node.is(Kind::name) || node.is(Kind::attribute);
+      const Node* root = is_named && node.text() == (is_class ? owner : member) ? syntax::root_name(node) : nullptr;
+      return root != nullptr && syntax::scope_of(root->text(), *root) == nullptr;
+    };
+    if (member != "forward" && std::ranges::any_of(kept.root().walk(), uses_it)) {
+      throw CannotEmitClass(fmt::format("the constructor needs the task's patch of `{}`", patch));
+    }
+  }
+}
+
 std::string without_final_newline(std::string text) {
   text.pop_back();
   return text;
@@ -252,7 +273,11 @@ std::string write_model_class(const Tree& task, const Trace& trace, const Forwar
     text += fmt::format("\n\n\nclass {0}New({0}):\n{1}", trace.entry_point, method);
   }
   text += "\n\n" + forward.function_text();
-  return syntax::keep_only(parser.parse_valid(text), {trace.entry_point + "New"});
+  text = syntax::keep_only(parser.parse_valid(text), {trace.entry_point + "New"});
+  if (const syntax::Mutations mutations(task); !mutations.patches().empty()) {
+    refuse_patched(mutations.patches(), parser.parse_valid(text));
+  }
+  return text;
 }
 
 }  // namespace kettlecorn::compile

@@ -2,38 +2,17 @@
 
 #include <algorithm>
 
+#include "syntax/mutations.hpp"
+
 namespace kettlecorn::mine {
 namespace {
 
 using Sort = Meaning::Sort;
+using syntax::is_in_place;
 
-constexpr int kLongestAliasChain = 4;
+constexpr int kLongestChain = 32;  // of aliases, or of calls
 const NameSet kChangingMethods = {"add",    "append",  "clear",      "extend", "insert", "pop",
                                   "remove", "reverse", "setdefault", "sort",   "update"};
-
-bool is_in_place(std::string_view name) { return name.ends_with('_') && !name.ends_with("__"); }
-
-bool runs_later(const Node& node, const Node& statement) {
-  for (const Node* at = &node; at != &statement; at = at->parent()) {
-    if (at->field == Field::body && (at->parent()->is(Kind::function_def) || at->parent()->is(Kind::lambda))) {
-      return true;
-    }
-  }
-  return false;
-}
-
-// The expressions whose objects, or parts of them, a binding gives another name: `a = B`, `for a in B.values()`.
-std::vector<const Node*> aliased_by(const Node& binder) {
-  const Node* target = binder.parent()->is(Kind::tuple) ? binder.parent() : &binder;
-  const Node& statement = *target->parent();
-  const bool assigns = statement.is(Kind::assign) || statement.is(Kind::ann_assign);
-  if (!binder.is(Kind::name) || (!assigns && !statement.is(Kind::for_stmt))) return {};
-  const Node* value = statement.child(assigns ? Field::value : Field::iter);
-  if (value == nullptr) return {};
-  if (callee_name(*value) == "values" || callee_name(*value) == "items") return {value->child(Field::func)};
-  const bool unpacks = (!assigns || target != &binder) && (value->is(Kind::tuple) || value->is(Kind::list));
-  return unpacks ? value->children(Field::elts) : std::vector{value};
-}
 
 const Node* argument_for(const Node& call, const Node& parameter) {
   if (const Node* named = syntax::keyword_argument(call, parameter.text())) return named;
@@ -48,12 +27,14 @@ std::vector<Change> module_level(std::vector<Change> changes) {
   return changes;
 }
 
-void add_once(std::vector<Change>& changes, const Change& change) {
+bool add_once(std::vector<Change>& changes, const Change& change) {
   const auto is_same = [&](const Change& other) {
-    return other.of.variable == change.of.variable && other.attribute == change.attribute &&
-           other.is_sure == change.is_sure;
+    return other.of.variable == change.of.variable && other.of.path == change.of.path &&
+           other.attribute == change.attribute && other.is_sure == change.is_sure;
   };
-  if (std::ranges::none_of(changes, is_same)) changes.push_back(change);
+  const bool is_new = std::ranges::none_of(changes, is_same);
+  if (is_new) changes.push_back(change);
+  return is_new;
 }
 
 }  // namespace
@@ -70,10 +51,9 @@ void Changes::add_object(const Unit& unit, const Node& object, Change change, Fo
   const auto is_import = [](const Binding& binding) { return binding.node->is(Kind::alias); };
   if (change.of.sort != Sort::variable || std::ranges::any_of(change.of.bindings, is_import)) return;
   if (at != &object) change.attribute.clear();
-  add_once(found.changes, change);
-  if (!change.is_sure || depth == kLongestAliasChain) return;
+  if (!add_once(found.changes, change) || !change.is_sure || depth == kLongestChain) return;
   for (const Binding& binding : change.of.bindings) {
-    for (const Node* source : aliased_by(*binding.node)) {
+    for (const Node* source : syntax::aliased_by(*binding.node)) {
       add_object(*change.of.variable.unit, *source, change, found, depth + 1);
     }
   }
@@ -87,8 +67,10 @@ Definition Changes::function_called(const Unit& unit, const Node& callee) const 
 
 void Changes::follow_call(const Unit& unit, const Node& call, bool is_top_level, Found& found) {
   const Definition function = function_called(unit, *call.child(Field::func));
-  if (function.node == nullptr) return;
+  if (function.node == nullptr || open_calls_ == kLongestChain) return;
+  ++open_calls_;
   const Found inner = in_function(function);
+  --open_calls_;
   found.trains = found.trains || inner.trains;
   if (inner.trains) return;
   for (const Change& change : inner.changes) {
@@ -102,16 +84,25 @@ void Changes::follow_call(const Unit& unit, const Node& call, bool is_top_level,
 
 void Changes::visit(const Unit& unit, const Node& node, bool is_top_level, Found& found) {
   if (node.stores && (node.is(Kind::attribute) || node.is(Kind::subscript))) {
-    // `config.SCALE = 3` rebinds a variable of another file.
+    // `config.SCALE = 3` rebinds a variable of another file, and `F.gelu = quick_gelu` patches a library.
     const Meaning rebound = repository_.meaning_of(unit, node);
-    if (rebound.sort == Sort::variable) return add_once(found.changes, {rebound});
-    return add_object(unit, *node.child(Field::value), {{}, node.is(Kind::attribute) ? node.text() : ""}, found);
+    if (rebound.sort == Sort::variable || rebound.sort == Sort::external) {
+      add_once(found.changes, {rebound});
+    } else {
+      add_object(unit, *node.child(Field::value), {{}, node.is(Kind::attribute) ? node.text() : ""}, found);
+    }
+    return;
   }
   if (!node.is(Kind::call)) return;
   const std::string_view name = callee_name(node);
   const Node& callee = *node.child(Field::func);
   const Node* first = node.child(Field::args);
-  if (name == "backward" || name == "step") found.trains = true;
+  if (is_training_step(node)) found.trains = true;
+  if (const auto arguments = node.children(Field::args); callee.is(Kind::name, "setattr") && arguments.size() == 3) {
+    Meaning patched = repository_.meaning_of(unit, *first);
+    patched.path += "." + arguments[1]->text();
+    if (patched.sort == Sort::external && arguments[1]->is(Kind::string)) add_once(found.changes, {patched});
+  }
   if (const Node* out = syntax::keyword_argument(node, "out")) add_object(unit, *out, {}, found);
   const bool is_library = repository_.meaning_of(unit, callee).sort == Sort::external;
   if (first != nullptr && (callee.is(Kind::name, "setattr") || (is_library && is_in_place(name)))) {
@@ -147,7 +138,7 @@ const Changes::Found& Changes::in_function(const Definition& function) {
 std::vector<Change> Changes::by_statement(const Unit& unit, const Node& statement) {
   Found found;
   for (const Node& node : statement.walk()) {
-    if ((node.stores || node.is(Kind::call)) && !runs_later(node, statement)) visit(unit, node, true, found);
+    if ((node.stores || node.is(Kind::call)) && !syntax::runs_later(node, statement)) visit(unit, node, true, found);
   }
   return found.trains ? std::vector<Change>() : module_level(std::move(found.changes));
 }

@@ -10,7 +10,7 @@
 namespace kettlecorn::mine {
 
 struct Change {
-  Meaning of;               // a variable
+  Meaning of;               // a variable, or a name in a library
   std::string attribute{};  // when that alone is assigned
   bool is_sure = true;      // false for a method whose name does not tell, such as `logger.info()`
 };
@@ -19,7 +19,7 @@ class Changes {
  public:
   explicit Changes(const Repository& repository) : repository_(repository) {}
 
-  // Both give module-level variables. A call that leads to training is a script's doing, and changes nothing.
+  // Neither gives a function's own variables. A call that leads to training is a script's doing, and changes nothing.
   std::vector<Change> by_statement(const Unit& unit, const Node& statement);
   std::vector<Change> by_calling(const Unit& unit, const Node& callee);
 
@@ -37,6 +37,7 @@ class Changes {
 
   const Repository& repository_;
   std::map<const Node*, Found> functions_;
+  int open_calls_ = 0;
 };
 
 }  // namespace kettlecorn::mine

@@ -19,6 +19,7 @@ void add_registrations(const Repository& repository, const Unit& unit, const Nod
   for (const Node* decorator : registrations(statement)) {
     const Node& callee = callee_of(decorator);
     for (const Change& change : changes.by_calling(unit, callee)) {
+      if (change.of.sort != Meaning::Sort::variable) continue;
       const auto is_same = [&](const Effect& other) {
         return other.decorator == decorator && other.variable == change.of.variable;
       };
@@ -27,18 +28,6 @@ void add_registrations(const Repository& repository, const Unit& unit, const Nod
     if (!callee.is(Kind::attribute)) continue;
     const Meaning registry = repository.meaning_of(unit, *callee.child(Field::value));
     if (registry.sort == Meaning::Sort::variable) found.push_back({&statement, registry.variable, decorator});
-  }
-}
-
-// `F.gelu = quick_gelu`. What a script assigns in the standard library, such as `sys.stdout`, is its own affair.
-void add_patches(const Repository& repository, const Unit& unit, const Node& statement, std::vector<Effect>& found) {
-  for (const Node& node : statement.walk()) {
-    if (!node.stores || !node.is(Kind::attribute) || node.enclosing(Kind::function_def) != nullptr) continue;
-    const Meaning meaning = repository.meaning_of(unit, node);
-    if (meaning.sort == Meaning::Sort::external &&
-        !repository.vocabulary().standard_modules.contains(top_module(meaning.path))) {
-      found.push_back({.statement = &statement, .variable = {}, .patched = meaning.path});
-    }
   }
 }
 
@@ -64,13 +53,16 @@ std::vector<Effect> effects(const Repository& repository, const Unit& unit) {
       continue;
     }
     for (const Change& change : changes.by_statement(unit, *statement)) {
-      if (std::ranges::none_of(change.of.bindings, binds_parsed_options)) {
+      if (change.of.sort == Meaning::Sort::external) {
+        // What a script assigns in the standard library, such as `sys.stdout`, is its own affair.
+        if (repository.vocabulary().standard_modules.contains(top_module(change.of.path))) continue;
+        found.push_back({.statement = statement, .variable = {}, .patched = change.of.path});
+      } else if (std::ranges::none_of(change.of.bindings, binds_parsed_options)) {
         found.push_back({statement, change.of.variable});
       } else if (!change.attribute.empty()) {
         found.push_back({statement, change.of.variable, nullptr, change.attribute});
       }
     }
-    add_patches(repository, unit, *statement, found);
   }
   std::map<Variable, int> entries;
   for (const Effect& effect : found) entries[effect.variable] += effect.decorator != nullptr ? 1 : 0;

@@ -21,8 +21,7 @@ bool is_type_checking_guard(const Node& statement) {
 bool is_training_loop(const Node& statement) {
   if (!statement.is(Kind::for_stmt) && !statement.is(Kind::while_stmt) && !statement.is(Kind::try_stmt)) return false;
   return std::ranges::any_of(statement.walk(), [](const Node& node) {
-    return (callee_name(node) == "backward" || callee_name(node) == "step") &&
-           node.enclosing(Kind::function_def) == nullptr;
+    return is_training_step(node) && node.enclosing(Kind::function_def) == nullptr;
   });
 }
 
@@ -108,6 +107,11 @@ std::string_view callee_name(const Node& call) {
   if (!call.is(Kind::call)) return {};
   const Node& callee = *call.child(Field::func);
   return callee.is(Kind::name) || callee.is(Kind::attribute) ? std::string_view(callee.text()) : std::string_view();
+}
+
+bool is_training_step(const Node& call) {
+  return (callee_name(call) == "backward" || callee_name(call) == "step") && call.parent()->is(Kind::expr_stmt) &&
+         call.child(Field::func)->is(Kind::attribute);
 }
 
 bool is_in_annotation(const Node& node) {

@@ -53,6 +53,8 @@ struct Definition {
 std::vector<Binding> scope_bindings(const Node& scope, std::string_view name);
 // The name of the method or function that a call calls: "b" for `a.b()` and for `b()`; empty for other nodes.
 std::string_view callee_name(const Node& call);
+// `loss.backward()` or `optimizer.step()`.
+bool is_training_step(const Node& call);
 bool is_in_annotation(const Node& node);
 // For a name or attribute, the longest chain of attributes that starts with it.
 const Node& whole_chain(const Node& node);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "syntax/edits.hpp"
+#include "syntax/mutations.hpp"
 
 namespace kettlecorn::syntax {
 namespace {
@@ -14,11 +15,12 @@ std::set<const Node*> needed_statements(const Tree& tree, NameSet& needed) {
   for (const Node* statement : tree.statements()) {
     if (is_import(*statement)) imported.merge(bound_names(*statement));
   }
+  const Mutations mutations(tree);
   std::vector<std::pair<const Node*, NameSet>> providers;
   for (const Node* statement : tree.statements()) {
     NameSet provided = bound_names(*statement);
     // `torch.manual_seed(0)` and its like are a script's doings, not part of any definition.
-    for (const std::string& name : mutated_names(*statement)) {
+    for (const std::string& name : mutations.names(*statement)) {
       if (!imported.contains(name)) provided.insert(name);
     }
     providers.emplace_back(statement, std::move(provided));

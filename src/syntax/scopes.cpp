@@ -106,15 +106,6 @@ bool reads_before_binding(const Node& name, const Node& scope) {
   return true;
 }
 
-// The expression whose object a node changes, or null.
-const Node* mutated_by(const Node& node) {
-  if (node.stores && (node.is(Kind::attribute) || node.is(Kind::subscript))) return &node;
-  if (!node.is(Kind::call) || node.parent() == nullptr || !node.parent()->is(Kind::expr_stmt)) return nullptr;
-  const Node* callee = node.child(Field::func);
-  if (callee->is(Kind::name, "setattr")) return node.child(Field::args);
-  return callee->is(Kind::attribute) ? callee : nullptr;
-}
-
 }  // namespace
 
 std::vector<const Node*> local_bindings(const Node& scope) {
@@ -158,20 +149,6 @@ NameSet bound_names(const Node& statement) {
   NameSet names;
   for (const GlobalUse& use : global_uses(statement)) {
     if (use.binds && !use.deferred) names.emplace(use.name);
-  }
-  return names;
-}
-
-NameSet mutated_names(const Node& statement) {
-  NameSet names;
-  if (statement.is(Kind::function_def)) return names;
-  Resolver resolver(&statement);
-  for (const Node& node : statement.walk()) {
-    const Node* changed = mutated_by(node);
-    const Node* name = changed == nullptr ? nullptr : root_name(*changed);
-    if (name != nullptr && !resolver.is_deferred(*name) && resolver.scope_of(name->text(), *name) == nullptr) {
-      names.insert(name->text());
-    }
   }
   return names;
 }

@@ -27,8 +27,6 @@ std::vector<GlobalUse> global_uses(const Node& code);
 NameSet free_names(const Node& code);
 // The module-level names that running the statement binds.
 NameSet bound_names(const Node& statement);
-// The module-level names whose objects the statement changes when it runs: `x.a = 1`, `x[k] = 1`, `x.append(1)`.
-NameSet mutated_names(const Node& statement);
 
 // The nodes that bind a variable of a function, lambda, class or comprehension; nested scopes are left out.
 std::vector<const Node*> local_bindings(const Node& scope);

@@ -90,6 +90,21 @@ class NetNew(nn.Module):
 )");
 }
 
+TEST(ModelClass, KeepsChangesToItsOwnObjectsAndRefusesToLeanOnAPatch) {
+  const auto after = [](const std::string& statement) {
+    return new_class("import torch\nfrom torch import nn\nPRIOR = torch.zeros(2)\nSEED = 1\n" + statement +
+                     "\nclass Net(nn.Linear):\n    def __init__(self): self.enabled = PRIOR.exp() + SEED\n");
+  };
+  EXPECT_THAT(after("nn.init.constant_(PRIOR, 2.5)"), HasSubstr("constant_(PRIOR, 2.5)"));
+  for (const std::string harmless : {"torch.manual_seed(SEED)", "torch.backends.cudnn.enabled = False",
+                                     "nn.Linear.forward = None", "nn.Conv1d = None", "torch.Tensor.log = None"}) {
+    EXPECT_THAT(after(harmless), Not(HasSubstr(harmless)));
+  }
+  for (const std::string patch : {"nn.Linear = None", "nn.Linear.reset_parameters = None", "torch.Tensor.exp = None"}) {
+    EXPECT_THROW(after(patch), CannotEmitClass) << patch;
+  }
+}
+
 TEST(ModelClass, GuardsAConstructorOfOneLineAndOneThatCallsItself) {
   const std::string source = "class Net(Base):\n    def __init__(self, p, q): self.p = p\n";
   Trace trace = simple_trace();

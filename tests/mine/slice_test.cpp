@@ -171,6 +171,27 @@ fit()
   EXPECT_THAT(repository.task("Net"), AllOf(Not(HasSubstr("evaluate")), Not(HasSubstr("fit"))));
 }
 
+TEST(Slice, DoesNotTakeEveryStepForTraining) {
+  const TestRepository repository(Files{{"net.py", kImports + R"(
+def step(k): return 2 ** k
+LEVELS = []
+for k in range(3): LEVELS.append(step(k))
+)" + net_asserting("LEVELS == [1, 2, 4]")}});
+  EXPECT_THAT(repository.task("Net"), HasSubstr("step(k)"));
+}
+
+TEST(Slice, KeepsAPatchThatAFunctionMakes) {
+  const TestRepository repository(Files{{"net.py", kImports + R"(
+import torch.nn.functional as F
+def patch(): F.gelu = abs
+def unused(): F.silu = abs
+patch()
+unused()
+setattr(F, 'mish', abs)
+)" + net_asserting("F.gelu(-1) == F.mish(-1) == 1")}});
+  EXPECT_THAT(repository.task("Net"), Not(HasSubstr("silu")));
+}
+
 TEST(Slice, KeepsAPatchOfWhatItUsesInALibrary) {
   const TestRepository repository(Files{{"net.py", kImports + R"(
 import torch.nn.functional as F

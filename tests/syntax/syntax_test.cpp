@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "syntax/edits.hpp"
+#include "syntax/mutations.hpp"
 #include "syntax/prune.hpp"
 #include "syntax/shared_parser.hpp"
 #include "util/error.hpp"
@@ -72,7 +73,36 @@ TEST(Scopes, FollowPythonsRules) {
 TEST(Scopes, TellBindingFromChanging) {
   const Tree tree = parse("if c:\n  import a.b, d as e\n  f, g.h = i[0] = 1\n  j.append(k)\n  def m(): n.o = 1\n");
   EXPECT_THAT(bound_names(*tree.statements().front()), ElementsAre("a", "e", "f", "m"));
-  EXPECT_THAT(mutated_names(*tree.statements().front()), ElementsAre("g", "i", "j"));
+  EXPECT_THAT(Mutations(tree).names(*tree.statements().front()), ElementsAre("g", "i", "j"));
+}
+
+TEST(Mutations, FollowAliasesArgumentsAndCalls) {
+  const std::string before = R"(from torch import nn
+alias = A
+def put(table): table['k'] = 1
+def fill(table, again=False):
+    put(table=table)
+    if again: fill(table)
+def reset():
+    global G
+    G = 1
+def show(x): print(x)
+def patch(): setattr(nn, 'GELU', None)
+)";
+  const std::map<std::string, NameSet> cases = {{"alias.append(1)", {"A", "alias"}},
+                                                {"for row in B.values(): row[0] = 1", {"B", "row"}},
+                                                {"nn.init.constant_(C, D)", {"C", "nn"}},
+                                                {"fill(E)", {"E"}},
+                                                {"reset()", {"G"}},
+                                                {"show(F)", {}},
+                                                {"if __name__ == '__main__': fill(E)", {}}};
+  for (const auto& [statement, names] : cases) {
+    const Tree tree = parse(before + statement);
+    EXPECT_EQ(Mutations(tree).names(*tree.statements().back()), names) << statement;
+    EXPECT_THAT(Mutations(tree).patches(), ElementsAre()) << statement;
+  }
+  EXPECT_THAT(Mutations(parse(before + "patch()\nnn.Linear.x = A.y = 1")).patches(),
+              ElementsAre("nn.GELU", "nn.Linear.x"));
 }
 
 TEST(Edits, RenameEveryFormOfAName) {
