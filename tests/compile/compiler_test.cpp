@@ -116,6 +116,16 @@ TEST(Compiler, TellsApartParametersThatWereMadeFromOneTensor) {
               HasSubstr("call([x, self.layer[0], self.layer[1]])"));
 }
 
+TEST(Compiler, RefusesTheDrawsOfAnInheritedConstructorButNotThoseThatItSeeds) {
+  Task inherits = task_that_returns("x * self.layer", "random.randint(2, 9)");
+  inherits.source += "class Model(Model): pass\n";
+  inherits.source.replace(inherits.source.find("Model"), 5, "Base");
+  inherits.source.replace(inherits.source.rfind("Model"), 5, "Base");
+  EXPECT_EQ(std::get<Drop>(shared_compiler().compile(inherits, 120)).reason, DropReason::Random);
+  const Task seeds = task_that_returns("x * self.layer", "random.seed(3) or random.randint(2, 9)");
+  EXPECT_TRUE(std::holds_alternative<Compiled>(shared_compiler().compile(seeds, 120, Generality::Fixed)));
+}
+
 TEST(Compiler, NamesTheReasonForEveryFailure) {
   struct Case {
     Task task;

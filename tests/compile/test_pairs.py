@@ -199,14 +199,25 @@ def test_a_candidate_refuses_what_it_was_not_made_for(pairs, use, message):
 
 def test_a_candidate_refuses_other_objects_settings_and_inherited_arguments(pairs):
     configured, inherits = pairs["Configured"].new, pairs["Inherits"].new
-    with pytest.raises(ValueError, match=r"\(config.heads, config.width, act\) must be \(2, 12, .*not \(3, 12"):
-        configured(SimpleNamespace(heads=3, width=12))
+    right, other = (SimpleNamespace(attention=SimpleNamespace(heads=heads), width=12) for heads in (2, 3))
+    with pytest.raises(
+        ValueError, match=r"\(config.attention.heads, config.width, act\) must be \(2, 12, .*not \(3, 12"
+    ):
+        configured(other)
     with pytest.raises(ValueError, match="GELU"):
-        configured(SimpleNamespace(heads=2, width=12), torch.nn.GELU)
+        configured(right, torch.nn.GELU)
     with pytest.raises(ValueError, match="doubled must be True"):
-        configured(SimpleNamespace(heads=2, width=12))(torch.ones(3, 5, 12))
+        configured(right)(torch.ones(3, 5, 12))
     with pytest.raises(ValueError, match=r"must be \(4, 8, 3, 1, 0, .*not \(4, 8, 3, 1, 1, "):
         inherits(4, 8, 3, padding=1)
+
+
+def test_a_candidate_takes_any_device_and_changes_that_its_kernels_do_not_read(pairs, executor):
+    configured = pairs["Configured"]
+    config = configured.task.get_init_inputs()[0][0]
+    assert configured.new(config, place="meta").gain.is_meta
+    assert pairs["Inherits"].new(4, 8, 3, device="meta").weight.is_meta
+    assert configured.new(config).eval().train().eval()(torch.ones(3, 5, 12)).shape == (3, 2, 6)
 
 
 def test_the_judge_tells_apart_weights_that_were_made_from_one_tensor(pairs, judge_batch):

@@ -84,7 +84,7 @@ def trace(source: str, entry_point: str, largest_constant: int, trials: list[lis
     with watch_construction(task, source) as construction:
         model = task.build(_SEED)
     separate_state(model)
-    settings = changeable_settings(model, task.module)
+    settings = changeable_settings(model, task.module, source)
     signature = inspect.signature(model.forward)
     bound = signature.bind(*with_own_tensors(task.inputs(_SEED)))
     given, args = set(bound.arguments), bound.args

@@ -1,8 +1,10 @@
 """What building a task's model shows: the code that ran, and the values that the kernels will take for granted."""
 
+import ast
 import contextlib
 import dis
 import inspect
+import keyword
 import random
 import re
 import sys
@@ -15,10 +17,14 @@ import torch
 from torch import nn
 
 from kettlecorn.worker.lower_values import Json, literal, member_paths
-from kettlecorn.worker.tasks import LoadedTask
+from kettlecorn.worker.tasks import LoadedTask, seed_everything
 
 # What PyTorch calls to change a model that has been built.
 _CHANGERS = ("train", "eval", "set_extra_state", "load_state_dict", "_load_from_state_dict")
+# Where a model lives is up to its user, and often differs between the machine that builds a pair and one that runs it.
+_DEVICE_NAME = re.compile(r"(\w+_)?(device|cuda)(_\w+)?")
+_DEVICE = re.compile(r"(cpu|cuda|mps)(:\d+)?")
+_DEEPEST_FIELD = 3
 
 
 @dataclass
@@ -48,27 +54,54 @@ def _text_of(value: Any) -> str | None:
     return literal(value)
 
 
-def _checkable(arguments: dict[str, Any], source: str) -> dict[str, str]:
+def _checkable(arguments: dict[str, Any], source: str, depth: int = 0) -> dict[str, str]:
     """The text of each argument that has one, and of each field that the task names of those that are objects."""
-    found = {name: _text_of(value) for name, value in arguments.items()}
+    found = {}
     for name, value in arguments.items():
-        if found[name] is None and not callable(value) and not isinstance(value, torch.Tensor):
-            fields = getattr(value, "__dict__", {}).items()
-            named = [(key, x) for key, x in fields if key.isidentifier() and re.search(rf"\.{key}\b", source)]
-            found.update({f"{name}.{key}": _text_of(x) for key, x in named if not key.startswith("_")})
-    return {name: text for name, text in found.items() if text is not None}
+        if _DEVICE_NAME.fullmatch(name) or (type(value) is str and _DEVICE.fullmatch(value)):
+            continue
+        if (text := _text_of(value)) is not None:
+            found[name] = text
+        elif depth < _DEEPEST_FIELD and not callable(value) and not isinstance(value, torch.Tensor | ModuleType):
+            fields = {key: x for key, x in getattr(value, "__dict__", {}).items() if _is_named(key, source)}
+            found.update({f"{name}.{key}": text for key, text in _checkable(fields, source, depth + 1).items()})
+    return found
+
+
+def _is_named(key: Any, source: str) -> bool:
+    is_public = type(key) is str and key.isidentifier() and not keyword.iskeyword(key) and not key.startswith("_")
+    return is_public and re.search(rf"""[."']{key}\b""", source) is not None
+
+
+class _Draws:
+    """Whether numbers come from Python's generator after we have seeded it, and before the task does."""
+
+    def __init__(self) -> None:
+        self.found = False
+        self.start: Any = None
+
+    def note_seeding(self, frame: FrameType) -> None:
+        if frame.f_locals["self"] is not getattr(random.seed, "__self__", None):
+            return
+        if frame.f_back is not None and frame.f_back.f_code is seed_everything.__code__:
+            self.found, self.start = False, random.Random(frame.f_locals["a"]).getstate()
+        elif frame.f_locals["a"] is not None:
+            self.found, self.start = self.so_far(), None
+
+    def so_far(self) -> bool:
+        return self.found or self.start not in (None, random.getstate())
 
 
 @contextlib.contextmanager
 def watch_construction(task: LoadedTask, source: str) -> Iterator[Construction]:
-    seen = Construction()
-    generator = []
+    seen, draws = Construction(), _Draws()
 
     def on_call(frame: FrameType, event: str, argument: Any) -> None:
-        if frame.f_code.co_filename == task.module.__file__:
+        if frame.f_code is random.Random.seed.__code__:
+            draws.note_seeding(frame)
+        elif frame.f_code.co_filename == task.module.__file__:
             seen.functions.add(frame.f_code.co_qualname)
             if frame.f_code.co_qualname == f"{task.entry_point}.__init__":
-                generator.append(random.getstate())
                 seen.constructor_calls.append(_checkable(frame.f_locals, source))
                 seen.class_arguments += _class_arguments(frame.f_locals, task.module)
 
@@ -78,7 +111,7 @@ def watch_construction(task: LoadedTask, source: str) -> Iterator[Construction]:
         yield seen
     finally:
         sys.settrace(previous)
-    seen.draws = bool(generator) and generator[0] != random.getstate()
+    seen.draws = draws.so_far()
 
 
 def inherited_parameters(task: LoadedTask, source: str, seed: int) -> tuple[list[Json], dict[str, str]]:
@@ -102,18 +135,39 @@ def inherited_parameters(task: LoadedTask, source: str, seed: int) -> tuple[list
     return facts, _checkable(dict(list(bound.arguments.items())[1:]), source)
 
 
-def _assigned_later(cls: type, task: ModuleType) -> set[str]:
-    codes = [getattr(vars(owner).get(name), "__code__", None) for owner in cls.__mro__ for name in _CHANGERS]
-    own = [code for code in codes if code and code.co_filename == task.__file__]
-    return {step.argval for code in own for step in dis.get_instructions(code) if step.opname == "STORE_ATTR"}
+def _attributes(function: Any, operation: str) -> set[str]:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return {step.argval for step in dis.get_instructions(code) if step.opname == operation} if code else set()
 
 
-def changeable_settings(model: nn.Module, task: ModuleType) -> list[Json]:
+def _named_outside_changers(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
+        yield node.attr
+    elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+        yield node.value
+    if not isinstance(node, ast.FunctionDef) or node.name not in _CHANGERS:
+        for child in ast.iter_child_nodes(node):
+            yield from _named_outside_changers(child)
+
+
+def _settings_of(cls: type, task: ModuleType, source: str) -> set[str]:
+    """The attributes that the task's own changers assign, and that some other code reads."""
+    own = [owner for owner in cls.__mro__ if owner.__module__ == task.__name__]
+    assigned = {x for owner in own for name in _CHANGERS for x in _attributes(vars(owner).get(name), "STORE_ATTR")}
+    if not assigned:
+        return assigned
+    methods = [x for owner in cls.__mro__ if owner not in own for x in vars(owner).values() if inspect.isfunction(x)]
+    read = set(_named_outside_changers(ast.parse(source))).union(*(_attributes(x, "LOAD_ATTR") for x in methods))
+    return (assigned & read) - {"training"}
+
+
+def changeable_settings(model: nn.Module, task: ModuleType, source: str) -> list[Json]:
     """The numbers, flags and words on the model that changing its mode or loading its state may replace."""
+    owners = [(path, owner) for path, owner in [([], model), *member_paths(model)] if isinstance(owner, nn.Module)]
+    names = {cls: sorted(_settings_of(cls, task, source)) for cls in {type(owner) for _, owner in owners}}
     return [
         {"path": [*path, {"attribute": name}], "text": literal(value)}
-        for path, owner in [([], model), *member_paths(model)]
-        if isinstance(owner, nn.Module)
-        for name in sorted(_assigned_later(type(owner), task) - {"training"})
+        for path, owner in owners
+        for name in names[type(owner)]
         if type(value := vars(owner).get(name)) in (bool, int, float, str)
     ]

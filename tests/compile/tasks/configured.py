@@ -7,16 +7,18 @@ from torch import nn
 
 
 class Configured(nn.Module):
-    def __init__(self, config, act=nn.ReLU):
+    def __init__(self, config, act=nn.ReLU, place="cpu"):
         super().__init__()
-        self.heads, self.act, self.doubled = config.heads, act(), False
-        zeros = torch.zeros(config.width)
+        self.heads, self.act, self.doubled = config.attention.heads, act(), False
+        self.switches = 0
+        zeros = torch.zeros(getattr(config, "width", 1), device=place)
         self.gain = nn.Parameter(zeros)
         self.register_buffer("mean", zeros)
         self.register_buffer("log_deviation", zeros)
 
+    @torch.no_grad()
     def train(self, mode=True):
-        self.doubled = not mode
+        self.doubled, self.switches = not mode, self.switches + 1
         return super().train(mode)
 
     def forward(self, x):
@@ -27,7 +29,7 @@ class Configured(nn.Module):
 
 
 def get_init_inputs():
-    return [[SimpleNamespace(heads=2, width=12, unused=5)], {}]
+    return [[SimpleNamespace(attention=SimpleNamespace(heads=2), width=12, unused=5)], {}]
 
 
 def get_inputs():
