@@ -15,7 +15,7 @@ from kettlecorn.private_torch import dispatch, legacy
 from kettlecorn.private_triton import compiling
 from kettlecorn.private_triton.tuning import next_configurations
 from kettlecorn.worker import serve
-from kettlecorn.worker.judge import cost, emulation, extension, instruments, memory, stopwatch, weights
+from kettlecorn.worker.judge import emulation, extension, full_size, instruments, memory, stopwatch, weights
 from kettlecorn.worker.judge.errors import reporting
 from kettlecorn.worker.judge.mailbox import Layout, Mailbox, bytes_needed
 from kettlecorn.worker.judge.monitor import Monitor
@@ -255,14 +255,5 @@ def time_variant(number: int, inputs: dict[str, Any]) -> dict[str, Any]:
 
 @reporting
 def dry_run() -> dict[str, Any]:
-    """Calls the candidate at the task's full size on meta tensors. Its kernels are compiled, and none runs."""
-    setup = _state.setup
     _state.monitor.observe_launches(False)
-    with emulation.Devices("meta"), compiling.without_running() as planned:
-        task = load_task(setup.source, setup.entry_point)
-        cls = getattr(load_module(_state.source, "candidate"), _state.cls.__name__, _state.cls)
-        model, arguments = cost.build_on_meta(setup, task, cls), cost.inputs_on_meta(setup, task).arguments()
-        model(*arguments)  # fills its caches
-        with cost.Counter() as counter:
-            model(*arguments)
-    return {"launches": planned, "operators": sorted({operator["name"] for operator in counter.operators})}
+    return full_size.dry_run(_state.setup, _state.source, _state.cls)
