@@ -1,8 +1,8 @@
 #include "cli/arguments.hpp"
 
 #include <CLI/CLI.hpp>
-#include <iostream>
 
+#include "util/console.hpp"
 #include "util/disk.hpp"
 #include "util/error.hpp"
 #include "util/version.hpp"
@@ -70,6 +70,7 @@ Argument Arguments::add_choice(const std::string& name, const std::vector<std::s
 }
 
 int run_command_line(std::span<const Command> commands, int argc, const char* const* argv) {
+  escape_standard_streams();
   CLI::App app("Training data, scores and rewards for language models that write GPU kernels.", "kettlecorn");
   app.set_version_flag("--version", "kettlecorn " + std::string(version()));
   app.require_subcommand(0, 1);
@@ -80,7 +81,7 @@ int run_command_line(std::span<const Command> commands, int argc, const char* co
     declared.emplace_back(subcommand, command.declare(arguments));
   }
   const auto fail = [](const char* message, int status) {
-    std::cerr << "kettlecorn: " << message << '\n';
+    std::fprintf(stderr, "kettlecorn: %s\n", message);
     return status;
   };
   try {
@@ -91,7 +92,7 @@ int run_command_line(std::span<const Command> commands, int argc, const char* co
       if (std::fflush(stdout) != 0 && errno != EPIPE) throw_errno("cannot write the output");
       return status;
     }
-    std::cerr << app.help();
+    std::fputs(app.help().c_str(), stderr);
     return 2;
   } catch (const CLI::Success& request) {
     return app.exit(request);

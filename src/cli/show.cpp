@@ -5,6 +5,7 @@
 
 #include "cli/commands.hpp"
 #include "report/report.hpp"
+#include "util/console.hpp"
 
 namespace kettlecorn {
 
@@ -34,7 +35,8 @@ std::function<int()> declare_show(Arguments& arguments) {
   return [=] {
     flags->to_terminal = ::isatty(STDOUT_FILENO) != 0;
     StoreSnapshot store(flags->folder);
-    fmt::print("{}", show(store, choose_run(store, flags->kind), *flags));
+    const std::string text = show(store, choose_run(store, flags->kind), *flags);
+    !flags->json && (flags->task || flags->candidate) ? print_verbatim(text) : fmt::print("{}", text);
     return 0;
   };
 }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <fstream>
-#include <iostream>
 
 #include "task/reply.hpp"
 #include "util/error.hpp"
@@ -141,7 +140,9 @@ class Totals {
   std::string changes_;
 };
 
-Totals replay_into(std::ostream* out, const std::vector<fs::path>& files, const ReplayOptions& options) {
+using Sink = std::function<void(const std::string& line)>;
+
+Totals replay_into(const Sink& out, const std::vector<fs::path>& files, const ReplayOptions& options) {
   Totals totals;
   std::optional<StatusLine> status;
   if (options.judge_again) status.emplace("steps", "correct");
@@ -163,7 +164,7 @@ Totals replay_into(std::ostream* out, const std::vector<fs::path>& files, const 
       }
       for (size_t i = 0; i < batch.size(); ++i) {
         totals.add(batch[i].episode, again[i]);
-        if (out != nullptr) *out << dump_json(episode_to_json(batch[i], again[i])) << '\n';
+        if (out) out(dump_json(episode_to_json(batch[i], again[i])));
       }
     }
   }
@@ -175,8 +176,9 @@ Totals replay_into(std::ostream* out, const std::vector<fs::path>& files, const 
 int64_t replay(const ReplayOptions& options) {
   const std::vector<fs::path> files = episode_files(options.source);
   if (options.output.empty()) {
-    const Totals totals = replay_into(options.json ? &std::cout : nullptr, files, options);
-    if (!options.json) std::cout << totals.text(options.judge_again);
+    const Sink print = [](const std::string& line) { fmt::print("{}\n", line); };
+    const Totals totals = replay_into(options.json ? print : Sink(), files, options);
+    if (!options.json) fmt::print("{}", totals.text(options.judge_again));
     return totals.internal_errors;
   }
   std::error_code error;
@@ -190,10 +192,10 @@ int64_t replay(const ReplayOptions& options) {
   std::ofstream out(partial);
   if (!out) throw UserError("cannot write " + options.output.string());
   try {
-    const Totals totals = replay_into(&out, files, options);
+    const Totals totals = replay_into([&](const std::string& line) { out << line << '\n'; }, files, options);
     if (!out.flush()) throw_errno("cannot write " + options.output.string());
     fs::rename(partial, options.output);
-    (options.json ? std::cerr : std::cout) << totals.text(options.judge_again);
+    fmt::print(options.json ? stderr : stdout, "{}", totals.text(options.judge_again));
     return totals.internal_errors;
   } catch (...) {
     fs::remove(partial, error);

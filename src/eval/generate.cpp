@@ -12,6 +12,7 @@
 #include "llm/template.hpp"
 #include "llm/wire.hpp"
 #include "task/standard_form.hpp"
+#include "util/console.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
@@ -208,7 +209,7 @@ void print_prompts(const GenerateOptions& options, bool json) {
     }
     line["prompt"] = prompt;
     if (!json && prompts.tasks().size() > 1) prompt = fmt::format("==> {} <==\n{}\n", one_line(task.task.name), prompt);
-    fmt::print("{}", json ? dump_json(line) + '\n' : prompt);
+    json ? fmt::print("{}\n", dump_json(line)) : print_verbatim(prompt);
   }
 }
 

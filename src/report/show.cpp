@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "report/terminal.hpp"
+#include "util/console.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"

@@ -7,13 +7,12 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "util/console.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
 namespace {
-
-constexpr std::string_view kErase = "\r\x1b[K";
 
 bool can_redraw() {
   const char* kind = std::getenv("TERM");
@@ -42,7 +41,7 @@ StatusLine::~StatusLine() {
   }
   wake_.notify_all();
   ticker_.join();
-  if (terminal_) show(kErase);
+  if (terminal_) erase_terminal_line();
   if (done_ == 0) return;
   const std::string reused = reused_ > 0 ? fmt::format(", {} of them from the store", reused_) : "";
   show(fmt::format("{}/{} {} in {}{}\n", done_, total_, items_, format_duration(watch_.seconds()), reused));
@@ -63,12 +62,13 @@ void StatusLine::advance(bool success, bool reused) {
 
 void StatusLine::note(std::string_view message) {
   const std::scoped_lock lock(mutex_);
-  show(fmt::format("{}kettlecorn: {}\n", terminal_ ? kErase : "", shorten(one_line(message), 600)));
+  if (terminal_) erase_terminal_line();
+  show(fmt::format("kettlecorn: {}\n", shorten(one_line(message), 600)));
 }
 
 void StatusLine::print(std::string_view text) {
   const std::scoped_lock lock(mutex_);
-  if (terminal_) show(kErase);
+  if (terminal_) erase_terminal_line();
   std::fwrite(text.data(), 1, text.size(), stdout);
   std::fflush(stdout);
 }
@@ -85,7 +85,8 @@ void StatusLine::tick() {
   std::unique_lock lock(mutex_);
   std::chrono::milliseconds pause(terminal_ ? 250 : 10'000);
   while (!wake_.wait_for(lock, pause, [this] { return ended_; })) {
-    show(terminal_ ? std::string(kErase) + text().substr(0, terminal_width() - 1) : text() + "\n");
+    if (terminal_) erase_terminal_line();
+    show(terminal_ ? text().substr(0, terminal_width() - 1) : text() + "\n");
     if (!terminal_) pause = std::chrono::seconds(30);
   }
 }

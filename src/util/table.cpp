@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "util/console.hpp"
+
 namespace kettlecorn {
 namespace {
 
@@ -11,9 +13,11 @@ size_t characters(const std::string& text) {
 
 }  // namespace
 
-std::string format_table(const Table& rows, size_t text_columns) {
+std::string format_table(const Table& table, size_t text_columns) {
+  Table rows = table;
   std::vector<size_t> widths;
-  for (const auto& row : rows) {
+  for (auto& row : rows) {
+    for (std::string& cell : row) cell = printable(cell);
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], characters(row[i]));
   }

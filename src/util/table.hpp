@@ -7,7 +7,8 @@ namespace kettlecorn {
 
 using Table = std::vector<std::vector<std::string>>;
 
-// Rows as lines, with the columns aligned: the first `text_columns` to the left, and the rest to the right.
-std::string format_table(const Table& rows, size_t text_columns = 1);
+// Rows as lines, with the columns aligned: the first `text_columns` to the left, and the rest to the right. Cells
+// are made printable.
+std::string format_table(const Table& table, size_t text_columns = 1);
 
 }  // namespace kettlecorn
