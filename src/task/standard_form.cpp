@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
+#include <set>
 
 #include "syntax/edits.hpp"
 #include "task/code_names.hpp"
@@ -20,8 +22,10 @@ using syntax::Tree;
 // Where the name stands as a word of its own, in code or not.
 std::vector<size_t> find_word(std::string_view text, std::string_view word) {
   std::vector<size_t> places;
-  for (size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
-    const size_t end = at + word.size();
+  // Unlike `find`, `memmem` takes linear time however long the word is.
+  for (size_t end = 0; const void* found = ::memmem(text.data() + end, text.size() - end, word.data(), word.size());) {
+    const size_t at = static_cast<const char*>(found) - text.data();
+    end = at + word.size();
     if ((at == 0 || !is_name_char(text[at - 1])) && (end == text.size() || !is_name_char(text[end])))
       places.push_back(at);
   }
@@ -29,7 +33,13 @@ std::vector<size_t> find_word(std::string_view text, std::string_view word) {
 }
 
 std::string unused_name(std::string_view text, std::string name) {
-  while (!find_word(text, name).empty()) name += '_';
+  std::set<std::string_view> taken;
+  for (size_t at = text.find(name); at != std::string::npos;) {
+    const std::string_view word = leading_name(text.substr(at));
+    if (at == 0 || !is_name_char(text[at - 1])) taken.insert(word);
+    at = text.find(name, at + word.size());
+  }
+  while (taken.contains(name)) name += '_';
   return name;
 }
 
@@ -72,19 +82,22 @@ std::string give_name(const Tree& tree, Edits edits, const std::string& from, co
 }
 
 // Most answers name their class only where they define it and in `super(...)`, and parsing is the cost of an export.
-std::optional<std::string> rename_plainly(std::string code, const std::string& from, const std::string& to) {
+std::optional<std::string> rename_plainly(const std::string& code, const std::string& from, const std::string& to) {
   const std::vector<size_t> places = find_word(code, from);
   if (places.empty() || (from != to && !find_word(code, to).empty())) return std::nullopt;
   for (size_t at = code.find(".__"); at != std::string::npos; at = code.find(".__", at + 1)) {
     const auto end = std::find_if_not(code.begin() + static_cast<ptrdiff_t>(at) + 1, code.end(), is_name_char);
     if (!std::string_view(code.begin(), end).ends_with("__")) return std::nullopt;
   }
-  for (auto at = places.rbegin(); at != places.rend(); ++at) {
-    const std::string_view before = std::string_view(code).substr(0, *at);
+  std::string renamed;
+  size_t copied = 0;
+  for (const size_t at : places) {
+    const std::string_view before = std::string_view(code).substr(0, at);
     if (!before.ends_with("\nclass ") && !before.ends_with(" super(")) return std::nullopt;
-    code.replace(*at, from.size(), to);
+    renamed.append(before.substr(copied)).append(to);
+    copied = at + from.size();
   }
-  return code;
+  return renamed.append(code, copied);
 }
 
 // Such a task need not be parsed. One with no constructor's arguments is for several ranks.

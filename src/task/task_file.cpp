@@ -17,15 +17,16 @@
 namespace kettlecorn {
 namespace {
 
-// Whether the name is called, or given as a base, anywhere but in its own `class` statement.
-bool is_used(std::string_view source, std::string_view name) {
-  for (size_t at = source.find(name); at != std::string_view::npos; at = source.find(name, at + 1)) {
-    const std::string_view before = source.substr(0, at);
-    const std::string_view after = source.substr(at + name.size());
-    const bool starts_name = before.empty() || contains(" \t\n([{,=:", before.substr(at - 1));
-    if (starts_name && !before.ends_with("class ") && (after.starts_with('(') || after.starts_with("):"))) return true;
+// The names that are called, or given as a base, anywhere but in their own `class` statements.
+std::set<std::string_view> used_names(std::string_view source) {
+  constexpr std::string_view kBetweenNames = " \t\n([{,=:";
+  std::set<std::string_view> names;
+  for (size_t start = 0, at = 0; at < source.size(); ++at) {
+    const bool follows_use = source[at] == '(' || source.substr(at).starts_with("):");
+    if (follows_use && !source.substr(0, start).ends_with("class ")) names.insert(source.substr(start, at - start));
+    if (kBetweenNames.find(source[at]) != std::string_view::npos) start = at + 1;
   }
-  return false;
+  return names;
 }
 
 }  // namespace
@@ -33,6 +34,7 @@ bool is_used(std::string_view source, std::string_view name) {
 std::string guess_entry_point(std::string_view source, std::string_view file_stem) {
   const size_t digits = file_stem.find_first_not_of("0123456789");
   if (digits > 0 && digits < file_stem.size() && file_stem[digits] == '_') file_stem.remove_prefix(digits + 1);
+  const std::set<std::string_view> used = used_names(source);
   std::set<std::string_view> modules;
   std::string_view best;
   std::array<bool, 4> best_rank{};
@@ -45,7 +47,7 @@ std::string guess_entry_point(std::string_view source, std::string_view file_ste
     const bool is_module = contains(bases, "nn.") || contains(bases, "Module") ||
                            modules.contains(trim(bases.substr(0, bases.find_first_of(",)"))));
     if (is_module) modules.insert(name);
-    const std::array rank = {name == "Model", name == file_stem, is_module, !is_used(source, name)};
+    const std::array rank = {name == "Model", name == file_stem, is_module, !used.contains(name)};
     if (rank >= best_rank) std::tie(best, best_rank) = std::pair(name, rank);
   }
   return std::string(best);
@@ -58,7 +60,7 @@ bool looks_like_task(std::string_view source) {
 bool defines(std::string_view source, std::string_view name) {
   return std::ranges::any_of(split_lines(source), [&](std::string_view line) {
     if (line.starts_with("def ")) line = trim(line.substr(4));
-    return line.starts_with(name) && line.substr(name.size()).find_first_of("(=:,[ \t") == 0;
+    return line.starts_with(name) && line.substr(name.size(), 1).find_first_of("(=:,[ \t") == 0;
   });
 }
 
