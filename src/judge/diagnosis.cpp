@@ -68,10 +68,11 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 13> kImports
     {"load_inline", "from torch.utils.cpp_extension import load_inline"},
 }};
 
-constexpr std::array<std::pair<std::string_view, Reason>, 6> kExecutorFaults = {{
+constexpr std::array<std::pair<std::string_view, Reason>, 7> kExecutorFaults = {{
     {"out_of_bounds", Reason::OutOfBounds},
     {"uninitialised", Reason::Uninitialised},
     {"race", Reason::Race},
+    {"false_hint", Reason::FalseHint},
     {"endless", Reason::EndlessKernel},
     {"assertion", Reason::DeviceAssertion},
     {"unsupported", Reason::UnsupportedOperation},

@@ -40,6 +40,7 @@ constexpr std::array kRows = {
     Row{Reason::Exception, Status::RuntimeError, "exception"},
     Row{Reason::OutOfBounds, Status::RuntimeError, "out_of_bounds"},
     Row{Reason::Race, Status::RuntimeError, "race"},
+    Row{Reason::FalseHint, Status::RuntimeError, "false_hint"},
     Row{Reason::DeviceAssertion, Status::RuntimeError, "device_assertion"},
     Row{Reason::LaunchLimit, Status::RuntimeError, "launch_limit"},
     Row{Reason::Crash, Status::RuntimeError, "crash"},

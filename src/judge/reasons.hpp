@@ -42,6 +42,7 @@ enum class Reason {
   Exception,
   OutOfBounds,
   Race,
+  FalseHint,
   DeviceAssertion,
   LaunchLimit,
   Crash,
