@@ -22,17 +22,17 @@ constexpr std::array kBuiltInLevels = {Level{{0, 0}, {1, 3}}, Level{{1, 1}, {1, 
 
 }  // namespace
 
-Problem::Problem(Task given, int64_t task_level, std::optional<Rules> asked)
+Problem::Problem(Task given, int64_t task_level, std::optional<Rules> asked, int eval_percent)
     : task(std::move(given)),
       level(task_level),
-      split(split_of(task.name)),
+      split(split_of(task.name, eval_percent)),
       rules(asked.value_or(is_multi_rank(task.source) ? Rules::Mixed : Rules::Strict)),
       key(sha256_of(sha256_of(task.source) + context_of(task))) {}
 
-Deck::Deck(std::vector<SetTask> tasks, std::optional<Rules> rules)
+Deck::Deck(std::vector<SetTask> tasks, std::optional<Rules> rules, int eval_percent)
     : rules_(rules), splits_{{Split::All, {}}, {Split::Train, {}}, {Split::Eval, {}}} {
   for (SetTask& task : tasks) {
-    const auto problem = std::make_shared<Problem>(std::move(task.task), task.level, rules);
+    const auto problem = std::make_shared<Problem>(std::move(task.task), task.level, rules, eval_percent);
     if (!by_id_.emplace(problem->task.name, problem).second) continue;
     splits_[Split::All].push_back(problem);
     splits_[problem->split].push_back(problem);

@@ -14,7 +14,7 @@ namespace kettlecorn::env {
 
 // A task as the server sets it.
 struct Problem {
-  Problem(Task given, int64_t task_level, std::optional<Rules> asked);
+  Problem(Task given, int64_t task_level, std::optional<Rules> asked, int eval_percent = kEvalPercent);
 
   Task task;
   int64_t level;
@@ -31,7 +31,7 @@ struct Problem {
 // The tasks that a server deals.
 class Deck {
  public:
-  Deck(std::vector<SetTask> tasks, std::optional<Rules> rules);
+  Deck(std::vector<SetTask> tasks, std::optional<Rules> rules, int eval_percent = kEvalPercent);
 
   std::optional<Rules> rules() const { return rules_; }
   const std::vector<std::shared_ptr<Problem>>& in(Split split) const { return splits_.at(split); }

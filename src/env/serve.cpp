@@ -72,7 +72,7 @@ void serve(ServeOptions options) {
   judging.warm_tasks = options.warm_tasks > 0 ? options.warm_tasks : (on_gpu ? kWarmOnGpu : by_memory);
   judging.seed = random_seed();  // never from the command line, which a candidate can read
   Judge judge(options.workers, judging);
-  Deck deck(load_tasks(options, on_gpu), options.rules);
+  Deck deck(load_tasks(options, on_gpu), options.rules, options.selection.eval_percent());
 
   std::optional<EpisodeWriter> store;
   if (options.store)

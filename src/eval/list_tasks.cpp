@@ -16,11 +16,9 @@
 namespace kettlecorn {
 namespace {
 
-std::string as_json(const SetTask& task, const std::optional<TaskReport>& report) {
-  Json line = {{"task_id", task.task.name},
-               {"level", task.level},
-               {"problem_id", task.problem},
-               {"split", kSplits.of(split_of(task.task.name))}};
+std::string as_json(const SetTask& task, Split split, const std::optional<TaskReport>& report) {
+  Json line = {
+      {"task_id", task.task.name}, {"level", task.level}, {"problem_id", task.problem}, {"split", kSplits.of(split)}};
   if (report) {
     const bool scorable = report->status == Status::Correct;
     line.update({{"scorable", scorable},
@@ -33,7 +31,7 @@ std::string as_json(const SetTask& task, const std::optional<TaskReport>& report
   return dump_json(line) + '\n';
 }
 
-std::string as_text(const SetTask& task, const std::optional<TaskReport>& report, size_t width) {
+std::string as_text(const SetTask& task, Split split, const std::optional<TaskReport>& report, size_t width) {
   std::string finding;
   if (report && report->status == Status::Correct) {
     finding = report->shrunk ? "scorable, shrunk" : "scorable";
@@ -42,7 +40,7 @@ std::string as_text(const SetTask& task, const std::optional<TaskReport>& report
                           shorten(one_line(report->message), 300));
   }
   const std::string line = fmt::format("{:<{}}  {:>5}  {:<5}  {}", one_line(task.task.name), width, task.problem,
-                                       kSplits.of(split_of(task.task.name)), finding);
+                                       kSplits.of(split), finding);
   return std::string(trim(line)) + '\n';
 }
 
@@ -54,11 +52,11 @@ void list_tasks(const ListOptions& options) {
   if (tasks.empty()) throw UserError(options.tasks.string() + " has no task in the chosen levels, problems and split");
   size_t width = 0;
   for (const SetTask& task : tasks) width = std::clamp<size_t>(task.task.name.size(), width, 64);
+  const auto side = [&](const SetTask& task) { return split_of(task.task.name, options.selection.eval_percent()); };
   const auto line = [&](const SetTask& task, const std::optional<TaskReport>& report) {
-    return options.json ? as_json(task, report) : as_text(task, report, width);
+    return options.json ? as_json(task, side(task), report) : as_text(task, side(task), report, width);
   };
-  const int64_t held_out =
-      std::ranges::count_if(tasks, [](const SetTask& t) { return split_of(t.task.name) == Split::Eval; });
+  const int64_t held_out = std::ranges::count(tasks, Split::Eval, side);
   std::string totals = fmt::format("{}: {} train, {} eval", format_count(std::ssize(tasks), "task"),
                                    std::ssize(tasks) - held_out, held_out);
 

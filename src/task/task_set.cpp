@@ -9,6 +9,7 @@
 #include "store/parquet.hpp"
 #include "task/parallel_bench.hpp"
 #include "task/task_file.hpp"
+#include "task/task_manifest.hpp"
 #include "util/digest.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
@@ -149,6 +150,7 @@ std::vector<SetTask> load_task_set(const fs::path& path, const WorkerSettings& s
   std::vector<SetTask> tasks;
   if (fs::is_directory(full)) {
     tasks = load_folder(full);
+    restore_task_ids(full, tasks);
   } else if (path.extension() == ".py") {
     tasks = {lone_task(full)};
   } else {
@@ -162,8 +164,8 @@ std::vector<SetTask> load_task_set(const fs::path& path, const WorkerSettings& s
   return tasks;
 }
 
-Selection::Selection(std::string_view levels, std::string_view problems, Split split)
-    : levels_(parse_ranges(levels)), problems_(parse_ranges(problems)), split_(split) {}
+Selection::Selection(std::string_view levels, std::string_view problems, Split split, int eval_percent)
+    : levels_(parse_ranges(levels)), problems_(parse_ranges(problems)), split_(split), eval_percent_(eval_percent) {}
 
 int64_t Selection::most_problems() const {
   int64_t count = 0;
@@ -177,7 +179,7 @@ bool Selection::has(const SetTask& task) const {
            std::ranges::any_of(ranges, [&](auto range) { return range.first <= value && value <= range.second; });
   };
   return within(levels_, task.level) && within(problems_, task.problem) &&
-         (split_ == Split::All || split_ == split_of(task.task.name));
+         (split_ == Split::All || split_ == split_of(task.task.name, eval_percent_));
 }
 
 }  // namespace kettlecorn

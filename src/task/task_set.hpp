@@ -15,8 +15,11 @@ namespace kettlecorn {
 enum class Split : uint8_t { All, Train, Eval };
 inline constexpr auto kSplits = names_of<Split>("all", "train", "eval");
 
-// kernel-env's rule: a task is held out if its id's SHA-1, as an integer, is under `eval_percent` modulo 100.
-Split split_of(std::string_view id, int eval_percent = 10);
+inline constexpr int kEvalPercent = 10;
+
+// kernel-env's rule, and every command's: a task is held out if its id's SHA-1, as an integer, is under `eval_percent`
+// modulo 100.
+Split split_of(std::string_view id, int eval_percent = kEvalPercent);
 
 struct SetTask {
   Task task;  // its name is its id, such as "level1/19_ReLU"
@@ -33,10 +36,11 @@ std::vector<SetTask> load_task_set(const std::filesystem::path& path, const Work
 class Selection {
  public:
   // Levels and problems are lists such as "1,4-10". Throws a UserError if they are not.
-  Selection(std::string_view levels, std::string_view problems, Split split);
+  Selection(std::string_view levels, std::string_view problems, Split split, int eval_percent = kEvalPercent);
   Selection() = default;
 
   bool names_levels() const { return !levels_.empty(); }
+  int eval_percent() const { return eval_percent_; }
   // At most how many problems of one level it takes.
   int64_t most_problems() const;
   bool has(const SetTask& task) const;
@@ -46,6 +50,7 @@ class Selection {
   Ranges levels_;
   Ranges problems_;
   Split split_ = Split::All;
+  int eval_percent_ = kEvalPercent;
 };
 
 }  // namespace kettlecorn
