@@ -4,12 +4,16 @@
 
 namespace kettlecorn {
 
+// A steady clock that stands still while this process is suspended, as by Ctrl-Z or a scheduler, so that no time limit
+// runs out then.
+double running_seconds();
+
 class Stopwatch {
  public:
-  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
+  double seconds() const { return running_seconds() - start_; }
 
  private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  double start_ = running_seconds();
 };
 
 }  // namespace kettlecorn
