@@ -24,6 +24,11 @@ void CommonOptions::declare(Arguments& arguments, bool timing) {
     arguments.flag("--no-timing", judge.timing, "Check correctness only", false);
   }
   arguments.add("--timeout", judge.timeout_seconds, "The limit for one job").range(0.1, 1e6).placeholder("SECONDS");
+  arguments
+      .add("--gpu-timeout", judge.gpu_hold_seconds,
+           "How long a candidate may hold a GPU at a stretch, which grows with the task's size; 0 is no limit")
+      .range(0, 1e6)
+      .placeholder("SECONDS");
   arguments.add("--memory", memory_gib, "The limit for one worker; 0 is a third of the machine's memory")
       .range(0, 1e6)
       .placeholder("GIB");

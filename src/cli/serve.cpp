@@ -30,11 +30,6 @@ void EnvFlags::declare(Arguments& arguments) {
   common.judge.rules = Rules::Strict;
   common.judge.timeout_seconds = 30;
   common.judge.gpu_hold_seconds = 5;
-  arguments
-      .add("--gpu-timeout", common.judge.gpu_hold_seconds,
-           "The limit for one call on a GPU, which grows with the task's size; 0 is none")
-      .range(0, 1e6)
-      .placeholder("SECONDS");
   common.declare(arguments);
   common.judge.rules = kNoRules;
 }

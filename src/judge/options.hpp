@@ -37,7 +37,7 @@ struct JudgeOptions {
   bool shrink = true;            // shrink a task that is beyond the device's budget
   double timeout_seconds = 120;  // for one candidate, without its waits for a GPU
   uint64_t seed = 0;             // each task's seeds are derived from this and the task
-  double gpu_hold_seconds = 0;   // how long a candidate for a small task may hold a GPU at a stretch; 0 sets no limit
+  double gpu_hold_seconds = 10;  // how long a candidate for a small task may hold a GPU at a stretch; 0 sets no limit
   int warm_tasks = 2;            // how many references that are not in use stay alive on each device
   std::stop_token stop;          // a request ends the candidate's workers
 
@@ -48,7 +48,7 @@ struct JudgeOptions {
   bool precision_given = false;  // otherwise a task that takes a `dtype` chooses its own
 };
 
-// Every option that can change a verdict, and the judge's own version: for keys in a store.
+// Every option that can change a verdict: for keys in a store.
 std::string fingerprint(const JudgeOptions& options);
 
 }  // namespace kettlecorn

@@ -83,7 +83,9 @@ Json verdict_to_json(const Verdict& verdict) {
                {"timing", verdict.timing ? timing_to_json(*verdict.timing) : Json()},
                {"shrunk", verdict.shrunk},
                {"sandbox", verdict.sandbox},
-               {"notes", verdict.notes}};
+               {"notes", verdict.notes},
+               {"printed", verdict.printed},
+               {"imported", verdict.imported}};
   if (verdict.ranks) json.update(ranks_to_json(*verdict.ranks));
   return json;
 }
@@ -104,7 +106,9 @@ Verdict verdict_from_json(const Json& json) {
           .shrunk = json.at("shrunk"),
           .sandbox = json.at("sandbox"),
           .notes = json.at("notes"),
-          .ranks = ranks_from_json(json)};
+          .ranks = ranks_from_json(json),
+          .printed = json.value("printed", ""),
+          .imported = json.value("imported", std::vector<std::string>())};
 }
 
 }  // namespace kettlecorn

@@ -74,6 +74,8 @@ struct Verdict {
   std::vector<std::string> sandbox;  // the active layers
   std::vector<std::string> notes;    // what was skipped, and findings that did not decide
   std::optional<RankReport> ranks;
+  std::string printed;                // the end of what the candidate printed
+  std::vector<std::string> imported;  // the files beside the candidate that were judged with it
 };
 
 Json verdict_to_json(const Verdict& verdict);

@@ -6,7 +6,7 @@
 
 namespace kettlecorn {
 
-// Python files that a task and its candidates may import, by path.
+// Python files that may be imported, by path.
 using Modules = std::map<std::string, std::string>;
 
 // A Python file with a module class, get_inputs() and get_init_inputs(). A multi-rank task has solution() and
@@ -22,6 +22,7 @@ struct Task {
 struct Candidate {
   std::string name;
   std::string source;
+  Modules modules;  // the files beside it that it imports
 };
 
 }  // namespace kettlecorn

@@ -85,6 +85,7 @@ class Worker {
   const std::vector<std::string>& sandbox_layers() const { return layers_; }
   // The end of what it has printed.
   const std::string& output() const { return output_; }
+  void forget_output() { output_.clear(); }
 
  private:
   friend class Pool;
