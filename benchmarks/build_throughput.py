@@ -33,6 +33,7 @@ class Build:
 
 def build(arguments: list[str], folder: Path) -> Build:
     command = [sys.executable, "-m", "kettlecorn", "build", *arguments, "--run-dir", str(folder / "run")]
+    command.append("--keep-benchmarks")
     environment = {**os.environ, "KETTLECORN_CACHE": str(folder / "cache")}
     start, peak = time.monotonic(), 0
     with tempfile.TemporaryFile("w+") as log:

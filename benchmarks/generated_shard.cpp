@@ -89,6 +89,7 @@ void write_shard(const fs::path& folder, int64_t classes, Shard shard) {
   batch.finish();
   Json settings = run.describe();
   settings["exclude_tasks"] = nullptr;
+  settings["keep_benchmarks"] = false;
   log.finish("generated", options.judge, settings);
 }
 

@@ -20,8 +20,9 @@ std::function<int()> declare_build(Arguments& arguments) {
       .placeholder("DIR");
   arguments
       .add("--exclude-tasks", options->benchmark,
-           "Drop whatever matches a task of a benchmark: a KernelBench checkout, a folder of tasks or a Parquet file")
+           "Besides KernelBench, drop whatever matches a task of this set: a folder of tasks or a Parquet file")
       .placeholder("SET");
+  arguments.flag("--keep-benchmarks", options->keep_benchmarks, "Keep what matches a task of KernelBench");
   arguments.add("--limit", options->limit, "Take only the first N classes; 0 takes all")
       .range(0, 1e15)
       .placeholder("N");
@@ -42,7 +43,8 @@ std::function<int()> declare_build(Arguments& arguments) {
     std::string totals;
     if (role.ray) {
       role.ray->sources = list_sources(*options);
-      const MergeOptions merge = {.run = options->run, .benchmark = options->benchmark};
+      const MergeOptions merge = {
+          .run = options->run, .benchmark = options->benchmark, .keep_benchmarks = options->keep_benchmarks};
       if (!merge.benchmark.empty()) load_task_set(merge.benchmark, merge.run.workers);  // or it would fail at the end
       run_on_ray(*role.ray, [&](const Parts& parts, Run& run) { totals = merge_builds(parts, run, merge); });
     } else {

@@ -28,6 +28,8 @@ constexpr std::array kCommands = {
     Command{"episodes", "Export a server's stored episodes, or judge them again", declare_episodes},
     Command{"report", "Write an HTML page about a build or an eval", declare_report},
     Command{"show", "Tell what became of one class in a build, and why", declare_show},
+    Command{"fingerprint", "Print the hashes by which KernelBench's tasks are kept out of training data",
+            declare_fingerprint},
     Command{"doctor", "Show versions, devices and sandbox layers, and what to do about anything missing",
             declare_doctor},
 };

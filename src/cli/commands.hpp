@@ -13,6 +13,7 @@ std::function<int()> declare_audit(Arguments& arguments);
 std::function<int()> declare_tasks(Arguments& arguments);
 std::function<int()> declare_merge(Arguments& arguments);
 std::function<int()> declare_synth(Arguments& arguments);
+std::function<int()> declare_fingerprint(Arguments& arguments);
 std::function<int()> declare_export(Arguments& arguments);
 std::function<int()> declare_generate(Arguments& arguments);
 std::function<int()> declare_serve(Arguments& arguments);

@@ -28,7 +28,8 @@ int merge(const std::vector<std::string>& folders, RunFlags& flags, MergeOptions
       throw UserError(part.folder.string() + " is one of the parts: give the merged run a --run-dir of its own");
     }
   }
-  if (parts.kind != RunKind::Build && !options.benchmark.empty()) throw UserError("--exclude-tasks is only for builds");
+  if (parts.kind != RunKind::Build && (!options.benchmark.empty() || options.keep_benchmarks))
+    throw UserError("--exclude-tasks and --keep-benchmarks are only for builds");
   if (parts.kind != RunKind::Eval && !options.compare.empty()) throw UserError("--compare is only for evals");
 
   flags.common.judge.device = Device::Cpu;  // nothing is judged
@@ -57,8 +58,9 @@ std::function<int()> declare_merge(Arguments& arguments) {
       .placeholder("DIR");
   arguments.add("-o,--run-dir", flags->folder, "Where the merged run goes; by default the folder that holds the shards")
       .placeholder("DIR");
-  arguments.add("--exclude-tasks", options->benchmark, "Drop whatever matches a task of this benchmark")
+  arguments.add("--exclude-tasks", options->benchmark, "Besides KernelBench, drop whatever matches a task of this set")
       .placeholder("SET");
+  arguments.flag("--keep-benchmarks", options->keep_benchmarks, "Keep what matches a task of KernelBench");
   arguments.add("--compare", options->compare, "Set the results of another eval beside these").placeholder("DIR");
   arguments.flag("--partial", options->partial, "Join a build's shards even if some are missing or unfinished");
   arguments.add("--timeout", common.judge.timeout_seconds, "The limit for tracing one task")

@@ -110,7 +110,9 @@ std::function<int()> declare_synth(Arguments& arguments) {
   arguments.add("--operators", flags->files, "Files of rows that extend the catalogue").placeholder("FILE");
   arguments.add("--only", flags->only, "Sample only these operators, such as linear,relu,add").placeholder("NAMES");
   arguments.flag("--list-operators", flags->list, "Print the catalogue, and write nothing");
-  arguments.add("--exclude-tasks", options.benchmark, "Drop whatever matches a task of a benchmark").placeholder("SET");
+  arguments.add("--exclude-tasks", options.benchmark, "Besides KernelBench, drop whatever matches a task of this set")
+      .placeholder("SET");
+  arguments.flag("--keep-benchmarks", options.keep_benchmarks, "Keep what matches a task of KernelBench");
   flags->llm.declare(arguments);
   arguments.add("--tries", options.tries, "With --model, how many replies one sample may take")
       .range(1, 100)

@@ -9,7 +9,8 @@ namespace kettlecorn {
 
 struct MergeOptions {
   RunOptions run;
-  fs::path benchmark;    // for a build: a task set to keep out of the rows, in place of the shards' own
+  fs::path benchmark;  // for a build: a task set to keep out of the rows, in place of the shards' own
+  bool keep_benchmarks = false;
   fs::path compare;      // for an eval
   bool partial = false;  // go on without the classes of a shard that is missing, or that could not read a source
   bool json = false;

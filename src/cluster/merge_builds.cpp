@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cluster/joined_ledger.hpp"
 #include "cluster/merge.hpp"
 #include "dataset/summary.hpp"
@@ -21,6 +23,14 @@ void check_exclusions(const Parts& parts, const Json& wanted) {
                                   parts.runs[0][0].folder.string(), part.folder.string()));
     }
   }
+}
+
+// A build whose settings do not say has kept them.
+bool all_kept_benchmarks(const Parts& parts) {
+  return std::ranges::all_of(parts.runs, [](const std::vector<Part>& run) {
+    return std::ranges::all_of(
+        run, [](const Part& part) { return Json::parse(part.record.settings).value("keep_benchmarks", true); });
+  });
 }
 
 // The shards have studied their rows, but under other keys if their software was not exactly this machine's.
@@ -48,16 +58,24 @@ std::string merge_builds(const Parts& parts, Run& run, const MergeOptions& optio
   } else {
     benchmark = load_task_set(options.benchmark, options.run.workers);
   }
+  const bool all_kept = all_kept_benchmarks(parts);
+  const bool keep_excluded = benchmark.empty() && !settings.at("exclude_tasks").is_null();
+  if (options.keep_benchmarks && !all_kept && keep_excluded) {
+    throw UserError(
+        "the shards excluded KernelBench and another set: with --keep-benchmarks, give --exclude-tasks too");
+  }
+  const bool keep_benchmarks = options.keep_benchmarks || all_kept;
+  settings["keep_benchmarks"] = keep_benchmarks;
   const JoinedLedger joined(parts, options.partial);
 
   Store& store = run.store();
   ShardLog log(store, RunKind::Build, std::nullopt);
   store.settle_seed(settings.at("seed").get<uint64_t>());
   Ledger ledger(store);
-  joined.copy(store, ledger, log, benchmark.empty());
+  joined.copy(store, ledger, log, keep_excluded);
 
   Parser parser(options.run.workers);
-  Screen screen(run, options.run, parser, benchmark);
+  Screen screen(run, options.run, parser, benchmark, keep_benchmarks);
   prepare_rows(ledger, screen, options.run.threads);
   screen.apply(ledger);
   if (!benchmark.empty()) {

@@ -70,7 +70,8 @@ std::string common_settings(const std::vector<Part>& parts) {
     for (const auto& [key, value] : common.items()) {
       const Json theirs = settings.value(key, Json());
       // Each row says where it was judged, but scores cannot mix devices. Exclusions are the merge's to settle.
-      const bool may_differ = key == "device" ? part.kind != RunKind::Eval : key == "exclude_tasks";
+      const bool may_differ =
+          key == "device" ? part.kind != RunKind::Eval : key == "exclude_tasks" || key == "keep_benchmarks";
       if (may_differ || theirs == value || key == "shard" || key == "missing_shards") continue;
       throw mismatch(parts.front(), part, fmt::format("differ in {}: {} and {}", key, value.dump(), theirs.dump()));
     }

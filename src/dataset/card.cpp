@@ -65,13 +65,18 @@ std::string literal(const std::string& text) {
   return "`" + plain + "`";
 }
 
-std::string describe_exclusion(const Json& excluded, int64_t rows) {
-  if (excluded.is_null()) return "**No benchmark was excluded**, so rows may match the tasks of any benchmark.";
-  return fmt::format(
-      "Whatever matched the benchmark {} by graph or by text was excluded, which cost {}. Of its {}, {} could be "
-      "traced; any others were matched by text alone.",
-      literal(excluded.at("set")), format_count(rows, "row"), format_count(excluded.at("tasks"), "task"),
-      excluded.at("traced").get<int64_t>());
+std::string describe_exclusion(const Json& settings, int64_t rows) {
+  std::vector<std::string> names;
+  if (settings.at("keep_benchmarks") == false) names.emplace_back("KernelBench");
+  std::string traced;
+  if (const Json& set = settings.at("exclude_tasks"); !set.is_null()) {
+    names.push_back(literal(set.at("set")));
+    traced = fmt::format(" Of the {} of {}, {} could be traced; any others were matched by text alone.",
+                         format_count(set.at("tasks"), "task"), names.back(), set.at("traced").get<int64_t>());
+  }
+  if (names.empty()) return "**No benchmark was excluded**, so rows may match the tasks of any benchmark.";
+  return fmt::format("Whatever matched a task of {} by graph or by text was excluded, which cost {}.{}",
+                     join(names, " or "), format_count(rows, "row"), traced);
 }
 
 }  // namespace
@@ -113,7 +118,7 @@ void write_card(Store& store, Ledger& ledger, const Json& settings) {
                   fmt::arg("classes", format_count(counts.classes, "class", "classes")),
                   fmt::arg("runnable", counts.runnable), fmt::arg("verified", counts.verified), fmt::arg("pure", pure),
                   fmt::arg("duplicates", format_count(counts.dropped["duplicate"], "row")),
-                  fmt::arg("exclusion", describe_exclusion(settings.at("exclude_tasks"), counts.dropped["excluded"])),
+                  fmt::arg("exclusion", describe_exclusion(settings, counts.dropped["excluded"])),
                   fmt::arg("licences", licences)));
 }
 

@@ -94,7 +94,7 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   ShardLog log(run.store(), RunKind::Build, options.shard);
   Ledger ledger(run.store());
   Parser parser(options.run.workers);
-  Screen screen(run, options.run, parser, benchmark);
+  Screen screen(run, options.run, parser, benchmark, options.keep_benchmarks);
   SourceShares shares = share_sources(sources, options.limit, options.shard.value_or(Shard()));
   process_classes(options, std::move(sources), std::move(shares.division), run, parser, screen, ledger, log);
   if (Counts counts = ledger.count(); counts.classes > 0 && counts.dropped["internal_error"] == counts.classes) {
@@ -103,6 +103,7 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   Json settings = run.describe();
   settings["rules"] = kRules.of(options.run.judge.rules);
   settings["exclude_tasks"] = describe_benchmark(options.benchmark, benchmark.size(), screen.traced());
+  settings["keep_benchmarks"] = options.keep_benchmarks;
   settings["tuned"] = options.tune;
   if (options.shard) settings["shard"] = options.shard->name();
   if (!options.store_only) {

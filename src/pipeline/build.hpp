@@ -15,9 +15,10 @@ struct BuildOptions {
   RunOptions run;
   std::vector<std::string> sources;
   fs::path synthetic_folder;
-  fs::path benchmark;  // a task set to keep out of the rows
-  int64_t limit = 0;   // of classes; zero for all
-  bool tune = false;   // choose launches by measuring, and time the pairs
+  fs::path benchmark;            // a task set to keep out of the rows
+  bool keep_benchmarks = false;  // leave KernelBench's tasks among the rows
+  int64_t limit = 0;             // of classes; zero for all
+  bool tune = false;             // choose launches by measuring, and time the pairs
   std::optional<Shard> shard;
   bool store_only = false;  // leave screening and writing to a merge
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "dataset/files.hpp"
+#include "dataset/fingerprints.hpp"
 #include "util/json.hpp"
 #include "util/parallel.hpp"
 #include "util/status_line.hpp"
@@ -17,17 +18,29 @@ constexpr int kUntracedNamed = 3;
 
 }  // namespace
 
-Screen::Screen(Run& run, const RunOptions& options, Parser& parser, const std::vector<SetTask>& benchmark)
+Screen::Screen(Run& run, const RunOptions& options, Parser& parser, const std::vector<SetTask>& benchmark,
+               bool keep_benchmarks)
     : run_(&run),
       parser_(&parser),
       pool_(options.workers, {"graph"}),
       timeout_seconds_(options.judge.timeout_seconds),
-      benchmark_(benchmark.size(), kLikeBenchmark) {
-  if (benchmark.empty()) return;
+      benchmark_(0, kLikeBenchmark) {
+  const std::vector<Fingerprint> known = keep_benchmarks
+                                             ? std::vector<Fingerprint>()
+                                             : read_fingerprints(options.workers.package / kKernelBenchFingerprints);
+  benchmark_ = Lookalikes(benchmark.size() + known.size(), kLikeBenchmark);
+  if (!benchmark.empty()) add_benchmark(benchmark, options.threads);
+  for (const auto& [level, problem, likeness] : known) {
+    benchmark_.add(std::ssize(benchmark_names_), likeness);
+    benchmark_names_.push_back(fmt::format("KernelBench's level {}, problem {}", level, problem));
+  }
+}
+
+void Screen::add_benchmark(const std::vector<SetTask>& benchmark, int threads) {
   StatusLine status("tasks to exclude", "traced");
   status.expect(std::ssize(benchmark));
   std::vector<Study> studies(benchmark.size());
-  parallel_for(benchmark.size(), options.threads, [&](size_t index) {
+  parallel_for(benchmark.size(), threads, [&](size_t index) {
     studies[index] = study(benchmark[index].task);
     status.advance(studies[index].graph.outline != 0, studies[index].reused);
   });
@@ -79,9 +92,13 @@ Screen::Study Screen::study(const ClassRecord& record) {
   return study(Task{record.name, task.at("python_code"), task.at("entry_point")});
 }
 
-std::optional<std::string> Screen::find_in_benchmark(const GraphHashes& graph,
-                                                     const std::optional<Sketch>& text) const {
-  const auto task = benchmark_.find({graph.outline, text});
+Likeness Screen::benchmark_likeness(const Task& task) {
+  const Study found = study(task);
+  return {found.graph.outline, found.text};
+}
+
+std::optional<std::string> Screen::find_in_benchmark(const Likeness& likeness) const {
+  const auto task = benchmark_.find(likeness);
   return task ? std::optional(task->describe(benchmark_names_[task->number])) : std::nullopt;
 }
 
@@ -91,7 +108,7 @@ void Screen::apply(Ledger& ledger) {
     const Study found = study(record);
     // Two classes can share most of their text, in helpers, and still compute with different operators.
     const Likeness likeness = {found.graph.detailed, found.text, found.graph.operators};
-    if (const auto task = find_in_benchmark(found.graph, found.text)) {
+    if (const auto task = find_in_benchmark({found.graph.outline, found.text})) {
       ledger.drop(record.number, {DropReason::Excluded, *task});
     } else if (const auto row = kept.find(likeness)) {
       ledger.drop(record.number, {DropReason::Duplicate, row->describe(ledger.origin(row->number))});

@@ -36,7 +36,7 @@ constexpr auto kMeanings = std::to_array<std::pair<DropReason, std::string_view>
     {Unsupported, "The judge cannot decide on this device."},
     {NotPure, "The pair is right, but leaves work to PyTorch, which --rules strict does not allow."},
     {Duplicate, "A better known class has the same graph, or nearly the same text."},
-    {Excluded, "It matches a task of the benchmark given to --exclude-tasks."},
+    {Excluded, "It matches a task of KernelBench, or of --exclude-tasks."},
 });
 static_assert(kMeanings.size() == kDropReasons.names.size(), "each reason needs its meaning");
 

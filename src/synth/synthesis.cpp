@@ -138,7 +138,7 @@ class Synthesis {
       if (!draft) return false;
       Checked& checked = samples.emplace_back(Sample{std::move(plan), std::move(*draft)}).draft.checked;
       if (checked.rejection) continue;
-      const auto match = screen_.find_in_benchmark(checked.graph, checked.text);
+      const auto match = screen_.find_in_benchmark({checked.graph.outline, checked.text});
       if (!match) return true;
       checked.rejection = {Fault::Excluded, *match};
     }
@@ -194,13 +194,14 @@ SynthReport synthesise(const SynthOptions& options) {
   Parser parser(hidden.workers);
   Checker checker(run, hidden, parser);
   try_user_rows(options, checker);
-  const Screen screen(run, hidden, parser, benchmark);
+  const Screen screen(run, hidden, parser, benchmark, options.keep_benchmarks);
   Synthesis synthesis(options, run.store(), checker, screen, folder);
   synthesis.run();
 
   const Tally& tally = synthesis.tally();
   if (synthesis.stopped() && tally.samples() == 0) throw UserError(*synthesis.stopped());
   SynthReport report = {.text = tally.describe(), .stopped = synthesis.stopped()};
+  summary["keep_benchmarks"] = options.keep_benchmarks;
   summary.update(tally.summary());
   summary.update({{"format", kSummaryFormat}, {"kettlecorn_version", version()}});
   if (const auto& client = synthesis.client()) {

@@ -15,6 +15,7 @@ struct SynthOptions {
   SamplerOptions sampler;
   Catalogue catalogue = Catalogue::built_in();
   fs::path benchmark;
+  bool keep_benchmarks = false;
   std::optional<llm::ClientOptions> model;
   int tries = 3;  // replies for one sample
 };

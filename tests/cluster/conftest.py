@@ -33,6 +33,7 @@ class Whole:
     def __init__(self, kettlecorn, folder):
         self.kettlecorn, self.folder = kettlecorn, folder
         self.build = ["build", "list.json", "--synthetic-data-dir", "tasks", "--device", "cpu", "--jobs", "1"]
+        self.build.append("--keep-benchmarks")
         # With these flags the build's verdicts serve.
         judging = ["--no-shrink", "--device", "cpu", "--jobs", "1"]
         self.audit = ["audit", "whole/datasets/dataset.parquet", *judging]

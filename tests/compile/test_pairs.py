@@ -48,7 +48,7 @@ class Pair:
 @pytest.fixture(scope="module")
 def pairs(kettlecorn, tmp_path_factory):
     run = tmp_path_factory.mktemp("run")
-    done = kettlecorn("build", "--synthetic-data-dir", TASKS, "--run-dir", run, "--device", "cpu")
+    done = kettlecorn("build", "--synthetic-data-dir", TASKS, "--run-dir", run, "--device", "cpu", "--keep-benchmarks")
     assert done.returncode == 0, done.stderr
     assert not any(json.loads((run / "summary.json").read_text())["dropped"].values()), done.stdout
     rows = pyarrow.parquet.read_table(run / "datasets/dataset.parquet").to_pylist()

@@ -92,6 +92,7 @@ ARGUMENTS = [
     "cpu",
     "--jobs",
     "1",
+    "--keep-benchmarks",
 ]
 
 

@@ -13,7 +13,7 @@ from torch import nn
 
 class Double(nn.Module):
     def forward(self, x):
-        return x * 2
+        return x * 2 + x.sin()
 
 
 class Needy(nn.Module):

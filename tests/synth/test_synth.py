@@ -126,7 +126,7 @@ def test_rows_that_fail_are_reported_with_their_lines(kettlecorn, tmp_path):
 
 
 def test_a_run_that_finds_only_duplicates_stops_and_says_so(kettlecorn, tmp_path):
-    flags = ["--only", "tanh", "--core-ops", 0, "--supporting-ops", 1]
+    flags = ["--only", "tanh", "--core-ops", 0, "--supporting-ops", 1, "--keep-benchmarks"]
     result = kettlecorn("synth", "-o", tmp_path, "--count", 100_000, "-j", 1, *flags)
     assert result.returncode == 0 and "of 100000 tasks were found" in result.stderr
     assert 1 <= len(tasks_in(tmp_path)) <= 4

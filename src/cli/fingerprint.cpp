@@ -1,0 +1,35 @@
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "cli/run_flags.hpp"
+#include "dataset/fingerprints.hpp"
+#include "pipeline/screen.hpp"
+
+namespace kettlecorn {
+
+std::function<int()> declare_fingerprint(Arguments& arguments) {
+  const auto set = std::make_shared<fs::path>();
+  const auto flags = std::make_shared<RunFlags>();
+  CommonOptions& common = flags->common;
+  common.judge.device = Device::Cpu;  // nothing is judged
+  arguments.add("set", *set, "A checkout of KernelBench").required().placeholder("SET");
+  arguments.add("--timeout", common.judge.timeout_seconds, "The limit for tracing one task")
+      .range(0.1, 1e6)
+      .placeholder("SECONDS");
+  arguments.add("-j,--jobs", common.jobs, "How many tasks are traced at once").range(1, 4096);
+  arguments.flag("--allow-weak-sandbox", common.allow_weak_sandbox,
+                 "Run even if the kernel cannot confine foreign code");
+  return [=] {
+    const RunOptions options = flags->options();
+    const std::vector<SetTask> tasks = load_task_set(*set, options.workers);
+    Run run(options);
+    Parser parser(options.workers);
+    Screen screen(run, options, parser, tasks, true);
+    fmt::print("# Printed by `kettlecorn fingerprint`, with torch {}.\n", run.jobs().versions().torch);
+    for (const SetTask& task : tasks)
+      fmt::print("{}", fingerprint_line({task.level, task.problem, screen.benchmark_likeness(task.task)}));
+    return 0;
+  };
+}
+
+}  // namespace kettlecorn

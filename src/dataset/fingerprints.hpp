@@ -1,0 +1,25 @@
+// A benchmark's tasks as hashes, by which they are recognised without their text.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "dataset/lookalikes.hpp"
+
+namespace kettlecorn {
+
+// In the Python package. `kettlecorn fingerprint` prints it.
+inline constexpr const char* kKernelBenchFingerprints = "kernelbench_fingerprints.jsonl";
+
+struct Fingerprint {
+  int64_t level = 0;
+  int64_t problem = 0;
+  Likeness likeness;  // the graph's outline, and the text
+};
+
+std::string fingerprint_line(const Fingerprint& fingerprint);
+// Throws a UserError if the file is missing or damaged.
+std::vector<Fingerprint> read_fingerprints(const std::filesystem::path& file);
+
+}  // namespace kettlecorn
