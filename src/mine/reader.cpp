@@ -192,6 +192,13 @@ class Reader {
 
 }  // namespace
 
+std::vector<fs::path> list_repository(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::vector<SkippedFile> skipped;
+  list_files(folder, folder, files, skipped);
+  return files;
+}
+
 RepositoryFiles read_repository(const fs::path& folder_or_file, Parser& parser, std::vector<SkippedFile>& skipped) {
   std::error_code error;
   const fs::path root = fs::canonical(folder_or_file, error);

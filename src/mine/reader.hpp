@@ -9,6 +9,9 @@
 
 namespace kettlecorn::mine {
 
+// The files in a folder and below it that read_repository() may look at.
+std::vector<std::filesystem::path> list_repository(const std::filesystem::path& folder);
+
 RepositoryFiles read_repository(const std::filesystem::path& folder_or_file, Parser& parser,
                                 std::vector<SkippedFile>& skipped);
 

@@ -1,10 +1,17 @@
 #include "mine/sources/git.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
+#include <map>
+#include <set>
 
+#include "mine/reader.hpp"
+#include "mine/sources/licence.hpp"
 #include "mine/sources/limits.hpp"
+#include "util/digest.hpp"
 #include "util/disk.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
@@ -17,6 +24,10 @@ namespace kettlecorn {
 namespace {
 
 using Words = std::vector<std::string>;
+
+constexpr size_t kSha1Digits = 40;
+// No larger file is mined, or read as a task.
+constexpr uintmax_t kLargestCompared = 16 << 20;
 
 ProcessResult run_git(const fs::path& folder, const Words& arguments) {
   Environment environment = current_environment();
@@ -87,6 +98,47 @@ bool may_be_commit(const std::string& ref) {
   return ref.size() >= 4 && ref.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
 }
 
+// Git may have changed the line ends when it checked the file out.
+bool is_blob(const fs::path& file, std::string_view id) {
+  const auto matches = [&](const std::string& text) {
+    const std::string object = fmt::format("blob {}{}{}", text.size(), '\0', text);
+    return (id.size() == kSha1Digits ? sha1_of(object) : sha256_of(object)) == id;
+  };
+  const std::string text = read_file(file);
+  return matches(text) || matches(replace_all(text, "\r\n", "\n"));
+}
+
+// Whether code or a licence is new or changed there, or a tracked document or setting is changed. `git status` would
+// run the filters that the checkout's configuration names.
+bool is_edited(const fs::path& folder, const std::string& name) {
+  static const std::set<fs::path> evidence = {".md", ".yaml", ".yml", ".json"};
+  std::map<fs::path, std::string_view> blobs;
+  std::vector<fs::path> submodules;
+  const std::string listing = run_git(folder, {"ls-tree", "-r", "-z", "HEAD", "--", name}).out;
+  for (const std::string_view entry : split(listing, '\0')) {  // MODE TYPE ID, a tab, and the path
+    const size_t tab = entry.find('\t');
+    if (tab == std::string::npos) continue;
+    const std::vector<std::string_view> fields = split(entry.substr(0, tab), ' ');
+    const fs::path path = folder / entry.substr(tab + 1);
+    if (fields.at(1) == "blob") {
+      blobs[path] = fields.at(2);
+    } else if (const auto inner = fs::exists(path / ".git") ? find_checkout(path) : std::nullopt) {
+      if (inner->provenance.sha != fields.at(2)) return true;
+      submodules.push_back(path);
+    }
+  }
+  const auto differs = [&](const fs::path& file) {
+    const auto holds_it = [&](const fs::path& inner) { return file.native().starts_with(inner.native() + '/'); };
+    if (std::ranges::any_of(submodules, holds_it) || ::access(file.c_str(), R_OK) != 0) return false;
+    const bool is_copied = file.extension() == ".py" || states_licence(file);
+    const auto blob = blobs.find(file);
+    if (blob == blobs.end()) return is_copied;
+    const bool is_read = (is_copied || evidence.contains(file.extension())) && fs::file_size(file) <= kLargestCompared;
+    return is_read && !is_blob(file, blob->second);
+  };
+  return std::ranges::any_of(name == "." ? mine::list_repository(folder) : std::vector{folder / name}, differs);
+}
+
 }  // namespace
 
 Provenance download_commit(const Source& source, const fs::path& file) {
@@ -133,6 +185,10 @@ std::optional<Checkout> find_checkout(const fs::path& path) {
   if (root.empty()) return std::nullopt;
   Provenance provenance = describe_remote(remote, ask({"rev-parse", "HEAD"}));
   if (provenance.repo_link.empty()) provenance.repo_name = fs::path(root).filename().string();
+  if (is_edited(folder, name)) {
+    provenance.repo_link = replace_all(provenance.repo_link, "/tree/" + provenance.sha, "");
+    provenance.sha += "-dirty";
+  }
   return Checkout{root, provenance};
 }
 

@@ -16,7 +16,8 @@ struct Checkout {
   Provenance provenance;
 };
 
-// The git checkout that tracks this file or folder, if there is one.
+// The git checkout that tracks this file or folder, if there is one. If what mining reads there is not as the commit
+// has it, the `sha` ends in "-dirty", as in `git describe`, and the link is the repository's.
 std::optional<Checkout> find_checkout(const std::filesystem::path& path);
 
 }  // namespace kettlecorn

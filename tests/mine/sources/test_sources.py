@@ -8,6 +8,7 @@ import http.server
 import io
 import json
 import os
+import shutil
 import ssl
 import subprocess
 import tarfile
@@ -210,6 +211,23 @@ def test_a_checkout_says_where_it_came_from(build, repository):
     assert whole["repo_link"] == file["repo_link"] == f"https://github.com/someone/thing/tree/{second}"
     assert (whole["repo_name"], whole["sha"]) == ("someone/thing", second)
     assert (untracked["repo_name"], untracked["sha"]) == ("untracked", "")
+
+
+def test_an_edited_checkout_does_not_claim_its_commit(build, repository, tmp_path):
+    folder, (_, head) = repository
+    git(folder, "remote", "add", "origin", "git@github.com:someone/thing.git")
+    git(folder, "config", "filter.mark.clean", f"touch {tmp_path / 'filtered'}; cat")
+    (folder / ".git/info").mkdir(exist_ok=True)
+    (folder / ".git/info/attributes").write_text("* filter=mark\n")
+    copies = {name: shutil.copytree(folder, tmp_path / name, symlinks=True) for name in ("same", "edited", "added")}
+    (copies["same"] / "first.py").write_bytes(MARK.replace("\n", "\r\n").encode())
+    (copies["same"] / "summary.json").write_text("{}")
+    (copies["edited"] / "first.py").write_text(MARK + "# mine\n")
+    (copies["added"] / "new.py").write_text(MARK)
+    sources = build(*copies.values(), copies["added"] / "first.py").sources
+    assert [source["sha"] for source in sources] == [head, f"{head}-dirty", f"{head}-dirty", head]
+    assert sources[1]["repo_link"] == "https://github.com/someone/thing"
+    assert not (tmp_path / "filtered").exists()
 
 
 def index_pages(tmp_path, as_json):
