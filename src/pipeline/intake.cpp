@@ -6,6 +6,7 @@
 #include <future>
 
 #include "mine/sources/licence.hpp"
+#include "pipeline/sampled_tasks.hpp"
 #include "task/task_file.hpp"
 #include "util/disk.hpp"
 #include "util/error.hpp"
@@ -164,8 +165,9 @@ std::vector<Work> Intake::list_classes(size_t number, const Fetched& fetched) {
   const fs::path folder = fs::is_directory(fetched.path) ? fetched.path : fetched.path.parent_path();
   const auto in_root = [&](const fs::path& file) { return (folder / file).lexically_relative(fetched.root); };
   LicenceFinder finder(fetched.root);
-  const auto licences = [&](const std::vector<std::string>& files) {
+  const auto licences = [&](const std::vector<std::string>& files, bool is_sampled = false) {
     std::set<std::string> ids(source.licenses.begin(), source.licenses.end());
+    if (is_sampled) ids.insert(SampledTasks::kLicence);
     for (const std::string& file : files) ids.merge(finder.of(in_root(file)));
     return std::vector<std::string>(ids.begin(), ids.end());
   };
@@ -173,13 +175,16 @@ std::vector<Work> Intake::list_classes(size_t number, const Fetched& fetched) {
   std::vector<Work> classes;
   std::vector<std::string> skipped = fetched.left_out;
   if (source.kind == Source::Kind::Tasks) {
+    SampledTasks sampled;
     for (const fs::path& file : find_python_files(folder)) {
       if (file.filename() == "__init__.py") continue;
       if (*fs::canonical(folder / file).lexically_relative(folder).begin() == "..") {
         skipped.push_back(file.string() + ": it is a link that leads out of the folder");
         continue;
       }
-      classes.push_back({{.name = file.stem(), .path = in_root(file), .licenses = licences({file})}, folder / file});
+      classes.push_back(
+          {{.name = file.stem(), .path = in_root(file), .licenses = licences({file}, sampled.contains(folder / file))},
+           folder / file});
     }
   } else {
     Scan scan = scan_sources(fetched.path, *parser_);

@@ -10,33 +10,26 @@
 #include "util/text.hpp"
 
 namespace kettlecorn::synth {
-namespace {
-
-constexpr const char* kSettingsKey = "synth settings";
-
-std::string receipt_key(const std::string& name) { return "synth wrote " + name; }
-
-}  // namespace
 
 TaskFolder::TaskFolder(fs::path folder, Store& store, const Json& settings)
     : folder_(std::move(folder)), store_(&store) {
-  const Json before = Json::parse(store.get(kSettingsKey).value_or("{}"));
+  const Json before = Json::parse(store.get(kSynthSettingsKey).value_or("{}"));
   std::vector<std::string> changed;
   for (const auto& [name, value] : before.items()) {
     if (settings.value(name, Json()) != value) changed.push_back(fmt::format("{} was {}", name, dump_json(value)));
   }
   const auto is_our_task = [&](const fs::directory_entry& entry) {
-    return entry.path().extension() == ".py" && store.get(receipt_key(entry.path().filename()));
+    return entry.path().extension() == ".py" && store.get(synth_receipt_key(entry.path().filename()));
   };
   if (!changed.empty() && std::ranges::any_of(fs::directory_iterator(folder_), is_our_task)) {
     throw UserError(fmt::format("{} holds tasks from other settings ({}): choose another folder, or delete them",
                                 folder_.string(), join(changed, ", ")));
   }
-  store.put(kSettingsKey, dump_json(settings));
+  store.put(kSynthSettingsKey, dump_json(settings));
 }
 
 bool TaskFolder::is_untouched(const std::string& name) const {
-  return fs::exists(folder_ / name) && store_->get(receipt_key(name)) == hash_hex({read_file(folder_ / name)});
+  return fs::exists(folder_ / name) && store_->get(synth_receipt_key(name)) == hash_hex({read_file(folder_ / name)});
 }
 
 bool TaskFolder::write(const std::string& name, std::string_view content) {
@@ -46,7 +39,7 @@ bool TaskFolder::write(const std::string& name, std::string_view content) {
     if (present && !is_untouched(name)) return false;
     write_file(path, content);
   }
-  store_->put(receipt_key(name), hash_hex({content}));
+  store_->put(synth_receipt_key(name), hash_hex({content}));
   return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "pipeline/sampled_tasks.hpp"
 #include "store/store.hpp"
 #include "util/json_fwd.hpp"
 
@@ -11,7 +12,7 @@ namespace kettlecorn::synth {
 class TaskFolder {
  public:
   // Where the folder keeps its store: hidden, so that it is no part of the task set.
-  static fs::path store_in(const fs::path& folder) { return folder / ".synth"; }
+  static fs::path store_in(const fs::path& folder) { return folder / kSynthStore; }
 
   // Throws a UserError if it holds tasks that were sampled with other settings, since the two sets would mix.
   TaskFolder(fs::path folder, Store& store, const Json& settings);
