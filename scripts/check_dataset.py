@@ -28,6 +28,8 @@ import pyarrow.parquet
 import torch
 
 TRIALS = 3
+DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+TOLERANCES = {"fp32": 1e-2, "fp16": 2e-2, "bf16": 1e-1}
 KEPT_VARIABLES = ("PATH", "PYTHON", "LD_LIBRARY_PATH", "LANG", "LC_", "CC", "CUDA_", "TRITON_", "TMPDIR", "OPENBLAS_")
 DEVICES = ("null", "zero", "random", "urandom", "nvidia", "dxg")
 NEW_USER, NEW_MOUNTS, NEW_NETWORK, NEW_IPC, NEW_PROCESSES = 0x10000000, 0x20000, 0x40000000, 0x8000000, 0x20000000
@@ -140,7 +142,17 @@ def error_between(got: Any, expected: Any) -> float:
     return worst
 
 
-def build(cls: type[torch.nn.Module], task: ModuleType) -> torch.nn.Module:
+def cast(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    return tensor.to(dtype) if tensor.dtype == torch.float32 else tensor
+
+
+def cast_model(model: torch.nn.Module, dtype: torch.dtype) -> None:
+    if dtype != torch.float32:
+        for fields in map(vars, model.to(dtype).modules()):
+            fields.update({name: cast(value, dtype) for name, value in fields.items() if type(value) is torch.Tensor})
+
+
+def build(cls: type[torch.nn.Module], task: ModuleType, mode: str) -> torch.nn.Module:
     torch.manual_seed(0)
     given = task.get_init_inputs()
     split = len(given) == 2 and isinstance(given[0], list | tuple) and isinstance(given[1], dict)
@@ -148,6 +160,8 @@ def build(cls: type[torch.nn.Module], task: ModuleType) -> torch.nn.Module:
     torch.manual_seed(0)
     model = cls(*args, **kwargs)
     model.eval()
+    if mode == "train":
+        model.train()
     return model
 
 
@@ -161,20 +175,23 @@ def call(model: torch.nn.Module, inputs: Any, device: str, seed: int) -> tuple[A
 @torch.no_grad()
 def check(row: Row, device: str, folder: Path) -> float:
     task, pair = load(row["python_code"], folder / "task.py"), load(row["triton_code"], folder / "pair.py")
-    reference = build(getattr(task, row["entry_point"]), task)
-    candidate = build(getattr(pair, row["entry_point"] + "New"), task)
+    reference = build(getattr(task, row["entry_point"]), task, row["mode"])
+    candidate = build(getattr(pair, row["entry_point"] + "New"), task, row["mode"])
     reference(*task.get_inputs())  # lazy layers make their weights now
     statistics = [value for name, value in reference.named_buffers() if name.endswith(("running_mean", "running_var"))]
     for weight in [*reference.parameters(), *statistics]:
         if weight.is_floating_point():  # so that weights which start equal cannot stand in for each other
             weight.add_(torch.randn_like(weight) * 0.1 * (float(weight.abs().mean()) or 0.5))
     candidate.load_state_dict(reference.state_dict())
+    dtype = DTYPES[row["precision"]]
+    cast_model(reference, dtype)
+    cast_model(candidate, dtype)
     torch.backends.cudnn.allow_tf32 = False
 
     worst = 0.0
     for trial in range(TRIALS):
         torch.manual_seed(trial)
-        inputs = task.get_inputs()
+        inputs = map_tensors(lambda tensor: cast(tensor, dtype), task.get_inputs())
         signed = trial == TRIALS - 1
         inputs = map_tensors(flip_signs, inputs) if signed else inputs
         # The reference stays on the CPU, where a task is sure to run, unless it draws: a GPU's numbers are others.
@@ -247,7 +264,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dataset")
     parser.add_argument("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), 16))
-    parser.add_argument("--tolerance", type=float, default=1e-2)
+    parser.add_argument("--tolerance", type=float, help=f"by default, by the row's precision: {TOLERANCES}")
     parser.add_argument("--timeout", type=float, default=300, help="seconds for one row")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--unconfined", dest="confined", action="store_false", help="where namespaces are forbidden")
@@ -255,13 +272,14 @@ def main() -> int:
     if arguments.device != "cpu" and not torch.cuda.is_available():
         parser.error("there is no GPU")
 
-    columns = ["uuid", "entry_point", "python_code", "triton_code"]
-    batches = pyarrow.parquet.ParquetFile(arguments.dataset).iter_batches(64, columns=columns)
-    rows = (row for batch in batches for row in batch.to_pylist())
+    columns = ["uuid", "entry_point", "python_code", "triton_code", "precision", "mode"]
+    file = pyarrow.parquet.ParquetFile(arguments.dataset)
+    batches = file.iter_batches(64, columns=[name for name in columns if name in file.schema_arrow.names])
+    rows = ({"precision": "fp32", "mode": "eval"} | row for batch in batches for row in batch.to_pylist())
     errors, total = [], 0
     for row, outcome in check_all(rows, arguments):
         total += 1
-        if isinstance(outcome, float) and outcome <= arguments.tolerance:
+        if isinstance(outcome, float) and outcome <= (arguments.tolerance or TOLERANCES[row["precision"]]):
             errors.append(outcome)
         else:
             detail = outcome if isinstance(outcome, str) else f"the error is {outcome:.3g}"

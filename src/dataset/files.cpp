@@ -31,7 +31,9 @@ std::vector<Column> columns() {
           {"max_error", "double"},
           {"speedup", "double"},
           {"torch_version", "string"},
-          {"triton_version", "string"}};
+          {"triton_version", "string"},
+          {"precision", "string"},
+          {"mode", "string"}};
 }
 
 Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
@@ -72,6 +74,8 @@ void write_datasets(Store& store, Ledger& ledger, const WorkerSettings& settings
     row.update(stored_result(store, record.task_key));
     const Json pair = stored_result(store, record.pair_key);
     for (const char* column : {"triton_code", "original_triton_code", "ops"}) row[column] = pair.at(column);
+    row["precision"] = pair.value("precision", "fp32");
+    row["mode"] = pair.value("mode", "eval");
     std::vector<std::string> targets = {kAllRowsFile, source.synthetic ? kSyntheticFile : kScrapedFile};
     if (is_permissive(record.licenses)) targets.emplace_back(kPermissiveFile);
     writer.add(std::move(row), targets);

@@ -90,12 +90,23 @@ class Rows {
   bool ended_ = false;
 };
 
+// A pair is made for one precision and one mode, which its row names.
+RunOptions for_dataset(RunOptions options, const fs::path& dataset) {
+  ParquetReader reader(options.workers, dataset);
+  if (!reader.has("precision") || !reader.has("mode") || reader.rows() == 0) return options;
+  const Json first = reader.next({"precision", "mode"}).at(0);
+  JudgeOptions& judge = options.judge;
+  if (!judge.precision_given) judge.precision = kPrecisions.find(text_of(first, "precision")).value_or(judge.precision);
+  if (text_of(first, "mode") == kModes.of(Mode::Train)) judge.mode = Mode::Train;
+  return options;
+}
+
 }  // namespace
 
 int64_t audit_dataset(const AuditOptions& options) {
   const Shard shard = options.shard.value_or(Shard());
   Rows rows(options, shard);
-  Run run(options.run);
+  Run run(for_dataset(options.run, options.dataset));
   ShardLog part(run.store(), RunKind::Audit, options.shard);
   VerdictLog log(run.store(), RunKind::Audit, run.describe(), run.judge().options().timing);
   AuditSheet sheet(run.store(), options.json);

@@ -166,7 +166,9 @@ def test_every_class_is_a_row_or_has_a_reason(built):
 def test_the_files_have_kernelbooks_columns_and_ours(built):
     text, texts, flag = pyarrow.string(), pyarrow.list_(pyarrow.string()), pyarrow.bool_()
     theirs = "entry_point python_code triton_code original_triton_code repo_name module_name sha repo_link"
-    types = dict.fromkeys(f"{theirs} id source_path verified_on torch_version triton_version".split(), text)
+    types = dict.fromkeys(
+        f"{theirs} id source_path verified_on torch_version triton_version precision mode".split(), text
+    )
     types |= {"uuid": pyarrow.int64(), "stars": pyarrow.int64(), "licenses": texts, "ops": texts}
     types |= {
         "synthetic": flag,
