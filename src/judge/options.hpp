@@ -23,6 +23,9 @@ inline constexpr auto kModes = names_of<Mode>("eval", "train");
 enum class Baseline { Eager, Compile };
 inline constexpr auto kBaselines = names_of<Baseline>("eager", "compile");
 
+// Each variation of the inputs, once.
+constexpr int kDefaultTrials = 11;
+
 struct JudgeOptions {
   Device device = Device::Auto;
   Rules rules = Rules::Mixed;
@@ -44,7 +47,7 @@ struct JudgeOptions {
   // These bear on multi-rank tasks only.
   int ranks = 0;      // 0: one for each GPU, and at least 2
   std::string shape;  // such as "1024,1024"; if empty, the task's own
-  int trials = 8;
+  int trials = kDefaultTrials;
   bool precision_given = false;  // otherwise a task that takes a `dtype` chooses its own
 };
 
