@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.utils import _device
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
@@ -38,6 +39,15 @@ def _is_composite(function: Any) -> bool:
     return _has_kernel(function, _COMPOSITE) and not _has_kernel(function, torch._C.DispatchKey.CPU)
 
 
+def _python_kernel_key(function: Any) -> Any:
+    """The key under which a custom operator has a body in Python, or None."""
+    name = function.name().replace("::", "/")
+    for key in ("CUDA", "CPU", "CompositeExplicitAutograd"):
+        if f"{name}/{key}" in torch.library._impls:
+            return torch._C.DispatchKey.CUDA if key == "CUDA" else torch._C.DispatchKey.CPU
+    return None
+
+
 def tensors_in(value: Any) -> list[torch.Tensor]:
     """The tensors in an operator's arguments or results."""
     if isinstance(value, torch.Tensor):
@@ -55,6 +65,9 @@ def is_wrapper(tensor: torch.Tensor) -> bool:
 class OperatorMode(TorchDispatchMode):
     """Inside `with`, this thread's operators go to `handle`. Composite and custom ones are opened up first."""
 
+    supports_higher_order_operators = True
+    skips_fakes = False  # on meta tensors, a custom operator runs its real body if that is in Python
+
     def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
 
@@ -66,6 +79,9 @@ class OperatorMode(TorchDispatchMode):
         kwargs = kwargs or {}
         if function.namespace in ("prim", "c10d"):  # collectives.py sees the second
             return function(*args, **kwargs)
+        if function.namespace == "higher_order":  # such as a launch through `torch.library.wrap_triton`
+            with self:
+                return function.dispatch(torch._C.DispatchKey.CPU, *args, **kwargs)
         if _is_composite(function):
             with self:
                 return function._op_dk(_COMPOSITE, *args, **kwargs)
@@ -76,6 +92,8 @@ class OperatorMode(TorchDispatchMode):
         # Where a GPU is emulated, an operator that is defined only for one gets CPU tensors.
         for_gpu = "cuda" in devices or (_has_kernel(function, keys.CUDA) and not _has_kernel(function, keys.CPU))
         key = keys.Meta if "meta" in devices else keys.CUDA if for_gpu else keys.CPU
+        if key == keys.Meta and self.skips_fakes:
+            key = _python_kernel_key(function) or key
         with self:
             return function.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
 
@@ -85,6 +103,28 @@ def unobserved() -> Iterator[None]:
     """Operators inside it pass by every mode and tensor subclass."""
     with _disable_current_modes(), torch._C.DisableTorchFunction():
         yield
+
+
+def around_callbacks(surround: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
+    """From now on, `surround` decorates backward passes and the bodies of newly defined custom operators.
+
+    PyTorch calls both from inside one of its functions, where it has taken every `TorchFunctionMode` off.
+    """
+    register = torch.library.Library.impl
+
+    @functools.wraps(register)
+    def impl(library: Any, op_name: Any, fn: Any, *args: Any, **kwargs: Any) -> Any:
+        is_custom = library.ns not in ("aten", "prims") and fn is not torch.library.fallthrough_kernel
+        return register(library, op_name, surround(fn) if is_custom else fn, *args, **kwargs)
+
+    torch.library.Library.impl = impl  # type: ignore[assignment]
+    vars(torch.autograd)["_engine_run_backward"] = surround(vars(torch.autograd)["_engine_run_backward"])
+
+
+def scoped_device(function: Any) -> torch.device | None:
+    """The device that `with torch.device(...)` gives the result of `function`, if any."""
+    device = _device.CURRENT_DEVICE
+    return device if device is not None and function in _device._device_constructors() else None
 
 
 def import_shape_functions() -> None:

@@ -1,10 +1,11 @@
-"""Lets code that was written for a GPU run on the CPU. Only the candidate's own file is told that there is one."""
+"""Lets code that was written for a GPU run on the CPU. Only the candidate and what it imports are told of one."""
 
 import contextlib
+import functools
 import sys
 import weakref
 from collections.abc import Callable
-from types import SimpleNamespace
+from types import FrameType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ import triton
 from torch.overrides import TorchFunctionMode
 
 import kettlecorn.cpu
-from kettlecorn.private_torch import half_products
+from kettlecorn.private_torch import dispatch, half_products
 from kettlecorn.private_torch.target import H100
 
 _GPU = torch.device("cuda", 0)
@@ -22,12 +23,21 @@ _FACTORIES |= {torch.rand, torch.randn, torch.randint, torch.linspace, torch.eye
 # Storages that would be in the host's memory on a machine with a GPU, where no kernel could reach them.
 _on_host: weakref.WeakValueDictionary[int, torch.UntypedStorage] = weakref.WeakValueDictionary()
 
+# These choose what to run by a tensor's device, and so must know the real one.
+_NOT_THE_CANDIDATE = {"torch", "torchvision", "triton", "kettlecorn", "task"}
 
 _settings = SimpleNamespace(default_is_gpu=False)
+_entered: list["Devices"] = []
+
+
+def is_candidate_code(frame: FrameType) -> bool:
+    """Whether the frame runs the candidate's file, or a module that it may have imported."""
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return package == "candidate" or ("candidate" in sys.modules and package not in _NOT_THE_CANDIDATE)
 
 
 def _called_by_candidate() -> bool:
-    return sys._getframe(2).f_globals.get("__name__") == "candidate"
+    return is_candidate_code(sys._getframe(2))
 
 
 def is_on_host(tensor: torch.Tensor) -> bool:
@@ -46,6 +56,15 @@ class Devices(TorchFunctionMode):
         super().__init__()
         self._device = torch.device(device)
 
+    def __enter__(self) -> "Devices":
+        _entered.append(self)
+        super().__enter__()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        super().__exit__(*error)
+        _entered.pop()
+
     def _mapped(self, value: Any) -> Any:
         is_gpu = isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"
         return self._device if is_gpu or type(value) is int else value
@@ -57,6 +76,8 @@ class Devices(TorchFunctionMode):
         elif function is torch.Tensor.pin_memory:
             return args[0]
         kwargs.pop("pin_memory", None)
+        if kwargs.get("device") is None and (scoped := dispatch.scoped_device(function)) and scoped.type == "cuda":
+            kwargs["device"] = scoped
         if "device" in kwargs:
             kwargs["device"] = self._mapped(kwargs["device"])
         if function is torch.Tensor.to:
@@ -71,10 +92,21 @@ class Devices(TorchFunctionMode):
             function in _FACTORIES
             and not _settings.default_is_gpu
             and kwargs.get("device") is None
+            and kwargs.get("out") is None
+            and not (function is torch.tensor and args and isinstance(args[0], torch.Tensor))  # it keeps the device
             and _called_by_candidate()
         ):
             _on_host[id(result.untyped_storage())] = result.untyped_storage()
         return result
+
+
+def _with_devices(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with _entered[-1]:
+            return function(*args, **kwargs)
+
+    return call
 
 
 class Stream:
@@ -129,12 +161,22 @@ def _constant(value: Any) -> Callable[..., Any]:
     return lambda *args, **kwargs: value
 
 
-def _for_candidate(value: Any) -> Callable[..., Any]:
-    return lambda *args, **kwargs: value if _called_by_candidate() else type(value)()
+def _for_candidate(value: Any, otherwise: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args, **kwargs: value if _called_by_candidate() else otherwise(*args, **kwargs)
+
+
+def _claim_an_accelerator() -> None:
+    """`torch.accelerator` is `torch.cuda` under names that suit any vendor."""
+    functions = vars(torch.accelerator)
+    answers = {"is_available": True, "device_count": 1, "current_accelerator": torch.device("cuda")}
+    answers |= {"current_device_index": 0, "set_device_index": None, "device_index": contextlib.nullcontext()}
+    functions.update({name: _for_candidate(value, functions[name]) for name, value in answers.items()})
+    functions.update(synchronize=lambda device=None: torch.cuda.synchronize(), current_stream=torch.cuda.current_stream)
 
 
 def _claim_a_gpu() -> None:
     real_device: Any = torch.Tensor.device
+    real_is_cpu: Any = torch.Tensor.is_cpu
 
     def device(tensor: torch.Tensor) -> Any:
         return _GPU if _called_by_candidate() and not is_on_host(tensor) else real_device.__get__(tensor)
@@ -142,6 +184,9 @@ def _claim_a_gpu() -> None:
     replacements = {
         "device": property(device),
         "is_cuda": property(lambda tensor: _called_by_candidate() and not is_on_host(tensor)),
+        "is_cpu": property(
+            lambda tensor: is_on_host(tensor) if _called_by_candidate() else real_is_cpu.__get__(tensor)
+        ),
         "get_device": lambda tensor: 0 if _called_by_candidate() else -1,
         "record_stream": _constant(None),
     }
@@ -155,8 +200,8 @@ def _claim_a_gpu() -> None:
     functions.update({name: _constant(None) for name in ("set_device", "synchronize", "empty_cache", "init")})
     functions.update({name: getattr(torch, name) for name in ("FloatTensor", "HalfTensor", "LongTensor", "IntTensor")})
     functions.update(
-        is_available=_for_candidate(True),
-        device_count=_for_candidate(1),
+        is_available=_for_candidate(True, _constant(False)),
+        device_count=_for_candidate(1, _constant(0)),
         current_device=_constant(0),
         mem_get_info=_constant((H100.total_memory, H100.total_memory)),
         is_bf16_supported=_constant(True),
@@ -187,11 +232,14 @@ def _claim_a_gpu() -> None:
 def map_devices() -> None:
     """For the rest of this process's life."""
     half_products.widen_where_slow()
+    if not _entered:
+        dispatch.around_callbacks(_with_devices)
     Devices("cpu").__enter__()
 
 
 def enable(**executor_options: Any) -> None:
-    """For the rest of this process's life, Triton runs on the executor and `candidate.py` sees a GPU."""
+    """For the rest of this process's life, Triton runs on the executor and the candidate sees a GPU."""
     kettlecorn.cpu.enable(**executor_options)
     map_devices()
     _claim_a_gpu()
+    _claim_an_accelerator()

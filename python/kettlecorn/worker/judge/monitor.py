@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import struct
+import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -138,7 +139,7 @@ class Monitor(Tracer):
         self._wrap(event, "wait", joining(lambda _, stream=None: stream or torch.cuda.current_stream()))
 
     def _reading(self, tensor: torch.Tensor, **_: Any) -> contextlib.AbstractContextManager[None]:
-        if candidate_line():
+        if candidate_line() or emulation.is_candidate_code(sys._getframe(2)):
             self.read_by_python(tensor)
         return contextlib.nullcontext()
 
