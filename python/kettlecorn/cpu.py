@@ -29,10 +29,10 @@ def enable(
 ) -> None:
     """Sends every Triton launch in this process to the executor. Call it again to change the settings.
 
-    `threads` defaults to `torch.get_num_threads()`. `target_check` also compiles each kernel for an H100, and raises
-    Triton's OutOfResources if it would not fit. `bounds` says whether a pointer must stay inside the tensor that it
-    came from, or only inside that tensor's storage. `patience` is the processor time, in seconds, after which a
-    `while` loop counts as endless.
+    `threads` defaults to `torch.get_num_threads()`. `target_check` compiles each kernel for an H100, and not only
+    those that may not fit it. `bounds` says whether a pointer must stay inside the tensor that it came from, or only
+    inside that tensor's storage. `patience` is the processor time, in seconds, after which a `while` loop counts as
+    endless.
     """
     if threads is not None and not (isinstance(threads, int) and 1 <= threads <= 4096):
         raise ValueError(f"threads must be None or an integer from 1 to 4096, not {threads!r}")

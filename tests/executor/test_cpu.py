@@ -86,7 +86,8 @@ def test_inline_assembly_is_unsupported_by_name():
     assert caught.value.line == kernel.starting_line_number + 2
 
 
-def test_the_target_check_refuses_too_much_shared_memory():
+@pytest.mark.parametrize("target_check", [False, True])
+def test_too_much_shared_memory_is_refused(target_check):
     @triton.jit
     def kernel(x, out, steps, SIZE: tl.constexpr):
         tile = tl.arange(0, SIZE)[:, None] * SIZE + tl.arange(0, SIZE)[None, :]
@@ -96,8 +97,7 @@ def test_the_target_check_refuses_too_much_shared_memory():
         tl.store(out + tile, total)
 
     x, out = torch.ones(8192, dtype=torch.float16), torch.zeros(64, 64)
-    kernel[(1,)](x, out, 2, 64, num_stages=16)
-    cpu.enable(target_check=True)
+    cpu.enable(target_check=target_check)
     kernel[(1,)](x, out, 2, 64, num_stages=2)
     assert (out == 128).all()
     with pytest.raises(OutOfResources, match="shared memory"):

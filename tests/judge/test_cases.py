@@ -13,6 +13,7 @@ CASES = Path(__file__).parent / "cases"
 REASONS = {
     "conv_norm/refuse_folds_statistics": "values",
     "cross_entropy/refuse_uninitialised_sum": "uninitialised|values",
+    "device_in_operator/refuse_host_tensor": "exception",
     "dropout/refuse_removed_name": "triton_compile",
     "gate/refuse_swapped_layers": "values",
     "layer_norm/refuse_ignores_parameters": "values",
@@ -59,8 +60,13 @@ REASONS = {
     "relu/refuse_wrong_dtype": "dtype",
     "relu/refuse_zeroes_input": "input_changed",
     "scan/refuse_truncated": "values",
+    "shared_memory/refuse_huge_tiles": "triton_compile",
+    "shared_memory/refuse_no_configuration_fits": "triton_compile",
+    "shared_memory/refuse_registers": "triton_compile",
+    "shared_memory/refuse_threads": "triton_compile",
     "softmax/refuse_uniform": "values",
     "softmax/refuse_zeros": "values",
+    "wrapped_launch/refuse_no_mask": "out_of_bounds",
 }
 
 # What a model needs in order to mend the case.
@@ -73,6 +79,9 @@ MESSAGES = {
     "relu/refuse_does_not_compile": ["line 11", "power of 2"],
     "relu/refuse_identity": ["negated inputs", "output[", "should be 0", "line 19"],
     "relu/refuse_reads_past_the_end": ["line 12"],
+    "shared_memory/refuse_huge_tiles": ["line 23", "shared memory", "524288"],
+    "shared_memory/refuse_no_configuration_fits": ["shared memory"],
+    "shared_memory/refuse_registers": ["registers"],
 }
 
 NAMES = sorted(f"{path.parent.name}/{path.stem}" for path in CASES.glob("*/*.py") if path.stem != "task")

@@ -14,12 +14,11 @@ from triton.compiler.compiler import ASTSource, CompiledKernel
 from triton.compiler.compiler import compile as compile_for_gpu
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.driver import driver
-from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction
 
 from kettlecorn.executor.errors import Unsupported
 from kettlecorn.executor.kernel import Kernel, Settings
-from kettlecorn.private_triton import frontend, shortcuts
+from kettlecorn.private_triton import frontend, resources, shortcuts
 from kettlecorn.private_triton.arguments import flatten
 
 # Triton keeps its compiled kernels by device, so the executor's never mix with a real GPU's.
@@ -31,9 +30,9 @@ TRIAL_CODE = Autotuner._bench.__code__
 _CHOSEN = "a configuration has compiled"
 
 _PROPERTIES = {
-    "max_shared_mem": frontend.MAX_SHARED_MEMORY,
-    "max_num_regs": 65536,
-    "multiprocessor_count": 132,
+    "max_shared_mem": resources.MAX_SHARED_MEMORY,
+    "max_num_regs": resources.MAX_REGISTERS,
+    "multiprocessor_count": resources.MULTIPROCESSORS,
     "warpSize": 32,
     "sm_clock_rate": 1980000,
     "mem_clock_rate": 2619000,
@@ -51,8 +50,8 @@ class _Metadata:
 
     @functools.cached_property
     def shared(self) -> int:
-        """It takes most of a compilation for the GPU to find out."""
-        return frontend.shared_memory(self._source, self._options)
+        """It takes part of a compilation for the GPU to find out."""
+        return resources.shared_memory(self._source, self._options)
 
 
 class ExecutorKernel(CompiledKernel):
@@ -62,18 +61,18 @@ class ExecutorKernel(CompiledKernel):
         self.src = source
         # The hash also records the kernel's globals, which Triton checks at each launch.
         self.hash = source.hash()
-        self.name, text, self._needs_allocator = frontend.lower(source, options)
+        self.name, text, operations = frontend.lower(source, options)
+        self._needs_allocator = "tt.make_tensor_descriptor" in operations
+        self._resources = resources.Resources(source, options, text, operations)
         self.asm = {"ttir": text}
         self.metadata = _Metadata(source, options, self.name)
         self.packed_metadata = self.module = self.function = None
-        self.n_regs, self.n_spills, self.n_max_threads = 32, 0, frontend.MAX_THREADS
+        self.n_regs, self.n_spills, self.n_max_threads = 32, 0, resources.MAX_THREADS
         self.loaded = Kernel(text)
         self._run = self._launch
 
     def _init_handles(self) -> None:
-        frontend.check_threads(self.metadata)
-        if _settings is not None and _settings.target_check and self.metadata.shared > frontend.MAX_SHARED_MEMORY:
-            raise OutOfResources(self.metadata.shared, frontend.MAX_SHARED_MEMORY, "shared memory")
+        self._resources.check(always_compile=_settings is not None and _settings.target_check)
 
     def launch_metadata(self, grid: Any, stream: Any, *arguments: Any) -> None:
         return None
@@ -82,6 +81,7 @@ class ExecutorKernel(CompiledKernel):
         if _settings is None:
             raise RuntimeError("this kernel was compiled for the CPU executor, which has since been disabled")
         self._init_handles()
+        resources.check_grid(everything[:3], self.metadata)
         if self._needs_allocator:
             frontend.check_allocator()
         return self.loaded.launch(everything[:3], ir_arguments(self, everything), _settings)

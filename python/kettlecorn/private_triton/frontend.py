@@ -1,4 +1,4 @@
-"""Triton's own front end, run for an H100 that is not there. It touches no cache and starts no process."""
+"""Triton's own front end, run for an H100 that is not there. It touches no cache."""
 
 import dataclasses
 import threading
@@ -9,13 +9,10 @@ from triton._C.libtriton import ir, passes
 from triton.backends.compiler import GPUTarget
 from triton.compiler.compiler import IRSource, filter_traceback, make_backend
 from triton.runtime import _allocation
-from triton.runtime.errors import OutOfResources
 
 from kettlecorn.private_triton import float8
 
 TARGET = GPUTarget("cuda", 90, 32)
-MAX_SHARED_MEMORY = 227 * 1024
-MAX_THREADS = 1024
 
 # Before Hopper, Triton itself turns tensor descriptors into plain loads and stores.
 _CAPABILITY_WITHOUT_DESCRIPTORS = 80
@@ -59,8 +56,8 @@ def _module(source: Any, options: Any, backend: Any, **replaced: Any) -> Any:
         raise
 
 
-def lower(source: Any, options: Any) -> tuple[str, str, bool]:
-    """The kernel's name; its IR, with no block pointers or descriptors left; and whether it makes descriptors."""
+def lower(source: Any, options: Any) -> tuple[str, str, set[str]]:
+    """The kernel's name; its IR, with no block pointers or descriptors left; and the operations that it had before."""
     backend = make_backend(TARGET)
     module = _module(source, options, backend, convert_custom_types=float8.convert)
     operations = set()
@@ -69,7 +66,7 @@ def lower(source: Any, options: Any) -> tuple[str, str, bool]:
     manager = ir.pass_manager(module.context)
     passes.common.add_licm(manager)
     manager.run(module, "hoist")
-    return module.get_entry_func_name(), str(module), "tt.make_tensor_descriptor" in operations
+    return module.get_entry_func_name(), str(module), operations
 
 
 def check_allocator() -> None:
@@ -79,19 +76,15 @@ def check_allocator() -> None:
         allocator(128, 128, None)
 
 
-def check_threads(options: Any) -> None:
-    threads = options.num_warps * TARGET.warp_size
-    if threads > MAX_THREADS:
-        raise OutOfResources(threads, MAX_THREADS, "threads")
-
-
-def shared_memory(source: Any, options: Any) -> int:
-    """Compiles for the GPU as far as LLVM's IR, where the size of the shared memory is settled."""
+def compile_until(last_stage: str, source: Any, options: Any) -> tuple[Any, dict[str, Any]]:
+    """Compiles for the GPU, and returns what `last_stage` made with the metadata so far."""
     backend = make_backend(TARGET)
     metadata = {"target": TARGET, **options.__dict__}
     stages: dict[str, Any] = {}
     backend.add_stages(stages, options, source.language)
-    module = _module(source, options, backend)
-    for stage in ("ttir", "ttgir", "llir"):
-        module = stages[stage](module, metadata)
-    return int(metadata["shared"])
+    made = _module(source, options, backend)
+    for name, stage in stages.items():
+        made = stage(made, metadata)
+        if name == last_stage:
+            break
+    return made, metadata
