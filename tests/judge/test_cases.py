@@ -79,7 +79,7 @@ MESSAGES = {
     "relu/refuse_does_not_compile": ["line 11", "power of 2"],
     "relu/refuse_identity": ["negated inputs", "output[", "should be 0", "line 19"],
     "relu/refuse_reads_past_the_end": ["line 12"],
-    "shared_memory/refuse_huge_tiles": ["line 23", "shared memory", "524288"],
+    "shared_memory/refuse_huge_tiles": ["line 22", "shared memory", "524288"],
     "shared_memory/refuse_no_configuration_fits": ["shared memory"],
     "shared_memory/refuse_registers": ["registers"],
 }

@@ -2,7 +2,9 @@
 
 import contextlib
 import mmap
+import multiprocessing
 import sys
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import ModuleType
@@ -72,6 +74,8 @@ def prepare(given: Setup, target_check: bool) -> None:
     legacy.restore(emulated=not on_gpu)
     extension.intercept()
     vars(torch)["compile"] = _eager
+    # Libraries guard their kernel caches with these. The real ones need /dev/shm, which the sandbox leaves read-only.
+    vars(multiprocessing).update(Lock=threading.Lock, RLock=threading.RLock)
 
 
 def start_watching(monitor: Monitor) -> None:

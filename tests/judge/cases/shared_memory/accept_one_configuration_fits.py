@@ -1,6 +1,5 @@
 """An autotuner passes over the configurations that need too much shared memory."""
 
-import torch
 import torch.nn as nn
 import triton
 import triton.language as tl

@@ -1,6 +1,5 @@
 """Each configuration needs too much shared memory."""
 
-import torch
 import torch.nn as nn
 import triton
 import triton.language as tl

@@ -1,6 +1,5 @@
 """A tensor-core instruction needs more registers than `maxnreg` leaves it."""
 
-import torch
 import torch.nn as nn
 import triton
 import triton.language as tl

@@ -1,6 +1,5 @@
 """A program of 64 warps has more threads than a GPU allows."""
 
-import torch
 import torch.nn as nn
 import triton
 import triton.language as tl
