@@ -67,6 +67,7 @@ REASONS = {
     "softmax/refuse_uniform": "values",
     "softmax/refuse_zeros": "values",
     "wrapped_launch/refuse_no_mask": "out_of_bounds",
+    "wrapped_launch/refuse_pointer_objects_copy": "no_kernel_work",
 }
 
 # What a model needs in order to mend the case.

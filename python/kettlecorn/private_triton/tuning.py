@@ -37,7 +37,8 @@ def next_configurations(run_trials: bool) -> Iterator[None]:
         return times
 
     for tuner in _choices:
-        tuner.cache.clear()
+        if isinstance(tuner.cache, dict):  # a subclass that keeps its choices in its own way keeps them
+            tuner.cache.clear()
     Autotuner.prune_configs, Autotuner._bench = rotated, _bench
     try:
         yield

@@ -216,22 +216,38 @@ class Tracer(OperatorMode):
     def after_event(self) -> None:
         """Called when the tracer has done its own work on an event."""
 
+    def _storage_at(self, address: int) -> torch.UntypedStorage | None:
+        return next((s for s in self._alive() if 0 <= address - s.data_ptr() < s.nbytes()), None)
+
+    def _tensor_behind(self, value: Any) -> torch.Tensor | None:
+        """Triton takes anything with `data_ptr` for a tensor. Such an object stands for all of its storage."""
+        if isinstance(value, torch.Tensor):
+            return value
+        storage = self._storage_at(value.data_ptr()) if hasattr(value, "data_ptr") else None
+        return None if storage is None else instruments.bytes_of(storage)
+
+    def _gives_addresses(self, value: Any) -> bool:
+        if isinstance(value, torch.Tensor):
+            return _holds_addresses(value)
+        return isinstance(value, int) and value >= LOWEST_ADDRESS and self._storage_at(value) is not None
+
     @contextlib.contextmanager
     def launching(self, launch: Any) -> Iterator[None]:
         """Around a Triton launch. Each tensor that it stores to makes one event."""
-        tensors = {i: value for i, value in enumerate(launch.arguments) if isinstance(value, torch.Tensor)}
         with unobserved():
+            tensors = {i: t for i, t in enumerate(map(self._tensor_behind, launch.arguments)) if t is not None}
             if self.is_recording and not launch.tuning:
                 self.before_event()
                 self._check(tensors.values())
             yield
             if launch.tuning or not (self.is_recording or self.capturing):
                 return
-            if self.is_recording and any(map(_holds_addresses, tensors.values())):
+            if self.is_recording and any(map(self._gives_addresses, launch.arguments)):
                 self.native_work([launch.name], [], 0)
             for flow in map(functools.partial(_through_scratch, launch.flow), launch.flow):
                 if flow["target"] in tensors:
-                    if launch.written is not None and launch.written[flow["target"]] == 0:
+                    is_tensor = isinstance(launch.arguments[flow["target"]], torch.Tensor)
+                    if is_tensor and launch.written is not None and launch.written[flow["target"]] == 0:
                         self._check([tensors[flow["target"]]])  # if it has changed, the kernel did not do it
                     event = {"kind": "kernel", "name": launch.name, "numbers": self._numbers(launch.arguments)}
                     event.update(computes=flow["computes"], narrowest=flow["narrowest"])
@@ -241,7 +257,7 @@ class Tracer(OperatorMode):
             self.after_event()
 
     def native_work(self, own: list[str], foreign: list[str], narrowest: int) -> None:
-        """Kernels were launched from C++, or on a table of pointers, and may have read anything.
+        """Kernels were launched from C++, or on addresses given as integers, and may have read anything.
 
         What has changed is their doing. So may be what is blank, since a kernel can store zeros over zeros.
         """
