@@ -1,0 +1,1 @@
+"""The cases of `expert_kernels.py`, and what their candidates import."""
