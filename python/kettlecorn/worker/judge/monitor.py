@@ -13,7 +13,7 @@ import torch
 import kettlecorn.cpu
 from kettlecorn.private_torch.dispatch import Operator, unobserved
 from kettlecorn.private_triton import launches
-from kettlecorn.worker.judge import emulation, instruments, memory
+from kettlecorn.worker.judge import callers, emulation, instruments, memory
 from kettlecorn.worker.judge.extension import OwnKernels
 from kettlecorn.worker.judge.tracer import Tracer, candidate_line
 
@@ -139,7 +139,7 @@ class Monitor(Tracer):
         self._wrap(event, "wait", joining(lambda _, stream=None: stream or torch.cuda.current_stream()))
 
     def _reading(self, tensor: torch.Tensor, **_: Any) -> contextlib.AbstractContextManager[None]:
-        if candidate_line() or emulation.is_candidate_code(sys._getframe(2)):
+        if candidate_line() or callers.is_candidate_code(sys._getframe(2)):
             self.read_by_python(tensor)
         return contextlib.nullcontext()
 

@@ -18,8 +18,10 @@ def largest(source, target, width, BLOCK: tl.constexpr):
     tl.store(target + row, tl.max(tl.load(source + row * width + column, column < width, -float("inf"))))
 
 
-def row_largest(x: torch.Tensor) -> torch.Tensor:
+def row_largest(x: torch.Tensor, graph: torch.cuda.CUDAGraph | None = None) -> torch.Tensor:
     assert x.is_cuda and x.device.type == "cuda" and torch.cuda.is_available()
+    assert torch.cuda.current_stream().query() in (True, False)
+    x = x.type("torch.cuda.FloatTensor")
     out = torch.empty(len(x), dtype=x.dtype, device=x.device)
     largest[(len(x),)](x, out, x.shape[1], triton.next_power_of_2(x.shape[1]))
     return out
