@@ -138,7 +138,9 @@ Reason reason_for(const CandidateError& error, const Circumstances& circumstance
     return Reason::Syntax;
   if (error.type == "SystemExit") return Reason::Crash;
   if (circumstances.emulated && !error.deliberate &&
-      (contains(error.message, "no NVIDIA driver") || contains(error.message, "No CUDA GPUs"))) {
+      (contains(error.message, "no NVIDIA driver") || contains(error.message, "No CUDA GPUs") ||
+       contains(error.message, "CUDA driver version is insufficient") ||
+       contains(error.message, "no CUDA-capable device"))) {
     return Reason::NeedsGpu;
   }
   if (circumstances.importing) return Reason::Import;
@@ -146,7 +148,9 @@ Reason reason_for(const CandidateError& error, const Circumstances& circumstance
   if (contains(error.message, "illegal memory access") || contains(error.message, "misaligned address")) {
     return Reason::OutOfBounds;
   }
-  if (contains(error.message, "of its grid is")) return Reason::LaunchLimit;
+  if (contains(error.message, "of its grid is") || contains(error.message, "is larger than CUDA allows")) {
+    return Reason::LaunchLimit;
+  }
   if (contains(error.message, "device-side assert")) return Reason::DeviceAssertion;
   const bool is_check = error.deliberate || error.type == "AssertionError";
   return circumstances.shrunk && is_check ? Reason::RefusesShrunkShape : Reason::Exception;
@@ -161,8 +165,9 @@ CandidateError CandidateError::from_json(const Json& json) {
 Finding diagnose(const CandidateError& error, const Circumstances& circumstances) {
   const Reason reason = reason_for(error, circumstances);
   const int line = error.line > 0 ? error.line : line_that_uses(circumstances.source, missing_triton_name(error));
-  // PyTorch follows a CUDA error with lines of general advice.
-  const std::string_view text = std::string_view(error.message).substr(0, error.message.find("\nSearch for `cuda"));
+  // PyTorch follows a CUDA error with general advice, and Triton one of ptxas with a command for files that are gone.
+  const size_t end = std::min(error.message.find("\nSearch for `cuda"), error.message.find("\nRepro command:"));
+  const std::string_view text = std::string_view(error.message).substr(0, end);
   const bool names_itself =
       error.origin == "executor" || error.type == "BuildError" || error.type == "CompilationError";
   const bool names_line = error.origin == "executor" && contains(text, fmt::format("line {}", line));
