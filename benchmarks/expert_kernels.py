@@ -32,9 +32,9 @@ COPIES = ["intact", "scale", "mask", "block"]
 Verdict = dict[str, Any]
 
 
-def judge(cases: dict[str, Case], copies: list[str], flags: list[str]) -> Iterator[Verdict]:
+def judge(cases: dict[str, Case], copies: list[str], configurations: int | None, flags: list[str]) -> Iterator[Verdict]:
     records = [
-        {"id": f"{name} {copy}", "task": case.task(), "reply": case.candidate(None if copy == "intact" else copy)}
+        {"id": f"{name} {copy}", "task": case.task(), "reply": case.candidate(copy, configurations)}
         for name, case in cases.items()
         for copy in copies
     ]
@@ -62,6 +62,7 @@ def main() -> None:
     parser.add_argument("--filter", default="", help="only the kernels whose package/name this matches")
     parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS)
     parser.add_argument("--copies", nargs="+", choices=COPIES, default=COPIES)
+    parser.add_argument("--configurations", type=int, help="how many each autotuner keeps: a GPU compiles them all")
     parser.add_argument("--save", type=Path, default=os.devnull, help="a file for every verdict, as lines of JSON")
     options, flags = parser.parse_known_args()
     cases = {name: case for name, case in CASES.items() if re.search(options.filter, name)}
@@ -72,7 +73,7 @@ def main() -> None:
     total: collections.Counter[bool] = collections.Counter()
     with options.save.open("w", buffering=1) as saved:
         for precision in options.precisions:
-            for verdict in judge(cases, options.copies, ["--precision", precision, *flags]):
+            for verdict in judge(cases, options.copies, options.configurations, ["--precision", precision, *flags]):
                 saved.write(json.dumps({"precision": precision, **verdict}) + "\n")
                 intact = verdict["candidate"].endswith(" intact")
                 total[intact] += 1

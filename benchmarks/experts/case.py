@@ -55,8 +55,10 @@ class Case:
     def task(self) -> str:
         return _IMPORTS + self._model("Model", self.reference) + _INPUTS.format(", ".join(self.inputs.values()))
 
-    def candidate(self, damage: str | None) -> str:
+    def candidate(self, damage: str, configurations: int | None) -> str:
         lines = ["import triton", "from experts import damage, packages", f"expert = packages.find({self.function!r})"]
+        if configurations is not None:
+            lines.append(f"packages.limit_configurations({configurations})")
         if damage == "mask":
             lines.append(f"damage.drop_mask({self.kernel!r}, {self.masked_load})")
         if damage == "block":
