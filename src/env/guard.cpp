@@ -9,10 +9,10 @@
 #include <cstring>
 
 #include "util/digest.hpp"
-#include "util/encoding.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
+#include "util/text_file.hpp"
 #include "worker/pool.hpp"
 
 namespace kettlecorn::env {
@@ -64,7 +64,7 @@ std::string take_token(const fs::path& file) {
     std::memset(value, 0, text.size());  // /proc shows these very bytes, even after unsetenv()
     ::unsetenv(kTokenVariable);
   }
-  if (!file.empty()) text = decode_text(read_file(file));
+  if (!file.empty()) text = read_text_file(file);
   std::vector<std::string_view> lines = split_lines(text);
   std::erase_if(lines, [&](auto line) { return trim(line).empty() || (!file.empty() && trim(line).starts_with('#')); });
   if (lines.empty() && file.empty()) return "";

@@ -8,11 +8,11 @@
 #include <set>
 
 #include "eval/answers.hpp"
-#include "util/encoding.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/loose_json.hpp"
 #include "util/records.hpp"
+#include "util/text_file.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
@@ -83,7 +83,7 @@ std::optional<int64_t> only_level(const fs::path& folder, const std::vector<Task
 
 void read_kernelbench_results(const fs::path& file, int64_t level, Scoring& scoring) {
   std::string why = "it is not shaped as KernelBench's results are";
-  const auto results = parse_json(to_standard_json(decode_text(read_file(file))), &why);
+  const auto results = parse_json(to_standard_json(text_of_file(file, read_file(file))), &why);
   if (!results || !results->is_object()) throw UserError(fmt::format("cannot read {}: {}", file.string(), why));
   for (TaskAttempts& task : scoring.tasks) {
     const auto found = results->find(std::to_string(task.problem));

@@ -10,6 +10,7 @@
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
+#include "util/text_file.hpp"
 
 namespace kettlecorn::llm {
 namespace {
@@ -72,7 +73,7 @@ std::string string_in_python(const fs::path& file, Parser& parser) {
 }  // namespace
 
 Template::Template(const fs::path& file, Parser& parser) : raw_(file.extension() == ".py") {
-  pieces_ = raw_ ? split_format(string_in_python(file, parser), file) : split_text(read_python_file(file));
+  pieces_ = raw_ ? split_format(string_in_python(file, parser), file) : split_text(read_text_file(file));
   if (pieces_.size() < 2)
     throw UserError(file.string() + " does not say where the task goes: mark the place with {task}");
   raw_ = raw_ || !start_token(pieces_.front()).empty();

@@ -115,7 +115,7 @@ StandardForm::StandardForm(const Task& task)
 std::optional<StandardForm> StandardForm::of(const Task& task, Parser& parser) {
   StandardForm form(task);
   if (is_plainly_standard(task)) return form;
-  const auto parsed = parser.parse(task.source);
+  const auto parsed = parser.parse(declare_utf8(task.source));
   const auto* tree = std::get_if<Tree>(&parsed);
   if (tree == nullptr || uses_of(*tree, form.entry_point_).empty()) return std::nullopt;
   Edits edits(*tree);
@@ -134,7 +134,7 @@ std::optional<std::string> StandardForm::answer(const std::string& code, Parser&
     return find_word(code, "ModelNew").empty() ? std::nullopt : std::optional(code);
   const std::string own = entry_point_ + "New";
   if (auto renamed = adapter_ ? std::nullopt : rename_plainly(code, own, "ModelNew")) return renamed;
-  const auto parsed = parser.parse(code);
+  const auto parsed = parser.parse(declare_utf8(code));
   const auto* tree = std::get_if<Tree>(&parsed);
   if (tree == nullptr) return std::nullopt;
   for (const std::string& name : {own, std::string("ModelNew")}) {

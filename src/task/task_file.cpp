@@ -5,14 +5,16 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <map>
 #include <set>
 
+#include "task/code_names.hpp"
 #include "task/parallel_bench.hpp"
+#include "task/statements.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/hash.hpp"
 #include "util/text.hpp"
-#include "util/text_file.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -29,28 +31,70 @@ std::set<std::string_view> used_names(std::string_view source) {
   return names;
 }
 
+// For each global name, the statements that bind it.
+using Bindings = std::map<std::string, std::vector<const SourceStatement*>, std::less<>>;
+
+Bindings bindings_of(const std::vector<SourceStatement>& statements) {
+  Bindings bindings;
+  for (const SourceStatement& statement : statements) {
+    if (!statement.is_global) continue;
+    for (const std::string& name : statement.bound_names()) bindings[name].push_back(&statement);
+  }
+  return bindings;
+}
+
+bool is_class(const SourceStatement& statement) {
+  return statement.is_global && leading_name(statement.code) == "class";
+}
+
+std::string_view bases_of(std::string_view header) {
+  return header.substr(std::min(header.find('('), header.size() - 1) + 1);
+}
+
+std::string_view first_base(std::string_view header) {
+  const std::string_view bases = bases_of(header);
+  return trim(bases.substr(0, bases.find_first_of(",)")));
+}
+
+// The name under which to take the file's `Model`; empty if it has none of its own.
+std::string name_of_model(const std::vector<SourceStatement>& statements) {
+  const Bindings bindings = bindings_of(statements);
+  const auto model = bindings.find("Model");
+  if (model == bindings.end()) return "";
+  if (model->second.size() > 1) return "Model";
+  const SourceStatement& binding = *model->second.front();
+  const auto extends_it = [](const SourceStatement& one) { return is_class(one) && first_base(one.code) == "Model"; };
+  if (leading_name(binding.code) == "from" && std::ranges::any_of(statements, extends_it)) return "";
+  // After a plain `Model = Net`, both names mean one class, and `build` needs the one in its definition.
+  const auto aliased = bindings.find(trim(std::string_view(binding.code).substr(binding.equals + 1)));
+  const bool is_alias = binding.equals > 0 && binding.bound_names().size() == 1 && aliased != bindings.end() &&
+                        aliased->second.size() == 1 && is_class(*aliased->second.front());
+  return is_alias ? aliased->first : "Model";
+}
+
 }  // namespace
 
 std::string guess_entry_point(std::string_view source, std::string_view file_stem) {
+  const std::vector<SourceStatement> statements = split_statements(source);
+  std::string best = name_of_model(statements);
+  if (!best.empty()) return best;
   const size_t digits = file_stem.find_first_not_of("0123456789");
   if (digits > 0 && digits < file_stem.size() && file_stem[digits] == '_') file_stem.remove_prefix(digits + 1);
   const std::set<std::string_view> used = used_names(source);
-  std::set<std::string_view> modules;
-  std::string_view best;
-  std::array<bool, 4> best_rank{};
-  for (std::string_view line : split_lines(source)) {
-    if (!line.starts_with("class ")) continue;
-    line = line.substr(6);
-    const std::string_view name = trim(line.substr(0, line.find_first_of("(:[")));
-    if (name.ends_with("New") || !contains(line, "(")) continue;
-    const std::string_view bases = line.substr(line.find('(') + 1);
-    const bool is_module = contains(bases, "nn.") || contains(bases, "Module") ||
-                           modules.contains(trim(bases.substr(0, bases.find_first_of(",)"))));
+  std::set<std::string, std::less<>> modules;
+  std::array<bool, 3> best_rank{};
+  for (const SourceStatement& statement : statements) {
+    if (!is_class(statement)) continue;
+    const std::string name = statement.bound_names().front();
+    const std::string_view bases = bases_of(statement.code);
+    if (name.ends_with("New") || bases.empty()) continue;
+    const bool is_module =
+        contains(bases, "nn.") || contains(bases, "Module") || modules.contains(first_base(statement.code));
     if (is_module) modules.insert(name);
-    const std::array rank = {name == "Model", name == file_stem, is_module, !used.contains(name)};
+    const std::array rank = {name == file_stem, is_module, !used.contains(name)};
     if (rank >= best_rank) std::tie(best, best_rank) = std::pair(name, rank);
   }
-  return std::string(best);
+  return best;
 }
 
 bool looks_like_task(std::string_view source) {
@@ -58,10 +102,7 @@ bool looks_like_task(std::string_view source) {
 }
 
 bool defines(std::string_view source, std::string_view name) {
-  return std::ranges::any_of(split_lines(source), [&](std::string_view line) {
-    if (line.starts_with("def ")) line = trim(line.substr(4));
-    return line.starts_with(name) && line.substr(name.size(), 1).find_first_of("(=:,[ \t") == 0;
-  });
+  return contains(source, name) && bindings_of(split_statements(source)).contains(name);
 }
 
 bool is_multi_rank(std::string_view source) {
@@ -103,7 +144,5 @@ std::vector<fs::path> find_python_files(const fs::path& folder) {
   std::ranges::sort(files, [](const fs::path& a, const fs::path& b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });
   return files;
 }
-
-std::string read_python_file(const fs::path& file) { return read_text_file(file); }
 
 }  // namespace kettlecorn

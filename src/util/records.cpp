@@ -41,7 +41,9 @@ void read_records(std::istream& in, const Visit& visit, std::string& place) {
   bool first = true;
   for (std::string chunk; std::getline(in, chunk);) {
     // With CR for line ends, one chunk holds many lines.
-    const std::string text = decode_text(chunk + '\n');
+    place.clear();
+    const size_t first_line = number + 1;
+    const std::string text = decode_text(chunk + '\n', first_line);
     for (const std::string_view raw : split_lines(text)) {
       place = fmt::format(", line {}", ++number);
       const std::string_view line = trim(raw);
@@ -51,7 +53,8 @@ void read_records(std::istream& in, const Visit& visit, std::string& place) {
         std::ostringstream rest;
         rest << in.rdbuf();
         size_t entry = 0;
-        for (const Json& record : parse(text.substr(line.data() - text.data()) + decode_text(rest.str()))) {
+        const std::string later = decode_text(rest.str(), first_line + split_lines(text).size());
+        for (const Json& record : parse(text.substr(line.data() - text.data()) + later)) {
           place = fmt::format(", entry {}", ++entry);
           visit_object(record, entry, visit);
         }

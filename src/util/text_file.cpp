@@ -11,7 +11,7 @@
 
 namespace kettlecorn {
 
-std::string read_text_file(const std::filesystem::path& file, uint64_t max_bytes) {
+std::string read_limited(const std::filesystem::path& file, uint64_t max_bytes) {
   std::ifstream in(file, std::ios::binary);
   std::string bytes;
   for (std::array<char, 1 << 16> chunk{}; in && bytes.size() <= max_bytes;) {
@@ -25,7 +25,19 @@ std::string read_text_file(const std::filesystem::path& file, uint64_t max_bytes
     const std::string cause = std::generic_category().message(errno);
     throw UserError(fmt::format("cannot read {}: {}", file.string(), cause));
   }
-  return decode_text(bytes);
+  return bytes;
+}
+
+std::string text_of_file(const std::filesystem::path& file, std::string_view bytes) {
+  try {
+    return decode_text(bytes);
+  } catch (const UserError& error) {
+    throw UserError(fmt::format("{}: {}", file.string(), error.what()));
+  }
+}
+
+std::string read_text_file(const std::filesystem::path& file, uint64_t max_bytes) {
+  return text_of_file(file, read_limited(file, max_bytes));
 }
 
 }  // namespace kettlecorn

@@ -12,6 +12,7 @@
 #include "mine/sources/version.hpp"
 #include "synth/sampler.hpp"
 #include "task/reply.hpp"
+#include "task/statements.hpp"
 #include "task/task_file.hpp"
 #include "util/encoding.hpp"
 #include "util/error.hpp"
@@ -47,7 +48,7 @@ void unless_refused(std::string_view bytes) {
 }
 
 void text(std::string_view bytes) {
-  const std::string decoded = decode_text(bytes);
+  const std::string decoded = decode_text_loosely(bytes);
   require(decoded.find('\r') == std::string::npos, "decoded text has only LF line ends");
   static_cast<void>(Json(decoded).dump());  // throws unless it is UTF-8
 }
@@ -84,7 +85,10 @@ void api_reply(std::string_view bytes) {
 
 void task(std::string_view bytes) {
   looks_like_task(bytes);
-  require(bytes.find(guess_entry_point(bytes, "1_Net")) != std::string::npos, "the entry point is in the task");
+  const std::vector<SourceStatement> statements = split_statements(bytes);
+  const std::string name = guess_entry_point(bytes, "1_Net");
+  const auto has_it = [&](const SourceStatement& statement) { return statement.code.find(name) != std::string::npos; };
+  require(name.empty() || std::ranges::any_of(statements, has_it), "the entry point is in the task");
 }
 
 void source_list(std::string_view bytes) {

@@ -33,7 +33,7 @@ TEST(Parsers, DamagedInputIsReadOrRefused) {
   }
 }
 
-TEST(Parsers, BytesBeyondUnicodeAreNotUtf8) { EXPECT_EQ(decode_text("\xf5\xa1\xa2\xa3"), "õ¡¢£"); }
+TEST(Parsers, BytesBeyondUnicodeAreNotUtf8) { EXPECT_EQ(decode_text_loosely("\xf5\xa1\xa2\xa3."), "����."); }
 
 }  // namespace
 }  // namespace kettlecorn::fuzz

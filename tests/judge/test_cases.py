@@ -1,6 +1,7 @@
 """Every case gets its verdict for the right reason."""
 
 import functools
+import importlib.util
 import json
 import shutil
 from pathlib import Path
@@ -11,6 +12,8 @@ CASES = Path(__file__).parent / "cases"
 
 # The reason, or the reasons on the CPU and on a GPU. `|` parts reasons that are equally right. Cases not named pass.
 REASONS = {
+    "aliased_model/refuse_tanh": "values",
+    "coding_line/refuse_thrice": "values",
     "conv_norm/refuse_folds_statistics": "values",
     "cross_entropy/refuse_uninitialised_sum": "uninitialised|values",
     "device_in_operator/refuse_host_tensor": "exception",
@@ -90,6 +93,10 @@ NEVER_END = ["relu/accept_many_launches", "relu/refuse_hangs"]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
+def task_of(name):
+    return importlib.util.decode_source((CASES / name).with_name("task.py").read_bytes())
+
+
 def needs_nvcc(name):
     return "load_inline" in (CASES / f"{name}.py").read_text() and not shutil.which("nvcc")
 
@@ -101,7 +108,7 @@ def verdicts(judge_batch):
         found = {}
         ordinary = [name for name in NAMES if name not in NEVER_END and not needs_nvcc(name)]
         for names, timeout in ((ordinary, 300), (NEVER_END, 3)):
-            pairs = {n: ((CASES / n).with_name("task.py").read_text(), (CASES / f"{n}.py").read_text()) for n in names}
+            pairs = {n: (task_of(n), (CASES / f"{n}.py").read_text()) for n in names}
             found |= judge_batch(pairs, "--device", device, "--timeout", timeout)
         return found
 

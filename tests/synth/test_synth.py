@@ -100,7 +100,7 @@ def test_a_users_rows_become_tasks_that_build_verifies(kettlecorn, tmp_path):
     assert built["classes"] == built["verified"] == built["pure"] == built["rows"] == 1
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_an_operator_file_is_read_as_windows_saves_it(kettlecorn, tmp_path, encoding):
     (tmp_path / "mine.ini").write_bytes("# café\r\n[mine]\r\nfamily =\xa0same\r\ncode = {x} + 1 \r\n".encode(encoding))
     result = kettlecorn("synth", "--operators", tmp_path / "mine.ini", "--only", "mine", "--list-operators", "--json")

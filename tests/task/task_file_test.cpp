@@ -14,6 +14,25 @@ TEST(GuessEntryPoint, PrefersModelThenTheFilesName) {
   EXPECT_EQ(guess_entry_point(kTwo, "task"), "Inner");
 }
 
+TEST(GuessEntryPoint, TakesModelHoweverItIsBound) {
+  for (const char* binding : {"Model = Gate", "Model: type = Gate  # the task", "x = 1; Model = \\\n  Gate",
+                              "if True: Model = Gate", "try:\n  Model = Gate\nfinally:\n  pass"}) {
+    EXPECT_EQ(guess_entry_point(kTwo + binding, "Inner"), "Gate") << binding;
+  }
+  for (const char* binding :
+       {"Model = functools.partial(\n  Gate, size=3)", "Net = Model = Gate", "(Model, n) = Gate, 1",
+        "from torch.nn import ReLU as Model", "def Model(n):\n  return Gate(n)", "Model = Gate\nGate = Inner",
+        "if fast:\n  Model = Gate\nelse:\n  Model = Inner", "if True:\n  class Model(\nGate\n): pass"}) {
+    EXPECT_EQ(guess_entry_point(kTwo + binding, "Inner"), "Model") << binding;
+  }
+  for (const char* mention :
+       {"'''\nclass Model(nn.Module): pass\nModel = Gate\n'''", "# Model = Gate", "x.Model = Gate",
+        "def f():\n  Model = Gate", "f(Model=Gate)", "Model == Gate", "if __name__ == '__main__':\n  Model = Gate"}) {
+    EXPECT_EQ(guess_entry_point(kTwo + mention), "Inner") << mention;
+  }
+  EXPECT_EQ(guess_entry_point("from library import Model\nclass Net(Model): pass\n"), "Net");
+}
+
 TEST(GuessEntryPoint, PassesOverArgumentsBasesAndOtherClasses) {
   EXPECT_EQ(guess_entry_point(kTwo + "def get_init_inputs():\n  return [[], {'fn': Inner(4)}]\n"), "Gate");
   EXPECT_EQ(guess_entry_point(kTwo + "x = other.Inner(), MyInner()\n"), "Inner");

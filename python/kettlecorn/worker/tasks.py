@@ -4,11 +4,10 @@ import ast
 import contextlib
 import functools
 import importlib
-import io
 import linecache
 import random
+import re
 import sys
-import tokenize
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,9 @@ from typing import Any
 
 import numpy
 import torch
+
+IMPORTS = "imports"  # the folder, in the working one, of the files that a candidate imports
+_CODING_LINE = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+", re.ASCII)  # PEP 263
 
 
 def import_common_packages() -> None:
@@ -34,14 +36,12 @@ def seed_everything(seed: int) -> None:
         torch.cuda.manual_seed_all(seed)
 
 
-def _encoded(source: str) -> bytes:
-    """The text in the encoding that its coding line names, so that whatever reads the file gets the same text back."""
-    data = source.encode()
-    try:
-        encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
-        return data if encoding.startswith("utf-8") else source.encode(encoding, "replace")
-    except SyntaxError:
-        return data
+def write_source(path: Path, source: str) -> bytes:
+    """Triton and tracebacks read the file by its coding line, so that is made to say UTF-8."""
+    data = _CODING_LINE.sub(r"\1utf-8", source, count=1).encode()
+    path.write_bytes(data)
+    linecache.cache.pop(str(path), None)
+    return data
 
 
 def _override(names: dict[str, Any], overrides: Mapping[str, Any]) -> None:
@@ -67,15 +67,23 @@ def load_module(source: str, name: str, overrides: Mapping[str, Any] | None = No
     `overrides` replace globals as soon as they are assigned, so that the globals made from them follow.
     """
     path = Path.cwd() / f"{name}.py"
-    data = _encoded(source)
-    path.write_bytes(data)
-    linecache.cache.pop(str(path), None)
+    data = write_source(path, source)
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     if overrides:
         module.__dict__["__override__"] = lambda: _override(module.__dict__, overrides)
     exec(_compiled(data, str(path), bool(overrides)), module.__dict__)
     return module
+
+
+def install_imports(modules: Mapping[str, str]) -> None:
+    """Lets a candidate import these files. As the folder of a script does, they come before installed packages."""
+    folder = Path(IMPORTS).resolve()
+    for name, source in modules.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_source(folder / name, source)
+    if modules:
+        sys.path.insert(0, str(folder))
 
 
 def module_classes(module: ModuleType) -> list[type[torch.nn.Module]]:

@@ -45,7 +45,7 @@ fs::path inside_wrapper(const fs::path& folder) {
 void restore_readme(const fs::path& folder) {
   for (const fs::path& entry : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
     if (entry.extension() != ".dist-info" || !fs::is_regular_file(entry / "METADATA")) continue;
-    const std::string metadata = decode_text(read_file(entry / "METADATA"));
+    const std::string metadata = decode_text_loosely(read_file(entry / "METADATA"));
     const size_t body = metadata.find("\n\n");
     if (body != std::string::npos && !fs::exists(folder / "README.md")) {
       write_file(folder / "README.md", metadata.substr(body + 2));

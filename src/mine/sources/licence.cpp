@@ -22,7 +22,7 @@ std::string read_start(const fs::path& file, size_t bytes) {
   if (!fs::is_regular_file(fs::symlink_status(file, ignored))) return {};
   std::string text(std::min<uintmax_t>(bytes, fs::file_size(file, ignored)), '\0');
   std::ifstream(file, std::ios::binary).read(text.data(), static_cast<std::streamsize>(text.size()));
-  return decode_text(text);
+  return decode_text_loosely(text);
 }
 
 bool is_licence_file(const fs::path& file) {

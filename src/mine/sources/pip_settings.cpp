@@ -84,7 +84,8 @@ std::vector<std::string> words(const std::string& text) {
 PipSettings read_pip_settings(const fs::path& prefix) {
   Values values;
   for (const fs::path& file : configuration_files(prefix)) {
-    if (std::error_code ignored; fs::is_regular_file(file, ignored)) read_ini(decode_text(read_file(file)), values);
+    if (std::error_code ignored; fs::is_regular_file(file, ignored))
+      read_ini(decode_text_loosely(read_file(file)), values);
   }
   const auto get = [&](const std::string& key) { return setting(values, key); };
 
