@@ -91,9 +91,12 @@ class Runner:
         self._command = command
         self._program = [sys.executable, "-P", "-m", "kettlecorn"]
 
+    def _last_word(self, flag: str) -> str:
+        return "".join(subprocess.run([*self._program, flag], capture_output=True, text=True).stdout.split()[-1:])
+
     def describe(self) -> dict[str, Any]:
-        ours = subprocess.run([*self._program, "--version"], capture_output=True, text=True).stdout.split()[-1:]
-        versions = {"kettlecorn": "".join(ours), "torch": _version("torch"), "triton": _version("triton")}
+        versions = {"kettlecorn": self._last_word("--version"), "build": self._last_word("--build-id")}
+        versions.update(torch=_version("torch"), triton=_version("triton"))
         return {"versions": versions, "begun": [store.parent.name for store in self._root.glob(f"*/{STORE}")]}
 
     def has(self, shard: str) -> bool:

@@ -6,6 +6,7 @@
 #include "util/disk.hpp"
 #include "util/error.hpp"
 #include "util/version.hpp"
+#include "worker/versions.hpp"
 
 namespace kettlecorn {
 
@@ -73,6 +74,9 @@ int run_command_line(std::span<const Command> commands, int argc, const char* co
   escape_standard_streams();
   CLI::App app("Training data, scores and rewards for language models that write GPU kernels.", "kettlecorn");
   app.set_version_flag("--version", "kettlecorn " + std::string(version()));
+  app.add_flag_callback(
+      "--build-id", [] { throw CLI::CallForVersion(build_id(), 0); },
+      "Print the digest of this build, which stored results are keyed on, and exit");
   app.require_subcommand(0, 1);
   std::vector<std::pair<CLI::App*, std::function<int()>>> declared;
   for (const Command& command : commands) {

@@ -103,8 +103,10 @@ class Dispatcher {
 
   void welcome(const std::string& id, const Json& event) {
     const Versions& ours = run_->jobs().versions();
-    for (const auto& [name, wanted] :
-         {std::pair{"kettlecorn", std::string(version())}, {"torch", ours.torch}, {"triton", ours.triton}}) {
+    for (const auto& [name, wanted] : {std::pair{"kettlecorn", std::string(version())},
+                                       {"build", build_id()},
+                                       {"torch", ours.torch},
+                                       {"triton", ours.triton}}) {
       const std::string found = event.at("versions").at(name);
       if (found == wanted) continue;
       complain(id, fmt::format("it has {} {}, and this machine {}", name, found.empty() ? "missing" : found, wanted),

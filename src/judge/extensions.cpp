@@ -43,7 +43,7 @@ const std::string& Extensions::toolchain(const Site& site) {
     const fs::path nvcc = find_nvcc();
     if (!fs::exists(nvcc)) return;
     const Versions versions = installed_versions(site.pool().settings());
-    toolchain_ = join({versions.python, versions.torch, run_process({nvcc, "--version"}, 60).out,
+    toolchain_ = join({build_id(), versions.python, versions.torch, run_process({nvcc, "--version"}, 60).out,
                        run_process({"c++", "--version"}, 60).out},
                       "\n");
   });

@@ -6,6 +6,7 @@
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
+#include "worker/versions.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -60,9 +61,10 @@ void ShardLog::finish(const std::string& inputs, JudgeOptions options, const Jso
   // These may differ from node to node, or are among the settings.
   options.device = Device::Auto;
   options.timeout_seconds = 0;
+  options.gpu_hold_seconds = 0;
   options.seed = 0;
   record_.finished = true;
-  record_.plan = hash_hex({inputs, fingerprint(options)});
+  record_.plan = hash_hex({inputs, fingerprint(options), build_id()});
   record_.settings = dump_json(settings);
   store_->put(key_of(kind_), to_text(record_));
 }

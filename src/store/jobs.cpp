@@ -11,23 +11,9 @@
 #include "util/hash.hpp"
 #include "util/process.hpp"
 #include "util/text.hpp"
-#include "util/version.hpp"
 
 namespace kettlecorn {
 namespace {
-
-// The version number alone would let a changed checkout reuse what its old code decided.
-std::string hash_package(const fs::path& package) {
-  std::set<fs::path> files;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(package)) {
-    const fs::path& path = entry.path();
-    if (path.extension() == ".py" || path.extension() == ".so" || path == package / "bin/kettlecorn")
-      files.insert(path);
-  }
-  std::string hash(version());
-  for (const fs::path& file : files) hash = hash_hex({hash, read_file(file)});
-  return hash;
-}
 
 // The names in the folders that Python imports from, among which are each package's name and version.
 std::string list_installed_packages(const WorkerSettings& settings, const std::string& python_version) {
@@ -60,8 +46,7 @@ Jobs::Jobs(Store& store, const WorkerSettings& settings, double timeout_seconds)
                                     std::pair{"numpy", versions_.numpy}, std::pair{"pyarrow", versions_.pyarrow}}) {
     if (found.empty()) throw UserError(fmt::format("{} is not installed for {}", name, settings.python.string()));
   }
-  software_ =
-      hash_hex({hash_package(settings.package), versions_.python, versions_.torch, versions_.triton, versions_.numpy});
+  software_ = hash_hex({build_id(), versions_.python, versions_.torch, versions_.triton, versions_.numpy});
   circumstances_ = hash_hex({list_installed_packages(settings, versions_.python), std::to_string(timeout_seconds),
                              std::to_string(settings.memory_bytes >> 28), file_size_limit()});
 }

@@ -15,6 +15,10 @@ struct Versions {
   std::string pyarrow;
 };
 
+// A digest of what was built: this executable, the library and the Python package. The version number would not tell a
+// mended judge from the old one.
+const std::string& build_id();
+
 // Quick: it imports none of them.
 Versions installed_versions(const WorkerSettings& settings);
 
