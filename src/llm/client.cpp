@@ -71,6 +71,8 @@ class Client::State {
     return reply;
   }
 
+  std::optional<std::string> stored_follow_up(const Request& request) { return store_->get(follow_up_key(request)); }
+
   Completion ask(const Request& request) {
     const int64_t prompt_tokens = estimate_tokens(raw_prompt(options.system, request.messages).size());
     const int64_t most = prompt_tokens + options.max_tokens;
@@ -102,7 +104,14 @@ class Client::State {
     return hash_hex({kReplyFormat, kApis.of(options.api), request.id, dump_json(body)});
   }
 
+  std::string follow_up_key(const Request& request) const { return hash_hex({"follow-up", key_of(request)}); }
+
   void keep(const Request& request, const Completion& reply) {
+    if (request.messages.size() > 1) {
+      Request before = request;
+      before.messages.pop_back();
+      store_->put(follow_up_key(before), request.messages.back().text);
+    }
     Json json = completion_to_json(reply);
     json["max_tokens"] = options.max_tokens;
     store_->put(key_of(request), dump_json(json));
@@ -265,6 +274,10 @@ Client::~Client() = default;
 const ClientOptions& Client::options() const { return state_->options; }
 
 std::optional<Completion> Client::stored(const Request& request) { return state_->stored(request); }
+
+std::optional<std::string> Client::stored_follow_up(const Request& request) {
+  return state_->stored_follow_up(request);
+}
 
 Completion Client::complete(const Request& request) {
   auto reply = stored(request);

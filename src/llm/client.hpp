@@ -45,6 +45,10 @@ class Client {
   // Only from the store.
   std::optional<Completion> stored(const Request& request);
 
+  // For a request that ends with the model's reply: the next message, if a stored reply answers one. A judge that has
+  // changed may word its feedback otherwise, and then every later reply would be paid for again.
+  std::optional<std::string> stored_follow_up(const Request& request);
+
   Totals totals() const;
 
  private:

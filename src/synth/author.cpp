@@ -106,10 +106,11 @@ Draft Author::write(const SampledTask& plan, uint64_t seed) {
     const auto& rejection = draft.checked.rejection;
     if (!rejection || rejection->fault == Fault::NoReply || replies == tries_ || trim(reply.text).empty()) return draft;
     request.messages.push_back({llm::Role::Assistant, reply.text});
-    request.messages.push_back(
-        {llm::Role::User, fmt::format("That file cannot be used: {}\n\nMend it, and reply with the whole file in one "
-                                      "Python code block.",
-                                      rejection->message)});
+    const std::string feedback = fmt::format(
+        "That file cannot be used: {}\n\nMend it, and reply with the whole file in one "
+        "Python code block.",
+        rejection->message);
+    request.messages.push_back({llm::Role::User, client_->stored_follow_up(request).value_or(feedback)});
   }
 }
 
