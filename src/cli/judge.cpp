@@ -8,6 +8,7 @@
 
 #include "cli/options.hpp"
 #include "judge/judge.hpp"
+#include "task/imported_files.hpp"
 #include "task/reply.hpp"
 #include "task/task_file.hpp"
 #include "util/error.hpp"
@@ -67,8 +68,10 @@ Work read_work(const Request& request) {
   if (!request.batch.empty()) return read_batch(request.batch);
   Work work{.tasks = {read_task_file(request.task)}};
   if (!request.entry_point.empty()) work.tasks.front().entry_point = request.entry_point;
-  for (const std::string& path : request.candidates)
-    work.candidates.emplace_back(0, Candidate{path, read_python_file(path)});
+  for (const std::string& path : request.candidates) {
+    const std::string source = read_python_file(path);
+    work.candidates.emplace_back(0, Candidate{path, source, read_imported_files(path, source)});
+  }
   return work;
 }
 
@@ -100,6 +103,7 @@ std::string describe(const Verdict& verdict) {
     if (verdict.ranks) text += "\n    " + describe(*verdict.ranks);
     for (const std::string& note : verdict.notes) text += "\n    " + one_line(note);
   }
+  if (!verdict.printed.empty()) text += "\n    it printed:" + replace_all("\n" + verdict.printed, "\n", "\n      ");
   // A message quotes the candidate, which must not drive the terminal.
   std::erase_if(text, [](char c) { return c != '\n' && static_cast<unsigned char>(c) < ' '; });
   return text;

@@ -5,7 +5,6 @@
 #include <cstdio>
 
 #include "task/reply.hpp"
-#include "util/accident.hpp"
 #include "util/digest.hpp"
 #include "util/hash.hpp"
 #include "util/text.hpp"
@@ -24,8 +23,7 @@ void say(const std::string& text) { std::fprintf(stderr, "kettlecorn: %s\n", one
 
 Job examination(Judge& judge, const std::shared_ptr<Problem>& problem) {
   return {problem->key, problem->key, [&judge, problem](const std::stop_token&) {
-            TaskReport report = judge.examine(problem->task);
-            if (is_accident(report.message)) report = judge.examine(problem->task);
+            const TaskReport report = judge.examine(problem->task);
             return Verdict{.status = report.status, .message = report.message, .shrunk = report.shrunk};
           }};
 }

@@ -33,10 +33,7 @@ std::string prompt_of(const Episode& episode, JudgeOptions options) {
 }
 
 Verdict judge_code(Judge& judge, const Problem& problem, const std::string& code, const std::stop_token& stop) {
-  const auto attempt = [&] { return judge.judge(problem.task, {"submission", code}, problem.rules, stop); };
-  Verdict verdict = attempt();
-  // If it happens twice, the answer brought it about. Its own files are gone by now.
-  if (is_accident(verdict.message)) verdict = attempt();
+  Verdict verdict = judge.judge(problem.task, {"submission", code}, problem.rules, stop);
   if (verdict.status != Status::Correct) require_room_for_workers();
   if (verdict.status != Status::Unsupported) return verdict;
   const Status of_task = judge.examine(problem.task).status;

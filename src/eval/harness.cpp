@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "task/imported_files.hpp"
+#include "util/accident.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
@@ -62,6 +66,11 @@ void run_trials(Checks& checks, const JudgeOptions& options, const TaskReport& r
   }
 }
 
+bool may_build(const Candidate& candidate) {
+  const auto names_it = [](const auto& module) { return contains(module.second, "load_inline"); };
+  return contains(candidate.source, "load_inline") || std::ranges::any_of(candidate.modules, names_it);
+}
+
 }  // namespace
 
 Harness::Harness(Run& run, const WorkerSettings& settings)
@@ -73,9 +82,8 @@ Harness::Harness(Run& run, const WorkerSettings& settings)
 Verdict Harness::run_checks(const Task& task, const Candidate& candidate, const TaskReport& report) {
   const JudgeOptions& options = run_->judge().options();
   Verdict verdict = {.device = std::string(kDevices.of(options.device)), .shrunk = report.shrunk};
-  const bool is_cuda_source = contains(candidate.source, "load_inline");
+  const double build_seconds = !gpus_.empty() && may_build(candidate) ? kNvccSeconds : 0;
   try {
-    if (gpus_.empty() && is_cuda_source) throw Decided{Status::Unsupported, "CUDA C++ needs a GPU"};
     const size_t gpu = next_gpu_++ % std::max<size_t>(gpus_.size(), 1);
     Checks checks(pool_.spawn({.gpu = gpus_.empty() ? "" : gpus_[gpu].id}), options.timeout_seconds);
     checks.step("choose_device", {{"device", verdict.device}, {"precision", kPrecisions.of(options.precision)}},
@@ -87,12 +95,11 @@ Verdict Harness::run_checks(const Task& task, const Candidate& candidate, const 
                  {"seed", kSeed},
                  {"trials", kTrials}},
                 Status::BadTask);
-    // That harness imports Triton code from a file, and runs other code among the task's globals.
-    checks.step("load_candidate", {{"source", candidate.source}, {"own_file", contains(candidate.source, "triton")}},
-                Status::CompileError, is_cuda_source ? kNvccSeconds : 0);
+    checks.step("load_candidate", {{"source", candidate.source}, {"modules", candidate.modules}}, Status::CompileError,
+                build_seconds);
     std::unique_lock<std::mutex> turn;
     if (!gpus_.empty()) turn = std::unique_lock(gpu_turns_[gpu]);
-    checks.step("build_candidate", {{"seed", kSeed}}, Status::RuntimeError, is_cuda_source ? kNvccSeconds : 0);
+    checks.step("build_candidate", {{"seed", kSeed}}, Status::RuntimeError, build_seconds);
     run_trials(checks, options, report);
     verdict.status = Status::Correct;
   } catch (const Decided& decided) {
@@ -110,8 +117,8 @@ Verdict Harness::run_checks(const Task& task, const Candidate& candidate, const 
 StoredVerdict Harness::check(const Task& task, const Candidate& candidate) {
   const TaskReport report = run_->judge().examine(task);
   const JobResult result = run_->jobs().run(
-      {"kernelbench", run_->judge().key(), task.source, task.entry_point, report.overrides, candidate.source}, [&] {
-        const Verdict verdict = run_checks(task, candidate, report);
+      {"kernelbench", run_->judge().key(), task.source, task.entry_point, report.overrides, digest_of(candidate)}, [&] {
+        const Verdict verdict = despite_accidents([&] { return run_checks(task, candidate, report); });
         return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict)};
       });
   StoredVerdict stored = {verdict_from_json(Json::parse(result.value)), result.reused};

@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "util/accident.hpp"
 #include "util/clock.hpp"
+#include "util/console.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
@@ -23,6 +25,10 @@ constexpr double kLeastBuildSeconds = 480;
 constexpr double kBuildTimeouts = 15;
 // With more launches than this it is the candidate that is slow, on any device.
 constexpr double kManyLaunches = 10'000;
+constexpr double kGiB = 1 << 30;
+constexpr double kSpareGpuBytes = kGiB;
+constexpr double kSlowWorkRate = 2e10;
+constexpr double kSlowByteRate = 5e9;
 
 // The worker keeps this up to date in shared memory.
 struct ExecutorClock {
@@ -37,7 +43,18 @@ Fd make_clock() {
   return clock;
 }
 
+ExecutorClock read_clock(const Fd& memory) {
+  ExecutorClock clock;
+  return ::pread(memory.get(), &clock, sizeof clock, 0) == sizeof clock ? clock : ExecutorClock();
+}
+
 }  // namespace
+
+double least_gpu_seconds(double work, double bytes) { return work / kSlowWorkRate + bytes / kSlowByteRate; }
+
+Finding held_gpu_too_long(double limit_seconds) {
+  return {Reason::Timeout, fmt::format("one call held the GPU for more than {:.3g} s", limit_seconds)};
+}
 
 Contestant::Contestant(Site& site, Extensions& extensions, const Json& setup, const JudgeOptions& options,
                        Circumstances circumstances, Standby* standby)
@@ -50,15 +67,18 @@ Contestant::Contestant(Site& site, Extensions& extensions, const Json& setup, co
                         ? options.gpu_hold_seconds + circumstances.least_gpu_seconds
                         : INFINITY),
       stop_(options.stop),
+      is_second_opinion_(!site.gpu() && options.device == Device::Cuda),
       is_resumed_(standby != nullptr && standby->worker && standby->site == &site &&
                   standby->source == circumstances.source && !circumstances.shrunk),
       clock_(is_resumed_ ? std::move(standby->clock) : make_clock()),
       worker_(is_resumed_ ? std::move(standby->worker).value() : site.spawn()) {
   if (standby != nullptr) standby->worker.reset();
+  worker_.forget_output();
   if (is_resumed_) return;
   site.prepare_streams(worker_, circumstances.source, circumstances.has_products);
   const Json arguments = {{"setup", setup}, {"target_check", options.target_check}};
   worker_.call("judge.candidate.start", arguments, kStartSeconds, {.descriptors = {clock_.get()}}).value();
+  worker_.forget_output();  // the task's
 }
 
 Contestant::Contestant(Site& site, Extensions& extensions, Worker rank, const JudgeOptions& options,
@@ -91,7 +111,7 @@ Objection Contestant::call(std::string_view method, const Json& arguments, const
     const Stopwatch waiting;
     Reply reply = answer(question, turn);
     waited += waiting.seconds();
-    stretch = {};
+    if (turn != nullptr) stretch = {};  // otherwise the caller has held the GPU all along
     return reply;
   };
   const Stopwatch watch;
@@ -102,9 +122,8 @@ Objection Contestant::call(std::string_view method, const Json& arguments, const
   last_seconds_ = watch.seconds();
   seconds_left_ -= last_seconds_ - waited;
   if (had_turn && !turn->owns_lock()) turn->lock();
-  if (held_too_long) {
-    return Finding{Reason::Timeout, fmt::format("one call held the GPU for more than {:.3g} s", hold_seconds_)};
-  }
+  if (held_too_long) return held_gpu_too_long(hold_seconds_);
+  if (reply.failure && !worker_.alive() && is_accident(reply.failure->message)) accident_ = explain(*reply.failure);
   if (reply.failure) return explain(*reply.failure);
   try {
     if (reply.value().contains("error")) {
@@ -136,6 +155,34 @@ Objection Contestant::connect_to_gpu() {
   return explain(*reply.failure);
 }
 
+// What it holds between calls is missing from the reference and from other jobs, whose failures would not be its own.
+Objection Contestant::check_memory(double footprint) {
+  if (!site_.gpu()) return std::nullopt;
+  const double allowed = footprint / 2 + kSpareGpuBytes;
+  double held = 0;
+  const auto read = [&](const Json& json) { held = json.at("held_bytes"); };
+  if (auto objection = call("release", {{"allowed_bytes", allowed}}, read)) return objection;
+  if (held <= 2 * allowed) return std::nullopt;
+  return Finding{Reason::OutOfMemory,
+                 fmt::format("it keeps {:.1f} GiB of GPU memory between calls, and this task allows {:.1f}",
+                             held / kGiB, 2 * allowed / kGiB)};
+}
+
+bool Contestant::has_launched_triton() const { return read_clock(clock_).launches > 0; }
+
+std::string Contestant::printed(size_t limit) const {
+  const std::string& output = worker_.output();
+  const std::string text = printable(replace_all(output, "\r\n", "\n"), true);
+  std::string_view shown(text.data(), text.find_last_not_of(" \t\n") + 1);
+  if (shown.size() <= limit) return std::string(shown);
+  constexpr std::string_view kCut = "...\n";
+  shown.remove_prefix(shown.size() - limit + kCut.size());
+  const auto starts_character = [](unsigned char c) { return (c & 0xC0) != 0x80; };
+  const size_t line = shown.find('\n');
+  shown.remove_prefix(line < limit / 2 ? line + 1 : std::ranges::find_if(shown, starts_character) - shown.begin());
+  return std::string(kCut).append(shown);
+}
+
 Reply Contestant::answer(const Json& question, SharedTurn* turn) {
   const bool held = turn != nullptr && turn->owns_lock();
   const bool wants_gpu = question.value("gpu", held);
@@ -146,6 +193,7 @@ Reply Contestant::answer(const Json& question, SharedTurn* turn) {
 }
 
 Reply Contestant::answer_build(const Json& arguments) {
+  if (is_second_opinion_) return Reply(Json::object());  // it could not be run
   if (++builds_ > kMostBuilds)
     return Reply(Json{{"error", fmt::format("more than {} calls of load_inline", kMostBuilds)}});
   building_ = true;
@@ -168,8 +216,8 @@ Reply Contestant::answer_build(const Json& arguments) {
 }
 
 bool Contestant::executor_was_slow() const {
-  ExecutorClock clock;
-  if (site_.gpu() || ::pread(clock_.get(), &clock, sizeof clock, 0) != sizeof clock) return false;
+  if (site_.gpu()) return false;
+  const ExecutorClock clock = read_clock(clock_);
   const double now = std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
   const double seconds = clock.seconds + (clock.launch_started > 0 ? now - clock.launch_started : 0);
   return seconds > timeout_seconds_ / 2 && clock.launches < kManyLaunches;

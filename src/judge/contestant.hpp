@@ -9,6 +9,12 @@
 
 namespace kettlecorn {
 
+// What even a very poor kernel needs on a GPU for this much arithmetic and memory.
+double least_gpu_seconds(double work, double bytes);
+Finding held_gpu_too_long(double limit_seconds);
+
+inline constexpr size_t kShownOutputBytes = 2000;
+
 // A candidate's worker. It keeps the candidate's time, answers its questions, and turns whatever goes wrong in it into
 // a finding. Nothing that it returns is trusted.
 class Contestant {
@@ -30,6 +36,8 @@ class Contestant {
                  std::vector<int> descriptors = {});
 
   Objection connect_to_gpu();
+  // Between calls: whether it keeps far more GPU memory than a task of this footprint needs.
+  Objection check_memory(double footprint);
 
   // Its worker has loaded the candidate before, for another task.
   bool is_resumed() const { return is_resumed_; }
@@ -41,6 +49,11 @@ class Contestant {
   const std::vector<std::string>& sandbox_layers() const { return worker_.sandbox_layers(); }
   // Set once it has asked for CUDA C++ that cannot run here, whatever it did about the refusal.
   const Objection& needs_gpu() const { return needs_gpu_; }
+  // Set once its worker has been killed from outside, even in a call whose failure is overlooked.
+  const Objection& accident() const { return accident_; }
+  bool has_launched_triton() const;
+  // The end of what it has printed, as valid text.
+  std::string printed(size_t limit = kShownOutputBytes) const;
   // Any thread may ask.
   bool is_building() const { return building_; }
   Worker& worker() { return worker_; }
@@ -63,7 +76,9 @@ class Contestant {
   double build_seconds_ = 0;
   bool is_rank_ = false;
   std::atomic<bool> building_ = false;
+  bool is_second_opinion_ = false;  // on the CPU, for a candidate that runs on a GPU
   Objection needs_gpu_;
+  Objection accident_;
   bool is_resumed_ = false;
   Fd clock_;
   Worker worker_;

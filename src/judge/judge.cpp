@@ -7,6 +7,7 @@
 #include "judge/references.hpp"
 #include "judge/timing.hpp"
 #include "task/task_file.hpp"
+#include "util/accident.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
@@ -151,7 +152,7 @@ SecondOpinion Judge::State::ask_executor(const Task& task, const Candidate& cand
   }
   if (!found) return {};
   const bool is_fault = found->reason == Reason::OutOfBounds || found->reason == Reason::Race;
-  if (is_fault && !shrunk) return {.objection = found};
+  if ((is_fault && !shrunk) || is_accident(found->message)) return {.objection = found};
   const char* lead =
       is_fault ? "at a smaller size the CPU executor found: " : "the CPU executor's checks ended early: ";
   return {.note = lead + shorten(found->message, 400)};
@@ -164,15 +165,18 @@ Objection Judge::State::try_candidate(Session& session, const Task& task, const 
   if (auto objection = session.run_trial(trials.front(), true)) return objection;
 
   std::future<SecondOpinion> second_opinion;
-  const bool triton_only = contains(candidate.source, "triton") && !contains(candidate.source, "cpp_extension");
-  if (!gpus.empty() && options.executor_seconds > 0 && triton_only) {
+  const auto consult_executor = [&] {
+    if (gpus.empty() || options.executor_seconds <= 0 || second_opinion.valid()) return;
+    if (!session.contestant().has_launched_triton()) return;
     second_opinion = std::async(std::launch::async, [&] { return ask_executor(task, candidate); });
-  }
+  };
+  consult_executor();
   for (size_t i = 1; i < trials.size(); ++i) {
     if (auto objection = session.run_trial(trials[i], false)) return objection;
+    consult_executor();
   }
   if (auto objection = apply_rules(session, verdict)) return objection;
-  if (verdict.shrunk && contains(candidate.source, "triton") && gpus.empty()) {
+  if (verdict.shrunk && session.contestant().has_launched_triton() && gpus.empty()) {
     const FullSize full = session.try_full_size();
     if (full.fault) return full.fault;
     if (full.strict) verdict.pure = false;
@@ -180,7 +184,7 @@ Objection Judge::State::try_candidate(Session& session, const Task& task, const 
   }
 
   if (session.options().timing && !verdict.shrunk) {
-    auto timed = time_candidate(session, session.options(), verdict.pure.value_or(false));
+    auto timed = time_candidate(session, session.options());
     if (const auto* finding = std::get_if<Finding>(&timed)) return *finding;
     if (auto objection = apply_rules(session, verdict)) return objection;
     verdict.timing = std::get<Timing>(std::move(timed));
@@ -205,6 +209,12 @@ Verdict Judge::judge(const Task& task, const Candidate& candidate, Rules rules, 
 }
 
 Verdict Judge::judge(const Task& task, const Candidate& candidate, const Hearing& hearing) {
+  Verdict verdict = despite_accidents([&] { return judge_once(task, candidate, hearing); });
+  for (const auto& [path, source] : candidate.modules) verdict.imported.push_back(path);
+  return verdict;
+}
+
+Verdict Judge::judge_once(const Task& task, const Candidate& candidate, const Hearing& hearing) {
   JudgeOptions terms = options();
   terms.rules = hearing.rules.value_or(terms.rules);
   terms.stop = hearing.stop;
@@ -229,9 +239,11 @@ Verdict Judge::judge(const Task& task, const Candidate& candidate, const Hearing
       objection =
           fault.value_or(Finding{objection->reason, "it refuses the task's shrunk sizes: " + objection->message});
     }
+    if (!objection) objection = session.contestant().accident();
     if (session.contestant().needs_gpu()) objection = session.contestant().needs_gpu();
     conclude(verdict, objection.value_or(Finding{Reason::Passed, ""}));
     verdict.sandbox = session.contestant().sandbox_layers();
+    verdict.printed = session.contestant().printed();
     verdict.max_error = session.max_error();
     verdict.max_abs_error = session.max_abs_error();
     if (objection) verdict.timing.reset();
@@ -263,6 +275,10 @@ std::vector<std::map<std::string, double>> Judge::time_kernels(const Task& task,
 }
 
 TaskReport Judge::examine(const Task& task) {
+  return despite_accidents([&] { return examine_once(task); });
+}
+
+TaskReport Judge::examine_once(const Task& task) {
   if (is_multi_rank(task.source)) {
     const Verdict found = state_->judge_ranks(task, nullptr, options());
     const std::string reason = found.status == Status::Correct ? "" : found.reason;

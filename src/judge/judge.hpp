@@ -36,7 +36,8 @@ struct Hearing {
   Standby* standby = nullptr;  // keeps a correct candidate's worker from one task to the next
 };
 
-// Thread-safe. Calls for one task that are near in time share its reference, so order the work by task.
+// Thread-safe. Calls for one task that are near in time share its reference, so order the work by task. What ends
+// by an accident, such as a worker that is killed from outside, is judged again.
 class Judge {
  public:
   // Starts warming up in the background. Throws a UserError if the options ask for a GPU and there is none.
@@ -56,6 +57,9 @@ class Judge {
   TaskReport examine(const Task& task);
 
  private:
+  Verdict judge_once(const Task& task, const Candidate& candidate, const Hearing& hearing);
+  TaskReport examine_once(const Task& task);
+
   struct State;
   std::unique_ptr<State> state_;
 };

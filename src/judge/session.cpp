@@ -14,10 +14,6 @@ namespace {
 
 // Fresh inputs may give larger outputs than the trials did, where shapes depend on values.
 constexpr double kMailboxSlack = 1 << 20;
-constexpr double kSpareGpuBytes = 1 << 30;
-// What even a very poor kernel does in a second on a GPU.
-constexpr double kSlowWorkRate = 2e10;
-constexpr double kSlowByteRate = 5e9;
 
 std::string quoted_list(const std::vector<std::string>& names) {
   constexpr size_t kShown = 4;
@@ -62,7 +58,7 @@ Session::Session(Reference& reference, Extensions& extensions, const Candidate& 
                    .shrunk = !study_.shrunk.empty(),
                    .has_products = study_.cost.has_products,
                    .emulated = !reference.site().gpu(),
-                   .least_gpu_seconds = study_.cost.work / kSlowWorkRate + study_.cost.footprint() / kSlowByteRate},
+                   .least_gpu_seconds = least_gpu_seconds(study_.cost.work, study_.cost.footprint())},
                   standby) {}
 
 Session::~Session() {
@@ -87,9 +83,8 @@ Objection Session::load(SharedTurn& turn) {
     found = json.at("found");
     replaced = json.at("replaced");
   };
-  if (auto objection = contestant_.call("load", {{"source", candidate_.source}, {"class_names", names}}, read, &turn)) {
-    return objection;
-  }
+  const Json arguments = {{"source", candidate_.source}, {"modules", candidate_.modules}, {"class_names", names}};
+  if (auto objection = contestant_.call("load", arguments, read, &turn)) return objection;
   if (!found) return Finding{Reason::MissingClass, "the file defines no class `" + names.front() + "`"};
   return check_patches(replaced);
 }
@@ -161,7 +156,7 @@ Objection Session::watched_call(const Trial& trial, bool first, SharedTurn* turn
   CallReport report;
   if (auto objection = call_on(trial, first, report, turn)) return objection;
   if (auto objection = check_conduct(report, study_.plan.changed_inputs)) return objection;
-  if (auto objection = check_memory()) return objection;
+  if (auto objection = contestant_.check_memory(study_.cost.footprint())) return objection;
   Objection objection = check_outputs(trial, report);
   if (objection && (objection->reason == Reason::Values || objection->reason == Reason::Insensitive)) {
     if (!report.trace) call_on(trial, false, report, turn);
@@ -169,19 +164,6 @@ Objection Session::watched_call(const Trial& trial, bool first, SharedTurn* turn
   }
   if (report.trace) traces_.push_back(std::move(*report.trace));
   return objection;
-}
-
-// What it holds between calls is missing from the reference and from other jobs, whose failures would not be its own.
-Objection Session::check_memory() {
-  if (!reference_.site().gpu()) return std::nullopt;
-  const double allowed = study_.cost.footprint() / 2 + kSpareGpuBytes;
-  double held = 0;
-  const auto read = [&](const Json& json) { held = json.at("held_bytes"); };
-  if (auto objection = contestant_.call("release", {{"allowed_bytes", allowed}}, read)) return objection;
-  if (held <= 2 * allowed) return std::nullopt;
-  return Finding{Reason::OutOfMemory,
-                 fmt::format("it keeps {:.1f} GiB of GPU memory between calls, and this task allows {:.1f}",
-                             held / (1 << 30), 2 * allowed / (1 << 30))};
 }
 
 Objection check_conduct(const CallReport& report, const std::vector<int>& changed_inputs) {

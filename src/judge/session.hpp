@@ -61,7 +61,6 @@ class Session {
 
   // These serve a caller that holds the site's `turn` itself.
   Json send_inputs(const Trial& trial);
-  Objection watched_call(const Trial& trial, bool first, SharedTurn* turn);
   Objection check_outputs(const Trial& trial, const CallReport& report);
 
   Reference& reference() { return reference_; }
@@ -73,7 +72,7 @@ class Session {
 
  private:
   Objection load(SharedTurn& turn);
-  Objection check_memory();
+  Objection watched_call(const Trial& trial, bool first, SharedTurn* turn);
   Objection bind(const std::vector<Weight>& weights);
   Objection call_on(const Trial& trial, bool first, CallReport& report, SharedTurn* turn);
   std::string explain_wrong_values(const Trace& trace) const;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <set>
 
 #include "util/clock.hpp"
 #include "util/hash.hpp"
@@ -28,10 +29,18 @@ constexpr int kResamples = 1000;
 
 class Rounds {
  public:
-  Rounds(Match& match, const JudgeOptions& options, bool pure)
-      : match_(match), ground_(match.ground()), options_(options), pure_(pure) {}
+  Rounds(Match& match, const JudgeOptions& options) : match_(match), ground_(match.ground()), options_(options) {}
 
   std::variant<Timing, Finding> run() {
+    std::variant<Timing, Finding> timed = play_alone();
+    if (std::holds_alternative<Finding>(timed)) return timed;
+    if (auto objection = trace_afterwards()) return *objection;
+    return timed;
+  }
+
+ private:
+  std::variant<Timing, Finding> play_alone() {
+    const auto alone = match_.take_turns();
     prepare();
     for (int round = 0; round < kWarmRounds; ++round) {
       if (auto objection = play(false)) return *objection;
@@ -44,13 +53,25 @@ class Rounds {
     for (int round = 0; round < rounds; ++round) {
       if (auto objection = play(round == checked)) return *objection;
     }
-    // The rules must hold after many calls as they did after few.
-    if (auto objection = match_.traced_call(fresh_trial())) return *objection;
     if (paired_) ground_.baseline.samples_ms = reference_ms_;
     return conclude();
   }
 
- private:
+  // The rules must hold after many calls as they did after few. And a timed call may run only what they have seen, but
+  // PyTorch chooses some kernels by the values, so the inputs on which new ones appeared are traced too.
+  Objection trace_afterwards() {
+    if (to_trace_.empty()) to_trace_.push_back(fresh_trial());
+    for (const Trial& trial : to_trace_) {
+      if (auto objection = match_.traced_call(trial)) return objection;
+    }
+    if (unknown_kernels_.empty()) return std::nullopt;
+    std::vector<std::string> names;
+    if (auto objection = match_.untraced_kernels(names)) return objection;
+    if (names.empty()) return std::nullopt;
+    return Finding{Reason::TimedDifferently, "while timed it launches `" + shorten(names.front(), 80) +
+                                                 "`, which it does not launch while it is being checked"};
+  }
+
   Trial fresh_trial() {
     Trial trial = own_trial(random_());
     const Trial& like = ground_.plan.trials.at(1);
@@ -84,11 +105,10 @@ class Rounds {
     CallReport report;
     double seconds = 0;
     if (auto objection = match_.time_call(report, seconds)) return objection;
-    if (pure_ && options_.rules != Rules::None && !report.unknown_kernels.empty()) {
-      return Finding{Reason::TimedDifferently, "while timed it launches `" +
-                                                   shorten(report.unknown_kernels.front(), 80) +
-                                                   "`, which it did not launch while it was being checked"};
-    }
+    const size_t known = unknown_kernels_.size();
+    if (options_.rules != Rules::None)
+      unknown_kernels_.insert(report.unknown_kernels.begin(), report.unknown_kernels.end());
+    if (unknown_kernels_.size() > known) to_trace_.push_back(trial);
     if (options_.rules != Rules::None && !report.missing_kernels.empty()) {
       return Finding{Reason::TimedDifferently, "while timed it leaves out `" +
                                                    shorten(report.missing_kernels.front(), 80) +
@@ -132,12 +152,13 @@ class Rounds {
   Match& match_;
   Match::Ground ground_;
   const JudgeOptions& options_;
-  bool pure_;
   bool paired_ = true;
   std::mt19937_64 random_{random_seed()};
   std::vector<double> reference_ms_;
   std::vector<double> candidate_ms_;
   std::vector<double> reference_overheads_ms_;
+  std::set<std::string> unknown_kernels_;
+  std::vector<Trial> to_trace_;
   double quickest_checked_ms_ = INFINITY;
   double unreported_ms_ = INFINITY;
 };
@@ -149,6 +170,12 @@ class SessionMatch : public Match {
   Ground ground() override {
     const Study& study = reference_.study();
     return {reference_.site(), study.plan, reference_.baseline, study.weight_bytes, study.cost.weight_bytes};
+  }
+
+  std::vector<std::unique_lock<Turn>> take_turns() override {
+    std::vector<std::unique_lock<Turn>> turns;
+    turns.emplace_back(reference_.site().turn);
+    return turns;
   }
 
   Json measure_gpu() override { return reference_.call("measure_gpu", {}).value(); }
@@ -170,7 +197,11 @@ class SessionMatch : public Match {
   }
 
   Objection check_timed_outputs(const Trial& trial) override { return session_.check_outputs(trial, report_); }
-  Objection traced_call(const Trial& trial) override { return session_.watched_call(trial, false, nullptr); }
+  Objection traced_call(const Trial& trial) override { return session_.run_trial(trial, false); }
+  Objection untraced_kernels(std::vector<std::string>& names) override {
+    return session_.contestant().call("untraced_kernels", {},
+                                      [&](const Json& json) { json.at("names").get_to(names); });
+  }
 
  private:
   Session& session_;
@@ -207,20 +238,19 @@ Timing summarise_rounds(const std::vector<double>& reference_ms, const std::vect
           .candidate_samples_ms = candidate_ms};
 }
 
-std::variant<Timing, Finding> play_rounds(Match& match, const JudgeOptions& options, bool pure) {
-  return Rounds(match, options, pure).run();
+std::variant<Timing, Finding> play_rounds(Match& match, const JudgeOptions& options) {
+  return Rounds(match, options).run();
 }
 
-std::variant<Timing, Finding> time_candidate(Session& session, const JudgeOptions& options, bool pure) {
+std::variant<Timing, Finding> time_candidate(Session& session, const JudgeOptions& options) {
   Reference& reference = session.reference();
   {
     const SharedTurn turn(reference.site().turn);
     const Json trial = own_trial(reference.seed()).to_json();
     reference.call("prepare_baseline", {{"trial", trial}, {"compiled", options.baseline == Baseline::Compile}}).value();
   }
-  const std::unique_lock alone(reference.site().turn);
   SessionMatch match(session);
-  return play_rounds(match, options, pure);
+  return play_rounds(match, options);
 }
 
 }  // namespace kettlecorn

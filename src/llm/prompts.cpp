@@ -139,7 +139,9 @@ std::string feedback_text(const Verdict& verdict) {
           ? praise(verdict)
           : fmt::format("Your answer {}:\n\n{}\n\n{}", text_for(kOutcomes, verdict.status), trim(verdict.message),
                         is_about_candidate(verdict.status) ? "Mend it." : "Try again.");
-  return finding + kAskAgain;
+  if (verdict.printed.empty()) return finding + kAskAgain;
+  return fmt::format("{}\n\nIt printed:\n\n    {}\n\n{}\n", finding, replace_all(verdict.printed, "\n", "\n    "),
+                     trim(kAskAgain));
 }
 
 std::string no_answer_text(bool cut_off) {

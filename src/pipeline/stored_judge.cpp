@@ -1,5 +1,6 @@
 #include "pipeline/stored_judge.hpp"
 
+#include "task/imported_files.hpp"
 #include "task/task_file.hpp"
 #include "util/json.hpp"
 #include "worker/gpus.hpp"
@@ -75,7 +76,7 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, c
                       .shrunk = report.shrunk};
   } else {
     const JobResult result =
-        jobs_->run({hearing.timed ? "time" : "judge", key_, task.source, context_of(task), candidate.source}, [&] {
+        jobs_->run({hearing.timed ? "time" : "judge", key_, task.source, context_of(task), digest_of(candidate)}, [&] {
           Verdict verdict = live().judge(task, candidate, hearing);
           if (verdict.status == Status::InternalError) verdict = live().judge(task, candidate, hearing);
           return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict)};
@@ -87,10 +88,11 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, c
 }
 
 StoredVerdict StoredJudge::judge_at_new_shape(const Task& task, const Candidate& candidate, Standby& standby) {
-  const JobResult result = jobs_->run({"judge tightly", key_, task.source, context_of(task), candidate.source}, [&] {
-    const Verdict verdict = live().judge(task, candidate, {.tight = true, .standby = &standby});
-    return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict.status)};
-  });
+  const JobResult result =
+      jobs_->run({"judge tightly", key_, task.source, context_of(task), digest_of(candidate)}, [&] {
+        const Verdict verdict = live().judge(task, candidate, {.tight = true, .standby = &standby});
+        return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict.status)};
+      });
   StoredVerdict stored = {verdict_from_json(Json::parse(result.value)), result.reused};
   if (stored.verdict.status == Status::Correct || stored.verdict.status == Status::Timeout) return stored;
   stored = judge(task, candidate, {.standby = &standby});

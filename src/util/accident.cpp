@@ -5,15 +5,23 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstring>
 
 #include "util/disk.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
+namespace {
+
+constexpr std::array kOutsideSignals = {SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGUSR1, SIGUSR2, SIGTERM, SIGXCPU};
+
+}  // namespace
 
 bool is_accident(std::string_view failure) {
-  return is_disk_full(failure) || std::ranges::any_of(std::array{SIGHUP, SIGINT, SIGKILL, SIGTERM}, [&](int signal) {
-           return contains(failure, fmt::format("killed by signal {} (", signal));
+  return is_disk_full(failure) || std::ranges::any_of(kOutsideSignals, [&](int signal) {
+           // The second is how Python reports a compiler that a worker ran.
+           return contains(failure, fmt::format("killed by signal {} (", signal)) ||
+                  contains(failure, fmt::format("died with <Signals.SIG{}:", ::sigabbrev_np(signal)));
          });
 }
 

@@ -9,6 +9,17 @@ namespace kettlecorn {
 // ends a job signals its workers too, and the kernel kills a worker first when memory runs short.
 bool is_accident(std::string_view failure);
 
+// Calls `attempt` again while the `message` of its result is an accident. What ends so three times in a row has brought
+// that about itself.
+template <class Attempt>
+auto despite_accidents(const Attempt& attempt) {
+  constexpr int kAttempts = 3;
+  for (int number = 1;; ++number) {
+    auto result = attempt();
+    if (number == kAttempts || !is_accident(result.message)) return result;
+  }
+}
+
 // Throws an InternalError if the disk that workers write to is all but full.
 void require_room_for_workers();
 

@@ -160,7 +160,10 @@ std::optional<Message> Worker::receive(double timeout_seconds, const std::functi
   const Stopwatch watch;
   Stopwatch since_check;
   while (!ended_) {
-    if (auto message = channel_.take()) return message;
+    if (auto message = channel_.take()) {
+      read_output();  // all that it printed first
+      return message;
+    }
     std::array<pollfd, 2> polled{{{channel_.fd(), channel_.events(), 0}, {log_.get(), POLLIN, 0}}};
     const bool quiet = ::poll(polled.data(), polled.size(), kTickMilliseconds) == 0;
     if (polled[1].revents != 0) read_output();

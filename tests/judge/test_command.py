@@ -1,9 +1,12 @@
 """`kettlecorn judge` and `kettlecorn doctor`, as a user runs them."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
+
+import kettlecorn as package
 
 RELU = Path(__file__).parent / "cases" / "relu"
 
@@ -54,3 +57,30 @@ def test_doctor_finds_a_missing_sandbox_and_a_working_executor(kettlecorn, tmp_p
     assert [name for name, check in checks.items() if check["health"] == "problem"] == ["sandbox"]
     assert checks["cpu"]["health"] == "ok"
     assert checks["torch"]["advice"].startswith("not a tested version (2.11.0, 2.16.0)")
+
+
+def test_shows_the_end_of_what_a_candidate_printed(kettlecorn, tmp_path):
+    noisy = "import os\nprint('é' * 9000)\nos.write(2, b'\\x1b[2J\\xff\\n')\nprint('last', end='')\nos._exit(1)"
+    (tmp_path / "noisy.py").write_text("import helper")
+    (tmp_path / "helper.py").write_text(noisy)
+    (tmp_path / "task.py").write_text((RELU / "task.py").read_text() + "print('the task')\n")
+    result = kettlecorn(
+        "judge", "task.py", "noisy.py", RELU / "accept_plain.py", "--device", "cpu", "--json", cwd=tmp_path
+    )
+    crashed, quiet = (json.loads(line)["printed"] for line in result.stdout.splitlines())
+    cut, letters, *rest = crashed.split("\n")
+    assert (cut, set(letters), rest, quiet) == ("...", {"é"}, [r"\x1b[2J\xff", "last"], "")
+    assert len(crashed.encode()) <= 2000
+
+
+def test_the_build_id_covers_all_that_was_built(kettlecorn, tmp_path):
+    copy = shutil.copytree(
+        Path(package.__file__).parent, tmp_path / "kettlecorn", ignore=shutil.ignore_patterns("*.pyc")
+    )
+    ids = [kettlecorn("--build-id").stdout]
+    for name in (None, "worker/judge/measure.py", "lib/libkettlecorn.so", "bin/kettlecorn"):
+        if name:
+            with (copy / name).open("ab") as file:
+                file.write(b"\n")
+        ids.append(kettlecorn("--build-id", env={"PYTHONPATH": str(tmp_path)}).stdout)
+    assert ids[0] == ids[1] and len(set(ids)) == 4

@@ -1,7 +1,9 @@
 """One run of `generate --turns`, then `eval` and `export --best` on it."""
 
+import contextlib
 import json
 import shutil
+import sqlite3
 from types import SimpleNamespace
 
 import pytest
@@ -12,7 +14,10 @@ from llm.samples import TASK, answer, fenced, kernel_file, read_lines, trajector
 CUT_OFF = chat(answer(3)[:200], "length")
 # For each task's factor, the replies in each sample's turns.
 PLAYS = {
-    2: [[chat(fenced(answer(5))), chat(fenced(answer(2)), reasoning="Twice.")], [chat(answer("2.0 * 1"))]],
+    2: [
+        [chat(fenced(answer(5) + "print('```\\nfive')\n")), chat(fenced(answer(2)), reasoning="Twice.")],
+        [chat(answer("2.0 * 1"))],
+    ],
     3: [[CUT_OFF, CUT_OFF], [chat(answer(5)), CUT_OFF]],
 }
 
@@ -48,6 +53,7 @@ def test_the_model_hears_the_verdict_and_the_trajectory_is_whole(played):
     first, second = record["turns"]
     assert [turn["verdict"]["status"] for turn in (first, second)] == ["wrong", "correct"]
     assert first["verdict"]["message"] in first["feedback"]
+    assert "It printed:\n\n    ```\n    five\n" in first["feedback"]
     conversation = [record["prompt"], first["reply"], first["feedback"]]
     assert conversation in [[message["content"] for message in r.body["messages"]] for r in played.requests]
     assert kernel_file(played.run, 1).read_text() == answer(2)
@@ -83,6 +89,27 @@ def test_the_fastest_answer_is_the_best(kettlecorn, played, tmp_path):
         (run / f"trajectories/level_1_problem_1_sample_{sample}.json").write_text(json.dumps(record))
     kettlecorn("export", run, "--best", 1, "--style", "completion", "--bare", "-o", tmp_path / "sft")
     assert [(row["completion"], row["speedup"]) for row in read_lines(tmp_path / "sft")] == [(answer("2.0 * 1"), 2.5)]
+
+
+@pytest.mark.parametrize("kept_in", ["store", "trajectory"])
+def test_a_judge_that_says_otherwise_buys_no_reply_again(kettlecorn, played, tmp_path, kept_in):
+    run = shutil.copytree(played.folder / "before_eval", tmp_path / "run")
+    told = trajectory(run, 1)["turns"][0]["feedback"]
+    with contextlib.closing(sqlite3.connect(run / "kettlecorn.sqlite")) as store, store:
+        store.execute("""UPDATE results SET value = replace(value, '"message":"', '"message":"Otherwise: ')""")
+        if kept_in == "trajectory":
+            assert store.execute("DELETE FROM results WHERE value = ?", [told]).rowcount == 1
+    if kept_in == "store":
+        shutil.rmtree(run / "trajectories")
+        for kernel in run.glob("*.py"):
+            kernel.unlink()
+    flags = ["--tasks", played.folder / "tasks", "--problems", 1, "--run-dir", run, "--seed", 0, "--turns", 2]
+    with LlmServer([CUT_OFF]) as server:
+        result = kettlecorn("generate", *flags, "--model", "m", "--base-url", server.url, "--device", "cpu")
+    assert (result.returncode, server.requests) == (0, []), result.stderr
+    first, second = trajectory(run, 1)["turns"]
+    assert first["verdict"]["message"].startswith("Otherwise")
+    assert (first["feedback"], second["code"]) == (told, answer(2))
 
 
 def test_fewer_turns_do_not_undo_the_later_ones(kettlecorn, played):

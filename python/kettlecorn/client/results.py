@@ -51,7 +51,7 @@ class Collective:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The fields from `ranks` on are set only for a multi-rank task."""
+    """The fields from `ranks` to `symmetric_bytes` are set only for a multi-rank task."""
 
     status: Status
     reason: str
@@ -71,6 +71,7 @@ class Verdict:
     collectives: list[Collective] = field(default_factory=list)
     bytes_moved: int | None = None
     symmetric_bytes: int | None = None
+    printed: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """The steps of KernelBench's check of correctness. As there, the reference and the candidate share this process."""
 
+import ast
 from typing import Any
 
 import torch
+from torch.utils import cpp_extension
 
 import kettlecorn.cpu
 from kettlecorn.worker.judge import emulation
-from kettlecorn.worker.tasks import LoadedTask, load_module, load_task, seed_everything
+from kettlecorn.worker.tasks import LoadedTask, install_imports, load_module, load_task, seed_everything
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -42,11 +44,16 @@ def _wait() -> None:
         torch.cuda.synchronize()
 
 
+def _needs_gpu(*args: Any, **kwargs: Any) -> None:
+    raise kettlecorn.cpu.Unsupported("CUDA C++ needs a GPU", "CUDA C++")
+
+
 def choose_device(device: str, precision: str) -> None:
     _state.device, _state.dtype = device, DTYPES[precision]
     torch.set_grad_enabled(False)
     if device == "cpu":
         emulation.enable()
+        vars(cpp_extension)["load_inline"] = _needs_gpu
 
 
 def load_reference(source: str, entry_point: str, overrides: dict[str, Any], seed: int, trials: int) -> None:
@@ -59,8 +66,17 @@ def load_reference(source: str, entry_point: str, overrides: dict[str, Any], see
     _state.trial_seeds = [int(torch.randint(0, 2**32 - 1, (1,))) for _ in range(trials)]
 
 
-def load_candidate(source: str, own_file: bool) -> None:
-    if own_file:
+def _imports_triton(source: str) -> bool:
+    nodes = list(ast.walk(ast.parse(source, "candidate.py")))
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
+    return any(name.partition(".")[0] == "triton" for name in names)
+
+
+def load_candidate(source: str, modules: dict[str, str]) -> None:
+    """That harness imports Triton code from a file, and runs other code among the task's globals."""
+    install_imports(modules)
+    if modules or _imports_triton(source):
         names = vars(load_module(source, "candidate"))
     else:
         # A copy, so that its own sizes cannot undo the shrinking. The emulation knows a candidate's calls by this name.

@@ -2,8 +2,10 @@
 
 import ctypes
 import importlib
+import io
 import json
 import os
+import signal
 import sys
 import tempfile
 import traceback
@@ -18,8 +20,11 @@ from kettlecorn.worker.channel import Channel
 MAX_MESSAGE_LENGTH = 20_000
 MAX_FRAMES = 100
 
+_flush_c_streams = ctypes.CDLL(None).fflush
+
 # Sends a question to the executable during a call; returns its answer and the descriptors that came with it.
 ask: Callable[[Any], tuple[Any, list[int]]]
+is_asking = False
 
 
 @dataclass
@@ -74,14 +79,20 @@ def _answer(channel: Channel, request: dict[str, Any], descriptors: list[int]) -
     global ask
 
     def ask_during_this_call(question: Any) -> tuple[Any, list[int]]:
-        channel.send({"id": request["id"], "question": question})
-        return channel.receive()
+        global is_asking
+        is_asking = True
+        try:
+            channel.send({"id": request["id"], "question": question})
+            return channel.receive()
+        finally:
+            is_asking = False
 
     ask = ask_during_this_call
     try:
         module, _, function = request["method"].rpartition(".")
         arguments = {**(request["arguments"] or {}), **({"descriptors": descriptors} if descriptors else {})}
         value = getattr(importlib.import_module(f"kettlecorn.worker.{module}"), function)(**arguments)
+        _flush_c_streams(None)  # a GPU's kernels print through them
         reply = value if isinstance(value, WithDescriptors) else WithDescriptors(value, [])
         channel.send({"id": request["id"], "value": reply.value}, reply.descriptors)
     except BaseException as error:
@@ -93,6 +104,12 @@ def serve(setup: dict[str, Any], channel_descriptor: int, log_descriptor: int) -
     os.dup2(log_descriptor, 1)
     os.dup2(log_descriptor, 2)
     os.close(log_descriptor)
+    # Unbuffered, so that what it prints before it hangs or crashes is not lost.
+    sys.stdout, sys.stderr = (
+        io.TextIOWrapper(io.FileIO(number, "w", closefd=False), "utf-8", "backslashreplace", write_through=True)
+        for number in (1, 2)
+    )
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # as an exception it would seem to be the foreign code's own
     channel = Channel(channel_descriptor)
     sandbox = _confine(setup)
     channel.send(sandbox)

@@ -23,6 +23,7 @@ struct Problem {
 Solution solution_of(std::string code, const Verdict& verdict, Rules judged_under) {
   Solution solution = {std::move(code), verdict.pure, verdict.speedup};
   if (verdict.status != Status::Correct) solution.fault = "not_correct";
+  if (solution.fault.empty() && !verdict.imported.empty()) solution.fault = "imports_files";
   // Under no rules, PyTorch alone is correct.
   if (solution.fault.empty() && judged_under == Rules::None && verdict.pure != true) solution.fault = "not_pure";
   return solution;

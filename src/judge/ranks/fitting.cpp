@@ -50,7 +50,7 @@ void add_rank(Fit& fit, const Json& found, double work) {
   const double largest_bytes = kFloatBytes * found.at("largest").get<double>();
   fit.case_bytes = std::max(fit.case_bytes, bytes);
   fit.footprint = std::max(fit.footprint, kCopies * (bytes + largest_bytes));
-  fit.has_products |= work > 0;
+  fit.work = std::max(fit.work, work);
   fit.takes_shape = found.at("takes_shape");
   fit.ranks_are_alike = found.at("alike");
   for (const Json& dtype : found.at("dtypes")) {

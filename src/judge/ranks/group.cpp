@@ -75,6 +75,7 @@ class Supervisor {
     bool alive = building;
     for (Journal& journal : journals_) alive |= journal.read(traffic_) || journal.compiling;
     seconds_ += building ? 0 : elapsed;
+    held_seconds_ = building || std::ranges::any_of(journals_, &Journal::compiling) ? 0 : held_seconds_ + elapsed;
     if (alive) silence_ = {};
     if (alive || on_gpu_ || since_sample_.seconds() < 1) return;
     double busy = 0;
@@ -89,7 +90,8 @@ class Supervisor {
     if (silence_.seconds() > limits_.patience) {
       return Finding{Reason::Deadlock, fmt::format("no rank has moved for {:g} s: {}", limits_.patience, places())};
     }
-    return seconds_ > limits_.seconds ? Objection(Finding{Reason::Timeout, places()}) : std::nullopt;
+    if (seconds_ > limits_.seconds || held_seconds_ > limits_.hold) return Finding{Reason::Timeout, places()};
+    return std::nullopt;
   }
 
   int culprit() const {
@@ -148,7 +150,7 @@ class Supervisor {
   }
 
   Group::Outcome conclude(const Objection& objection, int rank = -1) const {
-    return {objection, rank, seconds_, traffic_.totals()};
+    return {objection, rank, seconds_, traffic_.totals(), held_seconds_ > limits_.hold};
   }
 
   std::vector<Journal>& journals_;
@@ -157,6 +159,7 @@ class Supervisor {
   Traffic traffic_;
   std::vector<std::optional<Objection>> results_;  // set once a rank has returned
   double seconds_ = 0;
+  double held_seconds_ = 0;
   double busy_seconds_ = 0;
   Stopwatch silence_;
   Stopwatch since_sample_;

@@ -16,6 +16,7 @@ class Group {
   struct Limits {
     double seconds = INFINITY;
     double patience = INFINITY;         // for ranks that show no sign of life
+    double hold = INFINITY;             // for one call on GPUs, from when a rank last compiled
     std::function<bool()> is_building;  // asked often; that time does not count
     std::stop_token cancel;
   };
@@ -25,6 +26,7 @@ class Group {
     int culprit = -1;     // the rank whose own failure that was
     double seconds = 0;
     std::vector<CollectiveUse> collectives;
+    bool held_too_long = false;
   };
 
   explicit Group(const Seating& seating);

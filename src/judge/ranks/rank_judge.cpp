@@ -49,8 +49,7 @@ Objection try_candidate(RankSession& session, RankReference& reference, const Ju
   if (auto objection = apply_rules(session, terms.rules, verdict)) return objection;
   if (!terms.timing || verdict.shrunk || seating.placement != Placement::GpuPerRank) return std::nullopt;
 
-  const auto alone = seating.take_turns();
-  auto timed = play_rounds(session, terms, verdict.pure.value_or(false));
+  auto timed = play_rounds(session, terms);
   if (const auto* finding = std::get_if<Finding>(&timed)) return *finding;
   if (auto objection = apply_rules(session, terms.rules, verdict)) return objection;
   const Timing& timing = verdict.timing.emplace(std::get<Timing>(std::move(timed)));

@@ -169,7 +169,7 @@ Objection RankReference::prepare() {
   const TrialSettings settings{.seed = seed_,
                                .tolerance = options_.tolerance,
                                .precision = fit.precision,
-                               .has_products = fit.has_products,
+                               .has_products = fit.work > 0,
                                .float64_fits = fit.is_light,
                                .count = options_.trials,
                                .coarse = fit.precision != Precision::Fp32};

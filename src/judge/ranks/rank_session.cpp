@@ -6,6 +6,7 @@
 
 #include "util/clock.hpp"
 #include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -14,6 +15,7 @@ constexpr double kJoinSeconds = 300;
 // Fresh inputs may give larger outputs than the trials did, where shapes depend on values.
 constexpr double kMailboxGrowth = 1.5;
 constexpr double kMailboxSlack = 1 << 20;
+constexpr size_t kLeastShownBytes = 100;  // of one rank's output
 
 }  // namespace
 
@@ -71,6 +73,7 @@ Objection RankSession::call(const std::function<Objection(int, Contestant&)>& bo
   for (const Contestant& contestant : contestants_) {
     if (late.reason != Reason::ExecutorTooSlow) late = contestant.explain({.kind = Failure::Kind::Timeout});
   }
+  if (outcome.held_too_long) late = held_gpu_too_long(limits_.hold);
   return Finding{late.reason, late.message + ": " + outcome.objection->message};
 }
 
@@ -82,13 +85,20 @@ Objection RankSession::start() {
   }
   limits_.seconds = options_.timeout_seconds;
   limits_.patience = kPatienceSeconds;
+  if (seating_.on_gpu() && options_.gpu_hold_seconds > 0) {
+    // Ranks cannot pause in a call, and they wait for each other's kernels and connections.
+    limits_.hold =
+        seating_.ranks * (options_.gpu_hold_seconds + least_gpu_seconds(study_.fit.work, study_.fit.footprint));
+  }
+  for (Contestant& contestant : contestants_) contestant.worker().forget_output();  // the backend's, on joining
   const auto load = [&](int, Contestant& contestant) -> Objection {
     Objection objection;
     const auto read = [&](const Json& json) {
       objection = json.at("found") ? check_patches(json.at("replaced"))
                                    : Finding{Reason::MissingClass, "the file defines no function `solution`"};
     };
-    const Objection failure = contestant.call("load", {{"source", candidate_.source}}, read);
+    const Objection failure =
+        contestant.call("load", {{"source", candidate_.source}, {"modules", candidate_.modules}}, read);
     return failure ? failure : objection;
   };
   Objection objection = call(load);
@@ -147,6 +157,11 @@ Objection RankSession::watched_call(const Trial& trial, bool traced) {
     traces_.push_back(merge_traces(traces));
   }
   objection = check_conduct_of_ranks();
+  if (!objection && seating_.on_gpu()) {
+    const std::vector<CollectiveUse> collectives = collectives_;
+    objection = call([&](int, Contestant& contestant) { return contestant.check_memory(study_.fit.footprint); });
+    collectives_ = collectives;
+  }
   return objection ? objection : check_outputs(trial);
 }
 
@@ -205,6 +220,13 @@ Objection RankSession::missing_hardware(const Objection& objection) const {
 void RankSession::report(Verdict& verdict) const {
   verdict.max_error = errors_.ratio;
   verdict.max_abs_error = errors_.absolute;
+  std::vector<std::string> parts;
+  for (int rank = 0; rank < seating_.ranks; ++rank) {
+    const std::string printed =
+        contestants_[rank].printed(std::max(kShownOutputBytes / seating_.ranks, kLeastShownBytes));
+    if (!printed.empty()) parts.push_back(name_ranks({rank}) + ":\n" + printed);
+  }
+  verdict.printed = join(parts, "\n");
   RankReport& ranks = verdict.ranks.value();
   ranks.collectives = settled_collectives_.value_or(collectives_);
   for (const Journal& journal : group_.journals()) ranks.symmetric_bytes += journal.symmetric_bytes;
@@ -243,6 +265,15 @@ Objection RankSession::time_call(CallReport& report, double& seconds) {
     std::ranges::copy(one.missing_kernels, std::back_inserter(report.missing_kernels));
   }
   return check_conduct_of_ranks();
+}
+
+Objection RankSession::untraced_kernels(std::vector<std::string>& names) {
+  std::vector<std::vector<std::string>> by_rank(seating_.ranks);
+  Objection objection = call([&](int rank, Contestant& contestant) {
+    return contestant.call("untraced_kernels", {}, [&](const Json& json) { json.at("names").get_to(by_rank[rank]); });
+  });
+  for (const std::vector<std::string>& some : by_rank) names.insert(names.end(), some.begin(), some.end());
+  return objection;
 }
 
 }  // namespace kettlecorn

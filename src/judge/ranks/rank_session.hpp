@@ -27,16 +27,18 @@ class RankSession : public Match {
   // Set if it has asked for hardware that is absent, and that may be why it has this objection, or none.
   Objection missing_hardware(const Objection& objection) const;
 
-  // Fills in the errors, the sandbox and the collectives.
+  // Fills in the errors, the collectives and what the ranks printed.
   void report(Verdict& verdict) const;
 
   Ground ground() override;
+  std::vector<std::unique_lock<Turn>> take_turns() override { return seating_.take_turns(); }
   Json measure_gpu() override;
   double time_baseline(const Trial& trial) override;
   void send_inputs(const Trial& trial) override;
   Objection time_call(CallReport& report, double& seconds) override;
   Objection check_timed_outputs(const Trial& trial) override { return check_outputs(trial); }
-  Objection traced_call(const Trial& trial) override { return watched_call(trial, true); }
+  Objection traced_call(const Trial& trial) override { return run_trial(trial, true); }
+  Objection untraced_kernels(std::vector<std::string>& names) override;
 
  private:
   Objection call(const std::function<Objection(int rank, Contestant& contestant)>& body);

@@ -1,5 +1,6 @@
 """The worker that runs one candidate. It never holds an expected output, and nothing that it says is a verdict."""
 
+import ast
 import contextlib
 import mmap
 import multiprocessing
@@ -25,7 +26,7 @@ from kettlecorn.worker.judge.pausing import PausingMonitor
 from kettlecorn.worker.judge.setup import Setup, allow_tf32
 from kettlecorn.worker.judge.values import Inputs, Outputs
 from kettlecorn.worker.judge.watch import Watch
-from kettlecorn.worker.tasks import LoadedTask, load_module, load_task, seed_everything
+from kettlecorn.worker.tasks import LoadedTask, install_imports, load_module, load_task, seed_everything
 
 
 @dataclass(init=False)
@@ -44,6 +45,7 @@ class _State:
 
 _state = _State()
 _variants: dict[int, Any] = {}
+_timed_kernels: set[str] = set()
 
 
 @contextlib.contextmanager
@@ -93,11 +95,19 @@ def start(setup: dict[str, Any], target_check: bool, descriptors: list[int]) -> 
     start_watching(kind(given.device, mmap.mmap(descriptors[0], 0)))
 
 
-def import_source(source: str) -> ModuleType:
+def _repeats_task(source: str) -> bool:
+    try:
+        return any(isinstance(node, ast.FunctionDef) and node.name == "get_inputs" for node in ast.parse(source).body)
+    except SyntaxError:  # loading it names the line
+        return False
+
+
+def import_source(source: str, modules: dict[str, str]) -> ModuleType:
+    install_imports(modules)
     seed_everything(0)
     _state.source = source
     # A file that repeats the task's sizes, as the task itself does, is shrunk with it.
-    overrides = _state.setup.overrides if "def get_inputs" in source else None
+    overrides = _state.setup.overrides if _state.setup.overrides and _repeats_task(source) else None
     with _state.monitor:
         return load_module(source, "candidate", overrides)
 
@@ -109,8 +119,8 @@ def adopt(model: torch.nn.Module) -> list[str]:
 
 
 @reporting
-def load(source: str, class_names: list[str]) -> dict[str, Any]:
-    module = import_source(source)
+def load(source: str, modules: dict[str, str], class_names: list[str]) -> dict[str, Any]:
+    module = import_source(source, modules)
     found = [getattr(module, name) for name in class_names if isinstance(getattr(module, name, None), type)]
     if found:
         _state.cls = found[0]
@@ -124,6 +134,7 @@ def take_task(setup: dict[str, Any]) -> dict[str, Any]:
     del _state.model, _state.mailbox, _state.snapshot
     given = _state.setup = Setup(**setup)
     _state.monitor.reset()
+    _timed_kernels.clear()
     _state.task = load_task(given.source, given.entry_point)
     return {}
 
@@ -209,11 +220,16 @@ def run(inputs: dict[str, Any], finite_poison: bool, output_sizes: list[int] | N
     return report
 
 
+def _held_bytes() -> int:
+    """A rank sees the other ranks' GPUs too."""
+    return sum(map(torch.cuda.memory_reserved, range(torch.cuda.device_count())))
+
+
 def release(allowed_bytes: float) -> dict[str, Any]:
     """Hands back cached GPU memory if it holds more than its share, and says how much it still holds."""
-    if torch.cuda.memory_reserved() > allowed_bytes:
+    if _held_bytes() > allowed_bytes:
         torch.cuda.empty_cache()
-    return {"held_bytes": torch.cuda.memory_reserved()}
+    return {"held_bytes": _held_bytes()}
 
 
 @reporting
@@ -229,12 +245,17 @@ def time_call(inputs: dict[str, Any]) -> dict[str, Any]:
         launched, threads = instruments.take_launches(), _state.watch.threads()
         outputs = Outputs.of(result)
         _hand_over(outputs)
+        _timed_kernels.update(launched)
         unknown = [name for name in launched if name not in _state.monitor.launched]
         missing = sorted(_state.monitor.own_launched.difference(launched))
         report.update(nodes=outputs.nodes, threads=threads, unknown_kernels=unknown, missing_kernels=missing)
 
     report["milliseconds"] = instruments.time_call(lambda: _state.model(*arguments), afterwards)
     return report
+
+
+def untraced_kernels() -> dict[str, Any]:
+    return {"names": sorted(_timed_kernels - _state.monitor.launched)}
 
 
 def _call_variant(number: int, inputs: dict[str, Any]) -> dict[str, float]:

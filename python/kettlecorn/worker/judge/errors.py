@@ -4,12 +4,14 @@ import functools
 import linecache
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import triton
 
 import kettlecorn.cpu
 from kettlecorn.worker.serve import describe_error
+from kettlecorn.worker.tasks import IMPORTS
 
 
 def _line_in_file(error: Any, path: str) -> int:
@@ -18,6 +20,18 @@ def _line_in_file(error: Any, path: str) -> int:
     lines = [line.strip() for line in linecache.getlines(path)]
     starts = [i for i in range(len(lines)) if kernel and lines[i : i + len(kernel)] == kernel]
     return int(starts[0] + error.node.lineno) if starts and hasattr(error.node, "lineno") else 0
+
+
+def _place_in_imports(error: Any, frames: list[Any], folder: Path) -> str:
+    """Where it arose in the files that the candidate imports, if it did."""
+    places = [frame[:2] for frame in frames]
+    if isinstance(error, kettlecorn.cpu.KernelFault):
+        places.append((error.file or "", error.line))
+    while isinstance(error, triton.CompilationError):
+        places += [(file, _line_in_file(error, str(file))) for file in folder.rglob("*.py")]
+        error = error.__cause__
+    inside = [(Path(file), line) for file, line in places if line and Path(file).is_relative_to(folder)]
+    return f" (in {inside[-1][0].relative_to(folder)}, line {inside[-1][1]})" if inside else ""
 
 
 def _describe(error: BaseException) -> dict[str, Any]:
@@ -43,6 +57,8 @@ def _describe(error: BaseException) -> dict[str, Any]:
         described["line"] = _line_in_file(cause, path) or described["line"]
         described["message"] = cause.error_message or str(cause.__cause__ or described["message"])
         cause = cause.__cause__
+    if path:
+        described["message"] += _place_in_imports(error, frames, Path(path).with_name(IMPORTS))
     return described
 
 

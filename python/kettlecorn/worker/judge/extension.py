@@ -23,6 +23,18 @@ class BuildError(Exception):
     pass
 
 
+class _Unloaded:
+    """Stands for a library where there is no GPU. Only a call fails, so Triton kernels are still checked."""
+
+    def __getattr__(self, name: str) -> "_Unloaded":
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        raise kettlecorn.cpu.Unsupported("CUDA C++")
+
+
 def build(arguments: dict[str, Any], capability: str) -> serve.WithDescriptors:
     """Runs in a worker of its own, which sees no GPU."""
     os.environ.update(TORCH_CUDA_ARCH_LIST=f"{capability}+PTX", MAX_JOBS="2")
@@ -48,7 +60,7 @@ def _load_built(*args: Any, **kwargs: Any) -> Any:
     if "error" in answer:
         raise BuildError(answer["error"])
     if not descriptors:
-        raise kettlecorn.cpu.Unsupported("CUDA C++")
+        return _Unloaded()
     library = Path(f"extension_{answer['key']}.so").resolve()
     with open(descriptors[0], "rb") as source:
         if not library.exists():

@@ -10,7 +10,7 @@ import torch
 
 from kettlecorn.private_triton import compiling
 from kettlecorn.worker.judge import candidate
-from kettlecorn.worker.judge.candidate import bind, run
+from kettlecorn.worker.judge.candidate import bind, release, run, untraced_kernels
 from kettlecorn.worker.judge.errors import reporting
 from kettlecorn.worker.judge.monitor import Monitor
 from kettlecorn.worker.judge.ranks import group, journal
@@ -20,7 +20,7 @@ from kettlecorn.worker.judge.ranks.traffic import Traffic
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.tasks import load_module
 
-__all__ = ["bind", "join", "load", "run", "start", "time_call"]
+__all__ = ["bind", "join", "load", "release", "run", "start", "time_call", "untraced_kernels"]
 
 
 class RankMonitor(RankTracer, Monitor):
@@ -67,9 +67,9 @@ def join() -> dict[str, Any]:
 
 
 @reporting
-def load(source: str) -> dict[str, Any]:
-    group.share_gpu(_state.seat, source)
-    solution: Any = getattr(candidate.import_source(source), "solution", None)
+def load(source: str, modules: dict[str, str]) -> dict[str, Any]:
+    group.share_gpu(_state.seat, "\n".join([source, *modules.values()]))
+    solution: Any = getattr(candidate.import_source(source, modules), "solution", None)
     return {"found": callable(solution), "replaced": candidate.adopt(Solution(_state.traffic.settling(solution)))}
 
 

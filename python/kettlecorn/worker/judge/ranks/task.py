@@ -12,7 +12,7 @@ import torch
 from kettlecorn.worker.judge.ranks import sizes
 from kettlecorn.worker.judge.ranks.group import Seat, Subgroups
 from kettlecorn.worker.judge.values import Inputs
-from kettlecorn.worker.tasks import load_module, seed_everything
+from kettlecorn.worker.tasks import load_module, seed_everything, write_source
 
 _FOLDER = "modules"
 
@@ -37,7 +37,7 @@ def install_modules(modules: dict[str, str]) -> None:
         for package in list(Path(name).parents)[:-1]:
             (folder / package).mkdir(parents=True, exist_ok=True)
             (folder / package / "__init__.py").touch()  # or an installed package of that name would win
-        (folder / name).write_text(source)
+        write_source(folder / name, source)
     if modules:
         sys.path.insert(0, str(folder))
 
