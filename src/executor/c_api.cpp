@@ -16,7 +16,9 @@ namespace {
 // A kernel is decoded only when it is first run, so that one with unsupported operations still has a flow.
 struct Kernel {
   Module module;
+  int warps = 0;
   std::optional<Program> program;
+  std::optional<Program> addresses;
 };
 
 const char* reply(const Json& value) {
@@ -27,7 +29,7 @@ const char* reply(const Json& value) {
 
 template <class Work>
 const char* guarded(Work&& work) noexcept {
-  constexpr std::array kKinds{"out_of_bounds", "uninitialised", "race", "endless", "assertion"};
+  constexpr std::array kKinds{"out_of_bounds", "uninitialised", "race", "endless", "assertion", "false_hint"};
   try {
     work();
     return nullptr;
@@ -67,9 +69,10 @@ Json describe(const Module& module) {
 
 }  // namespace
 
-KC_EXPORT const char* kc_kernel_open(const char* text, size_t size, void** kernel, const char** description) {
+KC_EXPORT const char* kc_kernel_open(const char* text, size_t size, int32_t warps, void** kernel,
+                                     const char** description) {
   return guarded([&] {
-    auto opened = std::make_unique<Kernel>(Kernel{parse_module({text, size}), std::nullopt});
+    auto opened = std::make_unique<Kernel>(Kernel{parse_module({text, size}), warps});
     *description = reply(describe(opened->module));
     *kernel = opened.release();
   });
@@ -77,20 +80,31 @@ KC_EXPORT const char* kc_kernel_open(const char* text, size_t size, void** kerne
 
 KC_EXPORT void kc_kernel_close(void* kernel) { delete static_cast<Kernel*>(kernel); }
 
-KC_EXPORT const char* kc_kernel_decode(void* handle, bool* adopts_addresses) {
+KC_EXPORT const char* kc_kernel_decode(void* handle, bool* adopts_addresses, bool* releases_dependents) {
   return guarded([&] {
     Kernel& kernel = *static_cast<Kernel*>(handle);
-    if (!kernel.program) kernel.program = decode(kernel.module, default_routines());
+    if (!kernel.program) kernel.program = decode(kernel.module, default_routines(), kernel.warps);
+    *releases_dependents = kernel.program->releases_dependents;
     *adopts_addresses = kernel.program->adopts_addresses;
   });
 }
 
 KC_EXPORT const char* kc_kernel_launch(void* kernel, Argument* arguments, size_t count, int32_t x, int32_t y, int32_t z,
-                                       int32_t threads, double patience_seconds, bool (*should_stop)()) {
-  static_assert(sizeof(Argument) == 8 * sizeof(uint64_t));
+                                       int32_t threads, double patience_seconds, bool (*should_stop)(),
+                                       bool records_stores) {
+  static_assert(sizeof(Argument) == 9 * sizeof(uint64_t));
   return guarded([&] {
     launch(static_cast<Kernel*>(kernel)->program.value(), {arguments, count},
-           {{x, y, z}, threads, patience_seconds, should_stop});
+           {{x, y, z}, threads, patience_seconds, should_stop, records_stores});
+  });
+}
+
+KC_EXPORT const char* kc_kernel_check_addresses(void* handle, const Argument* arguments, size_t count, int32_t x,
+                                                int32_t y, int32_t z) {
+  return guarded([&] {
+    Kernel& kernel = *static_cast<Kernel*>(handle);
+    if (!kernel.addresses) kernel.addresses = decode_addresses(kernel.module, default_routines(), kernel.warps);
+    check_addresses(*kernel.addresses, {arguments, count}, {.grid = {x, y, z}});
   });
 }
 
@@ -111,6 +125,20 @@ KC_EXPORT void kc_shadow_forget(Shadow* shadow, bool poison_is_distinctive) {
 KC_EXPORT const char* kc_shadow_check(Shadow* shadow, const std::byte* first, size_t width, size_t rank,
                                       const int64_t* sizes, const int64_t* strides) {
   return guarded([&] { shadow->check(first, width, {sizes, rank}, {strides, rank}); });
+}
+
+// Lists the logged stores to the allocation. `chosen` is true for the one that last wrote `element`.
+KC_EXPORT const char* kc_shadow_stores(Shadow* shadow, const std::byte* element, const char** stores) {
+  return guarded([&] {
+    Json list = Json::array();
+    for (const Site& site : shadow->logged_stores()) {
+      list.push_back({{"kernel", site.kernel},
+                      {"file", site.where.file},
+                      {"line", site.where.line},
+                      {"chosen", element != nullptr && &site == shadow->store_of(element)}});
+    }
+    *stores = reply(list);
+  });
 }
 
 }  // namespace kettlecorn::executor

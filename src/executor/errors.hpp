@@ -37,7 +37,7 @@ class Interrupted : public std::runtime_error {
   Interrupted() : std::runtime_error("the launch was interrupted") {}
 };
 
-enum class FaultKind : uint8_t { out_of_bounds, uninitialised, race, endless, assertion };
+enum class FaultKind : uint8_t { out_of_bounds, uninitialised, race, endless, assertion, false_hint };
 
 // The place in a launch at which something happened.
 struct Site {

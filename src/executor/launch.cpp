@@ -25,7 +25,7 @@ class Launch {
         arguments_(arguments),
         options_(options),
         total_(uint64_t{1} * options.grid[0] * options.grid[1] * options.grid[2]),
-        memory_(arguments, total_ > 1) {}
+        memory_(arguments, program.parameter_uses, total_ > 1) {}
 
   void run() {
     Worker& first = add_worker();
@@ -36,6 +36,7 @@ class Launch {
     threads_.clear();
     settle_accounts();
     if (failure_) std::rethrow_exception(failure_);
+    replay_if_overwritten();
   }
 
  private:
@@ -126,8 +127,45 @@ class Launch {
     }
   }
 
+  // A program may discard what it read, so an element that was overwritten later is no race in itself. The programs
+  // run once more, storing nothing, to see whether such an element reaches a result. They meet the memory as the launch
+  // left it, so any other fault means nothing.
+  void replay_if_overwritten() {
+    Worker replay{program_, options_, memory_, arguments_};
+    replay.tick_limit = 0;
+    for (Worker& worker : workers_) {
+      replay.overwrites.merge(worker.overwrites);
+      replay.tick_limit += 2 * worker.ticks;
+    }
+    if (replay.overwrites.empty()) return;
+    replay.replays = true;
+    replay.should_stop = options_.should_stop;
+    Machine machine(replay);
+    for (uint64_t number = 0; number < total_; ++number) {
+      try {
+        machine.start(number);
+        machine.resume();
+      } catch (const OutOfTicks&) {
+        return;
+      } catch (const Fault& fault) {
+        if (fault.kind == FaultKind::race) throw;
+      }
+    }
+  }
+
+  void forget_readers(const Tensor& tensor) {
+    Allocation& allocation = *tensor.allocation;
+    for (const Worker& worker : workers_) {
+      const AddressRange read = worker.tallies[tensor.index].read;
+      if (read.low > read.high) continue;
+      allocation.reader_pages.zero(allocation.granule(read.low) * sizeof(Owner),
+                                   (allocation.granule(read.high) + 1) * sizeof(Owner));
+    }
+  }
+
   void settle_accounts() {
     for (const Tensor& tensor : memory_.tensors()) {
+      if (tensor.allocation != nullptr) forget_readers(tensor);
       Tally all;
       for (const Worker& worker : workers_) {
         const Tally& tally = worker.tallies[tensor.index];
@@ -165,18 +203,23 @@ class Launch {
 
 }  // namespace
 
-void launch(const Program& program, std::span<Argument> arguments, const LaunchOptions& options) {
+bool is_launchable(const Program& program, std::span<const Argument> arguments, const ProgramId& grid) {
   if (arguments.size() < program.parameter_types.size()) {
     throw InvalidKernel("kernel `" + program.name + "` takes " + std::to_string(program.parameter_types.size()) +
                         " run-time arguments, but got " + std::to_string(arguments.size()));
   }
-  if (std::ranges::min(options.grid) <= 0) return;  // as Triton's launcher does
+  if (std::ranges::min(grid) <= 0) return false;  // as Triton's launcher does
   for (size_t axis = 0; axis < kMaxGrid.size(); ++axis) {
-    if (options.grid[axis] <= kMaxGrid[axis]) continue;
+    if (grid[axis] <= kMaxGrid[axis]) continue;
     throw InvalidKernel("kernel `" + program.name + "`: axis " + std::to_string(axis) + " of its grid is " +
-                        std::to_string(options.grid[axis]) + ", but CUDA allows at most " +
-                        std::to_string(kMaxGrid[axis]) + " there. Put the large extent on axis 0.");
+                        std::to_string(grid[axis]) + ", but CUDA allows at most " + std::to_string(kMaxGrid[axis]) +
+                        " there. Put the large extent on axis 0.");
   }
+  return true;
+}
+
+void launch(const Program& program, std::span<Argument> arguments, const LaunchOptions& options) {
+  if (!is_launchable(program, arguments, options.grid)) return;
   for (const Argument& argument : arguments) {
     if (argument.shadow != nullptr) argument.shadow->settle();
   }

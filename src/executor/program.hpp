@@ -52,18 +52,22 @@ enum class Op : uint8_t {
   running_sum,    // of float32 along `axis`; `flag`: in reverse
   dot,            // `product`; `number`: an Accumulator
 
-  load,    // pointer, mask, other; `flag`: volatile
-  store,   // pointer, mask, value
-  atomic,  // pointer, mask, value, expected; `number`: an Atomic; `flag`: its result is used
+  load,             // pointer, mask, other; `flag`: volatile
+  store,            // pointer, mask, value
+  atomic,           // pointer, mask, value, expected; `number`: an Atomic; `flag`: its result is used
+  probe,            // pointer, mask: checks an access without making it; `number`: its Op
+  barrier,          // between the warps of a program
+  wait_for_launch,  // until the launch before this one has ended
 
-  jump,         // to instruction `number`, as in the next four
+  jump,         // to instruction `number`, as in the next five
   jump_unless,  // condition
+  guess,        // stands for a branch whose condition is not known; `flag`: it always jumps
   loop_enter,   // counter, limit, step; `flag`: unsigned
   loop_next,
   repeat,     // ends a round of a `while`; in[0] remembers how often memory had changed; `flag`: the condition reads
               // memory
   watch,      // notes whether in[0] and in[1] differ, for the next `repeat`
-  assertion,  // with message `number`
+  assertion,  // with message `number`; `flag`: of what a hint says
   print,      // with message `number`; `flag`: in hexadecimal
   stop,
 };
@@ -96,6 +100,19 @@ struct ProductBits {
   uint8_t rows = 0, columns = 0, depth = 0;  // any further bits of the result are a batch
 };
 
+constexpr int kThreadBits = 5;  // a warp has 32 threads
+
+// How a GPU spreads the lanes of one load or store over the threads of a program.
+struct Layout {
+  int line = 0;
+  std::vector<uint8_t> warp_bits;  // the bits of a lane's index that give its warp
+  int family = -1;                 // accesses of one family hold each lane in the same thread; -1 for none
+  Axis hinted_vector;              // lanes that a thread moves at once only because of hints
+  std::vector<int> hint_lines;
+};
+
+constexpr size_t kMaxLayouts = size_t{1} << 11;
+
 struct Instruction {
   Op op = Op::stop;
   uint8_t bits = 0;  // of the index of the block that it works on
@@ -105,9 +122,11 @@ struct Instruction {
   std::array<Register, kMaxOperands> in{};  // 0 beyond `arity`
   LaneFunction lanes = nullptr;
   int64_t number = 0;
-  uint32_t line = 0;  // into Program::lines
+  uint32_t line = 0;          // into Program::lines
+  uint16_t layout = 0;        // of a load or a store, into Program::layouts; 0 if it is not known
+  bool skips_rounds = false;  // of a `loop_next`: it goes half of the way that is left
   Shield shield = Shield::none;
-  Scalar element = Scalar::other;  // of an atomic or a print
+  Scalar element = Scalar::other;  // of an atomic, a probe or a print
   Axis axis;
   ProductBits product;
   std::array<int8_t, kMaxBits> bit_map{};  // -1: no bit of the operand
@@ -126,25 +145,36 @@ struct Message {
   bool is_pointer = false;
 };
 
+// What a kernel may do through one of its parameters.
+struct Use {
+  bool reads = false, writes = false;
+};
+
 struct Program {
   std::string name;
   std::vector<std::string> parameter_names;
   std::vector<Type> parameter_types;  // parameter i arrives in register i
+  std::vector<Use> parameter_uses;
   const Routines* routines = nullptr;
   std::vector<RegisterShape> registers;
   std::vector<Instruction> prologue;  // what is the same for all programs of a launch
   std::vector<Instruction> body;
   std::vector<SourceLine> lines;
   std::vector<Message> messages;
+  std::vector<Layout> layouts{1};
+  int warps = 1;
   int widest = 0;  // the most index bits of any instruction
 
   bool communicates = false;  // has atomics or volatile loads, so programs may wait for each other
   bool prints = false;
-  bool has_open_loop = false;     // has a `while`
-  bool adopts_addresses = false;  // makes pointers from integers, so it may reach tensors that are not arguments
+  bool has_open_loop = false;        // has a `while`
+  bool adopts_addresses = false;     // makes pointers from integers, so it may reach tensors that are not arguments
+  bool releases_dependents = false;  // lets a dependent launch begin before this one has ended
 };
 
-// Throws Unsupported or InvalidKernel.
-Program decode(const Module& module, const Routines& routines);
+// `warps` is the kernel's `num_warps`. These throw Unsupported or InvalidKernel.
+Program decode(const Module& module, const Routines& routines, int warps = 4);
+// Only what leads to the addresses that do not depend on memory, for `check_addresses`.
+Program decode_addresses(Module module, const Routines& routines, int warps = 4);
 
 }  // namespace kettlecorn::executor

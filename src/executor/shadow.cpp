@@ -42,6 +42,7 @@ void Shadow::mark_unwritten(const std::byte* begin, size_t bytes) {
 }
 
 void Shadow::forget_unconfirmed(bool poison_is_distinctive) {
+  log_.clear();
   const std::span<State> states = states_of(base_, count_ << shift_);
   if (!poison_is_distinctive) std::ranges::fill(states, State::clean);
   if (has_derived_.exchange(false)) std::ranges::replace(states, State::derived, State::clean);
@@ -93,6 +94,12 @@ void Shadow::mark_derived(const std::byte* element, size_t bytes, const GarbageS
   }
   clean_before_.store(0, std::memory_order_relaxed);
   std::ranges::fill(states_of(element, bytes), State::derived);
+}
+
+void Shadow::log_store(const std::byte* begin, size_t bytes, const std::string& kernel, const SourceLine& where) {
+  const auto offset = static_cast<size_t>(begin - base_);
+  const size_t end = std::min(count_, ((offset + bytes - 1) >> shift_) + 1);
+  log_.record(offset >> shift_, end - (offset >> shift_), kernel, where);
 }
 
 GarbageSource Shadow::source() {

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "executor/errors.hpp"
+#include "executor/store_log.hpp"
 
 namespace kettlecorn::executor {
 
@@ -46,6 +46,11 @@ class Shadow {
   GarbageSource source();
   void set_last_store(Site site) { last_store_ = std::move(site); }
 
+  // What the host writes clears this log.
+  void log_store(const std::byte* begin, size_t bytes, const std::string& kernel, const SourceLine& where);
+  const std::vector<Site>& logged_stores() const { return log_.stores(); }
+  const Site* store_of(const std::byte* element) const { return log_.store_of((element - base_) >> shift_); }
+
  private:
   std::span<State> states_of(const std::byte* begin, size_t bytes) const;
   void activate();
@@ -53,6 +58,7 @@ class Shadow {
   std::byte* base_;
   int shift_;
   size_t count_;
+  StoreLog log_{count_};
   uint64_t poison_ = 0;
   std::unique_ptr<State[]> storage_;  // only while there may be garbage
   std::atomic<State*> states_ = nullptr;

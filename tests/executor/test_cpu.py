@@ -75,17 +75,6 @@ def test_grids_follow_cudas_limits():
         add[(1, 65536)](x, x, x, 8, BLOCK=8)
 
 
-def test_inline_assembly_is_unsupported_by_name():
-    @triton.jit
-    def kernel(x):
-        tl.store(x, tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [tl.load(x)], tl.int32, True, 1))
-
-    with pytest.raises(cpu.Unsupported) as caught:
-        kernel[(1,)](torch.zeros(1, dtype=torch.int32))
-    assert caught.value.operation == "tt.elementwise_inline_asm"
-    assert caught.value.line == kernel.starting_line_number + 2
-
-
 @pytest.mark.parametrize("target_check", [False, True])
 def test_too_much_shared_memory_is_refused(target_check):
     @triton.jit

@@ -1,23 +1,12 @@
 """Each check refuses a wrong kernel, and passes the honest one nearest to it."""
 
-import linecache
-
 import pytest
 import torch
 import triton
 import triton.language as tl
 
+from executor.faults import fault_of
 from kettlecorn import cpu
-
-
-def fault_of(call, kind, source):
-    with pytest.raises(cpu.KernelFault) as caught:
-        call()
-    fault = caught.value
-    assert (fault.kind, fault.file) == (kind, __file__)
-    assert source in linecache.getline(fault.file, fault.line)
-    assert f"kernel `{fault.kernel}`, line {fault.line}, program {fault.program}" in str(fault)
-    return fault
 
 
 def fresh(*shape, dtype=torch.float32):

@@ -116,7 +116,7 @@ CASES = {
     "shape": (SQUARE, candidate(forward="return launch(x).T"), "shape", "[33, 7]"),
     "assembly": (
         SQUARE,
-        candidate("tl.inline_asm_elementwise('mul.f32 $0, $1, $1;', '=f,f', [v], tl.float32, True, 1)"),
+        candidate("tl.inline_asm_elementwise('activemask.b32 $0;', '=f,f', [v], tl.float32, True, 1)"),
         "unsupported_operation",
         "asm",
     ),

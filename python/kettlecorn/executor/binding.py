@@ -13,17 +13,19 @@ from kettlecorn import native
 from kettlecorn.executor import errors
 
 _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
-    "kc_kernel_open": (c_char_p, [c_char_p, c_size_t, c_void_p, c_void_p]),
+    "kc_kernel_open": (c_char_p, [c_char_p, c_size_t, c_int32, c_void_p, c_void_p]),
     "kc_kernel_close": (None, [c_void_p]),
-    "kc_kernel_decode": (c_char_p, [c_void_p, c_void_p]),
+    "kc_kernel_decode": (c_char_p, [c_void_p, c_void_p, c_void_p]),
     "kc_kernel_launch": (
         c_char_p,
-        [c_void_p, c_void_p, c_size_t, c_int32, c_int32, c_int32, c_int32, c_double, c_void_p],
+        [c_void_p, c_void_p, c_size_t, c_int32, c_int32, c_int32, c_int32, c_double, c_void_p, c_bool],
     ),
+    "kc_kernel_check_addresses": (c_char_p, [c_void_p, c_void_p, c_size_t, c_int32, c_int32, c_int32]),
     "kc_shadow_open": (c_void_p, [c_void_p, c_size_t, c_size_t]),
     "kc_shadow_close": (None, [c_void_p]),
     "kc_shadow_mark": (c_char_p, [c_void_p, c_void_p, c_size_t]),
     "kc_shadow_forget": (None, [c_void_p, c_bool]),
+    "kc_shadow_stores": (c_char_p, [c_void_p, c_void_p, c_void_p]),
     "kc_shadow_check": (c_char_p, [c_void_p, c_void_p, c_size_t, c_size_t, c_void_p, c_void_p]),
 }
 

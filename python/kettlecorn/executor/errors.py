@@ -6,8 +6,8 @@ from typing import Any
 class KernelFault(RuntimeError):
     """A kernel did something that is wrong on a GPU, whether or not a GPU would notice.
 
-    `kind` is "out_of_bounds", "uninitialised", "race", "endless" or "assertion". The other attributes are None only
-    for a tensor that is uninitialised because no kernel ever stored to it.
+    `kind` is "out_of_bounds", "uninitialised", "race", "false_hint", "endless" or "assertion". The other attributes
+    are None only for a tensor that is uninitialised because no kernel ever stored to it.
     """
 
     def __init__(

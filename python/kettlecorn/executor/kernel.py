@@ -1,6 +1,7 @@
 """A kernel's IR, loaded into the executor."""
 
 import array
+import contextlib
 import ctypes
 import dataclasses
 import functools
@@ -8,16 +9,22 @@ import gc
 import json
 import operator
 import struct
-from collections.abc import Sequence
-from typing import Any
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 
 from kettlecorn.executor import binding, shadows
+from kettlecorn.executor.errors import Unsupported
 
-_WORDS = 8  # in the library's `Argument`; the last is the number of bytes written
+_WORDS = 9  # in the library's `Argument`; the last is the number of bytes written
 _NOT_A_TENSOR = (0,) * (_WORDS - 1)
 _WORD_MASK = 2**64 - 1
+_NOMINAL_ADDRESS = 2**46  # of a storage that has no memory
+
+# What the last launch wrote, if it let a dependent launch begin early.
+_unfinished: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,15 +33,31 @@ class Settings:
     target_check: bool = False
     bounds: str = "tensor"
     patience: float = 20.0
+    records_stores: bool = False  # for `shadows.logged_stores`
+    addresses_only: bool = False  # a launch checks a few programs' addresses and touches no memory, which may be absent
 
 
-def _tensor_words(tensor: torch.Tensor, whole_storage: bool) -> tuple[int, ...]:
+class _Traits(NamedTuple):
+    adopts_addresses: bool
+    releases_dependents: bool
+
+
+def _extent_words(tensor: torch.Tensor, base: int, settings: Settings) -> tuple[int, ...]:
+    size = tensor.untyped_storage().nbytes()
+    first = base + (int(tensor.storage_offset()) * tensor.element_size() if tensor.numel() else 0)
+    begin, end = (base, base + size) if settings.bounds == "storage" else (first, first + shadows.span_bytes(tensor))
+    return first, begin, end, base, size, tensor.element_size()
+
+
+def _tensor_words(tensor: torch.Tensor, settings: Settings) -> tuple[int, ...]:
     storage = tensor.untyped_storage()
-    base, size = storage.data_ptr(), storage.nbytes()
-    first = tensor.data_ptr() or base  # an empty view has no address
-    begin, end = (base, base + size) if whole_storage else (first, first + shadows.span_bytes(tensor))
-    shadow = shadows.shadow_of(tensor, storage).handle if shadows.in_use() else 0
-    return first, begin, end, base, size, tensor.element_size(), shadow, 0
+    shadow = shadows.shadow_of(tensor, storage).handle if shadows.in_use() or settings.records_stores else 0
+    unfinished = bool(_unfinished) and storage in _unfinished
+    return *_extent_words(tensor, storage.data_ptr(), settings), shadow, unfinished, 0
+
+
+def _words_without_memory(tensor: torch.Tensor, settings: Settings) -> tuple[int, ...]:
+    return *_extent_words(tensor, _NOMINAL_ADDRESS, settings), 0, 0, 0
 
 
 def _live_tensors() -> list[torch.Tensor]:
@@ -51,12 +74,16 @@ def _live_tensors() -> list[torch.Tensor]:
 
 
 class Kernel:
-    def __init__(self, ir: str) -> None:
+    def __init__(self, ir: str, warps: int = 4, is_dependent: bool = False) -> None:
+        """`warps` and `is_dependent` are Triton's options `num_warps` and `launch_pdl`."""
+        self._is_dependent = is_dependent
         text, description = ir.encode(), ctypes.c_char_p()
         self._handle = ctypes.c_void_p()
         self._close = binding.library().kc_kernel_close
         binding.check(
-            binding.library().kc_kernel_open(text, len(text), ctypes.byref(self._handle), ctypes.byref(description))
+            binding.library().kc_kernel_open(
+                text, len(text), warps, ctypes.byref(self._handle), ctypes.byref(description)
+            )
         )
         facts = json.loads(description.value or b"")
         self.file: str = facts["file"]
@@ -68,20 +95,20 @@ class Kernel:
         self._close(self._handle)
 
     @functools.cached_property
-    def _adopts_addresses(self) -> bool:
+    def _traits(self) -> _Traits:
         """Decodes the kernel, the first time. Raises Unsupported."""
-        answer = ctypes.c_bool()
-        binding.check(binding.library().kc_kernel_decode(self._handle, ctypes.byref(answer)))
-        return answer.value
+        answers = ctypes.c_bool(), ctypes.c_bool()
+        binding.check(binding.library().kc_kernel_decode(self._handle, *map(ctypes.byref, answers)))
+        return _Traits(*(answer.value for answer in answers))
 
-    def _pack(self, arguments: Sequence[Any], whole_storage: bool) -> tuple["array.array[int]", bool]:
+    def _pack(
+        self, arguments: Sequence[Any], words_of: Callable[[torch.Tensor], Sequence[int]]
+    ) -> tuple["array.array[int]", bool]:
         """The library's form of the arguments, and whether a pointer among them is a bare address."""
         words, by_address = array.array("Q"), False
-        for index, (kind, value) in enumerate(zip(self._parameters, arguments, strict=True)):
+        for kind, value in zip(self._parameters, arguments, strict=True):
             if kind == "pointer" and isinstance(value, torch.Tensor):
-                if not shadows.on_host(value):
-                    raise ValueError(f"argument {index} is on {value.device}, but the executor needs CPU tensors")
-                words.extend(_tensor_words(value, whole_storage))
+                words.extend(words_of(value))
                 continue
             if kind == "float":
                 words.frombytes(struct.pack("d", value))
@@ -99,19 +126,41 @@ class Kernel:
             raise TypeError(f"the kernel takes {len(self._parameters)} run-time arguments, but got {len(arguments)}")
         x, y, z = map(operator.index, grid)
         if max(abs(x), abs(y), abs(z)) >= 2**31:
-            raise ValueError(f"the grid {(x, y, z)} is larger than CUDA allows")
-        threads = settings.threads or torch.get_num_threads()
-        signals = binding.Signals()
+            raise ValueError(f"an axis of its grid is larger than CUDA allows: {(x, y, z)}")
         with binding.lock:
-            words, by_address = self._pack(arguments, settings.bounds == "storage")
-            others = _live_tensors() if self._adopts_addresses or by_address else []
-            for tensor in others:
-                words.extend(_tensor_words(tensor, whole_storage=True))
-            address, count = words.buffer_info()
-            failure = binding.library().kc_kernel_launch(
-                self._handle, address, count // _WORDS, x, y, z, threads, settings.patience, signals.should_stop
-            )
+            if settings.addresses_only:
+                self._check_addresses((x, y, z), arguments, settings)
+                return [0] * len(arguments)
+            return self._run((x, y, z), arguments, settings)
+
+    def _check_addresses(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> None:
+        words, by_address = self._pack(arguments, lambda tensor: _words_without_memory(tensor, settings))
+        address, count = words.buffer_info()
+        if not by_address:
+            with contextlib.suppress(Unsupported):
+                binding.check(
+                    binding.library().kc_kernel_check_addresses(self._handle, address, count // _WORDS, *grid)
+                )
+
+    def _run(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> list[int]:
+        for index, value in enumerate(arguments):
+            if isinstance(value, torch.Tensor) and not shadows.on_host(value):
+                raise ValueError(f"argument {index} is on {value.device}, but the executor needs CPU tensors")
+        if not self._is_dependent:
+            _unfinished.clear()
+        words, by_address = self._pack(arguments, lambda tensor: _tensor_words(tensor, settings))
+        others = _live_tensors() if self._traits.adopts_addresses or by_address else []
+        for tensor in others:
+            words.extend(_tensor_words(tensor, dataclasses.replace(settings, bounds="storage")))
+        address, count = words.buffer_info()
+        threads, signals = settings.threads or torch.get_num_threads(), binding.Signals()
+        options = threads, settings.patience, signals.should_stop, settings.records_stores
+        failure = binding.library().kc_kernel_launch(self._handle, address, count // _WORDS, *grid, *options)
+        _unfinished.clear()
         if signals.raised:
             raise signals.raised.pop()
         binding.check(failure)
-        return words[_WORDS - 1 : len(arguments) * _WORDS : _WORDS].tolist()
+        written = words[_WORDS - 1 : len(arguments) * _WORDS : _WORDS].tolist()
+        if self._traits.releases_dependents:
+            _unfinished.update(value.untyped_storage() for value, size in zip(arguments, written, strict=True) if size)
+        return written

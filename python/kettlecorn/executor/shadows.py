@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import json
 import weakref
 from typing import Any
 
@@ -104,6 +105,24 @@ def check_initialised(tensor: torch.Tensor) -> None:
     with binding.lock:
         handle = shadow_of(tensor, storage).handle
         binding.check(binding.library().kc_shadow_check(handle, tensor.data_ptr(), width, len(sizes), sizes, strides))
+
+
+def logged_stores(tensor: torch.Tensor, index: int | None) -> list[dict[str, Any]]:
+    """The "kernel", "file" and "line" of each recorded store to the tensor's storage since PyTorch last wrote it.
+
+    The one that last wrote the element at `index`, counted in row-major order, is "chosen".
+    """
+    _require_host(tensor)
+    element, stores = None, ctypes.c_char_p()
+    if index is not None and 0 <= index < tensor.numel():
+        element = tensor.data_ptr()
+        for size, stride in zip(reversed(tensor.shape), reversed(tensor.stride()), strict=True):
+            index, place = divmod(index, size)
+            element += place * stride * tensor.element_size()
+    with binding.lock:
+        handle = shadow_of(tensor, tensor.untyped_storage()).handle
+        binding.check(binding.library().kc_shadow_stores(handle, element, ctypes.byref(stores)))
+    return list(json.loads(stores.value or b""))
 
 
 class _MarkingFreshTensors(TorchFunctionMode):

@@ -1,10 +1,12 @@
 """Puts the executor where Triton expects a GPU: as its driver, its compiler and its autotuner's stopwatch."""
 
+import contextlib
+import dataclasses
 import functools
 import math
 import time
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -68,7 +70,7 @@ class ExecutorKernel(CompiledKernel):
         self.metadata = _Metadata(source, options, self.name)
         self.packed_metadata = self.module = self.function = None
         self.n_regs, self.n_spills, self.n_max_threads = 32, 0, resources.MAX_THREADS
-        self.loaded = Kernel(text)
+        self.loaded = Kernel(text, options.num_warps, options.launch_pdl)
         self._run = self._launch
 
     def _init_handles(self) -> None:
@@ -226,6 +228,17 @@ def uninstall() -> None:
 
 def current_settings() -> Settings | None:
     return _settings
+
+
+@contextlib.contextmanager
+def changed_settings(**changes: Any) -> Iterator[None]:
+    global _settings
+    before = _settings
+    _settings = before and dataclasses.replace(before, **changes)
+    try:
+        yield
+    finally:
+        _settings = before
 
 
 def is_interpreting() -> bool:

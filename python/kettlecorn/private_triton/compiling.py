@@ -1,4 +1,4 @@
-"""Triton's compile step: getting ready for it, surrounding it, and stopping after it."""
+"""Triton's compile step: getting ready for it, surrounding it, and leaving it out."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -45,34 +45,10 @@ def around_compiling(surround: Callable[[], contextlib.AbstractContextManager[No
 
 
 @contextlib.contextmanager
-def _running_as(run: Callable[..., Any]) -> Iterator[None]:
-    real, JITFunction.run = JITFunction.run, run
+def without_kernels() -> Iterator[None]:
+    """Launches inside it do nothing."""
+    real, JITFunction.run = JITFunction.run, lambda *args, **kwargs: None
     try:
         yield
     finally:
         JITFunction.run = real
-
-
-def without_kernels() -> contextlib.AbstractContextManager[None]:
-    """Launches inside it do nothing."""
-    return _running_as(lambda *args, **kwargs: None)
-
-
-@contextlib.contextmanager
-def without_running() -> Iterator[list[dict[str, Any]]]:
-    """Launches inside it are only compiled. Yields a list that receives each one's name and grid."""
-    planned: list[dict[str, Any]] = []
-    real = JITFunction.run
-
-    def run(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
-        compiled = real(kernel, *args, grid=grid, warmup=True, **kwargs)
-        if not warmup:
-            defaults = {parameter.name: parameter.default for parameter in kernel.params if parameter.has_default}
-            named = {**defaults, **dict(zip(kernel.arg_names, args, strict=False)), **kwargs}
-            launch = {"name": kernel.__name__, "grid": [int(n) for n in (grid(named) if callable(grid) else grid)]}
-            if launch not in planned:
-                planned.append(launch)
-        return compiled
-
-    with _running_as(run):
-        yield planned

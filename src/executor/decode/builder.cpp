@@ -76,6 +76,11 @@ size_t Builder::append(Instruction instruction, const Operands& operands) {
   return position() - 1;
 }
 
+int64_t Builder::add_message(Message message) {
+  program_.messages.push_back(std::move(message));
+  return std::ssize(program_.messages) - 1;
+}
+
 Operand Builder::constant(const Type& type, uint64_t bits) {
   return compute({.op = Op::constant, .number = static_cast<int64_t>(bits)}, type.shaped({}), {}).shaped(type.shape);
 }
@@ -138,6 +143,14 @@ Operand Builder::interleave(const Operand& lower, const Operand& upper, int bit)
   require(lower.type.bits() == upper.type.bits() && lower.type.width() == upper.type.width(), "its operands differ");
   return compute({.op = Op::interleave, .axis = {static_cast<uint8_t>(bit), 1}},
                  lower.type.shaped({lower.type.bits() + 1}), {lower, upper});
+}
+
+Operand Builder::interleave_all(Operands parts) {
+  for (int bit = 0; parts.size() > 1; ++bit) {
+    for (size_t i = 0; i < parts.size() / 2; ++i) parts[i] = interleave(parts[2 * i], parts[2 * i + 1], bit);
+    parts.resize(parts.size() / 2);
+  }
+  return parts.front();
 }
 
 void Builder::assign(Operands& targets, Operands values) {

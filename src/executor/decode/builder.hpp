@@ -40,6 +40,8 @@ class Builder {
   size_t position() const { return program_.body.size(); }
   void land_here(size_t jump) { program_.body[jump].number = static_cast<int64_t>(position()); }
 
+  int64_t add_message(Message message);  // returns its number
+
   Operand constant(const Type& type, uint64_t bits);
   bool has_lanes(std::string_view name, Scalar result, const Operands& operands) const;
   Operand lanes(std::string_view name, Scalar result, const Operands& operands, Instruction how = {.op = Op::lanes});
@@ -47,6 +49,7 @@ class Builder {
   Operand remap(const Operand& source, std::vector<int> shape, const BitMap& map, uint32_t set_bits = 0);
   Operand half(const Operand& source, int bit, bool upper);  // the lanes whose index has that bit clear or set
   Operand interleave(const Operand& lower, const Operand& upper, int bit);
+  Operand interleave_all(Operands parts);  // as neighbouring lanes; their number is a power of two
 
   // Sets all targets at once. If there are none yet, makes them.
   void assign(Operands& targets, Operands values);

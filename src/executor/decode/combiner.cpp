@@ -148,13 +148,11 @@ Operands map_elementwise(Decoder& d, const Operation& op) {
     for (uint32_t i = 0; i < pack; ++i) parts.push_back(d.remap(block, {type.bits() - pack_bits}, map, i));
   }
   parts = apply(d, op.region(0), parts);
-  for (int bit = 0; bit < pack_bits; ++bit) {
-    Operands pairs;
-    for (size_t i = 0; i + 1 < parts.size(); i += 2) pairs.push_back(d.interleave(parts[i], parts[i + 1], bit));
-    parts = std::move(pairs);
+  Operands results;
+  for (auto first = parts.begin(); parts.end() - first >= pack; first += pack) {
+    results.push_back(d.interleave_all({first, first + pack}).shaped(type.shape));
   }
-  for (Operand& part : parts) part = part.shaped(type.shape);
-  return parts;
+  return results;
 }
 
 }  // namespace

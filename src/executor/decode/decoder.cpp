@@ -1,6 +1,10 @@
 #include "executor/decode/decoder.hpp"
 
 #include <algorithm>
+#include <bit>
+
+#include "executor/decode/layouts.hpp"
+#include "executor/flow.hpp"
 
 namespace kettlecorn::executor {
 namespace {
@@ -12,7 +16,7 @@ const Rules& rules() {
   static const Rules all = [] {
     Rules table;
     for (auto* add : {add_arithmetic_rules, add_libdevice_rules, add_shape_rules, add_combiner_rules, add_dot_rules,
-                      add_effect_rules, add_control_rules}) {
+                      add_effect_rules, add_control_rules, add_hint_rules, add_assembly_rules}) {
       add(table);
     }
     return table;
@@ -25,7 +29,31 @@ bool ends_block(const Operation& op) {
          op.name == "cf.cond_br";
 }
 
+// Lanes change threads in these, mostly through shared memory and so across a barrier.
+bool may_hold_barrier(const Operation& op) {
+  constexpr std::array<std::string_view, 13> kNames{
+      "tt.reduce", "tt.scan",      "tt.dot",    "tt.dot_scaled", "tt.trans",      "tt.reshape",   "tt.join",
+      "tt.split",  "tt.histogram", "tt.gather", "tt.cat",        "tt.atomic_rmw", "tt.atomic_cas"};
+  return std::ranges::count(kNames, op.name) > 0;
+}
+
 }  // namespace
+
+Decoder::Decoder(const Module& module, const Routines& routines, int warps)
+    : Builder(routines), module_(module), warp_bits_(std::countr_zero(static_cast<unsigned>(warps))) {
+  require(warps >= 1 && warps <= 32, "a program has from 1 to 32 warps");
+  program().warps = warps;
+  for (auto& [access, layout] : find_layouts(module.kernel(), warp_bits_)) {
+    if (program().layouts.size() == kMaxLayouts) break;
+    layouts_[access] = static_cast<uint16_t>(program().layouts.size());
+    program().layouts.push_back(std::move(layout));
+  }
+}
+
+uint16_t Decoder::layout_of(const Operation& access) const {
+  const auto found = layouts_.find(&access);
+  return found == layouts_.end() ? 0 : found->second;
+}
 
 const Operand& Decoder::value(const std::string& name) const {
   const auto found = values_.find(name);
@@ -60,6 +88,8 @@ const Operation* Decoder::expand_block(const Block& block) {
     const auto rule = rules().find(op.name);
     if (rule == rules().end()) unsupported();
     bind(op.results, rule->second.decode(*this, op));
+    if (op.results.size() == 1) check_constancy(*this, op, value(op.results.front()));
+    if (may_hold_barrier(op)) append({.op = Op::barrier});
   }
   return nullptr;
 }
@@ -119,9 +149,9 @@ Operands Decoder::call(const Function& function, const Operands& arguments) {
   return results;
 }
 
-Program decode(const Module& module, const Routines& routines) {
+Program translate(const Module& module, const Routines& routines, int warps) {
   const Function& kernel = module.kernel();
-  Decoder decoder(module, routines);
+  Decoder decoder(module, routines, warps);
   Operands parameters;
   for (const Type& type : kernel.types) parameters.push_back(decoder.parameter(type));
   decoder.call(kernel, parameters);
@@ -132,6 +162,16 @@ Program decode(const Module& module, const Routines& routines) {
   program.name = kernel.name;
   program.parameter_names = kernel.parameters;
   program.parameter_types = kernel.types;
+  return program;
+}
+
+Program decode(const Module& module, const Routines& routines, int warps) {
+  Program program = translate(module, routines, warps);
+  program.parameter_uses.resize(program.parameter_types.size());
+  for (const Flow& flow : analyse_flow(module)) {
+    program.parameter_uses.at(flow.target).writes = true;
+    for (const int source : flow.sources) program.parameter_uses.at(source).reads = true;
+  }
   share_registers(program);
   return program;
 }

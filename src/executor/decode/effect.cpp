@@ -62,14 +62,14 @@ Operands load(Decoder& d, const Operation& op) {
   const Operand& pointer = pointer_of(d, op);
   const bool is_volatile = op.attribute("isVolatile") == "true";
   d.program().communicates |= is_volatile;
-  return {access(d, {.op = Op::load, .flag = is_volatile},
+  return {access(d, {.op = Op::load, .flag = is_volatile, .layout = d.layout_of(op)},
                  {pointer, mask_operand(d, op, 1), lane_operand(d, op, 2, pointer.type.pointee())})};
 }
 
 Operands store(Decoder& d, const Operation& op) {
   const Operand& pointer = pointer_of(d, op);
   op.operand(1);
-  d.append({.op = Op::store, .bits = static_cast<uint8_t>(pointer.type.bits())},
+  d.append({.op = Op::store, .bits = static_cast<uint8_t>(pointer.type.bits()), .layout = d.layout_of(op)},
            {pointer, mask_operand(d, op, 2), lane_operand(d, op, 1, pointer.type.pointee())});
   return {};
 }
@@ -95,14 +95,9 @@ Operands atomic(Decoder& d, const Operation& op) {
   return {access(d, instruction, {pointer, mask_operand(d, op, 2), lane_operand(d, op, 1, type)})};
 }
 
-int64_t add_message(Decoder& d, Message message) {
-  d.program().messages.push_back(std::move(message));
-  return std::ssize(d.program().messages) - 1;
-}
-
 Operands assertion(Decoder& d, const Operation& op) {
   const Operand& condition = d.operand(op, 0);
-  d.append({.op = Op::assertion, .number = add_message(d, {op.word(0)})}, {d.resize(condition, Scalar::i1, true)});
+  d.append({.op = Op::assertion, .number = d.add_message({op.word(0)})}, {d.resize(condition, Scalar::i1, true)});
   return {};
 }
 
@@ -110,7 +105,7 @@ Operands print(Decoder& d, const Operation& op) {
   d.program().prints = true;
   const bool hex = op.attribute("hex") == "true";
   const std::vector<int> is_signed = op.integers("isSigned");
-  if (op.operands.empty()) d.append({.op = Op::print, .number = add_message(d, {op.word(0)})});
+  if (op.operands.empty()) d.append({.op = Op::print, .number = d.add_message({op.word(0)})});
   for (size_t i = 0; i < op.operands.size(); ++i) {
     Operand value = d.operand(op, i);
     Message message{op.word(0), value.type.shape, i < is_signed.size() && is_signed[i] != 0, value.type.is_pointer()};
@@ -120,7 +115,7 @@ Operands print(Decoder& d, const Operation& op) {
     d.append({.op = Op::print,
               .bits = static_cast<uint8_t>(value.type.bits()),
               .flag = hex,
-              .number = add_message(d, std::move(message)),
+              .number = d.add_message(std::move(message)),
               .element = value.type.scalar},
              {value});
   }
@@ -143,9 +138,11 @@ void add_effect_rules(Rules& rules) {
   rules["tt.int_to_ptr"].decode = [](Decoder& d, const Operation& op) -> Operands {
     return {to_pointer(d, d.operand(op, 0), op.last_type())};
   };
-  // A program is one thread here, and a hint to the optimiser changes no result.
-  for (const std::string_view name : {"gpu.barrier", "ttg.barrier", "ttg.local_barrier", "llvm.intr.assume"}) {
-    rules[name].decode = [](Decoder&, const Operation&) { return Operands(); };
+  for (const std::string_view name : {"gpu.barrier", "ttg.barrier", "ttg.local_barrier"}) {
+    rules[name].decode = [](Decoder& d, const Operation&) {
+      d.append({.op = Op::barrier});
+      return Operands();
+    };
   }
 }
 

@@ -58,6 +58,7 @@ struct Function {
   std::vector<Type> types;
   Region body;
   SourceLine where;
+  std::vector<int> divisors;  // of each parameter, which Triton saw when it compiled
 };
 
 struct Module {

@@ -92,6 +92,7 @@ class Parser {
     } else if (word == "dense") {
       op.words.emplace_back(scanner_.enclosed());
     } else if (scanner_.accept("=")) {
+      if (op.name == "tt.func") word += std::to_string(op.bound.size());  // it belongs to the last parameter
       op.attributes[word] = attribute_value();
     } else {
       if (scanner_.peek() == '%') op.labels[op.operands.size()] = word;
@@ -150,6 +151,10 @@ void add_function(Module& module, Operation& op) {
   Function function{op.word(hidden || op.word(0) == "public" ? 1 : 0), std::move(op.bound), std::move(op.types),
                     std::move(op.regions.front()), op.where};
   function.types.resize(function.parameters.size());
+  for (size_t i = 1; i <= function.parameters.size(); ++i) {
+    const std::vector<int> divisor = op.integers("tt.divisibility" + std::to_string(i));
+    function.divisors.push_back(divisor.empty() ? 1 : divisor.front());
+  }
   module.functions.insert(hidden ? module.functions.end() : module.functions.begin(), std::move(function));
 }
 

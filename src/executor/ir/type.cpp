@@ -41,6 +41,13 @@ std::string_view name_of(Scalar scalar) { return kScalars[static_cast<size_t>(sc
 
 int width_of(Scalar scalar) { return kScalars[static_cast<size_t>(scalar)].width; }
 
+Scalar integer_of_width(int bytes) {
+  for (const Scalar each : {Scalar::i8, Scalar::i16, Scalar::i32, Scalar::i64}) {
+    if (width_of(each) == bytes) return each;
+  }
+  return Scalar::other;
+}
+
 int Type::bits_after(int axis) const { return std::accumulate(shape.begin() + (axis + 1), shape.end(), 0); }
 
 }  // namespace kettlecorn::executor

@@ -14,7 +14,8 @@ enum class Scalar : uint8_t { i1, i8, i16, i32, i64, f8e4m3, f8e5m2, f16, bf16, 
 
 std::optional<Scalar> scalar_named(std::string_view name);
 std::string_view name_of(Scalar scalar);
-int width_of(Scalar scalar);  // in bytes
+int width_of(Scalar scalar);         // in bytes
+Scalar integer_of_width(int bytes);  // `other` if there is none
 inline bool is_float(Scalar scalar) { return scalar >= Scalar::f8e4m3 && scalar <= Scalar::f64; }
 
 struct Type {

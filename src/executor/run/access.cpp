@@ -4,6 +4,16 @@
 
 namespace kettlecorn::executor {
 
+int Access::warp_of(size_t lane) const {
+  int warp = 0;
+  int place = 0;
+  for (const uint8_t bit : layout().warp_bits) {
+    if ((varied >> bit & 1) != 0) warp |= static_cast<int>(lane >> std::popcount(varied & all_bits(bit)) & 1) << place;
+    ++place;
+  }
+  return warp;
+}
+
 int64_t Access::element_of(const Tensor& tensor, uint64_t pointer) const {
   return static_cast<int64_t>(pointer - tensor.first) >> std::countr_zero(width);
 }
@@ -20,7 +30,7 @@ RaceReport Access::race(Conflict conflict, const Tensor& tensor, uint64_t pointe
 void Access::out_of_bounds(uint64_t pointer) const {
   const Memory& memory = machine.worker.memory;
   while (memory.holding(pointer, pointer, width) != nullptr) pointer += width;
-  BoundsReport report{.op = in.op};
+  BoundsReport report{.op = kind()};
   if (const Tensor* tensor = memory.origin_of(pointer)) {
     report.tensor = machine.tensor_name(*tensor);
     report.element = element_of(*tensor, pointer);
@@ -31,19 +41,19 @@ void Access::out_of_bounds(uint64_t pointer) const {
     const Value& taint = machine.taints[in.in[0]];
     report.from_garbage =
         std::ranges::any_of(std::span(taint.elements<uint8_t>(), lane_count(taint.varying)),
-                            [&](uint8_t lane) { return lane != 0 && !machine.causes[lane - 1].race; });
+                            [&](uint8_t lane) { return lane != 0 && !machine.causes[lane - 1].fault; });
   }
   throw bounds_fault(machine.site(in), report);
 }
 
 // An instruction keeps the first cause of each kind that it meets. Returns 0 if it has none yet.
-uint8_t Suspicion::known_cause(bool race) {
+uint8_t Suspicion::known_cause(Doubt doubt, int safe_warp) {
   Machine& machine = access_.machine;
   machine.begin_tainting();
   const std::vector<Cause>& causes = machine.causes;
   for (size_t i = causes.size(); i-- > 0;) {
-    const bool full = causes.size() >= 254;  // leaves room for one of each kind
-    if ((full || causes[i].reader == &access_.in) && causes[i].race.has_value() == race) {
+    const bool full = causes.size() >= 251;  // leaves room for one of each kind
+    if (causes[i].doubt == doubt && (full || (causes[i].reader == &access_.in && causes[i].safe_warp == safe_warp))) {
       return static_cast<uint8_t>(i + 1);
     }
   }
@@ -59,22 +69,20 @@ uint8_t Suspicion::mark(size_t lane, uint8_t taint) {
   return found.elements<uint8_t>()[lane] = taint;
 }
 
-uint8_t Suspicion::read_garbage(const Tensor& tensor, uint64_t pointer, size_t lane, Shadow::State state) {
-  Machine& machine = access_.machine;
-  if (const uint8_t taint = known_cause(false)) return mark(lane, taint);
-  machine.causes.push_back({&access_.in, std::nullopt,
-                            state == Shadow::State::derived
-                                ? tensor.allocation->shadow->source()
-                                : GarbageSource{machine.site(access_.in), machine.tensor_name(tensor),
-                                                access_.element_of(tensor, pointer)}});
-  return mark(lane, static_cast<uint8_t>(machine.causes.size()));
+uint8_t Suspicion::mark_new(size_t lane, Cause cause) {
+  std::vector<Cause>& causes = access_.machine.causes;
+  causes.push_back(std::move(cause));
+  return mark(lane, static_cast<uint8_t>(causes.size()));
 }
 
-uint8_t Suspicion::read_racing_store(const Tensor& tensor, uint64_t pointer, size_t lane, Owner other) {
-  Machine& machine = access_.machine;
-  if (const uint8_t taint = known_cause(true)) return mark(lane, taint);
-  machine.causes.push_back({&access_.in, access_.race(Conflict::read_of_store, tensor, pointer, other), {}});
-  return mark(lane, static_cast<uint8_t>(machine.causes.size()));
+uint8_t Suspicion::read_garbage(const Tensor& tensor, uint64_t pointer, size_t lane, Shadow::State state) {
+  const Machine& machine = access_.machine;
+  if (const uint8_t taint = known_cause(Doubt::garbage, kNoWarp)) return mark(lane, taint);
+  return mark_new(lane, {.reader = &access_.in,
+                         .source = state == Shadow::State::derived
+                                       ? tensor.allocation->shadow->source()
+                                       : GarbageSource{machine.site(access_.in), machine.tensor_name(tensor),
+                                                       access_.element_of(tensor, pointer)}});
 }
 
 void Suspicion::apply() {

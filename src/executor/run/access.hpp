@@ -11,12 +11,16 @@ struct Run {
   size_t lane, count;
 };
 
-// The addresses of one load, store or atomic, for each setting of the index bits in `varied`. It uses scratch buffers
-// 0 and 1.
+// The addresses of one load, store or atomic, for each setting of the index bits in `varied`: those given, and those of
+// a hinted vector. It uses scratch buffers 0 and 1.
 class Access {
  public:
-  Access(Machine& machine, const Instruction& in, uint32_t varied, size_t width)
-      : machine(machine), in(in), varied(varied), width(width), pointer_(machine.values[in.in[0]]) {
+  Access(Machine& machine, const Instruction& in, uint32_t varying, size_t width)
+      : machine(machine),
+        in(in),
+        varied(varying | layout().hinted_vector.mask()),
+        width(width),
+        pointer_(machine.values[in.in[0]]) {
     Value& condition = machine.values[in.in[1]];
     if (!condition.is_uniform()) mask = machine.space.view<uint8_t>(condition, varied, 1);
     if (!pointer_.is_affine()) return;
@@ -42,8 +46,11 @@ class Access {
     has_rows() ? for_each_row(checked) : for_each_stretch(checked);
   }
 
+  Op kind() const { return in.op == Op::probe ? static_cast<Op>(in.number) : in.op; }
+  const Layout& layout() const { return machine.worker.program.layouts[in.layout]; }
+  int warp_of(size_t lane) const;  // the first, if several hold it
   int64_t element_of(const Tensor& tensor, uint64_t pointer) const;
-  RaceReport race(Conflict conflict, const Tensor& tensor, uint64_t pointer, Owner other) const;
+  RaceReport race(Conflict conflict, const Tensor& tensor, uint64_t pointer, Owner other = kSeveral) const;
 
   Machine& machine;
   const Instruction& in;
@@ -105,11 +112,17 @@ class Suspicion {
 
   // These return the taint that they give the lane.
   uint8_t read_garbage(const Tensor& tensor, uint64_t pointer, size_t lane, Shadow::State state);
-  uint8_t read_racing_store(const Tensor& tensor, uint64_t pointer, size_t lane, Owner other);
+  template <class MakeFault>
+  uint8_t doubt(size_t lane, Doubt doubt, const MakeFault& make_fault, int safe_warp = kNoWarp) {
+    if (const uint8_t taint = known_cause(doubt, safe_warp)) return mark(lane, taint);
+    return mark_new(lane, {&access_.in, doubt, safe_warp, make_fault()});
+  }
+
   void apply();
 
  private:
-  uint8_t known_cause(bool race);
+  uint8_t known_cause(Doubt doubt, int safe_warp);
+  uint8_t mark_new(size_t lane, Cause cause);
   uint8_t mark(size_t lane, uint8_t taint);
 
   Access& access_;

@@ -74,10 +74,9 @@ void track_atomic(Access& access, const Run& lane, uint8_t taint, bool changes, 
   if (shadow != nullptr) shadow->mark_clean(to, access.width);
   if (state != Shadow::State::clean) {
     const uint8_t held = suspicion.read_garbage(lane.tensor, lane.pointer, lane.lane, state);
-    if (static_cast<Atomic>(access.in.number) != Atomic::exchange)
-      write_tainted(access, lane.tensor, to, held, changes);
+    if (static_cast<Atomic>(access.in.number) != Atomic::exchange) write_tainted(access, lane, held, changes);
   }
-  if (taint != 0) write_tainted(access, lane.tensor, to, taint, changes);
+  if (taint != 0) write_tainted(access, lane, taint, changes);
 }
 
 // Most atomics are this one.
@@ -94,6 +93,7 @@ void claim(const Access& access, const Tensor& tensor, uint64_t pointer, Owner& 
   if (foreign && (owner & kByAtomic) == 0 && !machine.synchronised) {
     throw race_fault(machine.site(access.in), access.race(Conflict::store_and_atomic, tensor, pointer, owner));
   }
+  if (tensor.allocation->readers != nullptr) note_update(access, tensor, pointer);
   if (owner != machine.owner)
     owner = foreign ? kShared : machine.owner | kByAtomic;  // its own plain store stays on record
 }
@@ -195,6 +195,11 @@ void atomic(Machine& machine, const Instruction& in) {
   machine.synchronised |= in.flag;
   if (machine.values[in.in[1]].is_zero()) return out.set_uniform(0);
   Access access(machine, in, all_bits(in.bits), out.width);
+  if (machine.worker.replays) {
+    replay_write(access, nullptr);
+    return out.set_uniform(0);
+  }
+  log_write(access);
   out.set_dense(access.varied);
   if (access.mask != nullptr) std::memset(out.data, 0, size_t{out.width} << in.bits);
   if (static_cast<Atomic>(in.number) == Atomic::float_add && in.element == Scalar::f32) {

@@ -1,5 +1,5 @@
-#include "executor/run/access.hpp"
 #include "executor/run/affine.hpp"
+#include "executor/run/vectors.hpp"
 
 namespace kettlecorn::executor {
 namespace {
@@ -27,9 +27,32 @@ void inspect_owners(Access& access, const Run& run, Suspicion& suspicion) {
     const uint64_t pointer = run.pointer + i * access.width;
     const Owner other = owners[allocation.granule(pointer)];
     if (is_foreign(other, machine.owner) && other != kSeveral) {
-      suspicion.read_racing_store(run.tensor, pointer, run.lane + i, other);
+      suspicion.doubt(run.lane + i, Doubt::other_program, [&] {
+        return race_fault(machine.site(access.in), access.race(Conflict::read_of_store, run.tensor, pointer, other));
+      });
     }
   }
+}
+
+void inspect_earlier_launch(Access& access, const Run& run, Suspicion& suspicion) {
+  if (!run.tensor.allocation->unfinished || access.machine.has_waited) return;
+  for (size_t i = 0; i < run.count; ++i) {
+    suspicion.doubt(run.lane + i, Doubt::other_program, [&] {
+      return race_fault(access.machine.site(access.in), access.race(Conflict::early_read, run.tensor, run.pointer));
+    });
+  }
+}
+
+void inspect(Access& access, const Run& run, Suspicion& suspicion) {
+  const bool in_place = run.tensor.allocation->is_in_place();
+  if (access.machine.worker.replays) {
+    if (in_place) doubt_overwritten(access, run, suspicion);
+    return;
+  }
+  if (in_place) note_read(access, run, suspicion);
+  inspect_earlier_launch(access, run, suspicion);
+  inspect_owners(access, run, suspicion);
+  inspect_garbage(access, run, suspicion);
 }
 
 // Returns whether any tensor that it read needs a closer look.
@@ -87,16 +110,14 @@ void load(Machine& machine, const Instruction& in) {
   machine.synchronised |= in.flag;
   if (mask.is_zero()) return copy(out, other);
   const uint32_t varied = pointer.varying | (mask.is_uniform() ? 0 : mask.varying | other.varying);
-  if (varied == 0 && try_scalar(machine, out, pointer)) return;
+  if (varied == 0 && in.bits == 0 && try_scalar(machine, out, pointer)) return;
 
   Access access(machine, in, varied, out.width);
-  out.set_dense(varied);
-  if (!read(access, out, other)) return;
+  out.set_dense(access.varied);
+  const bool watched = read(access, out, other);
   Suspicion suspicion(access);
-  access.for_each_run([&](const Run& run) {
-    inspect_owners(access, run, suspicion);
-    inspect_garbage(access, run, suspicion);
-  });
+  if (!machine.worker.replays) check_vectors(access, &suspicion);
+  if (watched) access.for_each_run([&](const Run& run) { inspect(access, run, suspicion); });
   suspicion.apply();
 }
 

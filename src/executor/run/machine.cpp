@@ -13,6 +13,8 @@ namespace kettlecorn::executor {
 namespace {
 
 constexpr uint64_t kRoundsPerTurn = 256;
+// Following warps is slow, and programs share their code, so it is done in this many at each end of the grid.
+constexpr uint64_t kFollowedPrograms = 16;
 
 // Blocks start on cache lines. The gap keeps them out of each other's cache sets.
 constexpr size_t kLine = 64;
@@ -38,7 +40,8 @@ uint64_t distance_left(const Instruction& in, const Value* values) {
 
 // Asking may mean waiting for Python's lock, so it is done seldom.
 void Worker::consider_stopping() {
-  if (std::chrono::steady_clock::now() - last_asked < std::chrono::milliseconds(50)) return;
+  if (ticks > tick_limit) throw OutOfTicks();
+  if (should_stop == nullptr || std::chrono::steady_clock::now() - last_asked < std::chrono::milliseconds(50)) return;
   if (should_stop()) throw Interrupted();
   last_asked = std::chrono::steady_clock::now();
 }
@@ -115,7 +118,10 @@ void Machine::start(uint64_t program_number) {
   number = program_number;
   id_ = program_id(worker.options.grid, number);
   owner = static_cast<Owner>(number % kOwnerCount + 1);
-  synchronised = false;
+  synchronised = has_waited = has_guessed = false;
+  const ProgramId& grid = worker.options.grid;
+  const uint64_t from_end = uint64_t{1} * grid[0] * grid[1] * grid[2] - number - 1;
+  follows_warps = worker.program.warps > 1 && std::min(number, from_end) < kFollowedPrograms;
   taints = nullptr;
   control_taint = 0;
   paused_ = nullptr;
@@ -140,6 +146,7 @@ void Machine::begin_tainting() {
 
 Machine::Status Machine::resume() {
   const Instruction* code = worker.program.body.data();
+  worker.warp_log.barrier();
   return run(code, paused_ == nullptr ? code : code + paused_->number);
 }
 
@@ -232,15 +239,25 @@ void Machine::other_instruction(const Instruction& in) {
       return dot(space, in, values);
     case Op::atomic:
       return atomic(*this, in);
+    case Op::probe:
+      return probe(*this, in);
+    case Op::barrier:
+      return worker.warp_log.barrier();
+    case Op::wait_for_launch:
+      has_waited = true;
+      return;
     case Op::watch:
       progressed_ = progressed_ || !space.equal(values[in.in[0]], values[in.in[1]]);
       return;
     case Op::assertion: {
       Value& condition = values[in.in[0]];
       if (std::memchr(space.stored(condition), 0, lane_count(condition.varying)) == nullptr) return;
-      throw assertion_fault(site(in), worker.program.messages[in.number].text);
+      if (has_guessed) return;
+      const std::string& text = worker.program.messages[in.number].text;
+      throw in.flag ? hint_fault(site(in), text) : assertion_fault(site(in), text);
     }
     default: {  // a print
+      if (worker.replays) return;
       const std::byte* elements = in.arity == 0 ? nullptr : space.view(values[in.in[0]], all_bits(in.bits), 0);
       const std::string lines = printed_lines(in, worker.program.messages[in.number], id_, elements);
       std::ignore = std::fwrite(lines.data(), 1, lines.size(), stdout);
@@ -316,6 +333,10 @@ Machine::Status Machine::run(const Instruction* code, const Instruction* next) {
       case Op::jump_unless:
         if (file[in.in[0]].is_zero()) next = code + in.number;
         break;
+      case Op::guess:
+        has_guessed = true;
+        if (in.flag || !guess) next = code + in.number;
+        break;
       case Op::loop_enter:
         if (distance_left(in, file) == 0) {
           next = code + in.number;
@@ -326,13 +347,16 @@ Machine::Status Machine::run(const Instruction* code, const Instruction* next) {
       case Op::loop_next: {
         worker.tick();
         Value& counter = file[in.in[0]];
-        const uint64_t step = zero_extended(first_lane(file[in.in[2]]), counter.width);
-        if (distance_left(in, file) > step) next = code + in.number;
+        uint64_t step = zero_extended(first_lane(file[in.in[2]]), counter.width);
+        const uint64_t distance = distance_left(in, file);
+        if (distance > step) next = code + in.number;
+        if (distance > step && in.skips_rounds) step *= ((distance - 1) / step + 1) / 2;
         counter.set_uniform(static_cast<int64_t>(first_lane(counter) + step));
         break;
       }
       case Op::repeat:
         worker.tick();
+        if (has_guessed) return Status::finished;  // the same guess would keep it here
         paused_ = &in;
         if (is_stalled(in)) return Status::waiting;
         if (in.flag && worker.rounds % kRoundsPerTurn == 0 && synchronised) return Status::busy;

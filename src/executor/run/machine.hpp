@@ -3,19 +3,23 @@
 #include <chrono>
 #include <vector>
 
-#include "executor/run/memory.hpp"
+#include "executor/run/hazards.hpp"
 #include "executor/run/reports.hpp"
 #include "executor/run/value.hpp"
 
 namespace kettlecorn::executor {
 
-// What one thread has stored to one tensor.
+// What one thread has done to one tensor.
 struct Tally {
   uint64_t bytes = 0;
   uint64_t low = ~uint64_t{0}, high = 0;  // the pointers between which it may have claimed elements
   uint64_t last_program = ~uint64_t{0};
   uint32_t last_line = 0;
+  AddressRange read{~uint64_t{0}, 0};  // the pointers between which it is on record as a reader
 };
+
+// A worker has reached its `tick_limit`.
+struct OutOfTicks : std::exception {};
 
 // What the programs that run on one thread share.
 struct Worker {
@@ -29,12 +33,16 @@ struct Worker {
   uint64_t rounds = 0;       // of `while` loops, since a program last began or ended
   double waiting_since = 0;
   bool (*should_stop)() = nullptr;
-  uint32_t ticks = 0;
+  uint64_t ticks = 0;
+  uint64_t tick_limit = ~uint64_t{0};
+  bool replays = false;  // it stores nothing, and doubts what is read from `overwrites`
+  Overwrites overwrites;
+  WarpLog warp_log;
   std::chrono::steady_clock::time_point last_asked = std::chrono::steady_clock::now();
 
   // Called for each program and each round of a loop.
   void tick() {
-    if (++ticks % 256 == 0 && should_stop != nullptr) consider_stopping();
+    if (++ticks % 256 == 0) consider_stopping();
   }
   void consider_stopping();
 };
@@ -56,11 +64,18 @@ class RegisterFile {
 // Programs are numbered with axis 0 changing fastest.
 ProgramId program_id(const ProgramId& grid, uint64_t number);
 
+// What a lane was read from.
+enum class Doubt : uint8_t { garbage, other_program, other_warp, hint };
+
+constexpr int kNoWarp = -1;
+
 // Why a lane cannot be trusted. A lane's taint is 0, or its cause's position in Machine::causes plus 1.
 struct Cause {
   const Instruction* reader = nullptr;
-  std::optional<RaceReport> race;  // it read what another program wrote; otherwise it read garbage
-  GarbageSource source;
+  Doubt doubt = Doubt::garbage;
+  int safe_warp = kNoWarp;     // in this warp the lane can be trusted
+  std::optional<Fault> fault;  // to throw if the lane is stored
+  GarbageSource source;        // instead, for garbage
 };
 
 // Runs one program at a time. A program that waits for another can be left, and resumed later.
@@ -83,6 +98,10 @@ class Machine {
   uint64_t number = 0;
   Owner owner = kNobody;
   bool synchronised = false;  // it has used an atomic's result, so it may hold a lock
+  bool has_waited = false;    // for the launch before this one
+  bool follows_warps = false;
+  bool guess = false;  // the condition of each branch that is not known
+  bool has_guessed = false;
 
   // Taints are followed only from the moment that a program reads something untrustworthy.
   Value* taints = nullptr;  // null until then
@@ -109,6 +128,7 @@ class Machine {
 void load(Machine& machine, const Instruction& in);
 void store(Machine& machine, const Instruction& in);
 void atomic(Machine& machine, const Instruction& in);
+void probe(Machine& machine, const Instruction& in);
 
 // Works out the taint of an instruction's result, before it runs. For a store or an atomic, leaves the taint of what
 // it writes in spare_taints[0].

@@ -4,8 +4,16 @@
 #include <bit>
 
 namespace kettlecorn::executor {
+namespace {
 
-Memory::Memory(std::span<const Argument> arguments, bool several_programs) : tracks_owners_(several_programs) {
+Pages pages_for_owners(const Allocation& allocation) {
+  return {((allocation.bytes >> allocation.shift) + 1) * sizeof(Owner), Pages::Content::zeros};
+}
+
+}  // namespace
+
+Memory::Memory(std::span<const Argument> arguments, std::span<const Use> uses, bool several_programs)
+    : tracks_owners_(several_programs) {
   if (arguments.size() >= size_t{1} << (63 - kAddressBits)) throw InvalidKernel("a launch has too many tensors");
   tensors_.reserve(arguments.size());
   for (const Argument& argument : arguments) {
@@ -31,6 +39,17 @@ Memory::Memory(std::span<const Argument> arguments, bool several_programs) : tra
     tensor.allocation->bytes = argument.allocation_bytes;
     tensor.allocation->shift = known ? std::min(same->shift, shift) : shift;
     if (argument.shadow != nullptr) tensor.allocation->shadow = argument.shadow;
+    tensor.allocation->unfinished |= argument.unfinished != 0;
+    if (tensor.index >= uses.size()) continue;
+    tensor.allocation->use.reads |= uses[tensor.index].reads;
+    tensor.allocation->use.writes |= uses[tensor.index].writes;
+  }
+  for (Allocation& allocation : allocations_) {
+    if (!allocation.is_in_place()) continue;
+    elements_in_place_ += allocation.bytes >> allocation.shift;
+    if (!several_programs) continue;
+    allocation.reader_pages = pages_for_owners(allocation);
+    allocation.readers = reinterpret_cast<Owner*>(allocation.reader_pages.data());
   }
 }
 
@@ -51,7 +70,7 @@ uint64_t Memory::adopt(uint64_t address) const {
 Owner* Memory::make_owners(Allocation& allocation) {
   const std::scoped_lock lock(mutex_);
   if (allocation.owners == nullptr) {
-    allocation.pages = Pages(((allocation.bytes >> allocation.shift) + 1) * sizeof(Owner), Pages::Content::zeros);
+    allocation.pages = pages_for_owners(allocation);
     allocation.owners = reinterpret_cast<Owner*>(allocation.pages.data());
   }
   return allocation.owners;

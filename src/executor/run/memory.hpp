@@ -23,9 +23,15 @@ struct Allocation {
   Shadow* shadow = nullptr;
   std::atomic<Owner*> owners = nullptr;  // made by the first store
   Pages pages;
+  Use use;
+  bool unfinished = false;   // an earlier launch may still be writing it
+  Owner* readers = nullptr;  // who has read each element, if it is in place and there are several programs
+  Pages reader_pages;
 
+  bool is_in_place() const { return use.reads && use.writes; }
   bool is_watched() const {
-    return owners.load(std::memory_order_acquire) != nullptr || (shadow != nullptr && shadow->is_active());
+    return is_in_place() || unfinished || owners.load(std::memory_order_acquire) != nullptr ||
+           (shadow != nullptr && shadow->is_active());
   }
   size_t granule(uint64_t pointer) const { return ((pointer & kAddressMask) - base) >> shift; }
 };
@@ -39,7 +45,7 @@ struct Tensor {
 // The tensors of one launch.
 class Memory {
  public:
-  Memory(std::span<const Argument> arguments, bool several_programs);
+  Memory(std::span<const Argument> arguments, std::span<const Use> uses, bool several_programs);
 
   // The tensor that a pointer came from, or null.
   const Tensor* origin_of(uint64_t pointer) const {
@@ -61,6 +67,7 @@ class Memory {
   uint64_t pointer_for(size_t argument) const { return tensors_[argument].first; }
   std::span<const Tensor> tensors() const { return tensors_; }
   bool tracks_owners() const { return tracks_owners_; }
+  size_t elements_in_place() const { return elements_in_place_; }
 
   Owner* owners_of(Allocation& allocation) {
     Owner* owners = allocation.owners.load(std::memory_order_acquire);
@@ -74,6 +81,7 @@ class Memory {
   std::deque<Allocation> allocations_;
   std::mutex mutex_;
   bool tracks_owners_;
+  size_t elements_in_place_ = 0;
 };
 
 inline std::byte* host_address(uint64_t pointer) { return reinterpret_cast<std::byte*>(pointer & kAddressMask); }

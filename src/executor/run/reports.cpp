@@ -42,24 +42,36 @@ Fault bounds_fault(const Site& site, const BoundsReport& report) {
     text = fmt::format("{} reaches offset {} of `{}`, whose offsets run from {} to {}.", verb, report.element,
                        report.tensor, report.first, report.end - 1);
   }
-  text += report.from_garbage ? " The address was computed from memory that nothing had written."
-                              : " Mask the lanes that are out of range, and check the strides and the grid.";
+  if (report.from_garbage) {
+    text += " The address was computed from memory that nothing had written.";
+  } else if (report.element <= kWrappedOffset || (report.element < 0 && report.end > int64_t{1} << 31)) {
+    text += " The offset has overflowed 32 bits: convert with `.to(tl.int64)` before multiplying.";
+  } else {
+    text += " Mask the lanes that are out of range, and check the strides and the grid.";
+  }
   return fault_at(FaultKind::out_of_bounds, site, text);
 }
 
 Fault race_fault(const Site& site, const RaceReport& report) {
   // In the order of `Conflict`.
-  constexpr std::array<std::string_view, 3> kWordings{
+  constexpr std::array<std::string_view, 6> kWordings{
       "it stores to offset {0} of `{1}`, where {2} stored a different value. Programs run in no fixed order: give "
       "each its own elements, or combine their results with an atomic such as tl.atomic_add.",
       "it and {2} both write offset {0} of `{1}`, one with an atomic and one with a plain store. Programs run in no "
       "fixed order: set the starting value before the launch, as torch.zeros does.",
       "it stores a result that depends on offset {0} of `{1}`, which {2} writes in the same launch. Programs run in no "
-      "fixed order: read it in a later launch, or write to a separate tensor."};
+      "fixed order: read it in a later launch, or write to a separate tensor.",
+      "it reads offset {0} of `{1}`, which the launch before it may still be writing. With `launch_pdl=True`, call "
+      "tl.extra.cuda.gdc_wait() before this load.",
+      "it reads offset {0} of `{1}`, which another warp of the program stores on line {3}. Warps run in no fixed "
+      "order: "
+      "put tl.debug_barrier() between the store and the load.",
+      "it reads offset {0} of `{1}`, which another warp of the program overwrites on line {3}. Warps run in no fixed "
+      "order: put tl.debug_barrier() between the load and the store."};
   const std::string other = report.other ? program_text(*report.other) : "another program";
-  return fault_at(
-      FaultKind::race, site,
-      fmt::format(fmt::runtime(kWordings[static_cast<size_t>(report.conflict)]), report.element, report.tensor, other));
+  return fault_at(FaultKind::race, site,
+                  fmt::format(fmt::runtime(kWordings[static_cast<size_t>(report.conflict)]), report.element,
+                              report.tensor, other, report.line));
 }
 
 Fault garbage_fault(const GarbageReport& report) {
@@ -89,6 +101,22 @@ Fault endless_fault(const Site& site, Stall stall, double patience_seconds) {
       "this `while` loop has not ended after {} seconds of processor time. Check that its condition can become false."};
   return fault_at(FaultKind::endless, site,
                   fmt::format(fmt::runtime(kWordings[static_cast<size_t>(stall)]), patience_seconds));
+}
+
+Fault hint_fault(const Site& site, const std::string& text) {
+  return fault_at(FaultKind::false_hint, site, text + ". Remove the hint, or claim only what always holds.");
+}
+
+Fault vector_fault(const Site& site, const VectorReport& report) {
+  // In the order of `Breach`.
+  constexpr std::array<std::string_view, 3> kWordings{"that address is not aligned for it",
+                                                      "their addresses do not follow one another",
+                                                      "the mask is not the same for all of them"};
+  return hint_fault(
+      site, fmt::format("a hint on line {} (`tl.multiple_of`, `tl.max_contiguous` or `tl.max_constancy`) is untrue. "
+                        "It makes a GPU {} {} elements at once from offset {} of `{}`, but {}",
+                        fmt::join(report.hint_lines, " or "), report.op == Op::load ? "load" : "store", report.lanes,
+                        report.element, report.tensor, kWordings[static_cast<size_t>(report.breach)]));
 }
 
 Fault assertion_fault(const Site& site, const std::string& text) {

@@ -10,6 +10,9 @@
 // The wording of faults and of printed values. Each fault says what happened, where, and how it is usually mended.
 namespace kettlecorn::executor {
 
+// No mistake but an overflow of 32 bits leads this far below a tensor's start.
+constexpr int64_t kWrappedOffset = -(int64_t{1} << 30);
+
 struct BoundsReport {
   Op op = Op::load;
   std::string tensor;  // empty if the pointer belongs to none
@@ -17,13 +20,32 @@ struct BoundsReport {
   bool from_garbage = false;
 };
 
-enum class Conflict : uint8_t { two_stores, store_and_atomic, read_of_store };
+enum class Conflict : uint8_t {
+  two_stores,
+  store_and_atomic,
+  read_of_store,
+  early_read,
+  read_across_warps,
+  store_across_warps
+};
 
 struct RaceReport {
   Conflict conflict = Conflict::two_stores;
   std::string tensor;
   int64_t element = 0;
   std::optional<ProgramId> other;
+  int line = 0;  // of the other warp's store
+};
+
+enum class Breach : uint8_t { misaligned, scattered, mask_varies };
+
+struct VectorReport {
+  Breach breach = Breach::misaligned;
+  Op op = Op::load;
+  size_t lanes = 0;
+  std::vector<int> hint_lines;
+  std::string tensor;
+  int64_t element = 0;
 };
 
 struct GarbageReport {
@@ -39,6 +61,8 @@ Fault bounds_fault(const Site& site, const BoundsReport& report);
 Fault race_fault(const Site& site, const RaceReport& report);
 Fault garbage_fault(const GarbageReport& report);
 Fault endless_fault(const Site& site, Stall stall, double patience_seconds);
+Fault hint_fault(const Site& site, const std::string& text);
+Fault vector_fault(const Site& site, const VectorReport& report);
 Fault assertion_fault(const Site& site, const std::string& text);
 
 // One line for each lane of a `tt.print`, in the GPU's format. `elements` is null if it has no operand.

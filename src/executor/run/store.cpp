@@ -1,3 +1,4 @@
+#include "executor/run/vectors.hpp"
 #include "executor/run/writes.hpp"
 
 // A thread claims elements after it has written them, so whoever sees the claim also sees the value to compare with.
@@ -31,11 +32,7 @@ void write_run(const Access& access, const Run& run, const std::byte* from, cons
   std::byte* to = host_address(run.pointer);
   tally_write(access, run);
   if (allocation.shadow != nullptr) allocation.shadow->mark_clean(to, bytes);
-  for (size_t i = 0, at = 0; taints != nullptr && i < run.count; ++i, at += access.width) {
-    if (taints[run.lane + i] == 0) continue;
-    write_tainted(access, run.tensor, to + at, taints[run.lane + i],
-                  std::memcmp(to + at, from + at, access.width) != 0);
-  }
+  write_tainted(access, run, taints, from);
   if (machine.worker.program.has_open_loop && std::memcmp(to, from, bytes) != 0) ++machine.worker.changes;
 
   Owner* owners = owners_for(access, run.tensor);
@@ -87,7 +84,15 @@ void store(Machine& machine, const Instruction& in) {
   uint32_t varied = machine.values[in.in[0]].varying | mask.varying | value.varying;
   if (machine.taints != nullptr) varied |= machine.spare_taints[0].varying;
   Access access(machine, in, varied, value.width);
-  const std::byte* elements = machine.space.view(value, varied, 2);
+  const std::byte* elements = machine.space.view(value, access.varied, 2);
+  if (machine.worker.replays) return replay_write(access, elements);
+  check_vectors(access, nullptr);
+  log_write(access);
+  if (machine.worker.memory.elements_in_place() != 0) {
+    access.for_each_run([&](const Run& run) {
+      if (run.tensor.allocation->is_in_place()) note_store(access, run, elements + run.lane * access.width);
+    });
+  }
   const uint8_t* taints = written_taints(access);
   if (const Tensor* tensor = taints == nullptr ? accept_scatter(access) : nullptr) {
     return with_element_type(access.width,

@@ -73,6 +73,12 @@ inline void copy_element(std::byte* to, const std::byte* from, size_t width) {
   with_element_type(width, [&]<class T>(T) { std::memcpy(to, from, sizeof(T)); });
 }
 
+inline bool same_element(const std::byte* first, const std::byte* second, size_t width) {
+  bool same = false;
+  with_element_type(width, [&]<class T>(T) { same = std::memcmp(first, second, sizeof(T)) == 0; });
+  return same;
+}
+
 // The integer in lane 0 of an affine value.
 inline int64_t first_lane(const Value& value) {
   if (value.linear) return value.base;

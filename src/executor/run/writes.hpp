@@ -36,13 +36,45 @@ inline const uint8_t* written_taints(const Access& access) {
 }
 
 // Accounts for a tainted lane that is about to be written.
-inline void write_tainted(const Access& access, const Tensor& tensor, std::byte* to, uint8_t taint, bool changes) {
+inline void write_tainted(const Access& access, const Run& lane, uint8_t taint, bool changes) {
   const Machine& machine = access.machine;
   const Cause& cause = machine.causes[taint - 1];
-  if (cause.race && changes && !machine.synchronised) throw race_fault(machine.site(*cause.reader), *cause.race);
-  if (!cause.race && tensor.allocation->shadow != nullptr) {
-    tensor.allocation->shadow->mark_derived(to, access.width, cause.source);
+  if (!cause.fault) {
+    Shadow* shadow = lane.tensor.allocation->shadow;
+    if (shadow != nullptr) shadow->mark_derived(host_address(lane.pointer), access.width, cause.source);
+    return;
   }
+  const bool may_hold_lock = cause.doubt == Doubt::other_program && machine.synchronised;
+  if (changes && !may_hold_lock && cause.safe_warp != access.warp_of(lane.lane)) throw Fault(*cause.fault);
+}
+
+// The same for each tainted lane of a run. `from` holds its elements, or is null if any may change the memory.
+inline void write_tainted(const Access& access, const Run& run, const uint8_t* taints, const std::byte* from) {
+  for (size_t i = 0, at = 0; taints != nullptr && i < run.count; ++i, at += access.width) {
+    if (taints[run.lane + i] == 0) continue;
+    const bool changes = from == nullptr || !same_element(host_address(run.pointer) + at, from + at, access.width);
+    write_tainted(access, {run.tensor, run.pointer + at, run.lane + i, 1}, taints[run.lane + i], changes);
+  }
+}
+
+// In a replay nothing is written, and only the taints count.
+inline void replay_write(Access& access, const std::byte* elements) {
+  const uint8_t* taints = written_taints(access);
+  if (taints == nullptr) return;
+  access.for_each_run([&](const Run& run) {
+    write_tainted(access, run, taints, elements == nullptr ? nullptr : elements + run.lane * access.width);
+  });
+}
+
+inline void log_write(Access& access) {
+  const Worker& worker = access.machine.worker;
+  if (!worker.options.records_stores) return;
+  access.for_each_run([&](const Run& run) {
+    Shadow* shadow = run.tensor.allocation->shadow;
+    if (shadow == nullptr) return;
+    shadow->log_store(host_address(run.pointer), run.count * access.width, worker.program.name,
+                      worker.program.lines[access.in.line]);
+  });
 }
 
 // For scattered lanes that all fall in one tensor: checks and tallies them at once, and returns that tensor.

@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "executor/decode/decoder.hpp"
+
+// Cuts a kernel down to what computes its addresses, so that it can run with no memory behind its tensors.
+namespace kettlecorn::executor {
+namespace {
+
+// Computes each offset or pointer that a loop advances by a fixed step from the number of the round, so that no round
+// needs the one before it.
+void close_advances(Operation& loop) {
+  std::vector<Operation>& body = loop.regions.front().front().operations;
+  if (body.empty() || loop.operands.size() != loop.bound.size() + 2 || loop.bound.empty()) return;
+  std::set<std::string> inside(loop.bound.begin(), loop.bound.end());
+  for (const Operation& op : body) inside.insert(op.results.begin(), op.results.end());
+
+  std::vector<Operation> start;
+  const auto add = [&](const char* name, std::vector<std::string> operands, const Type& type) {
+    const std::string result = loop.bound.front() + " " + std::to_string(start.size());
+    start.push_back({.name = name, .results = {result}, .operands = std::move(operands), .types = {type}});
+    return result;
+  };
+  const Type wide{Scalar::i64, 0, {}};
+  const auto widened = [&](const std::string& name) { return add("arith.extsi", {name}, wide); };
+  const std::string distance = add("arith.subi", {widened(loop.bound[0]), widened(loop.operands[0])}, wide);
+  const std::string round = add("arith.divsi", {distance, widened(loop.operands[2])}, wide);
+
+  for (size_t i = 1; i < loop.bound.size() && i <= body.back().operands.size(); ++i) {
+    const auto advance = std::ranges::find(body, std::vector{body.back().operands[i - 1]}, &Operation::results);
+    if (advance == body.end() || (advance->name != "tt.addptr" && advance->name != "arith.addi")) continue;
+    if (advance->operand(0) != loop.bound[i] || inside.contains(advance->operand(1))) continue;
+    std::string total = add("arith.muli", {widened(advance->operand(1)), round}, wide);
+    if (advance->name == "arith.addi") total = add("arith.trunci", {total}, advance->last_type());
+    add(advance->name.c_str(), {loop.operands[i + 2], total}, advance->last_type());
+    std::swap(start.back().results.front(), loop.bound[i]);
+  }
+  body.insert(body.begin(), start.begin(), start.end());
+}
+
+void close_advances(Region& region) {
+  for (Block& block : region) {
+    for (Operation& op : block.operations) {
+      for (Region& inner : op.regions) close_advances(inner);
+      if (op.name == "scf.for" && !op.regions.empty()) close_advances(op);
+    }
+  }
+}
+
+bool is_access(Op op) { return op == Op::load || op == Op::store || op == Op::atomic; }
+
+bool jumps(Op op) {
+  return op == Op::jump || op == Op::jump_unless || op == Op::guess || op == Op::loop_enter || op == Op::loop_next ||
+         op == Op::repeat;
+}
+
+std::span<const Register> operands_of(const Instruction& in) { return {in.in.data(), in.arity}; }
+
+bool reads_any(const Instruction& in, const std::vector<bool>& registers) {
+  return std::ranges::any_of(operands_of(in), [&](Register each) { return registers[each]; });
+}
+
+// The registers whose values depend on what memory holds, or on where it lies.
+std::vector<bool> unknown_registers(const Program& program) {
+  std::vector<bool> unknown(program.registers.size());
+  for (bool grown = true; std::exchange(grown, false);) {
+    for (const std::vector<Instruction>* code : {&program.prologue, &program.body}) {
+      for (const Instruction& in : *code) {
+        if (in.out == kNoRegister || unknown[in.out]) continue;
+        if (is_access(in.op) || in.op == Op::adopt || reads_any(in, unknown)) unknown[in.out] = grown = true;
+      }
+    }
+  }
+  return unknown;
+}
+
+// What an instruction becomes when there is no memory, if anything.
+std::optional<Instruction> without_memory(const Program& program, Instruction in, const std::vector<bool>& unknown) {
+  if (is_access(in.op)) {
+    in.element = integer_of_width(program.registers[in.in[2]].width);
+    in.number = static_cast<int64_t>(std::exchange(in.op, Op::probe));
+    in.out = kNoRegister;
+    in.arity = 2;
+    in.in = {in.in[0], in.in[1]};
+  }
+  if (in.op == Op::print || (in.op == Op::assertion && !in.flag)) return std::nullopt;
+  if (in.out != kNoRegister && unknown[in.out]) return std::nullopt;
+  if (!reads_any(in, unknown)) return in;
+  if (in.op != Op::jump_unless && in.op != Op::loop_enter) return std::nullopt;
+  return Instruction{.op = Op::guess, .flag = in.op == Op::loop_enter, .number = in.number};
+}
+
+using Code = std::vector<std::optional<Instruction>>;
+
+void drop_unused(Code& code, size_t register_count) {
+  std::vector<bool> used(register_count);
+  for (bool grown = true; std::exchange(grown, false);) {
+    for (auto in = code.rbegin(); in != code.rend(); ++in) {
+      if (!*in || ((*in)->out != kNoRegister && !used[(*in)->out])) continue;
+      for (const Register each : operands_of(**in)) {
+        if (!used[each]) used[each] = grown = true;
+      }
+    }
+  }
+  for (std::optional<Instruction>& in : code) {
+    if (in && in->out != kNoRegister && !used[in->out]) in.reset();
+  }
+}
+
+std::vector<Instruction> closed_up(const Code& code) {
+  std::vector<Instruction> kept;
+  std::vector<int64_t> moved_to;
+  for (const std::optional<Instruction>& in : code) {
+    moved_to.push_back(std::ssize(kept));
+    if (in) kept.push_back(*in);
+  }
+  for (Instruction& in : kept) {
+    if (jumps(in.op)) in.number = moved_to.at(in.number);
+  }
+  return kept;
+}
+
+bool rounds_are_independent(std::span<const Instruction> loop) {
+  std::set<Register> from_before;
+  std::set<Register> written;
+  for (const Instruction& in : loop) {
+    for (const Register each : operands_of(in)) {
+      if (!written.contains(each)) from_before.insert(each);
+    }
+    if (from_before.contains(in.out) || in.op == Op::insert) return false;
+    written.insert(in.out);
+  }
+  return true;
+}
+
+}  // namespace
+
+Program decode_addresses(Module module, const Routines& routines, int warps) {
+  for (Function& function : module.functions) close_advances(function.body);
+  Program program = translate(module, routines, warps);
+  const std::vector<bool> unknown = unknown_registers(program);
+  Code code;
+  for (const Instruction& in : program.body) code.push_back(without_memory(program, in, unknown));
+  drop_unused(code, program.registers.size());
+  program.body = closed_up(code);
+  for (size_t at = 0; at < program.body.size(); ++at) {
+    Instruction& in = program.body[at];
+    if (in.op != Op::loop_next) continue;
+    in.skips_rounds = rounds_are_independent(std::span(program.body).subspan(in.number, at - in.number));
+  }
+  share_registers(program);
+  return program;
+}
+
+}  // namespace kettlecorn::executor

@@ -1,0 +1,20 @@
+#include "executor/run/vectors.hpp"
+
+namespace kettlecorn::executor {
+
+void probe(Machine& machine, const Instruction& in) {
+  const Value& mask = machine.values[in.in[1]];
+  if (mask.is_zero()) return;
+  Access access(machine, in, machine.values[in.in[0]].varying | mask.varying, width_of(in.element));
+  if (machine.has_guessed) {
+    // The kernel may never come this way, so only an offset that has plainly wrapped counts.
+    const AddressRange range =
+        machine.space.routines->address_range(access.addresses(), access.mask, lane_count(access.varied));
+    const Tensor* tensor = machine.worker.memory.origin_of(range.low);
+    if (tensor == nullptr || access.element_of(*tensor, range.low) > kWrappedOffset) return;
+  }
+  access.for_each_run([](const Run&) {});
+  check_vectors(access, nullptr);
+}
+
+}  // namespace kettlecorn::executor
