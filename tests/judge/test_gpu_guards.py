@@ -30,6 +30,11 @@ CASES = {
         ),
         "timed_differently",
     ),
+    "mixed, fused only on a GPU": (
+        TASK.replace("torch.relu(x)", "torch.rms_norm(torch.relu(x), x.shape[1:])"),
+        after_kernel("return torch.rms_norm(y, x.shape[1:])"),
+        "passed",
+    ),
     "names an extension": (TASK, "# no cpp_extension here\n" + STRAY, "out_of_bounds"),
     "slow on the host": (
         TASK,

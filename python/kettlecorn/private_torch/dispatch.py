@@ -39,6 +39,11 @@ def _is_composite(function: Any) -> bool:
     return _has_kernel(function, _COMPOSITE) and not _has_kernel(function, torch._C.DispatchKey.CPU)
 
 
+def _runs_fused(function: Any, args: Any) -> bool:
+    """RMSNorm is composite on the CPU and one kernel on a GPU. Opened up, it would differ from a timed call."""
+    return _has_kernel(function, torch._C.DispatchKey.CUDA) and any(tensor.is_cuda for tensor in tensors_in(args))
+
+
 def _python_kernel_key(function: Any) -> Any:
     """The key under which a custom operator has a body in Python, or None."""
     name = function.name().replace("::", "/")
@@ -82,7 +87,7 @@ class OperatorMode(TorchDispatchMode):
         if function.namespace == "higher_order":  # such as a launch through `torch.library.wrap_triton`
             with self:
                 return function.dispatch(torch._C.DispatchKey.CPU, *args, **kwargs)
-        if _is_composite(function):
+        if _is_composite(function) and not _runs_fused(function, args):
             with self:
                 return function._op_dk(_COMPOSITE, *args, **kwargs)
         if function.namespace in ("aten", "prims", "symm_mem"):
