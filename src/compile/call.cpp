@@ -240,10 +240,10 @@ std::string constant_text(const std::string& name, const Tensor& constant) {
 }  // namespace
 
 const syntax::NameSet& fixed_names() {
-  static const syntax::NameSet names = {
-      "torch",         "triton",        "tl",           "libdevice",    "pymath",
-      "_log2",         "call",          "collections",  "with_strides", "require_tensor",
-      "require_value", "require_sizes", "variable_size"};
+  static const syntax::NameSet names = {"torch",         "triton",         "tl",           "libdevice",
+                                        "pymath",        "_log2",          "call",         "collections",
+                                        "with_strides",  "require_tensor", "require_mode", "require_value",
+                                        "require_sizes", "variable_size"};
   return names;
 }
 

@@ -84,6 +84,7 @@ std::string write_candidate(const syntax::Tree& original, const Trace& trace, co
   imports.merge(code.imports);
   if (read.contains("collections")) imports.insert("import collections");
   if (read.contains("require_value")) code.definitions.emplace(code.definitions.end() - 1, require_value_definition());
+  if (read.contains("require_mode")) code.definitions.emplace(code.definitions.end() - 1, require_mode_definition());
   code.definitions.push_back(fmt::format("{}\n", trim(std::string_view(model.source()).substr(code_begin))));
   return imports_text(imports, parser.vocabulary().standard_modules) + "\n\n" + join(code.definitions, "\n\n");
 }

@@ -23,7 +23,8 @@ constexpr double kHelperSeconds = 120;
 
 class Compiler::Shared {
  public:
-  Shared(const WorkerSettings& settings, Parser& parser) : pool_(settings, {"lower"}), parser_(&parser) {}
+  Shared(const WorkerSettings& settings, Parser& parser, Precision precision, Mode mode)
+      : pool_(settings, {"lower"}), parser_(&parser), precision_(precision), mode_(mode) {}
 
   Outcome<Compiled> compile(const Task& task, double timeout_seconds, Generality generality, LeastBatch least,
                             const compile::Measure& measure) {
@@ -46,7 +47,7 @@ class Compiler::Shared {
   // Leaves the generality that was tried in `generality`.
   Outcome<compile::Lowered> lower(const syntax::Tree& task, const std::string& entry_point, double timeout_seconds,
                                   Generality& generality, LeastBatch least) {
-    compile::Lowering lowering(pool_.spawn(), task.source(), entry_point, timeout_seconds);
+    compile::Lowering lowering(pool_.spawn(), {task.source(), entry_point, precision_, mode_}, timeout_seconds);
     Outcome<compile::Lowered> lowered = lowering.run(generality, least);
     generality = lowering.generality();
     return lowered;
@@ -66,7 +67,10 @@ class Compiler::Shared {
       return Compiled{.triton_code = measure ? compile::tuned_candidate(candidate, measure) : candidate({}),
                       .original_triton_code = module,
                       .ops = trace.ops,
+                      .precision = precision_,
+                      .mode = mode_,
                       .generality = generality,
+                      .variable_batch = trace.sizes.has_variable_batch(),
                       .second_task = resized(trace.sizes.second_shapes),
                       .single_task = resized(trace.sizes.single_shapes)};
     } catch (const compile::CannotEmitClass& error) {
@@ -91,12 +95,14 @@ class Compiler::Shared {
 
   Pool pool_;
   Parser* parser_;
+  Precision precision_;
+  Mode mode_;
   std::mutex mutex_;
   std::optional<syntax::Tree> helper_library_;
 };
 
-Compiler::Compiler(const WorkerSettings& settings, Parser& parser)
-    : shared_(std::make_unique<Shared>(settings, parser)) {}
+Compiler::Compiler(const WorkerSettings& settings, Parser& parser, Precision precision, Mode mode)
+    : shared_(std::make_unique<Shared>(settings, parser, precision, mode)) {}
 
 Compiler::~Compiler() = default;
 

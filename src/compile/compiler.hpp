@@ -7,6 +7,7 @@
 
 #include "compile/sizes.hpp"
 #include "compile/tuning.hpp"
+#include "judge/options.hpp"
 #include "task/drop.hpp"
 #include "task/task.hpp"
 
@@ -19,7 +20,10 @@ struct Compiled {
   std::string triton_code;           // the candidate, which no judge has seen yet
   std::string original_triton_code;  // Inductor's module, less the comments that name temporary files
   std::vector<std::string> ops;      // the ATen operators that the task computes with, such as "aten.addmm", sorted
+  Precision precision = Precision::Fp32;
+  Mode mode = Mode::Eval;
   compile::Generality generality = compile::Generality::Fixed;
+  bool variable_batch = false;
   // Unless it is fixed, the task with another value for every size that the candidate accepts as variable.
   std::string second_task;
   // If it accepts a batch of 1, the task with that.
@@ -29,7 +33,9 @@ struct Compiled {
 // Thread-safe. The same task gives the same text on every machine that has the same torch.
 class Compiler {
  public:
-  Compiler(const WorkerSettings& settings, Parser& parser);
+  // Its candidates are for models and inputs as the judge prepares them at this precision and in this mode.
+  Compiler(const WorkerSettings& settings, Parser& parser, Precision precision = Precision::Fp32,
+           Mode mode = Mode::Eval);
   ~Compiler();
   Compiler(const Compiler&) = delete;
   Compiler& operator=(const Compiler&) = delete;

@@ -133,7 +133,8 @@ Forward::Forward(const Trace& trace, const syntax::Tree& task)
 }
 
 void Forward::name_parameters() {
-  syntax::NameSet needed = {"call", "collections", "float", "getattr", "len", "list", "require_value", "torch"};
+  syntax::NameSet needed = {"call", "collections",  "float",         "getattr", "len",
+                            "list", "require_mode", "require_value", "torch"};
   add_makers(trace_->output, needed);
   locals_ = {self_};
   for (const Parameter& parameter : trace_->parameters) locals_.push_back(parameter.name);
@@ -193,6 +194,14 @@ std::string Forward::function_text() const {
 std::string Forward::body(const std::string& margin) const {
   std::string text;
   for (const std::vector<std::string>& check : checks_) text += bracketed(margin, "require_value(", check, ")");
+  for (const bool training : {false, true}) {
+    std::vector<std::string> modules;
+    for (const ModeOwner& owner : trace_->mode_owners) {
+      if (owner.training == training) modules.push_back(reach(locals_[0], owner.path));
+    }
+    const char* closing = training ? "], training=True)" : "], training=False)";
+    if (!modules.empty()) text += bracketed(margin, "require_mode([", modules, closing);
+  }
   std::vector<std::string> passed;
   passed.reserve(arguments_.size());
   for (const Argument& argument : arguments_) passed.push_back(argument.expression);
@@ -215,6 +224,16 @@ std::string_view require_value_definition() {
     if isinstance(value, torch.Tensor) or value != expected:
         raise ValueError(f"{name} must be {expected!r}, not {value!r}")
 )";
+}
+
+std::string_view require_mode_definition() {
+  return R"py(def require_mode(modules, training):
+    """These layers compute something else in the other mode."""
+    for module in modules:
+        if module.training != training:
+            mode = "train()" if training else "eval()"
+            raise ValueError(f"the kernels compute {type(module).__name__} in {mode} mode: call {mode} on the model")
+)py";
 }
 
 }  // namespace kettlecorn::compile

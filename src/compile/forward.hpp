@@ -44,5 +44,7 @@ std::vector<std::string> signature_items(const std::string& self, const std::vec
 
 // The definition of the function with which a candidate refuses other values of plain arguments.
 std::string_view require_value_definition();
+// Likewise for the mode of the layers that depend on it.
+std::string_view require_mode_definition();
 
 }  // namespace kettlecorn::compile

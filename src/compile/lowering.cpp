@@ -56,23 +56,28 @@ Generality feasible(const Trace& trace, Generality most) {
 
 }  // namespace
 
-Lowering::Lowering(Worker worker, std::string source, std::string entry_point, double timeout_seconds)
-    : worker_(std::move(worker)),
-      source_(std::move(source)),
-      entry_point_(std::move(entry_point)),
-      timeout_seconds_(timeout_seconds) {}
+Lowering::Lowering(Worker worker, TaskSetup task, double timeout_seconds)
+    : worker_(std::move(worker)), task_(std::move(task)), timeout_seconds_(timeout_seconds) {}
 
 Outcome<Lowered> Lowering::run(Generality most, LeastBatch least) {
   try {
     // Only a call with real values shows whether any graph can stand for `forward`.
     Json reply;
+    Json trials;
+    Json symbolic_reply;
     Outcome<Trace> traced = trace(nullptr, reply);
     if (const auto* fixed = std::get_if<Trace>(&traced)) {
       generality_ = feasible(*fixed, most);
-      if (generality_ != Generality::Fixed) traced = trace_with_symbols(*fixed, reply);
+      if (generality_ != Generality::Fixed) traced = trace_with_symbols(*fixed, reply, trials, symbolic_reply);
     }
     if (const auto* drop = std::get_if<Drop>(&traced)) return *drop;
-    return generate(std::get<Trace>(std::move(traced)), least);
+    Outcome<Lowered> outcome = generate(std::get<Trace>(std::move(traced)), least);
+    auto* lowered = std::get_if<Lowered>(&outcome);
+    if (lowered == nullptr || lowered->trace.mode_owners.empty() || depends_on_mode(nullptr, reply)) return outcome;
+    // The task's own code may tell the modes apart only at other sizes.
+    const bool may_at_other_sizes = generality_ != Generality::Fixed && reply.at("mode").at("read_by_task") == true;
+    if (!may_at_other_sizes || !depends_on_mode(trials, symbolic_reply)) lowered->trace.mode_owners.clear();
+    return outcome;
   } catch (const Json::exception& error) {
     return Drop{DropReason::Crash, fmt::format("the task disturbed its worker's reply: {}", error.what())};
   }
@@ -83,10 +88,26 @@ Reply Lowering::call(std::string_view method, const Json& arguments) {
   return worker_.call(method, arguments, std::max(timeout_seconds_ - spent.count(), 0.01));
 }
 
+Reply Lowering::call_trace(const Json& trials, bool other_mode) {
+  return call("lower.trace", {{"source", task_.source},
+                              {"entry_point", task_.entry_point},
+                              {"largest_constant", kLargestConstant},
+                              {"precision", kPrecisions.of(task_.precision)},
+                              {"train", task_.mode == Mode::Train},
+                              {"other_mode", other_mode},
+                              {"trials", trials}});
+}
+
+bool Lowering::depends_on_mode(const Json& trials, const Json& reply) {
+  const Reply traced = call_trace(trials, true);
+  if (traced.failure) return true;
+  Json other = traced.value();
+  other["mode"] = reply.at("mode");
+  return other != reply;
+}
+
 Outcome<Trace> Lowering::trace(const Json& trials, Json& reply) {
-  const Reply traced = call(
-      "lower.trace",
-      {{"source", source_}, {"entry_point", entry_point_}, {"largest_constant", kLargestConstant}, {"trials", trials}});
+  const Reply traced = call_trace(trials, false);
   if (traced.failure) return drop_for(*traced.failure, DropReason::TraceFailed);
   reply = traced.value();
   Trace trace = read_trace(reply);
@@ -94,10 +115,9 @@ Outcome<Trace> Lowering::trace(const Json& trials, Json& reply) {
   return trace;
 }
 
-Outcome<Trace> Lowering::trace_with_symbols(const Trace& fixed, const Json& fixed_reply) {
-  Json trials = Json::array();
+Outcome<Trace> Lowering::trace_with_symbols(const Trace& fixed, const Json& fixed_reply, Json& trials, Json& reply) {
+  trials = Json::array();
   for (const Tensor& input : fixed.inputs) trials.push_back(sizes_to_try(input.shape, generality_));
-  Json reply;
   Outcome<Trace> traced = trace(trials, reply);
   auto* symbolic = std::get_if<Trace>(&traced);
   if (symbolic == nullptr) return traced;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "compile/trace.hpp"
+#include "judge/options.hpp"
 #include "worker/pool.hpp"
 
 namespace kettlecorn::compile {
@@ -14,9 +15,17 @@ struct Lowered {
   std::string module;  // Inductor's, less the comments that name temporary files
 };
 
+// A task's model, as it is to be run.
+struct TaskSetup {
+  std::string source;
+  std::string entry_point;
+  Precision precision = Precision::Fp32;
+  Mode mode = Mode::Eval;
+};
+
 class Lowering {
  public:
-  Lowering(Worker worker, std::string source, std::string entry_point, double timeout_seconds);
+  Lowering(Worker worker, TaskSetup task, double timeout_seconds);
 
   // Call it once.
   Outcome<Lowered> run(Generality most, LeastBatch least);
@@ -25,12 +34,16 @@ class Lowering {
 
  private:
   Reply call(std::string_view method, const Json& arguments);
+  Reply call_trace(const Json& trials, bool other_mode);
   Outcome<Trace> trace(const Json& trials, Json& reply);
-  Outcome<Trace> trace_with_symbols(const Trace& fixed, const Json& fixed_reply);
+  Outcome<Trace> trace_with_symbols(const Trace& fixed, const Json& fixed_reply, Json& trials, Json& reply);
+  // Whether the call that gave `reply` is any different in the other mode. It takes the place of the worker's last
+  // trace.
+  bool depends_on_mode(const Json& trials, const Json& reply);
   Outcome<Lowered> generate(Trace trace, LeastBatch least);
 
   Worker worker_;
-  std::string source_, entry_point_;
+  TaskSetup task_;
   double timeout_seconds_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   Generality generality_ = Generality::Fixed;

@@ -53,6 +53,7 @@ VariableSizes read_variable_sizes(const Json& reply) {
   reply.at("shapes").get_to(sizes.shapes);
   reply.at("second_shapes").get_to(sizes.second_shapes);
   reply.at("single_shapes").get_to(sizes.single_shapes);
+  reply.at("other_batches").get_to(sizes.other_batches);
   return sizes;
 }
 

@@ -33,8 +33,11 @@ struct VariableSizes {
   std::vector<std::vector<std::string>> shapes;    // of each input
   std::vector<Shape> second_shapes;                // allowed ones, in which every free symbol has another value
   std::vector<Shape> single_shapes;                // the task's with a batch of 1, if the conditions admit that
+  Shape other_batches;                             // some other allowed values of the first input's first size
 
   std::vector<std::string> free_symbols() const;
+  // Whether the batch is free: a pair may well have other variable sizes, and take only one or two numbers of rows.
+  bool has_variable_batch() const { return other_batches.size() >= 2; }
   bool appear_in(std::string_view code) const;  // whether it names a free symbol
 };
 

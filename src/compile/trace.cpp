@@ -117,6 +117,9 @@ Trace read_trace(const Json& reply) {
   }
   reply.at("constructor_draws").get_to(trace.constructor_draws);
   for (const Json& json : reply.at("settings")) trace.settings.push_back({read_path(json), json.at("text")});
+  for (const Json& json : reply.at("mode").at("owners")) {
+    trace.mode_owners.push_back({read_path(json), json.at("training")});
+  }
   for (const Json& json : reply.at("class_arguments")) {
     trace.class_arguments.push_back({json.at("parameter"), json.at("container"), json.at("classes")});
   }

@@ -63,6 +63,12 @@ struct Setting {
   std::string text;
 };
 
+// A module, from the model, whose `training` the traced call may have depended on.
+struct ModeOwner {
+  std::vector<Step> path;
+  bool training = false;
+};
+
 struct Trace {
   std::string entry_point;
   std::set<std::string> constructor_functions;  // qualified names of the task's functions that ran to build the model
@@ -71,7 +77,8 @@ struct Trace {
   std::vector<Parameter> inherited_parameters;  // without values; none if the class has its own `__init__`
   bool constructor_draws = false;               // from Python's generator
   std::vector<Setting> settings;
-  std::string forward;  // its qualified name, if the task defines it
+  std::vector<ModeOwner> mode_owners;  // after lowering, none if the call is the same in the other mode
+  std::string forward;                 // its qualified name, if the task defines it
   std::vector<Parameter> parameters;
   std::vector<ClassArgument> class_arguments;
 

@@ -30,6 +30,9 @@ JobResult to_result(const Compiled& pair) {
                      {"original_triton_code", pair.original_triton_code},
                      {"ops", pair.ops},
                      {"generality", pair.generality},
+                     {"variable_batch", pair.variable_batch},
+                     {"precision", kPrecisions.of(pair.precision)},
+                     {"mode", kModes.of(pair.mode)},
                      {"second_task", pair.second_task},
                      {"single_task", pair.single_task}})};
 }
@@ -88,7 +91,7 @@ Stages::Stages(Run& run, const RunOptions& options, Parser& parser, bool tune)
 
 void Stages::warm_up() {
   std::call_once(warm_, [this] {
-    compiler_.emplace(options_.workers, *parser_);
+    compiler_.emplace(options_.workers, *parser_, options_.judge.precision, options_.judge.mode);
     run_->judge().start();
   });
 }
@@ -138,7 +141,7 @@ Stages::Next Stages::verify(const Task& task, const Json& pair, bool timed, Clas
   if (!single.empty() && !passes_as(single)) return Next::LargerBatch;
   if (pair.at("generality").get<Generality>() != Generality::Fixed) {
     if (!passes_as(pair.at("second_task"))) return Next::LessGeneral;
-    record.dynamic = true;
+    record.dynamic = pair.at("variable_batch");
   }
   record.verified_on = verdict->device;
   record.pure = verdict->pure.value_or(false);
@@ -148,7 +151,8 @@ Stages::Next Stages::verify(const Task& task, const Json& pair, bool timed, Clas
 }
 
 Generality Stages::make_pair(const Task& task, Generality most, LeastBatch least, ClassRecord& record, bool& reused) {
-  const std::string form = fmt::format("{} {}", static_cast<int>(most), static_cast<int>(least));
+  const std::string form = fmt::format("{} {} {} {}", static_cast<int>(most), static_cast<int>(least),
+                                       kPrecisions.of(options_.judge.precision), kModes.of(options_.judge.mode));
   const JobResult result = run_->jobs().run({"compile", record.id, form}, [&] {
     warm_up();
     return attempt([&] { return compiler_->compile(task, options_.judge.timeout_seconds, most, least); });

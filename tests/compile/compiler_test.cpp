@@ -81,6 +81,17 @@ TEST(Compiler, VariesEverySizeThatItLeavesFree) {
   }
 }
 
+TEST(Compiler, TellsAFreeBatchFromOtherVariableSizes) {
+  const std::vector<std::pair<std::string_view, bool>> cases = {
+      {"x + 1", true}, {"x * len(x)", false}, {"x + 1 if 5 <= x.shape[0] <= 6 else x", false}};
+  for (const auto& [expression, variable_batch] : cases) {
+    const auto pair =
+        std::get<Compiled>(shared_compiler().compile(task_that_returns(expression), 120, Generality::AnySize));
+    EXPECT_EQ(pair.generality, Generality::AnySize) << expression;
+    EXPECT_EQ(pair.variable_batch, variable_batch) << expression;
+  }
+}
+
 TEST(Compiler, AdmitsABatchOfOneWhereNoConditionForbidsIt) {
   using enum compile::LeastBatch;
   struct Case {

@@ -1,66 +1,27 @@
 """Builds pairs from tasks/, and then uses them as a program that knows nothing of the judge would."""
 
 import ast
-import importlib.util
 import inspect
 import json
 import re
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
-import pyarrow.parquet
 import pytest
 import torch
 from torch.utils._pytree import tree_flatten, tree_map_only
 
+from compile.pairs import build_pairs
 from kettlecorn import cpu
 
 TASKS = Path(__file__).parent / "tasks"
 NAMES = sorted(path.stem.title().replace("_", "") for path in TASKS.glob("*.py"))
 
 
-@dataclass
-class Pair:
-    row: dict
-    folder: Path
-
-    def load(self, name, source):
-        path = self.folder / f"{name}.py"
-        path.write_text(source)
-        spec = importlib.util.spec_from_file_location(name, path)
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module
-
-    def __post_init__(self):
-        self.task = self.load("task", self.row["python_code"])
-        self.original = getattr(self.task, self.row["entry_point"])
-        self.new = getattr(self.load("candidate", self.row["triton_code"]), self.row["entry_point"] + "New")
-
-    def build(self, cls):
-        torch.manual_seed(1)
-        args, kwargs = self.task.get_init_inputs() or ([], {})
-        return cls(*args, **kwargs).eval()
-
-
 @pytest.fixture(scope="module")
 def pairs(kettlecorn, tmp_path_factory):
-    run = tmp_path_factory.mktemp("run")
-    done = kettlecorn("build", "--synthetic-data-dir", TASKS, "--run-dir", run, "--device", "cpu", "--keep-benchmarks")
-    assert done.returncode == 0, done.stderr
-    assert not any(json.loads((run / "summary.json").read_text())["dropped"].values()), done.stdout
-    rows = pyarrow.parquet.read_table(run / "datasets/dataset.parquet").to_pylist()
-    return {row["entry_point"]: Pair(row, tmp_path_factory.mktemp("pair")) for row in rows}
-
-
-@pytest.fixture
-def executor():
-    cpu.enable()
-    with torch.no_grad():
-        yield
-    cpu.disable()
+    return build_pairs(kettlecorn, tmp_path_factory, TASKS)
 
 
 def strided(tensor):

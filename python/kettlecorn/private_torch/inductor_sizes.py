@@ -181,6 +181,20 @@ class Sizes:
         guards = self._resolved([*(guard.expr for guard in self.environment.guards), *deferred])
         return self._bounds(self._sizes) + guards
 
+    def assumptions(self) -> list[str]:
+        """All that the call has found out about its sizes, for comparing with another call."""
+        return sorted({*map(str, [*self._guards(), *self._comparisons, *self.definitions().items()])})
+
+    def other_sizes(self, size: Any) -> list[int]:
+        """Some other values that the conditions allow for a size, each from another value of one of its symbols."""
+        formula, conditions = expression(size), self._guards()
+        tried = [
+            {**self._examples, symbol: sympy.Integer(value)}
+            for symbol in formula.free_symbols
+            for value in (*self._trials[symbol], 3 * self._examples[symbol])
+        ]
+        return sorted({int(formula.xreplace(values)) for values in tried if _holds(conditions, values)})
+
     def settle(self) -> Values:
         """Other values for the free symbols, under which every condition holds. Fixes each symbol that has none."""
         conditions = self._guards()

@@ -197,6 +197,8 @@ class Recorder(TorchDispatchMode):
         inputs = _tensors((args, kwargs))
         if op is aten.index.Tensor and not self._varies([i for i in args[1] if _is_mask(i)]):
             args = (args[0], [p for i in args[1] for p in (i.nonzero().unbind(1) if _is_mask(i) else [i])])
+        if op is aten.native_batch_norm.default and args[5] and args[3] is not None:
+            op = aten._native_batch_norm_legit.default  # Only this one's schema says that it updates the statistics.
         if _reads_values(op, args):
             self.note_read(str(op.overloadpacket), inputs)
             return op(*args, **kwargs)  # Whatever comes out is a constant from here on.

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import hashlib
 import inspect
 import pickle
 import random
@@ -12,10 +13,13 @@ import numpy
 import torch
 from torch import nn
 
-from kettlecorn.private_torch import inductor_codegen
+from kettlecorn.private_torch import half_products, inductor_codegen
 from kettlecorn.private_torch.inductor_sizes import Sizes, shape_at, shape_text
 from kettlecorn.private_torch.inductor_trace import Source, Trace, record
+from kettlecorn.worker.judge import weights
+from kettlecorn.worker.judge.setup import DTYPES
 from kettlecorn.worker.lower_constructor import changeable_settings, inherited_parameters, watch_construction
+from kettlecorn.worker.lower_mode import mode_owners, module_paths, plain_numbers, switch_mode, watch_mode
 from kettlecorn.worker.lower_values import (
     Json,
     describe,
@@ -74,16 +78,38 @@ def _same_values(old: torch.Tensor, new: torch.Tensor | None) -> bool:
     return new is old or (new.dtype == old.dtype and torch.equal(new, old))
 
 
-def trace(source: str, entry_point: str, largest_constant: int, trials: list[list[list[int]]] | None = None) -> Json:
+def _prepare(model: nn.Module, dtype: torch.dtype, train: bool, other_mode: bool) -> None:
+    """Leaves a model that has just been built as the judge does."""
+    separate_state(model)
+    if train:
+        model.train()
+    if other_mode:
+        switch_mode(model, not train)
+    if dtype != torch.float32:
+        half_products.widen_where_slow()
+        weights.convert_model(model, "cpu", dtype)
+
+
+def trace(
+    source: str,
+    entry_point: str,
+    largest_constant: int,
+    precision: str,
+    train: bool,
+    other_mode: bool,
+    trials: list[list[list[int]]] | None,
+) -> Json:
     """Builds the task's model and records one call of it. Constants of up to `largest_constant` elements are sent.
 
     `trials` has a list for each axis of each input. The axis is traced as a symbol if that holds other sizes to try.
+    With `other_mode`, every layer is in the mode that `train` does not give it.
     """
     task = load_task(source, entry_point)
     inherited, inherited_values = inherited_parameters(task, source, _SEED)
     with watch_construction(task, source) as construction:
         model = task.build(_SEED)
-    separate_state(model)
+    _prepare(model, DTYPES[precision], train, other_mode)
+    modules = module_paths(model)
     settings = changeable_settings(model, task.module, source)
     signature = inspect.signature(model.forward)
     bound = signature.bind(*with_own_tensors(task.inputs(_SEED)))
@@ -95,6 +121,8 @@ def trace(source: str, entry_point: str, largest_constant: int, trials: list[lis
         for name, parameter in signature.parameters.items()
     ]
 
+    for tensor in inputs:
+        tensor.data = weights.convert(tensor.data, "cpu", DTYPES[precision])
     facts = [_tensor_facts(tensor) for tensor in inputs]
     sizes = Sizes() if trials else None
     if sizes and trials:
@@ -121,7 +149,7 @@ def trace(source: str, entry_point: str, largest_constant: int, trials: list[lis
         output.update(describe(model(*args), tensors, task.module))
         return tensors
 
-    with sizes.noting_comparisons(task.module.__file__) if sizes else contextlib.nullcontext():
+    with sizes.noting_comparisons(task.module.__file__) if sizes else contextlib.nullcontext(), watch_mode() as reads:
         traced = record(call, sources, sizes.mode if sizes else None)
     if sizes:
         sizes.settle()
@@ -129,6 +157,8 @@ def trace(source: str, entry_point: str, largest_constant: int, trials: list[lis
     _traced[:] = [_Traced(traced, arguments, examples[: len(inputs)], sizes)]
     after = {repr(path): tensor for path, tensor in tensor_paths(model)}
     replaced = [i for i, (path, old) in enumerate(state, len(inputs)) if not _same_values(old, after.get(repr(path)))]
+    owners = mode_owners(modules, reads)
+    behaviour = [str(traced.graph), plain_numbers(modules), sizes and sizes.assumptions()] if owners else []
     return {
         "entry_point": task.entry_point,
         "constructor_functions": sorted(construction.functions),
@@ -160,6 +190,8 @@ def trace(source: str, entry_point: str, largest_constant: int, trials: list[lis
         "other_randomness": generators != _other_generators(),
         "value_reads": traced.value_reads,
         "late_state": lazy + [name for name in saved_state() if name not in saved],
+        "behaviour": hashlib.sha256(repr(behaviour).encode()).hexdigest(),
+        "mode": {"owners": owners, "read_by_task": task.module.__file__ in reads.files},
     }
 
 
@@ -184,6 +216,7 @@ def variable_sizes(batch_of_one: bool) -> Json:
         "shapes": [shape_text(tensor) for tensor in inputs],
         "second_shapes": [shape_at(tensor, second) for tensor in inputs],
         "single_shapes": [shape_at(tensor, single) for tensor in inputs] if 1 in single.values() else [],
+        "other_batches": sizes.other_sizes(next(tensor for tensor in inputs if tensor.dim()).shape[0]),
     }
 
 

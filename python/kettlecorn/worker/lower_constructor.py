@@ -16,7 +16,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from kettlecorn.worker.lower_values import Json, literal, member_paths
+from kettlecorn.worker.lower_mode import module_paths
+from kettlecorn.worker.lower_values import Json, literal
 from kettlecorn.worker.tasks import LoadedTask, seed_everything
 
 # What PyTorch calls to change a model that has been built.
@@ -163,7 +164,7 @@ def _settings_of(cls: type, task: ModuleType, source: str) -> set[str]:
 
 def changeable_settings(model: nn.Module, task: ModuleType, source: str) -> list[Json]:
     """The numbers, flags and words on the model that changing its mode or loading its state may replace."""
-    owners = [(path, owner) for path, owner in [([], model), *member_paths(model)] if isinstance(owner, nn.Module)]
+    owners = module_paths(model)
     names = {cls: sorted(_settings_of(cls, task, source)) for cls in {type(owner) for _, owner in owners}}
     return [
         {"path": [*path, {"attribute": name}], "text": literal(value)}
