@@ -4,8 +4,11 @@
 
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
+#include "cli/run_flags.hpp"
+#include "cli/selection_flags.hpp"
+#include "pipeline/row_checks.hpp"
+#include "util/hash.hpp"
 #include "util/json.hpp"
-#include "util/parallel.hpp"
 #include "util/table.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -20,8 +23,9 @@ struct ExportFlags {
   exporting::Options options;
   PromptRules rules = PromptRules::Auto;
   std::string licences;
-  bool allow_weak_sandbox = false;
-  bool json = false;
+  bool judges = true;
+  bool keep_benchmarks = false;
+  RunFlags run;
 
   void declare(Arguments& arguments) {
     arguments
@@ -30,6 +34,9 @@ struct ExportFlags {
         .required()
         .placeholder("DATASET");
     arguments.add("-o,--output", options.output, "The file to write, or the folder for tasks").required();
+    arguments.flag("--overwrite", options.overwrite,
+                   "Replace a file that is not an export, or an export with an empty one");
+    arguments.flag("--partial", options.partial, "Export what an unfinished generate or eval has so far");
     arguments.choice("--format", options.format, exporting::kFormats,
                      "JSON Lines, Alpaca's JSON, or KernelBench's tasks");
     arguments.choice("--style", options.style, exporting::kStyles, "For sft: messages, or a prompt and a completion");
@@ -48,27 +55,54 @@ struct ExportFlags {
         .placeholder("N");
     arguments.add("--audit", options.audit, "Take only the rows that this run of audit found correct")
         .placeholder("DIR");
-    arguments.choice("--split", options.split, kSplits, "Write only this split; near-duplicates are on one side");
+    arguments.choice("--split", options.split, kSplits,
+                     "Write only this split; train loses the near-duplicates of eval");
     arguments.add("--eval-output", options.eval_output, "Write the eval split here, and the train split to --output");
-    arguments.add("--eval-percent", options.eval_percent, "About how much is held out").range(0, 100).placeholder("N");
+    declare_eval_percent(arguments, options.eval_percent);
     arguments.add("--best", options.best, "From a model's answers, the fastest K correct ones for each task")
         .range(1, 1e6)
         .placeholder("K");
-    arguments.flag("--reasoning", options.reasoning, "Put the model's reasoning before its answer, in <think>");
-    options.threads = core_count();
-    arguments.add("-j,--jobs", options.threads, "How many jobs run at once").range(1, 4096);
-    arguments.flag("--allow-weak-sandbox", allow_weak_sandbox, "Run even if the kernel cannot confine workers");
-    arguments.flag("--json", json, "Print the counts as JSON");
+    arguments.flag("--reasoning", options.reasoning, "Put a first turn's reasoning before its answer, in <think>");
+    declare_checks(arguments);
   }
 
-  exporting::Options chosen() const {
+  // These bear on the rows that no build has verified, such as KernelBook's.
+  void declare_checks(Arguments& arguments) {
+    CommonOptions& common = run.common;
+    common.judge.timing = false;
+    arguments.flag("--no-judge", judges, "Write rows that no build has verified without judging them", false);
+    arguments.flag("--keep-benchmarks", keep_benchmarks, "Keep such rows if they match a task of KernelBench");
+    arguments.add("--run-dir", run.folder, "Where their verdicts are kept, to resume from; by default in the cache")
+        .placeholder("DIR");
+    arguments.choice("--device", common.judge.device, kDevices,
+                     "Where they are judged; auto takes a GPU if there is one");
+    arguments.add("--timeout", common.judge.timeout_seconds, "The limit for judging one")
+        .range(0.1, 1e6)
+        .placeholder("SECONDS");
+    arguments.add("-j,--jobs", common.jobs, "How many jobs run at once").range(1, 4096);
+    arguments.flag("--allow-weak-sandbox", common.allow_weak_sandbox, "Run even if the kernel cannot confine workers");
+    arguments.flag("--json", common.json, "Print the counts as JSON");
+  }
+
+  RunOptions for_checks() const {
+    RunOptions result = run.options();
+    if (result.folder.empty())
+      result.folder = cache_folder() / "exports" / hash_hex({fs::absolute(options.source).lexically_normal().string()});
+    return result;
+  }
+
+  exporting::Options chosen(RowChecks& checks) const {
     exporting::Options result = options;
     if (rules != PromptRules::Auto) result.rules = kRules.find(kPromptRules.of(rules));
     for (const std::string_view name : split(licences, ',')) {
       if (!trim(name).empty()) result.licences.emplace_back(trim(name));
     }
-    result.workers = WorkerSettings::from_environment();
-    result.workers.allow_weak_sandbox = allow_weak_sandbox;
+    result.workers = run.common.worker_settings();
+    result.threads = run.common.jobs;
+    if (!keep_benchmarks)
+      result.matches_benchmark = [&checks](const Task& task) { return checks.matches_benchmark(task); };
+    if (judges)
+      result.judge = [&checks](const Task& task, const std::string& code) { return checks.judge(task, code); };
     return result;
   }
 };
@@ -84,10 +118,6 @@ std::string describe(const exporting::Options& options, const exporting::Summary
   }
   if (summary.without_reasoning > 0)
     text += fmt::format("{} had no reasoning\n", format_count(summary.without_reasoning, noun));
-  if (summary.moved > 0) {
-    text += fmt::format("{} changed sides to stay with a near-duplicate: score on `--format tasks --split eval`\n",
-                        format_count(summary.moved, "task"));
-  }
   return text;
 }
 
@@ -97,21 +127,19 @@ std::function<int()> declare_export(Arguments& arguments) {
   const auto flags = std::make_shared<ExportFlags>();
   flags->declare(arguments);
   return [flags] {
-    const exporting::Options options = flags->chosen();
+    RowChecks checks(flags->for_checks());
+    const exporting::Options options = flags->chosen(checks);
     const exporting::Summary summary = exporting::write_export(options);
-    if (!summary.judged && options.format != exporting::Format::Tasks) {
-      fmt::print(stderr,
-                 "kettlecorn: these answers have not been judged, and some may be wrong: run `kettlecorn audit` "
-                 "on the dataset with --run-dir, and give that folder as --audit\n");
+    if (summary.unjudged > 0) {
+      fmt::print(stderr, "kettlecorn: {} of these answers have not been judged, and may be wrong\n", summary.unjudged);
     }
     const Json counts = {{"format", 1},
                          {"read", summary.read},
                          {"written", summary.written},
                          {"written_eval", summary.written_eval},
                          {"dropped", summary.dropped},
-                         {"without_reasoning", summary.without_reasoning},
-                         {"moved", summary.moved}};
-    fmt::print("{}", flags->json ? dump_json(counts, 2) + '\n' : describe(options, summary));
+                         {"without_reasoning", summary.without_reasoning}};
+    fmt::print("{}", flags->run.common.json ? dump_json(counts, 2) + '\n' : describe(options, summary));
     return 0;
   };
 }

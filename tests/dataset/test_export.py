@@ -45,7 +45,13 @@ def write_dataset(path, rows):
 LICENCES = [["MIT"], ["MIT", "Apache-2.0"], ["GPL-3.0"], [], ["MIT", "GPL-3.0"], ["MIT"]]
 ROWS = [
     {"uuid": uuid, "id": f"id{uuid}", "entry_point": name, "python_code": pair(name)[0], "triton_code": pair(name)[1]}
-    | {"licenses": LICENCES[uuid], "pure": uuid % 2 == 0}
+    | {
+        "licenses": LICENCES[uuid],
+        "pure": uuid % 2 == 0,
+        "verified_on": "cpu",
+        "repo_name": f"repo{uuid}",
+        "sha": "abc",
+    }
     for uuid, name in enumerate(SHAPES)
 ]
 
@@ -75,7 +81,7 @@ def test_exported_answers_solve_the_exported_tasks_and_the_originals(kettlecorn,
     for row in ROWS:
         (tasks / f"{row['uuid'] + 10}_{row['entry_point']}.py").write_text(row["python_code"])
     records = read_lines(answers)
-    records += [record | {"problem_id": record["problem_id"] + 10} for record in records]
+    records += [record | {"task_id": "", "problem_id": record["problem_id"] + 10} for record in records]
     answers.write_text("".join(json.dumps(record) + "\n" for record in records))
     flags = ["--answers", answers, "--field", "completion", "--no-timing", "--rules", "strict"]
     kettlecorn("eval", "--tasks", tasks, "--run-dir", tmp_path / "run", *flags)
@@ -125,27 +131,59 @@ def test_the_table_counts_what_was_dropped(kettlecorn, dataset, tmp_path):
     assert [line.split() for line in lines[:2]] == [["answers", "6"], ["dropped:", "license", "3"]]
 
 
-def test_kernelbooks_purity_comes_from_an_audit(export, tmp_path):
+def test_records_name_their_source_and_licences(export):
+    expected = [
+        {"task_id": row["id"], **{name: row[name] for name in ("repo_name", "sha", "licenses")}} for row in ROWS
+    ]
+    alpaca = json.loads(export("--format", "alpaca").read_text())
+    manifest = read_lines(export("--format", "tasks", name="tasks") / "kettlecorn-tasks.jsonl")
+    for records in (read_lines(export()), alpaca, manifest):
+        assert [{name: record[name] for name in expected[0]} for record in records] == expected
+
+
+def test_the_prompt_has_the_precision_and_mode_of_the_row(export, tmp_path):
+    source = write_dataset(tmp_path / "rows.parquet", [ROWS[0] | {"precision": "bf16", "mode": "train"}])
+    [record] = read_lines(export("--style", "completion", source=source))
+    assert "Floats are bfloat16" in record["prompt"] and "in training mode" in record["prompt"]
+
+
+def test_kernelbooks_purity_may_come_from_an_audit(export, tmp_path):
     rows = [{name: row[name] for name in ("uuid", "entry_point", "python_code", "triton_code")} for row in ROWS]
     rows[5]["python_code"] = "def get_init_inputs(:"
     source = write_dataset(tmp_path / "book.parquet", rows)
-    assert numbers(export(source=source)) == [0, 1, 2, 3, 4]
-    assert "audit" in export("--pure", source=source, status=2)
+    assert numbers(export("--no-judge", "--keep-benchmarks", source=source)) == [0, 1, 2, 3, 4]
+    assert "leave out --no-judge" in export("--pure", "--no-judge", source=source, status=2)
     found = [("correct", True), ("correct", False), ("wrong", None)]
     lines = [row | {"status": status, "pure": pure} for row, (status, pure) in zip(rows, found, strict=False)]
     (tmp_path / "audit.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
-    assert numbers(export("--audit", tmp_path, source=source)) == [0, 1]
-    assert numbers(export("--audit", tmp_path, "--pure", source=source)) == [0]
+    assert numbers(export("--audit", tmp_path, "--keep-benchmarks", source=source)) == [0, 1]
+    assert numbers(export("--audit", tmp_path, "--keep-benchmarks", "--pure", source=source)) == [0]
 
 
-def test_rows_that_were_never_judged_are_pointed_out_and_need_their_class(kettlecorn, tmp_path):
-    row = {"entry_point": "Model", "python_code": TASK.format(2), "triton_code": answer(2)}
-    rows = [row, row | {"triton_code": answer(2).replace("ModelNew", "Other")}]
-    for extra in ({}, {"verified_on": "cpu"}):
-        source = write_dataset(tmp_path / "rows.parquet", [row | extra for row in rows])
-        result = kettlecorn("export", source, "-o", tmp_path / "sft", "--json")
-        assert json.loads(result.stdout)["dropped"] == {"malformed": 1}
-        assert ("have not been judged" in result.stderr) == (not extra)
+def test_rows_that_no_build_verified_are_judged_and_compared_with_kernelbench(kettlecorn, tmp_path):
+    task, right = pair("Plain")
+    row = {"entry_point": "Plain", "python_code": task, "triton_code": right, "verified_on": None}
+    rows = [
+        row,
+        row | {"triton_code": right.replace("tl.load(weight)", "5")},
+        row | {"triton_code": right.replace("PlainNew", "Other")},
+        row
+        | {
+            "python_code": task.replace("return x", "return x.sin()"),
+            "triton_code": right.replace("(x, self", "(x.sin(), self"),
+        },
+        row | {"entry_point": "Model", "python_code": TASK.format(2), "triton_code": answer(2)},
+    ]
+    source = write_dataset(tmp_path / "rows.parquet", rows)
+
+    def export(*flags):
+        result = kettlecorn("export", source, "-o", tmp_path / "sft", "--json", "--device", "cpu", *flags)
+        assert ("have not been judged" in result.stderr) == ("--no-judge" in flags)
+        return numbers(tmp_path / "sft"), json.loads(result.stdout)["dropped"]
+
+    assert export() == ([0, 3], {"not_correct": 1, "malformed": 1, "excluded": 1})
+    assert export("--pure") == ([0], {"not_correct": 1, "malformed": 1, "excluded": 1, "not_pure": 1})
+    assert export("--no-judge", "--keep-benchmarks") == ([0, 1, 3, 4], {"malformed": 1})
 
 
 def family(number):
@@ -162,30 +200,29 @@ def family(number):
             "uuid": number * 3 + member,
             "id": f"{number}.{member}",
             "entry_point": name,
-            "python_code": code + "def get_init_inputs():\n    return []\n",
+            "python_code": code + "def get_inputs():\n    return []\ndef get_init_inputs():\n    return []\n",
             "triton_code": f"\nclass {name}New: pass\n",
             "pure": member > 0,
+            "verified_on": "cpu",
         }
 
 
-def test_the_split_is_stable_and_parts_no_near_duplicates(export, tmp_path):
+@pytest.mark.parametrize("share", [[], ["--eval-percent", 30]])
+def test_every_command_has_the_same_split_and_train_has_no_near_duplicate_of_eval(kettlecorn, export, tmp_path, share):
+    def held_out(tasks):
+        lines = kettlecorn("tasks", tasks, "--split", "eval", "--no-check", "--json", *share).stdout.splitlines()
+        return [json.loads(line)["problem_id"] for line in lines]
+
     rows = [row for number in range(40) for row in family(number)]
     source = write_dataset(tmp_path / "families.parquet", rows)
-    train = numbers(export("--eval-output", tmp_path / "eval", "--eval-percent", 30, source=source))
+    train = numbers(export("--eval-output", tmp_path / "eval", *share, source=source))
     held = numbers(tmp_path / "eval")
-    assert sorted(train + held) == list(range(120)) and 15 <= len(held) <= 60
-    assert not {number // 3 for number in train} & {number // 3 for number in held}
+    assert held == held_out(source) == held_out(export("--format", "tasks", source=source, name="tasks"))
+    assert len(held) in (range(25, 48) if share else range(5, 20))
+    assert train == [number for number in range(120) if number // 3 not in {other // 3 for other in held}]
     source = write_dataset(tmp_path / "reversed.parquet", rows[::-1])
-    filtered = numbers(export("--split", "eval", "--eval-percent", 30, "--pure", source=source))
-    assert filtered[::-1] == [number for number in held if number % 3]
-
-
-def test_a_task_with_no_near_duplicate_is_where_other_commands_put_it(kettlecorn, export, tmp_path):
-    source = write_dataset(tmp_path / "alone.parquet", [next(family(number)) for number in range(40)])
-    listed = kettlecorn("generate", "--tasks", source, "--split", "eval", "--dry-run", "--json").stdout.splitlines()
-    assert (
-        numbers(export("--split", "eval", source=source)) == [json.loads(line)["problem_id"] for line in listed] != []
-    )
+    filtered = numbers(export("--split", "train", *share, "--pure", source=source))
+    assert filtered[::-1] == [number for number in train if number % 3]
 
 
 def test_nothing_of_the_users_is_replaced(kettlecorn, export, dataset):
@@ -196,3 +233,20 @@ def test_nothing_of_the_users_is_replaced(kettlecorn, export, dataset):
     assert "not a plain file" in export(status=2)
     assert (tasks / "0_Plain.py").read_text() == "edited" and [p.name for p in tasks.parent.iterdir()] == ["out"]
     assert "named twice" in kettlecorn("export", dataset, "-o", dataset).stderr
+    assert "is inside" in export("--format", "tasks", "--eval-output", tasks.parent / "new/eval", name="new", status=2)
+
+
+def test_only_an_export_is_replaced_and_not_by_an_empty_one(export, tmp_path):
+    good = export().read_text()
+    assert "it stays as it is" in export("--split", "eval", "--eval-percent", 0, status=2)
+    export("--pure", "--eval-output", tmp_path / "out", "--eval-percent", 0, name="train", status=2)
+    assert (tmp_path / "out").read_text() == good and not (tmp_path / "train").exists()
+    for mine in (
+        good + '{"messages": []}\n',
+        good.replace('{"messages"', '{"rating":5,"messages"'),
+        "SQLite format 3\0",
+    ):
+        (tmp_path / "out").write_text(mine)
+        assert "not as an export left it" in export(status=2)
+        assert (tmp_path / "out").read_text() == mine
+    assert export("--overwrite").read_text() == good

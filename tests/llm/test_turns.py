@@ -15,8 +15,8 @@ CUT_OFF = chat(answer(3)[:200], "length")
 # For each task's factor, the replies in each sample's turns.
 PLAYS = {
     2: [
-        [chat(fenced(answer(5) + "print('```\\nfive')\n")), chat(fenced(answer(2)), reasoning="Twice.")],
-        [chat(answer("2.0 * 1"))],
+        [chat(fenced(answer(5) + "print('```\\nfive')\n")), chat(fenced(answer(2)), reasoning="As you say, twice.")],
+        [chat(answer("2.0 * 1"), reasoning="Double.")],
     ],
     3: [[CUT_OFF, CUT_OFF], [chat(answer(5)), CUT_OFF]],
 }
@@ -73,12 +73,30 @@ def test_eval_says_what_was_cut_off(played):
 
 
 @pytest.mark.parametrize("run", ["run", "before_eval"])
-def test_the_best_answers_are_exported_with_their_reasoning(kettlecorn, played, tmp_path, run):
+def test_the_best_answers_are_exported_with_a_first_turns_reasoning(kettlecorn, played, tmp_path, run):
     result = kettlecorn("export", played.folder / run, "--best", 5, "--reasoning", "-o", tmp_path / "sft", "--json")
     assert json.loads(result.stdout)["dropped"] == {"not_correct": 2}
     first, second = ([message["content"] for message in row["messages"]] for row in read_lines(tmp_path / "sft"))
-    assert first == [trajectory(played.run, 1)["prompt"], f"<think>\nTwice.\n</think>\n\n```python\n{answer(2)}```"]
-    assert second[1] == f"```python\n{answer('2.0 * 1')}```"
+    assert first == [trajectory(played.run, 1)["prompt"], f"```python\n{answer(2)}```"]
+    assert second[1] == f"<think>\nDouble.\n</think>\n\n```python\n{answer('2.0 * 1')}```"
+    assert {row["model"] for row in read_lines(tmp_path / "sft")} == {"m"}
+
+
+@pytest.mark.parametrize(("name", "command"), [("run", "eval"), ("before_eval", "generate")])
+def test_an_interrupted_run_is_exported_only_when_asked(kettlecorn, played, tmp_path, name, command):
+    run = shutil.copytree(played.folder / name, tmp_path / "run")
+    kettlecorn("export", run, "--best", 5, "-o", tmp_path / "sft")
+    good = (tmp_path / "sft").read_text()
+    (run / "generate_summary.json").unlink()
+    (run / "trajectories/level_1_problem_1_sample_1.json").unlink()
+    if command == "eval":
+        with contextlib.closing(sqlite3.connect(run / "kettlecorn.sqlite")) as store:
+            store.executescript("UPDATE judged_runs SET finished = 0; DELETE FROM eval_answers WHERE number > 0")
+    result = kettlecorn("export", run, "--best", 5, "-o", tmp_path / "sft")
+    assert result.returncode == 2 and f"the {command} in {run} has not finished" in result.stderr
+    assert (tmp_path / "sft").read_text() == good
+    kettlecorn("export", run, "--best", 5, "-o", tmp_path / "sft", "--partial")
+    assert (len(good.splitlines()), len(read_lines(tmp_path / "sft"))) == (2, 1)
 
 
 def test_the_fastest_answer_is_the_best(kettlecorn, played, tmp_path):

@@ -1,6 +1,8 @@
 // A run folder's answers, with the verdicts of its latest eval and those that generate's turns got.
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <set>
+#include <map>
 #include <span>
 
 #include "dataset/export/source.hpp"
@@ -21,8 +23,7 @@ struct Problem {
 };
 
 Solution solution_of(std::string code, const Verdict& verdict, Rules judged_under) {
-  Solution solution = {std::move(code), verdict.pure, verdict.speedup};
-  if (verdict.status != Status::Correct) solution.fault = "not_correct";
+  Solution solution = {std::move(code), verdict.pure, verdict.speedup, "", fault_of(verdict)};
   if (solution.fault.empty() && !verdict.imported.empty()) solution.fault = "imports_files";
   // Under no rules, PyTorch alone is correct.
   if (solution.fault.empty() && judged_under == Rules::None && verdict.pure != true) solution.fault = "not_pure";
@@ -34,10 +35,35 @@ void rank(std::vector<Solution>& solutions) {
   std::ranges::stable_sort(solutions, {}, [](const Solution& one) {
     return std::tuple(!one.fault.empty(), -one.speedup.value_or(0), one.code.size());
   });
-  std::set<std::string_view> seen;
+  std::map<std::string_view, Solution*> firsts;
   for (Solution& solution : solutions) {
-    if (solution.fault.empty() && !seen.insert(trim(solution.code)).second) solution.fault = "duplicate";
+    if (!solution.fault.empty()) continue;
+    Solution* first = firsts.emplace(trim(solution.code), &solution).first->second;
+    if (first == &solution) continue;
+    solution.fault = "duplicate";
+    if (first->reasoning.empty()) first->reasoning = solution.reasoning;
   }
+}
+
+bool has_finished(const LoggedRun& log) {
+  const auto is_unjudged = [](const LoggedAnswer& answer) { return answer.verdict.status == Status::InternalError; };
+  return log.finished && std::ranges::none_of(log.tasks, [&](const LoggedTask& task) {
+           return std::ranges::any_of(task.answers, is_unjudged);
+         });
+}
+
+// A run that is killed leaves no summary, and one that is stopped counts fewer outcomes than samples.
+bool has_generate_finished(const fs::path& folder) {
+  for (const char* name : {"generate_summary.kettlecorn.json", "generate_summary.json"}) {
+    if (!fs::exists(folder / name)) continue;
+    const Json summary = parse_json(read_file(folder / name)).value_or(Json());
+    if (!summary.is_object() || !summary.contains("outcomes")) continue;
+    int64_t sampled = 0;
+    for (const auto& [outcome, count] : summary.at("outcomes").items())
+      sampled += outcome == "failed" ? 0 : count.get<int64_t>();
+    return summary.value("samples", Json()) == sampled;
+  }
+  return false;
 }
 
 class AnswerSource final : public Source {
@@ -47,8 +73,14 @@ class AnswerSource final : public Source {
       throw UserError("--permissive, --license and --audit are for a dataset, and not for a model's answers");
     }
     if (fs::exists(folder_ / "kettlecorn.sqlite")) store_.emplace(folder_);
-    if (store_ && has_verdict_log(*store_, RunKind::Eval)) read_log();
+    const bool evaluated = store_ && has_verdict_log(*store_, RunKind::Eval);
+    if (evaluated) read_log();
     const std::vector<llm::SampleName> names = llm::list_trajectories(folder_);
+    if (!options.partial && !(evaluated ? has_finished(log_) : names.empty() || has_generate_finished(folder_))) {
+      throw UserError(
+          fmt::format("the {0} in {1} has not finished: run that {0} again, or give --partial to export what it has",
+                      evaluated ? "eval" : "generate", folder_.string()));
+    }
     for (const llm::SampleName& name : names) problems_[{name.level, name.problem}].samples.push_back(name);
     raw_ = !names.empty() && llm::read_trajectory(folder_, names.front()).api == llm::Api::Completions;
     if (problems_.empty()) {
@@ -113,20 +145,23 @@ class AnswerSource final : public Source {
     entry.task.task = trajectory.task;
     entry.prompt = trajectory.prompt;
     entry.system = trajectory.system;
+    entry.origin = {{"model", trajectory.model}};
     entry.language = trajectory.language;
     entry.judge.rules = trajectory.rules;
     for (const llm::Turn& turn : trajectory.turns) {
+      // A later turn's reasoning is about feedback, which an example does not show.
+      const std::string reasoning = &turn == &trajectory.turns.front() ? turn.completion.reasoning : "";
       bool known = turn.code.empty();
       for (Solution& solution : std::span(entry.solutions).first(known ? 0 : logged)) {
         if (solution.code != turn.code) continue;
-        if (solution.reasoning.empty()) solution.reasoning = turn.completion.reasoning;
+        if (solution.reasoning.empty()) solution.reasoning = reasoning;
         if (!solution.speedup && turn.verdict) solution.speedup = turn.verdict->speedup;
         known = true;
       }
       if (known) continue;
       Solution solution = turn.verdict ? solution_of(turn.code, *turn.verdict, trajectory.rules)
                                        : Solution{.code = turn.code, .fault = "not_judged"};
-      solution.reasoning = turn.completion.reasoning;
+      solution.reasoning = reasoning;
       entry.solutions.push_back(std::move(solution));
     }
   }

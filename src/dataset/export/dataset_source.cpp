@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <array>
 #include <unordered_map>
 
 #include "dataset/export/source.hpp"
@@ -12,6 +13,8 @@
 namespace kettlecorn::exporting {
 namespace {
 
+constexpr std::array kOriginColumns = {"repo_name", "repo_link", "sha", "source_path"};
+
 struct Audited {
   std::string entry_point;
   bool correct = false;
@@ -23,12 +26,15 @@ bool differs(const std::string& sha256, const std::string& code) {
   return !sha256.empty() && sha256 != sha256_of(code);
 }
 
-std::unordered_map<int64_t, Audited> read_audit(const fs::path& path) {
-  std::unordered_map<int64_t, Audited> rows;
+// By uuid, as text.
+std::unordered_map<std::string, Audited> read_audit(const fs::path& path) {
+  std::unordered_map<std::string, Audited> rows;
   if (path.empty()) return rows;
   for_each_record(fs::is_directory(path) ? path / "audit.jsonl" : path, [&](const Json& line, size_t) {
-    rows[line.at("uuid")] = {line.at("entry_point"), line.at("status") == "correct", line.at("pure") == true,
-                             line.value("python_sha256", ""), line.value("triton_sha256", "")};
+    const Json& uuid = line.at("uuid");
+    rows[uuid.is_string() ? uuid.get<std::string>() : dump_json(uuid)] = {
+        line.at("entry_point"), line.at("status") == "correct", line.at("pure") == true,
+        line.value("python_sha256", ""), line.value("triton_sha256", "")};
   });
   return rows;
 }
@@ -38,6 +44,11 @@ T value_or(const Json& row, const char* column, const T& otherwise) {
   return row.contains(column) && !row.at(column).is_null() ? row.at(column).get<T>() : otherwise;
 }
 
+// For a column that someone else's dataset may use for another purpose.
+std::string label(const Json& row, const char* column) {
+  return row.contains(column) && row.at(column).is_string() ? row.at(column).get<std::string>() : "";
+}
+
 class DatasetSource final : public Source {
  public:
   DatasetSource(const fs::path& file, const Options& options, bool solutions)
@@ -45,15 +56,19 @@ class DatasetSource final : public Source {
         audited_(!options.audit.empty()),
         audit_(read_audit(options.audit)),
         reader_(options.workers, file) {
-    if (solutions) columns_.insert(columns_.end(), {"triton_code", "licenses", "pure", "speedup"});
+    if (solutions) {
+      columns_.insert(columns_.end(),
+                      {"triton_code", "licenses", "pure", "speedup", "verified_on", "precision", "mode"});
+      columns_.insert(columns_.end(), kOriginColumns.begin(), kOriginColumns.end());
+    }
     const auto require = [&](const char* column, const char* advice) {
       if (!reader_.has(column)) throw UserError(fmt::format("{} has no column {}: {}", file.string(), column, advice));
     };
     for (const char* column : {"python_code", "entry_point", "triton_code"})
       require(column, "it is not a dataset of pairs");
     if (options.permissive || !options.licences.empty()) require("licenses", "its licences are not known");
-    if ((options.pure || options.rules == Rules::Strict) && !audited_) {
-      require("pure", "run `kettlecorn audit` on it with --run-dir, and give that folder as --audit");
+    if ((options.pure || options.rules == Rules::Strict) && !audited_ && !options.judge) {
+      require("pure", "only the judge can tell, so leave out --no-judge");
     }
     if (options.best > 0 || options.reasoning) {
       throw UserError("--best and --reasoning are for a folder of a model's answers, and not for a dataset");
@@ -61,7 +76,6 @@ class DatasetSource final : public Source {
   }
 
   int64_t size() const override { return reader_.rows(); }
-  bool is_judged() const override { return audited_ || reader_.has("verified_on"); }
 
   std::optional<Entry> next() override {
     if (position_ == batch_.size()) {
@@ -81,14 +95,23 @@ class DatasetSource final : public Source {
  private:
   Entry entry_of(const Json& row) const {
     const auto text = [&](const char* column) { return value_or<std::string>(row, column, ""); };
-    const auto uuid = value_or(row, "uuid", number_);
+    const auto number = value_or(row, "uuid", number_);
+    const std::string uuid = std::to_string(number);
     const bool has_id = row.contains("id") && row.at("id").is_string();
     const std::string id = has_id ? text("id") : fmt::format("{}_{}", uuid, text("entry_point"));
-    Entry entry = {.task = {{id, text("python_code"), text("entry_point")}, 0, uuid},
+    Entry entry = {.task = {{id, text("python_code"), text("entry_point")}, 0, number},
                    .licences = value_or<std::vector<std::string>>(row, "licenses", {})};
+    entry.judge.precision = kPrecisions.find(label(row, "precision")).value_or(Precision::Fp32);
+    entry.judge.mode = kModes.find(label(row, "mode")).value_or(Mode::Eval);
+    for (const char* column : kOriginColumns) {
+      if (row.contains(column)) entry.origin.emplace_back(column, label(row, column));
+    }
+    const bool is_built = !label(row, "verified_on").empty();
+    entry.screened = is_built;
     Solution& solution = entry.solutions.emplace_back(Solution{text("triton_code"), value_or(row, "pure", false)});
     if (const double speedup = value_or(row, "speedup", 0.0); speedup > 0) solution.speedup = speedup;
     if (solution.code.empty() || entry.task.task.source.empty()) solution.fault = "malformed";
+    solution.judged = is_built || audited_;
     if (!audited_) return entry;
     const auto found = audit_.find(uuid);
     if (found == audit_.end()) {
@@ -110,7 +133,7 @@ class DatasetSource final : public Source {
 
   fs::path file_;
   bool audited_;
-  std::unordered_map<int64_t, Audited> audit_;
+  std::unordered_map<std::string, Audited> audit_;
   ParquetReader reader_;
   std::vector<std::string> columns_ = {"python_code", "entry_point", "uuid", "id"};
   Json batch_ = Json::array();

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <set>
+#include <algorithm>
 
-#include "dataset/export/groups.hpp"
+#include "dataset/export/held_out.hpp"
 #include "dataset/export/render.hpp"
 #include "dataset/files.hpp"
 #include "util/error.hpp"
@@ -48,39 +48,49 @@ void for_each_entry(Source& source, int threads, const Map& map, const Take& tak
   }
 }
 
-// Over every task and before any filter, so that no filter changes a task's side.
-std::vector<Split> assign_splits(const Options& options, Parser& parser, Summary& summary) {
+bool is_held_out(const Entry& entry, const Options& options) {
+  return split_of(entry.task.task.name, options.eval_percent) == Split::Eval;
+}
+
+// Over every task and before any filter, since a task that is filtered out here may still be scored elsewhere.
+std::vector<bool> like_held_out(const Options& options, Parser& parser) {
   const auto source = open_source(options, false);
   StatusLine status("tasks to split", "parsed");
   status.expect(source->size());
-  std::vector<Member> members;
-  members.reserve(source->size());
+  std::vector<SplitTask> tasks;
+  tasks.reserve(source->size());
   const auto sketch = [&](const Entry& entry, size_t /*number*/) {
     const auto parsed = parser.parse(entry.task.task.source);
     const auto* tree = std::get_if<syntax::Tree>(&parsed);
     status.advance(tree != nullptr, false);
-    return Member{entry.task.task.name, tree == nullptr ? std::nullopt : sketch_text(*tree)};
+    return SplitTask{is_held_out(entry, options), tree == nullptr ? std::nullopt : sketch_text(*tree)};
   };
-  for_each_entry(*source, options.threads, sketch,
-                 [&](Member member, size_t) { members.push_back(std::move(member)); });
-  std::vector<Split> splits;
-  for (const size_t leader : group_leaders(members)) {
-    const Split own = split_of(members[splits.size()].id, options.eval_percent);
-    if (splits.emplace_back(split_of(members[leader].id, options.eval_percent)) != own) ++summary.moved;
-  }
-  return splits;
+  for_each_entry(*source, options.threads, sketch, [&](const SplitTask& task, size_t) { tasks.push_back(task); });
+  return find_like_held_out(tasks);
+}
+
+fs::path resolved(const fs::path& path) {
+  std::error_code ignored;
+  return fs::weakly_canonical(fs::absolute(path), ignored) / "";
 }
 
 void check_paths(const Options& options) {
   if (!options.eval_output.empty() && options.split != Split::All) {
     throw UserError("--eval-output writes both splits, so it does not go with --split");
   }
-  std::set<fs::path> seen;
-  for (const fs::path& path :
-       {dataset_file(options), options.prompt_template, options.audit, options.output, options.eval_output}) {
-    std::error_code ignored;
-    if (path.empty() || seen.insert(fs::weakly_canonical(fs::absolute(path), ignored)).second) continue;
-    throw UserError(path.string() + " is named twice: each output needs a path of its own");
+  if (options.eval_percent != kEvalPercent && options.eval_output.empty() && options.split == Split::All) {
+    throw UserError("--eval-percent needs --split or --eval-output");
+  }
+  const fs::path dataset = dataset_file(options);
+  for (const fs::path* output : {&options.output, &options.eval_output}) {
+    for (const fs::path* other :
+         {&dataset, &options.prompt_template, &options.audit, &options.output, &options.eval_output}) {
+      if (other == output || other->empty() || output->empty()) continue;
+      if (resolved(*other) == resolved(*output))
+        throw UserError(other->string() + " is named twice: each output needs a path of its own");
+      if (resolved(*other).native().starts_with(resolved(*output).native()))
+        throw UserError(fmt::format("{} is inside {}, which would be replaced", other->string(), output->string()));
+    }
   }
 }
 
@@ -88,11 +98,13 @@ void check_paths(const Options& options) {
   std::vector<std::string> parts;
   parts.reserve(summary.dropped.size());
   for (const auto& [reason, count] : summary.dropped) parts.push_back(fmt::format("{} {}", count, reason));
-  const bool needs_eval =
-      (summary.dropped.contains("not_judged") || summary.dropped.contains("task_changed")) && options.audit.empty();
+  const bool needs_eval = (summary.dropped.contains("not_judged") || summary.dropped.contains("task_changed")) &&
+                          dataset_file(options).empty();
+  const char* advice = needs_eval                             ? "; run eval on it first"
+                       : summary.dropped.contains("excluded") ? "; --keep-benchmarks keeps what matches KernelBench"
+                                                              : "";
   throw UserError(fmt::format("nothing in {} is left to export: {}{}", options.source.string(),
-                              parts.empty() ? "it holds no answer" : join(parts, ", "),
-                              needs_eval ? "; run eval on it first" : ""));
+                              parts.empty() ? "it holds no answer" : join(parts, ", "), advice));
 }
 
 }  // namespace
@@ -102,38 +114,45 @@ Summary write_export(const Options& options) {
   Parser parser(options.workers);
   const auto source = open_source(options, true);
   const Renderer renderer(options, parser, source->is_raw());
-  Output output(options.output, options.format);
+  Output output(options.output, options.format, options.overwrite);
   std::optional<Output> eval_output;
-  if (!options.eval_output.empty()) eval_output.emplace(options.eval_output, options.format);
-  Summary summary = {.judged = source->is_judged()};
-  const bool splitting = eval_output || options.split != Split::All;
-  const std::vector<Split> splits = splitting ? assign_splits(options, parser, summary) : std::vector<Split>();
-  if (splitting && std::ssize(splits) != source->size())
-    throw UserError(options.source.string() + " changed while it was read");
+  if (!options.eval_output.empty()) eval_output.emplace(options.eval_output, options.format, options.overwrite);
+  const bool for_training = eval_output || options.split == Split::Train;
+  const std::vector<bool> too_near = for_training ? like_held_out(options, parser) : std::vector<bool>(source->size());
+  if (std::ssize(too_near) != source->size()) throw UserError(options.source.string() + " changed while it was read");
 
+  Summary summary;
   StatusLine status("tasks", "exported");
   status.expect(source->size());
   const auto render = [&](const Entry& entry, size_t number) {
-    const bool wanted = options.split == Split::All || splits.at(number) == options.split;
-    Rendered rendered = wanted ? renderer.render(entry)
-                               : Rendered{.dropped = std::vector<std::string>(entry.solutions.size(), "other_split")};
+    const bool held_out = is_held_out(entry, options);
+    const bool wanted = options.split == Split::All || held_out == (options.split == Split::Eval);
+    Rendered rendered = wanted && !too_near.at(number)
+                            ? renderer.render(entry)
+                            : Rendered{.dropped = std::vector<std::string>(entry.solutions.size(),
+                                                                           wanted ? "like_held_out" : "other_split")};
     status.advance(!rendered.records.empty(), false);
-    return rendered;
+    return std::pair(std::move(rendered), held_out);
   };
-  for_each_entry(*source, options.threads, render, [&](const Rendered& rendered, size_t number) {
-    Output& target = eval_output && splits.at(number) == Split::Eval ? *eval_output : output;
+  for_each_entry(*source, options.threads, render, [&](const std::pair<Rendered, bool>& result, size_t /*number*/) {
+    const auto& [rendered, held_out] = result;
+    Output& target = eval_output && held_out ? *eval_output : output;
     for (const Record& record : rendered.records) target.add(record);
     for (const std::string& reason : rendered.dropped) ++summary.dropped[reason];
     summary.read += std::ssize(rendered.records) + std::ssize(rendered.dropped);
     summary.without_reasoning += rendered.without_reasoning;
+    summary.unjudged += rendered.unjudged;
   });
   summary.written = output.count();
   summary.written_eval = eval_output ? eval_output->count() : 0;
   // A small dataset may well have nothing on one side of the split.
   if (summary.written + summary.written_eval == 0 && !summary.dropped.contains("other_split"))
     refuse_to_write_nothing(options, summary);
+  // Neither side is replaced unless both can be, or the two might be of different splits.
   output.finish();
   if (eval_output) eval_output->finish();
+  output.publish();
+  if (eval_output) eval_output->publish();
   return summary;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -25,7 +26,9 @@ struct Options {
   Format format = Format::Sft;
   Style style = Style::Auto;
   Split split = Split::All;
-  int eval_percent = 10;
+  int eval_percent = kEvalPercent;
+  bool partial = false;    // go on although the run is unfinished, or a fault of ours leaves a row unjudged
+  bool overwrite = false;  // replace any file
 
   std::optional<Rules> rules;  // by default a run's own, or else mixed
   std::filesystem::path prompt_template;
@@ -37,6 +40,10 @@ struct Options {
   std::vector<std::string> licences;
   int64_t max_chars = 0;
   std::filesystem::path audit;
+
+  // For the rows that no build has verified. Either may be empty, to leave that check out. They must be thread-safe.
+  std::function<bool(const Task&)> matches_benchmark;
+  std::function<Verdict(const Task&, const std::string& code)> judge;
 
   int best = 0;  // for a folder of answers; zero means one
   bool reasoning = false;
@@ -51,8 +58,7 @@ struct Summary {
   int64_t written_eval = 0;  // to `eval_output`
   std::map<std::string, int64_t> dropped;
   int64_t without_reasoning = 0;
-  int64_t moved = 0;  // tasks that followed a near-duplicate out of the split that their id gives
-  bool judged = true;
+  int64_t unjudged = 0;  // of what was written
 };
 
 // Reads and writes a batch at a time. Each output appears whole or not at all.

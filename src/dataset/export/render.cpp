@@ -8,6 +8,7 @@
 #include "mine/sources/spdx.hpp"
 #include "task/code_names.hpp"
 #include "task/standard_form.hpp"
+#include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
 
@@ -35,6 +36,18 @@ fs::path file_name(const SetTask& task) {
   return task.level > 0 ? fs::path(fmt::format("level{}", task.level)) / file : fs::path(file);
 }
 
+void add_origin(const Entry& entry, Json& json) {
+  for (const auto& [field, value] : entry.origin) json[field] = value;
+  if (entry.licences) json["licenses"] = *entry.licences;
+}
+
+Record task_record(const Entry& entry, const Task& task) {
+  const fs::path name = file_name(entry.task);
+  Json listing = {{"file", name.string()}, {"task_id", entry.task.task.name}};
+  add_origin(entry, listing);
+  return {task.source, name, dump_json(listing)};
+}
+
 }  // namespace
 
 Renderer::Renderer(const Options& options, Parser& parser, bool raw)
@@ -43,14 +56,30 @@ Renderer::Renderer(const Options& options, Parser& parser, bool raw)
   if (style_ == Style::Auto) style_ = (template_ ? template_->is_raw() : raw) ? Style::Completion : Style::Chat;
 }
 
+// An answer may not break the rules that its prompt states.
+bool Renderer::needs_purity(const Entry& entry) const {
+  return options_->pure || options_->rules.value_or(entry.judge.rules) == Rules::Strict;
+}
+
 std::string Renderer::objection(const Entry& entry, const Solution& solution) const {
   if (!solution.fault.empty()) return solution.fault;
-  // An answer may not break the rules that its prompt states.
-  const bool needs_purity = options_->pure || options_->rules.value_or(entry.judge.rules) == Rules::Strict;
-  if (needs_purity && solution.pure != true) return "not_pure";
-  if (options_->permissive && !is_permissive(entry.licences)) return "license";
-  if (!options_->licences.empty() && !all_among(entry.licences, options_->licences)) return "license";
+  const bool is_to_be_judged = !solution.judged && options_->judge;
+  if (needs_purity(entry) && solution.pure != true && !is_to_be_judged) return "not_pure";
+  const std::vector<std::string> licences = entry.licences.value_or(std::vector<std::string>());
+  if (options_->permissive && !is_permissive(licences)) return "license";
+  if (!options_->licences.empty() && !all_among(licences, options_->licences)) return "license";
   return "";
+}
+
+std::string Renderer::judge(const Entry& entry, const Task& task, const std::string& code) const {
+  const Verdict verdict = options_->judge(task, code);
+  if (verdict.status == Status::InternalError && !options_->partial) {
+    throw InternalError(
+        fmt::format("row {} could not be judged ({}); the same command tries again, and --partial goes on without it",
+                    entry.task.problem, verdict.message));
+  }
+  if (verdict.status != Status::Correct) return fault_of(verdict);
+  return needs_purity(entry) && verdict.pure != true ? "not_pure" : "";
 }
 
 std::string Renderer::prompt_for(const Entry& entry, const Task& task) const {
@@ -85,6 +114,7 @@ Record Renderer::record_for(const Entry& entry, const Solution& solution, const 
   if (entry.task.level > 0) json["level"] = entry.task.level;
   json["problem_id"] = entry.task.problem;
   if (solution.speedup) json["speedup"] = *solution.speedup;
+  add_origin(entry, json);
   return {dump_json(json)};
 }
 
@@ -103,8 +133,14 @@ Rendered Renderer::render(const Entry& entry) const {
     const std::string reply = reply_for(solution, *code);
     if (options_->max_chars > 0 && count_characters(prompt) + count_characters(reply) > options_->max_chars)
       return "too_long";
-    result.records.push_back(as_task ? Record{form->task().source, file_name(entry.task)}
-                                     : record_for(entry, solution, prompt, reply));
+    if (!entry.screened && options_->matches_benchmark && options_->matches_benchmark(form->task())) return "excluded";
+    // A folder of tasks holds no answer, so a verdict matters only to a filter.
+    if (!solution.judged && options_->judge && (!as_task || needs_purity(entry))) {
+      if (std::string reason = judge(entry, form->task(), *code); !reason.empty()) return reason;
+    } else if (!solution.judged && !as_task) {
+      ++result.unjudged;
+    }
+    result.records.push_back(as_task ? task_record(entry, form->task()) : record_for(entry, solution, prompt, reply));
     if (options_->reasoning && solution.reasoning.empty()) ++result.without_reasoning;
     return "";
   };

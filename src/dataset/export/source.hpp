@@ -12,13 +12,22 @@ struct Solution {
   std::optional<double> speedup;
   std::string reasoning;
   std::string fault;  // why it may not be exported, if so
+  bool judged = true;
 };
+
+// Why an answer with this verdict may not be exported, if so.
+inline std::string fault_of(const Verdict& verdict) {
+  if (verdict.status == Status::Unsupported || verdict.status == Status::InternalError) return "not_judged";
+  return verdict.status == Status::Correct ? "" : "not_correct";
+}
 
 // A task with its answers, the best first.
 struct Entry {
   SetTask task;
   std::vector<Solution> solutions;
-  std::vector<std::string> licences;
+  std::optional<std::vector<std::string>> licences;         // a dataset's rows have them, if only none
+  std::vector<std::pair<std::string, std::string>> origin;  // fields for its records, such as `repo_name`
+  bool screened = true;                                     // it need not be compared with the benchmarks
   // What generate asked, where it wrote the answers.
   std::string prompt;
   std::string system;
@@ -32,8 +41,6 @@ class Source {
   virtual int64_t size() const = 0;
   // Whether its answers were asked for as raw completions.
   virtual bool is_raw() const { return false; }
-  // Whether the judge has seen its answers.
-  virtual bool is_judged() const { return true; }
   // Nothing at the end.
   virtual std::optional<Entry> next() = 0;
 };
