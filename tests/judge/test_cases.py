@@ -21,6 +21,7 @@ REASONS = {
     "false_hint/refuse_multiple_of": ("false_hint", "out_of_bounds"),
     "gate/refuse_swapped_layers": "values",
     "int32_offsets/refuse_row_times_width": ("out_of_bounds", "out_of_bounds|uninitialised"),
+    "large_product/refuse_stages_grow": "triton_compile",
     "layer_norm/refuse_ignores_parameters": "values",
     "long_mean/refuse_half": "values|insensitive",
     "long_mean/refuse_race": ("race", "values"),

@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 import torch
 
 from kettlecorn.executor import binding, shadows
-from kettlecorn.executor.errors import Unsupported
+from kettlecorn.executor.errors import KernelFault, Unsupported
 
 _WORDS = 9  # in the library's `Argument`; the last is the number of bytes written
 _NOT_A_TENSOR = (0,) * (_WORDS - 1)
 _WORD_MASK = 2**64 - 1
-_NOMINAL_ADDRESS = 2**46  # of a storage that has no memory
+NOMINAL_ADDRESS = 2**46  # of a storage that has no memory
 
 # What the last launch wrote, if it let a dependent launch begin early.
 _unfinished: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
@@ -57,7 +57,7 @@ def _tensor_words(tensor: torch.Tensor, settings: Settings) -> tuple[int, ...]:
 
 
 def _words_without_memory(tensor: torch.Tensor, settings: Settings) -> tuple[int, ...]:
-    return *_extent_words(tensor, _NOMINAL_ADDRESS, settings), 0, 0, 0
+    return *_extent_words(tensor, NOMINAL_ADDRESS, settings), 0, 0, 0
 
 
 def _live_tensors() -> list[torch.Tensor]:
@@ -136,11 +136,10 @@ class Kernel:
     def _check_addresses(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> None:
         words, by_address = self._pack(arguments, lambda tensor: _words_without_memory(tensor, settings))
         address, count = words.buffer_info()
-        if not by_address:
-            with contextlib.suppress(Unsupported):
-                binding.check(
-                    binding.library().kc_kernel_check_addresses(self._handle, address, count // _WORDS, *grid)
-                )
+        # An address that comes without its tensor has no bounds to check, but the grid has its limits all the same.
+        unbounded = (KernelFault,) if by_address or self._traits.adopts_addresses else ()
+        with contextlib.suppress(Unsupported, *unbounded):
+            binding.check(binding.library().kc_kernel_check_addresses(self._handle, address, count // _WORDS, *grid))
 
     def _run(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> list[int]:
         for index, value in enumerate(arguments):

@@ -10,6 +10,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import kettlecorn.cpu
+from kettlecorn.executor.kernel import NOMINAL_ADDRESS
 from kettlecorn.private_torch import dispatch, half_products
 from kettlecorn.worker.judge import cuda_stubs
 from kettlecorn.worker.judge.callers import called_by_candidate
@@ -59,6 +60,8 @@ class Devices(TorchFunctionMode):
             function, args, kwargs = torch.Tensor.to, (args[0], "cuda"), {}
         elif function is torch.Tensor.type and args[1:] and isinstance(args[1], str):
             args = (args[0], args[1].replace(".cuda.", "."), *args[2:])
+        elif function is torch.Tensor.data_ptr and args[0].is_meta:
+            return NOMINAL_ADDRESS + function(*args)  # 0 would reach a kernel as a null pointer, or as an int32
         elif function is torch.Tensor.pin_memory:
             return args[0]
         kwargs.pop("pin_memory", None)
