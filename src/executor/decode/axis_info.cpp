@@ -137,6 +137,12 @@ AxisInfo broadcast(const Operation& op, AxisInfo info) {
   return info;
 }
 
+AxisInfo transposed(const Operation& op, const AxisInfo& info) {
+  AxisInfo result{.constant = info.constant};
+  for (const int axis : op.integers("order")) result.axes.push_back(info[axis]);
+  return result;
+}
+
 AxisInfo deduce(const Operation& op, const Infos& in) {
   const std::string& name = op.name;
   if (name == "arith.constant") return literal(op);
@@ -145,6 +151,8 @@ AxisInfo deduce(const Operation& op, const Infos& in) {
   if (name == "tt.splat") return uniform(op.last_type(), in[0][0].divisibility, in[0].constant);
   if (name == "tt.expand_dims") return with_new_axis(op, in[0]);
   if (name == "tt.broadcast") return broadcast(op, in[0]);
+  if (name == "tt.trans") return transposed(op, in[0]);
+  if ((name == "arith.minsi" || name == "arith.maxsi") && in.size() == 2) return either(in[0], in[1]);
   if (name == "arith.extsi" || name == "arith.extui" || name == "arith.trunci") return in[0];
   if (name == "tt.bitcast" && op.types.front().shape.empty()) return in[0];
   if (name == "arith.select" && in.size() == 3) {

@@ -20,7 +20,7 @@ struct Coalescing {
 
   Coalescing(const AccessInfo& access, int warp_bits) : type(access.op->types.front()), order(type.shape.size()) {
     if (order.empty()) return;
-    std::iota(order.rbegin(), order.rend(), 0);
+    std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](int axis) { return access.pointer[axis].contiguity; });
     const AxisFacts facts = access.pointer[order[0]];
     const int unit = divisibility_of(type.pointee().width());
