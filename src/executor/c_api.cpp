@@ -1,6 +1,7 @@
 #include <new>
 #include <optional>
 
+#include "executor/addresses.hpp"
 #include "executor/flow.hpp"
 #include "executor/lanes/dispatch.hpp"
 #include "executor/launch.hpp"
@@ -18,7 +19,7 @@ struct Kernel {
   Module module;
   int warps = 0;
   std::optional<Program> program;
-  std::optional<Program> addresses;
+  std::optional<AddressPrograms> addresses;
 };
 
 const char* reply(const Json& value) {
@@ -104,7 +105,7 @@ KC_EXPORT const char* kc_kernel_check_addresses(void* handle, const Argument* ar
   return guarded([&] {
     Kernel& kernel = *static_cast<Kernel*>(handle);
     if (!kernel.addresses) kernel.addresses = decode_addresses(kernel.module, default_routines(), kernel.warps);
-    check_addresses(*kernel.addresses, {arguments, count}, {.grid = {x, y, z}});
+    check_addresses(*kernel.addresses, {arguments, count}, {x, y, z});
   });
 }
 

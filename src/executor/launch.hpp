@@ -31,10 +31,6 @@ struct LaunchOptions {
 // from an integer may reach. Throws Fault, InvalidKernel or Interrupted.
 void launch(const Program& program, std::span<Argument> arguments, const LaunchOptions& options);
 
-// Runs a few programs of the grid, the first and the last among them, as far as their addresses. `program` comes from
-// `decode_addresses`, and the tensors need no memory. Throws as `launch` does.
-void check_addresses(const Program& program, std::span<const Argument> arguments, const LaunchOptions& options);
-
 // False for an empty grid. Throws InvalidKernel if the arguments or the grid do not fit.
 bool is_launchable(const Program& program, std::span<const Argument> arguments, const ProgramId& grid);
 

@@ -172,9 +172,7 @@ struct Program {
   bool releases_dependents = false;  // lets a dependent launch begin before this one has ended
 };
 
-// `warps` is the kernel's `num_warps`. These throw Unsupported or InvalidKernel.
+// `warps` is the kernel's `num_warps`. Throws Unsupported or InvalidKernel.
 Program decode(const Module& module, const Routines& routines, int warps = 4);
-// Only what leads to the addresses that do not depend on memory, for `check_addresses`.
-Program decode_addresses(Module module, const Routines& routines, int warps = 4);
 
 }  // namespace kettlecorn::executor

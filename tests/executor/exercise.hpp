@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "executor/addresses.hpp"
 #include "executor/flow.hpp"
 #include "executor/lanes/dispatch.hpp"
 #include "executor/launch.hpp"
@@ -41,6 +42,7 @@ inline Ending exercise(std::string_view text, const Routines& routines, size_t e
       arguments.push_back(is_pointer ? tensor_argument(tensor, shadows.back().get()) : Argument{.value = 13});
     }
     launch(program, arguments, {.grid = {2, 1, 1}, .should_stop = [] { return true; }});
+    check_addresses(decode_addresses(module, routines, 4), arguments, {2, 1, 1});
     return Ending::finished;
   } catch (const InvalidKernel&) {
     return Ending::invalid;

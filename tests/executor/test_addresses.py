@@ -34,6 +34,22 @@ def test_a_product_that_wraps(rows):
     assert "tl.int64" in str(fault_of(lambda: tiles[rows, 64](x, 65_000, False), "out_of_bounds", "tl.load"))
 
 
+@triton.jit
+def flat(x, rows, columns, HOW: tl.constexpr):
+    i = tl.program_id(0).to(tl.uint32 if HOW == "unsigned" else tl.int64) * 1024 + tl.arange(0, 1024)
+    tl.store(x + i, 1.0, mask=i < (rows if HOW == "narrow size" else rows.to(tl.int64)) * columns)
+
+
+@pytest.mark.parametrize(("how", "fitting", "rows"), [("narrow size", 30_000, 40_000), ("unsigned", 60_000, 70_000)])
+def test_an_overflow_that_stays_in_bounds(how, fitting, rows):
+    def launch(rows, how):
+        flat[(rows * 64,)](meta(rows, 65_536), rows, 65_536, how)
+
+    launch(rows, "wide")
+    launch(fitting, how)
+    assert "the wrong elements" in str(fault_of(lambda: launch(rows, how), "out_of_bounds", "tl.store"))
+
+
 def test_a_grid_that_is_too_large_for_its_tensor():
     fault = fault_of(lambda: tiles[101, 2](meta(100, 2000), 2000, True), "out_of_bounds", "tl.load")
     assert fault.program == (100, 1, 0)

@@ -1,52 +1,15 @@
+#include "executor/addresses.hpp"
+
 #include <algorithm>
 #include <set>
 #include <span>
 
 #include "executor/decode/decoder.hpp"
+#include "executor/ir/rewrites.hpp"
 
 // Cuts a kernel down to what computes its addresses, so that it can run with no memory behind its tensors.
 namespace kettlecorn::executor {
 namespace {
-
-// Computes each offset or pointer that a loop advances by a fixed step from the number of the round, so that no round
-// needs the one before it.
-void close_advances(Operation& loop) {
-  std::vector<Operation>& body = loop.regions.front().front().operations;
-  if (body.empty() || loop.operands.size() != loop.bound.size() + 2 || loop.bound.empty()) return;
-  std::set<std::string> inside(loop.bound.begin(), loop.bound.end());
-  for (const Operation& op : body) inside.insert(op.results.begin(), op.results.end());
-
-  std::vector<Operation> start;
-  const auto add = [&](const char* name, std::vector<std::string> operands, const Type& type) {
-    const std::string result = loop.bound.front() + " " + std::to_string(start.size());
-    start.push_back({.name = name, .results = {result}, .operands = std::move(operands), .types = {type}});
-    return result;
-  };
-  const Type wide{Scalar::i64, 0, {}};
-  const auto widened = [&](const std::string& name) { return add("arith.extsi", {name}, wide); };
-  const std::string distance = add("arith.subi", {widened(loop.bound[0]), widened(loop.operands[0])}, wide);
-  const std::string round = add("arith.divsi", {distance, widened(loop.operands[2])}, wide);
-
-  for (size_t i = 1; i < loop.bound.size() && i <= body.back().operands.size(); ++i) {
-    const auto advance = std::ranges::find(body, std::vector{body.back().operands[i - 1]}, &Operation::results);
-    if (advance == body.end() || (advance->name != "tt.addptr" && advance->name != "arith.addi")) continue;
-    if (advance->operand(0) != loop.bound[i] || inside.contains(advance->operand(1))) continue;
-    std::string total = add("arith.muli", {widened(advance->operand(1)), round}, wide);
-    if (advance->name == "arith.addi") total = add("arith.trunci", {total}, advance->last_type());
-    add(advance->name.c_str(), {loop.operands[i + 2], total}, advance->last_type());
-    std::swap(start.back().results.front(), loop.bound[i]);
-  }
-  body.insert(body.begin(), start.begin(), start.end());
-}
-
-void close_advances(Region& region) {
-  for (Block& block : region) {
-    for (Operation& op : block.operations) {
-      for (Region& inner : op.regions) close_advances(inner);
-      if (op.name == "scf.for" && !op.regions.empty()) close_advances(op);
-    }
-  }
-}
 
 bool is_access(Op op) { return op == Op::load || op == Op::store || op == Op::atomic; }
 
@@ -134,10 +97,7 @@ bool rounds_are_independent(std::span<const Instruction> loop) {
   return true;
 }
 
-}  // namespace
-
-Program decode_addresses(Module module, const Routines& routines, int warps) {
-  for (Function& function : module.functions) close_advances(function.body);
+Program cut_down(const Module& module, const Routines& routines, int warps) {
   Program program = translate(module, routines, warps);
   const std::vector<bool> unknown = unknown_registers(program);
   Code code;
@@ -151,6 +111,19 @@ Program decode_addresses(Module module, const Routines& routines, int warps) {
   }
   share_registers(program);
   return program;
+}
+
+}  // namespace
+
+AddressPrograms decode_addresses(Module module, const Routines& routines, int warps) {
+  close_advances(module);
+  AddressPrograms programs{cut_down(module, routines, warps)};
+  try {
+    if (widen_integers(module)) programs.widened = cut_down(module, routines, warps);
+  } catch (const InvalidKernel&) {  // NOLINT(bugprone-empty-catch): some operation needs its 32 bits
+  } catch (const Unsupported&) {    // NOLINT(bugprone-empty-catch): likewise
+  }
+  return programs;
 }
 
 }  // namespace kettlecorn::executor

@@ -13,7 +13,11 @@ void probe(Machine& machine, const Instruction& in) {
     const Tensor* tensor = machine.worker.memory.origin_of(range.low);
     if (tensor == nullptr || access.element_of(*tensor, range.low) > kWrappedOffset) return;
   }
-  access.for_each_run([](const Run&) {});
+  const uint64_t copies = (uint64_t{1} << in.bits) / lane_count(access.varied);
+  access.for_each_run([&](const Run& run) {
+    const uint64_t sum = run.count * run.pointer + run.count * (run.count - 1) / 2 * access.width;
+    machine.worker.address_sums[in.line] += copies * sum;
+  });
   check_vectors(access, nullptr);
 }
 

@@ -52,6 +52,12 @@ Fault bounds_fault(const Site& site, const BoundsReport& report) {
   return fault_at(FaultKind::out_of_bounds, site, text);
 }
 
+Fault overflow_fault(const Site& site) {
+  return fault_at(FaultKind::out_of_bounds, site,
+                  "it reaches the wrong elements, because an offset, a mask or a loop's bound has overflowed 32 bits: "
+                  "convert with `.to(tl.int64)` before multiplying.");
+}
+
 Fault race_fault(const Site& site, const RaceReport& report) {
   // In the order of `Conflict`.
   constexpr std::array<std::string_view, 6> kWordings{

@@ -58,6 +58,7 @@ struct GarbageReport {
 enum class Stall : uint8_t { bad_step, no_progress, deadlock, out_of_patience };
 
 Fault bounds_fault(const Site& site, const BoundsReport& report);
+Fault overflow_fault(const Site& site);
 Fault race_fault(const Site& site, const RaceReport& report);
 Fault garbage_fault(const GarbageReport& report);
 Fault endless_fault(const Site& site, Stall stall, double patience_seconds);
