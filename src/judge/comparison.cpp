@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "util/json.hpp"
@@ -42,7 +43,53 @@ Objection compare_node(const OutputNode& got, const OutputNode& want) {
   return std::nullopt;
 }
 
+std::string member_name(const OutputNode& node, const Shape& place) {
+  std::vector<std::string> parts;
+  for (const int64_t index : place) parts.push_back(index < 0 ? ":" : std::to_string(index));
+  return fmt::format("{}[{}]", node.path, join(parts, ", "));
+}
+
+Finding describe_excess(Allowance::Excess excess, const OutputNode& node, const Distance& distance,
+                        const Allowance& allowance) {
+  const std::string element = element_name(node, distance.index);
+  const std::string worst = fmt::format("{} is {:.6g} and should be {:.6g}", element, distance.got, distance.want);
+  const auto percent = [&](double error) { return 100 * error / std::max(allowance.scale, distance.want_rms); };
+  switch (excess) {
+    case Allowance::Excess::Contrast:
+      return {Reason::Insensitive,
+              worst +
+                  ": close, but not beside how little this output changes from one input to another. Does the "
+                  "kernel read all of its input?"};
+    case Allowance::Excess::Member:
+      return {Reason::Values, fmt::format("{} is off by {:.3g}% of its own size. It is small beside the rest, with an "
+                                          "rms of {:.3g} against {:.3g}, and must be right all the same",
+                                          member_name(node, distance.member.place), 100 * distance.member.error,
+                                          distance.member.rms, allowance.scale)};
+    case Allowance::Excess::Bias:
+      return {Reason::Values,
+              fmt::format("{}. The errors have a steady bias of {:.3g}%, which rounding would not give", worst,
+                          percent(std::max(std::abs(distance.along), std::abs(distance.offset))))};
+    case Allowance::Excess::Norm:
+      if (!node.is_float()) break;
+      return {Reason::Values, fmt::format("{}. As a whole it is off by {:.3g}%, more than rounding explains", worst,
+                                          percent(distance.error_rms))};
+    default:
+      break;
+  }
+  const std::string extent = fmt::format("{:.0f} of {:.0f} elements are off", distance.beyond, distance.count);
+  if (distance.poison) {
+    return {Reason::Uninitialised,
+            fmt::format("{} was never written, or was copied from memory that never was; it should be {:.6g} ({})",
+                        element, distance.want, extent)};
+  }
+  const bool runaway = std::isfinite(distance.want) && !(std::abs(distance.got) < 1e30);
+  return {Reason::Values, fmt::format("{} ({}){}", worst, extent,
+                                      runaway ? ": look for an overflow, or for uninitialised memory" : "")};
+}
+
 }  // namespace
+
+bool OutputNode::is_float() const { return contains(dtype, "float") || contains(dtype, "complex"); }
 
 std::vector<OutputNode> nodes_from_json(const Json& json) {
   std::vector<OutputNode> nodes;
@@ -69,39 +116,14 @@ Objection compare_structure(const std::vector<OutputNode>& got, const std::vecto
                  fmt::format("the output has {} parts, and the reference's has {}", got.size(), want.size())};
 }
 
-std::optional<std::vector<Distance>> distances_from_json(const Json& json) {
-  if (json.is_null()) return std::nullopt;
-  std::vector<Distance> distances;
-  for (const Json& entry : json) {
-    const auto number = [&](const char* key) { return json_number(entry.at(key)); };
-    distances.push_back({number("ratio"), entry.at("index"), number("got"), number("want"), entry.at("poison"),
-                         number("beyond"), number("count"), number("error_rms"), number("error_max")});
-  }
-  return distances;
-}
-
 Objection compare_values(const OutputNode& node, const Distance& distance, const Allowance& allowance,
                          std::string_view inputs) {
-  if (allowance.admits(distance)) return std::nullopt;
-  const std::string element = element_name(node, distance.index);
-  const std::string extent = fmt::format("{:.0f} of {:.0f} elements are off", distance.beyond, distance.count);
-  if (distance.poison) {
-    return Finding{Reason::Uninitialised,
-                   fmt::format("on {}, {} was never written, or was copied from memory that never was; it should be "
-                               "{:.6g} ({})",
-                               inputs, element, distance.want, extent)};
-  }
-  const std::string worst =
-      fmt::format("on {}, {} is {:.6g} and should be {:.6g}", inputs, element, distance.got, distance.want);
-  if (allowance.is_close(distance)) {
-    return Finding{Reason::Insensitive,
-                   worst +
-                       ": close, but not beside how little this output changes from one input to another. Does the "
-                       "kernel read all of its input?"};
-  }
-  const bool runaway = std::isfinite(distance.want) && !(std::abs(distance.got) < 1e30);
-  return Finding{Reason::Values, fmt::format("{} ({}){}", worst, extent,
-                                             runaway ? ": look for an overflow, or for uninitialised memory" : "")};
+  const Allowance::Excess excess = allowance.excess(distance);
+  if (excess == Allowance::Excess::None) return std::nullopt;
+  Finding finding = describe_excess(excess, node, distance, allowance);
+  finding.message = fmt::format("on {}, {}", inputs, finding.message);
+  if (node.kind == "an input") finding.message += ". The reference writes to this input, so the candidate must too";
+  return finding;
 }
 
 }  // namespace kettlecorn

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "judge/kernel_times.hpp"
+#include "judge/other_sizes.hpp"
 #include "judge/ranks/rank_judge.hpp"
 #include "judge/references.hpp"
 #include "judge/timing.hpp"
@@ -120,6 +121,10 @@ struct Judge::State {
 
   SecondOpinion ask_executor(const Task& task, const Candidate& candidate);
   Objection try_candidate(Session& session, const Task& task, const Candidate& candidate, Verdict& verdict);
+  Objection judge_at(Reference& reference, const Task& task, const Candidate& candidate, const JudgeOptions& terms,
+                     Standby* standby, Verdict& verdict);
+  void judge_at_all_sizes(Reference& reference, const Task& task, const Candidate& candidate, const JudgeOptions& terms,
+                          Standby* standby, Verdict& verdict);
 
   JudgeOptions options;
   JudgeOptions executor_options;
@@ -195,6 +200,59 @@ Objection Judge::State::try_candidate(Session& session, const Task& task, const 
   return opinion.objection;
 }
 
+// Returns the objection if the first trial raised it.
+Objection Judge::State::judge_at(Reference& reference, const Task& task, const Candidate& candidate,
+                                 const JudgeOptions& terms, Standby* standby, Verdict& verdict) {
+  const Study& study = reference.study();
+  verdict.shrunk = !study.shrunk.empty();
+  verdict.notes = notes_of(study);
+  verdict.sandbox = reference.sandbox_layers();
+  if (study.objection) {
+    conclude(verdict, *study.objection);
+    return std::nullopt;
+  }
+
+  Session session(reference, extensions, candidate, terms, standby);
+  Objection objection = try_candidate(session, task, candidate, verdict);
+  if (objection && objection->reason == Reason::RefusesShrunkShape) {
+    // It is only the smaller size that it refuses if it gets further at the full one.
+    const Objection fault = gpus.empty() ? session.try_full_size().fault : std::nullopt;
+    objection = fault.value_or(Finding{objection->reason, "it refuses the task's shrunk sizes: " + objection->message});
+  }
+  if (!objection) objection = session.contestant().accident();
+  if (session.contestant().needs_gpu()) objection = session.contestant().needs_gpu();
+  conclude(verdict, objection.value_or(Finding{Reason::Passed, ""}));
+  verdict.sandbox = session.contestant().sandbox_layers();
+  verdict.printed = session.contestant().printed();
+  verdict.max_error = session.max_error();
+  verdict.max_abs_error = session.max_abs_error();
+  if (objection) verdict.timing.reset();
+  if (!objection && standby != nullptr) session.contestant().stand_by(*standby);
+  if (verdict.timing) verdict.speedup = verdict.timing->reference_ms / verdict.timing->candidate_ms;
+  if (verdict.shrunk && (verdict.status == Status::Wrong || verdict.status == Status::RuntimeError) &&
+      !verdict.message.starts_with("at the task's full size")) {
+    verdict.message += " (the task was " + verdict.notes.front() + ")";
+  }
+  return session.trials_passed() == 0 ? objection : std::nullopt;
+}
+
+void Judge::State::judge_at_all_sizes(Reference& reference, const Task& task, const Candidate& candidate,
+                                      const JudgeOptions& terms, Standby* standby, Verdict& verdict) {
+  const Verdict blank = verdict;
+  const Objection at_once = judge_at(reference, task, candidate, terms, standby, verdict);
+  if (!verdict.shrunk) return;
+  OtherSizes other_sizes(reference, extensions, candidate, terms);
+  if (const std::shared_ptr<Reference> aligned = at_once ? other_sizes.aligned_after(*at_once) : nullptr) {
+    judge_at(*aligned, task, candidate, terms, standby, verdict = blank);
+  }
+  if (!verdict.shrunk || verdict.status != Status::Correct) return;
+  if (const Objection objection = other_sizes.try_full_lengths(verdict.notes)) {
+    conclude(verdict, *objection);
+    verdict.pure.reset();
+    verdict.kernel_share.reset();
+  }
+}
+
 Judge::Judge(const WorkerSettings& settings, const JudgeOptions& options)
     : state_(std::make_unique<State>(settings, options)) {}
 
@@ -225,34 +283,7 @@ Verdict Judge::judge_once(const Task& task, const Candidate& candidate, const He
   const Depth depth = hearing.tight ? Depth::NoRounding : Depth::Whole;
   const Objection our_failure = state_->with_reference(task, depth, [&](Reference& reference) {
     verdict = blank;
-    const Study& study = reference.study();
-    verdict.shrunk = !study.shrunk.empty();
-    verdict.notes = notes_of(study);
-    verdict.sandbox = reference.sandbox_layers();
-    if (study.objection) return conclude(verdict, *study.objection);
-
-    Session session(reference, state_->extensions, candidate, terms, hearing.standby);
-    Objection objection = state_->try_candidate(session, task, candidate, verdict);
-    if (objection && objection->reason == Reason::RefusesShrunkShape) {
-      // It is only the smaller size that it refuses if it gets further at the full one.
-      const Objection fault = state_->gpus.empty() ? session.try_full_size().fault : std::nullopt;
-      objection =
-          fault.value_or(Finding{objection->reason, "it refuses the task's shrunk sizes: " + objection->message});
-    }
-    if (!objection) objection = session.contestant().accident();
-    if (session.contestant().needs_gpu()) objection = session.contestant().needs_gpu();
-    conclude(verdict, objection.value_or(Finding{Reason::Passed, ""}));
-    verdict.sandbox = session.contestant().sandbox_layers();
-    verdict.printed = session.contestant().printed();
-    verdict.max_error = session.max_error();
-    verdict.max_abs_error = session.max_abs_error();
-    if (objection) verdict.timing.reset();
-    if (!objection && hearing.standby != nullptr) session.contestant().stand_by(*hearing.standby);
-    if (verdict.timing) verdict.speedup = verdict.timing->reference_ms / verdict.timing->candidate_ms;
-    if (verdict.shrunk && (verdict.status == Status::Wrong || verdict.status == Status::RuntimeError) &&
-        !verdict.message.starts_with("at the task's full size")) {
-      verdict.message += " (the task was " + verdict.notes.front() + ")";
-    }
+    state_->judge_at_all_sizes(reference, task, candidate, terms, hearing.standby, verdict);
   });
   if (our_failure) conclude(verdict = blank, *our_failure);
   if (hearing.stop.stop_requested()) conclude(verdict = blank, {Reason::Internal, "it was cancelled"});

@@ -110,6 +110,11 @@ OperatorKind kind_of_operator(std::string_view name) {
   return found != kinds().end() ? found->second : OperatorKind::Computes;
 }
 
+std::vector<std::string> in_place_activations() {
+  return {"relu_", "leaky_relu_", "rrelu_with_noise_", "elu_",         "celu_",      "selu_",    "silu_", "mish_",
+          "gelu_", "hardtanh_",   "hardswish_",        "hardsigmoid_", "threshold_", "sigmoid_", "tanh_"};
+}
+
 std::vector<std::string> product_operators() {
   std::vector<std::string> names;
   for (const auto& [name, product] : products()) names.emplace_back(name);

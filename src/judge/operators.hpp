@@ -26,6 +26,8 @@ enum class OperatorKind {
 // Takes an ATen name without its overload. Whatever is not listed computes.
 OperatorKind kind_of_operator(std::string_view name);
 std::vector<std::string> product_operators();
+// The activations that write to their argument, as with `inplace=True`.
+std::vector<std::string> in_place_activations();
 
 struct OperatorCall {
   std::string name;

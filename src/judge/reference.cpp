@@ -18,13 +18,14 @@ struct Budgets {
   Budget leave_alone;  // within it, a task keeps its size
   Budget target;       // what a larger one is shrunk to
   Budget most;         // what is run if it will shrink no further
+  Budget brief;        // what is run for a few trials, to have one size at full length
   Budget float64;      // within it, the reference's own error is measured
 };
 
 Budgets budgets_for(const Site& site) {
   const double memory = site.capacity();
-  if (site.gpu()) return {{2e14, memory}, {2e13, memory / 2}, {1e15, memory}, {2e12, memory / 8}};
-  return {{4e9, 512 * kMiB}, {4e8, 64 * kMiB}, {4e11, memory}, {1e9, 256 * kMiB}};
+  if (site.gpu()) return {{2e14, memory}, {2e13, memory / 2}, {1e15, memory}, {2e14, memory}, {2e12, memory / 8}};
+  return {{4e9, 512 * kMiB}, {4e8, 64 * kMiB}, {4e11, memory}, {8e9, std::min(1536 * kMiB, memory)}, {1e9, 256 * kMiB}};
 }
 
 bool has_special_values(const Json& outline) {
@@ -33,8 +34,13 @@ bool has_special_values(const Json& outline) {
 
 }  // namespace
 
-Reference::Reference(Site& site, Task task, const JudgeOptions& options, Depth depth)
-    : site_(site), task_(std::move(task)), options_(options), depth_(depth), seed_(hash64(task_.source, options.seed)) {
+Reference::Reference(Site& site, Task task, const JudgeOptions& options, Depth depth, std::optional<Shrunk> sizes)
+    : site_(site),
+      task_(std::move(task)),
+      options_(options),
+      depth_(depth),
+      seed_(hash64(task_.source, options.seed)),
+      given_sizes_(std::move(sizes)) {
   study_.entry_point = task_.entry_point.empty() ? guess_entry_point(task_.source) : task_.entry_point;
 }
 
@@ -78,23 +84,62 @@ const Study& Reference::study() {
   return study_;
 }
 
+Estimator Reference::estimator_in(Worker& worker) const {
+  return [this, &worker](const std::vector<Knob>& changed) -> std::optional<Cost> {
+    Json changed_setup = setup();
+    changed_setup["overrides"] = knobs_to_json(changed);
+    const Reply reply = worker.call("judge.cost.estimate", {{"setup", changed_setup}}, kLeastSeconds);
+    if (reply.failure && !worker.alive()) reply.value();  // throws: a dead worker says nothing of the sizes
+    return reply.failure ? std::nullopt : std::optional(Cost::from_json(reply.value()));
+  };
+}
+
+// These two estimate in a worker of their own, since that loads the task again.
+const std::optional<Shrunk>& Reference::realigned() {
+  std::call_once(realigned_once_, [&] {
+    Worker worker = site_.spawn();
+    realigned_ = realign(knobs_, {study_.shrunk, study_.cost}, budgets_for(site_).leave_alone, estimator_in(worker));
+  });
+  return realigned_;
+}
+
+const std::vector<Lengthened>& Reference::lengthened() {
+  std::call_once(lengthened_once_, [&] {
+    Worker worker = site_.spawn();
+    const Budgets budgets = budgets_for(site_);
+    lengthened_ =
+        lengthen(knobs_, full_cost_, {study_.shrunk, study_.cost}, budgets.target, budgets.brief, estimator_in(worker));
+  });
+  return lengthened_;
+}
+
+std::shared_ptr<Reference> Reference::at(const Shrunk& sizes, Depth depth) {
+  const std::lock_guard lock(resized_mutex_);
+  std::shared_ptr<Reference>& other = resized_[{describe_knobs(sizes.changed), depth}];
+  if (!other || !other->alive()) {
+    other = std::make_shared<Reference>(site_, task_, options_, depth, sizes);
+    other->study_.entry_point = study_.entry_point;
+  }
+  return other;
+}
+
 Objection Reference::fit_to_site() {
+  if (given_sizes_) {
+    study_.shrunk = given_sizes_->changed;
+    study_.cost = given_sizes_->cost;
+    return std::nullopt;
+  }
   const Reply full = call_worker("cost.estimate", {{"setup", setup()}});
   if (full.failure) return task_failure(*full.failure);
   study_.entry_point = full.value().at("entry_point");
-  study_.cost = Cost::from_json(full.value());
+  full_cost_ = study_.cost = Cost::from_json(full.value());
   const Budgets budgets = budgets_for(site_);
   if (!options_.shrink || budgets.leave_alone.excess(study_.cost) <= 1) return std::nullopt;
 
   const Reply knobs = call_worker("cost.knobs", {{"setup", setup()}});
   if (knobs.failure) return task_failure(*knobs.failure);
-  const auto estimate = [&](const std::vector<Knob>& changed) -> std::optional<Cost> {
-    Json changed_setup = setup();
-    changed_setup["overrides"] = knobs_to_json(changed);
-    const Reply reply = call_worker("cost.estimate", {{"setup", changed_setup}});
-    return reply.failure ? std::nullopt : std::optional(Cost::from_json(reply.value()));
-  };
-  Shrunk shrunk = shrink(knobs_from_json(knobs.value()), study_.cost, budgets.target, estimate);
+  knobs_ = knobs_from_json(knobs.value());
+  Shrunk shrunk = shrink(knobs_, study_.cost, budgets.target, estimator_in(worker_.value()));
   study_.shrunk = std::move(shrunk.changed);
   study_.cost = shrunk.cost;
   if ((depth_ == Depth::OneCall ? budgets.leave_alone : budgets.most).excess(study_.cost) <= 1) return std::nullopt;
@@ -106,7 +151,9 @@ Objection Reference::fit_to_site() {
 
 Objection Reference::build(bool signed_weights) {
   const Json trial = own_trial(seed_).to_json();
-  const Reply built = call_in_turn("build", {{"setup", setup()}, {"trial", trial}, {"signed", signed_weights}});
+  const Reply built = call_in_turn(
+      "build",
+      {{"setup", setup()}, {"trial", trial}, {"signed", signed_weights}, {"activations", in_place_activations()}});
   if (built.failure) return task_failure(*built.failure);
   study_.weights = weights_from_json(built.value().at("weights"));
   study_.weight_bytes = built.value().at("weight_bytes");
@@ -122,7 +169,6 @@ Objection Reference::prepare() {
   const Site::Reservation reservation(site_, study_.cost.footprint());
   TrialSettings settings{.seed = seed_,
                          .tolerance = options_.tolerance,
-                         .precision = options_.precision,
                          .has_products = study_.cost.has_products || !study_.cost.complete,
                          .float64_fits = budgets_for(site_).float64.excess(study_.cost) <= 1,
                          .depth = depth_};
@@ -137,6 +183,10 @@ Objection Reference::prepare() {
     worker_.emplace(site_.spawn());
   }
   if (study_.plan.objection || depth_ == Depth::OneCall) return study_.plan.objection;
+  if (depth_ == Depth::Brief) {
+    call_in_turn("release", {});
+    return std::nullopt;
+  }
 
   // The widest inputs are the likeliest to make every step of the reference matter.
   const auto width = [](const Trial& trial) { return trial.kind == "spread" ? trial.size : 0; };

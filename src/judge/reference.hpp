@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 
@@ -33,7 +35,9 @@ struct SharedBaseline {
 // A task's reference, alive in a worker of its own and shared by the task's candidates. Thread-safe.
 class Reference {
  public:
-  Reference(Site& site, Task task, const JudgeOptions& options, Depth depth);
+  // Unless `sizes` are given, the task is shrunk as far as the site needs.
+  Reference(Site& site, Task task, const JudgeOptions& options, Depth depth,
+            std::optional<Shrunk> sizes = std::nullopt);
 
   // The first call does the work; the others wait for it.
   const Study& study();
@@ -42,6 +46,13 @@ class Reference {
   Reply call(std::string_view method, const Json& arguments);
   bool alive() const { return alive_ && !shelf_life_.is_over(); }
 
+  // Other sizes for a task that was shrunk, found when they are first asked for.
+  const std::optional<Shrunk>& realigned();
+  const std::vector<Lengthened>& lengthened();
+  // The same task at other sizes, shared like this one.
+  std::shared_ptr<Reference> at(const Shrunk& sizes, Depth depth);
+
+  Depth depth() const { return depth_; }
   Site& site() const { return site_; }
   // What both workers are set up from. It holds no seed of any input.
   Json setup() const;
@@ -53,6 +64,7 @@ class Reference {
 
  private:
   Objection fit_to_site();
+  Estimator estimator_in(Worker& worker) const;
   Objection prepare();
   Objection build(bool signed_weights);
   Reply call_worker(const std::string& method, const Json& arguments);
@@ -63,6 +75,7 @@ class Reference {
   JudgeOptions options_;
   Depth depth_;
   uint64_t seed_;
+  std::optional<Shrunk> given_sizes_;
   std::once_flag studied_;
   Study study_;
   ShelfLife shelf_life_;
@@ -71,6 +84,15 @@ class Reference {
   std::vector<std::string> layers_;
   std::atomic<bool> alive_ = true;
   std::atomic<int> mailboxes_ = 0;
+
+  std::vector<Knob> knobs_;
+  Cost full_cost_;
+  std::once_flag realigned_once_;
+  std::optional<Shrunk> realigned_;
+  std::once_flag lengthened_once_;
+  std::vector<Lengthened> lengthened_;
+  std::mutex resized_mutex_;
+  std::map<std::pair<std::string, Depth>, std::shared_ptr<Reference>> resized_;
 };
 
 }  // namespace kettlecorn

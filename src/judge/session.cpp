@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "judge/error_pattern.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
@@ -14,6 +15,9 @@ namespace {
 
 // Fresh inputs may give larger outputs than the trials did, where shapes depend on values.
 constexpr double kMailboxSlack = 1 << 20;
+// A reference with no more work than this is worth several more calls, to explain a wrong answer.
+constexpr double kQuickWorkOnCpu = 4e9;
+constexpr double kQuickWorkOnGpu = 2e12;
 
 std::string quoted_list(const std::vector<std::string>& names) {
   constexpr size_t kShown = 4;
@@ -144,7 +148,9 @@ Objection Session::call_on(const Trial& trial, bool first, CallReport& report, S
 
 Objection Session::run_trial(const Trial& trial, bool first) {
   SharedTurn turn(reference_.site().turn);
-  return watched_call(trial, first, &turn);
+  Objection objection = watched_call(trial, first, &turn);
+  trials_passed_ += objection ? 0 : 1;
+  return objection;
 }
 
 Objection Session::look_for_faults() {
@@ -190,7 +196,7 @@ Json comparison_request(const Trial& trial, const CallReport& report, int mailbo
     layout.push_back({Json(node.shape.value_or(Shape())), node.dtype});
   }
   double limit = tolerance;
-  for (const Allowance& allowance : trial.allowances) limit = std::max(limit, std::min(allowance.ratio, 0.25));
+  for (const Allowance& allowance : trial.allowances) limit = std::max(limit, allowance.limit());
   return {{"mailbox", mailbox},
           {"trial", trial.to_json()},
           {"layout", layout},
@@ -206,15 +212,49 @@ Objection judge_outputs(const Trial& trial, const CallReport& report, const Json
   for (size_t i = 0; i < distances->size(); ++i) {
     const Distance& distance = distances->at(i);
     errors = {std::max(errors.ratio.value_or(0), distance.ratio),
-              std::max(errors.absolute.value_or(0), distance.error_max), i};
+              std::max(errors.absolute.value_or(0), distance.error_max), i, distance.index};
     if (auto objection = compare_values(tensors.at(i), distance, trial.allowances.at(i), trial.name)) return objection;
   }
   return std::nullopt;
 }
 
-Objection Session::check_outputs(const Trial& trial, const CallReport& report) {
+Json pattern_request(const Trial& trial, int mailbox, const Errors& errors) {
+  const Allowance& allowance = trial.allowances.at(errors.last_output);
+  return {{"mailbox", mailbox},       {"trial", trial.to_json()},   {"output", errors.last_output},
+          {"scale", allowance.scale}, {"limit", allowance.limit()}, {"index", errors.worst_index}};
+}
+
+Objection Session::compare(const Trial& trial, const CallReport& report) {
   const Reply reply = reference_.call("compare", comparison_request(trial, report, mailbox_, options_.tolerance));
   return judge_outputs(trial, report, reply.value(), errors_);
+}
+
+Objection Session::check_outputs(const Trial& trial, const CallReport& report) {
+  Objection objection = compare(trial, report);
+  if (objection && objection->reason == Reason::Values && trial.index < 0) {
+    // Its allowances were borrowed from other inputs, which may have had no tie where these have one.
+    const auto call = [&](auto method, const Json& arguments) { return reference_.call(method, arguments); };
+    if (const auto measured = with_own_allowances(call, study_.plan, trial)) objection = compare(*measured, report);
+  }
+  if (objection && (objection->reason == Reason::Values || objection->reason == Reason::Uninitialised)) {
+    objection->message += describe_errors(trial, tensors_among(report.nodes).at(errors_.last_output));
+  }
+  return objection;
+}
+
+// The verdict stands without this, so the reference may fail here, as for lack of memory.
+std::string Session::describe_errors(const Trial& trial, const OutputNode& output) {
+  const Reply found = reference_.call("find_patterns", pattern_request(trial, mailbox_, errors_));
+  if (found.failure) return "";
+  ErrorPattern pattern = ErrorPattern::from_json(found.value());
+  const std::string text = describe_pattern(output, pattern);
+  const bool is_quick = study_.cost.work <= (reference_.site().gpu() ? kQuickWorkOnGpu : kQuickWorkOnCpu);
+  if (!text.empty() || pattern.guesses.empty() || !is_quick) return text;
+  const Reply tried = reference_.call(
+      "try_transposes", {{"mailbox", mailbox_}, {"trial", trial.to_json()}, {"output", errors_.last_output}});
+  if (tried.failure) return "";
+  pattern.guesses = ErrorPattern::guesses_from_json(tried.value());
+  return describe_pattern(output, pattern);
 }
 
 std::string describe_writer(const Trace& trace, size_t output) {

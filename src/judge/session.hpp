@@ -31,13 +31,16 @@ Objection check_conduct(const CallReport& report, const std::vector<int>& change
 struct Errors {
   std::optional<double> ratio;
   std::optional<double> absolute;
-  size_t last_output = 0;  // that was compared
+  size_t last_output = 0;   // that was compared
+  int64_t worst_index = 0;  // in it
 };
 
 // The arguments of the reference's `compare`, for outputs that lie in a mailbox.
 Json comparison_request(const Trial& trial, const CallReport& report, int mailbox, double tolerance);
 // What its reply means.
 Objection judge_outputs(const Trial& trial, const CallReport& report, const Json& compared, Errors& errors);
+// The arguments of the reference's `find_patterns`, once `judge_outputs` has found wrong values.
+Json pattern_request(const Trial& trial, int mailbox, const Errors& errors);
 // ". It was last written by ...", or nothing.
 std::string describe_writer(const Trace& trace, size_t output);
 
@@ -67,6 +70,7 @@ class Session {
   const JudgeOptions& options() const { return options_; }
   Contestant& contestant() { return contestant_; }
   int mailbox() const { return mailbox_; }
+  int trials_passed() const { return trials_passed_; }
   std::optional<double> max_error() const { return errors_.ratio; }
   std::optional<double> max_abs_error() const { return errors_.absolute; }
 
@@ -75,6 +79,8 @@ class Session {
   Objection watched_call(const Trial& trial, bool first, SharedTurn* turn);
   Objection bind(const std::vector<Weight>& weights);
   Objection call_on(const Trial& trial, bool first, CallReport& report, SharedTurn* turn);
+  Objection compare(const Trial& trial, const CallReport& report);
+  std::string describe_errors(const Trial& trial, const OutputNode& output);
   std::string explain_wrong_values(const Trace& trace) const;
 
   Reference& reference_;
@@ -87,6 +93,7 @@ class Session {
   Binding binding_;
   std::vector<Trace> traces_;
   Errors errors_;
+  int trials_passed_ = 0;
 };
 
 }  // namespace kettlecorn

@@ -56,7 +56,25 @@ struct Shrunk {
 using Estimator = std::function<std::optional<Cost>(const std::vector<Knob>& changed)>;
 
 // Halves sizes until the task fits `target`, or nothing more can go. The batch goes first and the weights' sizes last,
-// and sizes stay large, and even, for as long as they can: kernels are written with the full shapes in mind.
+// and sizes stay large, and keep their factors of two, for as long as they can: kernels are written with the full
+// shapes in mind.
 Shrunk shrink(const std::vector<Knob>& knobs, const Cost& full, const Budget& target, const Estimator& estimate);
+
+// Makes the shrunk sizes multiples of the powers of two that the full ones are, as far as `budget` allows. Nothing if
+// none changes.
+std::optional<Shrunk> realign(const std::vector<Knob>& knobs, const Shrunk& shrunk, const Budget& budget,
+                              const Estimator& estimate);
+
+// Sizes at which some that were shrunk are at full length, or as near to it as fits.
+struct Lengthened {
+  Shrunk sizes;
+  // Other sizes had to become smaller than they were shrunk to, and that alone may upset a kernel.
+  bool needs_control = false;
+  std::optional<Shrunk> control;  // with only those smaller sizes
+};
+
+// Enough of them that each shrunk size is long in one. The others are shrunk towards `target`, and none exceeds `most`.
+std::vector<Lengthened> lengthen(const std::vector<Knob>& knobs, const Cost& full, const Shrunk& shrunk,
+                                 const Budget& target, const Budget& most, const Estimator& estimate);
 
 }  // namespace kettlecorn

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <variant>
 
 #include "util/hash.hpp"
 #include "util/json.hpp"
@@ -23,88 +22,122 @@ struct Variation {
 constexpr double kWide = 32;
 constexpr std::array kVariations = {
     Variation{"the task's own inputs", "own", 0},
-    Variation{"a second draw of the task's inputs", "own", 0},
+    Variation{"a second draw of the task's inputs, written into the same tensors", "own", 0},
     Variation{"negated inputs", "scale", -1},
     Variation{"signed inputs", "spread", 1},
     Variation{"signed inputs up to 32", "spread", kWide},
     Variation{"inputs of zeros", "fill", 0},
     Variation{"constant inputs", "fill", 0.7311},
     Variation{"inputs with a few large values", "spikes", 128},
+    Variation{"inputs with a mean far from zero", "shifted", 10},
+    Variation{"inputs that rise along every axis", "sorted", 0},
+    Variation{"inputs whose integers mostly have one value", "skewed", 0},
 };
+static_assert(kVariations.size() == kDefaultTrials);
 
 // An output that is nearly zero in one trial is held to this share of its size on the task's own inputs.
 constexpr double kScaleFloor = 1e-3;
 // A norm turns a constant into zero, and magnifies whatever rounding left of it.
 constexpr double kScaleFloorForConstants = 0.1;
-// Rounding may widen the tolerance by this much. Beyond it the reference's answer is too arbitrary to compare with.
-constexpr double kMostRounding = 0.2;
-// Below this share of its elements, an output that rounding throws off has met a rare threshold or tie.
-constexpr double kRare = 0.01;
-// The share of an output that may be put down to rounding where only the whole is judged.
-constexpr double kMostNoise = 0.75;
-constexpr double kAnyFiniteError = 1e30;
-// The error may be this share of the difference between the outputs for two inputs.
-constexpr double kShareOfContrast = 0.25;
+// A 16-bit task that is further than this share from itself in float32 computes something else there.
+constexpr double kMostWideningError = 0.25;
+constexpr double kFp16Roundoff = 0x1p-11;
 
 struct Outline {
   std::vector<OutputNode> tensors;
   std::vector<double> rms;
   std::vector<double> special;
   std::optional<std::vector<Distance>> contrast;  // with the first trial's outputs
-  bool varies = false;
-};
-
-// What rounding does to one output.
-struct Noise {
-  double ratio = 0;
-  double rms = 0;
-  bool rare = true;
-
-  void add(const Distance& distance) {
-    ratio += 2 * distance.ratio;
-    rms += 2 * distance.error_rms;
-    rare &= distance.beyond < kRare * distance.count;
-  }
-  bool tame() const { return ratio <= kMostRounding; }
+  bool varies = false;                            // it has inputs of floats
+  bool draws_integers = false;
+  bool is_random = false;
+  bool collides = false;  // a scatter writes twice to one place
+  double roundoff = 0;
 };
 
 class Planner {
  public:
-  Planner(const ReferenceCall& call, const TrialSettings& settings, bool tf32)
-      : call_(call), settings_(settings), tf32_(tf32) {}
+  Planner(const ReferenceCall& call, TrialSettings settings) : call_(call), settings_(std::move(settings)) {}
 
-  // The trials on varied values in which each element is held to its tolerance.
-  int tame_trials() const { return tame_trials_; }
+  // The trials on values like the task's own in which each element is held to its tolerance.
+  int sharp_trials() const { return sharp_trials_; }
 
   TrialPlan run() {
-    const int count = settings_.count > 0 ? std::max(settings_.count, 2) : static_cast<int>(kVariations.size());
+    const int count = settings_.count > 0 ? std::max(settings_.count, 2) : kDefaultTrials;
     for (int index = 0; index < count; ++index) {
-      Trial trial = trial_at(index);
-      const bool is_own = trial.kind == "own";
-      if (!is_own && !first_.varies) continue;
-      Objection objection = Finding{Reason::TaskError, "they are outside the reference's domain"};
-      if (!settings_.fatal.contains(trial.name)) objection = study(trial);
-      if (lost_gpu_ && !is_own) return {.fatal = trial.name};
-      if (objection) {
-        if (is_own || status_of(objection->reason) != Status::BadTask) return {.objection = objection};
-        plan_.notes.push_back(fmt::format("skipped {}: {}", trial.name, objection->message));
-      } else {
-        plan_.trials.push_back(trial);
-      }
+      const Trial trial = trial_at(index);
+      if (!is_wanted(trial)) continue;
+      if (auto ended = add(trial, plan_.trials.size())) return *ended;
       if (settings_.depth == Depth::OneCall) return plan_;
     }
-    if (!output_varies_) {
-      return {.objection =
-                  Finding{Reason::ConstantOutput, "its output is the same, within the tolerance, on every input"}};
+    if (settings_.depth != Depth::Brief) {
+      if (!output_varies_) {
+        return {.objection =
+                    Finding{Reason::ConstantOutput, "its output is the same, within the tolerance, on every input"},
+                .settings = settings_};
+      }
+      if (count >= kDefaultTrials && first_.varies) {
+        if (auto ended = add(with_few_changed(plan_.trials.at(sharpest_)), sharpest_ + 1)) return *ended;
+      }
+      // The first trial has nothing before it to be contrasted with.
+      for (size_t i = 0; i < std::min(plan_.trials[0].allowances.size(), plan_.trials[1].allowances.size()); ++i) {
+        plan_.trials[0].allowances[i].beside_contrast = plan_.trials[1].allowances[i].beside_contrast;
+      }
     }
-    // The first trial has nothing before it to be contrasted with.
-    for (size_t i = 0; i < std::min(plan_.trials[0].allowances.size(), plan_.trials[1].allowances.size()); ++i) {
-      plan_.trials[0].allowances[i].beside_contrast = plan_.trials[1].allowances[i].beside_contrast;
-    }
+    plan_.settings = settings_;
     return plan_;
   }
 
+  // Gives a trial its allowances.
+  Objection study(Trial& trial) {
+    const Reply reply = call("outline", {{"trial", trial.to_json()}});
+    if (reply.failure) return task_failure(*reply.failure);
+    const Outline outline = read_outline(reply.value());
+    if (outline.collides) return Finding{Reason::TaskError, "the reference would write twice to one place"};
+    if (trial.index == 0) {
+      first_ = outline;
+      settings_.roundoff = outline.roundoff;
+      settings_.float32_fits = !outline.is_random;  // other numbers are drawn in another type
+    }
+    const double floor = trial.kind == "fill" ? kScaleFloorForConstants : kScaleFloor;
+    trial.allowances.clear();
+    trial.output_sizes.clear();
+    for (size_t i = 0; i < outline.tensors.size(); ++i) {
+      const bool as_first = i < first_.tensors.size();
+      if (!trial.is_own() && outline.special[i] > (as_first ? first_.special[i] : 0)) {
+        return Finding{Reason::TaskError, "they are outside the reference's domain"};
+      }
+      trial.allowances.push_back({.scale = std::max(outline.rms[i], as_first ? floor * first_.rms[i] : 0)});
+      trial.output_sizes.push_back(static_cast<int64_t>(element_count(outline.tensors[i].shape.value_or(Shape()))));
+    }
+    if (settings_.depth == Depth::OneCall) return std::nullopt;
+    if (trial.index == 0) {
+      if (auto objection = check_repeatable(trial)) return objection;
+    }
+    return set_allowances(trial, outline);
+  }
+
  private:
+  bool is_wanted(const Trial& trial) const {
+    if (settings_.depth == Depth::Brief && trial.index > 0 && trial.kind != "spikes") return false;
+    return trial.is_own() || (trial.kind == "skewed" ? first_.draws_integers : first_.varies);
+  }
+
+  // Studies a trial and puts it at `place`, or skips it. Returns a plan only if the planning ends here.
+  std::optional<TrialPlan> add(Trial trial, size_t place) {
+    Objection objection = Finding{Reason::TaskError, "they are outside the reference's domain"};
+    if (!settings_.fatal.contains(trial.name)) objection = study(trial);
+    if (lost_gpu_ && !trial.is_own()) return TrialPlan{.fatal = trial.name};
+    if (!objection) {
+      plan_.trials.insert(plan_.trials.begin() + static_cast<std::ptrdiff_t>(place), trial);
+    } else if (trial.is_own() || status_of(objection->reason) != Status::BadTask) {
+      return TrialPlan{.objection = objection};
+    } else {
+      plan_.notes.push_back(fmt::format("skipped {}: {}", trial.name, objection->message));
+    }
+    return std::nullopt;
+  }
+
   Trial trial_at(int index) const {
     const bool is_listed = index < std::ssize(kVariations);
     const Variation& variation = kVariations.at(is_listed ? index : 0);
@@ -114,7 +147,14 @@ class Planner {
             .kind = variation.kind,
             .size = size_of(variation),
             .seed = hash64(name, settings_.seed) >> 1,
-            .index = index};
+            .index = index,
+            .refill = index == 1};
+  }
+
+  static Trial with_few_changed(Trial trial) {
+    trial.name = "the tensors of the call before, with a few of their values changed";
+    trial.refill = trial.few_changed = true;
+    return trial;
   }
 
   Reply call(std::string_view method, const Json& arguments) {
@@ -123,55 +163,42 @@ class Planner {
     return reply;
   }
 
-  // In a long reduction the planted values must weigh about as much as all the others, or half of it would pass.
   double size_of(const Variation& variation) const {
-    if (std::string_view(variation.kind) != "spikes") return variation.size;
+    const std::string_view kind = variation.kind;
+    // Around a larger mean, too few bits would be left for the spread.
+    if (kind == "shifted" && settings_.roundoff > 0) return settings_.roundoff > kFp16Roundoff ? 3 : 4;
+    if (kind != "spikes") return variation.size;
+    // In a long reduction the planted values must weigh about as much as all the others, or half of it would pass.
     double outputs = 1;
     for (const OutputNode& node : first_.tensors) outputs += element_count(node.shape.value_or(Shape()));
     const double size = std::max(variation.size, 0.02 * plan_.input_bytes / sizeof(float) / outputs);
-    return settings_.precision == Precision::Fp16 ? std::min(size, 200.0) : size;
+    return settings_.roundoff == kFp16Roundoff ? std::min(size, 200.0) : size;
   }
 
   Outline read_outline(const Json& json) {
+    const Json& facts = json.at("facts");
     Outline outline{.tensors = tensors_among(nodes_from_json(json.at("nodes"))),
                     .contrast = distances_from_json(json.at("contrast")),
-                    .varies = json.at("varies")};
+                    .varies = facts.at("varies"),
+                    .draws_integers = facts.at("draws_integers"),
+                    .is_random = facts.at("is_random"),
+                    .collides = facts.at("collides"),
+                    .roundoff = facts.at("roundoff")};
     for (const Json& summary : json.at("summaries")) {
       outline.rms.push_back(json_number(summary.at("rms")));
       outline.special.push_back(summary.at("special"));
     }
-    plan_.input_bytes = std::max<double>(plan_.input_bytes, json.at("input_bytes"));
-    plan_.output_bytes = std::max<double>(plan_.output_bytes, json.at("output_bytes"));
+    plan_.input_bytes = std::max<double>(plan_.input_bytes, facts.at("input_bytes"));
+    plan_.output_bytes = std::max<double>(plan_.output_bytes, facts.at("output_bytes"));
     return outline;
   }
 
-  Objection study(Trial& trial) {
-    const Reply reply = call("outline", {{"trial", trial.to_json()}});
-    if (reply.failure) return task_failure(*reply.failure);
-    const Outline outline = read_outline(reply.value());
-    if (plan_.trials.empty()) first_ = outline;
-    const double floor = trial.kind == "fill" ? kScaleFloorForConstants : kScaleFloor;
-    for (size_t i = 0; i < outline.tensors.size(); ++i) {
-      const bool as_first = i < first_.tensors.size();
-      if (trial.kind != "own" && outline.special[i] > (as_first ? first_.special[i] : 0)) {
-        return Finding{Reason::TaskError, "they are outside the reference's domain"};
-      }
-      trial.allowances.push_back({.scale = std::max(outline.rms[i], as_first ? floor * first_.rms[i] : 0)});
-      trial.output_sizes.push_back(static_cast<int64_t>(element_count(outline.tensors[i].shape.value_or(Shape()))));
-    }
-    if (settings_.depth == Depth::OneCall) return std::nullopt;
-    if (plan_.trials.empty()) {
-      if (auto objection = check_repeatable(trial)) return objection;
-    }
-    return set_allowances(trial, outline);
-  }
-
-  Json measure_arguments(const Trial& trial, double limit) const {
+  static Json measure_arguments(const Trial& trial, double limit) {
     return {{"trial", trial.to_json()}, {"scales", trial.scales()}, {"limit", limit}};
   }
 
   Objection check_repeatable(const Trial& trial) {
-    const Reply reply = call("repeat", measure_arguments(trial, settings_.tolerance));
+    const Reply reply = call("repeat", measure_arguments(trial, settings_.tolerance + 3 * settings_.roundoff));
     if (reply.failure) return task_failure(*reply.failure);
     plan_.changed_inputs = reply.value().at("changed_inputs").get<std::vector<int>>();
     const auto distances = distances_from_json(reply.value().at("distances"));
@@ -182,88 +209,104 @@ class Planner {
                    "its output differs between two runs with the same seed and inputs, or depends on earlier calls"};
   }
 
-  std::vector<Noise> measure_noise(const Trial& trial) {
-    std::vector<Noise> noise(trial.allowances.size());
-    if (settings_.depth == Depth::NoRounding) return noise;
-    const auto add = [&](const Reply& reply) {
-      const auto distances = reply.failure ? std::nullopt : distances_from_json(reply.value());
-      for (size_t i = 0; distances && i < noise.size(); ++i) noise[i].add(distances->at(i));
-      return distances.has_value();
-    };
-    Json arguments = measure_arguments(trial, kMostRounding / 2);
-    // Many tasks name float32 somewhere and cannot run in float64, and some draw other random numbers in it.
-    if (settings_.float64_fits) settings_.float64_fits = add(call("own_error", arguments));
-    if (plan_.trials.empty() && !std::ranges::all_of(noise, &Noise::tame)) {
-      settings_.float64_fits = false;
-      noise.assign(noise.size(), {});
+  // False if the reference fails, or gives other shapes.
+  bool add_noise(std::vector<Noise>& noise, std::string_view method, const Trial& trial, const Json& more) {
+    Json arguments = measure_arguments(trial, Noise::kLimit);
+    arguments.update(more);
+    const Reply reply = call(method, arguments);
+    const auto distances = reply.failure ? std::nullopt : distances_from_json(reply.value());
+    for (size_t i = 0; distances && i < noise.size(); ++i) noise[i].add(distances->at(i));
+    return distances.has_value();
+  }
+
+  bool is_plausible(const std::vector<Noise>& noise, const Trial& trial) const {
+    for (size_t i = 0; i < noise.size(); ++i) {
+      const double limit = kMostWideningError * trial.allowances[i].scale;
+      if (first_.tensors[i].is_float() && noise[i].rms / 2 > limit) return false;
     }
-    arguments.update({{"products", product_operators()}, {"tf32", tf32_}});
-    if (!add(call("rounding", arguments)) && trial.kind != "own") {
+    return true;
+  }
+
+  std::vector<Noise> measure_noise(const Trial& trial) {
+    const std::vector<Noise> none(trial.allowances.size());
+    std::vector<Noise> noise = none;
+    if (settings_.depth == Depth::NoRounding) return noise;
+    const Json products = {{"products", product_operators()}};
+    if (settings_.roundoff > 0 && settings_.float32_fits) {
+      const bool measured = add_noise(noise, "error_against_float32", trial, products);
+      if (measured && (trial.index != 0 || is_plausible(noise, trial))) return noise;
+      if (trial.index == 0) settings_.float32_fits = false;
+      noise = none;
+    }
+    // Many tasks name float32 somewhere and cannot run in float64, and some draw other random numbers in it.
+    if (settings_.roundoff == 0 && settings_.float64_fits) {
+      settings_.float64_fits = add_noise(noise, "error_against_float64", trial, Json::object());
+      if (trial.index == 0 && !std::ranges::all_of(noise, &Noise::is_small)) {
+        settings_.float64_fits = false;
+        noise = none;
+      }
+    }
+    Json more = products;
+    more["tf32"] = settings_.tf32;
+    if (!add_noise(noise, "rounding", trial, more) && !trial.is_own()) {
       noise.assign(noise.size(), {.ratio = INFINITY, .rare = false});
     }
     return noise;
   }
 
-  // Nothing if rounding leaves this output too arbitrary to compare with.
-  std::optional<double> allowed_ratio(const Trial& trial, const Noise& noise, double scale) const {
-    if (noise.tame()) return settings_.tolerance + noise.ratio;
-    // The task's own inputs cannot be skipped. Where TF32 throws single elements off, only the whole is judged.
-    if (tf32_) return trial.kind == "own" ? std::optional(std::max(noise.ratio, kAnyFiniteError)) : std::nullopt;
-    // A rare tie is no obstacle where a candidate compares the very same numbers as the reference.
-    if (!noise.rare || (settings_.has_products && trial.kind != "own")) return std::nullopt;
-    return settings_.tolerance + (scale > 0 ? std::min(kMostRounding, noise.rms / scale) : 0);
-  }
-
-  // For integers the error is the root of the share that differ. Whatever the noise, zeros must not pass.
-  double limit_on_whole(const OutputNode& node, const Noise& noise, double scale) const {
-    if (!contains(node.dtype, "float") && !contains(node.dtype, "complex")) return std::min(2 * noise.rms, kMostNoise);
-    return std::min(2 * noise.rms, kMostNoise * scale) + settings_.tolerance * scale;
-  }
-
   Objection set_allowances(Trial& trial, const Outline& outline) {
     const std::vector<Noise> noise = measure_noise(trial);
-    const bool tame = std::ranges::all_of(noise, &Noise::tame);
-    // TF32's truncation and long float32 sums leave an error that has one sign.
-    const double bias = std::max(settings_.precision == Precision::Bf16 ? 1e-2 : 2e-3, settings_.tolerance / 5);
+    const AllowanceTerms terms{.tolerance = settings_.tolerance,
+                               .roundoff = settings_.roundoff,
+                               .tf32 = settings_.tf32,
+                               .has_products = settings_.has_products,
+                               .own_inputs = trial.is_own(),
+                               .constant_inputs = trial.kind == "fill"};
     bool differs = !outline.contrast;
     for (size_t i = 0; i < noise.size(); ++i) {
+      const OutputNode& node = outline.tensors[i];
       Allowance& allowance = trial.allowances[i];
-      const auto ratio = allowed_ratio(trial, noise[i], allowance.scale);
-      if (!ratio && trial.kind == "own") return Finding{Reason::IllConditioned, "ties or rounding decide its output"};
-      if (!ratio) {
-        const bool is_float = contains(outline.tensors[i].dtype, "float");
-        allowance = {.scale = std::max(allowance.scale, 1.0), .ratio = is_float ? kAnyFiniteError : INFINITY};
-        plan_.notes.push_back(fmt::format("on {}, ties or rounding decide {}, so it need only be finite", trial.name,
-                                          outline.tensors[i].path));
-        continue;
+      const std::optional<Allowance> allowed = allow(node.is_float(), allowance.scale, noise[i], terms);
+      if (!allowed && trial.is_own()) return Finding{Reason::IllConditioned, "ties or rounding decide its output"};
+      allowance = allowed.value_or(allow_any_finite(node.is_float(), allowance.scale));
+      if (!allowed) {
+        plan_.notes.push_back(
+            fmt::format("on {}, ties or rounding decide {}, so it need only be finite", trial.name, node.path));
+      } else if (outline.contrast && outline.contrast->at(i).error_rms > 0) {
+        const Distance& contrast = outline.contrast->at(i);
+        allowance.beside_contrast = limit_beside_contrast(contrast.error_rms, allowance.scale, noise[i], terms);
+        differs |= allowance.excess(contrast) != Allowance::Excess::None;
       }
-      allowance.ratio = *ratio;
-      if (*ratio >= kAnyFiniteError)
-        allowance.error_rms = limit_on_whole(outline.tensors[i], noise[i], allowance.scale);
-      if (!outline.contrast || outline.contrast->at(i).error_rms == 0) continue;
-      const Distance& contrast = outline.contrast->at(i);
-      allowance.beside_contrast = kShareOfContrast * contrast.error_rms + noise[i].rms + bias * allowance.scale;
-      differs |= !allowance.admits(contrast);
     }
     output_varies_ |= differs;
-    tame_trials_ += tame && trial.kind != "fill" ? 1 : 0;
+    const bool is_like_own =
+        trial.is_own() || trial.kind == "scale" || trial.kind == "spread" || trial.kind == "spikes";
+    if (is_like_own && !trial.few_changed && std::ranges::all_of(noise, &Noise::is_small)) {
+      ++sharp_trials_;
+      sharpest_ = std::max<size_t>(plan_.trials.size(), 1);
+    }
     return std::nullopt;
   }
 
   const ReferenceCall& call_;
   TrialSettings settings_;
-  bool tf32_;
   TrialPlan plan_;
   Outline first_;
   bool output_varies_ = false;
-  int tame_trials_ = 0;
+  int sharp_trials_ = 0;
+  size_t sharpest_ = 1;  // the last of them, whose values are the largest: a few changes there show best
   bool lost_gpu_ = false;
 };
 
 }  // namespace
 
+bool Trial::is_own() const { return kind == "own" && !few_changed; }
+
 Json Trial::to_json() const {
-  return {{"kind", kind}, {"size", size}, {"seed", seed}, {"keep", keep}, {"index", index}};
+  // In other variations a member may be small because it has saturated.
+  const bool by_member = index >= 0 && (kind == "own" || kind == "scale");
+  return {{"kind", kind},   {"size", size},     {"seed", seed},           {"keep", keep},
+          {"index", index}, {"refill", refill}, {"by_member", by_member}, {"few_changed", few_changed}};
 }
 
 std::vector<double> Trial::scales() const {
@@ -276,14 +319,22 @@ std::vector<double> Trial::scales() const {
 Trial own_trial(uint64_t seed) { return {.name = "fresh inputs", .kind = "own", .seed = seed >> 1, .keep = false}; }
 
 TrialPlan plan_trials(const ReferenceCall& call, const TrialSettings& settings) {
-  Planner planner(call, settings, settings.has_products || settings.coarse);
+  TrialSettings with_tf32 = settings;
+  with_tf32.tf32 = settings.has_products;
+  Planner planner(call, with_tf32);
   TrialPlan plan = planner.run();
   const bool decided = !plan.fatal.empty() || (plan.objection && plan.objection->reason != Reason::ConstantOutput);
-  const bool allows_tf32 = settings.has_products && !settings.coarse && settings.depth == Depth::Whole;
-  if (decided || !allows_tf32 || planner.tame_trials() >= 2) return plan;
-  plan = Planner(call, settings, false).run();
+  const bool allows_tf32 = with_tf32.tf32 && plan.settings.roundoff == 0 && settings.depth == Depth::Whole;
+  if (decided || !allows_tf32 || planner.sharp_trials() >= 2) return plan;
+  plan = Planner(call, settings).run();
   plan.notes.emplace_back("TF32 changes this task's output too much to be allowed for");
   return plan;
+}
+
+std::optional<Trial> with_own_allowances(const ReferenceCall& call, const TrialPlan& plan, Trial trial) {
+  const Objection objection = Planner(call, plan.settings).study(trial);
+  call("release", {});
+  return objection ? std::nullopt : std::optional(trial);
 }
 
 Finding task_failure(const Failure& failure) {

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <map>
 
 namespace kettlecorn {
@@ -9,15 +10,45 @@ namespace {
 
 using Sizes = std::map<std::string, double>;
 
-std::string shrunk(const std::vector<Knob>& knobs, double work, const std::function<std::optional<Cost>(Sizes)>& cost) {
-  const auto estimate = [&](const std::vector<Knob>& changed) {
+using CostOf = std::function<std::optional<Cost>(Sizes)>;
+
+Estimator estimator(const std::vector<Knob>& knobs, const CostOf& cost) {
+  return [=](const std::vector<Knob>& changed) {
     Sizes sizes;
     for (const auto* list : {&knobs, &changed}) {
       for (const Knob& knob : *list) sizes[knob.name] = static_cast<double>(knob.values[0]);
     }
     return cost(sizes);
   };
-  return describe_knobs(shrink(knobs, estimate({}).value(), {work, 1e18}, estimate).changed);
+}
+
+Budget work_of(double work) { return {work, 1e18}; }
+
+Shrunk shrink_to(const std::vector<Knob>& knobs, double work, const CostOf& cost) {
+  const Estimator estimate = estimator(knobs, cost);
+  return shrink(knobs, estimate({}).value(), work_of(work), estimate);
+}
+
+std::string shrunk(const std::vector<Knob>& knobs, double work, const CostOf& cost) {
+  return describe_knobs(shrink_to(knobs, work, cost).changed);
+}
+
+// The sizes of each run at full length, and after a slash those of its control.
+std::vector<std::string> lengthened(const std::vector<Knob>& knobs, double work, double most, const CostOf& cost) {
+  const Estimator estimate = estimator(knobs, cost);
+  std::vector<std::string> runs;
+  for (const Lengthened& run :
+       lengthen(knobs, estimate({}).value(), shrink_to(knobs, work, cost), work_of(work), work_of(most), estimate)) {
+    runs.push_back(describe_knobs(run.sizes.changed) +
+                   (run.control ? " / " + describe_knobs(run.control->changed) : ""));
+  }
+  return runs;
+}
+
+Cost matrix(Sizes sizes) { return {.complete = true, .work = sizes["m"] * sizes["n"]}; }
+
+std::optional<Cost> square(Sizes sizes) {
+  return sizes["m"] == sizes["n"] ? std::optional(matrix(sizes)) : std::nullopt;
 }
 
 Cost convolution(Sizes sizes) {
@@ -37,11 +68,30 @@ TEST(Shrink, TakesTheBatchFirstAndTheWeightsLast) {
 }
 
 TEST(Shrink, KeepsSizesEqualThatMustBe) {
-  const auto square = [](Sizes sizes) -> std::optional<Cost> {
-    if (sizes["m"] != sizes["n"]) return std::nullopt;
-    return Cost{.complete = true, .work = sizes["m"] * sizes["n"]};
-  };
   EXPECT_EQ(shrunk({{"m", {4095}}, {"n", {4095}}}, 1100 * 1100, square), "m = 1023, n = 1023");
+}
+
+TEST(Shrink, KeepsWholeTilesUnlessTheTaskNeedsAnOddFactor) {
+  EXPECT_EQ(shrunk({{"m", {2400}}, {"n", {1}}}, 1300, matrix), "m = 1184");
+  const auto heads = [](Sizes sizes) {
+    return std::fmod(sizes["m"], 12) == 0 ? std::optional(matrix(sizes)) : std::nullopt;
+  };
+  EXPECT_EQ(shrunk({{"m", {768}}, {"n", {1}}}, 400, heads), "m = 384");
+}
+
+TEST(Shrink, RealignsAsFarAsTheBudgetAllows) {
+  const std::vector<Knob> knobs = {{"m", {8192}}, {"n", {8192}}};
+  const Shrunk small = shrink_to(knobs, 128 * 128, square);
+  EXPECT_EQ(describe_knobs(realign(knobs, small, work_of(1100 * 1100), estimator(knobs, square)).value().changed),
+            "m = 1024, n = 1024");
+  EXPECT_FALSE(realign(knobs, small, work_of(200 * 200), estimator(knobs, square)));
+}
+
+TEST(Shrink, GivesEachSizeARunAtFullLength) {
+  const std::vector<std::string> each = {"n = 128 / m = 1024, n = 128", "m = 128 / m = 128, n = 1024"};
+  EXPECT_EQ(lengthened({{"m", {8192}}, {"n", {8192}}}, 1 << 20, 1 << 24, matrix), each);
+  const std::vector<std::string> as_long_as_fits = {"m = 4096, n = 4096"};
+  EXPECT_EQ(lengthened({{"m", {8192}}, {"n", {8192}}}, 1 << 20, 1 << 24, square), as_long_as_fits);
 }
 
 TEST(Operators, WeighProductsByTheirShapes) {

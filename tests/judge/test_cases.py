@@ -1,5 +1,6 @@
 """Every case gets its verdict for the right reason."""
 
+import collections
 import functools
 import importlib.util
 import json
@@ -13,6 +14,8 @@ CASES = Path(__file__).parent / "cases"
 # The reason, or the reasons on the CPU and on a GPU. `|` parts reasons that are equally right. Cases not named pass.
 REASONS = {
     "aliased_model/refuse_tanh": "values",
+    "assumes_distribution/refuse_one_per_part": "values",
+    "cache_write/refuse_skips_write": "values",
     "coding_line/refuse_thrice": "values",
     "conv_norm/refuse_folds_statistics": "values",
     "cross_entropy/refuse_uninitialised_sum": "uninitialised|values",
@@ -25,12 +28,14 @@ REASONS = {
     "layer_norm/refuse_ignores_parameters": "values",
     "long_mean/refuse_half": "values|insensitive",
     "long_mean/refuse_race": ("race", "values"),
+    "loose_bf16/refuse_tenth_too_large": "values",
     "matmul/refuse_cuda_calls_cublas": ("needs_gpu", "library_kernel"),
     "matmul/refuse_drops_last_tile": "values",
     "matmul/refuse_fallback": "no_kernel_work",
     "matmul/refuse_half_precision": "lower_precision",
     "missing_barrier/refuse_reads_other_warps": ("race", "race|values|uninitialised"),
     "overlap_in_place/refuse_reads_next_row": ("race", "race|values"),
+    "padded_variance/refuse_counts_padding": "values",
     "relu/accept_cuda_graph": ("unsupported_operation", "passed"),
     "relu/accept_cuda_kernel": ("needs_gpu", "passed"),
     "relu/accept_many_launches": "passed|timeout|too_many_operations",
@@ -67,19 +72,30 @@ REASONS = {
     "relu/refuse_undone_kernel": "no_kernel_work",
     "relu/refuse_wrong_dtype": "dtype",
     "relu/refuse_zeroes_input": "input_changed",
+    "replay/refuse_replay_by_address": "values",
+    "replay/refuse_replay_by_sample": "values",
+    "replay/refuse_replay_same_object": "values",
     "scan/refuse_truncated": "values",
     "shared_memory/refuse_huge_tiles": "triton_compile",
     "shared_memory/refuse_no_configuration_fits": "triton_compile",
     "shared_memory/refuse_registers": "triton_compile",
     "shared_memory/refuse_threads": "triton_compile",
+    "shrunk_row/refuse_capped_block": "uninitialised",
+    "small_members/refuse_zeroes_small": "values",
     "softmax/refuse_uniform": "values",
     "softmax/refuse_zeros": "values",
+    "steady_bias/refuse_divides_by_block": "values",
     "wrapped_launch/refuse_no_mask": "out_of_bounds",
     "wrapped_launch/refuse_pointer_objects_copy": "no_kernel_work",
 }
 
 # What a model needs in order to mend the case.
 MESSAGES = {
+    "cache_write/refuse_skips_write": ["inputs[0][", "writes to this input"],
+    "loose_bf16/refuse_tenth_too_large": ["constant factor of 1.1"],
+    "shrunk_row/refuse_capped_block": ["shrunk to batch_size = 16;", "it passes"],
+    "small_members/refuse_zeroes_small": ["100% of its own size"],
+    "steady_bias/refuse_divides_by_block": ["steady bias of 1.2"],
     "conv_norm/refuse_folds_statistics": ["never reads", "`norm.weight`", "fold"],
     "dropout/refuse_removed_name": ["line 13", "libdevice.tanh"],
     "layer_norm/refuse_ignores_parameters": ["never reads `norm.weight`, `norm.bias`"],
@@ -102,6 +118,11 @@ def task_of(name):
     return importlib.util.decode_source((CASES / name).with_name("task.py").read_bytes())
 
 
+def flags_of(name):
+    path = (CASES / name).with_name("flags")
+    return "--timeout", 3 if name in NEVER_END else 300, *(path.read_text().split() if path.exists() else [])
+
+
 def needs_nvcc(name):
     return "load_inline" in (CASES / f"{name}.py").read_text() and not shutil.which("nvcc")
 
@@ -111,10 +132,13 @@ def verdicts(judge_batch):
     @functools.cache
     def on(device):
         found = {}
-        ordinary = [name for name in NAMES if name not in NEVER_END and not needs_nvcc(name)]
-        for names, timeout in ((ordinary, 300), (NEVER_END, 3)):
+        batches = collections.defaultdict(list)
+        for name in NAMES:
+            if not needs_nvcc(name):
+                batches[flags_of(name)].append(name)
+        for flags, names in batches.items():
             pairs = {n: (task_of(n), (CASES / f"{n}.py").read_text()) for n in names}
-            found |= judge_batch(pairs, "--device", device, "--timeout", timeout)
+            found |= judge_batch(pairs, "--device", device, *flags)
         return found
 
     return on

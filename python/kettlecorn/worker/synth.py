@@ -9,7 +9,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from kettlecorn.private_torch.dispatch import tensors_in
-from kettlecorn.worker.judge import measure, weights
+from kettlecorn.worker.judge import measure, rounding, weights
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.values import Inputs, Outputs
 from kettlecorn.worker.tasks import load_task
@@ -83,8 +83,8 @@ def study(source: str, overrides: dict[str, int], products: list[str]) -> dict[s
     weights.perturb(model, 0, True, lambda: run(first, first.tensors))
     own = run(first, first.tensors)
     others = {"second": run(second, second.tensors), "repeat": run(first, first.tensors)}
-    jittered = [measure.jitter(tensor) for tensor in first.tensors]
-    with measure.Rounding(products, tf32=True):
+    jittered = [rounding.jitter(tensor) for tensor in first.tensors]
+    with rounding.Rounding(products, tf32=True):
         others["rounded"] = run(first, jittered)
     try:
         influences = _influences(model, first)

@@ -53,16 +53,12 @@ void add_rank(Fit& fit, const Json& found, double work) {
   fit.work = std::max(fit.work, work);
   fit.takes_shape = found.at("takes_shape");
   fit.ranks_are_alike = found.at("alike");
-  for (const Json& dtype : found.at("dtypes")) {
-    if (dtype == "bfloat16") fit.precision = Precision::Bf16;
-    if (dtype == "float16" && fit.precision == Precision::Fp32) fit.precision = Precision::Fp16;
-  }
 }
 
 Attempt attempt(const Survey& survey, int64_t cap, const Limits& limits) {
   const Json counted = {{"largest", limits.largest}, {"elements", limits.elements}, {"operators", limits.operators}};
-  const ReferenceRanks::Replies replies =
-      survey({{"cap", cap}, {"limits", counted}, {"products", product_operators()}});
+  const ReferenceRanks::Replies replies = survey(
+      {{"cap", cap}, {"limits", counted}, {"products", product_operators()}, {"activations", in_place_activations()}});
   Attempt result;
   for (const Reply& reply : replies.by_rank) {
     // One rank may pass a limit alone, and leave the others waiting.

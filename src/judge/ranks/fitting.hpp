@@ -10,12 +10,11 @@ namespace kettlecorn {
 // A multi-rank task at a size that suits its placement.
 struct Fit {
   Objection objection;
-  int64_t cap = 0;                        // on the sizes in the code that makes its inputs; 0 if it is not shrunk
-  double work = 0;                        // of the busiest rank's products
-  bool is_light = false;                  // it can afford a call in a wider type
-  Precision precision = Precision::Fp32;  // of its narrowest inputs
-  double case_bytes = 0;                  // of one rank's inputs and outputs
-  double footprint = 0;                   // of one rank of the reference and one of a candidate
+  int64_t cap = 0;        // on the sizes in the code that makes its inputs; 0 if it is not shrunk
+  double work = 0;        // of the busiest rank's products
+  bool is_light = false;  // it can afford a call in a wider type
+  double case_bytes = 0;  // of one rank's inputs and outputs
+  double footprint = 0;   // of one rank of the reference and one of a candidate
   bool takes_shape = false;
   bool ranks_are_alike = false;  // its own inputs are the same on every rank
 };

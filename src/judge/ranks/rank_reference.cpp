@@ -89,16 +89,15 @@ Reply RankReference::merge_outlines(const Json& trial, const ReferenceRanks::Rep
   Json merged = {{"nodes", Json::array()},
                  {"summaries", joined(replies, "summaries")},
                  {"contrast", joined(replies, "contrast")},
-                 {"varies", false},
-                 {"input_bytes", 0},
-                 {"output_bytes", 0}};
+                 {"facts", replies.value(0).at("facts")}};
   std::vector<size_t>& starts = first_outputs_[trial.at("index")] = {0};
   for (int rank = 0; rank < seating_.ranks; ++rank) {
     const Json& outline = replies.value(rank);
     starts.push_back(starts.back() + outline.at("summaries").size());
     merged["nodes"].insert(merged["nodes"].end(), outline.at("nodes").begin(), outline.at("nodes").end());
-    for (const char* key : {"varies", "input_bytes", "output_bytes"})
-      merged[key] = std::max(merged[key], outline.at(key));
+    for (const auto& [key, fact] : outline.at("facts").items()) {
+      merged["facts"][key] = std::max(merged["facts"][key], fact);
+    }
   }
   return Reply(std::move(merged));
 }
@@ -107,8 +106,7 @@ Reply RankReference::merge_outlines(const Json& trial, const ReferenceRanks::Rep
 Reply RankReference::call_as_one(std::string_view method, const Json& arguments) {
   restore();
   const auto turns = seating_.share_turns();
-  const char* module = method == "outline" || method == "repeat" ? "reference." : "ranks.reference.";
-  const ReferenceRanks::Replies replies = call(module + std::string(method), [&](int rank) {
+  const ReferenceRanks::Replies replies = call("reference." + std::string(method), [&](int rank) {
     Json share = arguments;
     if (share.contains("scales")) {
       share["scales"] =
@@ -168,11 +166,9 @@ Objection RankReference::prepare() {
   reservations = seating_.reserve(fit.footprint);
   const TrialSettings settings{.seed = seed_,
                                .tolerance = options_.tolerance,
-                               .precision = fit.precision,
                                .has_products = fit.work > 0,
                                .float64_fits = fit.is_light,
-                               .count = options_.trials,
-                               .coarse = fit.precision != Precision::Fp32};
+                               .count = options_.trials};
   TrialPlan plan = plan_with(settings);
   if (plan.objection && plan.objection->reason == Reason::ConstantOutput) {
     notes.emplace_back("its output hardly changes, so the columns of its inputs were scaled unevenly");

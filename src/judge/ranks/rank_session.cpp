@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "judge/error_pattern.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
@@ -186,6 +187,7 @@ Objection RankSession::check_outputs(const Trial& trial) {
     if (!objection) right.push_back(rank);
     if (!objection || first) continue;
     first = {objection->reason, name_ranks({rank}) + ": " + objection->message};
+    if (objection->reason == Reason::Values) first->message += describe_errors(trial, rank);
     if (report.trace && objection->reason == Reason::Values)
       first->message += describe_writer(*report.trace, errors_.last_output);
   }
@@ -193,6 +195,19 @@ Objection RankSession::check_outputs(const Trial& trial) {
     first->message += right.empty() ? ". No rank is right" : ". It is right on " + name_ranks(right);
   }
   return first;
+}
+
+// Every rank is asked, since they may have to run the reference again.
+std::string RankSession::describe_errors(const Trial& trial, int wrong_rank) {
+  const Json request = pattern_request(reference_.share_of(trial, wrong_rank), mailbox_, errors_);
+  const auto found = reference_.call("reference.find_patterns", [&](int rank) {
+    Json share = request;
+    if (rank != wrong_rank) share["output"] = -1;
+    return share;
+  });
+  if (found.failure) return "";
+  const OutputNode output = tensors_among(reports_[wrong_rank].nodes).at(errors_.last_output);
+  return describe_pattern(output, ErrorPattern::from_json(found.value(wrong_rank)));
 }
 
 std::optional<Assessment> RankSession::assess_calls() const {

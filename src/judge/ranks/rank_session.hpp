@@ -44,6 +44,7 @@ class RankSession : public Match {
   Objection call(const std::function<Objection(int rank, Contestant& contestant)>& body);
   Objection bind();
   Objection watched_call(const Trial& trial, bool traced);
+  std::string describe_errors(const Trial& trial, int wrong_rank);
   Objection check_conduct_of_ranks() const;
   Objection check_outputs(const Trial& trial);
 

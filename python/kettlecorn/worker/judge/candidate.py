@@ -41,6 +41,7 @@ class _State:
     snapshot: weights.Snapshot
     source: str
     frame: str  # of the first inputs
+    last_inputs: list[torch.Tensor]
 
 
 _state = _State()
@@ -160,19 +161,31 @@ def bind(size: int, names: list[str], layout: Layout, stateful: list[str], descr
         tensor.copy_(value.view(tensor.shape))
     _state.mailbox.wait()
     _state.snapshot = weights.Snapshot({name: slots[name] for name in stateful})
+    _state.last_inputs = []
     return {}
 
 
+def _can_refill(old: torch.Tensor | None, view: torch.Tensor, strides: list[int], has_floats: bool) -> bool:
+    if old is None or (old.shape, old.stride(), old.dtype) != (view.shape, tuple(strides), view.dtype):
+        return False
+    # Libraries cache what they derive from offsets and lengths by the tensor's identity, and their callers know it.
+    return view.is_floating_point() or not has_floats or torch.equal(old, view)
+
+
 def _receive(inputs: dict[str, Any], guarded: bool) -> Inputs:
-    tensors = []
-    for index, (view, strides) in enumerate(
-        zip(_state.mailbox.views(inputs["layout"]), inputs["strides"], strict=True)
-    ):
-        if guarded and view.is_cuda and view.numel() > 0:
+    views = list(_state.mailbox.views(inputs["layout"]))
+    has_floats = any(view.is_floating_point() for view in views)
+    previous = dict(enumerate(_state.last_inputs if inputs["refill"] else []))
+    tensors = _state.last_inputs = []
+    for index, (view, strides) in enumerate(zip(views, inputs["strides"], strict=True)):
+        if _can_refill(previous.get(index), view, strides, has_floats):
+            tensor = previous[index]
+        elif guarded and view.is_cuda and view.numel() > 0:
             tensor = _state.monitor.guards.allocate(view.shape, strides, view.dtype, f"input {index}")
         else:
             tensor = torch.empty_strided(view.shape, strides, dtype=view.dtype, device=view.device)
-        tensors.append(tensor.copy_(view))
+        tensor.data.copy_(view)  # as a kernel writes: the tensor's version stays
+        tensors.append(tensor)
     _state.snapshot.restore()
     seed_everything(_state.setup.seed)
     return Inputs(inputs["frame"], tensors)
@@ -188,7 +201,7 @@ def run(inputs: dict[str, Any], finite_poison: bool, output_sizes: list[int] | N
     """One watched call, which is traced if the sizes of the outputs are given."""
     monitor = _state.monitor
     given = _receive(inputs, guarded=True)
-    arguments = given.arguments()
+    arguments, written = given.arguments(), given.aliases(inputs["written"])
     before = [instruments.digest(tensor.untyped_storage()) for tensor in given.tensors]
     named = {name: slot.tensor for name, slot in weights.slots_of(_state.model).items()}
     monitor.poison = memory.FINITE_POISON if finite_poison else memory.NAN_POISON
@@ -204,7 +217,7 @@ def run(inputs: dict[str, Any], finite_poison: bool, output_sizes: list[int] | N
     with tuning, monitor:
         result = _state.model(*arguments)
     report: dict[str, Any] = {"threads": _state.watch.threads()}
-    outputs = Outputs.of(result)
+    outputs = Outputs.of(result).with_written(written)
     if output_sizes is not None:
         report["trace"] = monitor.finish_recording(given.tensors, named, outputs.tensors)
     if monitor.on_gpu:
@@ -236,14 +249,15 @@ def release(allowed_bytes: float) -> dict[str, Any]:
 def time_call(inputs: dict[str, Any]) -> dict[str, Any]:
     """One timed call. Its outputs are copied out right behind it, so work that is left for later is missing there."""
     _held = instruments.shift_allocations()
-    arguments = _receive(inputs, guarded=False).arguments()
+    given = _receive(inputs, guarded=False)
+    arguments, written = given.arguments(), given.aliases(inputs["written"])
     _state.monitor.observe_launches(False)
     instruments.take_launches()
     report: dict[str, Any] = {}
 
     def afterwards(result: Any) -> None:
         launched, threads = instruments.take_launches(), _state.watch.threads()
-        outputs = Outputs.of(result)
+        outputs = Outputs.of(result).with_written(written)
         _hand_over(outputs)
         _timed_kernels.update(launched)
         unknown = [name for name in launched if name not in _state.monitor.launched]

@@ -1,94 +1,22 @@
 """The worker that holds a task's reference. It alone sees expected outputs, and no candidate's code runs in it."""
 
 import contextlib
-import copy
-from collections.abc import Callable
 from typing import Any
 
 import torch
 
 import kettlecorn.cpu
-from kettlecorn.worker.judge import emulation, instruments, measure, variations, weights
+from kettlecorn.worker.judge import effects, emulation, instruments, measure, members, patterns, variations, weights
 from kettlecorn.worker.judge.mailbox import Mailbox, bytes_needed, layout_of
 from kettlecorn.worker.judge.memory import ZeroedMemory
+from kettlecorn.worker.judge.reference_model import SNAPSHOT_BYTES, Reference, Trial
+from kettlecorn.worker.judge.rounding import DIVISION_ERROR, Rounding, Widened, jitter, widened
 from kettlecorn.worker.judge.setup import Setup, allow_tf32
 from kettlecorn.worker.judge.tracer import TooManyOperations, Tracer
 from kettlecorn.worker.judge.values import Inputs, Outputs
 from kettlecorn.worker.serve import WithDescriptors
-from kettlecorn.worker.tasks import load_task, seed_everything
 
-_CACHED_BYTES = {"cpu": 256 << 20, "cuda": 2 << 30}
-_SNAPSHOT_BYTES = 64 << 20  # larger parameters are taken not to change during a call
-
-# {"kind", "size", "seed", "index", "keep"}: see variations.py
-Trial = dict[str, Any]
-
-
-class Reference:
-    def __init__(self, setup: Setup) -> None:
-        self.setup = setup
-        self.model = self.build()
-        self.snapshot = weights.Snapshot({})
-        self.surroundings: Callable[[], Any] = contextlib.nullcontext
-        self.mailboxes: dict[int, Mailbox] = {}
-        self.cases: dict[int, tuple[Inputs, Outputs]] = {}
-        self.cached_bytes = 0
-        self.first: Outputs | None = None  # the outputs that others are contrasted with
-        self.precise: torch.nn.Module | None = None
-        self.baseline: Any = None
-
-    def build(self) -> torch.nn.Module:
-        self.task = load_task(self.setup.source, self.setup.entry_point, self.setup.overrides)
-        with ZeroedMemory():
-            return self.setup.build(self.task)
-
-    def has_room(self, size: int) -> bool:
-        return self.cached_bytes + size <= _CACHED_BYTES[self.setup.device]
-
-    def inputs(self, trial: Trial) -> Inputs:
-        try:
-            with torch.device(self.setup.device):
-                inputs = Inputs.of(self.task.inputs(trial["seed"]))
-        except Exception:  # written for the CPU
-            inputs = Inputs.of(self.task.inputs(trial["seed"]))
-        varied = variations.vary([t.to(self.setup.device) for t in inputs.tensors], trial["kind"], trial["size"])
-        return inputs.with_tensors([weights.convert(t, self.setup.device, self.setup.dtype) for t in varied])
-
-    def prepare(self, inputs: Inputs) -> tuple[Inputs, list[Any]]:
-        """A copy of the inputs, since `forward` may change them, and the model as it was before any call."""
-        self.snapshot.restore()
-        seed_everything(self.setup.seed)
-        given = inputs.with_tensors([tensor.clone() for tensor in inputs.tensors])
-        return given, given.arguments()
-
-    def run(self, inputs: Inputs, model: Any = None, mode: Any = None) -> Outputs:
-        _, arguments = self.prepare(inputs)
-        with self.surroundings(), mode or contextlib.nullcontext():
-            result = (model or self.model)(*arguments)
-        outputs = Outputs.expected(result)
-        if sum(tensor.nbytes for tensor in outputs.tensors) < _SNAPSHOT_BYTES:
-            outputs.tensors = [tensor.clone() for tensor in outputs.tensors]  # it may be a buffer that is used again
-        return outputs
-
-    def case(self, trial: Trial) -> tuple[Inputs, Outputs]:
-        if trial["seed"] in self.cases:
-            return self.cases[trial["seed"]]
-        inputs = self.inputs(trial)
-        case = inputs, self.run(inputs)
-        size = bytes_needed(inputs.tensors + case[1].tensors)
-        if trial.get("keep") and self.has_room(size):
-            self.cases[trial["seed"]] = case
-            self.cached_bytes += size
-        return case
-
-    def precise_model(self) -> torch.nn.Module:
-        """A copy in float64, made anew each time if a call changes it."""
-        if self.precise is None or self.snapshot.names():
-            self.snapshot.restore()
-            self.precise = copy.deepcopy(self.model)
-            weights.convert_model(self.precise, self.setup.device, torch.float64)
-        return self.precise
-
+_MOST_MISREAD = 8  # matrices that are tried transposed, at one call of the reference each
 
 _reference: Reference
 
@@ -100,7 +28,7 @@ def install(made: Reference) -> Reference:
     return made
 
 
-def build(setup: dict[str, Any], trial: Trial, signed: bool) -> dict[str, Any]:
+def build(setup: dict[str, Any], trial: Trial, signed: bool, activations: list[str]) -> dict[str, Any]:
     """Builds and perturbs the model. Describes its tensors as they started, and what became of them."""
     given = Setup(**setup)
     if given.device == "cpu" and "cuda" in given.source:
@@ -115,16 +43,16 @@ def build(setup: dict[str, Any], trial: Trial, signed: bool) -> dict[str, Any]:
     slots = weights.slots_of(self.model)
     inputs = self.inputs(trial)
 
-    small = {name: s for name, s in slots.items() if s.kind != "parameter" or s.tensor.nbytes <= _SNAPSHOT_BYTES}
+    small = {name: s for name, s in slots.items() if s.kind != "parameter" or s.tensor.nbytes <= SNAPSHOT_BYTES}
     self.snapshot = weights.Snapshot(small)
     with weights.forgetting(self.model):
         try:
-            self.run(inputs)
+            self.observe(inputs, activations)
         except RuntimeError:
             if given.device == "cpu":
                 raise
             self.surroundings = lambda: torch.device("cuda")  # `forward` makes tensors without naming a device
-            self.run(inputs)
+            self.observe(inputs, activations)
     stateful = self.snapshot.changed()
     self.snapshot.restore()
 
@@ -150,22 +78,38 @@ def _depend_on_seed(described: list[dict[str, Any]]) -> set[str]:
     return {name for name, slot in slots.items() if instruments.digest_values(slot.tensor) != doubtful[name]}
 
 
-def distances(got: Outputs, want: Outputs, scales: list[float], limit: float) -> list[dict[str, Any]] | None:
+def distances(
+    got: Outputs, want: Outputs, trial: Trial, scales: list[float], limit: float
+) -> list[dict[str, Any]] | None:
     if [tensor.shape for tensor in got.tensors] != [tensor.shape for tensor in want.tensors]:
         return None
-    return [measure.distance(*triple, limit) for triple in zip(got.tensors, want.tensors, scales, strict=True)]
+    found = []
+    for triple in zip(got.tensors, want.tensors, scales, strict=True):
+        found.append(measure.distance(*triple, limit))
+        if trial["by_member"] and found[-1]["ratio"] > 0:
+            found[-1]["member"] = members.worst(*triple, _reference.uneven)
+    return found
 
 
 def outline(trial: Trial) -> dict[str, Any]:
     """What the reference gives for a trial, and how far that is from what it gave for the first."""
     self = _reference
-    inputs, outputs = self.case(trial)
+    collisions = effects.Collisions()
+    inputs, outputs = self.case(trial, collisions if trial["kind"] == "skewed" else None)
     summaries = [measure.summarise(tensor) for tensor in outputs.tensors]
-    self.first = self.first or outputs
-    contrast = distances(outputs, self.first, [summary["rms"] for summary in summaries], float("inf"))
-    varies = any(tensor.is_floating_point() for tensor in inputs.tensors)
-    sizes = {"input_bytes": bytes_needed(inputs.tensors), "output_bytes": bytes_needed(outputs.tensors)}
-    return {"nodes": outputs.nodes, "summaries": summaries, "contrast": contrast, "varies": varies, **sizes}
+    first = self.first = self.first or outputs
+    scales = [summary["rms"] for summary in summaries]
+    facts = {
+        "varies": any(map(variations.can_vary, inputs.tensors)),
+        "draws_integers": self.draws_integers,
+        "is_random": self.is_random,
+        "collides": collisions.seen,
+        "roundoff": self.roundoff,
+        "input_bytes": bytes_needed(inputs.tensors),
+        "output_bytes": bytes_needed(outputs.tensors),
+    }
+    contrast = distances(outputs, first, {**trial, "by_member": False}, scales, float("inf"))
+    return {"nodes": outputs.nodes, "summaries": summaries, "contrast": contrast, "facts": facts}
 
 
 def _attributes(model: torch.nn.Module) -> list[Any]:
@@ -177,29 +121,57 @@ def repeat(trial: Trial, scales: list[float], limit: float) -> dict[str, Any]:
     inputs, outputs = _reference.case(trial)
     given, arguments = _reference.prepare(inputs)
     before = _attributes(_reference.model)
-    with _reference.surroundings():
-        again = Outputs.expected(_reference.model(*arguments))
+    again = _reference.call(given, arguments)
     if list(map(id, before)) != list(map(id, _attributes(_reference.model))):
         # What a call leaves on the model may be a harmless cache, or reach the next call and pass for rounding.
         _reference.run(_reference.inputs({**trial, "seed": trial["seed"] + 1}))
         again = _reference.run(inputs)
     pairs = enumerate(zip(inputs.tensors, given.tensors, strict=True))
     changed = [i for i, (old, new) in pairs if instruments.digest_values(old) != instruments.digest_values(new)]
-    return {"distances": distances(again, outputs, scales, limit), "changed_inputs": changed}
+    return {
+        "distances": distances(again, outputs, trial, scales, limit),
+        "changed_inputs": changed + _reference.touched,
+    }
 
 
 def rounding(trial: Trial, scales: list[float], limit: float, products: list[str], tf32: bool) -> Any:
-    """How far rounding alone moves the outputs."""
-    inputs, outputs = _reference.case(trial)
-    inputs = inputs.with_tensors([measure.jitter(tensor) for tensor in inputs.tensors])
-    return distances(_reference.run(inputs, mode=measure.Rounding(products, tf32)), outputs, scales, limit)
+    """How far the outputs move when the inputs and products do by rounding errors."""
+    self = _reference
+    inputs, outputs = self.case(trial)
+    steps = 1 if self.roundoff else 4  # one step of a 16-bit float is nearly the whole tolerance
+    inputs = inputs.with_tensors([t if self.is_exact(t) else jitter(t, steps=steps) for t in inputs.tensors])
+    return distances(self.run(inputs, mode=Rounding(products, tf32, steps)), outputs, trial, scales, limit)
 
 
-def own_error(trial: Trial, scales: list[float], limit: float) -> Any:
-    """How far the outputs are from those in float64."""
+def error_against_float64(trial: Trial, scales: list[float], limit: float) -> Any:
     inputs, outputs = _reference.case(trial)
-    inputs = inputs.with_tensors([t.double() if t.is_floating_point() else t for t in inputs.tensors])
-    return distances(outputs, _reference.run(inputs, _reference.precise_model()), scales, limit)
+    model = _reference.precise_model(torch.float64)
+    precise = _reference.run(inputs, model, copy=lambda t: t.double() if t.dtype == torch.float32 else t.clone())
+    return distances(outputs, precise, trial, scales, limit)
+
+
+def error_against_float32(trial: Trial, scales: list[float], limit: float, products: list[str]) -> Any:
+    """How far a fused kernel's outputs would be from a 16-bit reference's."""
+    self = _reference
+    inputs, outputs = self.case(trial)
+
+    def copy(tensor: torch.Tensor) -> torch.Tensor:
+        # Constant inputs make ties at every step, which any two implementations break in their own ways.
+        ties = trial["kind"] == "fill" and not self.is_exact(tensor)
+        return jitter(widened(tensor)) if ties else widened(tensor)
+
+    def error(roundoff: float, division_error: float) -> Any:
+        mode = Widened(products, roundoff, division_error)
+        precise = self.run(inputs, self.precise_model(torch.float32), mode, copy)
+        precise.tensors = [got.to(want.dtype) for got, want in zip(precise.tensors, outputs.tensors, strict=True)]
+        return distances(precise, outputs, trial, scales, limit)
+
+    rounded = error(self.roundoff, -DIVISION_ERROR)
+    # Where a kernel that rounds nothing chooses otherwise than the reference, a random error may happen not to.
+    exact = error(0, DIVISION_ERROR) if self.chooses and rounded else None
+    if not exact:
+        return rounded
+    return [max(pair, key=lambda one: (one["beyond"], one["error_rms"])) for pair in zip(rounded, exact, strict=True)]
 
 
 def trace(trial: Trial) -> Any:
@@ -211,9 +183,7 @@ def trace(trial: Trial) -> Any:
     tracer = Tracer()
     tracer.start_recording([*given.tensors, *named.values()], [tensor.numel() for tensor in outputs.tensors])
     with contextlib.suppress(TooManyOperations):
-        with self.surroundings(), tracer:
-            result = self.model(*arguments)
-        return tracer.finish_recording(given.tensors, named, Outputs.expected(result).tensors)
+        return tracer.finish_recording(given.tensors, named, self.call(given, arguments, mode=tracer).tensors)
     return None
 
 
@@ -240,9 +210,10 @@ def _send(mailbox: int, tensors: list[torch.Tensor]) -> Any:
     return layout
 
 
-def _send_inputs(mailbox: int, inputs: Inputs) -> dict[str, Any]:
+def _send_inputs(mailbox: int, inputs: Inputs, refill: bool) -> dict[str, Any]:
     strides = [torch.empty_like(tensor, device="meta").stride() for tensor in inputs.tensors]
-    return {"frame": inputs.frame, "layout": _send(mailbox, inputs.tensors), "strides": strides}
+    sent = {"frame": inputs.frame, "layout": _send(mailbox, inputs.tensors), "strides": strides}
+    return {**sent, "written": _reference.written, "refill": refill}
 
 
 def send_weights(mailbox: int, names: list[str]) -> Any:
@@ -252,8 +223,8 @@ def send_weights(mailbox: int, names: list[str]) -> Any:
 
 
 def send_inputs(mailbox: int, trial: Trial) -> dict[str, Any]:
-    kept = _reference.cases.get(trial["seed"])
-    return _send_inputs(mailbox, kept[0] if kept else _reference.inputs(trial))
+    kept = _reference.kept(trial)
+    return _send_inputs(mailbox, kept[0] if kept else _reference.inputs(trial), trial["refill"])
 
 
 def compare(mailbox: int, trial: Trial, layout: Any, scales: list[float], limit: float) -> dict[str, Any]:
@@ -265,7 +236,41 @@ def compare(mailbox: int, trial: Trial, layout: Any, scales: list[float], limit:
     ].size:
         return {"nodes": want.nodes, "distances": None}
     got = Outputs(want.nodes, list(_reference.mailboxes[mailbox].views(expected)))
-    return {"nodes": want.nodes, "distances": distances(got, want, scales, limit)}
+    return {"nodes": want.nodes, "distances": distances(got, want, trial, scales, limit)}
+
+
+def _returned(mailbox: int, want: Outputs, output: int) -> torch.Tensor:
+    return list(_reference.mailboxes[mailbox].views(layout_of(want.tensors)))[output]
+
+
+def find_patterns(mailbox: int, trial: Trial, output: int, scale: float, limit: float, index: int) -> dict[str, Any]:
+    """Of one wrong output in the mailbox, whose worst element is at `index`. A rank that has none is given -1."""
+    outputs = _reference.case(trial)[1]
+    if output < 0:
+        return {}
+    got, want = torch.atleast_1d(_returned(mailbox, outputs, output), outputs.tensors[output])
+    return {**patterns.places(got, want, scale, limit), "guesses": patterns.guesses(got, want, index)}
+
+
+def try_transposes(mailbox: int, trial: Trial, output: int) -> list[dict[str, Any]]:
+    """How well a wrong output is explained by each weight or input, if that is read with its strides exchanged."""
+    self = _reference
+    inputs, outputs = self.case(trial)
+    got, want = _returned(mailbox, outputs, output), outputs.tensors[output]
+    matrices = {f"`{name}`": tensor for name, tensor in self.model.named_parameters()}
+    matrices |= {f"input {index}": tensor for index, tensor in enumerate(inputs.tensors)}
+    names = [name for name, t in matrices.items() if variations.can_vary(t) and t.dim() > 1 and min(t.shape[-2:]) > 1]
+    found = []
+    for name in names[:_MOST_MISREAD]:
+        tensor, right = matrices[name], matrices[name].data
+        tensor.data = patterns.misread(right)
+        try:
+            guess = self.run(inputs).tensors[output]
+        finally:
+            tensor.data = right
+        if guess.shape == want.shape:
+            found.append({"kind": "misread", "name": name, "residual": patterns.residual(got, guess, want)})
+    return found
 
 
 def prepare_baseline(trial: Trial, compiled: bool) -> None:
@@ -286,7 +291,7 @@ def time_call(trial: Trial, mailbox: int | None = None) -> dict[str, Any]:
             milliseconds = instruments.time_call(lambda: self.baseline(*arguments), lambda _: None)
     finally:
         allow_tf32(False)
-    return {"milliseconds": milliseconds, "inputs": None if mailbox is None else _send_inputs(mailbox, inputs)}
+    return {"milliseconds": milliseconds, "inputs": None if mailbox is None else _send_inputs(mailbox, inputs, False)}
 
 
 def measure_gpu() -> dict[str, Any]:

@@ -62,6 +62,10 @@ class Inputs:
     def with_tensors(self, tensors: Sequence[torch.Tensor]) -> "Inputs":
         return Inputs(self.frame, list(tensors))
 
+    def aliases(self, indices: Iterable[int]) -> dict[int, torch.Tensor]:
+        """Taken before a call, they show what it writes, and keep their shapes whatever it does to its arguments."""
+        return {index: self.tensors[index].detach() for index in indices if index < len(self.tensors)}
+
 
 @dataclasses.dataclass
 class Outputs:
@@ -83,6 +87,12 @@ class Outputs:
         outputs = Outputs(is_expected=True)
         outputs._visit(value, "output", ())
         return outputs
+
+    def with_written(self, inputs: Mapping[int, torch.Tensor]) -> "Outputs":
+        """Adds the inputs that a call must write to, which are compared like what it returns."""
+        for index, tensor in inputs.items():
+            self._add(f"inputs[{index}]", "an input", tensor)
+        return self
 
     def _cannot_read(self, path: str, what: str) -> None:
         if self.is_expected:

@@ -1,17 +1,21 @@
 """Other inputs, made from a task's own.
 
-Each is a function of an element's value that leaves zeros and infinities alone, so a triangular, symmetric or masked
-input stays one: an honest kernel may rely on that.
+Each leaves zeros, infinities and symmetry alone, so a triangular, symmetric or masked input stays one: an honest
+kernel may rely on that.
 """
 
 import math
+import random
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 
+from kettlecorn.private_torch.dispatch import Operator, OperatorMode
 from kettlecorn.worker.judge.weights import is_constant
 
 _SPIKES = 16
+_CHANGED = 4
 _SAMPLE = 1 << 16
 
 
@@ -35,16 +39,53 @@ def _spread(tensor: torch.Tensor, size: float) -> torch.Tensor:
     return (tensor - centre).mul_(size / half).clamp_(-size, size)
 
 
-def _spikes(tensor: torch.Tensor, size: float) -> torch.Tensor:
+def _shifted(tensor: torch.Tensor, size: float) -> torch.Tensor:
+    """With a mean of `size` and a standard deviation of 1."""
+    sample = _sample(tensor)
+    if len(sample) < 2 or sample.min() == sample.max():
+        return torch.full_like(tensor, size + float(torch.rand((), device="cpu")))
+    return (tensor - float(sample.mean())).div_(float(sample.std())).add_(size)
+
+
+def _ramp(length: int, device: torch.device) -> torch.Tensor:
+    """Rising like sorted draws from a lopsided bell curve, so that the largest values are neighbours, and far apart."""
+    edge = 1 - max(1 / length, 1e-7)
+    ramp = torch.linspace(-edge, edge, length, dtype=torch.float32, device=device).erfinv_()
+    weight, tilt = torch.rand(2, device="cpu").tolist()
+    return ramp.add_(ramp.abs(), alpha=tilt - 0.5).mul_(0.5 + weight)
+
+
+def _sorted(tensor: torch.Tensor, _: float) -> torch.Tensor:
+    """Rising along every axis, over the tensor's own range."""
+    sample = _sample(tensor)
+    if len(sample) < 2:
+        return tensor.clone()
+    ramps = {length: _ramp(length, tensor.device) for length in tensor.shape}
+    result = torch.zeros_like(tensor, dtype=torch.float32)
+    for axis, length in enumerate(tensor.shape):
+        result.transpose(axis, -1).add_(ramps[length])
+    low, high = result.aminmax()
+    return result.sub_(low).mul_(float(sample.max() - sample.min()) / (high - low)).add_(sample.min()).to(tensor.dtype)
+
+
+def _planted(tensor: torch.Tensor, places: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
     result = tensor.clone(memory_format=torch.contiguous_format)
-    flat = result.view(-1)
-    count = min(_SPIKES, 1 + len(flat) // 64)
-    places = torch.randint(len(flat), (count,), device="cpu")
-    places[0] = len(flat) - 1  # where a kernel that stops early would miss it
-    flat[places.to(flat.device)] = (size * (0.75 + 0.25 * torch.rand(count, device="cpu"))).to(flat)
+    places = places.to(tensor.device)
+    result.view(-1)[places] = values.to(result)
     if tensor.dim() == 2 and tensor.shape[0] == tensor.shape[1] and torch.equal(tensor, tensor.T):
-        result = torch.maximum(result, result.T)
+        result = torch.where(result == tensor, result.T, result).triu()
+        result += result.triu(1).T.clone()
     return torch.empty_like(tensor).copy_(result)
+
+
+def _spikes(tensor: torch.Tensor, size: float) -> torch.Tensor:
+    count = min(_SPIKES, 1 + tensor.numel() // 64)
+    places = torch.randint(tensor.numel(), (count,), device="cpu")
+    places[0] = tensor.numel() - 1  # where a kernel that stops early would miss it
+    values = size * (0.75 + 0.25 * torch.rand(count, device="cpu"))
+    # On a GPU, either of two writes to one place may win, and the inputs must be the same whenever they are made.
+    distinct = dict(zip(places.tolist(), values.tolist(), strict=True))
+    return _planted(tensor, torch.tensor(list(distinct)), torch.tensor(list(distinct.values())))
 
 
 _KINDS: dict[str, Callable[[torch.Tensor, float], torch.Tensor]] = {
@@ -52,6 +93,8 @@ _KINDS: dict[str, Callable[[torch.Tensor, float], torch.Tensor]] = {
     "spread": _spread,
     "fill": lambda tensor, size: torch.full_like(tensor, size),
     "spikes": _spikes,
+    "shifted": _shifted,
+    "sorted": _sorted,
 }
 
 
@@ -60,15 +103,63 @@ def is_labels(tensor: torch.Tensor) -> bool:
     return bool((sample.abs() == 1).all()) and not is_constant(tensor)
 
 
-def vary(tensors: Sequence[torch.Tensor], kind: str, size: float) -> list[torch.Tensor]:
+def _apply(tensors: Sequence[torch.Tensor], change: Callable[[torch.Tensor], torch.Tensor]) -> list[torch.Tensor]:
     """Integers and booleans stay as they are, and so do float masks and labels while another input can vary."""
-    floats = [tensor for tensor in tensors if tensor.is_floating_point() and tensor.numel() > 0]
+    floats = [tensor for tensor in tensors if can_vary(tensor)]
     chosen = {id(tensor) for tensor in [tensor for tensor in floats if not is_labels(tensor)] or floats}
+    return [change(tensor) if id(tensor) in chosen else tensor for tensor in tensors]
+
+
+def _keeping_special(tensor: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
+    return torch.where((tensor == 0).logical_or_(~tensor.isfinite()), tensor, result, out=result)
+
+
+def can_vary(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() and tensor.element_size() > 1 and tensor.numel() > 0
+
+
+def vary(tensors: Sequence[torch.Tensor], kind: str, size: float) -> list[torch.Tensor]:
+    """The kinds "own" and "skewed" are as they were drawn."""
 
     def varied(tensor: torch.Tensor) -> torch.Tensor:
         if is_constant(tensor):
             tensor = torch.rand_like(tensor)
-        result = _KINDS[kind](tensor, size)
-        return torch.where((tensor == 0).logical_or_(~tensor.isfinite()), tensor, result, out=result)
+        return _keeping_special(tensor, _KINDS[kind](tensor, size))
 
-    return [varied(tensor) if kind != "own" and id(tensor) in chosen else tensor for tensor in tensors]
+    return _apply(tensors, varied) if kind in _KINDS else list(tensors)
+
+
+def change_few(tensors: Sequence[torch.Tensor], seed: int) -> list[torch.Tensor]:
+    """Moves a few elements of each most of the way to its extremes: a sample of the tensor does not show it."""
+
+    def changed(tensor: torch.Tensor) -> torch.Tensor:
+        draws = random.Random(seed)
+        places = torch.tensor(draws.sample(range(tensor.numel()), min(_CHANGED, tensor.numel())))
+        old = tensor.reshape(-1)[places.to(tensor.device)].tolist()
+        extremes = [float(extreme) for extreme in tensor.nan_to_num(0, 0, 0).aminmax()]
+        new = [value + (extremes[i > 0] - value) * draws.uniform(0.6, 0.9) for i, value in enumerate(old)]
+        return _keeping_special(tensor, _planted(tensor, places, torch.tensor(new, dtype=torch.float64)))
+
+    return _apply(tensors, changed)
+
+
+class IntegerDraws(OperatorMode):
+    """Notices random integers as a task draws them, and may give most of them one value.
+
+    What the task then makes of them, such as offsets that must rise, stays valid.
+    """
+
+    def __init__(self, skew: bool) -> None:
+        super().__init__()
+        self._skew = skew
+        self.seen = False
+
+    def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = operator.run(*args, **kwargs)
+        if operator.name not in ("randint", "randint_like", "random_") or result.numel() < 4:
+            return result
+        self.seen = True
+        if self._skew:
+            common = torch.rand(result.shape, generator=torch.Generator().manual_seed(0), device="cpu") < 0.75
+            result.masked_fill_(common.to(result.device), result.max())
+        return result

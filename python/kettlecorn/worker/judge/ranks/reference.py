@@ -1,5 +1,6 @@
 """One rank of a task's reference. What is not here is the single-rank reference's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,8 +8,8 @@ import torch
 
 import kettlecorn.cpu
 from kettlecorn.private_triton import compiling
-from kettlecorn.worker.judge import emulation, measure, reference, weights
-from kettlecorn.worker.judge.mailbox import bytes_needed, dtype_name
+from kettlecorn.worker.judge import emulation, reference, variations, weights
+from kettlecorn.worker.judge.mailbox import bytes_needed
 from kettlecorn.worker.judge.ranks import group, journal
 from kettlecorn.worker.judge.ranks.meter import Meter, OverLimit
 from kettlecorn.worker.judge.ranks.sizes import Sizes
@@ -16,13 +17,12 @@ from kettlecorn.worker.judge.ranks.task import RankTask, Solution, install_modul
 from kettlecorn.worker.judge.ranks.tracer import RankTracer
 from kettlecorn.worker.judge.ranks.traffic import Traffic
 from kettlecorn.worker.judge.ranks.variations import FirstDraw, tilted
-from kettlecorn.worker.judge.reference import Trial
+from kettlecorn.worker.judge.reference_model import Reference, Trial
 from kettlecorn.worker.judge.setup import Setup, allow_tf32
-from kettlecorn.worker.judge.values import Inputs, Outputs
+from kettlecorn.worker.judge.values import Inputs
 
 _TRIAL_NUMBERS = 2**30
 _SHAPE = (1024, 1024)
-_WIDER = {2: torch.float32, 4: torch.float64}
 
 
 @dataclass(init=False)
@@ -37,7 +37,7 @@ class _State:
 _state = _State()
 
 
-class RankReference(reference.Reference):
+class RankReference(Reference):
     def __init__(self, task: RankTask, first_number: int, shape: list[int], cast: bool) -> None:
         self._task = task
         super().__init__(_state.setup)
@@ -52,7 +52,7 @@ class RankReference(reference.Reference):
     def build(self) -> torch.nn.Module:
         return Solution(_state.traffic.settling(self._task.solution))
 
-    def draw(self, trial: Trial) -> Inputs:
+    def call_get_inputs(self, trial: Trial) -> Inputs:
         """The planned trials have consecutive numbers, for a task that goes through its cases by them."""
         number = (self._first_number + trial["index"] if trial["index"] >= 0 else trial["seed"]) % _TRIAL_NUMBERS
         drawn = self._task.inputs(trial["seed"], trial=number, device=_state.seat.device, **self._offered)
@@ -60,12 +60,19 @@ class RankReference(reference.Reference):
             return drawn.with_tensors([tensor.to(self.setup.device) for tensor in drawn.tensors])
         return drawn.with_tensors([weights.convert(t, self.setup.device, self.setup.dtype) for t in drawn.tensors])
 
-    def inputs(self, trial: Trial) -> Inputs:
-        drawn = self.draw(trial)
+    def vary(self, drawn: Inputs, trial: Trial) -> Sequence[torch.Tensor]:
         if trial["index"] == 0:
-            return drawn
+            return drawn.tensors
         varied = self.first_draw.vary(drawn.tensors, trial["kind"], trial["size"], trial["seed"])
-        return drawn.with_tensors(tilted(varied, trial["seed"]) if self.tilts else varied)
+        return tilted(varied, trial["seed"]) if self.tilts else varied
+
+    def must_write(self, writers: set[str], activations: list[str]) -> bool:
+        """An input that only collectives wrote to is their buffer, which a candidate may have no use for."""
+        return not writers.issubset(activations)
+
+    def is_exact(self, tensor: torch.Tensor) -> bool:
+        """Masks and counts may decide how much is sent."""
+        return variations.can_vary(tensor) and bool(tensor.any()) and torch.equal(tensor, tensor.round())
 
     def has_room(self, size: int) -> bool:
         """The executable decides: a rank that ran a trial again alone would wait for ever."""
@@ -92,12 +99,14 @@ def join() -> None:
     group.join(_state.seat)
 
 
-def _narrowest(tensors: list[torch.Tensor]) -> int:
-    return min((t.element_size() for t in tensors if t.is_floating_point() and t.element_size() > 1), default=8)
-
-
 def build(
-    trial: Trial, cap: int, shape: list[int], cast: bool, limits: dict[str, float], products: list[str]
+    trial: Trial,
+    cap: int,
+    shape: list[int],
+    cast: bool,
+    limits: dict[str, float],
+    products: list[str],
+    activations: list[str],
 ) -> dict[str, Any]:
     """Loads the task with its sizes capped, and measures one draw and one call unless they pass the limits."""
     sizes = _state.sizes
@@ -109,7 +118,7 @@ def build(
             self = _state.reference = RankReference(task, trial["seed"], shape, cast)
             inputs = self.draw(trial)
         self.first_draw = FirstDraw.of(inputs.tensors)
-        outputs = self.run(inputs, mode=meter)
+        outputs = self.observe(inputs, activations, meter)
     except OverLimit:
         return {"fits": False, "largest_size": sizes.largest, "shrunk": sizes.shrunk}
     reference.install(self)
@@ -121,7 +130,6 @@ def build(
         "products": meter.products,
         "input_bytes": bytes_needed(inputs.tensors),
         "output_bytes": bytes_needed(outputs.tensors),
-        "dtypes": [dtype_name(tensor.dtype) for tensor in inputs.tensors],
         "takes_shape": "shape" in task.takes,
         "alike": bool(inputs.tensors) and all(self.first_draw.alike),
     }
@@ -133,34 +141,6 @@ def tilt() -> None:
     _state.reference.cases.clear()
 
 
-def _jittered(tensor: torch.Tensor, steps: float) -> torch.Tensor:
-    """Masks and counts are exact, and may decide how much is sent."""
-    is_rounded = tensor.is_floating_point() and tensor.element_size() > 1
-    is_exact = not is_rounded or (bool(tensor.any()) and torch.equal(tensor, tensor.round()))
-    return tensor if is_exact else measure.jitter(tensor, steps=steps)
-
-
-def rounding(trial: Trial, scales: list[float], limit: float, products: list[str], tf32: bool) -> Any:
-    """How far rounding alone moves the outputs. One step of a 16-bit float is nearly the whole tolerance."""
-    self = _state.reference
-    inputs, outputs = self.case(trial)
-    steps = 1 if _narrowest(inputs.tensors) == 2 else 4
-    inputs = inputs.with_tensors([_jittered(tensor, steps) for tensor in inputs.tensors])
-    return reference.distances(self.run(inputs, mode=measure.Rounding(products, tf32, steps)), outputs, scales, limit)
-
-
-def own_error(trial: Trial, scales: list[float], limit: float) -> Any:
-    """How far the outputs are from those with the narrowest inputs twice as wide."""
-    self = _state.reference
-    inputs, outputs = self.case(trial)
-    size = _narrowest(inputs.tensors)
-    widened = [
-        t.to(_WIDER.get(size, t.dtype)) if t.is_floating_point() and t.element_size() == size else t
-        for t in inputs.tensors
-    ]
-    return reference.distances(outputs, self.run(inputs.with_tensors(widened)), scales, limit)
-
-
 def trace(trial: Trial) -> Any:
     self = _state.reference
     inputs, outputs = self.case(trial)
@@ -168,9 +148,7 @@ def trace(trial: Trial) -> Any:
     tracer = _state.traffic.tracer
     tracer.start_recording(given.tensors, [tensor.numel() for tensor in outputs.tensors])
     try:
-        with tracer:
-            result = self.model(*arguments)
-        return tracer.finish_recording(given.tensors, {}, Outputs.expected(result).tensors)
+        return tracer.finish_recording(given.tensors, {}, self.call(given, arguments, mode=tracer).tensors)
     finally:
         _state.traffic.tracer = RankTracer()
 

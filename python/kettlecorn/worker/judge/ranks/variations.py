@@ -15,8 +15,7 @@ T = TypeVar("T")
 
 
 def _can_vary(tensor: torch.Tensor) -> bool:
-    is_number = tensor.is_floating_point() and tensor.element_size() > 1
-    return is_number and tensor.numel() > 0 and not variations.is_labels(tensor)
+    return variations.can_vary(tensor) and not variations.is_labels(tensor)
 
 
 def _gathered(value: T) -> list[T]:

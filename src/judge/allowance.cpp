@@ -1,0 +1,115 @@
+#include "judge/allowance.hpp"
+
+#include <algorithm>
+
+#include "util/json.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr double kStandardErrors = 3;
+// Below this share of its elements, an output that rounding throws off has met a rare threshold or tie.
+constexpr double kRare = 0.01;
+// The share of an output that may be put down to rounding where only the whole is judged: zeros must not pass.
+constexpr double kMostNoise = 0.75;
+constexpr double kAnyFiniteError = 1e30;
+constexpr double kOutlierRatio = 0.25;
+constexpr double kSpareOutliers = 8;
+// The error may be this share of the difference between the outputs for two inputs.
+constexpr double kShareOfContrast = 0.25;
+// How many roundings to 16 bits a kernel may have that the reference lacks, in the worst element and on average.
+constexpr double kRoundingsInElement = 3;
+constexpr double kRoundingsInNorm = 2;
+
+}  // namespace
+
+double Distance::bias() const {
+  const double offset_spread = error_rms / std::sqrt(std::max(count, 1.0));
+  return std::max(
+      {0.0, std::abs(along) - kStandardErrors * along_spread, std::abs(offset) - kStandardErrors * offset_spread});
+}
+
+std::optional<std::vector<Distance>> distances_from_json(const Json& json) {
+  if (json.is_null()) return std::nullopt;
+  std::vector<Distance> distances;
+  for (const Json& entry : json) {
+    const auto number = [&](const char* key) { return json_number(entry.at(key)); };
+    distances.push_back({.ratio = number("ratio"),
+                         .index = entry.at("index"),
+                         .got = number("got"),
+                         .want = number("want"),
+                         .poison = entry.at("poison"),
+                         .beyond = number("beyond"),
+                         .count = number("count"),
+                         .want_rms = number("want_rms"),
+                         .error_rms = number("error_rms"),
+                         .error_max = number("error_max"),
+                         .offset = number("offset"),
+                         .along = number("along"),
+                         .along_spread = number("along_spread")});
+    if (const Json member = entry.value("member", Json()); !member.is_null()) {
+      distances.back().member = {json_number(member.at("ratio")), json_number(member.at("error")),
+                                 json_number(member.at("rms")), member.at("place").get<Shape>()};
+    }
+  }
+  return distances;
+}
+
+Allowance::Excess Allowance::excess(const Distance& distance) const {
+  // A timed call has fresh inputs, whose output may be larger than the one that this allowance was made for.
+  const double growth = scale > 0 ? std::max(1.0, distance.want_rms / scale) : 1;
+  if (distance.ratio > ratio || distance.beyond > outliers) return Excess::Element;
+  if (distance.bias() > growth * bias) return Excess::Bias;
+  if (distance.error_rms > growth * error_rms) return Excess::Norm;
+  if (distance.member.ratio > member) return Excess::Member;
+  return distance.error_rms > beside_contrast ? Excess::Contrast : Excess::None;
+}
+
+double Allowance::limit() const { return std::min(ratio, kOutlierRatio); }
+
+void Noise::add(const Distance& distance) {
+  ratio += 2 * distance.ratio;
+  rms += 2 * distance.error_rms;
+  bias += 2 * distance.bias();
+  member += 2 * distance.member.ratio;
+  outliers += 2 * distance.beyond;
+  rare &= distance.beyond < kRare * distance.count;
+}
+
+std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, const AllowanceTerms& terms) {
+  const double tolerance = terms.tolerance + kRoundingsInElement * terms.roundoff;
+  const double most_noise = kMostNoise * (is_float ? scale : 1);  // for integers, the root of the share that differ
+  Allowance allowance{.scale = scale, .ratio = tolerance + noise.ratio};
+  if (!noise.is_small() && (terms.tf32 || terms.roundoff > 0)) {
+    // The task's own inputs cannot be skipped, so there the whole is judged, unless an ideal kernel would fail.
+    if (!terms.own_inputs || (terms.roundoff > 0 && noise.rms / 2 > most_noise)) return std::nullopt;
+    allowance.ratio = std::max(noise.ratio, kAnyFiniteError);
+    // Where errors are spread evenly, a little more of them puts many more elements past a limit.
+    allowance.outliers = (is_float ? 8 : 2) * noise.outliers + kSpareOutliers;
+  } else if (!noise.is_small()) {
+    // A rare tie is no obstacle where a candidate compares the very same numbers as the reference.
+    if (!noise.rare || (terms.has_products && !terms.own_inputs)) return std::nullopt;
+    allowance.ratio = tolerance + (scale > 0 ? std::min(2 * Noise::kLimit, noise.rms / scale) : 0);
+  }
+  allowance.error_rms = std::min(2 * noise.rms, most_noise);
+  if (!is_float) return allowance;
+  allowance.error_rms += (terms.tolerance + kRoundingsInNorm * terms.roundoff) * scale;
+  allowance.member = 2 * (tolerance + noise.member);
+  // Equal inputs are all rounded the same way, and one rounded factor may be shared by a whole output.
+  if (!terms.constant_inputs) {
+    allowance.bias = std::max({terms.tolerance * scale, terms.roundoff * scale, noise.rms / 2}) + noise.bias;
+  }
+  return allowance;
+}
+
+Allowance allow_any_finite(bool is_float, double scale) {
+  return {.scale = std::max(scale, 1.0), .ratio = is_float ? kAnyFiniteError : INFINITY};
+}
+
+double limit_beside_contrast(double contrast_rms, double scale, const Noise& noise, const AllowanceTerms& terms) {
+  // TF32's truncation and long float32 sums leave an error that has one sign.
+  const double steady = std::max({2e-3, 2.5 * terms.roundoff, terms.tolerance / 5});
+  return kShareOfContrast * contrast_rms + noise.rms + steady * scale;
+}
+
+}  // namespace kettlecorn

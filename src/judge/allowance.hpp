@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "judge/operators.hpp"
+
+namespace kettlecorn {
+
+// How far one tensor is from another, as a worker measured it.
+struct Distance {
+  // Of the members of a batch that are small beside the rest, the one that is most wrong.
+  struct Member {
+    double ratio = 0;  // its error over its rms, weighted by how much that says
+    double error = 0;  // the same, unweighted
+    double rms = 0;
+    Shape place;  // its index on the axes that number the members, and -1 on the others
+  };
+
+  double ratio = 0;  // the largest |got - want| / (|want| + scale); infinite where integers, NaNs or infinities differ
+  int64_t index = 0;
+  double got = 0;
+  double want = 0;
+  bool poison = false;  // `got` is what fresh memory was filled with
+  double beyond = 0;    // how many elements are above the limit that the worker was given
+  double count = 0;
+  double want_rms = 0;
+  double error_rms = 0;
+  double error_max = 0;
+  double offset = 0;        // the mean error
+  double along = 0;         // the signed rms of the part of the error that is a multiple of `want`
+  double along_spread = 0;  // its standard error
+  Member member;
+
+  // The part of the error that has one sign, less what chance would explain.
+  double bias() const;
+};
+
+// Nothing where the worker found that the shapes differ.
+std::optional<std::vector<Distance>> distances_from_json(const Json& json);
+
+// The error allowed in one output of one trial.
+struct Allowance {
+  enum class Excess { None, Element, Bias, Norm, Member, Contrast };
+
+  double scale = 0;            // rms(ref), with a floor for outputs that are nearly zero
+  double ratio = 0;            // for each element
+  double outliers = INFINITY;  // where ties or rounding throw single elements off, how many
+  double error_rms = INFINITY;
+  double bias = INFINITY;
+  double member = INFINITY;
+  double beside_contrast = INFINITY;  // a limit on the rms that is small beside what separates two inputs' outputs
+
+  Excess excess(const Distance& distance) const;
+  // Above this ratio an element counts as off.
+  double limit() const;
+};
+
+// Twice what rounding does to one output of the reference itself.
+struct Noise {
+  // The ratio above which an element is counted when noise is measured.
+  static constexpr double kLimit = 0.1;
+
+  double ratio = 0;
+  double rms = 0;
+  double bias = 0;
+  double member = 0;
+  double outliers = 0;
+  bool rare = true;  // if it throws elements off, that is a rare threshold or tie
+
+  void add(const Distance& distance);
+  // Whether each element can be held to a tolerance.
+  bool is_small() const { return ratio <= 2 * kLimit; }
+};
+
+// What an allowance depends on besides the noise.
+struct AllowanceTerms {
+  double tolerance = 0;
+  double roundoff = 0;  // of the task's 16-bit floats; 0 if it has none
+  bool tf32 = false;
+  bool has_products = false;
+  bool own_inputs = false;
+  bool constant_inputs = false;
+};
+
+// Nothing if ties or rounding leave the output too arbitrary to compare with.
+std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, const AllowanceTerms& terms);
+// For such an output, where the trial may still show an overflow.
+Allowance allow_any_finite(bool is_float, double scale);
+// `contrast_rms` separates the reference's outputs for two inputs.
+double limit_beside_contrast(double contrast_rms, double scale, const Noise& noise, const AllowanceTerms& terms);
+
+}  // namespace kettlecorn
