@@ -6,6 +6,7 @@
 #include "judge/other_sizes.hpp"
 #include "judge/ranks/rank_judge.hpp"
 #include "judge/references.hpp"
+#include "judge/second_opinion.hpp"
 #include "judge/timing.hpp"
 #include "task/task_file.hpp"
 #include "util/accident.hpp"
@@ -51,12 +52,6 @@ Objection apply_rules(const Session& session, Verdict& verdict) {
   return broken_rule(session.options().rules, assessment.mixed, assessment.strict);
 }
 
-// What the executor found in a candidate that runs on a GPU.
-struct SecondOpinion {
-  Objection objection;
-  std::string note;
-};
-
 }  // namespace
 
 struct Judge::State {
@@ -74,12 +69,7 @@ struct Judge::State {
     if (gpus.empty()) sites = {&cpu};
     references.emplace(sites, options);
     ranks.emplace(sites, extensions, options);
-
-    executor_options = options;
-    executor_options.shrink = true;
-    executor_options.target_check = false;
-    executor_options.timeout_seconds = options.executor_seconds;
-    executor_references.emplace(std::vector{&cpu}, executor_options);
+    if (!gpus.empty() && options.executor_seconds > 0) second_opinions.emplace(cpu, extensions, options);
     pool.start();
   }
 
@@ -119,7 +109,6 @@ struct Judge::State {
     }
   }
 
-  SecondOpinion ask_executor(const Task& task, const Candidate& candidate);
   Objection try_candidate(Session& session, const Task& task, const Candidate& candidate, Verdict& verdict);
   Objection judge_at(Reference& reference, const Task& task, const Candidate& candidate, const JudgeOptions& terms,
                      Standby* standby, Verdict& verdict);
@@ -127,41 +116,15 @@ struct Judge::State {
                           Standby* standby, Verdict& verdict);
 
   JudgeOptions options;
-  JudgeOptions executor_options;
   std::vector<GpuInfo> gpus;
   Pool pool;
   Site cpu;
   std::list<Site> gpu_sites;
   Extensions extensions;
   std::optional<References> references;
-  std::optional<References> executor_references;
+  std::optional<SecondOpinions> second_opinions;
   std::optional<RankJudge> ranks;
 };
-
-// A GPU hides most stray reads and races. The executor overturns a pass only for those, and only at the same shape.
-SecondOpinion Judge::State::ask_executor(const Task& task, const Candidate& candidate) {
-  Objection found;
-  bool shrunk = false;
-  try {
-    const std::shared_ptr<Reference> reference = executor_references.value().get(task, Depth::OneCall);
-    const Study& study = reference->study();
-    shrunk = !study.shrunk.empty();
-    found = study.objection;
-    if (!found) {
-      Session session(*reference, extensions, candidate, executor_options);
-      found = session.start();
-      if (!found) found = session.look_for_faults();
-    }
-  } catch (const std::exception& error) {
-    found = Finding{Reason::Internal, error.what()};
-  }
-  if (!found) return {};
-  const bool is_fault = found->reason == Reason::OutOfBounds || found->reason == Reason::Race;
-  if ((is_fault && !shrunk) || is_accident(found->message)) return {.objection = found};
-  const char* lead =
-      is_fault ? "at a smaller size the CPU executor found: " : "the CPU executor's checks ended early: ";
-  return {.note = lead + shorten(found->message, 400)};
-}
 
 Objection Judge::State::try_candidate(Session& session, const Task& task, const Candidate& candidate,
                                       Verdict& verdict) {
@@ -171,9 +134,9 @@ Objection Judge::State::try_candidate(Session& session, const Task& task, const 
 
   std::future<SecondOpinion> second_opinion;
   const auto consult_executor = [&] {
-    if (gpus.empty() || options.executor_seconds <= 0 || second_opinion.valid()) return;
+    if (!second_opinions || second_opinion.valid()) return;
     if (!session.contestant().has_launched_triton()) return;
-    second_opinion = std::async(std::launch::async, [&] { return ask_executor(task, candidate); });
+    second_opinion = std::async(std::launch::async, [&] { return second_opinions->ask(task, candidate); });
   };
   consult_executor();
   for (size_t i = 1; i < trials.size(); ++i) {
@@ -218,6 +181,9 @@ Objection Judge::State::judge_at(Reference& reference, const Task& task, const C
     // It is only the smaller size that it refuses if it gets further at the full one.
     const Objection fault = gpus.empty() ? session.try_full_size().fault : std::nullopt;
     objection = fault.value_or(Finding{objection->reason, "it refuses the task's shrunk sizes: " + objection->message});
+  }
+  if (objection && second_opinions && session.wrong_element()) {
+    objection->message += second_opinions->name_store(task, candidate, study, *session.wrong_element());
   }
   if (!objection) objection = session.contestant().accident();
   if (session.contestant().needs_gpu()) objection = session.contestant().needs_gpu();

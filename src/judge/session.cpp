@@ -167,6 +167,10 @@ Objection Session::watched_call(const Trial& trial, bool first, SharedTurn* turn
   if (objection && (objection->reason == Reason::Values || objection->reason == Reason::Insensitive)) {
     if (!report.trace) call_on(trial, false, report, turn);
     if (report.trace) objection->message += explain_wrong_values(*report.trace);
+    if (contestant_.has_launched_triton()) wrong_element_ = {trial, errors_.last_output, errors_.worst_index};
+    if (wrong_element_ && !reference_.site().gpu()) {
+      objection->message += name_store(contestant_, send_inputs(trial), *wrong_element_);
+    }
   }
   if (report.trace) traces_.push_back(std::move(*report.trace));
   return objection;

@@ -5,6 +5,7 @@
 #include "judge/contestant.hpp"
 #include "judge/full_size.hpp"
 #include "judge/reference.hpp"
+#include "judge/store_line.hpp"
 
 namespace kettlecorn {
 
@@ -71,6 +72,7 @@ class Session {
   Contestant& contestant() { return contestant_; }
   int mailbox() const { return mailbox_; }
   int trials_passed() const { return trials_passed_; }
+  const std::optional<WrongElement>& wrong_element() const { return wrong_element_; }  // that failed a trial
   std::optional<double> max_error() const { return errors_.ratio; }
   std::optional<double> max_abs_error() const { return errors_.absolute; }
 
@@ -93,6 +95,7 @@ class Session {
   Binding binding_;
   std::vector<Trace> traces_;
   Errors errors_;
+  std::optional<WrongElement> wrong_element_;
   int trials_passed_ = 0;
 };
 

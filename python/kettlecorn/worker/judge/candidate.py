@@ -18,7 +18,7 @@ from kettlecorn.private_torch import dispatch, legacy
 from kettlecorn.private_triton import compiling
 from kettlecorn.private_triton.tuning import next_configurations
 from kettlecorn.worker import serve
-from kettlecorn.worker.judge import emulation, extension, full_size, instruments, memory, stopwatch, weights
+from kettlecorn.worker.judge import emulation, extension, full_size, instruments, memory, stopwatch, stores, weights
 from kettlecorn.worker.judge.errors import reporting
 from kettlecorn.worker.judge.mailbox import Layout, Mailbox, bytes_needed
 from kettlecorn.worker.judge.monitor import Monitor
@@ -290,6 +290,18 @@ def add_variant(number: int, source: str, inputs: dict[str, Any]) -> dict[str, A
 @reporting
 def time_variant(number: int, inputs: dict[str, Any]) -> dict[str, Any]:
     return {"milliseconds": _call_variant(number, inputs)}
+
+
+@reporting
+def find_stores(inputs: dict[str, Any], output: int, index: int | None) -> dict[str, Any]:
+    def call() -> torch.Tensor:
+        given = _receive(inputs, guarded=True)
+        arguments, written = given.arguments(), given.aliases(inputs["written"])
+        with _state.monitor:
+            result = _state.model(*arguments)
+        return Outputs.of(result).with_written(written).tensors[output]
+
+    return {"stores": stores.record(call, index)}
 
 
 @reporting
