@@ -1,5 +1,7 @@
 #include "pipeline/sampled_tasks.hpp"
 
+#include "task/python_file.hpp"
+#include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
 
@@ -20,7 +22,11 @@ bool SampledTasks::contains(const fs::path& file) {
   const auto [entry, is_new] = stores_.try_emplace(file.parent_path());
   if (is_new) entry->second = open_if_sampled(file.parent_path());
   const auto receipt = entry->second ? entry->second->get(synth_receipt_key(file.filename())) : std::nullopt;
-  return receipt && *receipt == hash_hex({read_file(file)});
+  try {
+    return receipt && *receipt == hash_hex({read_python_file(file)});
+  } catch (const UserError&) {
+    return false;  // it is dropped in its turn
+  }
 }
 
 }  // namespace kettlecorn

@@ -2,6 +2,7 @@ import json
 import re
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
 import torch
 
@@ -98,6 +99,24 @@ def test_a_users_rows_become_tasks_that_build_verifies(kettlecorn, tmp_path):
     result = kettlecorn("build", "--synthetic-data-dir", tmp_path / "tasks", "--run-dir", tmp_path / "run", "--json")
     built = json.loads(result.stdout)
     assert built["classes"] == built["verified"] == built["pure"] == built["rows"] == 1
+
+    def permissive():
+        return pyarrow.parquet.read_table(tmp_path / "run/datasets/dataset_permissive.parquet")["licenses"].to_pylist()
+
+    assert permissive() == [["MIT"]]
+    [task] = (tmp_path / "tasks").glob("*.py")
+    task.write_bytes(task.read_bytes().replace(b"\n", b"\r\n"))
+    kettlecorn("build", "--synthetic-data-dir", tmp_path / "tasks", "--run-dir", tmp_path / "run")
+    assert permissive() == [["MIT"]]
+    task.write_text(task.read_text() + "# Someone else's work may have been put here.\n")
+    kettlecorn("build", "--synthetic-data-dir", tmp_path / "tasks", "--run-dir", tmp_path / "run")
+    assert permissive() == []
+
+
+def test_what_matches_kernelbench_is_drawn_again(kettlecorn, tmp_path):
+    synth(kettlecorn, tmp_path, "--count", 1, "--only", "tanh", "--core-ops", 0, "--supporting-ops", 1)
+    assert not tasks_in(tmp_path)
+    assert {sample["reason"] for sample in dropped_in(tmp_path)} == {"excluded"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
