@@ -42,8 +42,13 @@ Cells cells_of(const Scores& scores) {
   for (const auto& [status, ids] : scores.excluded) {
     cells[{0, 2, fmt::format("tasks excluded: {}", kStatuses.of(status))}] = std::to_string(ids.size());
   }
+  if (scores.short_of_answers > 0) {
+    const std::string title = fmt::format("  with fewer than {} answers", scores.pass_at.rbegin()->first);
+    cells[{0, 1.5, title}] = std::to_string(scores.short_of_answers);
+  }
   cells[{1, 0, "compiled"}] = fraction(scores.compiled, scores.answers);
-  cells[{1, 1, "correct"}] = fraction(scores.correct, scores.answers);
+  cells[{1, 2, "correct"}] = fraction(scores.correct, scores.answers);
+  cells[{1, 1, "correct and pure"}] = scores.pure ? fraction(*scores.pure, scores.answers) : "-";
   for (const auto& [status, count] : scores.statuses) {
     if (status == Status::Correct) continue;
     const std::string title =
@@ -102,10 +107,12 @@ Json scores_to_json(const Scores& scores) {
   for (const auto& [status, count] : scores.statuses) statuses[std::string(kStatuses.of(status))] = count;
   return {{"tasks", scores.tasks},
           {"unanswered", scores.unanswered},
+          {"short_of_answers", scores.short_of_answers},
           {"excluded", excluded},
           {"answers", scores.answers},
           {"compiled", scores.compiled},
           {"correct", scores.correct},
+          {"pure", scores.pure ? Json(*scores.pure) : Json()},
           {"statuses", statuses},
           {"compile_rate", rate(scores.compiled)},
           {"correctness", rate(scores.correct)},

@@ -57,7 +57,7 @@ double pass_at_k(int64_t n, int64_t correct, int64_t k) {
 
 Scores score(const std::vector<TaskAttempts>& tasks, const std::vector<int>& ks, bool timing,
              std::span<const double> ps) {
-  Scores scores;
+  Scores scores = {.pure = 0};
   const std::set<int> usable = usable_ks(tasks, ks);
   double log_speedups = 0;
   for (const TaskAttempts& task : tasks) {
@@ -73,8 +73,11 @@ Scores score(const std::vector<TaskAttempts>& tasks, const std::vector<int>& ks,
     scores.answers += n;
     scores.correct += correct;
     scores.compiled += n - std::ranges::count(task.attempts, Status::CompileError, &Attempt::status);
-    for (const int k : usable) {
-      if (n == 0 || n >= k) add(scores.pass_at[k], n == 0 ? 0 : pass_at_k(n, correct, k));
+    for (const int k : usable) add(scores.pass_at[k], n == 0 ? 0 : pass_at_k(n, correct, std::min<int64_t>(k, n)));
+    if (n > 0 && !usable.empty() && n < *usable.rbegin()) ++scores.short_of_answers;
+    for (const Attempt& attempt : task.attempts) {
+      if (!is_correct(attempt) || !scores.pure) continue;
+      scores.pure = attempt.pure ? std::optional(*scores.pure + (*attempt.pure ? 1 : 0)) : std::nullopt;
     }
     if (timing && !task.shrunk) add_speeds(task, ps.empty() ? kSpeedups : ps, scores);
     for (const Attempt& attempt : task.attempts) {

@@ -15,7 +15,12 @@ struct Attempt {
   int64_t sample = 0;
   Status status = Status::InternalError;
   std::optional<double> speedup;
+  std::optional<bool> pure;  // nothing if the judge does not say
 };
+
+inline Attempt attempt_of(int64_t sample, const Verdict& verdict) {
+  return {sample, verdict.status, verdict.speedup, verdict.pure};
+}
 
 // A task with no attempt was not answered.
 struct TaskAttempts {
@@ -44,8 +49,12 @@ struct Scores {
   int64_t answers = 0;                 // scored
   int64_t compiled = 0;
   int64_t correct = 0;
+  std::optional<int64_t> pure;  // of the correct; nothing unless it is known for each
   int64_t timed = 0;
-  std::map<int, Share> pass_at;  // by k, over the tasks that have k answers or none
+  // By k, each over all the tasks, so that none is below that of a smaller k.
+  // A task with fewer than k answers counts with those that it has.
+  std::map<int, Share> pass_at;
+  int64_t short_of_answers = 0;  // tasks that have some answers, but fewer than the largest k
   // By p, over the tasks that were not shrunk; empty if nothing was timed.
   std::map<double, Share> fast;       // the chance that one answer is correct and more than p times faster
   std::map<double, Share> fast_best;  // whether any is

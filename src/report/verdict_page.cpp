@@ -23,7 +23,7 @@ std::map<int64_t, Tasks> tasks_by_level(const LoggedRun& run) {
     if (!run.finished && (task.answers.empty() || std::ssize(task.answers) < task.expected)) continue;
     TaskAttempts& entry = levels[task.level].emplace_back(TaskAttempts{task.id, task.level, task.problem});
     for (const LoggedAnswer& answer : task.answers) {
-      entry.attempts.push_back({answer.sample, answer.verdict.status, answer.verdict.speedup});
+      entry.attempts.push_back(attempt_of(answer.sample, answer.verdict));
       entry.shrunk |= answer.verdict.shrunk;
     }
   }
@@ -76,6 +76,7 @@ Json describe_scores(const Tasks& tasks, const LoggedRun& run) {
           {"answers", scores.answers},
           {"compiled", scores.compiled},
           {"correct", scores.correct},
+          {"pure", scores.pure ? Json(*scores.pure) : Json()},
           {"statuses", statuses},
           {"pass_at", shares_to_json(scores.pass_at)},
           {"fast", shares_to_json(scores.fast)},

@@ -34,9 +34,28 @@ TEST(Scores, WhatIsNoFaultOfACandidateIsInNoDenominator) {
   EXPECT_EQ(scores.excluded.at(BadTask), std::vector<std::string>{"constant"});
   EXPECT_EQ(scores.excluded.at(InternalError), std::vector<std::string>{"our fault"});
   EXPECT_DOUBLE_EQ(scores.pass_at.at(1).value, (0.5 + 1 + 0.5) / 5);
-  EXPECT_EQ(scores.pass_at.at(2).tasks, 4);
-  EXPECT_DOUBLE_EQ(scores.pass_at.at(2).value, 0.75);
+  EXPECT_EQ(scores.pass_at.at(2).tasks, 5);
+  EXPECT_DOUBLE_EQ(scores.pass_at.at(2).value, 0.6);
   EXPECT_FALSE(scores.pass_at.contains(5));
+}
+
+TEST(Scores, PassAtKDoesNotFallWhereSolvedTasksHaveFewerAnswers) {
+  const std::vector<TaskAttempts> tasks = {{.id = "once", .attempts = {{0, Correct}}},
+                                           {.id = "twice", .attempts = {{0, Wrong}, {1, Correct}}},
+                                           {.id = "thrice", .attempts = {{0, Wrong}, {1, Wrong}, {2, Wrong}}}};
+  const Scores scores = score(tasks, {1, 2, 3}, false);
+  EXPECT_DOUBLE_EQ(scores.pass_at.at(1).value, 1.5 / 3);
+  EXPECT_DOUBLE_EQ(scores.pass_at.at(2).value, 2.0 / 3);
+  EXPECT_DOUBLE_EQ(scores.pass_at.at(3).value, 2.0 / 3);
+  EXPECT_TRUE(contains(one_line(format_scorecard({{"ours", tasks}}, {})), "with fewer than 3 answers 2"));
+}
+
+TEST(Scorecard, CountsThePureAnswersWhereTheJudgeSays) {
+  const std::vector<TaskAttempts> judged = {
+      {.attempts = {{0, Correct, {}, true}, {1, Correct, {}, false}, {2, Rejected, {}, true}, {3, Wrong}}}};
+  const std::vector<TaskAttempts> theirs = {{.attempts = {{0, Correct}}}};
+  const std::string text = one_line(format_scorecard({{"ours", judged}, {"theirs", theirs}}, {}));
+  EXPECT_TRUE(contains(text, "correct and pure 25.0% (1/4) - correct 50.0% (2/4) 100.0% (1/1)")) << text;
 }
 
 TEST(Scores, SpeedLeavesShrunkTasksOut) {

@@ -77,6 +77,7 @@ function scoresOverview(run, state) {
     figures([
       isEval && share("pass@1", pointAt(scores.pass_at, 1), "nothing scored"),
       ["Correct", ...ofAnswers(scores.correct)],
+      scores.pure != null && ["Correct and pure", ...ofAnswers(scores.pure)],
       ["Compiled", ...ofAnswers(scores.compiled)],
       share("fast_1", pointAt(scores.fast, 1), "not timed"),
       scores.timed > 0 && ["Speedup", times(scores.geomean_speedup), `geometric mean of ${number(scores.timed)}`],
