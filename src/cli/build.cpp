@@ -26,6 +26,7 @@ std::function<int()> declare_build(Arguments& arguments) {
   arguments.add("--limit", options->limit, "Take only the first N classes; 0 takes all")
       .range(0, 1e15)
       .placeholder("N");
+  arguments.flag("--prune", options->prune, "Remove the folder's rows that this command does not name or cannot read");
   arguments.flag("--tune", options->tune, "On a GPU, choose launches by measuring, and time each pair");
   flags->declare(arguments, "Where the dataset and the store go; the same command again resumes", false).required();
   shards->declare(arguments);
@@ -43,8 +44,10 @@ std::function<int()> declare_build(Arguments& arguments) {
     std::string totals;
     if (role.ray) {
       role.ray->sources = list_sources(*options);
-      const MergeOptions merge = {
-          .run = options->run, .benchmark = options->benchmark, .keep_benchmarks = options->keep_benchmarks};
+      const MergeOptions merge = {.run = options->run,
+                                  .benchmark = options->benchmark,
+                                  .keep_benchmarks = options->keep_benchmarks,
+                                  .prune = options->prune};
       if (!merge.benchmark.empty()) load_task_set(merge.benchmark, merge.run.workers);  // or it would fail at the end
       run_on_ray(*role.ray, [&](const Parts& parts, Run& run) { totals = merge_builds(parts, run, merge); });
     } else {

@@ -6,6 +6,7 @@
 #include "discover/search.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
+#include "util/file_format.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
@@ -37,6 +38,10 @@ int run_discover(const discover::Search& search, const fs::path& output) {
   std::error_code ignored;
   if (to_lower(output.extension().string()) != ".json" || fs::is_directory(output, ignored)) {
     throw UserError(fmt::format("--output must name a .json file, and '{}' does not", output.string()));
+  }
+  const std::string start = replace_all(read_start(output, 64), "\n", "");
+  if (!start.empty() && start != "[]" && !start.starts_with(R"([{"repo_name":)")) {
+    throw UserError(output.string() + " was not written by discover: move it, or name another file");
   }
   discover::GitHub github(note);
   discover::Journal journal(output.string() + ".progress");

@@ -16,7 +16,7 @@ int run_eval(EvalOptions& options, Role role, bool json) {
   if (role.ray) {
     role.ray->kind = RunKind::Eval;
     role.ray->inputs = {options.tasks, options.answers.empty() ? options.run.folder : options.answers};
-    const MergeOptions merge = {.run = options.run, .compare = options.compare};
+    const MergeOptions merge = {.run = options.run, .compare = options.compare, .prune = options.prune};
     EvalReport report;
     run_on_ray(*role.ray, [&](const Parts& parts, Run& run) { report = merge_evals(parts, run.store(), merge); });
     return show_eval(report, json);
@@ -36,11 +36,12 @@ int run_audit(AuditOptions& options, Role role) {
   if (role.ray) {
     role.ray->kind = RunKind::Audit;
     role.ray->inputs = {options.dataset};
-    const MergeOptions merge = {.json = options.json};
+    const MergeOptions merge = {.prune = options.prune, .json = options.json};
     run_on_ray(*role.ray, [&](const Parts& parts, Run& run) { unjudged = merge_audits(parts, run.store(), merge); });
     return exit_status(unjudged, "row");
   }
   if (role.node) options.run.folder = role.node->folder;
+  if (role.node) options.prune = true;  // the merge keeps the verdicts
   options.shard = role.shard;
   unjudged = audit_dataset(options);
   return role.node ? 0 : exit_status(unjudged, "row");
@@ -61,6 +62,7 @@ std::function<int()> declare_eval(Arguments& arguments) {
   arguments.add("-k,--pass-at", options->ks, "The values of k for pass@k").range(1, 1e6).placeholder("K,...");
   arguments.choice("--protocol", options->protocol, kProtocols, "kernelbench also scores by that harness's own checks");
   arguments.add("--compare", options->compare, "Set the results of another run beside these").placeholder("DIR");
+  arguments.flag("--prune", options->prune, "Remove the folder's verdicts on answers that this command does not take");
   flags->declare(arguments, "Holds the answers, as KernelBench names them, and gets the results", true).required();
   shards->declare(arguments);
   return [=] {
@@ -74,18 +76,18 @@ std::function<int()> declare_eval(Arguments& arguments) {
 
 std::function<int()> declare_audit(Arguments& arguments) {
   const auto flags = std::make_shared<RunFlags>();
-  const auto uuids = std::make_shared<std::string>();
   const auto shards = std::make_shared<ShardFlags>();
   const auto options = std::make_shared<AuditOptions>();
-  arguments.add("dataset", options->dataset, "A Parquet file of KernelBook's or ours")
+  arguments.add("dataset", options->dataset, "A Parquet file or folder of KernelBook's or ours")
       .required()
       .placeholder("DATASET");
-  arguments.add("--uuid", *uuids, "Take only these rows, such as 7 or 1,4-10").placeholder("LIST");
+  arguments.add("--uuid", options->uuids, "Take only these rows, such as 7 or 1,4-10").placeholder("LIST");
   arguments.add("--limit", options->limit, "Take only the first N rows; 0 takes all").range(0, 1e15).placeholder("N");
+  arguments.flag("--prune", options->prune, "Remove the folder's verdicts on rows that this command does not take");
   flags->declare(arguments, "Write audit.jsonl here, and keep the verdicts so that the same command resumes", true);
   shards->declare(arguments);
   return [=] {
-    options->rows = Selection("", *uuids, Split::All);
+    if (options->prune && flags->folder.empty()) throw UserError("--prune needs --run-dir");
     options->run = flags->options();
     options->json = flags->common.json;
     const Role role = shards->role(options->run);

@@ -63,6 +63,7 @@ std::function<int()> declare_merge(Arguments& arguments) {
   arguments.flag("--keep-benchmarks", options->keep_benchmarks, "Keep what matches a task of KernelBench");
   arguments.add("--compare", options->compare, "Set the results of another eval beside these").placeholder("DIR");
   arguments.flag("--partial", options->partial, "Join a build's shards even if some are missing or unfinished");
+  arguments.flag("--prune", options->prune, "Remove the rows or verdicts in --run-dir that the parts lack");
   arguments.add("--timeout", common.judge.timeout_seconds, "The limit for tracing one task")
       .range(0.1, 1e6)
       .placeholder("SECONDS");

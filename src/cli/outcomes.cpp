@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "dataset/summary.hpp"
 #include "util/error.hpp"
 #include "util/units.hpp"
 
@@ -9,7 +10,7 @@ namespace kettlecorn {
 
 int show_build(const std::string& totals, const fs::path& folder, bool json) {
   if (json) {
-    fmt::print("{}", read_file(folder / "summary.json"));
+    fmt::print("{}", read_file(summary_file(folder)));
   } else {
     fmt::print("{}wrote {}\n", totals, (folder / "datasets/dataset.parquet").string());
   }

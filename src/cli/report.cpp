@@ -4,6 +4,8 @@
 
 #include "cli/commands.hpp"
 #include "util/error.hpp"
+#include "util/file_format.hpp"
+#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
@@ -14,6 +16,28 @@ struct ReportFlags {
   fs::path output;
   std::string kind;
 };
+
+bool may_replace(const fs::path& file) {
+  const std::string start = read_start(file, 4096);
+  std::error_code ignored;
+  return !fs::exists(file, ignored) || fs::is_empty(file, ignored) ||
+         contains(start, "<title>Kettlecorn report</title>");
+}
+
+fs::path choose_file(const ReportFlags& flags) {
+  if (flags.output.empty()) {
+    return flags.folder / (may_replace(flags.folder / "report.html") ? "report.html" : "report.kettlecorn.html");
+  }
+  const std::string name = to_lower(flags.output.filename().string());
+  const bool is_html = name.ends_with(".html") || name.ends_with(".htm");
+  // A store's journal is part of it, even while it is empty or absent.
+  const bool is_of_store = contains(name, ".sqlite") || name.starts_with(".kettlecorn");
+  if (std::error_code ignored;
+      !is_html && (is_of_store || (fs::is_regular_file(flags.output, ignored) && !may_replace(flags.output)))) {
+    throw UserError(flags.output.string() + " is no page, and is left as it is: name an .html file with -o");
+  }
+  return flags.output;
+}
 
 void write_page(const fs::path& file, const std::string& html) {
   // The page is renamed into place, which would replace a device or a link.
@@ -40,8 +64,8 @@ std::function<int()> declare_report(Arguments& arguments) {
   return [=] {
     StoreSnapshot store(flags->folder);
     const RunKind kind = choose_run(store, flags->kind);
+    const fs::path file = choose_file(*flags);
     const Report report = kind == RunKind::Build ? report_build(store) : report_verdicts(store, kind);
-    const fs::path file = flags->output.empty() ? flags->folder / "report.html" : flags->output;
     write_page(file, report.html);
     if (!report.finished) {
       fmt::print(stderr, "kettlecorn: the {} has not finished, so the page shows what is done\n", kRunKinds.of(kind));

@@ -13,6 +13,7 @@ struct MergeOptions {
   bool keep_benchmarks = false;
   fs::path compare;      // for an eval
   bool partial = false;  // go on without the classes of a shard that is missing, or that could not read a source
+  bool prune = false;    // remove the rows or verdicts of the folder that the parts lack
   bool json = false;
 };
 

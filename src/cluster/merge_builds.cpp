@@ -4,6 +4,7 @@
 
 #include "cluster/joined_ledger.hpp"
 #include "cluster/merge.hpp"
+#include "dataset/earlier_build.hpp"
 #include "dataset/summary.hpp"
 #include "pipeline/publish.hpp"
 #include "pipeline/screen.hpp"
@@ -69,10 +70,13 @@ std::string merge_builds(const Parts& parts, Run& run, const MergeOptions& optio
   const JoinedLedger joined(parts, options.partial);
 
   Store& store = run.store();
+  EarlierBuild earlier_build(store, options.run.workers);
   ShardLog log(store, RunKind::Build, std::nullopt);
-  store.settle_seed(settings.at("seed").get<uint64_t>());
   Ledger ledger(store);
   joined.copy(store, ledger, log, keep_excluded);
+  // To keep them would take judging them under the parts' options.
+  if (!options.prune) earlier_build.refuse_to_lose_rows();
+  store.settle_seed(settings.at("seed").get<uint64_t>());
 
   Parser parser(options.run.workers);
   Screen screen(run, options.run, parser, benchmark, keep_benchmarks);
@@ -90,6 +94,7 @@ std::string merge_builds(const Parts& parts, Run& run, const MergeOptions& optio
   }
   publish_dataset(store, ledger, options.run.workers, settings);
   log.finish("merged", options.run.judge, settings);
+  earlier_build.discard();
   return describe_build(ledger);
 }
 

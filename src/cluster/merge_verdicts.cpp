@@ -1,39 +1,64 @@
+#include <fmt/core.h>
+
+#include <deque>
 #include <map>
 
 #include "cluster/merge.hpp"
 #include "eval/audit_sheet.hpp"
+#include "eval/earlier_verdicts.hpp"
 #include "store/batch.hpp"
 #include "util/json.hpp"
 
 namespace kettlecorn {
 namespace {
 
-// Makes the store's log that of the whole run, and returns it.
-LoggedRun join_logs(const Parts& parts, Store& store) {
-  const std::vector<Part>& shards = parts.runs.front();
-  const Json settings = Json::parse(parts.settings);
-  LoggedRun whole;
-  std::map<int64_t, int64_t> answers;  // of the tasks that are still to be copied
-  for (const Part& part : shards) {
+struct Survey {
+  bool timing = false;
+  std::vector<int> ks;
+  std::map<int64_t, NamedTask> tasks;  // by number
+};
+
+Survey survey(const Parts& parts) {
+  Survey whole;
+  for (const Part& part : parts.runs.front()) {
     StoreSnapshot from(part.folder);
     part.confirm(from);
     const LoggedRun run = read_verdict_log(from, parts.kind);
     whole.timing |= run.timing;
     whole.ks = run.ks;
-    for (const LoggedTask& task : run.tasks) answers[task.number] += task.expected;
+    for (const LoggedTask& task : run.tasks) {
+      NamedTask& named =
+          whole.tasks.try_emplace(task.number, NamedTask{task.id, task.level, task.problem}).first->second;
+      for (const LoggedAnswer& answer : task.answers) named.samples.insert(answer.sample);
+    }
   }
+  return whole;
+}
+
+struct Joined {
+  LoggedRun run;  // the shards' verdicts
+  std::vector<LoggedTask> kept;
+};
+
+// Makes the store's log that of the whole run.
+Joined join_logs(const Parts& parts, Survey whole, Store& store, bool prune) {
+  const Json settings = Json::parse(parts.settings);
+  std::vector<NamedTask> named;
+  for (const auto& [number, task] : whole.tasks) named.push_back(task);
+  std::vector<LoggedTask> kept =
+      choose_kept_verdicts(store, parts.kind, settings, whole.timing, named, prune ? Unnamed::Prune : Unnamed::Keep);
 
   store.settle_seed(settings.at("seed").get<uint64_t>());
   VerdictLog log(store, parts.kind, settings, whole.timing, whole.ks);
-  for (const Part& part : shards) {
+  for (const Part& part : parts.runs.front()) {
     StoreSnapshot from(part.folder);
     part.confirm(from);
     copy_results(from, store);
     Batch batch(store.database());
     for (const LoggedTask& task : read_verdict_log(from, parts.kind).tasks) {
-      if (const auto count = answers.extract(task.number)) {
+      if (const auto first = whole.tasks.extract(task.number)) {
         log.add_task(task.number, {{task.id, logged_code(from, parts.kind, task)}, task.level, task.problem},
-                     count.mapped());
+                     std::ssize(first.mapped().samples));
       }
       for (const LoggedAnswer& answer : task.answers) {
         log.add_verdict(answer.number, task.number, answer.sample, logged_code(from, parts.kind, answer),
@@ -44,27 +69,34 @@ LoggedRun join_logs(const Parts& parts, Store& store) {
     }
     batch.finish();
   }
-  log.finish();
   StoreSnapshot joined(store.folder());
-  return read_verdict_log(joined, parts.kind);
+  LoggedRun run = read_verdict_log(joined, parts.kind);
+  log.finish(kept);
+  return {std::move(run), std::move(kept)};
 }
 
 }  // namespace
 
 EvalReport merge_evals(const Parts& parts, Store& store, const MergeOptions& options) {
-  return score_logged_run(join_logs(parts, store), store, options.run.folder, options.compare);
+  Survey whole = survey(parts);
+  std::deque<SetTask> set;
+  std::vector<const SetTask*> tasks;
+  for (const auto& [number, task] : whole.tasks)
+    tasks.push_back(&set.emplace_back(SetTask{{task.id}, task.level, task.problem}));
+  std::optional<Scoring> other = read_other(options.compare, options.run.folder, tasks);
+  auto [run, kept] = join_logs(parts, std::move(whole), store, options.prune);
+  return score_logged_run(run, std::move(kept), store, options.run.folder, std::move(other));
 }
 
 int64_t merge_audits(const Parts& parts, Store& store, const MergeOptions& options) {
-  const LoggedRun run = join_logs(parts, store);
-  AuditSheet sheet(store, options.json);
+  const auto [run, kept] = join_logs(parts, survey(parts), store, options.prune);
+  write_audit_file(store, !kept.empty());
+  AuditSheet sheet(options.json);
   StoreSnapshot joined(store.folder());
   for (const LoggedTask& task : run.tasks) {
-    const std::string entry_point = task.id.substr(task.id.find('_') + 1);
     const LoggedAnswer& answer = task.answers.at(0);
-    const std::string shown = sheet.add(audit_line(task.problem, entry_point, logged_code(joined, run.kind, task),
-                                                   logged_code(joined, run.kind, answer), answer.verdict));
-    std::fwrite(shown.data(), 1, shown.size(), stdout);
+    fmt::print("{}", sheet.add(audit_line(task.id, logged_code(joined, run.kind, task),
+                                          logged_code(joined, run.kind, answer), answer.verdict)));
   }
   return sheet.finish();
 }

@@ -21,7 +21,8 @@ constexpr const char* kTables = R"(
   CREATE TABLE skipped_files (source INTEGER, message TEXT);
   CREATE INDEX classes_by_source ON classes (source);
   CREATE INDEX classes_by_id ON classes (id);
-  CREATE INDEX skipped_files_by_source ON skipped_files (source))";
+  CREATE INDEX skipped_files_by_source ON skipped_files (source);
+  DROP TABLE IF EXISTS temp.preferred; CREATE TEMP TABLE preferred (number INTEGER PRIMARY KEY))";
 constexpr int kClassColumns = 16;
 
 Value or_null(const std::string& text) { return text.empty() ? Value(nullptr) : Value(text); }
@@ -70,7 +71,7 @@ void Ledger::add(const SourceRecord& source) {
 void Ledger::add(const ClassRecord& record) {
   const auto& drop = record.drop;
   database_->run(
-      "INSERT INTO classes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "INSERT OR REPLACE INTO classes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {record.number, record.source, record.name, record.path, record.line, dump_json(record.licenses),
        drop ? Value(kDropReasons.of(drop->reason)) : nullptr, drop ? Value(drop->message) : nullptr, or_null(record.id),
        or_null(record.task_key), or_null(record.pair_key), or_null(record.verified_on), int64_t{record.pure},
@@ -80,6 +81,17 @@ void Ledger::add(const ClassRecord& record) {
 void Ledger::add_skipped_file(int64_t source, const std::string& message) {
   database_->run("INSERT INTO skipped_files VALUES (?, ?)", {source, message});
 }
+
+std::pair<ClassRecord, SourceRecord> Ledger::find(int64_t number) {
+  std::pair<ClassRecord, SourceRecord> found;
+  database_->run("SELECT c.*, s.* FROM classes c JOIN sources s ON s.number = c.source WHERE c.number = ?", {number},
+                 [&](const Row& row) {
+                   found = {read_class(row), read_source(row, kClassColumns)};
+                 });
+  return found;
+}
+
+void Ledger::prefer(int64_t number) { database_->run("INSERT INTO preferred VALUES (?)", {number}); }
 
 void Ledger::drop(int64_t number, const Drop& drop) {
   database_->run("UPDATE classes SET reason = ?, message = ? WHERE number = ?",
@@ -100,7 +112,7 @@ void Ledger::for_each_best_known_first(const std::function<void(const ClassRecor
   std::vector<int64_t> numbers;
   database_->run(
       "SELECT c.number FROM classes c JOIN sources s ON s.number = c.source WHERE reason IS NULL "
-      "ORDER BY synthetic, stars DESC, licenses = '[]', c.number",
+      "ORDER BY synthetic, stars DESC, licenses = '[]', c.number NOT IN preferred, c.number",
       {}, [&](const Row& row) { numbers.push_back(row.integer(0)); });
   for (const int64_t number : numbers) {
     ClassRecord record;

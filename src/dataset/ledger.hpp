@@ -62,9 +62,13 @@ class Ledger {
   explicit Ledger(Store& store);
 
   void add(const SourceRecord& source);
+  // Replaces any of the same number.
   void add(const ClassRecord& record);
   void add_skipped_file(int64_t source, const std::string& message);
 
+  std::pair<ClassRecord, SourceRecord> find(int64_t number);
+  // Puts the class before those that are otherwise as well known.
+  void prefer(int64_t number);
   void drop(int64_t number, const Drop& drop);
   // A class's name, file and source, for people.
   std::string origin(int64_t number);
@@ -75,8 +79,8 @@ class Ledger {
   std::map<std::string, int64_t> count_messages(DropReason reason);
 
   void for_each_source(const std::function<void(const SourceRecord&)>& visit);
-  // The classes that were not dropped: mined before synthetic, then by stars, then with a licence, then as they were
-  // given. Only `number`, `name` and `task_key` are filled in. `visit` may drop the class.
+  // The classes that were not dropped: mined before synthetic, then by stars, then with a licence, then the preferred,
+  // then as they were given. Only `number`, `name` and `task_key` are filled in. `visit` may drop the class.
   void for_each_best_known_first(const std::function<void(const ClassRecord&)>& visit);
   // The classes that were not dropped, by id.
   void for_each_row(const std::function<void(const ClassRecord&, const SourceRecord&)>& visit);

@@ -7,6 +7,7 @@
 
 #include "store/parquet.hpp"
 #include "util/error.hpp"
+#include "util/file_format.hpp"
 #include "util/json.hpp"
 #include "util/table.hpp"
 #include "util/text.hpp"
@@ -59,6 +60,14 @@ std::string describe_tally(std::string_view title, const Tally& tally) {
 
 }  // namespace
 
+fs::path summary_file(const fs::path& folder) {
+  const std::string start = read_start(folder / "summary.json", 256);
+  const bool is_ours = start.starts_with("{\n  \"format\": ") && contains(start, "\n  \"runnable\": ");
+  std::error_code ignored;
+  return folder /
+         (is_ours || !fs::exists(folder / "summary.json", ignored) ? "summary.json" : "summary.kettlecorn.json");
+}
+
 void write_summary(Store& store, Ledger& ledger, const Json& settings) {
   Json head = {{"format", kDatasetFormat}};
   head.update(counts_to_json(ledger.count()));
@@ -82,7 +91,7 @@ void write_summary(Store& store, Ledger& ledger, const Json& settings) {
     out << std::exchange(separator, ",\n    ") << dump_json(entry);
   });
   if (!(out << "\n  ]\n}\n").flush()) throw_errno("cannot write " + draft.string());
-  store.publish(draft, "summary.json");
+  store.publish(draft, summary_file(store.folder()).filename());
 }
 
 std::string describe_build(Ledger& ledger) {

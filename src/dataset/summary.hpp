@@ -7,7 +7,10 @@
 
 namespace kettlecorn {
 
-// Writes summary.json: the totals, `settings` (a JSON object), and the counts of each source.
+// summary.json, or summary.kettlecorn.json where another tool's file has that name.
+fs::path summary_file(const fs::path& folder);
+
+// Writes the summary: the totals, `settings` (a JSON object), and the counts of each source.
 void write_summary(Store& store, Ledger& ledger, const Json& settings);
 
 // The totals and the first sources, for people.

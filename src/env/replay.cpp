@@ -7,6 +7,7 @@
 
 #include "task/reply.hpp"
 #include "util/error.hpp"
+#include "util/file_format.hpp"
 #include "util/json.hpp"
 #include "util/parallel.hpp"
 #include "util/status_line.hpp"
@@ -182,10 +183,14 @@ int64_t replay(const ReplayOptions& options) {
     return totals.internal_errors;
   }
   std::error_code error;
-  if (options.output.extension() == ".sqlite" ||
+  if (contains(options.output.filename().string(), ".sqlite") ||
       (fs::exists(options.output, error) && !fs::is_regular_file(options.output))) {
     throw UserError(
         fmt::format("{} is no place for JSON Lines: name a .jsonl file, or use --json", options.output.string()));
+  }
+  if (const std::string start = read_start(options.output, 64);
+      !start.empty() && !contains(start, R"(,"episode_id":)")) {
+    throw UserError(options.output.string() + " holds no episodes, and is left as it is: name another file");
   }
   fs::create_directories(fs::absolute(options.output).parent_path(), error);
   const fs::path partial = options.output.string() + ".partial";

@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 
 #include "llm/trajectory.hpp"
+#include "store/row_ids.hpp"
 #include "task/reply.hpp"
 #include "task/solution_names.hpp"
+#include "task/task_file.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"
@@ -29,6 +30,8 @@ class TaskIndex {
       by_number_[{tasks[i].level, tasks[i].problem}] = i;
       by_name_[id] = i;
       by_stem_.emplace(id.substr(id.rfind('/') + 1), i);
+      const std::string suffix = "_" + tasks[i].task.entry_point;
+      if (id.ends_with(suffix)) by_uuid_[id.substr(0, id.size() - suffix.size())] = i;
     }
   }
 
@@ -47,23 +50,24 @@ class TaskIndex {
     return by_stem_.count(name) == 1 ? std::optional(by_stem_.find(name)->second) : std::nullopt;
   }
 
+  // A row's uuid, where those are text.
+  std::optional<size_t> find_uuid(const std::string& uuid) const {
+    const auto found = by_uuid_.find(uuid);
+    return found == by_uuid_.end() ? std::nullopt : std::optional(found->second);
+  }
+
  private:
   std::set<int64_t> levels_;
+  std::map<std::string, size_t> by_uuid_;
   std::map<std::pair<int64_t, int64_t>, size_t> by_number_;
   std::map<std::string, size_t> by_name_;
   std::multimap<std::string, size_t> by_stem_;
 };
 
-// Data frames turn 3 into 3.0 or "3", and a level may be written "level1" or "level_1".
 std::optional<int64_t> number_field(const Json& record, const std::string& key) {
   const auto found = record.find(key);
   if (found == record.end() || found->is_null()) return std::nullopt;
-  if (found->is_number() && std::abs(found->get<double>()) < 1e15 && std::fmod(found->get<double>(), 1) == 0) {
-    return found->get<int64_t>();
-  }
-  std::string_view text = found->is_string() ? trim(found->get_ref<const std::string&>()) : "";
-  if (text.starts_with(key)) text.remove_prefix(key.size() + (text.substr(key.size()).starts_with('_') ? 1 : 0));
-  if (const auto number = parse_integer(text)) return number;
+  if (const auto number = whole_number(*found, key)) return number;
   throw UserError(fmt::format(R"("{}" is {}, not a whole number)", key, shorten(dump_json(*found), 60)));
 }
 
@@ -76,12 +80,20 @@ std::optional<size_t> find_task(const Json& record, const TaskIndex& index) {
   for (const char* key : {"task_id", "id"}) {
     if (const auto task = by_name(key)) return task;
   }
-  const bool numbered = record.contains("task_id") && record.at("task_id").is_number();
+  if (const Json uuid = record.value("uuid", Json()); uuid.is_string() && !record.contains("problem_id")) {
+    if (const auto task = index.find_uuid(uuid); task || !whole_number(uuid)) return task;
+  }
+  const Json task_id = record.value("task_id", Json());
+  const bool numbered = task_id.is_number() || whole_number(task_id);
   for (const char* key : {"problem_id", numbered ? "task_id" : "problem_id", "uuid"}) {
     if (const auto problem = number_field(record, key)) return index.find(number_field(record, "level"), *problem);
   }
   for (const char* key : {"task", "name"}) {
     if (const auto task = by_name(key)) return task;
+  }
+  for (const char* key : {"task_id", "id"}) {
+    const Json id = record.value(key, Json());
+    if (const auto task = id.is_string() ? index.find_uuid(id) : std::nullopt) return task;
   }
   if (record.contains("task_id") || record.contains("id") || record.contains("task") || record.contains("name")) {
     return std::nullopt;
@@ -122,7 +134,10 @@ void add_solutions(const fs::path& folder, std::vector<std::string> files, const
                    Answers& answers) {
   std::ranges::sort(files);
   const std::vector<std::optional<size_t>> matches = match_solutions(files, tasks);
-  if (std::ranges::none_of(matches, &std::optional<size_t>::has_value)) return;
+  if (std::ranges::none_of(matches, &std::optional<size_t>::has_value)) {
+    answers.misnamed.insert(answers.misnamed.end(), files.begin(), files.end());
+    return;
+  }
   std::map<size_t, int64_t> next_sample;
   for (const Answer& answer : answers.matched)
     next_sample[answer.task] = std::max(next_sample[answer.task], answer.sample + 1);
@@ -143,6 +158,7 @@ Answers sorted(Answers answers) {
         fmt::format("{} and {} are both sample {} of one task", twin->name, (twin + 1)->name, twin->sample));
   }
   std::ranges::sort(answers.unmatched);
+  std::ranges::sort(answers.misnamed);
   return answers;
 }
 
@@ -152,8 +168,21 @@ bool is_unanswered(const Verdict& verdict) {
   return verdict.status == Status::CompileError && verdict.message.starts_with(kNoKernel);
 }
 
+void read_code(Answer& answer) {
+  if (answer.file.empty()) return;
+  try {
+    answer.code = read_python_file(answer.file);
+  } catch (const UserError& error) {
+    answer.unanswered = {.candidate = answer.name,
+                         .status = Status::CompileError,
+                         .reason = "unreadable",
+                         .message = kNoKernel + replace_all(error.what(), answer.file.string(), answer.name)};
+  }
+}
+
 std::optional<AnswerName> parse_answer_name(const std::string& name) {
-  const std::vector<std::string_view> parts = split(name, '_');
+  const std::string lower = to_lower(name);
+  const std::vector<std::string_view> parts = split(lower, '_');
   if (parts.size() != 7 || parts[0] != "level" || parts[2] != "problem" || parts[4] != "sample" ||
       parts[6] != "kernel.py") {
     return std::nullopt;
@@ -172,7 +201,8 @@ Answers read_answer_folder(const fs::path& folder, const std::vector<SetTask>& t
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename().string();
     const auto parsed = parse_answer_name(name);
-    if (!parsed && name.ends_with(".py")) others.push_back(name);
+    if (!parsed && to_lower(name).ends_with(".py") && !name.starts_with('.')) others.push_back(name);
+    if (!parsed && to_lower(name).ends_with(".py.txt")) answers.misnamed.push_back(name);
     if (!parsed) continue;
     if (const auto task = index.find(parsed->level, parsed->problem)) {
       answers.matched.push_back({*task, parsed->sample, name, entry.path()});

@@ -14,10 +14,13 @@ struct Answer {
   size_t task = 0;  // its place in the set
   int64_t sample = 0;
   std::string name;            // a file's name, or "FILE:LINE"
-  std::filesystem::path file;  // read when it is needed; if empty, `code` is the candidate
+  std::filesystem::path file;  // if it is given, read_code() fills in `code`
   std::string code;
-  std::optional<Verdict> unanswered;  // for a sample of generate's that has no code to judge, such as one cut off
+  std::optional<Verdict> unanswered;  // if there is no code to judge, as in a sample of generate's that was cut off
 };
+
+// A file that cannot be read, or is past the limit, leaves the answer `unanswered`.
+void read_code(Answer& answer);
 
 // Whether this is the verdict of an answer that is `unanswered`.
 bool is_unanswered(const Verdict& verdict);
@@ -25,6 +28,7 @@ bool is_unanswered(const Verdict& verdict);
 struct Answers {
   std::vector<Answer> matched;         // by task, then sample
   std::vector<std::string> unmatched;  // the names of those whose task is not in the set
+  std::vector<std::string> misnamed;   // Python files whose names say no task
 };
 
 struct AnswerName {

@@ -3,17 +3,19 @@
 #include <fmt/core.h>
 
 #include <deque>
+#include <set>
 
 #include "eval/audit_sheet.hpp"
-#include "judge/verdict_log.hpp"
+#include "eval/earlier_verdicts.hpp"
 #include "shard/record.hpp"
-#include "store/parquet.hpp"
+#include "store/row_ids.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
 #include "util/ordered_output.hpp"
 #include "util/parallel.hpp"
 #include "util/status_line.hpp"
+#include "util/text.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -29,27 +31,53 @@ std::string text_of(const Json& row, const char* column) {
   return found != row.end() && found->is_string() ? found->get<std::string>() : "";
 }
 
+// The positions of the rows that the options ask for.
+std::vector<int64_t> choose_rows(const AuditOptions& options, const RowIds& ids) {
+  const Selection numbers("", ids.are_text() ? "" : options.uuids, Split::All);
+  std::set<std::string_view> texts;
+  if (ids.are_text() && !options.uuids.empty()) {
+    for (const std::string_view uuid : split(options.uuids, ',')) texts.insert(trim(uuid));
+  }
+  std::vector<int64_t> chosen;
+  for (int64_t row = 0; row < ids.size() && (options.limit == 0 || std::ssize(chosen) < options.limit); ++row) {
+    if (texts.empty() ? numbers.has({.problem = ids.number(row)}) : texts.contains(ids.text(row)))
+      chosen.push_back(row);
+  }
+  if (chosen.empty() && !options.uuids.empty())
+    throw UserError(options.dataset.string() + " has no row with that uuid");
+  return chosen;
+}
+
+ParquetReader& with_pairs(ParquetReader& reader) {
+  for (const char* column : {"python_code", "triton_code"}) {
+    if (!reader.has(column)) throw UserError(fmt::format("{} has no column {}", reader.path().string(), column));
+  }
+  return reader;
+}
+
 // Hands out the chosen rows, reading the file a batch at a time. Thread-safe.
 class Rows {
  public:
   Rows(const AuditOptions& options, Shard shard)
-      : options_(options), shard_(shard), reader_(options.run.workers, options.dataset) {
-    for (const char* column : {"python_code", "triton_code"}) {
-      if (!reader_.has(column)) throw UserError(fmt::format("{} has no column {}", options.dataset.string(), column));
-    }
-  }
+      : shard_(shard),
+        reader_(options.run.workers, options.dataset),
+        ids_(with_pairs(reader_)),
+        chosen_(choose_rows(options, ids_)) {}
 
-  int64_t expected() const {
-    return std::min({reader_.rows(), options_.rows.most_problems(), options_.limit > 0 ? options_.limit : INT64_MAX});
+  // This shard's, by number alone.
+  std::vector<NamedTask> names() const {
+    std::vector<NamedTask> names;
+    for (int64_t job = shard_.id; job < std::ssize(chosen_); job += shard_.count)
+      names.push_back({.problem = ids_.number(chosen_[job])});
+    return names;
   }
 
   // Once all have been handed out:
-  int64_t chosen() const { return jobs_; }
   const std::string& digest() const { return digest_; }
 
   std::optional<Row> next() {
     const std::scoped_lock lock(mutex_);
-    while (ready_.empty() && !ended_ && jobs_ < expected()) read_batch();
+    while (ready_.empty() && !ended_ && jobs_ < std::ssize(chosen_)) read_batch();
     if (ready_.empty()) return std::nullopt;
     Row row = std::move(ready_.front());
     ready_.pop_front();
@@ -64,14 +92,13 @@ class Rows {
 
  private:
   void read_batch() {
-    const Json batch = reader_.next({"uuid", "entry_point", "python_code", "triton_code"});
+    const Json batch = reader_.next({"entry_point", "python_code", "triton_code"});
     ended_ = batch.empty();
     for (const Json& row : batch) {
-      const int64_t uuid = row.value("uuid", Json()).is_number_integer() ? row.at("uuid").get<int64_t>() : number_;
-      ++number_;
-      const std::string name = fmt::format("{}_{}", uuid, text_of(row, "entry_point"));
-      SetTask task = {{name, text_of(row, "python_code"), text_of(row, "entry_point")}, 0, uuid};
-      if (!options_.rows.has(task) || jobs_ == expected()) continue;
+      const int64_t position = position_++;
+      if (jobs_ == std::ssize(chosen_) || chosen_[jobs_] != position) continue;
+      const std::string name = audit_row_id(ids_.text(position), ids_.are_text(), text_of(row, "entry_point"));
+      SetTask task = {{name, text_of(row, "python_code"), text_of(row, "entry_point")}, 0, ids_.number(position)};
       Candidate candidate = {name, text_of(row, "triton_code")};
       digest_ = hash_hex({digest_, name, task.task.source, candidate.source});
       if (jobs_ % shard_.count == shard_.id) ready_.push_back({jobs_, std::move(task), std::move(candidate)});
@@ -79,12 +106,13 @@ class Rows {
     }
   }
 
-  const AuditOptions& options_;
   Shard shard_;
   ParquetReader reader_;
+  RowIds ids_;
+  std::vector<int64_t> chosen_;
   std::mutex mutex_;
   std::deque<Row> ready_;
-  int64_t number_ = 0;
+  int64_t position_ = 0;
   int64_t jobs_ = 0;
   std::string digest_;
   bool ended_ = false;
@@ -107,12 +135,18 @@ int64_t audit_dataset(const AuditOptions& options) {
   const Shard shard = options.shard.value_or(Shard());
   Rows rows(options, shard);
   Run run(for_dataset(options.run, options.dataset));
+  const bool timing = run.judge().options().timing;
+  const std::vector<NamedTask> names = rows.names();
+  const Unnamed unnamed = options.prune ? Unnamed::Prune : options.shard ? Unnamed::Refuse : Unnamed::Keep;
+  check_shard_folder(run.store(), RunKind::Audit, options.shard);
+  const std::vector<LoggedTask> kept =
+      choose_kept_verdicts(run.store(), RunKind::Audit, run.describe(), timing, names, unnamed);
   ShardLog part(run.store(), RunKind::Audit, options.shard);
-  VerdictLog log(run.store(), RunKind::Audit, run.describe(), run.judge().options().timing);
-  AuditSheet sheet(run.store(), options.json);
+  VerdictLog log(run.store(), RunKind::Audit, run.describe(), timing);
+  AuditSheet sheet(options.json);
   {
     StatusLine status("rows", "correct");
-    status.expect((rows.expected() + shard.count - 1 - shard.id) / shard.count);
+    status.expect(std::ssize(names));
     OrderedOutput output([&](const std::string& line) { status.print(sheet.add(line)); });
     parallel_for(options.run.threads, options.run.threads, [&](size_t) {
       try {
@@ -123,8 +157,7 @@ int64_t audit_dataset(const AuditOptions& options) {
             log.add_verdict(row->job, row->job, 0, row->candidate.source, verdict);
           }
           const Task& task = row->task.task;
-          output.add(row->job / shard.count,
-                     audit_line(row->task.problem, task.entry_point, task.source, row->candidate.source, verdict));
+          output.add(row->job / shard.count, audit_line(task.name, task.source, row->candidate.source, verdict));
           status.advance(verdict.status == Status::Correct, reused);
         }
       } catch (...) {
@@ -133,12 +166,10 @@ int64_t audit_dataset(const AuditOptions& options) {
       }
     });
   }
-  if (rows.chosen() == 0 && options.rows.most_problems() < INT64_MAX)
-    throw UserError(options.dataset.string() + " has no row with that uuid");
-  const int64_t unjudged = sheet.finish();
-  log.finish();
+  log.finish(kept);
+  write_audit_file(run.store(), !kept.empty());
   part.finish(rows.digest(), options.run.judge, run.describe());
-  return unjudged;
+  return sheet.finish();
 }
 
 }  // namespace kettlecorn

@@ -5,15 +5,15 @@
 
 #include "pipeline/run.hpp"
 #include "shard/division.hpp"
-#include "task/task_set.hpp"
 
 namespace kettlecorn {
 
 struct AuditOptions {
   RunOptions run;
   fs::path dataset;
-  Selection rows;     // whose problems are uuids
-  int64_t limit = 0;  // zero for all
+  std::string uuids;   // such as "1,4-10"; empty for all
+  int64_t limit = 0;   // zero for all
+  bool prune = false;  // remove the folder's verdicts on other rows
   bool json = false;
   std::optional<Shard> shard;
 };

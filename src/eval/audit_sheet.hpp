@@ -1,6 +1,5 @@
 #pragma once
 
-#include <fstream>
 #include <map>
 #include <string>
 #include <string_view>
@@ -10,25 +9,28 @@
 
 namespace kettlecorn {
 
-// One line of audit.jsonl.
-std::string audit_line(int64_t uuid, const std::string& entry_point, std::string_view python_code,
-                       std::string_view triton_code, const Verdict& verdict);
+// What a row is logged as: `7_Net`, or `a1b2/Net` where uuids are text.
+std::string audit_row_id(const std::string& uuid, bool is_text, const std::string& entry_point);
 
-// An audit's output: audit.jsonl, what is shown of each row, and the totals.
+// One line of audit.jsonl.
+std::string audit_line(const std::string& row_id, std::string_view python_code, std::string_view triton_code,
+                       const Verdict& verdict);
+
+// Writes audit.jsonl from the store's log, in the log's order or `by_uuid`.
+void write_audit_file(Store& store, bool by_uuid);
+
+// What an audit prints: a line for each row, and the totals.
 class AuditSheet {
  public:
-  AuditSheet(Store& store, bool json);
+  explicit AuditSheet(bool json) : json_(json) {}
 
   // Returns what to show of the line.
   std::string add(const std::string& line);
-  // Puts the file in place and prints the totals. Returns how many rows a fault of ours left unjudged.
+  // Prints the totals. Returns how many rows a fault of ours left unjudged.
   int64_t finish();
 
  private:
-  Store* store_;
   bool json_;
-  fs::path draft_;
-  std::ofstream file_;
   std::map<std::string, int64_t> statuses_;
   int64_t rows_ = 0;
 };

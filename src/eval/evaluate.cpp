@@ -6,6 +6,7 @@
 #include <set>
 
 #include "eval/answers.hpp"
+#include "eval/earlier_verdicts.hpp"
 #include "eval/harness.hpp"
 #include "judge/ranks/seating.hpp"
 #include "shard/record.hpp"
@@ -15,6 +16,7 @@
 #include "util/json.hpp"
 #include "util/parallel.hpp"
 #include "util/status_line.hpp"
+#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
@@ -35,6 +37,11 @@ std::vector<Answer> select_answers(const EvalOptions& options, const std::vector
     if (answers.matched.empty()) throw UserError(message);
     fmt::print(stderr, "kettlecorn: {}\n", message);
   }
+  if (!answers.misnamed.empty()) {
+    fmt::print(stderr, "kettlecorn: skipped {} not named level_<L>_problem_<P>_sample_<S>_kernel.py: {}\n",
+               format_count(std::ssize(answers.misnamed), "file"),
+               shorten(one_line(join(answers.misnamed, ", ")), 500));
+  }
   std::erase_if(answers.matched, [&](const Answer& answer) { return !options.selection.has(set[answer.task]); });
   if (answers.matched.empty()) throw UserError("no answer is for the chosen levels, problems and split");
   return std::move(answers.matched);
@@ -51,8 +58,21 @@ Tasks select_tasks(const Selection& selection, const std::vector<SetTask>& set, 
   return tasks;
 }
 
-Candidate candidate_of(const Answer& answer) {
-  return {answer.name, answer.file.empty() ? answer.code : read_python_file(answer.file)};
+std::vector<NamedTask> name_tasks(const std::vector<SetTask>& set, const Tasks& tasks,
+                                  const std::vector<Answer>& answers) {
+  std::vector<std::set<int64_t>> samples(set.size());
+  for (const Answer& answer : answers) samples[answer.task].insert(answer.sample);
+  std::vector<NamedTask> named;
+  for (const SetTask* task : tasks) {
+    named.push_back({task->task.name, task->level, task->problem, std::move(samples[task - set.data()])});
+  }
+  return named;
+}
+
+// A copy, so that only the code of the answers in flight is held.
+Answer with_code(Answer answer) {
+  read_code(answer);
+  return answer;
 }
 
 // A task that cannot be scored is excluded, whatever became of its samples.
@@ -70,6 +90,7 @@ void for_each_answer(size_t count, int threads, const char* what, const std::fun
   status.expect(static_cast<int64_t>(count));
   parallel_for(count, threads, [&](size_t i) {
     const auto [verdict, reused] = decide(i);
+    if (is_unanswered(verdict) && verdict.reason == "unreadable") status.note(verdict.message);
     if (verdict.status == Status::InternalError) {
       status.note(fmt::format("{}: internal error: {}", verdict.candidate, verdict.message));
     }
@@ -103,7 +124,7 @@ std::string digest_inputs(const EvalOptions& options, const Tasks& tasks, const 
   std::string digest = hash_hex({dump_json(options.ks), kProtocols.of(options.protocol)});
   for (const SetTask* task : tasks) digest = hash_hex({digest, task->task.name, task->task.source});
   for (const Answer& answer : answers) {
-    digest = hash_hex({digest, fmt::format("{} {}", answer.task, answer.sample), candidate_of(answer).source});
+    digest = hash_hex({digest, fmt::format("{} {}", answer.task, answer.sample), with_code(answer).code});
   }
   return digest;
 }
@@ -114,9 +135,9 @@ std::vector<Judged> judge_answers(const EvalOptions& options, Run& run, const st
                                   VerdictLog& log) {
   std::vector<Judged> results(chosen.size());
   for_each_answer(chosen.size(), options.run.threads, "answers", [&](size_t i) {
-    const Answer& answer = answers[chosen[i]];
+    const Answer answer = with_code(answers[chosen[i]]);
     const SetTask& task = set[answer.task];
-    const Candidate candidate = candidate_of(answer);
+    const Candidate candidate = {answer.name, answer.code};
     StoredVerdict stored = answer.unanswered ? verdict_without_code(run, task.task, *answer.unanswered)
                                              : run.judge().judge(task.task, candidate);
     log.add_verdict(chosen[i], answer.task, answer.sample, candidate.source, stored.verdict);
@@ -127,9 +148,9 @@ std::vector<Judged> judge_answers(const EvalOptions& options, Run& run, const st
   // Afterwards, so that it cannot disturb the judge's timing.
   Harness harness(run, options.run.workers);
   for_each_answer(chosen.size(), options.run.threads, "answers by KernelBench's checks", [&](size_t i) {
-    const Answer& answer = answers[chosen[i]];
+    const Answer answer = with_code(answers[chosen[i]]);
     StoredVerdict stored = answer.unanswered ? StoredVerdict{results[i].verdict}
-                                             : harness.check(results[i].task->task, candidate_of(answer));
+                                             : harness.check(results[i].task->task, {answer.name, answer.code});
     results[i].harness = stored.verdict;
     log.add_harness_verdict(chosen[i], stored.verdict);
     return stored;
@@ -163,15 +184,20 @@ EvalReport evaluate(const EvalOptions& options) {
   Run run(own);
   const bool timing =
       run.judge().options().timing && (!std::ranges::all_of(tasks, has_ranks) || has_gpu_for_each(own.judge.ranks));
+  // A shard's store is its own, and nothing is written from it until the merge.
+  std::vector<LoggedTask> kept =
+      choose_kept_verdicts(run.store(), RunKind::Eval, run.describe(), timing, name_tasks(set, tasks, answers),
+                           options.prune || options.shard ? Unnamed::Prune : Unnamed::Keep);
   ShardLog part(run.store(), RunKind::Eval, options.shard);
   VerdictLog log(run.store(), RunKind::Eval, run.describe(), timing, options.ks);
   const std::vector<size_t> chosen = take_share(options.shard.value_or(Shard()), set, tasks, answers, log);
   std::vector<Judged> results = judge_answers(options, run, set, answers, chosen, log);
-  log.finish();
+  log.finish(kept);
   part.finish(inputs, own.judge, run.describe());
   if (options.shard) return report_shard(*options.shard, results);
-  return score({tasks, std::move(results), dump_json(run.describe()), timing, options.ks, std::move(other)},
-               run.store(), own.folder);
+  return score(
+      {tasks, std::move(results), dump_json(run.describe()), timing, options.ks, std::move(other), std::move(kept)},
+      run.store(), own.folder);
 }
 
 }  // namespace kettlecorn

@@ -23,6 +23,7 @@ struct EvalOptions {
   Protocol protocol = Protocol::Kettlecorn;  // KernelBench's is applied beside ours
   fs::path compare;
   std::vector<int> ks;
+  bool prune = false;          // remove the folder's verdicts on other answers
   std::optional<Shard> shard;  // judge only its answers, and score none
   fs::path shard_folder;       // for its store
 };

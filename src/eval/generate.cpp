@@ -166,6 +166,7 @@ GenerateReport generate(const GenerateOptions& options) {
     const SetTask& task = prompts.tasks()[i / options.samples];
     llm::Trajectory trajectory = prompts.start(task, static_cast<int64_t>(i % options.samples));
     trajectory.api = client_options.api;
+    folder.keep_prompt(trajectory);
     conversations.hold(task.task, trajectory);
     // The server's failure is no part of the model's score, so it leaves no sample.
     if (trajectory.turns.back().completion.finish != llm::Finish::Failed) folder.write(trajectory);

@@ -62,7 +62,7 @@ void read_our_verdicts(const fs::path& file, Scoring& scoring) {
     const auto found = by_id.find(record.at("task_id"));
     if (found == by_id.end()) return;
     const Verdict verdict = verdict_from_json(record);
-    found->second->attempts.push_back({record.at("sample_id"), verdict.status, verdict.speedup});
+    found->second->attempts.push_back(attempt_of(record.at("sample_id"), verdict));
     found->second->shrunk |= verdict.shrunk;
     scoring.timing |= verdict.speedup.has_value();
   });
@@ -103,10 +103,13 @@ void read_kernelbench_results(const fs::path& file, int64_t level, Scoring& scor
 
 }  // namespace
 
-std::vector<fs::path> write_results(Store& store, const std::vector<Judged>& results) {
+std::vector<fs::path> write_results(Store& store, const std::vector<Judged>& results, std::vector<Judged> kept) {
+  std::vector<Judged> all = std::move(kept);
+  all.insert(all.end(), results.begin(), results.end());
+  std::ranges::stable_sort(all, {}, [](const Judged& one) { return std::pair(one.task->level, one.task->problem); });
   std::string lines;
   std::map<int64_t, Json> levels;
-  for (const Judged& result : results) {
+  for (const Judged& result : all) {
     const SetTask& task = *result.task;
     Json line = {
         {"task_id", task.task.name}, {"level", task.level}, {"problem_id", task.problem}, {"sample_id", result.sample}};
@@ -123,8 +126,11 @@ std::vector<fs::path> write_results(Store& store, const std::vector<Judged>& res
   std::vector<fs::path> written = {store.folder() / kVerdicts};
   write_file(written.front(), lines);
   for (const auto& [level, json] : levels) {
-    const std::string name = levels.size() == 1 ? kResults : results_of_level(level);
-    written.push_back(store.write_beside_others(name, dump_json(json, 4) + '\n'));
+    const std::string text = dump_json(json, 4) + '\n';
+    if (results.front().task->level == level && results.back().task->level == level) {
+      written.push_back(store.write_beside_others(kResults, text));
+    }
+    if (levels.size() > 1) written.push_back(store.write_beside_others(results_of_level(level), text));
   }
   return written;
 }

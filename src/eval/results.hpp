@@ -18,9 +18,10 @@ struct Judged {
   std::optional<Verdict> harness;  // by KernelBench's own checks
 };
 
-// Writes eval_verdicts.jsonl, and KernelBench's eval_results.json; since that has no levels, a run of several gets an
-// eval_results_level<L>.json for each. Another tool's file of the same name stays as it is. Returns the paths.
-std::vector<fs::path> write_results(Store& store, const std::vector<Judged>& results);
+// Writes eval_verdicts.jsonl, and KernelBench's eval_results.json. That has no levels, so it is written only if
+// `results` have one, and a folder that holds several gets an eval_results_level<L>.json for each. Another tool's file
+// of such a name stays as it is. Returns the paths.
+std::vector<fs::path> write_results(Store& store, const std::vector<Judged>& results, std::vector<Judged> kept);
 
 // What another run's folder says about these tasks, from its eval_verdicts.jsonl or else from KernelBench's file.
 // Throws a UserError if it has neither.

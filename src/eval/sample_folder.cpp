@@ -46,6 +46,15 @@ SampleFolder::SampleFolder(Store& store, Json settings, const GenerateOptions& o
   }
 }
 
+void SampleFolder::keep_prompt(llm::Trajectory& trajectory) const {
+  if (!fs::exists(store_->folder() / trajectory.name.trajectory_file())) return;
+  llm::Trajectory earlier = llm::read_trajectory(store_->folder(), trajectory.name);
+  if (earlier.task_hash != trajectory.task_hash || earlier.turns.front().completion.finish == llm::Finish::TooLong)
+    return;
+  trajectory.task = std::move(earlier.task);
+  trajectory.prompt = std::move(earlier.prompt);
+}
+
 void SampleFolder::write(const llm::Trajectory& trajectory) {
   // A prompt that did not fit cost nothing, so the settings may still change.
   if (trajectory.turns.front().completion.finish != llm::Finish::TooLong) {

@@ -16,6 +16,17 @@ namespace {
 
 using Tasks = std::vector<const SetTask*>;
 
+// The results point into `set`.
+std::vector<Judged> results_of(const std::vector<LoggedTask>& logged_tasks, std::deque<SetTask>& set) {
+  std::vector<Judged> results;
+  for (const LoggedTask& logged : logged_tasks) {
+    const SetTask* task = &set.emplace_back(SetTask{{logged.id}, logged.level, logged.problem});
+    for (const LoggedAnswer& answer : logged.answers)
+      results.push_back({task, answer.sample, answer.verdict, answer.harness});
+  }
+  return results;
+}
+
 void report_unanswered(const std::vector<Judged>& results, std::string& text, Json& json) {
   std::map<std::string, int64_t> counts;
   for (const Judged& result : results) {
@@ -36,7 +47,7 @@ Scoring collect(std::string title, const Tasks& tasks, const std::vector<Judged>
     TaskAttempts& entry = scoring.tasks.emplace_back(TaskAttempts{task->task.name, task->level, task->problem});
     for (; next != results.end() && next->task == task; ++next) {
       const Verdict& verdict = by_harness && next->harness ? *next->harness : next->verdict;
-      entry.attempts.push_back({next->sample, verdict.status, verdict.speedup});
+      entry.attempts.push_back(attempt_of(next->sample, verdict));
       entry.shrunk |= verdict.shrunk;
     }
   }
@@ -112,9 +123,10 @@ int64_t count_status(const std::vector<Judged>& results, Status status) {
 }
 
 EvalReport score(const Scoresheet& sheet, Store& store, const fs::path& folder) {
-  const auto& [tasks, results, settings, timing, ks, other] = sheet;
+  const auto& [tasks, results, settings, timing, ks, other, kept] = sheet;
   const bool by_harness = results.front().harness.has_value();
-  std::vector<fs::path> written = write_results(store, results);
+  std::deque<SetTask> kept_tasks;
+  std::vector<fs::path> written = write_results(store, results, results_of(kept, kept_tasks));
 
   std::vector<Scoring> scorings = {collect("kettlecorn", tasks, results, false)};
   scorings[0].timing = timing;
@@ -138,17 +150,12 @@ EvalReport score(const Scoresheet& sheet, Store& store, const fs::path& folder) 
   return report;
 }
 
-EvalReport score_logged_run(const LoggedRun& run, Store& store, const fs::path& folder, const fs::path& compare) {
+EvalReport score_logged_run(const LoggedRun& run, std::vector<LoggedTask> kept, Store& store, const fs::path& folder,
+                            std::optional<Scoring> other) {
   std::deque<SetTask> set;
-  Scoresheet sheet = {.settings = run.settings, .timing = run.timing, .ks = run.ks};
-  for (const LoggedTask& logged : run.tasks) {
-    const SetTask* task = &set.emplace_back(SetTask{{logged.id}, logged.level, logged.problem});
-    sheet.tasks.push_back(task);
-    for (const LoggedAnswer& answer : logged.answers) {
-      sheet.results.push_back({task, answer.sample, answer.verdict, answer.harness});
-    }
-  }
-  sheet.other = read_other(compare, folder, sheet.tasks);
+  Scoresheet sheet = {{},     results_of(run.tasks, set), run.settings,   run.timing,
+                      run.ks, std::move(other),           std::move(kept)};
+  for (const SetTask& task : set) sheet.tasks.push_back(&task);
   return score(sheet, store, folder);
 }
 

@@ -13,6 +13,7 @@ struct Scoresheet {
   bool timing = false;
   std::vector<int> ks;
   std::optional<Scoring> other;  // to compare with
+  std::vector<LoggedTask> kept;  // earlier verdicts, which are written and not scored
 };
 
 struct EvalReport {
@@ -24,7 +25,8 @@ struct EvalReport {
 // `folder` is the store's, as the user named it.
 EvalReport score(const Scoresheet& sheet, Store& store, const fs::path& folder);
 // For verdicts that were given elsewhere.
-EvalReport score_logged_run(const LoggedRun& run, Store& store, const fs::path& folder, const fs::path& compare);
+EvalReport score_logged_run(const LoggedRun& run, std::vector<LoggedTask> kept, Store& store, const fs::path& folder,
+                            std::optional<Scoring> other);
 
 // The results in `compare`, unless it is empty, for the run in `folder`.
 std::optional<Scoring> read_other(const fs::path& compare, const fs::path& folder,

@@ -23,6 +23,50 @@ constexpr const char* kTables = R"(
   CREATE TABLE {0}_answers (number INTEGER PRIMARY KEY, task INTEGER, sample INTEGER, verdict TEXT, harness TEXT,
                             code TEXT))";
 
+constexpr const char* kDropEarlier = R"(
+  DELETE FROM judged_runs WHERE kind = 'earlier_{0}';
+  DROP TABLE IF EXISTS earlier_{0}_tasks; DROP TABLE IF EXISTS earlier_{0}_answers;)";
+
+constexpr const char* kSetAside = R"(
+  UPDATE judged_runs SET kind = 'earlier_{0}' WHERE kind = '{0}';
+  ALTER TABLE {0}_tasks RENAME TO earlier_{0}_tasks; ALTER TABLE {0}_answers RENAME TO earlier_{0}_answers;)";
+
+// {1} lists the tasks. Theirs and their answers' numbers are raised by {2} and {3}.
+constexpr const char* kKeep = R"(
+  INSERT INTO {0}_tasks SELECT number + {2}, id, level, problem, answers, code FROM earlier_{0}_tasks WHERE number IN ({1});
+  INSERT INTO {0}_answers SELECT number + {3}, task + {2}, sample, verdict, harness, code FROM earlier_{0}_answers
+    WHERE task IN ({1});)";
+
+bool is_finished(Database& database, std::string_view name) {
+  return database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'judged_runs'") > 0 &&
+         database.integer("SELECT finished FROM judged_runs WHERE kind = ?", {name}) != 0;
+}
+
+LoggedRun read_log(Database& database, const fs::path& folder, RunKind kind, std::string_view name) {
+  LoggedRun run;
+  database.run("SELECT format, finished, timing, settings, ks FROM judged_runs WHERE kind = ?", {name},
+               [&](const Row& row) {
+                 if (row.integer(0) > kLogFormat) {
+                   throw UserError(folder.string() + " is from a later release: upgrade Kettlecorn");
+                 }
+                 run = {kind, row.integer(1) != 0, row.integer(2) != 0, row.text(3), Json::parse(row.text(4))};
+               });
+
+  std::map<int64_t, size_t> places;
+  database.run(fmt::format("SELECT number, id, level, problem, answers FROM {}_tasks ORDER BY number", name), {},
+               [&](const Row& row) {
+                 places[row.integer(0)] = run.tasks.size();
+                 run.tasks.push_back({row.integer(0), row.text(1), row.integer(2), row.integer(3), row.integer(4)});
+               });
+  database.run(fmt::format("SELECT number, task, sample, verdict, harness FROM {}_answers ORDER BY number", name), {},
+               [&](const Row& row) {
+                 LoggedAnswer answer = {row.integer(0), row.integer(2), verdict_from_json(Json::parse(row.text(3)))};
+                 if (!row.text(4).empty()) answer.harness = verdict_from_json(Json::parse(row.text(4)));
+                 run.tasks[places.at(row.integer(1))].answers.push_back(std::move(answer));
+               });
+  return run;
+}
+
 std::string code_in(StoreSnapshot& store, RunKind kind, const char* table, int64_t number) {
   std::string code;
   store.database().run(fmt::format("SELECT code FROM {}_{} WHERE number = ?", kRunKinds.of(kind), table), {number},
@@ -34,7 +78,8 @@ std::string code_in(StoreSnapshot& store, RunKind kind, const char* table, int64
 
 VerdictLog::VerdictLog(Store& store, RunKind kind, const Json& settings, bool timing, const std::vector<int>& ks)
     : database_(&store.database()), kind_(kRunKinds.of(kind)) {
-  database_->run_together(fmt::format(fmt::runtime(kTables), kind_));
+  const std::string set_aside = is_finished(*database_, kind_) ? std::string(kDropEarlier) + kSetAside : "";
+  database_->run_together(fmt::format(fmt::runtime(set_aside + kTables), kind_));
   database_->run("INSERT INTO judged_runs VALUES (?, ?, 0, ?, ?, ?)",
                  {kind_, kLogFormat, int64_t{timing}, dump_json(settings), dump_json(ks)});
 }
@@ -55,7 +100,16 @@ void VerdictLog::add_harness_verdict(int64_t number, const Verdict& verdict) {
                  {dump_json(verdict_to_json(verdict)), number});
 }
 
-void VerdictLog::finish() { database_->run("UPDATE judged_runs SET finished = 1 WHERE kind = ?", {kind_}); }
+void VerdictLog::finish(const std::vector<LoggedTask>& kept) {
+  std::string numbers;
+  for (const LoggedTask& task : kept) numbers += fmt::format("{}{}", numbers.empty() ? "" : ",", task.number);
+  const auto next = [&](const char* table) {
+    return database_->integer(fmt::format("SELECT max(number) + 1 FROM {}_{}", kind_, table));
+  };
+  const std::string script =
+      std::string(kept.empty() ? "" : kKeep) + kDropEarlier + "UPDATE judged_runs SET finished = 1 WHERE kind = '{0}'";
+  database_->run_together(fmt::format(fmt::runtime(script), kind_, numbers, next("tasks"), next("answers")));
+}
 
 bool has_verdict_log(StoreSnapshot& store, RunKind kind) {
   return store.has_table("judged_runs") &&
@@ -63,30 +117,15 @@ bool has_verdict_log(StoreSnapshot& store, RunKind kind) {
 }
 
 LoggedRun read_verdict_log(StoreSnapshot& store, RunKind kind) {
-  const std::string_view name = kRunKinds.of(kind);
-  Database& database = store.database();
-  LoggedRun run;
-  database.run("SELECT format, finished, timing, settings, ks FROM judged_runs WHERE kind = ?", {name},
-               [&](const Row& row) {
-                 if (row.integer(0) > kLogFormat) {
-                   throw UserError(store.folder().string() + " is from a later release: upgrade Kettlecorn");
-                 }
-                 run = {kind, row.integer(1) != 0, row.integer(2) != 0, row.text(3), Json::parse(row.text(4))};
-               });
+  return read_log(store.database(), store.folder(), kind, kRunKinds.of(kind));
+}
 
-  std::map<int64_t, size_t> places;
-  database.run(fmt::format("SELECT number, id, level, problem, answers FROM {}_tasks ORDER BY number", name), {},
-               [&](const Row& row) {
-                 places[row.integer(0)] = run.tasks.size();
-                 run.tasks.push_back({row.integer(0), row.text(1), row.integer(2), row.integer(3), row.integer(4)});
-               });
-  database.run(fmt::format("SELECT number, task, sample, verdict, harness FROM {}_answers ORDER BY number", name), {},
-               [&](const Row& row) {
-                 LoggedAnswer answer = {row.integer(0), row.integer(2), verdict_from_json(Json::parse(row.text(3)))};
-                 if (!row.text(4).empty()) answer.harness = verdict_from_json(Json::parse(row.text(4)));
-                 run.tasks[places.at(row.integer(1))].answers.push_back(std::move(answer));
-               });
-  return run;
+std::optional<LoggedRun> read_last_finished(Store& store, RunKind kind) {
+  for (const char* prefix : {"", "earlier_"}) {
+    const std::string name = fmt::format("{}{}", prefix, kRunKinds.of(kind));
+    if (is_finished(store.database(), name)) return read_log(store.database(), store.folder(), kind, name);
+  }
+  return std::nullopt;
 }
 
 std::string logged_code(StoreSnapshot& store, RunKind kind, const LoggedTask& task) {

@@ -15,22 +15,6 @@ namespace kettlecorn {
 enum class RunKind : uint8_t { Build, Eval, Audit };
 inline constexpr auto kRunKinds = names_of<RunKind>("build", "eval", "audit");
 
-class VerdictLog {
- public:
-  // Forgets the last run of this kind. Thread-safe.
-  VerdictLog(Store& store, RunKind kind, const Json& settings, bool timing, const std::vector<int>& ks = {});
-
-  // `answers` is how many verdicts the task will get.
-  void add_task(int64_t number, const SetTask& task, int64_t answers);
-  void add_verdict(int64_t number, int64_t task, int64_t sample, std::string_view code, const Verdict& verdict);
-  void add_harness_verdict(int64_t number, const Verdict& verdict);
-  void finish();
-
- private:
-  Database* database_;
-  std::string_view kind_;
-};
-
 struct LoggedAnswer {
   int64_t number = 0;
   int64_t sample = 0;
@@ -55,6 +39,26 @@ struct LoggedRun {
   std::vector<int> ks;
   std::vector<LoggedTask> tasks;
 };
+
+class VerdictLog {
+ public:
+  // Starts empty. The last finished log of this kind is set aside until finish(). Thread-safe.
+  VerdictLog(Store& store, RunKind kind, const Json& settings, bool timing, const std::vector<int>& ks = {});
+
+  // `answers` is how many verdicts the task will get.
+  void add_task(int64_t number, const SetTask& task, int64_t answers);
+  void add_verdict(int64_t number, int64_t task, int64_t sample, std::string_view code, const Verdict& verdict);
+  void add_harness_verdict(int64_t number, const Verdict& verdict);
+  // The `kept` tasks, which are from read_last_finished(), follow the others with their verdicts.
+  void finish(const std::vector<LoggedTask>& kept = {});
+
+ private:
+  Database* database_;
+  std::string_view kind_;
+};
+
+// The log itself, or the one that an unfinished run has set aside.
+std::optional<LoggedRun> read_last_finished(Store& store, RunKind kind);
 
 bool has_verdict_log(StoreSnapshot& store, RunKind kind);
 // Code is left in the store until it is asked for.

@@ -37,6 +37,9 @@ void list_files(const fs::path& root, const fs::path& folder, std::vector<fs::pa
     if (fs::is_directory(status) && !is_passed_over(entry->path())) list_files(root, entry->path(), files, skipped);
     if (fs::is_regular_file(status) && !entry->path().filename().string().starts_with("._"))
       files.push_back(entry->path());
+    if (const fs::path type = entry->path().extension(); type != ".py" && to_lower(type.string()) == ".py") {
+      skipped.push_back({entry->path().lexically_relative(root).string(), "Python imports only files that end in .py"});
+    }
     if (fs::is_symlink(status) && entry->path().extension() == ".py") {
       skipped.push_back({entry->path().lexically_relative(root).string(), "it is a link, and links are not followed"});
     }

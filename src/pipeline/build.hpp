@@ -19,6 +19,7 @@ struct BuildOptions {
   bool keep_benchmarks = false;  // leave KernelBench's tasks among the rows
   int64_t limit = 0;             // of classes; zero for all
   bool tune = false;             // choose launches by measuring, and time the pairs
+  bool prune = false;            // remove the folder's classes that this command does not reach
   std::optional<Shard> shard;
   bool store_only = false;  // leave screening and writing to a merge
 };
@@ -27,7 +28,7 @@ struct BuildOptions {
 std::deque<Source> list_sources(const BuildOptions& options);
 
 // Writes the datasets, their card and summary.json, and returns the totals as text for people. Throws a UserError, and
-// leaves the folder's files as they were, if no source could be read.
+// leaves the folder as it was, if no source could be read.
 std::string build_dataset(const BuildOptions& options, std::deque<Source> sources);
 
 }  // namespace kettlecorn

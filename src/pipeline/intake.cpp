@@ -8,6 +8,7 @@
 #include "mine/sources/licence.hpp"
 #include "pipeline/sampled_tasks.hpp"
 #include "task/task_file.hpp"
+#include "task/task_folder.hpp"
 #include "util/disk.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
@@ -37,6 +38,19 @@ std::string contents_of(const decltype(Work::input)& input) {
   }
 }
 
+// Empty if it can be read.
+std::string why_unreadable(const fs::path& folder, const fs::path& file) {
+  if (*fs::canonical(folder / file).lexically_relative(folder).begin() == "..") {
+    return "it is a link that leads out of the folder";
+  }
+  try {
+    read_python_file(folder / file);
+  } catch (const UserError& error) {
+    return replace_all(error.what(), (folder / file).string(), "it");
+  }
+  return "";
+}
+
 std::string digest_of(std::string digest, const std::vector<Work>& classes) {
   for (const auto& [record, input] : classes) {
     digest = hash_hex({digest, record.name, record.path, std::to_string(record.line), contents_of(input)});
@@ -44,7 +58,29 @@ std::string digest_of(std::string digest, const std::vector<Work>& classes) {
   return digest;
 }
 
+// A full disk is no fault of the source's.
+std::string describe_failure(const Source& source, const std::exception& error, const Fetcher& fetcher) {
+  if (source.kind != Source::Kind::Invalid) fetcher.require_room();
+  if (is_disk_full(error.what())) throw InternalError(error.what());
+  return one_line(error.what());
+}
+
 }  // namespace
+
+void require_readable_source(std::deque<Source>& sources, const Fetcher& fetcher) {
+  for (Source& source : sources) {
+    try {
+      fetcher.fetch(source);
+      return;
+    } catch (const std::exception& error) {
+      source.location = describe_failure(source, error, fetcher);
+      source.kind = Source::Kind::Invalid;
+    }
+  }
+  for (const Source& source : sources)
+    fmt::print(stderr, "kettlecorn: {}: {}\n", one_line(source.label), source.location);
+  throw UserError("no source could be read");
+}
 
 Intake::Intake(std::deque<Source> sources, Division division, int64_t limit, Fetcher fetcher, Parser& parser,
                Ledger& ledger, ShardLog& log, StatusLine& status)
@@ -138,11 +174,8 @@ void Intake::admit(size_t number, const std::function<Fetched()>& fetch) {
     record.sha = fetched.provenance.sha;
     record.repo_link = fetched.provenance.repo_link;
     classes = list_classes(number, fetched);
-    ++sources_read_;
   } catch (const std::exception& error) {
-    if (source.kind != Source::Kind::Invalid) fetcher_.require_room();
-    if (is_disk_full(error.what())) throw InternalError(error.what());
-    record.error = one_line(error.what());
+    record.error = describe_failure(source, error, fetcher_);
     status_->note(fmt::format("{}: {}", source.label, record.error));
   }
   ledger_->add(record);
@@ -176,10 +209,11 @@ std::vector<Work> Intake::list_classes(size_t number, const Fetched& fetched) {
   std::vector<std::string> skipped = fetched.left_out;
   if (source.kind == Source::Kind::Tasks) {
     SampledTasks sampled;
-    for (const fs::path& file : find_python_files(folder)) {
-      if (file.filename() == "__init__.py") continue;
-      if (*fs::canonical(folder / file).lexically_relative(folder).begin() == "..") {
-        skipped.push_back(file.string() + ": it is a link that leads out of the folder");
+    const TaskFiles found = list_task_files(folder);
+    skipped = found.skipped;
+    for (const fs::path& file : found.files) {
+      if (const std::string why = why_unreadable(folder, file); !why.empty()) {
+        skipped.push_back(fmt::format("{}: {}", file.string(), why));
         continue;
       }
       classes.push_back(

@@ -22,6 +22,10 @@ struct Work {
   std::variant<Drop, Slice, fs::path> input;  // a path is that of a ready-made task
 };
 
+// Fetches sources until one can be read, and throws a UserError if none can. Those that fail become invalid, so that
+// they are not fetched twice.
+void require_readable_source(std::deque<Source>& sources, const Fetcher& fetcher);
+
 // Fetches and scans the sources in the background, a little ahead of the jobs, and hands out their classes in order. A
 // source that fails is named on the status line and in the ledger, and the others go on. Other shards' sources and
 // classes are passed over.
@@ -38,9 +42,6 @@ class Intake {
   // Whether all sources have been read, and fewer than `count` classes are left to hand out.
   bool has_fewer_than(size_t count);
   void stop();
-
-  // Once next() has given nothing.
-  int64_t sources_read() const { return sources_read_; }
 
  private:
   void run();
@@ -59,7 +60,6 @@ class Intake {
   const size_t heap_at_start_;
   int64_t classes_ = 0;
   int64_t taken_ = 0;  // of those, by this shard
-  int64_t sources_read_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;

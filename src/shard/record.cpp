@@ -41,13 +41,20 @@ std::optional<ShardRecord> from_text(const std::optional<std::string>& text, con
 
 }  // namespace
 
-ShardLog::ShardLog(Store& store, RunKind kind, std::optional<Shard> shard)
-    : store_(&store), kind_(kind), record_{shard} {
-  const std::optional<Shard> earlier = from_text(store.get(key_of(kind)), store.folder()).value_or(ShardRecord()).shard;
+std::optional<ShardRecord> read_shard_record(Store& store, RunKind kind) {
+  return from_text(store.get(key_of(kind)), store.folder());
+}
+
+void check_shard_folder(Store& store, RunKind kind, std::optional<Shard> shard) {
+  const std::optional<Shard> earlier = read_shard_record(store, kind).value_or(ShardRecord()).shard;
   if (shard && earlier && earlier->count == shard->count && earlier->id != shard->id) {
     throw UserError(
         fmt::format("{} holds shard {}: give each shard a --run-dir of its own", store.folder().string(), earlier->id));
   }
+}
+
+ShardLog::ShardLog(Store& store, RunKind kind, std::optional<Shard> shard)
+    : store_(&store), kind_(kind), record_{shard} {
   store.put(key_of(kind), to_text(record_));
   if (kind == RunKind::Build) store.database().run_together(kListings);
 }

@@ -31,7 +31,7 @@ struct SourceListing {
 
 class ShardLog {
  public:
-  // Marks the run as unfinished. Throws a UserError if the folder is another shard's.
+  // Marks the run as unfinished.
   ShardLog(Store& store, RunKind kind, std::optional<Shard> shard);
 
   void add(const SourceListing& listing);
@@ -45,6 +45,9 @@ class ShardLog {
 };
 
 std::optional<ShardRecord> read_shard_record(StoreSnapshot& store, RunKind kind);
+std::optional<ShardRecord> read_shard_record(Store& store, RunKind kind);
+// Throws a UserError if the folder is another shard's.
+void check_shard_folder(Store& store, RunKind kind, std::optional<Shard> shard);
 void for_each_listing(StoreSnapshot& store, const std::function<void(const SourceListing&)>& visit);
 
 // Adds the results of another store's jobs, so that a command on this one need not redo them. Returns the keys for

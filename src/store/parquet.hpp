@@ -40,25 +40,36 @@ class ParquetWriter {
   size_t batch_bytes_ = 0;
 };
 
+// The parts of a table that is saved as a folder, in order. A run folder, and its datasets/, stand for dataset.parquet.
+std::vector<fs::path> find_parquet_files(const fs::path& folder);
+
+// Reads a file, or a folder of parts. An index of pandas, and the `key=value` in a part's path, count as columns.
 class ParquetReader {
  public:
   // Throws a UserError if the file is not Parquet, or is a dataset of a later release.
   ParquetReader(const WorkerSettings& settings, fs::path file);
 
+  const fs::path& path() const { return file_; }
   bool has(const std::string& column) const;
   int64_t rows() const { return rows_; }
+  // Whether `build` or `merge` wrote it.
+  bool is_ours() const { return ours_; }
 
-  // The next rows, as an array of objects with those of `columns` that the file has. Empty at the end.
-  Json next(const std::vector<std::string>& columns);
+  // Up to `count` further rows, as an array of objects with those of `columns` that the file has. Empty at the end.
+  // The arguments must stay the same until rewind().
+  Json next(const std::vector<std::string>& columns, int64_t count = 32);
+  void rewind();
 
  private:
   Json call(const char* method, const Json& arguments);
 
   fs::path file_;
+  std::vector<fs::path> parts_;
   Pool pool_;
   Worker worker_;
   std::vector<std::string> columns_;
   int64_t rows_ = 0;
+  bool ours_ = false;
 };
 
 }  // namespace kettlecorn

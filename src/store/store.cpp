@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -14,11 +15,12 @@ namespace {
 
 constexpr int64_t kApplicationId = 0x4b746c63;  // "Ktlc"
 constexpr const char* kStoreFile = "kettlecorn.sqlite";
+constexpr const char* kLockFile = ".kettlecorn-lock";
 
 Fd lock_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
-  Fd lock(error ? -1 : ::open((folder / ".kettlecorn-lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  Fd lock(error ? -1 : ::open((folder / kLockFile).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (!lock) {
     const std::string cause = error ? error.message() : std::generic_category().message(errno);
     throw UserError(fmt::format("cannot use {} as a run folder: {}", folder.string(), cause));
@@ -63,11 +65,14 @@ fs::path existing_store(const fs::path& folder) {
 }  // namespace
 
 Store::Store(const fs::path& folder)
-    : folder_(fs::absolute(folder)), lock_(lock_folder(folder)), database_(folder_ / kStoreFile) {
-  const bool is_new = check_format(database_, folder);
+    : folder_(fs::absolute(folder)),
+      made_folder_(::access(folder_.c_str(), F_OK) != 0),
+      lock_(lock_folder(folder)),
+      database_(folder_ / kStoreFile),
+      is_new_(check_format(database_, folder)) {
   database_.run("PRAGMA journal_mode = WAL");
   database_.run("PRAGMA synchronous = NORMAL");
-  if (is_new) {
+  if (is_new_) {
     database_.run_together(
         fmt::format("CREATE TABLE results (key TEXT PRIMARY KEY, value TEXT NOT NULL); PRAGMA application_id = {}; "
                     "PRAGMA user_version = {}",
@@ -75,19 +80,37 @@ Store::Store(const fs::path& folder)
   }
   remove_tree(scratch());
   fs::create_directories(scratch());
+  first_seed_ = get("seed");
 }
 
-Store::~Store() { remove_tree(scratch()); }
+Store::~Store() {
+  remove_tree(scratch());
+  if (!written_ && std::uncaught_exceptions() > 0) undo();
+}
+
+void Store::undo() {
+  try {
+    if (first_seed_) settle_seed(std::stoull(*first_seed_));
+    if (!is_new_ || database_.integer("SELECT count(*) FROM sqlite_master WHERE type = 'table'") > 1) return;
+    for (const char* suffix : {"", "-wal", "-shm"}) fs::remove(folder_ / fmt::format("{}{}", kStoreFile, suffix));
+    fs::remove(folder_ / kLockFile);
+    if (made_folder_ && fs::is_empty(folder_)) fs::remove(folder_);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the failure under way is the one to report
+  }
+}
 
 std::optional<std::string> Store::get(std::string_view key) { return find_result(database_, key); }
 
 void Store::put(std::string_view key, std::string_view value) {
+  written_ = true;
   database_.run("INSERT OR REPLACE INTO results VALUES (?, ?)", {key, value});
 }
 
 uint64_t Store::settle_seed(std::optional<uint64_t> asked) {
   const uint64_t seed = asked ? *asked : std::stoull(get("seed").value_or("0"));
-  put("seed", std::to_string(seed));
+  if (const std::string text = std::to_string(seed); get("seed") != text) {
+    database_.run("INSERT OR REPLACE INTO results VALUES ('seed', ?)", {text});
+  }
   return seed;
 }
 

@@ -5,6 +5,7 @@
 // kernel's, and ends with the process.
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +24,7 @@ class Store {
   explicit Store(const fs::path& folder);
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
+  // A command that fails before its first put() leaves the seed as it was, and no store or folder that it made.
   ~Store();
 
   const fs::path& folder() const { return folder_; }
@@ -43,9 +45,15 @@ class Store {
   fs::path write_beside_others(const fs::path& name, std::string_view content);
 
  private:
+  void undo();
+
   fs::path folder_;
+  bool made_folder_;
   Fd lock_;
   Database database_;
+  bool is_new_;
+  std::optional<std::string> first_seed_;
+  std::atomic<bool> written_ = false;
 };
 
 // A store as it was when this was made. It takes no lock and changes nothing, so a run may go on meanwhile.

@@ -5,6 +5,7 @@
 #include "store/parquet.hpp"
 #include "task/input_excerpt.hpp"
 #include "task/task_file.hpp"
+#include "task/task_folder.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
@@ -72,16 +73,22 @@ Task benchmark_task(std::string name, std::string_view reference, int64_t proble
   return {.name = std::move(name), .source = std::move(source), .modules = std::move(modules)};
 }
 
-std::vector<SetTask> load_benchmark_folder(const fs::path& folder) {
+std::vector<SetTask> load_benchmark_folder(const fs::path& folder, std::vector<std::string>& skipped) {
   std::error_code ignored;
   const fs::path references = folder.filename() == "reference" ? folder : folder / "reference";
   if (!fs::is_directory(references, ignored) || !fs::exists(references.parent_path() / kInputMaker, ignored)) return {};
   const auto modules = find_benchmark_modules(references);
   std::vector<SetTask> tasks;
-  for (const fs::path& file : find_python_files(references)) {
+  const TaskFiles found = list_task_files(references);
+  skipped.insert(skipped.end(), found.skipped.begin(), found.skipped.end());
+  for (const fs::path& file : found.files) {
     const std::string stem = file.stem().string();
-    if (const auto problem = problem_number(stem); problem && !file.has_parent_path()) {
+    const auto problem = problem_number(stem);
+    try {
+      if (!problem || file.has_parent_path()) throw UserError("it is not named <problem>_<name>.py, in reference/");
       tasks.push_back({benchmark_task(stem, read_python_file(references / file), *problem, modules), 0, *problem});
+    } catch (const UserError& error) {
+      skipped.push_back(fmt::format("{}: {}", file.string(), error.what()));
     }
   }
   return tasks;

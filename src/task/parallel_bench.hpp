@@ -20,7 +20,7 @@ Task benchmark_task(std::string name, std::string_view reference, int64_t proble
                     std::shared_ptr<const Modules> modules);
 
 // The tasks of a checkout, or of its reference folder. Empty for any other folder.
-std::vector<SetTask> load_benchmark_folder(const std::filesystem::path& folder);
+std::vector<SetTask> load_benchmark_folder(const std::filesystem::path& folder, std::vector<std::string>& skipped);
 
 bool is_benchmark_table(const ParquetReader& reader);
 std::vector<SetTask> load_benchmark_table(ParquetReader& reader, const std::filesystem::path& file);

@@ -41,8 +41,6 @@ class Selection {
 
   bool names_levels() const { return !levels_.empty(); }
   int eval_percent() const { return eval_percent_; }
-  // At most how many problems of one level it takes.
-  int64_t most_problems() const;
   bool has(const SetTask& task) const;
 
  private:

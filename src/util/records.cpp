@@ -7,6 +7,7 @@
 
 #include "util/encoding.hpp"
 #include "util/error.hpp"
+#include "util/file_format.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"
 #include "util/loose_json.hpp"
@@ -60,6 +61,7 @@ void read_records(std::istream& in, const Visit& visit, std::string& place) {
         }
         return;
       }
+      if (line == "{") throw UserError("an object goes over several lines: put each on one line, or all in an array");
       visit_object(parse(line), number, visit);
     }
   }
@@ -67,7 +69,12 @@ void read_records(std::istream& in, const Visit& visit, std::string& place) {
 
 }  // namespace
 
-void for_each_record(const fs::path& file, const Visit& visit) {
+void for_each_record(const fs::path& file, const Visit& visit_record) {
+  bool is_json = false;
+  const Visit visit = [&](const Json& record, size_t number) {
+    is_json = true;
+    visit_record(record, number);
+  };
   std::ifstream in(file, std::ios::binary);
   if (!in || fs::is_directory(file)) read_file(file);  // throws, with the cause
   std::string place;
@@ -78,6 +85,10 @@ void for_each_record(const fs::path& file, const Visit& visit) {
     std::istringstream narrow(decode_text(wide.str()));
     read_records(narrow, visit, place);
   } catch (const UserError& error) {
+    const std::string format = is_json ? "" : name_format(file);
+    if (!format.empty() && !format.starts_with("JSON")) {
+      throw UserError(fmt::format("{} is {}, not JSON Lines or a JSON array", file.string(), format));
+    }
     throw UserError(fmt::format("{}{}: {}", file.string(), place, error.what()));
   }
 }

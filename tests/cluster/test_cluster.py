@@ -69,6 +69,15 @@ def test_a_missing_shard_is_named(shards):
     assert json.loads(again.stdout)["settings"]["missing_shards"] == 1
 
 
+def test_a_merge_removes_rows_only_with_prune(shards, tmp_path):
+    shards.run("merge", "job/0", "job/1", "-o", tmp_path)
+    half = ["merge", "job/0", "--partial", "-o", tmp_path]
+    assert "give --prune" in refusal(shards, *half)
+    shards.assert_same_build(tmp_path)
+    shards.run(*half, "--prune")
+    assert shards.rows(tmp_path) == shards.rows("job/0")
+
+
 def test_a_share_that_could_not_be_read_counts_as_missing(shards, tmp_path):
     shards.query(shards.seed(tmp_path / "1", "job/1"), "DELETE FROM listings WHERE source = 1")
     shards.query(tmp_path / "1", "DELETE FROM classes WHERE source = 1")

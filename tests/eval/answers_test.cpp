@@ -29,7 +29,8 @@ std::string read(const std::string& content, const std::string& field = "reply")
 TEST(AnswerFile, NamesATaskInAnyOfTheUsualWays) {
   for (const std::string keys :
        {R"("task_id": "level2/1_C")", R"("name": "1_C.py")", R"("level": 2, "problem_id": 1)",
-        R"("level": "level_2", "problem_id": 1.0)", R"("id": "chatcmpl-7", "level": "2", "task_id": 1)"}) {
+        R"("level": "level_2", "problem_id": 1.0)", R"("id": "chatcmpl-7", "level": "2", "task_id": 1)",
+        R"("level": 2, "task_id": "1")"}) {
     EXPECT_EQ(read("{" + keys + R"(, "reply": "x=1"})"), "2.0=x=1") << keys;
   }
 }
@@ -64,6 +65,9 @@ TEST(AnswerFile, AnErrorNamesTheLineAndTheCause) {
   EXPECT_EQ(read(R"({"id": "1_A", "reply": 3})"), "a.jsonl, line 1: \"reply\" is not text, or a list of texts");
   EXPECT_EQ(read(good + R"({"id": "1_A", "sample_id": 0, "reply": ""})"),
             "a.jsonl:1 and a.jsonl:2 are both sample 0 of one task");
+  EXPECT_EQ(read("PAR1\x15\x04"), "a.jsonl is a Parquet file, not JSON Lines or a JSON array");
+  EXPECT_EQ(read("\x1f\x8b\x08"), "a.jsonl is compressed with gzip, not JSON Lines or a JSON array");
+  EXPECT_TRUE(contains(read("{\n  \"id\": \"1_A\"\n}"), "an object goes over several lines"));
   EXPECT_EQ(read("\n"), "a.jsonl holds no answer");
 }
 

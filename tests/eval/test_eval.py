@@ -166,6 +166,57 @@ def test_a_run_beside_kernelbenchs_own_verdicts_on_it(kettlecorn, checkout, eval
     assert f"solved only by {run}: level1/10_Left\n" in result.stdout
 
 
+def test_verdicts_that_a_command_does_not_name_stay(kettlecorn, checkout, evaluated, tmp_path):
+    run = shutil.copytree(evaluated.run, tmp_path / "run")
+    before = lines((run / "eval_verdicts.jsonl").read_text())
+
+    def evaluate(*flags):
+        result = kettlecorn("eval", "--tasks", checkout, "--run-dir", run, "--device", "cpu", "--json", *flags)
+        written = lines((run / "eval_verdicts.jsonl").read_text())
+        return result, [(line["task_id"], line["sample_id"], line["status"]) for line in written]
+
+    everything = [(line["task_id"], line["sample_id"], line["status"]) for line in before]
+    (run / "level_2_problem_1_sample_0_kernel.py").write_text(RIGHT)
+    everything.append(("level2/1_Other", 0, "correct"))
+    result, written = evaluate("--level", "2")
+    assert written == everything and [level["level"] for level in json.loads(result.stdout)["levels"]] == [2]
+    assert list(json.loads((run / "eval_results.kettlecorn.json").read_text())) == ["1"]
+    assert list(json.loads((run / "eval_results_level1.json").read_text())) == ["1", "2"]
+    assert "(6 verdicts" in kettlecorn("report", run).stdout
+
+    result, written = evaluate("--level", "2", "--rules", "strict")
+    assert (result.returncode, written) == (2, everything) and "given with --rules mixed" in result.stderr
+    (run / "level_1_problem_1_sample_1_kernel.py").unlink()
+    result, written = evaluate()
+    assert (result.returncode, written) == (2, everything) and "level1/1_ReLU, sample 1" in result.stderr
+    assert evaluate("--level", "2", "--prune")[1] == everything[-1:]
+
+
+def test_a_file_past_the_limit_costs_itself_alone(kettlecorn, warm, tmp_path):
+    huge = "#" * (17 << 20)
+    (tmp_path / "tasks").mkdir()
+    for name, text in {"a": huge, "b": RELU}.items():
+        (tmp_path / f"tasks/{name}.py").write_text(text)
+    for name, text in {"0_kernel.PY": RIGHT, "1_kernel.py": huge, "2.py": RIGHT}.items():
+        (tmp_path / f"run/level_0_problem_2_sample_{name}").write_text(text)
+    result = kettlecorn("eval", "--tasks", tmp_path / "tasks", *warm, "--json")
+    summary = json.loads(result.stdout)
+    assert [summary["levels"][0][key] for key in ("tasks", "answers", "correct", "pure")] == [1, 2, 1, 1]
+    assert summary["samples_without_code"] == {"unreadable": 1}
+    assert "skipped a.py: it is larger than" in result.stderr and "sample_1_kernel.py is larger than" in result.stderr
+    assert "kernel.py: level_0_problem_2_sample_2.py" in result.stderr
+
+
+def test_rows_with_text_for_uuids_are_audited_and_answered_by_them(kettlecorn, warm, tmp_path):
+    rows = [{"uuid": uuid, "entry_point": "Model", "python_code": RELU, "triton_code": RIGHT} for uuid in ("b_1", "a")]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / "book.parquet")
+    result = kettlecorn("audit", tmp_path / "book.parquet", *warm, "--uuid", "b_1", "--json")
+    assert [(line["uuid"], line["entry_point"]) for line in lines(result.stdout)] == [("b_1", "Model")]
+    (tmp_path / "a.jsonl").write_text(json.dumps({"uuid": "a", "reply": RIGHT}))
+    kettlecorn("eval", "--tasks", tmp_path / "book.parquet", "--answers", tmp_path / "a.jsonl", "--field=reply", *warm)
+    assert lines((tmp_path / "run/eval_verdicts.jsonl").read_text())[0]["task_id"] == "a_Model"
+
+
 def test_audit_gives_each_row_a_status(kettlecorn, warm, tmp_path):
     pairs = [(RELU, RIGHT), (RELU, ONLY_FOR_POSITIVES), (CONSTANT, RIGHT)] * 20
     rows = [
@@ -188,6 +239,9 @@ def test_audit_gives_each_row_a_status(kettlecorn, warm, tmp_path):
     one = kettlecorn("audit", tmp_path / "book.parquet", *warm, "--uuid", "158")
     assert one.stdout.split()[:3] == ["158", "Model", "wrong"] and one.stdout.endswith("1 row, 1 wrong\n")
     assert kettlecorn("audit", tmp_path / "book.parquet", *warm, "--uuid", "7").returncode == 2
+    assert (tmp_path / "run/audit.jsonl").read_text() == result.stdout
+    kettlecorn("audit", tmp_path / "book.parquet", *warm, "--limit", "1", "--prune")
+    assert lines((tmp_path / "run/audit.jsonl").read_text()) == lines(result.stdout)[:1]
 
 
 def test_tasks_says_which_can_be_scored(kettlecorn, checkout, warm):
@@ -213,14 +267,17 @@ def test_a_task_has_one_id_and_split_in_every_form_of_its_set(kettlecorn, tmp_pa
 
 
 def test_bad_input_is_named(kettlecorn, checkout, tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "rows.jsonl").write_text("{}")
     (tmp_path / "text.parquet").write_text("not Parquet")
     pyarrow.parquet.write_table(pyarrow.table({"a": [1]}), tmp_path / "other.parquet")
     later = pyarrow.table({"a": [1]}, metadata={"kettlecorn_format": "99"})
     pyarrow.parquet.write_table(later, tmp_path / "later.parquet")
     cases = {
         "No such file": ["tasks", tmp_path / "nowhere"],
-        "holds no task": ["tasks", tmp_path],
+        "holds no task": ["tasks", tmp_path / "empty"],
         "not a readable Parquet file": ["tasks", tmp_path / "text.parquet"],
+        "is JSON Lines, not Parquet": ["tasks", tmp_path / "rows.jsonl"],
         "neither KernelBench's columns": ["tasks", tmp_path / "other.parquet"],
         "no column python_code": ["audit", tmp_path / "other.parquet"],
         "dataset format 99": ["audit", tmp_path / "later.parquet"],

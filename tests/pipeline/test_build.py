@@ -261,11 +261,86 @@ def test_a_full_disk_is_named_and_nothing_is_lost(kettlecorn, built, copy, small
     assert outputs(copy / "left.plenty")[parquet] == outputs(built.folder / "run")[parquet]
 
 
-def test_limit_takes_the_first_classes(kettlecorn, copy):
-    summary = json.loads(kettlecorn(*ARGUMENTS, "--limit", "1", "--json", cwd=copy).stdout)
+def test_limit_takes_the_first_classes_and_prune_removes_the_others(kettlecorn, copy):
+    summary = json.loads(kettlecorn(*ARGUMENTS, "--limit", "1", "--prune", "--json", cwd=copy).stdout)
     assert (summary["classes"], summary["rows"]) == (1, 1)
     assert [row["repo_name"] for row in rows(copy)] == ["first"]
     assert rows(copy, "synthetic_dataset") == []
+
+
+def rerun(kettlecorn, folder, *arguments):
+    return kettlecorn("build", *arguments, *ARGUMENTS[ARGUMENTS.index("--run-dir") :], cwd=folder)
+
+
+def test_rows_that_a_command_does_not_name_or_cannot_read_stay(kettlecorn, built, copy):
+    def assert_all_stay(*arguments):
+        result = rerun(kettlecorn, copy, *arguments)
+        assert result.returncode == 0, result.stderr
+        assert rows(copy) == rows(built.folder)
+        assert query(copy, "SELECT count(*) FROM classes") == [(7,)]
+        return result.stderr
+
+    assert "keeping 6 classes" in assert_all_stay("list.json", "--limit", "1")
+    assert_all_stay("starrd", "./first/")
+    (copy / "starred/pkg/affine.py").write_text("def (")
+    (copy / "tasks/softmax.py").write_text("#" * (17 << 20))
+    shutil.rmtree(copy / "first")
+    (copy / "first").mkdir()
+    assert "keeping 3 classes" in assert_all_stay("list.json", "--synthetic-data-dir", "tasks")
+    assert kettlecorn("merge", "run", "-o", "merged/run", cwd=copy).returncode == 0
+    assert rows(copy / "merged") == rows(built.folder)
+
+
+def test_a_kept_row_does_not_lose_its_place_to_its_duplicate(kettlecorn, copy):
+    shutil.copytree(copy / "first", copy / "second")
+    rerun(kettlecorn, copy, "first", "second", "--prune")
+    for _ in range(2):
+        rerun(kettlecorn, copy, "second")
+        assert [row["repo_name"] for row in rows(copy)] == ["first"]
+
+
+def test_rows_stay_without_the_ledger_that_listed_them(kettlecorn, built, copy):
+    with closing(sqlite3.connect(copy / "run/kettlecorn.sqlite")) as store:
+        store.executescript("DELETE FROM classes; DELETE FROM results WHERE key = 'latest build'")
+    assert rerun(kettlecorn, copy, "first").returncode == 0
+    assert rows(copy) == rows(built.folder)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["starrd", "--seed", "5"], "no source could be read"),
+        (["first", "--tune"], "--tune measures on a GPU"),
+        (["first", "--shard-id", "0", "--num-shards", "2"], "would lose 3 rows"),
+    ],
+)
+def test_a_refused_command_changes_nothing(kettlecorn, built, copy, arguments, cause):
+    def dump(folder):
+        tables = query(folder, "SELECT name FROM sqlite_master WHERE type = 'table'")
+        return {name: sorted(query(folder, f"SELECT * FROM {name}"), key=str) for (name,) in tables}
+
+    result = rerun(kettlecorn, copy, *arguments)
+    assert result.returncode == 2 and cause in result.stderr
+    assert outputs(copy / "run") == outputs(built.folder / "run")
+    assert dump(copy) == dump(built.folder)
+
+
+def test_another_tools_files_stay(kettlecorn, copy):
+    for name in ("summary.json", "report.html"):
+        (copy / "run" / name).write_text('{"format": 1}')
+    assert json.loads(kettlecorn(*ARGUMENTS, "--json", cwd=copy).stdout)["rows"] == 3
+    assert "report.kettlecorn.html" in kettlecorn("report", "run", cwd=copy).stdout
+    assert {(copy / "run" / name).read_text() for name in ("summary.json", "report.html")} == {'{"format": 1}'}
+    for name in ("kettlecorn.sqlite", "kettlecorn.sqlite-wal", "datasets/dataset.parquet"):
+        result = kettlecorn("report", "run", "-o", f"run/{name}", cwd=copy)
+        assert result.returncode == 2 and "is left as it is" in result.stderr
+
+    (copy / "theirs/datasets").mkdir(parents=True)
+    pyarrow.parquet.write_table(pyarrow.table({"uuid": [0]}), copy / "theirs/datasets/dataset.parquet")
+    assert "not written by Kettlecorn" in kettlecorn("build", "first", "--run-dir", "theirs", cwd=copy).stderr
+    assert sorted(path.name for path in (copy / "theirs").rglob("*")) == ["dataset.parquet", "datasets"]
+    assert kettlecorn("build", "starrd", "--run-dir", "new", cwd=copy).returncode == 2
+    assert not (copy / "new").exists()
 
 
 def test_a_benchmark_is_excluded_whatever_its_names_and_sizes(kettlecorn, copy):
@@ -339,6 +414,8 @@ def test_a_terminal_gets_a_status_line_and_ctrl_c_keeps_the_last_dataset(kettlec
     assert b"interrupted; the same command resumes" in os.read(screen, 65536)
     os.close(screen)
     assert process.returncode == -signal.SIGINT
+    assert rows(copy) == rows(built.folder)
+    assert "keeping 6 classes" in rerun(kettlecorn, copy, "first").stderr
     assert rows(copy) == rows(built.folder)
 
 

@@ -3,13 +3,16 @@
 pyarrow starts threads when it is imported, so that happens in the worker and not in the parent that forks it.
 """
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
+from uuid import UUID
 
-ROWS_PER_READ = 32
 ROW_GROUP_BYTES = 32 << 20
+PARTITION_VALUES = {"__HIVE_DEFAULT_PARTITION__": None, "true": True, "false": False}
 
 
 @dataclass
@@ -25,11 +28,54 @@ class _Output:
             self.pending.clear()
 
 
+class _Part:
+    """One file of a table. Some columns are not stored in it: its partition's, and an index that is a range."""
+
+    def __init__(self, path: str, name: str) -> None:
+        import pyarrow.parquet
+
+        self.path = path
+        with pyarrow.parquet.ParquetFile(path) as file:
+            schema, self.rows = file.schema_arrow, file.metadata.num_rows
+        pairs = (schema.metadata or {}).items()
+        self.metadata = {key.decode(errors="replace"): value.decode(errors="replace") for key, value in pairs}
+        self.stored: list[str] = schema.names
+        partitions = (map(unquote, folder.split("=", 1)) for folder in Path(name).parent.parts if "=" in folder)
+        self.partition = {key: PARTITION_VALUES.get(value, value) for key, value in partitions}
+        self.ranges: dict[str, range] = {}
+        for index in json.loads(self.metadata.pop("pandas", "{}")).get("index_columns", []):
+            if isinstance(index, dict) and index["name"] is not None:
+                values = range(index["start"], index["stop"], index["step"])
+                if len(values) == self.rows:
+                    self.ranges[index["name"]] = values
+        self.columns = [*self.stored, *self.partition, *self.ranges]
+
+    def batches(self, columns: list[str], count: int) -> Iterator[list[dict[str, Any]]]:
+        import pyarrow.parquet
+
+        stored = [column for column in columns if column in self.stored]
+        others = [column for column in columns if column not in self.stored]
+        position = 0
+        with pyarrow.parquet.ParquetFile(self.path) as file:
+            for batch in file.iter_batches(count, columns=stored, use_threads=False):
+                rows = [{name: _plain(value) for name, value in row.items()} for row in batch.to_pylist()]
+                for row in rows:
+                    for name in others:
+                        row[name] = self.ranges[name][position] if name in self.ranges else self.partition.get(name)
+                    position += 1
+                if rows:
+                    yield rows
+
+
+def _plain(value: Any) -> Any:
+    return str(value) if isinstance(value, UUID) else value
+
+
 @dataclass
 class _State:
     outputs: dict[str, _Output] = field(default_factory=dict)
-    source: Any = None
-    batches: Iterator[Any] | None = None
+    parts: list[_Part] = field(default_factory=list)
+    batches: Iterator[list[dict[str, Any]]] | None = None
 
 
 _state = _State()
@@ -61,16 +107,20 @@ def finish() -> None:
         output.writer.close()
 
 
-def start_reading(path: str) -> dict[str, Any]:
-    import pyarrow.parquet
+def start_reading(parts: list[dict[str, str]]) -> dict[str, Any]:
+    _state.parts = [_Part(**part) for part in parts]
+    return {
+        "columns": sorted({column for part in _state.parts for column in part.columns}),
+        "rows": sum(part.rows for part in _state.parts),
+        "metadata": {key: value for part in _state.parts for key, value in part.metadata.items()},
+    }
 
-    source = _state.source = pyarrow.parquet.ParquetFile(path)
-    pairs = (source.schema_arrow.metadata or {}).items()
-    metadata = {key.decode(errors="replace"): value.decode(errors="replace") for key, value in pairs}
-    return {"columns": source.schema_arrow.names, "rows": source.metadata.num_rows, "metadata": metadata}
 
-
-def read(columns: list[str]) -> list[dict[str, Any]]:
+def read(columns: list[str], count: int) -> list[dict[str, Any]]:
     if _state.batches is None:
-        _state.batches = _state.source.iter_batches(ROWS_PER_READ, columns=columns, use_threads=False)
-    return next((batch.to_pylist() for batch in _state.batches if batch.num_rows), [])
+        _state.batches = (rows for part in _state.parts for rows in part.batches(columns, count))
+    return next(_state.batches, [])
+
+
+def rewind() -> None:
+    _state.batches = None

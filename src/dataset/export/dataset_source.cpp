@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "dataset/export/source.hpp"
-#include "store/parquet.hpp"
+#include "store/row_ids.hpp"
 #include "util/digest.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
@@ -73,6 +73,7 @@ class DatasetSource final : public Source {
     if (options.best > 0 || options.reasoning) {
       throw UserError("--best and --reasoning are for a folder of a model's answers, and not for a dataset");
     }
+    ids_.emplace(reader_);
   }
 
   int64_t size() const override { return reader_.rows(); }
@@ -95,8 +96,8 @@ class DatasetSource final : public Source {
  private:
   Entry entry_of(const Json& row) const {
     const auto text = [&](const char* column) { return value_or<std::string>(row, column, ""); };
-    const auto number = value_or(row, "uuid", number_);
-    const std::string uuid = std::to_string(number);
+    const int64_t number = ids_->number(number_);
+    const std::string uuid = ids_->text(number_);
     const bool has_id = row.contains("id") && row.at("id").is_string();
     const std::string id = has_id ? text("id") : fmt::format("{}_{}", uuid, text("entry_point"));
     Entry entry = {.task = {{id, text("python_code"), text("entry_point")}, 0, number},
@@ -135,7 +136,8 @@ class DatasetSource final : public Source {
   bool audited_;
   std::unordered_map<std::string, Audited> audit_;
   ParquetReader reader_;
-  std::vector<std::string> columns_ = {"python_code", "entry_point", "uuid", "id"};
+  std::optional<RowIds> ids_;
+  std::vector<std::string> columns_ = {"python_code", "entry_point", "id"};
   Json batch_ = Json::array();
   size_t position_ = 0;
   int64_t number_ = 0;

@@ -23,7 +23,8 @@ fs::path dataset_file(const Options& options) {
   for (const fs::path& file : {options.source / "datasets" / kAllRowsFile, options.source / kAllRowsFile}) {
     if (options.best == 0 && fs::exists(file)) return file;
   }
-  return {};
+  const bool has_run = fs::exists(options.source / "kettlecorn.sqlite") || fs::exists(options.source / "trajectories");
+  return options.best > 0 || has_run || find_parquet_files(options.source).empty() ? fs::path() : options.source;
 }
 
 std::unique_ptr<Source> open_source(const Options& options, bool solutions) {

@@ -1,0 +1,171 @@
+#include "dataset/earlier_build.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "dataset/files.hpp"
+#include "util/error.hpp"
+#include "util/hash.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using Row = Database::Row;
+
+constexpr const char* kDrop = R"(
+  DROP TABLE IF EXISTS earlier_sources; DROP TABLE IF EXISTS earlier_classes; DROP TABLE IF EXISTS earlier_skipped_files;
+  DROP TABLE IF EXISTS earlier_listings; DROP TABLE IF EXISTS earlier_results;)";
+
+constexpr const char* kCopy = R"(
+  CREATE TABLE earlier_sources AS SELECT * FROM sources;
+  CREATE TABLE earlier_classes AS SELECT * FROM classes;
+  CREATE TABLE earlier_skipped_files AS SELECT * FROM skipped_files;
+  CREATE TABLE earlier_listings AS SELECT * FROM listings;
+  CREATE TABLE earlier_results AS SELECT * FROM results WHERE key = 'latest build';)";
+
+constexpr const char* kPutBack = R"(
+  DELETE FROM sources; INSERT INTO sources SELECT * FROM earlier_sources;
+  DELETE FROM classes; INSERT INTO classes SELECT * FROM earlier_classes;
+  DELETE FROM skipped_files; INSERT INTO skipped_files SELECT * FROM earlier_skipped_files;
+  DELETE FROM listings; INSERT INTO listings SELECT * FROM earlier_listings;
+  INSERT OR REPLACE INTO results SELECT * FROM earlier_results;)";
+
+// `./models/` is `models`.
+constexpr const char* kPlaces = R"(
+  CREATE TEMP TABLE {0}places AS SELECT c.number, name, path, ifnull(id, '') AS id, repo_name,
+    rtrim(CASE WHEN label LIKE './_%' THEN substr(label, 3) ELSE label END, '/') AS label
+  FROM {0}classes c JOIN {0}sources s ON s.number = c.source;)";
+
+constexpr const char* kMatch = R"(
+  CREATE INDEX temp.places_by_label ON places (name, path, label);
+  CREATE INDEX temp.places_by_repository ON places (name, path, repo_name);
+  CREATE TEMP TABLE reached AS
+    SELECT e.number AS earlier, p.number FROM earlier_places e JOIN places p USING (name, path, label)
+    WHERE e.repo_name = p.repo_name OR e.id = p.id
+    UNION SELECT e.number, p.number FROM earlier_places e JOIN places p USING (name, path, repo_name) WHERE e.id = p.id;
+  CREATE TEMP TABLE unreached AS
+    SELECT * FROM earlier_classes WHERE number NOT IN (SELECT earlier FROM reached) ORDER BY number;)";
+
+// They keep source records of their own, since the commit may have changed.
+constexpr const char* kAppend = R"(
+  CREATE TEMP TABLE unreached_sources AS SELECT * FROM earlier_sources WHERE number IN (SELECT source FROM unreached);
+  UPDATE unreached_sources SET number = number + {0};
+  UPDATE unreached SET source = source + {0}, number = rowid - 1 + {1};
+  INSERT INTO sources SELECT * FROM unreached_sources;
+  INSERT INTO classes SELECT * FROM unreached;
+  INSERT INTO skipped_files SELECT k.source + {0}, message FROM earlier_skipped_files k
+    JOIN unreached_sources s ON s.number = k.source + {0}
+    WHERE label NOT IN (SELECT label FROM sources WHERE number < {0} AND error IS NULL);)";
+
+constexpr const char* kEarlierRows = R"(
+  SELECT number FROM unreached WHERE reason IS NULL
+  UNION SELECT number FROM reached WHERE earlier IN (SELECT number FROM earlier_classes WHERE reason IS NULL))";
+
+bool has_copy(Database& database) {
+  return database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'earlier_classes'") > 0;
+}
+
+fs::path dataset_in(const Store& store, const char* file = kAllRowsFile) { return store.folder() / "datasets" / file; }
+
+}  // namespace
+
+EarlierBuild::EarlierBuild(Store& store, const WorkerSettings& workers) : store_(&store), database_(&store.database()) {
+  if (const auto record = read_shard_record(store, RunKind::Build); record && record->finished) {
+    database_->run_together(fmt::format("{}{}", kDrop, kCopy));
+  } else if (!has_copy(*database_)) {
+    read_dataset(workers);
+  }
+}
+
+void EarlierBuild::read_dataset(const WorkerSettings& workers) {
+  std::error_code ignored;
+  for (const char* name : {kAllRowsFile, kScrapedFile, kSyntheticFile, kPermissiveFile}) {
+    const fs::path file = dataset_in(*store_, name);
+    if (!fs::exists(file, ignored) || ParquetReader(workers, file).is_ours()) continue;
+    throw UserError(file.string() + " was not written by Kettlecorn: move it, or choose another --run-dir");
+  }
+  if (!fs::exists(dataset_in(*store_), ignored)) return;
+
+  ShardLog log(*store_, RunKind::Build, std::nullopt);
+  Ledger ledger(*store_);
+  ParquetReader reader(workers, dataset_in(*store_));
+  const std::vector<std::string> columns = {"entry_point", "python_code", "repo_name",  "module_name",
+                                            "synthetic",   "licenses",    "stars",      "sha",
+                                            "repo_link",   "id",          "source_path"};
+  // A source's classes must have numbers that follow each other, and the rows come in the order of their ids.
+  constexpr int64_t kClassesOfSource = int64_t{1} << 32;
+  std::map<std::string, int64_t> sources;
+  int64_t position = 0;
+  for (Json rows = reader.next(columns); !rows.empty(); rows = reader.next(columns)) {
+    for (const Json& row : rows) {
+      const Json origin = {row.at("repo_name"), row.at("sha"), row.at("repo_link"), row.at("stars"),
+                           row.at("synthetic")};
+      const auto [source, is_new] = sources.emplace(origin.dump(), std::ssize(sources));
+      if (is_new)
+        ledger.add(SourceRecord{source->second, origin[0], origin[0], origin[1], origin[2], origin[3], origin[4]});
+      const std::string task =
+          dump_json({{"entry_point", row.at("entry_point")}, {"python_code", row.at("python_code")}});
+      const ClassRecord record = {.number = (source->second * kClassesOfSource) + position++,
+                                  .source = source->second,
+                                  .name = row.at("module_name"),
+                                  .path = row.at("source_path"),
+                                  .licenses = row.at("licenses"),
+                                  .id = row.at("id"),
+                                  .task_key = hash_hex({"row", task})};
+      store_->put(record.task_key, task);
+      ledger.add(record);
+    }
+  }
+  // These classes have no pair yet, so only the copy may hold them.
+  database_->run_together(
+      fmt::format("{} DELETE FROM sources; DELETE FROM classes; DELETE FROM earlier_results", kCopy));
+}
+
+void EarlierBuild::find_unreached() {
+  database_->run_together(fmt::format(fmt::runtime(kPlaces), "") + fmt::format(fmt::runtime(kPlaces), "earlier_") +
+                          kMatch);
+}
+
+std::vector<int64_t> EarlierBuild::keep_unreached(Ledger& ledger, ShardLog& log) {
+  if (!has_copy(*database_)) return {};
+  find_unreached();
+  database_->run_together(fmt::format(fmt::runtime(kAppend), database_->integer("SELECT max(number) + 1 FROM sources"),
+                                      database_->integer("SELECT max(number) + 1 FROM classes")));
+  database_->run("SELECT source, min(number), count(*) FROM unreached GROUP BY source", {}, [&](const Row& row) {
+    log.add({row.integer(0), row.integer(1), row.integer(2), "kept"});
+  });
+  std::vector<int64_t> numbers;
+  database_->run("SELECT number FROM unreached", {}, [&](const Row& row) { numbers.push_back(row.integer(0)); });
+  // They come last, and must not lose their places to the classes that were their duplicates.
+  if (!numbers.empty()) database_->run(kEarlierRows, {}, [&](const Row& row) { ledger.prefer(row.integer(0)); });
+  return numbers;
+}
+
+void EarlierBuild::refuse_to_lose_rows() {
+  if (std::error_code ignored; !has_copy(*database_) || !fs::exists(dataset_in(*store_), ignored)) return;
+  find_unreached();
+  int64_t rows = 0;
+  std::string example;
+  database_->run(
+      "SELECT count(*), min(name || ' in ' || path || ' of ' || repo_name) FROM unreached u "
+      "JOIN earlier_sources s ON s.number = u.source WHERE reason IS NULL AND id NOT IN (SELECT id FROM places)",
+      {}, [&](const Row& row) { std::tie(rows, example) = std::pair(row.integer(0), row.text(1)); });
+  if (rows == 0) return;
+  // A copy that was made from the dataset is no whole ledger.
+  if (database_->integer("SELECT count(*) FROM earlier_results") > 0) {
+    database_->run_together(kPutBack);
+    const ShardRecord record = read_shard_record(*store_, RunKind::Build).value_or(ShardRecord());
+    store_->settle_seed(Json::parse(record.settings).at("seed").get<uint64_t>());
+    discard();
+  }
+  throw UserError(fmt::format("{} would lose {}, such as {}: choose another --run-dir, or give --prune to remove them",
+                              dataset_in(*store_).string(), format_count(rows, "row"), one_line(example)));
+}
+
+void EarlierBuild::discard() { database_->run_together(std::string(kDrop) + "SELECT 1"); }
+
+}  // namespace kettlecorn

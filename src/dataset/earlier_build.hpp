@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "dataset/ledger.hpp"
+#include "shard/record.hpp"
+#include "worker/settings.hpp"
+
+namespace kettlecorn {
+
+// A copy of the ledger of a folder's last finished build. It stays in the store until the next one has finished,
+// however often that is interrupted, so that no row is lost by a command that does not reach its class.
+//
+// A command reaches a class if its ledger has one of that name and path, and two of these agree: the source as it was
+// written, the repository's name, and the task. Any one alone may change, or be shared by chance.
+class EarlierBuild {
+ public:
+  // Before the ledger is started anew. Without a finished one, it goes by the rows of the folder's dataset. Throws a
+  // UserError if another tool's file is in the place of one of ours.
+  EarlierBuild(Store& store, const WorkerSettings& workers);
+
+  // Once the ledger has all of the command's own classes, adds those that it did not reach, as they were. Returns their
+  // numbers there.
+  std::vector<int64_t> keep_unreached(Ledger& ledger, ShardLog& log);
+  // For a command that cannot keep them: if some are rows of the folder's dataset, puts the earlier ledger back and
+  // throws a UserError.
+  void refuse_to_lose_rows();
+  // Once the new build has finished.
+  void discard();
+
+ private:
+  void read_dataset(const WorkerSettings& workers);
+  void find_unreached();
+
+  Store* store_;
+  Database* database_;
+};
+
+}  // namespace kettlecorn
