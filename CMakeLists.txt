@@ -106,4 +106,7 @@ if(KETTLECORN_TESTS)
 
   add_executable(generated_shard EXCLUDE_FROM_ALL benchmarks/generated_shard.cpp)
   target_link_libraries(generated_shard PRIVATE kettlecorn_core)
+  add_executable(parser_scaling EXCLUDE_FROM_ALL benchmarks/parser_scaling.cpp tests/fuzz/parsers.cpp)
+  target_include_directories(parser_scaling PRIVATE tests)
+  target_link_libraries(parser_scaling PRIVATE kettlecorn_core)
 endif()

@@ -12,16 +12,13 @@ namespace kettlecorn::synth {
 namespace {
 
 std::string_view without_comment(std::string_view line) {
-  if (line.starts_with(';')) return {};
-  for (size_t at = line.find('#'); at != std::string::npos; at = line.find('#', at + 1)) {
-    if (!split_code(line.substr(0, at), '#').empty()) return trim(line.substr(0, at));
-  }
-  return line;
+  return line.starts_with(';') ? "" : trim(line.substr(0, find_separator(line, '#')));
 }
 
 std::vector<Section> read_sections(std::string_view text, const std::string& file) {
   if (text.find('\0') != std::string::npos) throw UserError(file + " is not UTF-8 text: save it as that");
   std::vector<Section> sections;
+  std::map<std::string, std::string> origins;
   int number = 0;
   // Rows get copied from web pages, with their no-break spaces.
   const std::string plain = replace_all(replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n"), "\xC2\xA0", " ");
@@ -33,8 +30,8 @@ std::vector<Section> read_sections(std::string_view text, const std::string& fil
     if (line.starts_with('[') && line.ends_with(']')) {
       const std::string name(trim(line.substr(1, line.size() - 2)));
       if (!is_identifier(name)) fail_at(origin, "an operator's name is letters, digits and _, such as [my_gelu]");
-      if (const auto twin = std::ranges::find(sections, name, &Section::name); twin != sections.end()) {
-        fail_at(origin, fmt::format("[{}] is already at {}", name, twin->origin));
+      if (const auto [twin, is_new] = origins.emplace(name, origin); !is_new) {
+        fail_at(origin, fmt::format("[{}] is already at {}", name, twin->second));
       }
       sections.push_back({name, origin});
     } else if (equals == std::string::npos || !is_identifier(trim(line.substr(0, equals)))) {
@@ -63,16 +60,18 @@ const Catalogue& Catalogue::built_in() {
 }
 
 void Catalogue::extend(std::string_view text, const std::string& file) {
+  std::map<std::string, size_t> places;
+  for (size_t i = 0; i < rows_.size(); ++i) places[rows_[i].name] = i;
   for (const Section& section : read_sections(text, file)) {
-    const auto known = std::ranges::find(rows_, section.name, &Row::name);
+    const auto known = places.find(section.name);
     const bool only_weight = section.entries.size() == 1 && section.entries[0].key == "weight";
-    if (known == rows_.end()) {
+    if (known == places.end()) {
       if (only_weight) fail_at(section.origin, fmt::format("there is no [{}] to give a weight to", section.name));
       rows_.push_back(read_row(section));
     } else if (only_weight) {
-      known->weight = read_weight(section.entries[0]);
+      rows_[known->second].weight = read_weight(section.entries[0]);
     } else {
-      *known = read_row(section);
+      rows_[known->second] = read_row(section);
     }
   }
 }

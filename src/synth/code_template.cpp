@@ -11,9 +11,8 @@ namespace {
 
 // The name of the placeholder that starts here, or nothing.
 std::string_view placeholder_at(std::string_view text, size_t at) {
-  const size_t end = text[at] == '{' ? text.find('}', at) : std::string::npos;
-  const std::string_view name = end == std::string::npos ? "" : text.substr(at + 1, end - at - 1);
-  return is_identifier(name) ? name : "";
+  const std::string_view name = text[at] == '{' ? leading_name(text.substr(at + 1)) : "";
+  return is_identifier(name) && text.substr(at + 1 + name.size()).starts_with('}') ? name : "";
 }
 
 bool needs_brackets(std::string_view value, std::string_view before, std::string_view after) {
@@ -64,12 +63,10 @@ std::string fill(std::string_view text, const Bindings& bindings) {
   return filled;
 }
 
-std::vector<std::string> split_code(std::string_view text, char separator) {
+size_t find_separator(std::string_view text, char separator) {
   constexpr std::string_view kOpen = "([{";
   constexpr std::string_view kClose = ")]}";
-  std::vector<std::string> parts;
   std::string awaited;
-  size_t begin = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     if (awaited.ends_with(c)) {
@@ -77,19 +74,25 @@ std::vector<std::string> split_code(std::string_view text, char separator) {
     } else if (awaited.ends_with('"') || awaited.ends_with('\'')) {
       at += c == '\\' ? 1 : 0;
     } else if (c == separator && awaited.empty()) {
-      parts.emplace_back(trim(text.substr(begin, at - begin)));
-      begin = at + 1;
+      return at;
     } else if (c == '"' || c == '\'') {
       awaited += c;
     } else if (const size_t bracket = kOpen.find(c); bracket != std::string::npos) {
       awaited += kClose[bracket];
     } else if (kClose.find(c) != std::string::npos) {
-      return {};
+      return std::string::npos;
     }
   }
-  if (!awaited.empty()) return {};
-  parts.emplace_back(trim(text.substr(begin)));
-  return parts;
+  return awaited.empty() ? text.size() : std::string::npos;
+}
+
+std::vector<std::string> split_code(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (size_t end = 0; (end = find_separator(text, separator)) != std::string::npos; text.remove_prefix(end + 1)) {
+    parts.emplace_back(trim(text.substr(0, end)));
+    if (end == text.size()) return parts;
+  }
+  return {};
 }
 
 }  // namespace kettlecorn::synth

@@ -22,6 +22,9 @@ NameSet identifiers_in(std::string_view text);
 // Replaces the placeholders that are bound. A formula gets brackets unless it stands alone as an argument.
 std::string fill(std::string_view text, const Bindings& bindings);
 
+// The first separator outside brackets and quotes, or the end. npos if these do not balance before it.
+size_t find_separator(std::string_view text, char separator);
+
 // Splits where the separator is outside brackets and quotes, and trims the parts. Empty if these do not balance.
 std::vector<std::string> split_code(std::string_view text, char separator);
 

@@ -37,11 +37,11 @@ std::vector<Statement> read_statements(const std::vector<std::string_view>& line
     if (depth == 0 && !strings.inside()) statements.push_back({line.starts_with(' ') || line.starts_with('\t')});
     const std::string code = strings.feed(line);
     for (std::string_view rest = trim(code); !rest.empty();) {
-      const bool compares = rest.find_first_of("=!<>") == 0 && rest.substr(1).starts_with('=');
+      const bool compares = contains("=!<>", rest.substr(0, 1)) && rest.substr(1).starts_with('=');
       const std::string_view text = rest.substr(0, std::max<size_t>(leading_name(rest).size(), compares ? 2 : 1));
-      if (text.find_first_of(")]}") == 0) depth = std::max(depth - 1, 0);
+      if (contains(")]}", text.substr(0, 1))) depth = std::max(depth - 1, 0);
       statements.back().tokens.push_back({std::string(text), depth});
-      if (text.find_first_of("([{") == 0) ++depth;
+      if (contains("([{", text.substr(0, 1))) ++depth;
       rest = trim(rest.substr(text.size()));
     }
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "syntax/scopes.hpp"
 #include "task/code_names.hpp"
@@ -46,16 +47,16 @@ bool is_literal(const Node& value) {
 }
 
 // The arguments in the order of the class's own constructor, with its defaults in the gaps.
-std::optional<Nodes> by_position(const Node* model, Nodes arguments, Keywords keywords) {
-  if (keywords.empty()) return arguments;
+std::optional<Nodes> by_position(const Node* model, Nodes arguments, const Keywords& listed) {
+  if (listed.empty()) return arguments;
+  std::multimap<std::string, const Node*> keywords(listed.begin(), listed.end());
   const Node* constructor = model == nullptr ? nullptr : syntax::find_definition(*model, "__init__");
   if (constructor == nullptr || constructor->child(Field::decorator_list) != nullptr) return std::nullopt;
   const Nodes parameters = constructor->children(Field::args);
   while (!keywords.empty() && arguments.size() + 1 < parameters.size()) {
     const Node& parameter = *parameters[arguments.size() + 1];
     const Node* fallback = parameter.child(Field::default_value);
-    if (const auto given = std::ranges::find(keywords, parameter.text(), &Keywords::value_type::first);
-        given != keywords.end()) {
+    if (const auto given = keywords.find(parameter.text()); given != keywords.end()) {
       arguments.push_back(given->second);
       keywords.erase(given);
     } else if (fallback != nullptr && is_literal(*fallback)) {

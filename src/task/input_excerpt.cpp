@@ -19,12 +19,14 @@ size_t indent_of(std::string_view line) { return line.find_first_not_of(" \t"); 
 std::vector<Lines> split_statements(std::span<const std::string_view> lines) {
   std::vector<Lines> statements;
   StringTracker strings;
+  size_t depth = 0;
   for (const std::string_view line : lines) {
     const bool in_string = strings.inside();
     strings.feed(line);
     if (!in_string && (trim(line).empty() || trim(line).starts_with('#'))) continue;
     const bool continues = in_string || trim(line).find_first_of(")]}") == 0;
-    if (statements.empty() || (!continues && indent_of(line) <= indent_of(statements[0][0]))) statements.emplace_back();
+    if (statements.empty()) depth = indent_of(line);
+    if (statements.empty() || (!continues && indent_of(line) <= depth)) statements.emplace_back();
     statements.back().push_back(line);
   }
   return statements;

@@ -181,8 +181,10 @@ size_t main_block(const std::vector<Block>& blocks) {
     const bool is_outline = std::ranges::find(block.lines, "...", trim) != block.lines.end();
     return block.is_answer ? (is_outline ? 2 : 3) : static_cast<int>(block.defined.contains("Model"));
   };
-  const auto last = std::ranges::max_element(blocks.rbegin(), blocks.rend(), {}, rank);
-  if (rank(*last) > 0) return blocks.rend() - last - 1;
+  std::vector<int> ranks(blocks.size());
+  std::ranges::transform(blocks, ranks.begin(), rank);
+  const auto last = std::max_element(ranks.rbegin(), ranks.rend());
+  if (*last > 0) return ranks.rend() - last - 1;
   return std::ranges::max_element(blocks, {}, [](const Block& block) { return block.lines.size(); }) - blocks.begin();
 }
 

@@ -1,29 +1,85 @@
 #include "util/json.hpp"
 
 #include <cstdlib>
+#include <map>
+#include <vector>
 
 namespace kettlecorn {
 namespace {
 
-constexpr int kMaxDepth = 2000;
+constexpr size_t kMaxDepth = 2000;
 
-bool is_too_deep(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size() && depth <= kMaxDepth; ++i) {
-    const char c = text[i];
-    if (c == '"') {
-      in_string = !in_string;
-    } else if (in_string) {
-      if (c == '\\') ++i;
-    } else if (c == '[' || c == '{') {
-      ++depth;
-    } else if (c == ']' || c == '}') {
-      --depth;
-    }
+// Builds a value from the parser's events. The library's own builder searches an object for each key that it adds, and
+// copies all that the object holds whenever it grows, so its time is quadratic in the keys and in the nesting.
+class Builder {
+ public:
+  Json result;
+  std::string error;
+
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(int64_t value) { return add(value); }
+  bool number_unsigned(uint64_t value) { return add(value); }
+  bool number_float(double value, const std::string&) { return add(value); }
+  bool string(std::string& value) { return add(std::move(value)); }
+  bool binary(Json::binary_t&) { return false; }
+  bool start_array(size_t) { return start(); }
+  bool start_object(size_t) { return start(); }
+
+  bool key(std::string& name) {
+    open_.back().keys.push_back(std::move(name));
+    return true;
   }
-  return depth > kMaxDepth;
-}
+
+  bool end_array() { return add(finish().values); }
+
+  // A key that repeats keeps its first place and its last value.
+  bool end_object() {
+    Container members = finish();
+    Json::object_t object;
+    object.reserve(members.keys.size());
+    std::map<std::string_view, Json*> places;
+    for (size_t i = 0; i < members.keys.size(); ++i) {
+      Json*& place = places[members.keys[i]];
+      if (place == nullptr) place = &object.emplace_back(members.keys[i], nullptr).second;
+      *place = std::move(members.values[i]);
+    }
+    Json value = Json::object();
+    value.get_ref<Json::object_t&>().swap(object);
+    return add(std::move(value));
+  }
+
+  bool parse_error(size_t, const std::string&, const Json::exception& failure) {
+    error = failure.what();
+    error.erase(0, error.find("] ") + 2);  // the library's own code for the error
+    return false;
+  }
+
+ private:
+  struct Container {
+    std::vector<std::string> keys;
+    Json::array_t values;
+  };
+
+  bool add(Json value) {
+    (open_.empty() ? result : open_.back().values.emplace_back()) = std::move(value);
+    return true;
+  }
+
+  bool start() {
+    open_.emplace_back();
+    if (open_.size() > kMaxDepth) error = "nested more than " + std::to_string(kMaxDepth) + " levels deep";
+    return error.empty();
+  }
+
+  Container finish() {
+    Container last = std::move(open_.back());
+    open_.pop_back();
+    return last;
+  }
+
+  std::vector<Container> open_;
+};
 
 }  // namespace
 
@@ -32,16 +88,9 @@ std::string dump_json(const Json& value, int indent) {
 }
 
 std::optional<Json> parse_json(std::string_view text, std::string* error) {
-  std::string why = "nested more than " + std::to_string(kMaxDepth) + " levels deep";
-  if (!is_too_deep(text)) {
-    try {
-      return Json::parse(text);
-    } catch (const Json::exception& failure) {
-      why = failure.what();
-      why.erase(0, why.find("] ") + 2);  // the library's own code for the error
-    }
-  }
-  if (error != nullptr) *error = why;
+  Builder builder;
+  if (Json::sax_parse(text, &builder)) return std::move(builder.result);
+  if (error != nullptr) *error = builder.error;
   return std::nullopt;
 }
 

@@ -40,5 +40,14 @@ TEST(GuessEntryPoint, PassesOverArgumentsBasesAndOtherClasses) {
   EXPECT_EQ(guess_entry_point("class Plain: pass\nclass ModelNew(nn.Module): pass\n"), "");
 }
 
+TEST(GuessEntryPoint, ChoosesAmongVeryManyClasses) {
+  std::string source = "class Outer(nn.Module): pass\n";
+  for (int i = 0; i < 100'000; ++i) {
+    const std::string name = "Block" + std::to_string(i);
+    source.append("class ").append(name).append("(nn.Module): pass\nx = ").append(name).append("()\n");
+  }
+  EXPECT_EQ(guess_entry_point(source), "Outer");
+}
+
 }  // namespace
 }  // namespace kettlecorn

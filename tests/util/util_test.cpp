@@ -33,6 +33,24 @@ TEST(JsonText, RefusesDeepNestingAndMendsBadText) {
   EXPECT_EQ(dump_json("a\xFF"), "\"a\xEF\xBF\xBD\"");
 }
 
+TEST(JsonText, ReadsAsTheLibraryDoes) {
+  for (const char* text : {R"({"b": 1, "a": [{}, [], {"c": null}], "b": [true, -2, 1.5, 18446744073709551615]})", "[]",
+                           R"("\u00e9")", "0"}) {
+    EXPECT_EQ(dump_json(parse_json(text).value_or("refused")), Json::parse(text).dump());
+  }
+  std::string why;
+  EXPECT_FALSE(parse_json("[1] 2", &why));
+  EXPECT_THAT(why, testing::StartsWith("parse error at line 1, column 5"));
+}
+
+TEST(JsonText, ReadsAnObjectOfVeryManyKeys) {
+  std::string text = "{";
+  for (int i = 0; i < 500'000; ++i) text += '"' + std::to_string(i) + "\": 0, ";
+  const Json object = parse_json(text + R"("0": 7})").value_or(Json());
+  EXPECT_EQ(object.size(), 500'000U);
+  EXPECT_EQ(object.front(), 7);
+}
+
 TEST(Files, WritesWholeAndNamesWhatIsMissing) {
   const TempDir folder;
   write_file(folder.path() / "a" / "b", "text");

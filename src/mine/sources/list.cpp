@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "mine/sources/limits.hpp"
@@ -20,6 +21,8 @@ namespace kettlecorn {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::array<std::string_view, 5> kEntryKeys = {"source", "repo_name", "sha", "stars", "licenses"};
 
 // Also trims the no-break spaces, zero-width spaces and byte-order marks that pasting and joining files leave.
 std::string_view trim_pasted(std::string_view text) {
@@ -135,6 +138,8 @@ class Expander {
         throw UserError("expected a JSON array of sources");
       }
       if (level > 8) throw UserError("an entry nests deeper than the limit of 8 levels");
+      // The library searches an object for each key that it adds, so only those that we read are kept.
+      if (event == Event::key) return std::ranges::count(kEntryKeys, value.get_ref<const std::string&>()) > 0;
       if (level != 1 || (event != Event::value && event != Event::object_end && event != Event::array_end)) return true;
       ++entries;
       try {

@@ -117,11 +117,10 @@ bool has_restriction(const std::string& text) {
 }
 
 const Licence* find_by_name(std::string_view name) {
-  std::string plain = words(name);
-  for (const std::string_view filler : {" the ", " license ", " licence ", " software ", " version "}) {
-    for (size_t at = plain.find(filler); at != std::string::npos; at = plain.find(filler)) {
-      plain.replace(at, filler.size(), " ");
-    }
+  static const Phrases fillers = {"", "the", "license", "licence", "software", "version"};
+  std::string plain = " ";
+  for (const std::string all = words(name); const std::string_view word : split(all, ' ')) {
+    if (std::ranges::count(fillers, word) == 0) plain.append(word).push_back(' ');
   }
   const auto found = std::ranges::find_if(licences(), [&](const Licence& licence) {
     return plain == words(licence.id) || std::ranges::count(licence.names, trim(plain)) > 0;
