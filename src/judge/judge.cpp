@@ -13,6 +13,7 @@
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
+#include "worker/admission.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -75,7 +76,14 @@ struct Judge::State {
 
   // Runs `body` with the task's reference. Returns what went wrong on our side, if that happened every time.
   template <class Body>
-  Objection with_reference(const Task& task, Depth depth, const Body& body) {
+  Objection with_reference(const Task& task, Depth depth, const Body& body, const std::stop_token& stop = {}) {
+    Objection our_failure;
+    run_admitted([&] { our_failure = try_with_reference(task, depth, body); }, stop);
+    return our_failure;
+  }
+
+  template <class Body>
+  Objection try_with_reference(const Task& task, Depth depth, const Body& body) {
     for (int attempt = 1;; ++attempt) {
       const std::shared_ptr<Reference> reference = references.value().get(task, depth);
       try {
@@ -92,6 +100,13 @@ struct Judge::State {
 
   // The verdict for a multi-rank task; with no candidate, whether it can be scored.
   Verdict judge_ranks(const Task& task, const Candidate* candidate, const JudgeOptions& terms) {
+    Verdict verdict;
+    conclude(verdict, {Reason::Internal, "it was cancelled"});
+    run_admitted([&] { verdict = try_ranks(task, candidate, terms); }, terms.stop);
+    return verdict;
+  }
+
+  Verdict try_ranks(const Task& task, const Candidate* candidate, const JudgeOptions& terms) {
     for (int attempt = 1;; ++attempt) {
       Verdict verdict{.candidate = candidate != nullptr ? candidate->name : "",
                       .device = std::string(kDevices.of(options.device))};
@@ -136,7 +151,8 @@ Objection Judge::State::try_candidate(Session& session, const Task& task, const 
   const auto consult_executor = [&] {
     if (!second_opinions || second_opinion.valid()) return;
     if (!session.contestant().has_launched_triton()) return;
-    second_opinion = std::async(std::launch::async, [&] { return second_opinions->ask(task, candidate); });
+    second_opinion =
+        std::async(std::launch::async, in_current_job([&] { return second_opinions->ask(task, candidate); }));
   };
   consult_executor();
   for (size_t i = 1; i < trials.size(); ++i) {
@@ -247,10 +263,11 @@ Verdict Judge::judge_once(const Task& task, const Candidate& candidate, const He
   const Verdict blank{.candidate = candidate.name, .device = std::string(kDevices.of(options().device))};
   Verdict verdict = blank;
   const Depth depth = hearing.tight ? Depth::NoRounding : Depth::Whole;
-  const Objection our_failure = state_->with_reference(task, depth, [&](Reference& reference) {
+  const auto try_it = [&](Reference& reference) {
     verdict = blank;
     state_->judge_at_all_sizes(reference, task, candidate, terms, hearing.standby, verdict);
-  });
+  };
+  const Objection our_failure = state_->with_reference(task, depth, try_it, hearing.stop);
   if (our_failure) conclude(verdict = blank, *our_failure);
   if (hearing.stop.stop_requested()) conclude(verdict = blank, {Reason::Internal, "it was cancelled"});
   return verdict;

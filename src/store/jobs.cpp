@@ -11,6 +11,7 @@
 #include "util/hash.hpp"
 #include "util/process.hpp"
 #include "util/text.hpp"
+#include "worker/admission.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -66,7 +67,8 @@ JobResult Jobs::run(std::initializer_list<std::string_view> kind_and_inputs, con
 
   if (auto value = store_->get(key)) return {std::move(*value), Keep::Always, key, true};
   if (auto value = store_->get(passing_key)) return {std::move(*value), Keep::WhileUnchanged, passing_key, true};
-  JobResult result = work();
+  JobResult result;
+  run_admitted([&] { result = work(); });
   require_room_for_workers();
   if (result.keep == Keep::WhileUnchanged && is_accident(result.value)) result.keep = Keep::Never;
   if (result.keep == Keep::Never) return result;

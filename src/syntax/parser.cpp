@@ -6,6 +6,7 @@
 
 #include "util/error.hpp"
 #include "util/json.hpp"
+#include "worker/admission.hpp"
 #include "worker/pool.hpp"
 
 namespace kettlecorn {
@@ -53,6 +54,7 @@ class Parser::Workers {
     std::unique_lock lock(mutex_);
     if (idle_.empty()) {
       lock.unlock();
+      const JobScope none(nullptr);  // it outlives the job, and serves threads that could not run again
       return pool_.spawn();
     }
     Worker worker = std::move(idle_.back());

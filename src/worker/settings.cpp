@@ -1,27 +1,28 @@
 #include "worker/settings.hpp"
 
-#include <unistd.h>
-
-#include <fstream>
+#include <algorithm>
 
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/process.hpp"
 #include "util/text.hpp"
+#include "worker/admission.hpp"
 
 namespace kettlecorn {
+namespace {
 
-uint64_t machine_memory_bytes() {
-  const auto physical = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE);
-  uint64_t limit = 0;
-  return (std::ifstream("/sys/fs/cgroup/memory.max") >> limit) ? std::min(physical, limit) : physical;
-}
+// With less, torch and the compiler would leave an honest candidate no room.
+constexpr uint64_t kLeastDefaultBytes = uint64_t{1} << 30;
+
+}  // namespace
+
+uint64_t machine_memory_bytes() { return memory_for_workers().total; }
 
 WorkerSettings WorkerSettings::from_environment() {
   Environment environment = current_environment();
   WorkerSettings settings{.python = environment["KETTLECORN_PYTHON"],
                           .package = environment["KETTLECORN_PACKAGE"],
-                          .memory_bytes = machine_memory_bytes() / 3};
+                          .memory_bytes = std::max(machine_memory_bytes() / 3, kLeastDefaultBytes)};
   if (settings.python.empty()) settings.python = "python3";
   if (settings.package.empty()) settings.package = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
   if (!fs::exists(settings.package / "worker" / "parent.py")) {

@@ -14,6 +14,7 @@
 #include "util/hash.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
+#include "worker/admission.hpp"
 #include "worker/parent.hpp"
 #include "worker/process_group.hpp"
 
@@ -102,6 +103,7 @@ Worker::Worker(std::shared_ptr<Parent> parent, Json setup, uint64_t memory_bytes
     const Json sandbox = parse_json(greeting->text).value();
     if (sandbox.contains("layers")) {
       layers_ = sandbox["layers"];
+      watch_worker(pid_);
       return;
     }
     end(Failure::Kind::Protocol, sandbox.at("error"));
@@ -115,6 +117,7 @@ Worker::~Worker() {
 
 void Worker::end(Failure::Kind kind, std::string message) {
   if (ended_) return;
+  const bool evicted = unwatch_worker(pid_);
   end_group(pid_);
   read_output();
   try {
@@ -124,7 +127,7 @@ void Worker::end(Failure::Kind kind, std::string message) {
     message = error.what();
     if (kind == Failure::Kind::Crash) kind = Failure::Kind::Exception;  // it died with its parent
   }
-  ended_ = Failure{.kind = kind, .message = std::move(message)};
+  ended_ = evicted ? Failure{.message = std::string(kEvicted)} : Failure{.kind = kind, .message = std::move(message)};
 }
 
 void Worker::suspend() {
@@ -202,6 +205,7 @@ Reply Worker::exchange(std::string_view method, const Json& arguments, double ti
                        const CallExtras& extras) {
   const std::string id = std::to_string(random_seed());
   if (!ended_) {
+    note_call_to(pid_);
     ::kill(-pid_, SIGCONT);
     channel_.send(dump_json({{"id", id}, {"method", method}, {"arguments", arguments}}), extras.descriptors);
   }
@@ -225,6 +229,7 @@ Reply Worker::exchange(std::string_view method, const Json& arguments, double ti
       end(Failure::Kind::Protocol, "it sent a malformed message");
     }
   }
+  if (ended_.value().message == kEvicted) throw_evicted();
   return Reply(ended_.value());
 }
 

@@ -2,8 +2,11 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <future>
+
 #include "util/error.hpp"
 #include "util/json.hpp"
+#include "worker/admission.hpp"
 #include "worker/gpus.hpp"
 #include "worker/pool.hpp"
 #include "worker/process_group.hpp"
@@ -172,6 +175,97 @@ TEST(Gpus, FollowsCudaVisibleDevices) {
   EXPECT_EQ(chosen[0].id, "GPU-bb22");
   EXPECT_EQ(chosen[1].id, "GPU-aa11");
   EXPECT_TRUE(select_gpus(all, "").empty());
+}
+
+// Of this total, 256 MiB are kept free.
+class AdmissionTest : public WorkerTest {
+ protected:
+  void SetUp() override {
+    WorkerTest::SetUp();
+    settings_.memory_bytes = uint64_t{4} << 30;
+    limit_total_memory(1000 << 20);
+  }
+  void TearDown() override { limit_total_memory(0); }
+
+  static void hold(Worker& worker, int mib, const std::string& then = "") {
+    run(worker, "global held; held = b'x' * (" + std::to_string(mib) + " << 20)\n" + then, 600).value();
+  }
+};
+
+TEST_F(AdmissionTest, TheYoungerJobGivesWayAndRunsAgainAfterTheOlder) {
+  std::vector<std::string> events;
+  std::promise<void> gave_way;
+  const auto younger = [&] {
+    const bool is_first = events.empty();
+    Worker worker = spawn();
+    try {
+      hold(worker, 400, is_first ? "time.sleep(600)" : "");
+    } catch (const InternalError&) {
+      events.emplace_back("younger evicted");
+      return gave_way.set_value();
+    }
+    events.emplace_back("younger done");
+  };
+  std::promise<void> holding;
+  std::promise<void> started;
+  std::jthread older([&] {
+    run_admitted([&] {
+      Worker worker = spawn();
+      started.set_value();
+      holding.get_future().wait();
+      hold(worker, 450);
+      gave_way.get_future().wait();
+      events.push_back("older holds " + run(worker, "result = len(held) >> 20").value().dump());
+    });
+  });
+  started.get_future().wait();
+  std::once_flag once;
+  run_admitted([&] {
+    std::call_once(once, [&] { holding.set_value(); });
+    younger();
+  });
+  older.join();
+  EXPECT_THAT(events, testing::ElementsAre("younger evicted", "older holds 450", "younger done"));
+}
+
+TEST_F(AdmissionTest, AnIdleWorkerGoesFirstAndItsNextUserRunsAgain) {
+  std::optional<Worker> idle;
+  run_admitted([&] { hold(idle.emplace(spawn()), 450); });
+  int runs = 0;
+  run_admitted([&] {
+    ++runs;
+    Worker worker = spawn();
+    hold(worker, 400);
+    while (is_alive(idle.value().pid())) run(worker, "time.sleep(0.01)").value();
+  });
+  EXPECT_EQ(std::exchange(runs, 0), 1);
+  run_admitted([&] {
+    if (++runs > 1) idle.emplace(spawn());
+    EXPECT_FALSE(run(idle.value(), "pass").failure);
+  });
+  EXPECT_EQ(runs, 2);
+}
+
+TEST_F(AdmissionTest, AJobThatDoesNotFitAloneIsOurFailure) {
+  int runs = 0;
+  const auto job = [&] {
+    ++runs;
+    Worker worker = spawn();
+    hold(worker, 1100, "time.sleep(600)");
+  };
+  EXPECT_THAT([&] { run_admitted(job); }, testing::ThrowsMessage<InternalError>(HasSubstr("even alone")));
+  EXPECT_EQ(runs, 1);
+}
+
+TEST_F(AdmissionTest, AJobWaitsForRoomUntilItIsCancelled) {
+  bool ran = false;
+  run_admitted([&] {
+    Worker worker = spawn();
+    hold(worker, 400);
+    const std::jthread waiting([&](const std::stop_token& stop) { run_admitted([&] { ran = true; }, stop); });
+    run(worker, "time.sleep(0.3)").value();
+  });
+  EXPECT_FALSE(ran);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "util/clock.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
+#include "worker/admission.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -196,7 +197,8 @@ Group::Outcome Group::run(const std::function<Objection(int)>& call, const Limit
   std::vector<std::future<Objection>> calls;  // waits for them when it ends
   calls.reserve(seating_.ranks);
   try {
-    for (int rank = 0; rank < seating_.ranks; ++rank) calls.push_back(std::async(std::launch::async, call, rank));
+    for (int rank = 0; rank < seating_.ranks; ++rank)
+      calls.push_back(std::async(std::launch::async, in_current_job(call), rank));
     Supervisor supervisor(journals_, limits, seating_.on_gpu());
     Outcome outcome = supervisor.watch(calls);
     if (!supervisor.in_step()) end();
