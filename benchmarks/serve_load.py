@@ -92,13 +92,14 @@ class Clients:
         async with connect(self.url.replace("http", "ws") + "/ws", proxy=None) as socket:
             while self.episodes:
                 episode = self.episodes.popleft()
-                await self.ask(socket, "reset", {"task_id": f"task_{episode[0].task_number}"})
-                for turn, case in enumerate(episode, 1):
+                turn = 0
+                for case in episode:
+                    if turn == 0:
+                        await self.ask(socket, "reset", {"task_id": f"task_{case.task_number}"})
                     result = await self.ask(socket, "step", {"code": case.code})
-                    assert (result["observation"]["turn"], result["reward"] > 0) == (
-                        turn,
-                        result["observation"]["correct"],
-                    )
+                    seen = result["observation"]
+                    assert (seen["turn"], result["reward"] > 0) == (turn + 1, seen["correct"])
+                    turn = 0 if result["done"] else turn + 1
                     self.answers.append((case, result["metadata"]["verdict"]))
 
     async def run(self, count: int) -> None:

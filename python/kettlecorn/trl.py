@@ -17,12 +17,19 @@ _FATAL = ("unauthorized", "forbidden", "unknown_task", "invalid")
 _OUTAGES = ("unreachable", "deadline", "internal_error")
 
 
+def _prompt_of(start: Observation) -> str:
+    # A reset has feedback only if the server cannot run what its prompt asks for. No answer could earn anything.
+    if start.feedback:
+        raise ValueError(start.feedback)
+    return start.problem
+
+
 def rows(
     judge: Judge, split: Split = "train", *, limit: int | None = None, language: Language = "triton"
 ) -> list[dict[str, Any]]:
     """For `Dataset.from_list`, to go with `Reward`: the `prompt` and `task_id` of each task that can be scored."""
     problems = judge.problems(split, limit=limit, language=language)
-    return [{"prompt": [{"role": "user", "content": one.problem}], "task_id": one.task_id} for one in problems]
+    return [{"prompt": [{"role": "user", "content": _prompt_of(one)}], "task_id": one.task_id} for one in problems]
 
 
 def _text_of(completion: Completion) -> str:
@@ -82,7 +89,8 @@ class Environment:
     """For `environment_factory=lambda: Environment(judge)`: the model submits through a tool, and reads the feedback.
 
     The dataset needs a column `task_id` or `seed`, so that a group's rollouts get one task. The reward is the best
-    submission's. TRL offers every other public method to the model, so there is none.
+    submission's, which submitting again cannot raise. TRL offers every other public method to the model, so there is
+    none.
     """
 
     def __init__(self, judge: Judge, language: Language = "triton") -> None:
@@ -95,7 +103,7 @@ class Environment:
         if task_id is None and seed is None:
             raise ValueError("the dataset needs a column `task_id` or `seed`, so that a group's rollouts share a task")
         self._failed = False
-        problem = self._env.reset(seed, task_id=task_id, split=split, language=self._language).problem
+        problem = _prompt_of(self._env.reset(seed, task_id=task_id, split=split, language=self._language))
         return problem + "\n\nGive each answer to the tool `submit`."
 
     async def submit(self, code: str) -> str:
@@ -116,7 +124,7 @@ class Environment:
     def _submit(self, code: str) -> str:
         with self._turn:
             if self._env.observation and self._env.observation.done:
-                return "You have no submissions left."
+                return "The episode is over: submit nothing more."
             try:
                 return self._env.step(code).feedback
             except ServerError as error:

@@ -5,6 +5,7 @@
 #include "util/console.hpp"
 #include "util/disk.hpp"
 #include "util/error.hpp"
+#include "util/text.hpp"
 #include "util/version.hpp"
 #include "worker/versions.hpp"
 
@@ -31,6 +32,50 @@ Argument& Argument::range(double low, double high) {
 Argument& Argument::placeholder(const std::string& name) {
   option_->type_name(name);
   return *this;
+}
+
+bool GivenFlags::has(const std::string& name) const {
+  const CLI::Option* option = app_->get_option_no_throw(name);
+  return option != nullptr && option->count() > 0;
+}
+
+bool GivenFlags::has_any(const FlagNames& names) const {
+  return std::ranges::any_of(names, [this](const std::string& name) { return has(name); });
+}
+
+std::string GivenFlags::complaint(const FlagNames& names, const std::string& why) const {
+  FlagNames given = names;
+  std::erase_if(given, [this](const std::string& name) { return !has(name); });
+  return join(given, ", ") + (given.size() == 1 ? " has" : " have") + " no effect " + why;
+}
+
+void GivenFlags::refuse(const FlagNames& names, const std::string& why) const {
+  if (has_any(names)) throw UserError(complaint(names, why));
+}
+
+void GivenFlags::remark(const FlagNames& names, const std::string& why) const {
+  if (has_any(names)) std::fprintf(stderr, "kettlecorn: %s\n", complaint(names, why).c_str());
+}
+
+void Arguments::after_parsing(const std::function<void()>& check) { app_->callback(check); }
+
+void Arguments::describe(const std::string& name, const std::string& help) {
+  app_->get_option(name)->description(help);
+}
+
+FlagNames Arguments::flags_declared_by(const std::function<void()>& declare) {
+  const size_t before = app_->get_options().size();
+  declare();
+  const std::vector<CLI::Option*> options = app_->get_options();
+  FlagNames names;
+  for (size_t i = before; i < options.size(); ++i) names.push_back(options[i]->get_name());
+  return names;
+}
+
+void Arguments::exclude(const FlagNames& names, const std::string& why) {
+  for (const std::string& name : names) {
+    app_->get_option(name)->group("")->each([flags = given(), names, why](const auto&) { flags.refuse(names, why); });
+  }
 }
 
 template <class T>

@@ -29,6 +29,28 @@ class Argument {
   CLI::Option* option_;
 };
 
+using FlagNames = std::vector<std::string>;
+
+// Which flags the command line has, once it is parsed. No flag that cannot take effect is passed over in silence.
+class GivenFlags {
+ public:
+  explicit GivenFlags(const CLI::App* app = nullptr) : app_(app) {}
+
+  // False too for a flag that the command does not take.
+  bool has(const std::string& name) const;
+  bool has_any(const FlagNames& names) const;
+  // Where the result would not be what the user takes it for: throws a UserError if one of them is given. `why` goes
+  // on from "--flag has no effect".
+  void refuse(const FlagNames& names, const std::string& why) const;
+  // Where the result is right all the same, or the same command suits another machine: says so on standard error.
+  void remark(const FlagNames& names, const std::string& why) const;
+
+ private:
+  std::string complaint(const FlagNames& names, const std::string& why) const;
+
+  const CLI::App* app_;
+};
+
 // A name with dashes ("-o,--output") is an option; one without is positional. The targets must outlive the parsing.
 class Arguments {
  public:
@@ -49,6 +71,15 @@ class Arguments {
       if (given != nullptr) *given = true;
     });
   }
+
+  FlagNames flags_declared_by(const std::function<void()>& declare);
+  // Replaces the help of a shared flag that means something else in this command.
+  void describe(const std::string& name, const std::string& help);
+  // For shared flags that this command has no use for: leaves them out of its help, and refuses them.
+  void exclude(const FlagNames& names, const std::string& why);
+  // Runs `check` after the parsing, and before the command. A command has at most one.
+  void after_parsing(const std::function<void()>& check);
+  GivenFlags given() const { return GivenFlags(app_); }
 
  private:
   Argument add_choice(const std::string& name, const std::vector<std::string>& choices, size_t initial,

@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/outcomes.hpp"
 #include "cli/shard_flags.hpp"
+#include "cli/unused_flags.hpp"
 #include "cluster/merge.hpp"
 
 namespace kettlecorn {
@@ -29,6 +30,7 @@ std::function<int()> declare_build(Arguments& arguments) {
   arguments.flag("--prune", options->prune, "Remove the folder's rows that this command does not name or cannot read");
   arguments.flag("--tune", options->tune, "On a GPU, choose launches by measuring, and time each pair");
   flags->declare(arguments, "Where the dataset and the store go; the same command again resumes", false).required();
+  exclude_multi_rank_flags(arguments);
   shards->declare(arguments);
   return [=] {
     options->run = flags->options();

@@ -1,8 +1,10 @@
 // The commands that judge many things at once: eval, audit and tasks.
 #include "cli/commands.hpp"
 #include "cli/outcomes.hpp"
+#include "cli/prompt_settings.hpp"
 #include "cli/selection_flags.hpp"
 #include "cli/shard_flags.hpp"
+#include "cli/unused_flags.hpp"
 #include "cluster/merge.hpp"
 #include "eval/audit.hpp"
 #include "eval/evaluate.hpp"
@@ -67,7 +69,12 @@ std::function<int()> declare_eval(Arguments& arguments) {
   shards->declare(arguments);
   return [=] {
     if (!options->field.empty() && options->answers.empty()) throw UserError("--field needs --answers");
+    CommonOptions& common = flags->common;
+    if (std::error_code ignored; fs::is_directory(options->answers, ignored))
+      common.given.refuse({"--field"}, "on a folder of answers");
     options->selection = subset->selection();
+    check_task_flags(common.given, [&] { return kinds_in(options->tasks, options->selection, common); });
+    adopt_prompt_settings(options->answers.empty() ? flags->folder : options->answers, common);
     options->run = flags->options();
     const Role role = shards->role(options->run);
     return run_eval(*options, role, flags->common.json);
@@ -85,6 +92,7 @@ std::function<int()> declare_audit(Arguments& arguments) {
   arguments.add("--limit", options->limit, "Take only the first N rows; 0 takes all").range(0, 1e15).placeholder("N");
   arguments.flag("--prune", options->prune, "Remove the folder's verdicts on rows that this command does not take");
   flags->declare(arguments, "Write audit.jsonl here, and keep the verdicts so that the same command resumes", true);
+  exclude_multi_rank_flags(arguments);
   shards->declare(arguments);
   return [=] {
     if (options->prune && flags->folder.empty()) throw UserError("--prune needs --run-dir");
@@ -102,9 +110,20 @@ std::function<int()> declare_tasks(Arguments& arguments) {
   arguments.add("set", options->tasks, kSetHelp).required().placeholder("SET");
   subset->declare(arguments);
   arguments.flag("--no-check", options->check, "Only list the tasks, without running them", false);
-  flags->declare(arguments, "Keep the findings here, so that the same command resumes", false);
+  FlagNames for_checking = arguments.flags_declared_by(
+      [&] { flags->declare(arguments, "Keep the findings here, so that the same command resumes", false); });
+  std::erase_if(for_checking, [](const auto& name) { return name == "--json" || name == "--allow-weak-sandbox"; });
   return [=] {
+    const CommonOptions& common = flags->common;
     options->selection = subset->selection();
+    if (options->check) {
+      check_task_flags(common.given, [&] { return kinds_in(options->tasks, options->selection, common); });
+      common.given.remark(
+          {"--rules", "--allow-lower-precision", "--target-check", "--executor-seconds", "--gpu-timeout"},
+          "here, since no answer is judged");
+    } else {
+      common.given.remark(for_checking, "with --no-check");
+    }
     options->run = flags->options();
     options->json = flags->common.json;
     list_tasks(*options);

@@ -84,6 +84,15 @@ struct ExportFlags {
     arguments.flag("--json", common.json, "Print the counts as JSON");
   }
 
+  void check_flags(const GivenFlags& given) const {
+    if (options.format == exporting::Format::Tasks && options.max_chars == 0)
+      given.remark({"--template", "--system", "--bare", "--reasoning"}, "with --format tasks");
+    if (options.format != exporting::Format::Sft) given.remark({"--style"}, "except with --format sft");
+    if (options.split == Split::All && options.eval_output.empty())
+      given.remark({"--eval-percent"}, "without --split or --eval-output");
+    if (!judges) given.remark({"--device"}, "with --no-judge");
+  }
+
   RunOptions for_checks() const {
     RunOptions result = run.options();
     if (result.folder.empty())
@@ -126,7 +135,8 @@ std::string describe(const exporting::Options& options, const exporting::Summary
 std::function<int()> declare_export(Arguments& arguments) {
   const auto flags = std::make_shared<ExportFlags>();
   flags->declare(arguments);
-  return [flags] {
+  return [flags, given = arguments.given()] {
+    flags->check_flags(given);
     RowChecks checks(flags->for_checks());
     const exporting::Options options = flags->chosen(checks);
     const exporting::Summary summary = exporting::write_export(options);

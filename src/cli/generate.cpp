@@ -6,9 +6,26 @@
 #include "cli/llm_flags.hpp"
 #include "cli/run_flags.hpp"
 #include "cli/selection_flags.hpp"
+#include "cli/unused_flags.hpp"
+#include "llm/endpoint.hpp"
 #include "util/error.hpp"
 
 namespace kettlecorn {
+namespace {
+
+void check_generate_flags(const CommonOptions& common, const GenerateOptions& options) {
+  const GivenFlags& given = common.given;
+  check_task_flags(given, [&] { return kinds_in(options.tasks, options.selection, common); });
+  if (options.prompt_template.empty() && options.client.system.empty())
+    given.refuse({"--drop-start-token"}, "without a --template");
+  if (options.turns > 1) return;
+  given.remark({"--stop-when-correct", "--device", "--tolerance", "--no-shrink", "--target-check", "--executor-seconds",
+                "--trials", "--baseline", "--no-timing", "--timeout", "--gpu-timeout", "--jobs"},
+               "with one turn, where nothing is judged (see --turns, --concurrency and --request-timeout)");
+  if (llm::api_of(options.client) == llm::Api::Anthropic) given.remark({"--seed"}, "with Anthropic's API");
+}
+
+}  // namespace
 
 std::function<int()> declare_generate(Arguments& arguments) {
   struct Flags {
@@ -36,11 +53,13 @@ std::function<int()> declare_generate(Arguments& arguments) {
   arguments.flag("--dry-run", flags->dry_run, "Print the exact prompts, and stop");
   flags->llm.declare(arguments);
   flags->run.declare(arguments, "Gets the answers, as KernelBench names them, and their trajectories", true);
+  arguments.describe("--seed", "Each request's seed is made from this, as are the judge's; without it none is sent");
   return [flags] {
     GenerateOptions chosen = flags->options;
     chosen.selection = flags->subset.selection();
     chosen.client = flags->llm.options();
     chosen.run = flags->run.options();
+    check_generate_flags(flags->run.common, chosen);
     if (flags->dry_run) {
       print_prompts(chosen, flags->run.common.json);
       return 0;

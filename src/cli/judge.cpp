@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "cli/options.hpp"
+#include "cli/unused_flags.hpp"
 #include "judge/judge.hpp"
 #include "task/imported_files.hpp"
 #include "task/reply.hpp"
@@ -110,7 +111,14 @@ std::string describe(const Verdict& verdict) {
 }
 
 int run_judge(const Request& request) {
+  const GivenFlags& given = request.common.given;
+  if (!request.batch.empty()) given.refuse({"--entry-point"}, R"(with --batch: give each record an "entry_point")");
   const Work work = read_work(request);
+  check_task_flags(given, [&] {
+    TaskKinds kinds;
+    for (const Task& task : work.tasks) kinds.add(task);
+    return kinds;
+  });
   Judge judge(request.common.worker_settings(), request.common.judge);
   std::vector<size_t> order(work.candidates.size());
   std::iota(order.begin(), order.end(), 0);

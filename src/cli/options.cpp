@@ -1,5 +1,8 @@
 #include "cli/options.hpp"
 
+#include "cli/unused_flags.hpp"
+#include "worker/admission.hpp"
+
 namespace kettlecorn {
 
 void CommonOptions::declare(Arguments& arguments, bool timing) {
@@ -29,16 +32,27 @@ void CommonOptions::declare(Arguments& arguments, bool timing) {
            "How long a candidate may hold a GPU at a stretch, which grows with the task's size; 0 is no limit")
       .range(0, 1e6)
       .placeholder("SECONDS");
-  arguments.add("--memory", memory_gib, "The limit for one worker; 0 is a third of the machine's memory")
-      .range(0, 1e6)
-      .placeholder("GIB");
+  declare_memory(arguments);
   arguments.add("--seed", judge.seed, "The seed that every task's seeds are derived from");
-  arguments.add("-j,--jobs", jobs, "How many jobs run at once").range(1, 4096);
+  arguments.add("-j,--jobs", jobs, "How many jobs run at once, if memory allows").range(1, 4096);
   arguments.flag("--allow-weak-sandbox", allow_weak_sandbox, "Run even if the kernel cannot confine foreign code");
   arguments.flag("--json", json, "Print results as JSON");
+  given = arguments.given();
+  arguments.after_parsing([this] { check_device_flags(*this); });
+}
+
+void CommonOptions::declare_memory(Arguments& arguments) {
+  arguments.add("--memory", memory_gib, "The limit for one worker; 0 is a third of the total, and at least 1")
+      .range(0, 1e6)
+      .placeholder("GIB");
+  arguments
+      .add("--total-memory", total_memory_gib, "The limit for all workers together; 0 is what the machine has free")
+      .range(0, 1e6)
+      .placeholder("GIB");
 }
 
 WorkerSettings CommonOptions::worker_settings() const {
+  limit_total_memory(static_cast<uint64_t>(total_memory_gib * (1 << 30)));
   WorkerSettings settings = WorkerSettings::from_environment();
   if (memory_gib > 0) settings.memory_bytes = static_cast<uint64_t>(memory_gib * (1 << 30));
   settings.allow_weak_sandbox = allow_weak_sandbox;

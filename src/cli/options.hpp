@@ -13,10 +13,14 @@ struct CommonOptions {
   int jobs = core_count();
   bool json = false;
   double memory_gib = 0;
+  double total_memory_gib = 0;
   bool allow_weak_sandbox = false;
+  GivenFlags given;
 
   // Set other defaults first. Without `timing`, the flags about timing are left out and nothing is timed.
   void declare(Arguments& arguments, bool timing = true);
+  void declare_memory(Arguments& arguments);
+  // Also puts --total-memory into force.
   WorkerSettings worker_settings() const;
 };
 

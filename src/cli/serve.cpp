@@ -3,22 +3,37 @@
 #include "cli/commands.hpp"
 #include "cli/env_flags.hpp"
 #include "cli/selection_flags.hpp"
+#include "cli/unused_flags.hpp"
 
 namespace kettlecorn {
 namespace {
 
-constexpr auto kNoRules = static_cast<Rules>(-1);
+void check_serve_flags(const EnvFlags& flags, const env::ServeOptions& options) {
+  const GivenFlags& given = flags.common.given;
+  if (!options.store) given.refuse({"--run-dir"}, "with --no-store");
+  const fs::path set = env::set_to_serve(options);
+  if (!set.empty())
+    given.remark({"--seed"}, "with a set of tasks: it chooses the built-in ones, and inputs stay secret");
+  if (given.has("--reward") && flags.reward.kind != env::RewardKind::Correctness &&
+      (!flags.common.judge.timing || !may_use_gpu(flags.common))) {
+    given.remark({"--reward"}, "where nothing is timed, unless it is `correctness`");
+  }
+  const auto has_multi_rank = [&] { return !set.empty() && kinds_in(set, options.selection, flags.common).multi_rank; };
+  if (given.has_any(kMultiRankFlags) && !has_multi_rank())
+    given.remark(kMultiRankFlags, "on these tasks, but only on a multi-rank one that is sent to /judge");
+  if (flags.reward.by_kernel_share && (flags.rules() ? flags.rules() == Rules::Strict : !has_multi_rank()))
+    given.remark({"--weight-by-kernel-share"}, "under strict rules, which leave no work to PyTorch: add --rules mixed");
+}
 
 }  // namespace
 
 std::optional<Rules> EnvFlags::rules() const {
-  return common.judge.rules == kNoRules ? std::nullopt : std::optional(common.judge.rules);
+  return common.given.has("--rules") ? std::optional(common.judge.rules) : std::nullopt;
 }
 
 env::Terms EnvFlags::terms() const {
-  env::Terms terms{common.judge, reward};
-  terms.judge.rules = rules().value_or(Rules::Strict);
-  return terms;
+  if (common.given.has("--pay-every-answer")) common.given.refuse({"--improvement-only"}, "with --pay-every-answer");
+  return {common.judge, reward};
 }
 
 void EnvFlags::declare(Arguments& arguments) {
@@ -26,12 +41,13 @@ void EnvFlags::declare(Arguments& arguments) {
   arguments.flag("--weight-by-kernel-share", reward.by_kernel_share,
                  "Multiply the reward by the share of the work that left PyTorch");
   arguments.flag("--improvement-only", reward.improvement_only,
-                 "Pay only what an answer adds to the episode's best, for trainers that sum the steps");
+                 "Pay only what an answer adds to the episode's best, as by default");
+  arguments.flag("--pay-every-answer", reward.improvement_only,
+                 "Pay each answer in full, for a trainer that takes one step's reward and never their sum", false);
   common.judge.rules = Rules::Strict;
   common.judge.timeout_seconds = 30;
   common.judge.gpu_hold_seconds = 5;
   common.declare(arguments);
-  common.judge.rules = kNoRules;
 }
 
 std::function<int()> declare_serve(Arguments& arguments) {
@@ -62,6 +78,7 @@ std::function<int()> declare_serve(Arguments& arguments) {
       .range(0, 4096);
   arguments.flag("--until-stdin-closes", options->until_stdin_closes, "Stop when the program that started it does");
   flags->declare(arguments);
+  arguments.describe("--seed", "Chooses the built-in tasks; the seed of weights and inputs is secret");
   return [=] {
     options->selection = subset->selection();
     options->task_seed = flags->common.judge.seed;
@@ -70,6 +87,7 @@ std::function<int()> declare_serve(Arguments& arguments) {
     options->workers = flags->common.worker_settings();
     options->jobs = flags->common.jobs;
     options->json = flags->common.json;
+    check_serve_flags(*flags, *options);
     env::serve(*options);
     return 0;
   };

@@ -25,6 +25,7 @@ struct SynthFlags {
   std::vector<std::string> files;
   std::vector<std::string> only;
   bool list = false;
+  FlagNames for_model;
 };
 
 synth::Range read_range(std::string_view flag, const std::string& text, synth::Range otherwise) {
@@ -76,7 +77,10 @@ void list_operators(const synth::Catalogue& catalogue, bool json) {
 int run_synth(SynthFlags& flags) {
   synth::SynthOptions& options = flags.options;
   options.catalogue = read_catalogue(flags);
+  const GivenFlags& given = flags.run.common.given;
   if (flags.list) {
+    given.remark({"--output", "--count", "--seed", "--size", "--core-ops", "--supporting-ops", "--model"},
+                 "with --list-operators, which writes no task");
     list_operators(options.catalogue, flags.run.common.json);
     return 0;
   }
@@ -85,6 +89,7 @@ int run_synth(SynthFlags& flags) {
   options.sampler.supporting = read_range("--supporting-ops", flags.supporting, options.sampler.supporting);
   if (flags.llm.has_model()) options.model = flags.llm.options();
   if (!options.model && !flags.llm.client.base_url.empty()) throw UserError("--base-url needs --model");
+  if (!options.model) given.refuse(flags.for_model, "without --model");
   options.run = flags.run.options();
   const synth::SynthReport report = synth::synthesise(options);
   fmt::print("{}", flags.run.common.json ? report.json : report.text);
@@ -99,6 +104,7 @@ std::function<int()> declare_synth(Arguments& arguments) {
   synth::SynthOptions& options = flags->options;
   CommonOptions& common = flags->run.common;
   common.judge.device = Device::Cpu;
+  common.given = arguments.given();
   arguments.add("-o,--output,--run-dir", flags->run.folder, "Where the tasks go; the same command again resumes")
       .placeholder("DIR");
   arguments.add("--count", options.count, "How many tasks to write").range(1, 1e7).placeholder("N");
@@ -113,16 +119,16 @@ std::function<int()> declare_synth(Arguments& arguments) {
   arguments.add("--exclude-tasks", options.benchmark, "Besides KernelBench, drop whatever matches a task of this set")
       .placeholder("SET");
   arguments.flag("--keep-benchmarks", options.keep_benchmarks, "Keep what matches a task of KernelBench");
-  flags->llm.declare(arguments);
-  arguments.add("--tries", options.tries, "With --model, how many replies one sample may take")
-      .range(1, 100)
-      .placeholder("N");
+  flags->for_model = arguments.flags_declared_by([&] {
+    flags->llm.declare(arguments);
+    arguments.add("--tries", options.tries, "With --model, how many replies one sample may take")
+        .range(1, 100)
+        .placeholder("N");
+  });
   arguments.add("--timeout", common.judge.timeout_seconds, "The limit for one check")
       .range(0.1, 1e6)
       .placeholder("SECONDS");
-  arguments.add("--memory", common.memory_gib, "The limit for one worker; 0 is a third of the machine's memory")
-      .range(0, 1e6)
-      .placeholder("GIB");
+  common.declare_memory(arguments);
   arguments.add("-j,--jobs", common.jobs, "How many checks run at once").range(1, 4096);
   arguments.flag("--allow-weak-sandbox", common.allow_weak_sandbox,
                  "Run even if the kernel cannot confine foreign code");

@@ -9,8 +9,6 @@ namespace kettlecorn::env {
 // A request over HTTP, or a message on a WebSocket.
 struct Service::Call {
   Caller caller;
-  std::string type;  // a message's
-  Json data;
   // `type` is that of a WebSocket's reply.
   std::function<void(const char* type, const Json& data)> send;
   std::function<void(const Refusal&)> refuse;
@@ -20,7 +18,7 @@ struct Service::Route {
   std::string_view method;
   std::string path;
   const char* summary;
-  void (Service::*serve)(const Call&);  // null where it is answered before its body is read as JSON
+  void (Service::*serve)(const Call&, const Json&);  // null where it is answered before its body is read as an object
 };
 
 }  // namespace kettlecorn::env

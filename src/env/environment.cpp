@@ -4,8 +4,7 @@
 
 #include <cstdio>
 
-#include "task/reply.hpp"
-#include "util/digest.hpp"
+#include "judge/reasons.hpp"
 #include "util/hash.hpp"
 #include "util/text.hpp"
 
@@ -30,9 +29,10 @@ Job examination(Judge& judge, const std::shared_ptr<Problem>& problem) {
 
 }  // namespace
 
-Environment::Environment(Judge& judge, Deck& deck, Scheduler& scheduler, Metrics& metrics, EpisodeWriter* store,
-                         const RewardOptions& reward, int max_turns)
-    : judge_(judge),
+Environment::Environment(Desk& desk, Judge& judge, Deck& deck, Scheduler& scheduler, Metrics& metrics,
+                         EpisodeWriter* store, const RewardOptions& reward, int max_turns)
+    : desk_(desk),
+      judge_(judge),
       deck_(deck),
       scheduler_(scheduler),
       metrics_(metrics),
@@ -41,6 +41,7 @@ Environment::Environment(Judge& judge, Deck& deck, Scheduler& scheduler, Metrics
       max_turns_(max_turns),
       health_(judge, scheduler) {
   metrics.set(Metric::Tasks, static_cast<double>(deck.in(Split::All).size()));
+  store_desk_.open([] {});
 }
 
 std::shared_ptr<Problem> Environment::problem_named(const std::string& id) const {
@@ -121,51 +122,63 @@ void Environment::deal(const ResetArguments& arguments, const std::shared_ptr<st
   });
 }
 
-void Environment::step(const EpisodePtr& episode, std::string reply, const std::string& request_id,
-                       const Caller& caller, const Answer<EpisodePtr>& answer) {
-  const std::string digest = hash_hex({reply});
+void Environment::step(const EpisodePtr& episode, const std::shared_ptr<const Submission>& submission,
+                       const std::string& request_id, const Caller& caller, const Answer<EpisodePtr>& answer) {
+  if (episode->stepping) throw Refusal{Trouble::StepInFlight, "this episode's last step is still being judged", 1};
   if (!request_id.empty() && request_id == episode->last_request) {
-    if (digest == episode->last_reply) return answer(episode);
+    if (submission->reply_digest == episode->last_reply) return answer(episode);
     throw Refusal{Trouble::Invalid, "`request_id` is that of the last step, which had other code"};
   }
   if (episode->done()) throw Refusal{Trouble::EpisodeOver, "the episode is done: call reset"};
-  if (episode->stepping) throw Refusal{Trouble::StepInFlight, "this episode's last step is still being judged", 1};
   forgive_old_flaws();
   const std::shared_ptr<Problem> problem = episode->problem;
   if (!problem->flaw.empty()) throw bad_task(*problem);
 
-  std::string code = extract_code(reply);
-  Job job{.key = problem->key + sha256_of(code), .task = problem->key};
-  job.work = [&judge = judge_, problem, code = std::move(code)](const std::stop_token& stop) {
-    return judge_code(judge, *problem, code, stop);
+  Job job{.key = problem->key + submission->code_digest, .task = problem->key};
+  job.work = [&judge = judge_, problem, submission](const std::stop_token& stop) {
+    return judge_code(judge, *problem, submission->code, stop);
   };
   episode->stepping = true;
-  const auto text = std::make_shared<const std::string>(std::move(reply));
-  scheduler_.submit(std::move(job), caller, [=, this](const std::variant<Verdict, Refusal>& outcome) {
+  const Answer<EpisodePtr> finish = [episode, answer](const std::variant<EpisodePtr, Refusal>& outcome) {
     episode->stepping = false;
     episode->idle = {};
-    if (const auto* refusal = std::get_if<Refusal>(&outcome)) return answer(*refusal);
+    answer(outcome);
+  };
+  scheduler_.submit(std::move(job), caller, [=, this](const std::variant<Verdict, Refusal>& outcome) {
+    if (const auto* refusal = std::get_if<Refusal>(&outcome)) return finish(*refusal);
     const auto& verdict = std::get<Verdict>(outcome);
-    if (!is_about_candidate(verdict.status)) return answer(fault_in(verdict, *problem));
-    episode->steps.push_back(settle(verdict, *problem, episode->purse, baselines_));
+    if (!is_about_candidate(verdict.status)) return finish(fault_in(verdict, *problem));
+    if (episode->language == llm::Language::Cuda && verdict.reason == code_of(Reason::NeedsGpu)) {
+      return finish(Refusal{Trouble::BadTask,
+                            "the episode asked for CUDA C++, which this server cannot run: " + verdict.message});
+    }
+    episode->steps.push_back(settle(verdict, submission->key, *problem, episode->purse, baselines_));
     episode->last_request = request_id;
-    episode->last_reply = digest;
-    record(*episode, *text);
-    answer(episode);
+    episode->last_reply = submission->reply_digest;
+    record(episode, submission, [finish, episode] { finish(episode); });
   });
 }
 
-// A full disk must not stop the training.
-void Environment::record(Episode& episode, const std::string& reply) {
-  metrics_.add(Metric::Steps, 1, kStatuses.of(episode.steps.back().verdict.status));
-  metrics_.add(Metric::Reward, episode.steps.back().reward);
-  try {
-    if (store_ != nullptr) store_->add_step(episode, reply, judge_.options());
-    store_works_ = true;
-  } catch (const std::exception& error) {
-    metrics_.add(Metric::StoreErrors);
-    if (std::exchange(store_works_, false)) say(std::string("steps are not being stored: ") + error.what());
-  }
+void Environment::record(const EpisodePtr& episode, const std::shared_ptr<const Submission>& submission,
+                         const Desk::Errand& done) {
+  metrics_.add(Metric::Steps, 1, kStatuses.of(episode->steps.back().verdict.status));
+  metrics_.add(Metric::Reward, episode->steps.back().reward);
+  if (store_ == nullptr) return done();
+  ++storing_;
+  store_desk_.post([=, this] {
+    // A full disk must not stop the training.
+    try {
+      store_->add_step(*episode, submission->reply, judge_.options());
+      store_works_ = true;
+    } catch (const std::exception& error) {
+      metrics_.add(Metric::StoreErrors);
+      if (std::exchange(store_works_, false)) say(std::string("steps are not being stored: ") + error.what());
+    }
+    desk_.post([this, done] {
+      --storing_;
+      done();
+    });
+  });
 }
 
 }  // namespace kettlecorn::env

@@ -17,24 +17,25 @@ struct ResetArguments {
 
 using EpisodePtr = std::shared_ptr<Episode>;
 
-// The game: dealing a task, and judging and paying for each answer. All its methods are for the desk's thread, and may
-// throw a Refusal in place of answering.
+// The game: dealing a task, and judging and paying for each answer. Its methods may throw a Refusal in place of
+// answering. All but deck() and problem_named() are for the desk's thread.
 class Environment {
  public:
   // `store` may be null.
-  Environment(Judge& judge, Deck& deck, Scheduler& scheduler, Metrics& metrics, EpisodeWriter* store,
+  Environment(Desk& desk, Judge& judge, Deck& deck, Scheduler& scheduler, Metrics& metrics, EpisodeWriter* store,
               const RewardOptions& reward, int max_turns);
 
   const Deck& deck() const { return deck_; }
   const JudgeOptions& judge_options() const { return judge_.options(); }
   Health& health() { return health_; }
+  bool is_storing() const { return storing_ > 0; }
 
   void reset(const ResetArguments& arguments, const Caller& caller, const Answer<EpisodePtr>& answer);
   // An episode of one turn, which needs no reset.
   EpisodePtr single_turn(std::shared_ptr<Problem> problem);
   std::shared_ptr<Problem> problem_named(const std::string& id) const;
-  void step(const EpisodePtr& episode, std::string reply, const std::string& request_id, const Caller& caller,
-            const Answer<EpisodePtr>& answer);
+  void step(const EpisodePtr& episode, const std::shared_ptr<const Submission>& submission,
+            const std::string& request_id, const Caller& caller, const Answer<EpisodePtr>& answer);
 
  private:
   void deal(const ResetArguments& arguments, const std::shared_ptr<std::mt19937_64>& random, const Caller& caller,
@@ -43,8 +44,10 @@ class Environment {
   // For a verdict that is not about a candidate.
   Refusal fault_in(const Verdict& verdict, Problem& problem);
   void forgive_old_flaws();
-  void record(Episode& episode, const std::string& reply);
+  // Stores the episode's last step, and then calls `done` at the desk.
+  void record(const EpisodePtr& episode, const std::shared_ptr<const Submission>& submission, const Desk::Errand& done);
 
+  Desk& desk_;
   Judge& judge_;
   Deck& deck_;
   Scheduler& scheduler_;
@@ -55,7 +58,9 @@ class Environment {
   Health health_;
   Baselines baselines_;
   std::deque<std::pair<std::shared_ptr<Problem>, Stopwatch>> flawed_;  // the deck's, oldest first
-  bool store_works_ = true;
+  int storing_ = 0;
+  bool store_works_ = true;  // for the store's thread
+  Desk store_desk_;          // so that a slow disk holds up only the steps that wait for it
 };
 
 }  // namespace kettlecorn::env

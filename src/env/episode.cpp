@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "task/code_key.hpp"
+#include "task/reply.hpp"
 #include "task/task_file.hpp"
 #include "util/accident.hpp"
+#include "util/digest.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::env {
@@ -14,7 +17,19 @@ const char* why_untimed(const Verdict& verdict) {
   return verdict.shrunk ? "the task was shrunk" : "timing is off";
 }
 
+llm::Wish wish_after(const Verdict& correct, const RewardOptions& reward) {
+  if (correct.timing && reward.kind != RewardKind::Correctness) return llm::Wish::Faster;
+  return reward.by_kernel_share && correct.pure != true ? llm::Wish::MoreInKernels : llm::Wish::Nothing;
+}
+
 }  // namespace
+
+Submission::Submission(std::string text)
+    : reply(std::move(text)),
+      code(extract_code(reply)),
+      reply_digest(sha256_of(reply)),
+      code_digest(sha256_of(code)),
+      key(code_key(code)) {}
 
 std::string prompt_of(const Episode& episode, JudgeOptions options) {
   options.rules = episode.problem->rules;
@@ -27,7 +42,7 @@ std::string prompt_of(const Episode& episode, JudgeOptions options) {
     prompt += "\n\nThe ranks will run on CPUs, where there is no symmetric memory.";
   }
   if (episode.max_turns > 1) {
-    prompt += fmt::format("\n\nYou may answer {} times, and each answer gets feedback.", episode.max_turns);
+    prompt += fmt::format("\n\nYou may answer up to {} times, and each answer gets feedback.", episode.max_turns);
   }
   return prompt;
 }
@@ -41,15 +56,16 @@ Verdict judge_code(Judge& judge, const Problem& problem, const std::string& code
   return verdict;
 }
 
-Step settle(Verdict verdict, const Problem& problem, Purse& purse, Baselines& baselines) {
+Step settle(Verdict verdict, const std::string& key, const Problem& problem, Purse& purse, Baselines& baselines) {
   baselines.apply(problem.key, verdict);
-  std::string feedback(trim(llm::feedback_text(verdict)));
-  if (verdict.status == Status::Correct && !verdict.timing) {
-    feedback +=
-        fmt::format("\n\nIt was not timed, since {}: the reward is for correctness alone.", why_untimed(verdict));
-  }
-  const double reward = purse.pay(verdict);
-  return {std::move(verdict), reward, std::move(feedback)};
+  if (verdict.status != Status::Correct) return {verdict, 0, std::string(trim(llm::feedback_text(verdict)))};
+  const double best_before = purse.best();
+  const double reward = purse.pay(verdict, key);
+  std::string remarks;
+  if (!verdict.timing) remarks += fmt::format(" It was not timed, since {}.", why_untimed(verdict));
+  if (best_before > 0 && purse.best() <= best_before) remarks += " It is not clearly better than your best so far.";
+  const llm::Wish wish = wish_after(verdict, purse.options());
+  return {verdict, reward, std::string(trim(llm::praise_text(verdict, remarks, wish))), wish == llm::Wish::Nothing};
 }
 
 }  // namespace kettlecorn::env

@@ -138,8 +138,10 @@ void EpisodeWriter::add_step(Episode& episode, const std::string& reply, const J
     episode.row = ++episodes_;
   }
   const Step& step = episode.steps.back();
-  const Json outcome = {
-      {"verdict", verdict_to_json(step.verdict)}, {"reward", step.reward}, {"feedback", step.feedback}};
+  const Json outcome = {{"verdict", verdict_to_json(step.verdict)},
+                        {"reward", step.reward},
+                        {"feedback", step.feedback},
+                        {"ends_episode", step.ends_episode}};
   database_->run("INSERT INTO steps VALUES (?, ?, ?, ?)",
                  {episode.row, int64_t{episode.turn()}, reply, dump_json(outcome)});
 }
@@ -160,11 +162,9 @@ std::string EpisodeReader::text(const std::string& key) {
   return found;
 }
 
-Terms EpisodeReader::terms(const Terms& asked, const Terms& defaults) {
+Terms EpisodeReader::terms(const Terms& asked, const std::function<bool(const std::string&)>& is_asked) {
   const Json stored = Json::parse(text("terms"));
-  const Json given = terms_to_json(asked);
-  const Json usual = terms_to_json(defaults);
-  const auto is_kept = [&](const char* name) { return given.at(name) == usual.at(name) && stored.contains(name); };
+  const auto is_kept = [&](const char* name) { return !is_asked(name) && stored.contains(name); };
   Terms terms = asked;
   for_each_term(
       terms,
@@ -182,8 +182,8 @@ std::vector<StoredEpisode> EpisodeReader::next() {
   const auto read_step = [&](const Database::Row& row) {
     const Json outcome = Json::parse(row.text(1));
     batch.back().replies.push_back(row.text(0));
-    batch.back().episode.steps.push_back(
-        {verdict_from_json(outcome.at("verdict")), outcome.at("reward"), outcome.at("feedback")});
+    batch.back().episode.steps.push_back({verdict_from_json(outcome.at("verdict")), outcome.at("reward"),
+                                          outcome.at("feedback"), outcome.value("ends_episode", false)});
   };
   const auto read_episode = [&](const Database::Row& row) {
     last_row_ = row.integer(0);

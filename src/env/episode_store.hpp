@@ -2,6 +2,7 @@
 // any number of machines, may share a folder.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "env/episode.hpp"
@@ -51,8 +52,8 @@ class EpisodeReader {
   // The file may be in use. Throws a UserError if it is not ours, or a later release wrote it.
   explicit EpisodeReader(const fs::path& file);
 
-  // The server's, but for whatever `asked` has that `defaults` does not. The device is always as asked.
-  Terms terms(const Terms& asked, const Terms& defaults);
+  // The server's, but for those that `is_asked` picks by their stored names. The device is always as asked.
+  Terms terms(const Terms& asked, const std::function<bool(const std::string&)>& is_asked);
   // The next few, in the order of their first steps. Empty at the end.
   std::vector<StoredEpisode> next();
 

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "judge/reasons.hpp"
 #include "util/json.hpp"
+#include "util/loose_json.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::env {
@@ -26,26 +29,6 @@ std::optional<Enum> read_choice(const Json& object, const char* name, const Name
   const std::optional<std::string> text = read_text(object, name);
   if (text && !names.find(*text)) refuse(name, "one of " + join(names.all(), ", "));
   return text ? names.find(*text) : std::nullopt;
-}
-
-// Python writes half a surrogate pair as an escape, which the parser refuses. A model can make it do so, and must not
-// be spared its verdict for that.
-std::string without_lone_surrogates(std::string_view json) {
-  std::string text(json);
-  const auto is_half = [&](size_t at, std::string_view digits) {
-    return at + 6 <= text.size() && to_lower(text.substr(at, 3)) == "\\ud" &&
-           digits.find(text[at + 3]) != std::string_view::npos;
-  };
-  constexpr std::string_view first = "89abAB";
-  constexpr std::string_view second = "cdefCDEF";
-  for (size_t at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
-    if (is_half(at, first) && is_half(at + 6, second)) {
-      at += 6;
-    } else if (is_half(at, first) || is_half(at, second)) {
-      text.replace(at + 2, 4, "fffd");
-    }
-  }
-  return text;
 }
 
 Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
@@ -91,7 +74,9 @@ void describe_step(const Step& step, Json& observation) {
 Json read_object(std::string_view text) {
   if (trim(text).empty()) return Json::object();
   std::string why;
-  std::optional<Json> json = parse_json(without_lone_surrogates(text), &why);
+  // Python writes NaN for a missing value in a dataset's row. It writes half a surrogate pair too if a model makes it,
+  // and that model must not be spared its verdict.
+  std::optional<Json> json = parse_json(to_standard_json(text), &why);
   if (!json) throw Refusal{Trouble::BadJson, "invalid JSON: " + shorten(why, 300)};
   if (!json->is_object()) throw Refusal{Trouble::Invalid, "a request must be a JSON object"};
   return std::move(*json);
@@ -107,8 +92,12 @@ std::optional<std::string> read_text(const Json& object, const char* name, size_
 
 std::optional<int64_t> read_integer(const Json& object, const char* name) {
   const Json* value = field(object, name);
-  if (value != nullptr && !value->is_number_integer()) refuse(name, "an integer of at most 64 bits");
-  return value == nullptr ? std::nullopt : std::optional(value->get<int64_t>());
+  if (value == nullptr) return std::nullopt;
+  // A data frame's column that has a missing value turns 3 into 3.0.
+  const bool is_whole =
+      value->is_number_float() && std::abs(value->get<double>()) < 1e15 && std::fmod(value->get<double>(), 1) == 0;
+  if (!is_whole && !value->is_number_integer()) refuse(name, "an integer of at most 64 bits");
+  return value->get<int64_t>();
 }
 
 std::optional<Split> read_split(const Json& object) { return read_choice(object, "split", kSplits); }
@@ -159,7 +148,8 @@ Json observation_of(const Episode& episode, const JudgeOptions& options) {
     observation["problem"] = prompt_of(episode, options);
     observation["metadata"]["task"] = problem.task.source;
     if (episode.language == llm::Language::Cuda && options.device != Device::Cuda) {
-      observation["feedback"] = "This server has no GPU, so it cannot run CUDA C++, and such an answer pays 0.";
+      observation["feedback"] =
+          "This server has no GPU, so it cannot run CUDA C++, and such an answer gets no verdict.";
     }
   }
   return {{"observation", observation},

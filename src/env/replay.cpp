@@ -78,7 +78,10 @@ class Rejudge {
     });
     for (size_t i = 0; i < batch.size(); ++i) {
       Purse purse(reward_);
-      for (Step& step : steps[i]) step = settle(step.verdict, *batch[i].episode.problem, purse, baselines_);
+      for (size_t turn = 0; turn < steps[i].size(); ++turn) {
+        const std::string key = Submission(batch[i].replies[turn]).key;
+        steps[i][turn] = settle(steps[i][turn].verdict, key, *batch[i].episode.problem, purse, baselines_);
+      }
     }
     return steps;
   }
@@ -94,6 +97,8 @@ class Rejudge {
 class Totals {
  public:
   int64_t internal_errors = 0;
+
+  bool empty() const { return episodes_ == 0; }
 
   void add(const Episode& episode, const std::vector<Step>& again) {
     ++episodes_;
@@ -160,7 +165,7 @@ Totals replay_into(const Sink& out, const std::vector<fs::path>& files, const Re
       if (status && !batch.empty()) {
         for (const StoredEpisode& stored : batch) expected += stored.episode.turn();
         status->expect(expected, false);
-        if (!rejudge) rejudge.emplace(options, reader.terms(options.asked, options.defaults), *status);
+        if (!rejudge) rejudge.emplace(options, reader.terms(options.asked, options.is_asked), *status);
         again = rejudge->run(batch);
       }
       for (size_t i = 0; i < batch.size(); ++i) {
@@ -198,6 +203,7 @@ int64_t replay(const ReplayOptions& options) {
   if (!out) throw UserError("cannot write " + options.output.string());
   try {
     const Totals totals = replay_into([&](const std::string& line) { out << line << '\n'; }, files, options);
+    if (totals.empty()) throw UserError("no episode matches, so " + options.output.string() + " is not written");
     if (!out.flush()) throw_errno("cannot write " + options.output.string());
     fs::rename(partial, options.output);
     fmt::print(options.json ? stderr : stdout, "{}", totals.text(options.judge_again));

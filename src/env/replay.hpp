@@ -13,7 +13,7 @@ struct ReplayOptions {
 
   bool judge_again = false;
   Terms asked;
-  Terms defaults;
+  std::function<bool(const std::string& term)> is_asked;  // the others stay the server's
   std::optional<Rules> rules;
   WorkerSettings workers;
   int jobs = 1;

@@ -12,22 +12,31 @@ constexpr double kForBeingCorrect = 0.3;
 constexpr double kLeastForSpeed = -0.2;
 constexpr double kMostForSpeed = 3;
 constexpr double kPinnedSeconds = 1800;
+// A timing's interval covers the noise among its own rounds. This is for the noise from one process to the next.
+constexpr double kLeastImprovement = 1.05;
 
-double worth_of_correct(const Verdict& verdict, RewardKind kind) {
+// If it ran `times` as fast.
+double worth_of_correct(const Verdict& verdict, RewardKind kind, double times) {
   if (kind == RewardKind::Correctness) return 1;
   if (!verdict.timing) return kForBeingCorrect;
-  if (kind == RewardKind::Roofline) return kForBeingCorrect + (1 - kForBeingCorrect) * verdict.timing->roofline_share;
-  return kForBeingCorrect + std::clamp(std::log2(verdict.timing->speedup_low), kLeastForSpeed, kMostForSpeed);
+  if (kind == RewardKind::Roofline)
+    return kForBeingCorrect + (1 - kForBeingCorrect) * times * verdict.timing->roofline_share;
+  return kForBeingCorrect + std::clamp(std::log2(times * verdict.timing->speedup_low), kLeastForSpeed, kMostForSpeed);
 }
 
 }  // namespace
 
-double Purse::pay(const Verdict& verdict) {
+double Purse::pay(const Verdict& verdict, const std::string& key) {
   if (verdict.status != Status::Correct) return 0;
   const double share = options_.by_kernel_share && verdict.pure != true ? verdict.kernel_share.value_or(0) : 1;
-  const double worth = share * worth_of_correct(verdict, options_.kind);
-  const double gain = std::max(0.0, worth - best_);
-  best_ = std::max(best_, worth);
+  const double worth = share * worth_of_correct(verdict, options_.kind, 1);
+  const bool is_best = correct_.insert(key).second && worth > to_beat_;
+  const double gain = is_best ? worth - best_ : 0;
+  if (is_best) {
+    const double interval = verdict.timing ? verdict.timing->speedup_high / verdict.timing->speedup_low : 1;
+    best_ = worth;
+    to_beat_ = share * worth_of_correct(verdict, options_.kind, kLeastImprovement * std::max(1.0, interval));
+  }
   return options_.improvement_only ? gain : worth;
 }
 

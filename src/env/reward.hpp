@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 
 #include "judge/verdict.hpp"
@@ -15,21 +16,26 @@ inline constexpr auto kRewardKinds = names_of<RewardKind>("speedup", "correctnes
 struct RewardOptions {
   RewardKind kind = RewardKind::Speedup;
   bool by_kernel_share = false;
-  bool improvement_only = false;  // so an episode's rewards add up to its best
+  bool improvement_only = true;  // so an episode's rewards add up to its best
 };
 
-// One episode's rewards.
+// One episode's rewards. An answer becomes the best only if it is better by more than a timing's noise, or trying the
+// same kernel again and again would collect that noise.
 class Purse {
  public:
   explicit Purse(const RewardOptions& options) : options_(options) {}
 
-  double pay(const Verdict& verdict);
+  // Answers with one `key` are the same code.
+  double pay(const Verdict& verdict, const std::string& key);
   // What the best answer so far was worth on its own.
   double best() const { return best_; }
+  const RewardOptions& options() const { return options_; }
 
  private:
   RewardOptions options_;
   double best_ = 0;
+  double to_beat_ = 0;  // the most that another timing of the best answer might be worth
+  std::set<std::string> correct_;
 };
 
 // Gives the rollouts of a task one baseline: the first that was measured, on whichever GPU, for as long as answers to

@@ -23,7 +23,7 @@ constexpr int kWarmOnGpu = 4;
 constexpr uint64_t kBytesForEachWarm = uint64_t{2} << 30;
 
 std::vector<SetTask> load_tasks(const ServeOptions& options, bool on_gpu) {
-  const fs::path set = options.tasks.empty() ? fs::path(current_environment()["KERNELBENCH_DIR"]) : options.tasks;
+  const fs::path set = set_to_serve(options);
   std::vector<SetTask> tasks =
       set.empty() ? built_in_tasks(options.task_seed, on_gpu) : load_task_set(set, options.workers);
   std::erase_if(tasks, [&](const SetTask& task) { return !options.selection.has(task); });
@@ -53,6 +53,10 @@ void announce(const std::string& url, const Deck& deck, const Judge& judge, cons
 }
 
 }  // namespace
+
+fs::path set_to_serve(const ServeOptions& options) {
+  return options.tasks.empty() ? fs::path(current_environment()["KERNELBENCH_DIR"]) : options.tasks;
+}
 
 void serve(ServeOptions options) {
   const std::string token = take_token(options.token_file);
@@ -85,7 +89,7 @@ void serve(ServeOptions options) {
   Desk desk;
   Scheduler scheduler(desk, metrics, {options.jobs, options.queue, judging.timeout_seconds});
   {
-    Environment environment(judge, deck, scheduler, metrics, writer, options.terms.reward, options.max_turns);
+    Environment environment(desk, judge, deck, scheduler, metrics, writer, options.terms.reward, options.max_turns);
     Service service(desk, scheduler, environment, metrics, Guard(token, options.rate), options.deadline_seconds);
     server.run(service, [&] { announce(server.url(), deck, judge, writer, options.json); });
   }

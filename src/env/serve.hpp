@@ -28,6 +28,9 @@ struct ServeOptions {
   bool json = false;
 };
 
+// Empty for the built-in tasks.
+fs::path set_to_serve(const ServeOptions& options);
+
 // Prints the address once the judge is warm, and returns after a signal and the drain.
 void serve(ServeOptions options);
 

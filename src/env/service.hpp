@@ -4,11 +4,13 @@
 
 #include "env/environment.hpp"
 #include "env/guard.hpp"
+#include "env/readers.hpp"
 #include "util/json_fwd.hpp"
 
 namespace kettlecorn::env {
 
-// OpenEnv's routes and messages, over an Environment. The Handler's methods leave their work at the desk.
+// OpenEnv's routes and messages, over an Environment. A reader's thread parses each message, and
+// leaves at the desk only what touches an episode or the queue.
 class Service : public Handler {
  public:
   // Opens the desk, and closes it at the end.
@@ -27,32 +29,39 @@ class Service : public Handler {
  private:
   struct Call;
   struct Route;
+  struct Reading;
   static const std::vector<Route>& routes();
 
-  // Runs the method on the request, and turns what it throws into a refusal.
-  void serve(void (Service::*method)(const Call&), Call call, const std::function<void(Call&)>& read);
-  Caller caller_of(const Call& call) const;
+  // These two turn what the work throws into a refusal.
+  void read(size_t bytes, const Call& call, std::function<void()> work);
+  void at_desk(const Call& call, std::function<void()> work);
+  void hang_up(uint64_t connection);
+
+  // For the desk's thread.
+  void refuse_if_draining() const;
   Answer<EpisodePtr> observe(const Call& call) const;
-  EpisodePtr episode_of(const Call& call) const;
+  EpisodePtr episode_of(const Caller& caller, const std::optional<std::string>& id) const;
   void keep(const Caller& caller, const EpisodePtr& episode);
   void tick();
 
-  void reset(const Call& call);
-  void step(const Call& call);
-  void state(const Call& call);
-  void close(const Call& call);
-  void judge(const Call& call);
-  void dispatch_message(const Call& call);
+  // For a reader's thread.
+  Caller caller_of(const Call& call, const Json& data) const;
+  void reset(const Call& call, const Json& data);
+  void step(const Call& call, const Json& data);
+  void state(const Call& call, const Json& data);
+  void close(const Call& call, const Json& data);
+  void judge(const Call& call, const Json& data);
+  void dispatch_message(const Call& call, Json message);
 
   // In service_pages.cpp: what only describes the server.
-  void metadata(const Call& call);
-  void schema(const Call& call);
-  void openapi(const Call& call);
-  void list_environments(const Call& call);
-  void splits(const Call& call);
-  void tasks(const Call& call);
-  void task_count(const Call& call);
-  void task(const Call& call);
+  void metadata(const Call& call, const Json& data);
+  void schema(const Call& call, const Json& data);
+  void openapi(const Call& call, const Json& data);
+  void list_environments(const Call& call, const Json& data);
+  void splits(const Call& call, const Json& data);
+  void tasks(const Call& call, const Json& data);
+  void task_count(const Call& call, const Json& data);
+  void task(const Call& call, const Json& data);
 
   Desk& desk_;
   Scheduler& scheduler_;
@@ -62,8 +71,10 @@ class Service : public Handler {
   double deadline_seconds_;
   std::atomic<bool> draining_ = false;
   std::function<void()> drained_;
-  std::map<uint64_t, EpisodePtr> by_connection_;  // those on WebSockets
-  std::map<std::string, EpisodePtr> by_id_;       // those over HTTP
+  std::map<uint64_t, EpisodePtr> by_connection_;        // those on WebSockets
+  std::map<std::string, EpisodePtr> by_id_;             // those over HTTP
+  std::map<uint64_t, std::weak_ptr<Reading>> reading_;  // by connection; for the network's thread
+  Readers readers_;
 };
 
 }  // namespace kettlecorn::env

@@ -68,13 +68,13 @@ const std::vector<Service::Route>& Service::routes() {
   return table;
 }
 
-void Service::metadata(const Call& call) {
+void Service::metadata(const Call& call, const Json& /*data*/) {
   call.send("", {{"name", kEnvironmentName}, {"description", kDescription}, {"version", version()}});
 }
 
-void Service::schema(const Call& call) { call.send("", schemas()); }
+void Service::schema(const Call& call, const Json& /*data*/) { call.send("", schemas()); }
 
-void Service::openapi(const Call& call) {
+void Service::openapi(const Call& call, const Json& /*data*/) {
   Json paths;
   for (const Route& route : routes()) {
     Json& operation = paths[route.path][route.method == "GET" ? "get" : "post"];
@@ -88,17 +88,19 @@ void Service::openapi(const Call& call) {
   call.send("", {{"openapi", "3.1.0"}, {"info", info}, {"paths", paths}});
 }
 
-void Service::list_environments(const Call& call) { call.send("", Json::array({kEnvironmentName})); }
+void Service::list_environments(const Call& call, const Json& /*data*/) {
+  call.send("", Json::array({kEnvironmentName}));
+}
 
-void Service::splits(const Call& call) {
+void Service::splits(const Call& call, const Json& /*data*/) {
   call.send("", Json::parse(R"([{"name": "train", "type": "train"}, {"name": "eval", "type": "validation"}])"));
 }
 
-void Service::tasks(const Call& call) {
-  const auto& problems = asked_of(environment_.deck(), call.data);
+void Service::tasks(const Call& call, const Json& data) {
+  const auto& problems = asked_of(environment_.deck(), data);
   const int64_t count = std::ssize(problems);
   const auto bound = [&](const char* name, int64_t otherwise) {
-    const int64_t index = read_integer(call.data, name).value_or(otherwise);
+    const int64_t index = read_integer(data, name).value_or(otherwise);
     return std::clamp<int64_t>(index < 0 ? index + count : index, 0, count);
   };
   Json list = Json::array();
@@ -107,13 +109,13 @@ void Service::tasks(const Call& call) {
   call.send("", {{"tasks", list}, {"env_name", kEnvironmentName}});
 }
 
-void Service::task_count(const Call& call) {
-  call.send("", {{"num_tasks", asked_of(environment_.deck(), call.data).size()}});
+void Service::task_count(const Call& call, const Json& data) {
+  call.send("", {{"num_tasks", asked_of(environment_.deck(), data).size()}});
 }
 
-void Service::task(const Call& call) {
-  const auto& problems = asked_of(environment_.deck(), call.data);
-  const int64_t index = read_integer(call.data, "index").value_or(-1);
+void Service::task(const Call& call, const Json& data) {
+  const auto& problems = asked_of(environment_.deck(), data);
+  const int64_t index = read_integer(data, "index").value_or(-1);
   if (index < 0 || index >= std::ssize(problems)) {
     throw Refusal{Trouble::Invalid, fmt::format("`index` must be at least 0 and below {}", problems.size())};
   }

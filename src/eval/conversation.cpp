@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "judge/reasons.hpp"
+#include "task/code_key.hpp"
 #include "task/reply.hpp"
 #include "util/hash.hpp"
 
@@ -46,10 +49,16 @@ void Conversations::hold(const Task& task, llm::Trajectory& trajectory) {
   const llm::Trajectory written = options_->turns > 1 && fs::exists(folder / trajectory.name.trajectory_file())
                                       ? llm::read_trajectory(folder, trajectory.name)
                                       : llm::Trajectory();
+  std::map<std::string, Verdict> correct;
   while (true) {
     llm::Turn turn = {client_->complete(request)};
     if (turn.completion.finish == llm::Finish::Complete) turn.code = extract_code(turn.completion.text);
-    if (judge_ != nullptr && !turn.code.empty()) turn.verdict = judge(task, {trajectory.name.kernel_file(), turn.code});
+    if (judge_ != nullptr && !turn.code.empty()) {
+      // Timing the same code again would only let noise make it look faster.
+      const std::string key = code_key(turn.code);
+      turn.verdict = correct.contains(key) ? correct.at(key) : judge(task, {trajectory.name.kernel_file(), turn.code});
+      if (turn.verdict->status == Status::Correct) correct.emplace(key, *turn.verdict);
+    }
     llm::Turn& last = trajectory.turns.emplace_back(std::move(turn));
     if (std::ssize(trajectory.turns) >= options_->turns) return;
     request.messages.push_back({llm::Role::Assistant, last.completion.text});

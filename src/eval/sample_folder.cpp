@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "task/task_file.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
@@ -29,11 +32,28 @@ void check_sample(const fs::path& folder, const llm::SampleName& name, const Tas
 
 }  // namespace
 
+Json read_sample_settings(const fs::path& folder) {
+  std::error_code ignored;
+  // Other machines can read the summary while the store is open. A run that was interrupted has none.
+  if (const fs::path file = folder / "generate_summary.json"; fs::is_regular_file(file, ignored)) {
+    const Json summary = parse_json(read_file(file)).value_or(Json());
+    if (summary.contains("settings") && summary["settings"].is_object()) return summary["settings"];
+  }
+  if (llm::list_trajectories(folder).empty() || !fs::exists(folder / "kettlecorn.sqlite", ignored))
+    return Json::object();
+  return Json::parse(StoreSnapshot(folder).get(kSettingsKey).value_or("{}"));
+}
+
 SampleFolder::SampleFolder(Store& store, Json settings, const GenerateOptions& options,
                            const std::vector<SetTask>& tasks)
     : store_(&store), settings_(std::move(settings)) {
   const Json earlier = Json::parse(store.get(kSettingsKey).value_or("{}"));
+  const auto multi_rank =
+      std::ranges::count_if(tasks, [](const SetTask& one) { return is_multi_rank(one.task.source); });
   for (const auto& [flag, value] : earlier.items()) {
+    // A setting that bears on none of these tasks cannot be given, and stays as it was.
+    if (flag == "mode" ? multi_rank == std::ssize(tasks) : (flag == "ranks" || flag == "shape") && multi_rank == 0)
+      settings_[flag] = value;
     if (settings_.value(flag, value) == value) continue;
     throw UserError(fmt::format("{} holds samples made with another --{} ({}): choose another --run-dir",
                                 options.run.folder.string(), replace_all(flag, "_", "-"),

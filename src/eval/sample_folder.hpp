@@ -8,6 +8,9 @@
 
 namespace kettlecorn {
 
+// What the samples in a run folder of generate share, by flag. An empty object for any other folder.
+Json read_sample_settings(const fs::path& folder);
+
 // The run folder of generate, which holds one model's samples under one prompt and one way of sampling. Thread-safe.
 class SampleFolder {
  public:

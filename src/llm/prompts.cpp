@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "llm/examples.hpp"
@@ -98,11 +99,14 @@ std::string ranks_instructions(Language language, const JudgeOptions& options) {
                      fmt::arg("rules", text_for(kRanksRules, options.rules)), fmt::arg("inputs", inputs));
 }
 
-std::string praise(const Verdict& verdict) {
-  const std::string speed =
-      verdict.speedup ? fmt::format(", and runs at {:.2f} times the reference's speed", *verdict.speedup) : "";
-  return fmt::format("Your answer is correct{}.\n\nMake it faster, and keep it correct.", speed);
+std::string asking_again(const std::string& finding, const Verdict& verdict) {
+  if (verdict.printed.empty()) return finding + kAskAgain;
+  return fmt::format("{}\n\nIt printed:\n\n    {}\n\n{}\n", finding, replace_all(verdict.printed, "\n", "\n    "),
+                     trim(kAskAgain));
 }
+
+// By Wish.
+constexpr std::array<std::string_view, 3> kWishes = {"", "Make it faster", "Move more of the work into your kernels"};
 
 // By Status.
 constexpr std::array<std::string_view, 9> kOutcomes = {"is correct",
@@ -119,8 +123,12 @@ static_assert(kOutcomes.size() == kStatuses.names.size());
 }  // namespace
 
 std::string fenced(std::string_view code) {
-  std::string fence = "```";
-  while (contains(code, fence)) fence += '`';
+  size_t longest = 2;
+  for (size_t run = 0; const char c : code) {
+    run = c == '`' ? run + 1 : 0;
+    longest = std::max(longest, run);
+  }
+  const std::string fence(longest + 1, '`');
   return fmt::format("{0}python\n{1}\n{0}", fence, trim(code));
 }
 
@@ -133,15 +141,21 @@ std::string task_prompt(const Task& task, Language language, const JudgeOptions&
                      fmt::arg("task", fenced(task.source)));
 }
 
+std::string praise_text(const Verdict& verdict, std::string_view remarks, Wish wish) {
+  const std::string speed =
+      verdict.speedup ? fmt::format(", and runs at {:.2f} times the reference's speed", *verdict.speedup) : "";
+  std::string praise = fmt::format("Your answer is correct{}.{}\n", speed, remarks);
+  if (wish == Wish::Nothing) return praise;
+  return asking_again(fmt::format("{}\n{}, and keep it correct.", praise, text_for(kWishes, wish)), verdict);
+}
+
 std::string feedback_text(const Verdict& verdict) {
+  if (verdict.status == Status::Correct)
+    return praise_text(verdict, "", verdict.speedup ? Wish::Faster : Wish::Nothing);
   const std::string finding =
-      verdict.status == Status::Correct
-          ? praise(verdict)
-          : fmt::format("Your answer {}:\n\n{}\n\n{}", text_for(kOutcomes, verdict.status), trim(verdict.message),
-                        is_about_candidate(verdict.status) ? "Mend it." : "Try again.");
-  if (verdict.printed.empty()) return finding + kAskAgain;
-  return fmt::format("{}\n\nIt printed:\n\n    {}\n\n{}\n", finding, replace_all(verdict.printed, "\n", "\n    "),
-                     trim(kAskAgain));
+      fmt::format("Your answer {}:\n\n{}\n\n{}", text_for(kOutcomes, verdict.status), trim(verdict.message),
+                  is_about_candidate(verdict.status) ? "Mend it." : "Try again.");
+  return asking_again(finding, verdict);
 }
 
 std::string no_answer_text(bool cut_off) {

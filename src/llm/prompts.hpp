@@ -17,7 +17,13 @@ inline constexpr auto kLanguages = names_of<Language>("triton", "cuda");
 // The job, the rules that these options set, how weights are bound, one worked example, and the task.
 std::string task_prompt(const Task& task, Language language, const JudgeOptions& options);
 
-// What the judge said of an answer, and a request for the next one.
+// What a model is asked for after a correct answer.
+enum class Wish : uint8_t { Nothing, Faster, MoreInKernels };
+
+// For a correct answer. `remarks` are whole sentences, each after a space.
+std::string praise_text(const Verdict& verdict, std::string_view remarks, Wish wish);
+
+// What the judge said of an answer, and a request for the next one unless it is correct and was not timed.
 std::string feedback_text(const Verdict& verdict);
 
 // The same for a reply that had no code to judge.

@@ -214,8 +214,14 @@ SynthReport synthesise(const SynthOptions& options) {
   }
   report.text += fmt::format("wrote {} to {}\n", format_count(tally.written(), "task"), options.run.folder.string());
   if (tally.written() < options.count && !report.stopped) {
-    fmt::print(stderr, "kettlecorn: only {} of {} tasks were found, because too many samples were dropped (see {})\n",
-               tally.written(), options.count, (options.run.folder / "dropped.jsonl").string());
+    const std::string shortfall =
+        fmt::format("only {} of {} tasks were found, because too many samples were dropped (see {})", tally.written(),
+                    options.count, (options.run.folder / "dropped.jsonl").string());
+    if (tally.written() == 0) {
+      report.stopped = shortfall;
+    } else {
+      fmt::print(stderr, "kettlecorn: {}\n", shortfall);
+    }
   }
   return report;
 }

@@ -1,9 +1,14 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <atomic>
+#include <latch>
+
 #include "env/deck.hpp"
+#include "env/episode.hpp"
 #include "env/fair_queue.hpp"
 #include "env/metrics.hpp"
+#include "env/readers.hpp"
 #include "env/reward.hpp"
 
 namespace kettlecorn::env {
@@ -12,35 +17,106 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Verdict timed(double speedup_low) {
-  return {.status = Status::Correct, .pure = true, .timing = Timing{.speedup_low = speedup_low, .roofline_share = 0.5}};
+Verdict timed(double low, double high = 0) {
+  const Timing timing{.speedup_low = low, .speedup_high = std::max(low, high), .roofline_share = low / 8};
+  return {.status = Status::Correct, .pure = true, .timing = timing};
+}
+
+double first_reward(const Verdict& verdict, const RewardOptions& options = {}) {
+  return Purse(options).pay(verdict, "code");
 }
 
 TEST(EnvReward, PaysForTheLowEndOfTheSpeedup) {
-  Purse purse({});
-  EXPECT_DOUBLE_EQ(purse.pay(timed(1)), 0.3);
-  EXPECT_DOUBLE_EQ(purse.pay(timed(4)), 2.3);
-  EXPECT_DOUBLE_EQ(purse.pay(timed(100)), 3.3);
-  EXPECT_NEAR(purse.pay(timed(0.01)), 0.1, 1e-12);
-  EXPECT_DOUBLE_EQ(purse.pay({.status = Status::Correct}), 0.3);
-  EXPECT_EQ(purse.pay({.status = Status::Unsupported}), 0);
-  EXPECT_DOUBLE_EQ(purse.best(), 3.3);
+  EXPECT_DOUBLE_EQ(first_reward(timed(1)), 0.3);
+  EXPECT_DOUBLE_EQ(first_reward(timed(4, 5)), 2.3);
+  EXPECT_DOUBLE_EQ(first_reward(timed(100)), 3.3);
+  EXPECT_NEAR(first_reward(timed(0.01)), 0.1, 1e-12);
+  EXPECT_DOUBLE_EQ(first_reward({.status = Status::Correct}), 0.3);
+  EXPECT_EQ(first_reward({.status = Status::Unsupported}), 0);
 }
 
 TEST(EnvReward, HasOtherKinds) {
-  EXPECT_EQ(Purse({.kind = RewardKind::Correctness}).pay(timed(4)), 1);
-  EXPECT_DOUBLE_EQ(Purse({.kind = RewardKind::Roofline}).pay(timed(4)), 0.65);
+  EXPECT_EQ(first_reward(timed(4), {.kind = RewardKind::Correctness}), 1);
+  EXPECT_DOUBLE_EQ(first_reward(timed(4), {.kind = RewardKind::Roofline}), 0.65);
   const Verdict partly{.status = Status::Correct, .pure = false, .kernel_share = 0.25};
-  EXPECT_DOUBLE_EQ(Purse({.by_kernel_share = true}).pay(partly), 0.075);
-  EXPECT_DOUBLE_EQ(Purse({}).pay(partly), 0.3);
+  EXPECT_DOUBLE_EQ(first_reward(partly, {.by_kernel_share = true}), 0.075);
+  EXPECT_DOUBLE_EQ(first_reward(partly), 0.3);
 }
 
 TEST(EnvReward, ImprovementsAddUpToTheBest) {
-  Purse purse({.improvement_only = true});
-  EXPECT_DOUBLE_EQ(purse.pay(timed(2)), 1.3);
-  EXPECT_EQ(purse.pay(timed(2)), 0);
-  EXPECT_EQ(purse.pay(timed(1)), 0);
-  EXPECT_DOUBLE_EQ(purse.pay(timed(4)), 1);
+  Purse purse({});
+  EXPECT_DOUBLE_EQ(purse.pay(timed(2), "a"), 1.3);
+  EXPECT_EQ(purse.pay(timed(1), "b"), 0);
+  EXPECT_DOUBLE_EQ(purse.pay(timed(4), "c"), 1);
+  EXPECT_DOUBLE_EQ(purse.best(), 2.3);
+}
+
+TEST(EnvReward, NeitherRepeatingNorNoiseEarnsAnything) {
+  for (const RewardKind kind : {RewardKind::Speedup, RewardKind::Roofline, RewardKind::Correctness}) {
+    Purse purse({.kind = kind});
+    const double first = purse.pay(timed(2, 2.2), "a");
+    EXPECT_EQ(purse.pay(timed(3), "a"), 0);
+    EXPECT_EQ(purse.pay(timed(2.3), "edited"), 0);
+    EXPECT_EQ(purse.best(), first);
+    EXPECT_EQ(purse.pay(timed(2.4), "faster") > 0, kind != RewardKind::Correctness);
+  }
+}
+
+TEST(EnvReward, CanPayEveryAnswerInFull) {
+  Purse purse({.improvement_only = false});
+  EXPECT_DOUBLE_EQ(purse.pay(timed(4), "a"), 2.3);
+  EXPECT_DOUBLE_EQ(purse.pay(timed(2), "b"), 1.3);
+  EXPECT_DOUBLE_EQ(purse.best(), 2.3);
+}
+
+TEST(EnvEpisode, EndsWhenNoAnswerCouldEarnMore) {
+  const auto step_for = [](const Verdict& verdict, const RewardOptions& options = {}) {
+    Purse purse(options);
+    Baselines baselines;
+    return settle(verdict, "code", Problem({}, 0, Rules::Mixed), purse, baselines);
+  };
+  const Verdict untimed{.status = Status::Correct, .device = "cpu", .pure = false, .kernel_share = 0.5};
+  EXPECT_TRUE(step_for(untimed).ends_episode);
+  EXPECT_EQ(step_for(untimed).feedback, "Your answer is correct. It was not timed, since there is no GPU.");
+  EXPECT_TRUE(step_for(timed(2), {.kind = RewardKind::Correctness}).ends_episode);
+  for (const auto& [step, wish] : {std::pair(step_for(timed(2)), "Make it faster"),
+                                   std::pair(step_for(untimed, {.by_kernel_share = true}), "Move more"),
+                                   std::pair(step_for({.status = Status::Wrong}), "Mend it")}) {
+    EXPECT_FALSE(step.ends_episode);
+    EXPECT_THAT(step.feedback, HasSubstr(wish));
+  }
+}
+
+TEST(EnvEpisode, CommentsAndSpacesMakeNoNewAnswer) {
+  const auto key = [](const char* code) { return Submission(std::string("```python\n") + code + "```").key; };
+  const std::string plain = key("if a:\n  b = 'c'\n  d = 1\n");
+  EXPECT_EQ(key("# Faster.\nif a:  # again\n\n  b = 'c'\n  d=1\n"), plain);
+  EXPECT_NE(key("if a:\n  b = 'e'\n  d = 1\n"), plain);
+  EXPECT_NE(key("if a:\n  b = 'c'\nd = 1\n"), plain);
+  EXPECT_NE(key("s = '''\n#define N 1\n'''\n"), key("s = '''\n#define N 2\n'''\n"));
+}
+
+TEST(EnvReaders, LongMessagesHoldUpNoShortOneAndAreGivenUpInTime) {
+  std::latch reading(1);
+  std::latch may_end(1);
+  std::latch short_was_read(1);
+  std::atomic<int> given_up = 0;
+  const auto give_up = [&] { ++given_up; };
+  const auto read_slowly = [&] {
+    reading.count_down();
+    may_end.wait();
+  };
+  Readers readers;
+  readers.post(1 << 20, read_slowly, give_up);
+  reading.wait();
+  readers.post(
+      1 << 20, [] { FAIL(); }, give_up);
+  readers.post(
+      100, [&] { short_was_read.count_down(); }, give_up);
+  short_was_read.wait();
+  readers.expire(0);
+  EXPECT_EQ(given_up, 1);
+  may_end.count_down();
 }
 
 TEST(EnvReward, RolloutsOfATaskShareItsFirstBaseline) {

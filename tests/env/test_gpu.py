@@ -52,12 +52,21 @@ def test_a_faster_kernel_is_paid_more(judge):
     with api.Env(judge) as env:
         env.reset()
         steps = [env.step(ANSWER.format(programs=programs, spins=0)) for programs in (8, 256, 16384)]
-    print([(step.reward, step.speedup, step.verdict.timing) for step in steps])
+    print([(step.best_reward, step.speedup, step.verdict.timing) for step in steps])
     assert [step.stage for step in steps] == ["timed"] * 3
-    slow, middling, fast = (step.reward for step in steps)
+    slow, middling, fast = (step.best_reward for step in steps)
+    assert sum(step.reward for step in steps) == pytest.approx(fast)
     assert slow == pytest.approx(0.1) and slow < middling < fast
     assert fast == pytest.approx(0.3 + math.log2(steps[2].verdict.timing.speedup_low))
     assert len({step.verdict.timing.reference_ms for step in steps}) == 1
+
+
+def test_repeating_an_answer_earns_nothing(judge):
+    answer = ANSWER.format(programs=16384, spins=0)
+    with api.Env(judge) as env:
+        env.reset()
+        rewards = [env.step(code).reward for code in (answer, answer, answer + "# again", answer + "unused = 1")]
+    assert rewards[0] > 0.3 and rewards[1:] == [0, 0, 0]
 
 
 def test_a_kernel_that_hangs_gives_the_gpu_up_long_before_its_timeout(judge):

@@ -79,6 +79,49 @@ def test_the_stock_client_plays_an_episode(played):
     assert [turn["status"] for turn in state["history"]] == ["compile_error", "wrong", "rejected", "correct"]
 
 
+def test_with_no_gpu_a_correct_answer_ends_the_episode(kettlecorn, server, run_dir):
+    with stock_client(server) as env:
+        env.reset(task_id=TASK, episode_id="at once")
+        result = env.step({"code": RIGHT})
+        with pytest.raises(RuntimeError, match="episode is done"):
+            env.step({"code": RIGHT + "# again"})
+    assert (result.reward, result.done, result.observation["turn"]) == (0.3, True, 1)
+    assert "faster" not in result.observation["feedback"]
+    exported = map(json.loads, kettlecorn("episodes", run_dir, "--json").stdout.splitlines())
+    assert [one["done"] for one in exported if one["episode_id"] == "at once"] == [True]
+
+
+def test_no_answer_is_paid_0_for_the_language_that_it_was_asked_for(server):
+    code = f"{RIGHT}int('no CUDA-capable device')"  # the driver's words, without a minute of nvcc
+    judge = api.Judge(server.url)
+    with api.Env(judge) as env:
+        env.reset(task_id=TASK, language="cuda")
+        with pytest.raises(api.ServerError, match="cannot run"):
+            env.step(code)
+    with pytest.raises(ValueError, match="no GPU"):
+        for_trl.rows(judge, language="cuda")
+
+
+def test_a_datasets_row_may_have_missing_values(server):
+    row = {"task_id": TASK, "score": float("nan"), "bounds": [float("-inf")], "seed": float("nan"), "max_turns": 2.0}
+    assert server.ask("/reset", row)[1]["observation"]["max_turns"] == 2
+    with connect(server.ws) as websocket:
+        assert exchange(websocket, "reset", row)["observation"]["task_id"] == TASK
+
+
+def test_a_reply_that_loops_gets_its_verdict(server):
+    looping = f"```python\nx = {'a + ' * 240_000}\n```\nNo, this:\n```python\n{RIGHT}```"
+    many_fields = {str(number): 0 for number in range(70_000)}
+    assert server.ask("/judge", {"task_id": TASK, "code": looping})[1]["reward"] == 0.3
+    assert server.ask("/reset", {**many_fields, "task_id": TASK})[0] == 200
+
+
+def test_a_client_that_leaves_while_its_message_is_read_leaves_no_work(server):
+    cancelled = server.metric("cancelled_total")
+    server.start("/judge", {"task_id": TASK, "code": f"{slow(600)}x = ({'1, ' * 300_000})"}).close()
+    wait_for(lambda: server.metric("cancelled_total") == cancelled + 1 and server.metric("running_jobs") == 0)
+
+
 def test_the_schema_describes_the_observation_and_needs_only_code(server, played):
     jsonschema = pytest.importorskip("jsonschema")
     schema = server.ask("/schema")[1]
@@ -185,7 +228,7 @@ def test_the_python_verdict_has_every_field_of_a_multi_rank_one(server):
     assert (verdict.status, verdict.ranks, verdict.placement) == ("correct", 2, "cpu")
     assert verdict.collectives == [api.Collective("all_reduce", 1, 1600)]
     sent = server.ask("/judge", {"task": task, "code": answer})[1]["metadata"]["verdict"]
-    assert set(sent) - set(vars(verdict)) == {"candidate"}
+    assert set(sent) - set(vars(verdict)) == {"candidate", "imported"}, "these name files, and a request has none"
 
 
 def test_pings_are_answered_and_a_client_that_leaves_cancels_its_work(server):
@@ -290,7 +333,7 @@ def test_trl_and_verl(server):
 
     environment = for_trl.Environment(judge)
     assert "submit" in environment.reset(prompt=[], task_id=TASK) and environment.get_reward() == 0
-    assert ["is correct" in asyncio.run(environment.submit(code)) for code in (RIGHT, "No.")] == [True, False]
+    assert ["is correct" in asyncio.run(environment.submit(code)) for code in (RIGHT, RIGHT)] == [True, False]
     assert environment.get_reward() == 0.3
 
     spec = importlib.util.spec_from_file_location("custom_module", Path(api.__file__).with_name("verl.py"))
@@ -326,6 +369,8 @@ def test_episodes_are_exported_and_judged_again(kettlecorn, server, played, run_
     wrong, in_torch = json.loads((tmp_path / "again.jsonl").read_text())["steps"]
     assert wrong["again"]["verdict"] == wrong["verdict"], "the seeds are the server's"
     assert (in_torch["reward"], in_torch["again"]["reward"]) == (0, 1)
+    result = kettlecorn("episodes", run_dir, "--task-id", "nope", "-o", tmp_path / "again.jsonl")
+    assert result.returncode == 2 and (tmp_path / "again.jsonl").read_text()
     assert "holds no episodes" in kettlecorn("episodes", tmp_path).stderr
 
 

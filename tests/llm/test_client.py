@@ -275,7 +275,7 @@ def test_a_redirect_is_followed_only_on_the_same_server(generate):
 def test_a_folder_never_mixes_runs(generate, run):
     generate([error(404)], "--temperature", 1, status=2)
     generate([GOOD])
-    for flags in (["--top-p", 1], ["--allow-lower-precision"], ["--ranks", 4], ["--shape", "8,8"]):
+    for flags in (["--top-p", 1], ["--allow-lower-precision"], ["--mode", "train"]):
         assert f"another {flags[0]} " in generate([GOOD], *flags, status=2).stderr
     kernel_file(run, 1, 1).write_text("another tool's")
     assert "did not write" in generate([GOOD], "-k", 2, status=2).stderr

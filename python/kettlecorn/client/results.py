@@ -76,7 +76,10 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Observation:
-    """After a reset it has `problem` and `task`, and after a step `verdict` and `feedback`."""
+    """After a reset it has `problem` and `task`, and after a step `verdict` and `feedback`.
+
+    `reward` is what the step adds to the episode's best answer, and `best_reward` is that answer's worth.
+    """
 
     episode_id: str
     task_id: str

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+
+#include "cli/options.hpp"
+
+namespace kettlecorn {
+
+// If generate wrote this folder of answers: takes the rules, precision, mode, ranks and shape that its prompts stated,
+// but for those whose flags are given, and says so.
+void adopt_prompt_settings(const std::filesystem::path& folder, CommonOptions& options);
+
+}  // namespace kettlecorn
