@@ -8,6 +8,7 @@
 
 #include "llm/trajectory.hpp"
 #include "store/row_ids.hpp"
+#include "task/imported_files.hpp"
 #include "task/reply.hpp"
 #include "task/solution_names.hpp"
 #include "task/task_file.hpp"
@@ -162,6 +163,11 @@ Answers sorted(Answers answers) {
   return answers;
 }
 
+// One sample must not pass by importing another. The name of a multi-rank answer's file does not always show it.
+bool is_an_answer(const fs::path& file) {
+  return parse_answer_name(file.filename().string()) || defines(read_python_file(file), "solution");
+}
+
 }  // namespace
 
 bool is_unanswered(const Verdict& verdict) {
@@ -172,6 +178,7 @@ void read_code(Answer& answer) {
   if (answer.file.empty()) return;
   try {
     answer.code = read_python_file(answer.file);
+    answer.modules = read_imported_files(answer.file, answer.code, is_an_answer);
   } catch (const UserError& error) {
     answer.unanswered = {.candidate = answer.name,
                          .status = Status::CompileError,

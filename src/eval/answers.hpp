@@ -17,6 +17,9 @@ struct Answer {
   std::filesystem::path file;  // if it is given, read_code() fills in `code`
   std::string code;
   std::optional<Verdict> unanswered;  // if there is no code to judge, as in a sample of generate's that was cut off
+  Modules modules;                    // that the file imports
+
+  Candidate candidate() const { return {name, code, modules}; }
 };
 
 // A file that cannot be read, or is past the limit, leaves the answer `unanswered`.

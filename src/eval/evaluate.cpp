@@ -10,6 +10,7 @@
 #include "eval/harness.hpp"
 #include "judge/ranks/seating.hpp"
 #include "shard/record.hpp"
+#include "task/imported_files.hpp"
 #include "task/task_file.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
@@ -124,7 +125,8 @@ std::string digest_inputs(const EvalOptions& options, const Tasks& tasks, const 
   std::string digest = hash_hex({dump_json(options.ks), kProtocols.of(options.protocol)});
   for (const SetTask* task : tasks) digest = hash_hex({digest, task->task.name, task->task.source});
   for (const Answer& answer : answers) {
-    digest = hash_hex({digest, fmt::format("{} {}", answer.task, answer.sample), with_code(answer).code});
+    digest =
+        hash_hex({digest, fmt::format("{} {}", answer.task, answer.sample), digest_of(with_code(answer).candidate())});
   }
   return digest;
 }
@@ -137,7 +139,7 @@ std::vector<Judged> judge_answers(const EvalOptions& options, Run& run, const st
   for_each_answer(chosen.size(), options.run.threads, "answers", [&](size_t i) {
     const Answer answer = with_code(answers[chosen[i]]);
     const SetTask& task = set[answer.task];
-    const Candidate candidate = {answer.name, answer.code};
+    const Candidate candidate = answer.candidate();
     StoredVerdict stored = answer.unanswered ? verdict_without_code(run, task.task, *answer.unanswered)
                                              : run.judge().judge(task.task, candidate);
     log.add_verdict(chosen[i], answer.task, answer.sample, candidate.source, stored.verdict);
@@ -150,7 +152,7 @@ std::vector<Judged> judge_answers(const EvalOptions& options, Run& run, const st
   for_each_answer(chosen.size(), options.run.threads, "answers by KernelBench's checks", [&](size_t i) {
     const Answer answer = with_code(answers[chosen[i]]);
     StoredVerdict stored = answer.unanswered ? StoredVerdict{results[i].verdict}
-                                             : harness.check(results[i].task->task, {answer.name, answer.code});
+                                             : harness.check(results[i].task->task, answer.candidate());
     results[i].harness = stored.verdict;
     log.add_harness_verdict(chosen[i], stored.verdict);
     return stored;
