@@ -41,6 +41,9 @@ constexpr double kScaleFloor = 1e-3;
 constexpr double kScaleFloorForConstants = 0.1;
 // A 16-bit task that is further than this share from itself in float32 computes something else there.
 constexpr double kMostWideningError = 0.25;
+// A kernel may round to 16 bits a sum as large as the inputs' mean, and then subtract it. An element that nearly
+// cancels, in a row with a large factor, is then off by this many roundings of the mean. The norm and bias hardly move.
+constexpr double kRoundingsOfMean = 16;
 constexpr double kFp16Roundoff = 0x1p-11;
 
 struct Outline {
@@ -269,6 +272,8 @@ class Planner {
       const std::optional<Allowance> allowed = allow(node.is_float(), allowance.scale, noise[i], terms);
       if (!allowed && trial.is_own()) return Finding{Reason::IllConditioned, "ties or rounding decide its output"};
       allowance = allowed.value_or(allow_any_finite(node.is_float(), allowance.scale));
+      if (trial.kind == "shifted" && node.is_float())
+        allowance.ratio += kRoundingsOfMean * trial.size * settings_.roundoff;
       if (!allowed) {
         plan_.notes.push_back(
             fmt::format("on {}, ties or rounding decide {}, so it need only be finite", trial.name, node.path));

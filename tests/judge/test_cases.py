@@ -155,6 +155,8 @@ def test_every_refusal_has_its_reason():
 def test_case(verdicts, device, name):
     if needs_nvcc(name):
         pytest.skip("needs nvcc")
+    if "integer_addresses" in name and device == "cpu" and id(bytes(1024)) < 2**40:
+        pytest.skip("this Python's heap has addresses that look like any other integer")
     verdict = verdicts(device)[name]
     expected = REASONS.get(name, "passed")
     if isinstance(expected, tuple):
