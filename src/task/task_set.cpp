@@ -59,6 +59,7 @@ std::vector<SetTask> load_task_set(const fs::path& path, const WorkerSettings& s
   if (fs::is_directory(full)) {
     std::vector<std::string> skipped;
     tasks = load_task_folder(full, skipped);
+    restore_task_ids(full, tasks);
     if (tasks.empty() && !find_parquet_files(full).empty()) {
       tasks = load_task_table(path, settings);
     } else {

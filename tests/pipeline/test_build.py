@@ -371,6 +371,19 @@ def test_a_benchmark_is_excluded_whatever_its_names_and_sizes(kettlecorn, copy):
     assert "config_name: synthetic" not in card
 
 
+def test_kernelbench_is_excluded_unless_it_is_kept(kettlecorn, built, copy):
+    result = kettlecorn(*(word for word in ARGUMENTS if word != "--keep-benchmarks"), cwd=copy)
+    assert "excluded 1 class" in result.stderr and "no benchmark" not in result.stderr
+    assert query(copy, "SELECT name, message FROM classes WHERE reason = 'excluded'") == [
+        ("softmax", "the same graph as KernelBench's level 1, problem 23")
+    ]
+    assert {row["entry_point"] for row in rows(copy)} == {"Affine", "Halves"}
+    assert "a task of KernelBench by graph or by text" in (copy / "run/datasets/README.md").read_text()
+    for flags, count in (([], 2), (["--keep-benchmarks"], 3)):
+        merged = kettlecorn("merge", "run", "-o", f"merged{count}", "--json", *flags, cwd=copy)
+        assert json.loads(merged.stdout)["rows"] == count
+
+
 def test_a_benchmark_that_cannot_be_read_stops_the_build(kettlecorn, built, copy):
     result = kettlecorn(*ARGUMENTS, "--exclude-tasks", "nowhere", cwd=copy)
     assert result.returncode == 2 and "cannot read nowhere" in result.stderr

@@ -79,9 +79,6 @@ void check_paths(const Options& options) {
   if (!options.eval_output.empty() && options.split != Split::All) {
     throw UserError("--eval-output writes both splits, so it does not go with --split");
   }
-  if (options.eval_percent != kEvalPercent && options.eval_output.empty() && options.split == Split::All) {
-    throw UserError("--eval-percent needs --split or --eval-output");
-  }
   const fs::path dataset = dataset_file(options);
   for (const fs::path* output : {&options.output, &options.eval_output}) {
     for (const fs::path* other :
