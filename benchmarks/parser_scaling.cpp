@@ -22,10 +22,10 @@
 namespace kettlecorn {
 namespace {
 
-constexpr size_t kFirstBytes = 4'000;
-constexpr size_t kBytes = 100'000;
+constexpr size_t kFirstBytes = 3'000;
+constexpr size_t kBytes = 20'000;
 // Every loop is tried at the first size, and this many of the slowest are measured.
-constexpr size_t kMeasured = 8;
+constexpr size_t kMeasured = 5;
 
 struct Loop {
   std::string_view before;
@@ -129,7 +129,7 @@ std::vector<std::string> measure(const fuzz::Target& target) {
 }  // namespace kettlecorn
 
 int main(int argc, char** argv) {
-  kettlecorn::Table table = {{"parser", "worst piece", "1 MB / 100 KB", "longest ms at 1 MB"}};
+  kettlecorn::Table table = {{"parser", "worst piece", "200 KB / 20 KB", "longest ms at 200 KB"}};
   for (const auto& target : kettlecorn::all_targets()) {
     if (argc < 2 || target.name == argv[1]) table.push_back(kettlecorn::measure(target));
   }

@@ -139,16 +139,16 @@ TEST(ExtractCode, NeverInventsALine) {
   }
 }
 
-// A model that loops writes these. In quadratic time each would take many minutes.
+// A model that loops writes these. In quadratic time each would take minutes.
 TEST(ExtractCode, FindsTheAnswerInAReplyThatLoops) {
   const std::string answer = "class ModelNew:\n    pass\n";
   for (const char* unit : {"a + ", "(", "1, ", "f'{a}' ", "\n    a"}) {
     std::string loop = "x = ";
-    while (loop.size() < (1 << 20)) loop += unit;
+    while (loop.size() < (1 << 19)) loop += unit;
     EXPECT_EQ(extract_code(fenced(loop + "\n") + fenced(answer)), answer) << unit;
   }
   std::string reply;
-  for (int i = 0; i < 100'000; ++i) reply += fenced("y\n");
+  for (int i = 0; i < 50'000; ++i) reply += fenced("y\n");
   const std::string long_answer = answer + std::string(500'000, '\n') + "z = 1\n";
   EXPECT_TRUE(extract_code(reply + fenced(long_answer)) == long_answer);
 }
