@@ -27,7 +27,8 @@ std::function<int()> declare_build(Arguments& arguments) {
   arguments.add("--limit", options->limit, "Take only the first N classes; 0 takes all")
       .range(0, 1e15)
       .placeholder("N");
-  arguments.flag("--prune", options->prune, "Remove the folder's rows that this command does not name or cannot read");
+  arguments.flag("--prune", options->prune,
+                 "Remove the folder's rows that this command does not name, or cannot read or run");
   arguments.flag("--tune", options->tune, "On a GPU, choose launches by measuring, and time each pair");
   flags->declare(arguments, "Where the dataset and the store go; the same command again resumes", false).required();
   exclude_multi_rank_flags(arguments);

@@ -74,8 +74,10 @@ std::string merge_builds(const Parts& parts, Run& run, const MergeOptions& optio
   ShardLog log(store, RunKind::Build, std::nullopt);
   Ledger ledger(store);
   joined.copy(store, ledger, log, keep_excluded);
-  // To keep them would take judging them under the parts' options.
-  if (!options.prune) earlier_build.refuse_to_lose_rows();
+  if (!options.prune) {
+    earlier_build.refuse_unreached_rows();  // to keep them would take judging them under the parts' options
+    earlier_build.refuse_failed_rows();
+  }
   store.settle_seed(settings.at("seed").get<uint64_t>());
 
   Parser parser(options.run.workers);

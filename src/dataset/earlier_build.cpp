@@ -65,6 +65,12 @@ constexpr const char* kEarlierRows = R"(
   SELECT number FROM unreached WHERE reason IS NULL
   UNION SELECT number FROM reached WHERE earlier IN (SELECT number FROM earlier_classes WHERE reason IS NULL))";
 
+constexpr const char* kFailedRows = R"(
+  SELECT count(*), min(name || ' in ' || path || ', which failed this time with ' || reason || ' (' || message || ')')
+  FROM classes WHERE number IN ({})
+  AND (reason IN ('timeout', 'crash', 'out_of_memory', 'internal_error', 'missing_import', 'import_failed')
+       OR (reason = 'bad_task' AND message LIKE 'task_error:%')))";
+
 bool has_copy(Database& database) {
   return database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'earlier_classes'") > 0;
 }
@@ -145,8 +151,13 @@ std::vector<int64_t> EarlierBuild::keep_unreached(Ledger& ledger, ShardLog& log)
   return numbers;
 }
 
-void EarlierBuild::refuse_to_lose_rows() {
-  if (std::error_code ignored; !has_copy(*database_) || !fs::exists(dataset_in(*store_), ignored)) return;
+bool EarlierBuild::has_dataset() const {
+  std::error_code ignored;
+  return has_copy(*database_) && fs::exists(dataset_in(*store_), ignored);
+}
+
+void EarlierBuild::refuse_unreached_rows() {
+  if (!has_dataset()) return;
   find_unreached();
   int64_t rows = 0;
   std::string example;
@@ -154,7 +165,20 @@ void EarlierBuild::refuse_to_lose_rows() {
       "SELECT count(*), min(name || ' in ' || path || ' of ' || repo_name) FROM unreached u "
       "JOIN earlier_sources s ON s.number = u.source WHERE reason IS NULL AND id NOT IN (SELECT id FROM places)",
       {}, [&](const Row& row) { std::tie(rows, example) = std::pair(row.integer(0), row.text(1)); });
-  if (rows == 0) return;
+  if (rows > 0) refuse(rows, example, "choose another --run-dir");
+  database_->run("DELETE FROM unreached");
+}
+
+void EarlierBuild::refuse_failed_rows() {
+  if (!has_dataset()) return;
+  int64_t rows = 0;
+  std::string example;
+  database_->run(fmt::format(kFailedRows, kEarlierRows), {},
+                 [&](const Row& row) { std::tie(rows, example) = std::pair(row.integer(0), row.text(1)); });
+  if (rows > 0) refuse(rows, shorten(example, 400), "mend that");
+}
+
+void EarlierBuild::refuse(int64_t rows, const std::string& example, const char* advice) {
   // A copy that was made from the dataset is no whole ledger.
   if (database_->integer("SELECT count(*) FROM earlier_results") > 0) {
     database_->run_together(kPutBack);
@@ -162,8 +186,8 @@ void EarlierBuild::refuse_to_lose_rows() {
     store_->settle_seed(Json::parse(record.settings).at("seed").get<uint64_t>());
     discard();
   }
-  throw UserError(fmt::format("{} would lose {}, such as {}: choose another --run-dir, or give --prune to remove them",
-                              dataset_in(*store_).string(), format_count(rows, "row"), one_line(example)));
+  throw UserError(fmt::format("{} would lose {}, such as {}: {}, or give --prune to remove them",
+                              dataset_in(*store_).string(), format_count(rows, "row"), one_line(example), advice));
 }
 
 void EarlierBuild::discard() { database_->run_together(std::string(kDrop) + "SELECT 1"); }

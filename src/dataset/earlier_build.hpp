@@ -22,15 +22,19 @@ class EarlierBuild {
   // Once the ledger has all of the command's own classes, adds those that it did not reach, as they were. Returns their
   // numbers there.
   std::vector<int64_t> keep_unreached(Ledger& ledger, ShardLog& log);
-  // For a command that cannot keep them: if some are rows of the folder's dataset, puts the earlier ledger back and
-  // throws a UserError.
-  void refuse_to_lose_rows();
+  // For a command that cannot keep them. These two put the earlier ledger back and throw a UserError, if the folder's
+  // dataset would lose rows.
+  void refuse_unreached_rows();
+  // After either of those: for rows that could not be run this time, which says nothing against their pairs.
+  void refuse_failed_rows();
   // Once the new build has finished.
   void discard();
 
  private:
   void read_dataset(const WorkerSettings& workers);
   void find_unreached();
+  bool has_dataset() const;
+  [[noreturn]] void refuse(int64_t rows, const std::string& example, const char* advice);
 
   Store* store_;
   Database* database_;

@@ -146,13 +146,17 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
                   std::move(fetcher), parser, ledger, log, status);
     process_classes(intake, stages, finisher, status, options.run.threads);
   }
-  // A shard's ledger must hold its share alone.
-  if (!options.prune && options.shard) earlier.refuse_to_lose_rows();
-  if (!options.prune && !options.shard)
-    process_kept(earlier.keep_unreached(ledger, log), store, ledger, finisher, options.run.threads);
+  if (!options.prune) {
+    if (options.shard) {
+      earlier.refuse_unreached_rows();  // its ledger must hold its share alone
+    } else {
+      process_kept(earlier.keep_unreached(ledger, log), store, ledger, finisher, options.run.threads);
+    }
+  }
   if (Counts counts = ledger.count(); counts.classes > 0 && counts.dropped["internal_error"] == counts.classes) {
     throw InternalError("every class met an internal error; `kettlecorn doctor` may say why");
   }
+  if (!options.prune) earlier.refuse_failed_rows();
   Json settings = run.describe();
   settings["rules"] = kRules.of(options.run.judge.rules);
   settings["exclude_tasks"] = describe_benchmark(options.benchmark, benchmark.size(), screen.traced());

@@ -325,6 +325,17 @@ def test_a_refused_command_changes_nothing(kettlecorn, built, copy, arguments, c
     assert dump(copy) == dump(built.folder)
 
 
+def test_a_row_that_cannot_be_run_this_time_is_not_lost(kettlecorn, built, copy):
+    (copy / "starred/pkg/affine.py").write_text("import gone\n" + AFFINE.replace("x * self.w", "gone.f(x)"))
+    result = kettlecorn(*ARGUMENTS, cwd=copy)
+    assert result.returncode == 2
+    assert (
+        "would lose 1 row, such as Affine in pkg/affine.py, which failed this time with missing_import" in result.stderr
+    )
+    assert outputs(copy / "run") == outputs(built.folder / "run")
+    assert json.loads(kettlecorn("show", "run", "Affine", "--json", cwd=copy).stdout)["uuid"] is not None
+
+
 def test_another_tools_files_stay(kettlecorn, copy):
     for name in ("summary.json", "report.html"):
         (copy / "run" / name).write_text('{"format": 1}')
