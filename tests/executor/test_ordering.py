@@ -37,6 +37,13 @@ class TestPrograms:
         x = torch.randn(4, 8)
         fault_of(lambda: neighbour[(3,)](x, x, 2, True), "race", "tl.load")
 
+    def test_an_element_that_all_read_and_the_last_makes_zero(self):
+        @triton.jit
+        def kernel(x):
+            tl.store(x + tl.program_id(0), tl.load(x + tl.program_id(0)) - tl.load(x + 3))
+
+        fault_of(lambda: kernel[(4,)](torch.randn(4)), "race", "tl.load")
+
     def test_a_read_that_is_discarded(self):
         x = torch.randn(4, 8)
         want = torch.cat([-x[:3], x[3:]])

@@ -196,7 +196,7 @@ void atomic(Machine& machine, const Instruction& in) {
   if (machine.values[in.in[1]].is_zero()) return out.set_uniform(0);
   Access access(machine, in, all_bits(in.bits), out.width);
   if (machine.worker.replays) {
-    replay_write(access, nullptr);
+    replay_write(access);
     return out.set_uniform(0);
   }
   log_write(access);

@@ -7,7 +7,6 @@
 namespace kettlecorn::executor {
 namespace {
 
-constexpr size_t kMostEntries = size_t{1} << 15;
 constexpr size_t kMostOverwrites = size_t{1} << 14;
 
 void note_overwrite(const Access& access, uint64_t pointer, uint32_t reader) {
@@ -33,27 +32,28 @@ size_t granules_in(const Access& access, const Run& run) {
 // Calls visit(entry, own, i) for lane i of the run.
 template <class Visit>
 void for_each_entry(const Access& access, const Run& run, const Visit& visit) {
-  Worker& worker = access.machine.worker;
+  WarpLog& log = access.machine.warp_log;
   if (!access.machine.follows_warps || access.in.layout == 0) return;
   // Lanes of several warps that share one address are not told apart.
   uint32_t warp_mask = 0;
   for (const uint8_t bit : access.layout().warp_bits) warp_mask |= 1U << bit;
   if ((access.varied & warp_mask) != warp_mask) return;
   const size_t stretch = lane_count(access.varied & ~warp_mask & (warp_mask - 1));  // of lanes in one warp
-  worker.warp_log.reserve(worker.memory);
+  log.reserve();
   const int shift = std::countr_zero(access.width);
   WarpLog::Toucher own{access.in.layout, 0};
   for (size_t i = 0; i < run.count; ++i) {
     const size_t lane = run.lane + i;
     if (i == 0 || (lane & (stretch - 1)) == 0) own.warp = access.warp_of(lane);
-    visit(worker.warp_log.at(run.pointer + i * access.width, shift), own, i);
+    visit(log.at(run.pointer + i * access.width, shift), own, i);
   }
 }
 
 }  // namespace
 
-void WarpLog::reserve(const Memory& memory) {
-  if (entries_.empty()) entries_.resize(std::min(kMostEntries, std::bit_ceil(memory.elements_in_place())));
+WarpLog& WarpLog::of_this_thread() {
+  thread_local WarpLog log;
+  return log;
 }
 
 void note_read(Access& access, const Run& run, Suspicion& suspicion) {

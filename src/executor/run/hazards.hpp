@@ -34,21 +34,25 @@ class WarpLog {
     bool several_writers = false;
   };
 
+  // It outlives launches, because making it takes longer than a small kernel.
+  static WarpLog& of_this_thread();
+
   void barrier() {
     if (++period_ == 0) entries_.clear();
   }
-
-  void reserve(const Memory& memory);
+  void reserve() { entries_.resize(kEntries); }
 
   Entry& at(uint64_t pointer, int shift) {
     const uint64_t address = pointer & kAddressMask;
     const uint64_t key = address | uint64_t{period_} << kAddressBits;
-    Entry& entry = entries_[(address >> shift) & (entries_.size() - 1)];
+    Entry& entry = entries_[(address >> shift) & (kEntries - 1)];
     if (entry.key != key) entry = {.key = key};
     return entry;
   }
 
  private:
+  static constexpr size_t kEntries = size_t{1} << 15;
+
   std::vector<Entry> entries_;
   uint16_t period_ = 0;
 };

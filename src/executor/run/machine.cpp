@@ -14,7 +14,7 @@ namespace {
 
 constexpr uint64_t kRoundsPerTurn = 256;
 // Following warps is slow, and programs share their code, so it is done in this many at each end of the grid.
-constexpr uint64_t kFollowedPrograms = 16;
+constexpr uint64_t kFollowedPrograms = 8;
 
 // Blocks start on cache lines. The gap keeps them out of each other's cache sets.
 constexpr size_t kLine = 64;
@@ -146,7 +146,7 @@ void Machine::begin_tainting() {
 
 Machine::Status Machine::resume() {
   const Instruction* code = worker.program.body.data();
-  worker.warp_log.barrier();
+  warp_log.barrier();
   return run(code, paused_ == nullptr ? code : code + paused_->number);
 }
 
@@ -242,7 +242,7 @@ void Machine::other_instruction(const Instruction& in) {
     case Op::probe:
       return probe(*this, in);
     case Op::barrier:
-      return worker.warp_log.barrier();
+      return warp_log.barrier();
     case Op::wait_for_launch:
       has_waited = true;
       return;

@@ -37,7 +37,6 @@ struct Worker {
   uint64_t tick_limit = ~uint64_t{0};
   bool replays = false;  // it stores nothing, and doubts what is read from `overwrites`
   Overwrites overwrites;
-  WarpLog warp_log;
   std::vector<uint64_t> address_sums;  // of the active lanes of the probes on each of the program's lines
   std::chrono::steady_clock::time_point last_asked = std::chrono::steady_clock::now();
 
@@ -94,6 +93,7 @@ class Machine {
   std::string tensor_name(const Tensor& tensor) const;
 
   Worker& worker;
+  WarpLog& warp_log = WarpLog::of_this_thread();
   Workspace space;
   Value* values = nullptr;
   uint64_t number = 0;

@@ -46,7 +46,7 @@ Memory::Memory(std::span<const Argument> arguments, std::span<const Use> uses, b
   }
   for (Allocation& allocation : allocations_) {
     if (!allocation.is_in_place()) continue;
-    elements_in_place_ += allocation.bytes >> allocation.shift;
+    any_in_place_ = true;
     if (!several_programs) continue;
     allocation.reader_pages = pages_for_owners(allocation);
     allocation.readers = reinterpret_cast<Owner*>(allocation.reader_pages.data());

@@ -67,7 +67,7 @@ class Memory {
   uint64_t pointer_for(size_t argument) const { return tensors_[argument].first; }
   std::span<const Tensor> tensors() const { return tensors_; }
   bool tracks_owners() const { return tracks_owners_; }
-  size_t elements_in_place() const { return elements_in_place_; }
+  bool any_in_place() const { return any_in_place_; }
 
   Owner* owners_of(Allocation& allocation) {
     Owner* owners = allocation.owners.load(std::memory_order_acquire);
@@ -81,7 +81,7 @@ class Memory {
   std::deque<Allocation> allocations_;
   std::mutex mutex_;
   bool tracks_owners_;
-  size_t elements_in_place_ = 0;
+  bool any_in_place_ = false;
 };
 
 inline std::byte* host_address(uint64_t pointer) { return reinterpret_cast<std::byte*>(pointer & kAddressMask); }

@@ -85,10 +85,10 @@ void store(Machine& machine, const Instruction& in) {
   if (machine.taints != nullptr) varied |= machine.spare_taints[0].varying;
   Access access(machine, in, varied, value.width);
   const std::byte* elements = machine.space.view(value, access.varied, 2);
-  if (machine.worker.replays) return replay_write(access, elements);
+  if (machine.worker.replays) return replay_write(access);
   check_vectors(access, nullptr);
   log_write(access);
-  if (machine.worker.memory.elements_in_place() != 0) {
+  if (machine.worker.memory.any_in_place()) {
     access.for_each_run([&](const Run& run) {
       if (run.tensor.allocation->is_in_place()) note_store(access, run, elements + run.lane * access.width);
     });

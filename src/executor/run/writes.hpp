@@ -57,13 +57,10 @@ inline void write_tainted(const Access& access, const Run& run, const uint8_t* t
   }
 }
 
-// In a replay nothing is written, and only the taints count.
-inline void replay_write(Access& access, const std::byte* elements) {
+// In a replay nothing is written, and only the taints count. The values come from overwritten memory, and say nothing.
+inline void replay_write(Access& access) {
   const uint8_t* taints = written_taints(access);
-  if (taints == nullptr) return;
-  access.for_each_run([&](const Run& run) {
-    write_tainted(access, run, taints, elements == nullptr ? nullptr : elements + run.lane * access.width);
-  });
+  if (taints != nullptr) access.for_each_run([&](const Run& run) { write_tainted(access, run, taints, nullptr); });
 }
 
 inline void log_write(Access& access) {
