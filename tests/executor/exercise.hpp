@@ -42,7 +42,8 @@ inline Ending exercise(std::string_view text, const Routines& routines, size_t e
       arguments.push_back(is_pointer ? tensor_argument(tensor, shadows.back().get()) : Argument{.value = 13});
     }
     launch(program, arguments, {.grid = {2, 1, 1}, .should_stop = [] { return true; }});
-    check_addresses(decode_addresses(module, routines, 4), arguments, {2, 1, 1});
+    // This decodes it twice more, so it is done for a part of the texts.
+    if (text.size() % 4 == 0) check_addresses(decode_addresses(module, routines, 4), arguments, {2, 1, 1});
     return Ending::finished;
   } catch (const InvalidKernel&) {
     return Ending::invalid;

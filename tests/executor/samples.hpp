@@ -131,6 +131,26 @@ constexpr std::string_view kControl = R"(module {
 }
 )";
 
-constexpr std::array kAll{kDouble, kTiles, kControl};
+constexpr std::string_view kHinted = R"(
+module {
+  tt.func public @hinted(%x: !tt.ptr<f16> {tt.divisibility = 16 : i32}, %n: i32) {
+    %zero = arith.constant 0 : i32
+    %positive = arith.cmpi sgt, %n, %zero : i32
+    llvm.intr.assume %positive : i1
+    %0 = tt.make_range {end = 256 : i32, start = 0 : i32} : tensor<256xi32>
+    %1 = tt.splat %zero {tt.constancy = dense<4> : tensor<1xi32>} : i32 -> tensor<256xi32>
+    %2 = arith.xori %0, %1 {tt.contiguity = dense<8> : tensor<1xi32>, tt.divisibility = dense<8> : tensor<1xi32>} : tensor<256xi32>
+    %3 = tt.splat %x : !tt.ptr<f16> -> tensor<256x!tt.ptr<f16>>
+    %4 = tt.addptr %3, %2 : tensor<256x!tt.ptr<f16>>, tensor<256xi32>
+    %5 = tt.load %4 : tensor<256x!tt.ptr<f16>>
+    %6 = tt.elementwise_inline_asm "{ .reg .b16 l, h; mov.b32 {l, h}, $1; setp.lt.s16 p, l, 0x7; @p neg.s16 h, h; mov.b32 t, {l, h}; prmt.b32 t, t, $1, 0x7654; max.f16x2 $0, t, $1; }" {constraints = "=r,r", packed_element = 2 : i32, pure = true} %5 : tensor<256xf16> -> tensor<256xf16>
+    gpu.barrier
+    tt.store %4, %6 : tensor<256x!tt.ptr<f16>>
+    tt.return
+  }
+}
+)";
+
+constexpr std::array kAll{kDouble, kTiles, kControl, kHinted};
 
 }  // namespace kettlecorn::executor::samples
