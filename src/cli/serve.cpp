@@ -10,7 +10,7 @@ namespace {
 
 void check_serve_flags(const EnvFlags& flags, const env::ServeOptions& options) {
   const GivenFlags& given = flags.common.given;
-  if (!options.store) given.refuse({"--run-dir"}, "with --no-store");
+  if (!options.store) given.remark({"--run-dir"}, "with --no-store");
   const fs::path set = env::set_to_serve(options);
   if (!set.empty())
     given.remark({"--seed"}, "with a set of tasks: it chooses the built-in ones, and inputs stay secret");

@@ -38,7 +38,6 @@ def run(kettlecorn, tmp_path):
         ("generate --tasks plain --dry-run --shape 8,8", "--shape has no effect"),
         ("generate --tasks plain --dry-run --drop-start-token", "--drop-start-token has no effect"),
         ("synth -o out --temperature 1 --tries 2", "--temperature, --tries have no effect without --model"),
-        ("serve --no-store --run-dir out", "--run-dir has no effect with --no-store"),
         ("episodes out --reward correctness -j 2", "--reward, --jobs have no effect without --judge"),
     ],
 )
@@ -62,3 +61,10 @@ def test_a_flag_that_would_mislead_is_refused(run, tmp_path, line, complaint):
 def test_a_harmless_flag_is_named(run, line, remark):
     result = run(line)
     assert result.returncode == 0 and (remark in result.stderr if remark else result.stderr == ""), result.stderr
+
+
+def test_serve_names_its_harmless_flags_before_it_starts(run):
+    flags = "--tasks plain --no-store --run-dir out --seed 1 --reward roofline --weight-by-kernel-share --ranks 2"
+    *remarks, error = run(f"serve {flags} --token-file missing").stderr.splitlines()
+    named = ["--run-dir", "--seed", "--reward", "--ranks", "--weight-by-kernel-share"]
+    assert [remark.split()[1] for remark in remarks] == named and "missing" in error
