@@ -1,5 +1,6 @@
 """Which values pass, which inputs show a fault, and what is said of it. Candidates are PyTorch, to be quick."""
 
+import functools
 import json
 
 import pytest
@@ -52,7 +53,7 @@ FP32 = {
         inputs="torch.randn(2, 20000)",
     ),
     "capacity": case(
-        "return torch.zeros(8, 20).index_add(0, y, x)",
+        "return x.new_zeros(8, 20).index_add(0, y, x)",
         "x = x * (F.one_hot(y, 8).cumsum(0).gather(1, y[:, None]) <= 24); return x.new_zeros(8, 20).index_add(0, y, x)",
         "values",
         "mostly have one value",
@@ -84,15 +85,15 @@ FP32 = {
     ),
     "small head": case(
         "return x * 3",
-        "return x * torch.tensor([3, 3, 3, 3, 3.5, 3]).view(6, 1)",
+        "return x * x.new_tensor([3, 3, 3, 3, 3.5, 3]).view(6, 1)",
         "values",
         "4, :] is off by 16.7%",
         inputs=UNEVEN,
     ),
     "small head, right": case("return x.tanh()", "return 2 * (2 * x).sigmoid() - 1", "passed", inputs=UNEVEN),
     "saturated column": case(
-        "return F.gelu(x / 10 + torch.linspace(-4, 2, 100))",
-        "return F.gelu(x / 10 + torch.linspace(-4, 2, 100), approximate='tanh')",
+        "return F.gelu(x / 10 + torch.linspace(-4, 2, 100).to(x))",
+        "return F.gelu(x / 10 + torch.linspace(-4, 2, 100).to(x), approximate='tanh')",
         "passed",
     ),
     "skips a write to a slice": case(
@@ -128,6 +129,9 @@ FP32 = {
         "`layer.weight` transposed",
         init=LAYER,
     ),
+}
+
+SHRUNK = {
     "stops early in a long row": case("return x.amax(1)", "return x[:, :32768].amax(1)", "values", "it passes", **LONG),
     "stops early in a long batch": case(
         "return x.amax(1)", "return x.amax(1) * (torch.arange(len(x)) < 1024)", "values", "it passes", **LONG
@@ -192,20 +196,28 @@ NARROW = {
     "random, left out": case("return x + torch.randn_like(x) / 9", "return x.clone()", "values"),
 }
 
-CASES = {"fp32": FP32, "bf16": NARROW, "fp16": NARROW}
+CASES = {"fp32": FP32 | SHRUNK, "bf16": NARROW, "fp16": NARROW}
+RUNS = [
+    pytest.param(device, precision, name, marks=[pytest.mark.gpu] * (device == "cuda"))
+    for device in ("cpu", "cuda")
+    for precision, cases in CASES.items()
+    for name in cases
+    if device == "cpu" or name not in SHRUNK
+]
 
 
 @pytest.fixture(scope="module")
 def verdicts(judge_batch):
-    flags = "--device", "cpu", "--rules", "none", "--precision"
-    return {
-        precision: judge_batch({name: one[:2] for name, one in cases.items()}, *flags, precision)
-        for precision, cases in CASES.items()
-    }
+    @functools.cache
+    def on(device, precision):
+        pairs = {name: one[:2] for name, one in CASES[precision].items() if device == "cpu" or name not in SHRUNK}
+        return judge_batch(pairs, "--device", device, "--rules", "none", "--precision", precision, "--no-timing")
+
+    return on
 
 
-@pytest.mark.parametrize(("precision", "name"), [(precision, name) for precision in CASES for name in CASES[precision]])
-def test_reason(verdicts, precision, name):
-    verdict, (_, _, reason, part) = verdicts[precision][name], CASES[precision][name]
+@pytest.mark.parametrize(("device", "precision", "name"), RUNS)
+def test_reason(verdicts, device, precision, name):
+    verdict, (_, _, reason, part) = verdicts(device, precision)[name], CASES[precision][name]
     assert verdict["reason"] == reason, json.dumps(verdict)
     assert part in verdict["message"]
