@@ -62,6 +62,7 @@ Allowance::Excess Allowance::excess(const Distance& distance) const {
   if (distance.bias() > growth * bias) return Excess::Bias;
   if (distance.error_rms > growth * error_rms) return Excess::Norm;
   if (distance.member.ratio > member) return Excess::Member;
+  if (distance.error_rms > beside_change) return Excess::Unwritten;
   return distance.error_rms > beside_contrast ? Excess::Contrast : Excess::None;
 }
 
@@ -105,6 +106,8 @@ std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, 
 Allowance allow_any_finite(bool is_float, double scale) {
   return {.scale = std::max(scale, 1.0), .ratio = is_float ? kAnyFiniteError : INFINITY};
 }
+
+double limit_beside_change(double change_rms, const Noise& noise) { return kShareOfContrast * change_rms + noise.rms; }
 
 double limit_beside_contrast(double contrast_rms, double scale, const Noise& noise, const AllowanceTerms& terms) {
   // TF32's truncation and long float32 sums leave an error that has one sign.

@@ -42,7 +42,7 @@ std::optional<std::vector<Distance>> distances_from_json(const Json& json);
 
 // The error allowed in one output of one trial.
 struct Allowance {
-  enum class Excess { None, Element, Bias, Norm, Member, Contrast };
+  enum class Excess { None, Element, Bias, Norm, Member, Unwritten, Contrast };
 
   double scale = 0;            // rms(ref), with a floor for outputs that are nearly zero
   double ratio = 0;            // for each element
@@ -50,6 +50,7 @@ struct Allowance {
   double error_rms = INFINITY;
   double bias = INFINITY;
   double member = INFINITY;
+  double beside_change = INFINITY;    // of an input: a limit on the rms that is small beside what the call changes
   double beside_contrast = INFINITY;  // a limit on the rms that is small beside what separates two inputs' outputs
 
   Excess excess(const Distance& distance) const;
@@ -88,6 +89,8 @@ struct AllowanceTerms {
 std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, const AllowanceTerms& terms);
 // For such an output, where the trial may still show an overflow.
 Allowance allow_any_finite(bool is_float, double scale);
+// For an input that the reference changes by `change_rms`, which may be far less than the tolerance.
+double limit_beside_change(double change_rms, const Noise& noise);
 // `contrast_rms` separates the reference's outputs for two inputs.
 double limit_beside_contrast(double contrast_rms, double scale, const Noise& noise, const AllowanceTerms& terms);
 

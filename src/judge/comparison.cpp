@@ -60,6 +60,8 @@ Finding describe_excess(Allowance::Excess excess, const OutputNode& node, const 
               worst +
                   ": close, but not beside how little this output changes from one input to another. Does the "
                   "kernel read all of its input?"};
+    case Allowance::Excess::Unwritten:
+      return {Reason::Values, worst + ": close, but not beside how little the call changes it"};
     case Allowance::Excess::Member:
       return {Reason::Values, fmt::format("{} is off by {:.3g}% of its own size. It is small beside the rest, with an "
                                           "rms of {:.3g} against {:.3g}, and must be right all the same",

@@ -23,7 +23,7 @@ bool decides(const Finding& finding) {
 }
 
 std::string name_of(const Shrunk& sizes) {
-  return sizes.changed.empty() ? "at the task's full size" : "shrunk to " + describe_knobs(sizes.changed);
+  return sizes.changed.empty() ? "at its full size" : "shrunk to " + describe_knobs(sizes.changed);
 }
 
 }  // namespace
@@ -57,12 +57,13 @@ Objection OtherSizes::try_full_lengths(std::vector<std::string>& notes) {
     Objection objection = try_briefly(sizes);
     if (objection && status_of(objection->reason) == Status::InternalError) return objection;
     if (!objection) {
-      notes.push_back("it also passed " + name_of(sizes));
+      notes.push_back("it also passed with the task " + name_of(sizes));
     } else if (!decides(*objection)) {
-      notes.push_back(fmt::format("it could not be tried {}: {}", name_of(sizes), shorten(objection->message, 300)));
+      notes.push_back(
+          fmt::format("it could not be tried with the task {}: {}", name_of(sizes), shorten(objection->message, 300)));
     } else if (needs_control && (!control || try_briefly(*control))) {
-      notes.push_back(fmt::format("it failed {}, which the smaller of these sizes may explain: {}", name_of(sizes),
-                                  shorten(objection->message, 300)));
+      notes.push_back(fmt::format("it failed with the task {}, which the smaller of these sizes may explain: {}",
+                                  name_of(sizes), shorten(objection->message, 300)));
     } else {
       objection->message += fmt::format(" (the task was {}; shrunk to {}, it passes)", name_of(sizes),
                                         describe_knobs(shrunk_.study().shrunk));

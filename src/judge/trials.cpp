@@ -29,16 +29,12 @@ constexpr std::array kVariations = {
     Variation{"inputs of zeros", "fill", 0},
     Variation{"constant inputs", "fill", 0.7311},
     Variation{"inputs with a few large values", "spikes", 128},
-    Variation{"inputs with a mean far from zero", "shifted", 10},
+    Variation{"inputs with a mean far above zero", "shifted", 10},
+    Variation{"inputs with a mean far below zero", "shifted", -10},
     Variation{"inputs that rise along every axis", "sorted", 0},
     Variation{"inputs whose integers mostly have one value", "skewed", 0},
 };
-static_assert(kVariations.size() == kDefaultTrials);
 
-// An output that is nearly zero in one trial is held to this share of its size on the task's own inputs.
-constexpr double kScaleFloor = 1e-3;
-// A norm turns a constant into zero, and magnifies whatever rounding left of it.
-constexpr double kScaleFloorForConstants = 0.1;
 // A 16-bit task that is further than this share from itself in float32 computes something else there.
 constexpr double kMostWideningError = 0.25;
 // A kernel may round to 16 bits a sum as large as the inputs' mean, and then subtract it. An element that nearly
@@ -50,6 +46,7 @@ struct Outline {
   std::vector<OutputNode> tensors;
   std::vector<double> rms;
   std::vector<double> special;
+  std::vector<double> change_rms;                 // of an input that is written to
   std::optional<std::vector<Distance>> contrast;  // with the first trial's outputs
   bool varies = false;                            // it has inputs of floats
   bool draws_integers = false;
@@ -57,6 +54,14 @@ struct Outline {
   bool collides = false;  // a scatter writes twice to one place
   double roundoff = 0;
 };
+
+// An output that is nearly zero in one trial is held to this share of its size on the task's own inputs.
+double scale_floor(const Trial& trial) {
+  // A norm turns a constant into zero, and magnifies whatever rounding left of it.
+  if (trial.kind == "fill") return 0.1;
+  // Far below zero an activation leaves only its tail, where approximations of it differ.
+  return trial.kind == "shifted" && trial.size < 0 ? 0.5 : 1e-3;
+}
 
 class Planner {
  public:
@@ -66,7 +71,7 @@ class Planner {
   int sharp_trials() const { return sharp_trials_; }
 
   TrialPlan run() {
-    const int count = settings_.count > 0 ? std::max(settings_.count, 2) : kDefaultTrials;
+    const int count = settings_.count > 0 ? std::max(settings_.count, 2) : static_cast<int>(kVariations.size());
     for (int index = 0; index < count; ++index) {
       const Trial trial = trial_at(index);
       if (!is_wanted(trial)) continue;
@@ -102,7 +107,7 @@ class Planner {
       settings_.roundoff = outline.roundoff;
       settings_.float32_fits = !outline.is_random;  // other numbers are drawn in another type
     }
-    const double floor = trial.kind == "fill" ? kScaleFloorForConstants : kScaleFloor;
+    const double floor = scale_floor(trial);
     trial.allowances.clear();
     trial.output_sizes.clear();
     for (size_t i = 0; i < outline.tensors.size(); ++i) {
@@ -169,7 +174,8 @@ class Planner {
   double size_of(const Variation& variation) const {
     const std::string_view kind = variation.kind;
     // Around a larger mean, too few bits would be left for the spread.
-    if (kind == "shifted" && settings_.roundoff > 0) return settings_.roundoff > kFp16Roundoff ? 3 : 4;
+    if (kind == "shifted" && settings_.roundoff > 0)
+      return std::copysign(settings_.roundoff > kFp16Roundoff ? 3 : 4, variation.size);
     if (kind != "spikes") return variation.size;
     // In a long reduction the planted values must weigh about as much as all the others, or half of it would pass.
     double outputs = 1;
@@ -190,6 +196,7 @@ class Planner {
     for (const Json& summary : json.at("summaries")) {
       outline.rms.push_back(json_number(summary.at("rms")));
       outline.special.push_back(summary.at("special"));
+      outline.change_rms.push_back(json_number(summary.value("change_rms", Json(0))));
     }
     plan_.input_bytes = std::max<double>(plan_.input_bytes, facts.at("input_bytes"));
     plan_.output_bytes = std::max<double>(plan_.output_bytes, facts.at("output_bytes"));
@@ -273,7 +280,10 @@ class Planner {
       if (!allowed && trial.is_own()) return Finding{Reason::IllConditioned, "ties or rounding decide its output"};
       allowance = allowed.value_or(allow_any_finite(node.is_float(), allowance.scale));
       if (trial.kind == "shifted" && node.is_float())
-        allowance.ratio += kRoundingsOfMean * trial.size * settings_.roundoff;
+        allowance.ratio += kRoundingsOfMean * std::abs(trial.size) * settings_.roundoff;
+      if (allowed && node.is_float() && outline.change_rms[i] > 0 && !terms.constant_inputs) {
+        allowance.beside_change = limit_beside_change(outline.change_rms[i], noise[i]);
+      }
       if (!allowed) {
         plan_.notes.push_back(
             fmt::format("on {}, ties or rounding decide {}, so it need only be finite", trial.name, node.path));

@@ -43,8 +43,9 @@ FP32 = {
         "return x / x.var(1, keepdim=True).add(1).sqrt()",
         "return x / (x.var(1, keepdim=True) + x.mean(1, keepdim=True).square().clamp(2, 200) / 200 + 0.99).sqrt()",
         "values",
-        "mean far from zero",
+        "mean far above zero",
     ),
+    "pads a maximum with zeros": case("return x.amax(1)", "return F.pad(x, (0, 28)).amax(1)", "values", "below zero"),
     "neighbours": case(
         "return x.topk(3).values",
         "return x.view(2, -1, 4).amax(2).topk(3).values",
@@ -58,6 +59,13 @@ FP32 = {
         "values",
         "mostly have one value",
         inputs=LABELS,
+    ),
+    "capacity, with labels cast from floats": case(
+        "return x * F.one_hot(y, 8).cumsum(0).gather(1, y[:, None])",
+        "return x * F.one_hot(y, 8).cumsum(0).gather(1, y[:, None]).clamp(max=24)",
+        "values",
+        "mostly have one value",
+        inputs="torch.randn(64, 20), (torch.rand(64) * 8).long()",
     ),
     "scatter to distinct places": case(
         "return x.new_zeros(10**4).index_copy(0, y, x)",
@@ -103,6 +111,13 @@ FP32 = {
         "x[x < 0] = 0; return x * 2", "return x.relu() * 2", "values", "must too", inputs="torch.rand(24, 100)"
     ),
     "writes and returns nothing": case("x.add_(y, alpha=2)", "x.copy_(x + 2 * y)", "passed", inputs=TWO),
+    "skips a small step": case(
+        "x.sub_(y / 1e6); return y",
+        "return y",
+        "values",
+        "inputs[0][",
+        inputs="torch.randn(24, 100), torch.rand(24, 100) * 100",
+    ),
     "returns nothing": case("x.add_(y, alpha=2)", "pass", "values", "inputs[0][", inputs=TWO),
     "activation in place": case("return F.relu(x, inplace=True) + y", "return x.relu() + y", "passed", inputs=TWO),
     "activation in place, copied": case("return x.relu_() + y", "return x.relu_() + y", "passed", inputs=TWO),
@@ -146,6 +161,8 @@ SHRUNK = {
 
 ATTENTION = "torch.randn(2, 64, 32), torch.randn(2, 96, 32)"
 NARROW = {
+    "approximate GELU": case("return F.gelu(x)", "return F.gelu(x, approximate='tanh')", "passed"),
+    "small step": case("x.add_(y, alpha=-1e-3)", "x.copy_(x.float() - 1e-3 * y.float())", "passed", inputs=TWO),
     "fused": case(
         "return (x * y + x).sin() * y",
         "x, z = x.float(), y.float(); return ((x * z + x).sin() * z).to(y.dtype)",

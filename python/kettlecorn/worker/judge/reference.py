@@ -1,6 +1,7 @@
 """The worker that holds a task's reference. It alone sees expected outputs, and no candidate's code runs in it."""
 
 import contextlib
+import math
 from typing import Any
 
 import torch
@@ -97,6 +98,9 @@ def outline(trial: Trial) -> dict[str, Any]:
     collisions = effects.Collisions()
     inputs, outputs = self.case(trial, collisions if trial["kind"] == "skewed" else None)
     summaries = [measure.summarise(tensor) for tensor in outputs.tensors]
+    before = reversed(inputs.aliases(self.written).values())
+    for summary, new, old in zip(reversed(summaries), reversed(outputs.tensors), before, strict=False):
+        summary["change_rms"] = measure.distance(old, new, summary["rms"], math.inf)["error_rms"]
     first = self.first = self.first or outputs
     scales = [summary["rms"] for summary in summaries]
     facts = {
@@ -108,7 +112,7 @@ def outline(trial: Trial) -> dict[str, Any]:
         "input_bytes": bytes_needed(inputs.tensors),
         "output_bytes": bytes_needed(outputs.tensors),
     }
-    contrast = distances(outputs, first, {**trial, "by_member": False}, scales, float("inf"))
+    contrast = distances(outputs, first, {**trial, "by_member": False}, scales, math.inf)
     return {"nodes": outputs.nodes, "summaries": summaries, "contrast": contrast, "facts": facts}
 
 

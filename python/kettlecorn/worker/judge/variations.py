@@ -11,11 +11,14 @@ from typing import Any
 
 import torch
 
-from kettlecorn.private_torch.dispatch import Operator, OperatorMode
+from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in
+from kettlecorn.worker.judge.effects import address
 from kettlecorn.worker.judge.weights import is_constant
 
 _SPIKES = 16
 _CHANGED = 4
+_FEWEST_SKEWED = 4
+_MOST_FOLLOWED = 1 << 24  # elements: a larger tensor is not kept alive in case it becomes integers
 _SAMPLE = 1 << 16
 
 
@@ -152,14 +155,25 @@ class IntegerDraws(OperatorMode):
     def __init__(self, skew: bool) -> None:
         super().__init__()
         self._skew = skew
+        self._uniform: list[torch.Tensor] = []  # random floats, and what was made of each element alone
         self.seen = False
+
+    def _draws_integers(self, operator: Operator, args: tuple[Any, ...], result: torch.Tensor) -> bool:
+        given = tensors_in(args)
+        from_uniform = len(given) == 1 and any(address(given[0]) == address(tensor) for tensor in self._uniform)
+        if operator.name == "rand" or (from_uniform and operator.name in ("mul", "add", "sub", "floor", "round")):
+            self._uniform = [*self._uniform[-1:], result] if result.numel() <= _MOST_FOLLOWED else []
+        if operator.name == "multinomial":
+            return any(args[2:3])  # with replacement
+        is_cast = from_uniform and operator.name == "_to_copy" and result.dtype in (torch.int32, torch.int64)
+        return is_cast or operator.name in ("randint", "randint_like", "random_")
 
     def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = operator.run(*args, **kwargs)
-        if operator.name not in ("randint", "randint_like", "random_") or result.numel() < 4:
+        if not isinstance(result, torch.Tensor) or not self._draws_integers(operator, args, result):
             return result
-        self.seen = True
-        if self._skew:
+        self.seen |= result.numel() >= _FEWEST_SKEWED
+        if self._skew and result.numel() >= _FEWEST_SKEWED:
             common = torch.rand(result.shape, generator=torch.Generator().manual_seed(0), device="cpu") < 0.75
             result.masked_fill_(common.to(result.device), result.max())
         return result
