@@ -14,7 +14,7 @@ void CommonOptions::declare(Arguments& arguments, bool timing) {
   arguments.choice("--mode", judge.mode, kModes, "The mode that both models run in");
   arguments.add("--tolerance", judge.tolerance, "The allowed error, relative to |ref| + rms(ref)").range(0, 1);
   arguments.flag("--no-shrink", judge.shrink, "Run every task at full size", false);
-  arguments.flag("--target-check", judge.target_check, "On the CPU, also compile each kernel for an H100");
+  arguments.flag("--target-check", judge.target_check, "On the CPU, compile every kernel for an H100");
   arguments.add("--executor-seconds", judge.executor_seconds, "On a GPU, the time for memory checks on the CPU")
       .range(0, 1e6);
   arguments.add("--ranks", judge.ranks, "How many ranks run a multi-rank task; 0 is one for each GPU, and at least 2")
