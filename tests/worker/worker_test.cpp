@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <future>
+#include <thread>
 
 #include "util/error.hpp"
 #include "util/json.hpp"
