@@ -63,7 +63,8 @@ const Value* find_kind(const Value& value, Value::Kind kind) {
 std::optional<Drop> random_obstacle(const Trace& trace) {
   if (trace.other_randomness) return Drop{DropReason::Random, "forward draws from Python's or numpy's generator"};
   if (trace.constructor_draws) {
-    return Drop{DropReason::Random, "the constructor draws from Python's generator, and kernels would hold one draw"};
+    return Drop{DropReason::Random,
+                "the constructor draws from Python's or numpy's generator, and kernels would hold one draw"};
   }
   if (!trace.cpu_draws.empty()) {
     return Drop{DropReason::Random, fmt::format("forward calls {} without a device", trace.cpu_draws.front())};

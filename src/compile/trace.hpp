@@ -75,7 +75,7 @@ struct Trace {
   // For each `__init__` call, the text of its plain arguments and of its objects' fields, such as `config.width`.
   std::vector<std::map<std::string, std::string>> constructor_calls;
   std::vector<Parameter> inherited_parameters;  // without values; none if the class has its own `__init__`
-  bool constructor_draws = false;               // from Python's generator
+  bool constructor_draws = false;               // from Python's generator, or a plain value from numpy's
   std::vector<Setting> settings;
   std::vector<ModeOwner> mode_owners;  // after lowering, none if the call is the same in the other mode
   std::string forward;                 // its qualified name, if the task defines it

@@ -19,7 +19,7 @@ Compiler& shared_compiler() {
 }
 
 Task task_that_returns(std::string_view expression, std::string_view layer = "None") {
-  constexpr std::string_view kSource = R"(import os, random, time
+  constexpr std::string_view kSource = R"(import numpy, os, random, time
 import torch
 from torch import nn
 
@@ -92,6 +92,11 @@ TEST(Compiler, TellsAFreeBatchFromOtherVariableSizes) {
   }
 }
 
+TEST(Compiler, TakesWeightsThatNumpyDrew) {
+  const Task task = task_that_returns("x * self.layer", "nn.Parameter(torch.tensor(numpy.random.rand(7)))");
+  EXPECT_TRUE(std::holds_alternative<Compiled>(shared_compiler().compile(task, 120)));
+}
+
 TEST(Compiler, AdmitsABatchOfOneWhereNoConditionForbidsIt) {
   using enum compile::LeastBatch;
   struct Case {
@@ -154,6 +159,7 @@ TEST(Compiler, NamesTheReasonForEveryFailure) {
       {task_that_returns("x * 2 if self.layer.bias.sum() > 0 else -x", "nn.Linear(2, 2)"), DataDependent, "scalar"},
       {task_that_returns("x * random.random()"), Random, "Python's"},
       {task_that_returns("-x if self.layer else x + 1", "random.random() < 0.1"), Random, "the constructor draws"},
+      {task_that_returns("x + self.layer", "int(numpy.random.choice(2))"), Random, "the constructor draws"},
       {task_that_returns("x + torch.randn(7)"), Random, "without a device"},
       {task_that_returns("nn.functional.dropout(x)"), Random, "bernoulli"},
       {task_that_returns("self.layer(x).view(-1)", "nn.Dropout()"), NoKernel, "already exist"},

@@ -171,6 +171,8 @@ def test_a_candidate_refuses_other_objects_settings_and_inherited_arguments(pair
         configured(right)(torch.ones(3, 5, 12))
     with pytest.raises(ValueError, match=r"must be \(4, 8, 3, 1, 0, .*not \(4, 8, 3, 1, 1, "):
         inherits(4, 8, 3, padding=1)
+    with pytest.raises(ValueError, match="must be 'Softsign', not 'Tanh'"):
+        pairs["Wraps"].new(torch.nn.Tanh())
 
 
 def test_a_candidate_takes_any_device_and_changes_that_its_kernels_do_not_read(pairs, executor):

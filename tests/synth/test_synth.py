@@ -114,8 +114,8 @@ def test_a_users_rows_become_tasks_that_build_verifies(kettlecorn, tmp_path):
 
 
 def test_what_matches_kernelbench_is_drawn_again(kettlecorn, tmp_path):
-    synth(kettlecorn, tmp_path, "--count", 1, "--only", "tanh", "--core-ops", 0, "--supporting-ops", 1)
-    assert not tasks_in(tmp_path)
+    result = kettlecorn("synth", "-o", tmp_path, "--count", 1, "--only", "tanh", "--core-ops", 0, "--supporting-ops", 1)
+    assert "only 0 of 1 tasks were found" in result.stderr and not tasks_in(tmp_path)
     assert {sample["reason"] for sample in dropped_in(tmp_path)} == {"excluded"}
 
 

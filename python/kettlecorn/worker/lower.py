@@ -18,7 +18,12 @@ from kettlecorn.private_torch.inductor_sizes import Sizes, shape_at, shape_text
 from kettlecorn.private_torch.inductor_trace import Source, Trace, record
 from kettlecorn.worker.judge import weights
 from kettlecorn.worker.judge.setup import DTYPES
-from kettlecorn.worker.lower_constructor import changeable_settings, inherited_parameters, watch_construction
+from kettlecorn.worker.lower_constructor import (
+    changeable_settings,
+    holds_numpy_draws,
+    inherited_parameters,
+    watch_construction,
+)
 from kettlecorn.worker.lower_mode import mode_owners, module_paths, plain_numbers, switch_mode, watch_mode
 from kettlecorn.worker.lower_values import (
     Json,
@@ -108,6 +113,7 @@ def trace(
     inherited, inherited_values = inherited_parameters(task, source, _SEED)
     with watch_construction(task, source) as construction:
         model = task.build(_SEED)
+    draws = construction.draws or holds_numpy_draws(task, model, _SEED)
     _prepare(model, DTYPES[precision], train, other_mode)
     modules = module_paths(model)
     settings = changeable_settings(model, task.module, source)
@@ -164,7 +170,7 @@ def trace(
         "constructor_functions": sorted(construction.functions),
         "constructor_calls": [inherited_values] if inherited else construction.constructor_calls,
         "inherited_parameters": inherited,
-        "constructor_draws": construction.draws,
+        "constructor_draws": draws,
         "settings": settings,
         "class_arguments": construction.class_arguments,
         "forward": _forward_name(model, task.module),

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from types import FrameType, ModuleType
 from typing import Any
 
+import numpy
 import torch
 from torch import nn
 
@@ -26,6 +27,7 @@ _CHANGERS = ("train", "eval", "set_extra_state", "load_state_dict", "_load_from_
 _DEVICE_NAME = re.compile(r"(\w+_)?(device|cuda)(_\w+)?")
 _DEVICE = re.compile(r"(cpu|cuda|mps)(:\d+)?")
 _DEEPEST_FIELD = 3
+_OTHER_SEEDS = 8
 
 
 @dataclass
@@ -69,6 +71,12 @@ def _checkable(arguments: dict[str, Any], source: str, depth: int = 0) -> dict[s
     return found
 
 
+def _layer_types(arguments: dict[str, Any], entry_point: str) -> dict[str, str]:
+    """The class of each argument that is a module, unless a candidate or an export renames that class."""
+    names = {name: type(value).__name__ for name, value in arguments.items() if isinstance(value, nn.Module)}
+    return {f"{name}.__class__.__name__": repr(cls) for name, cls in names.items() if cls not in (entry_point, "Model")}
+
+
 def _is_named(key: Any, source: str) -> bool:
     is_public = type(key) is str and key.isidentifier() and not keyword.iskeyword(key) and not key.startswith("_")
     return is_public and re.search(rf"""[."']{key}\b""", source) is not None
@@ -103,7 +111,10 @@ def watch_construction(task: LoadedTask, source: str) -> Iterator[Construction]:
         elif frame.f_code.co_filename == task.module.__file__:
             seen.functions.add(frame.f_code.co_qualname)
             if frame.f_code.co_qualname == f"{task.entry_point}.__init__":
-                seen.constructor_calls.append(_checkable(frame.f_locals, source))
+                given = {k: v for k, v in frame.f_locals.items() if k != frame.f_code.co_varnames[0]}
+                seen.constructor_calls.append(
+                    _checkable(frame.f_locals, source) | _layer_types(given, task.entry_point)
+                )
                 seen.class_arguments += _class_arguments(frame.f_locals, task.module)
 
     previous = sys.gettrace()
@@ -113,6 +124,21 @@ def watch_construction(task: LoadedTask, source: str) -> Iterator[Construction]:
     finally:
         sys.settrace(previous)
     seen.draws = draws.so_far()
+
+
+def _plain_state(model: nn.Module) -> list[Any]:
+    def text(value: Any) -> Any:
+        return value.tobytes() if isinstance(value, numpy.ndarray) else literal(value)
+
+    return [(path, type(owner), {k: text(v) for k, v in vars(owner).items()}) for path, owner in module_paths(model)]
+
+
+def holds_numpy_draws(task: LoadedTask, model: nn.Module, seed: int) -> bool:
+    """Whether numpy's generator decided more of a model that has just been built than its tensors' values."""
+    if numpy.random.random() == numpy.random.RandomState(seed).random():
+        return False
+    state = _plain_state(model)
+    return any(_plain_state(task.build(seed + other)) != state for other in range(1, _OTHER_SEEDS + 1))
 
 
 def inherited_parameters(task: LoadedTask, source: str, seed: int) -> tuple[list[Json], dict[str, str]]:
