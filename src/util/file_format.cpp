@@ -24,6 +24,7 @@ constexpr Format kByStart[] = {{"PAR1", "a Parquet file"},
                                {"\x80\x04", "a Python pickle"},
                                {"\x80\x05", "a Python pickle"},
                                {"version https://git-lfs", "a Git LFS pointer"},
+                               {"```", "in a Markdown code fence"},
                                {"{'", "Python's printed form of a dict"},
                                {"[{'", "Python's printed form of a list"}};
 

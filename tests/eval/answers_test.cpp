@@ -67,6 +67,7 @@ TEST(AnswerFile, AnErrorNamesTheLineAndTheCause) {
             "a.jsonl:1 and a.jsonl:2 are both sample 0 of one task");
   EXPECT_EQ(read("PAR1\x15\x04"), "a.jsonl is a Parquet file, not JSON Lines or a JSON array");
   EXPECT_EQ(read("\x1f\x8b\x08"), "a.jsonl is compressed with gzip, not JSON Lines or a JSON array");
+  EXPECT_TRUE(read("```json\n" + good + "```\n").starts_with("a.jsonl is in a Markdown code fence"));
   EXPECT_TRUE(contains(read("{\n  \"id\": \"1_A\"\n}"), "an object goes over several lines"));
   EXPECT_EQ(read("\n"), "a.jsonl holds no answer");
 }
