@@ -139,7 +139,7 @@ def test_an_evals_text_stays_text(open_report, tmp_path):
 
 def test_scores_and_the_curve(open_report, timed):
     page = open_report(timed)
-    assert page.card("pass@k", "tbody tr") == ["1 62.5% 4", "2 66.7% 3"]
+    assert page.card("pass@k", "tbody tr") == ["1 62.5% 4", "2 75.0% 4"]
     by_p = ["0 62.5% 75.0%", "0.5 62.5% 75.0%", "0.8 50.0% 50.0%", "1 25.0% 25.0%", "1.5 12.5% 25.0%", "2 12.5% 25.0%"]
     assert page.card("fast_p", "tbody tr") == by_p
     assert page.card("Tasks with no scored answer", "pre") == ["level1/broken", "level2/unanswered"]
