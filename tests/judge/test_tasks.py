@@ -52,6 +52,7 @@ STATEFUL = "self.register_buffer('total', torch.zeros(33))"
 CACHED = "self.bias = nn.Parameter(torch.zeros(33)); self.cache = {}"
 NORM = "self.norm = nn.BatchNorm1d(33)"
 PRODUCT = "self.layer = nn.Linear(33, 20)"
+ATTENTION = "self.heads = nn.MultiheadAttention(32, 2, batch_first=True)"
 PRODUCTS = task("return self.layer(x).square()", PRODUCT)
 
 # Ways to return a second value, which a candidate must get right too.
@@ -252,6 +253,12 @@ CASES = {
         "",
     ),
     "mixed": (PRODUCTS, candidate(forward="return launch(self.layer(x))", init=PRODUCT), "passed", ""),
+    "mixed with attention": (
+        task("y = (x * x)[None]; return self.heads(y, y, y, need_weights=False)[0]", ATTENTION, "torch.rand(7, 32)"),
+        candidate(forward="y = launch(x)[None]; return self.heads(y, y, y, need_weights=False)[0]", init=ATTENTION),
+        "passed",
+        "",
+    ),
     "weight missing": (PRODUCTS, candidate(forward="return launch(x[:, :20])"), "values", "`layer.weight`"),
     "constant table": (
         task("return (x * x)"),
@@ -260,7 +267,16 @@ CASES = {
         "",
     ),
 }
-NOT_PURE = {"caches a weight", "caches statistics", "stateful", "random", "smuggled number", "mixed", "masked store"}
+NOT_PURE = {
+    "mixed with attention",
+    "caches a weight",
+    "caches statistics",
+    "stateful",
+    "random",
+    "smuggled number",
+    "mixed",
+    "masked store",
+}
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,12 @@
 """The worker that holds a task's reference. It alone sees expected outputs, and no candidate's code runs in it."""
 
-import contextlib
 import math
 from typing import Any
 
 import torch
 
 import kettlecorn.cpu
+from kettlecorn.private_torch import half_products
 from kettlecorn.worker.judge import effects, emulation, instruments, measure, members, patterns, variations, weights
 from kettlecorn.worker.judge.mailbox import Mailbox, bytes_needed, layout_of
 from kettlecorn.worker.judge.memory import ZeroedMemory
@@ -32,10 +32,11 @@ def install(made: Reference) -> Reference:
 def build(setup: dict[str, Any], trial: Trial, signed: bool, activations: list[str]) -> dict[str, Any]:
     """Builds and perturbs the model. Describes its tensors as they started, and what became of them."""
     given = Setup(**setup)
-    if given.device == "cpu" and "cuda" in given.source:
-        emulation.map_devices()
-    if given.device == "cpu" and "triton" in given.source:
+    if given.device == "cpu":
         kettlecorn.cpu.enable(threads=1)
+        half_products.widen_where_slow()
+        if "cuda" in given.source:  # otherwise it would only slow every operator down
+            emulation.map_devices()
     allow_tf32(False)
     self = install(Reference(given))
     described = weights.describe(weights.slots_of(self.model))
@@ -186,9 +187,14 @@ def trace(trial: Trial) -> Any:
     named = {name: slot.tensor for name, slot in weights.slots_of(self.model).items()}
     tracer = Tracer()
     tracer.start_recording([*given.tensors, *named.values()], [tensor.numel() for tensor in outputs.tensors])
-    with contextlib.suppress(TooManyOperations):
+    # Where a GPU is emulated, attention layers leave their fused path, and a candidate's work is weighed against this.
+    torch.backends.mha.set_fastpath_enabled(self.setup.device == "cuda")
+    try:
         return tracer.finish_recording(given.tensors, named, self.call(given, arguments, mode=tracer).tensors)
-    return None
+    except TooManyOperations:
+        return None
+    finally:
+        torch.backends.mha.set_fastpath_enabled(True)
 
 
 def release() -> None:
@@ -261,7 +267,7 @@ def try_transposes(mailbox: int, trial: Trial, output: int) -> list[dict[str, An
     self = _reference
     inputs, outputs = self.case(trial)
     got, want = _returned(mailbox, outputs, output), outputs.tensors[output]
-    matrices = {f"`{name}`": tensor for name, tensor in self.model.named_parameters()}
+    matrices: dict[str, torch.Tensor] = {f"`{name}`": tensor for name, tensor in self.model.named_parameters()}
     matrices |= {f"input {index}": tensor for index, tensor in enumerate(inputs.tensors)}
     names = [name for name, t in matrices.items() if variations.can_vary(t) and t.dim() > 1 and min(t.shape[-2:]) > 1]
     found = []

@@ -87,7 +87,7 @@ def start(setup: dict[str, Any], seat: dict[str, Any], modules: dict[str, str], 
         compiling.around_compiling(journal.compiling)
     elif "cuda" in given.source:
         emulation.enable(threads=1)
-    elif "triton" in given.source:
+    else:
         kettlecorn.cpu.enable(threads=1)
     allow_tf32(False)
     _state.traffic = group.prepare(_state.seat, descriptors)
