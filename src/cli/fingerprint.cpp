@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/run_flags.hpp"
+#include "cli/tracing_flags.hpp"
 #include "dataset/fingerprints.hpp"
 #include "pipeline/screen.hpp"
 
@@ -13,12 +14,7 @@ std::function<int()> declare_fingerprint(Arguments& arguments) {
   CommonOptions& common = flags->common;
   common.judge.device = Device::Cpu;  // nothing is judged
   arguments.add("set", *set, "A checkout of KernelBench").required().placeholder("SET");
-  arguments.add("--timeout", common.judge.timeout_seconds, "The limit for tracing one task")
-      .range(0.1, 1e6)
-      .placeholder("SECONDS");
-  arguments.add("-j,--jobs", common.jobs, "How many tasks are traced at once").range(1, 4096);
-  arguments.flag("--allow-weak-sandbox", common.allow_weak_sandbox,
-                 "Run even if the kernel cannot confine foreign code");
+  declare_tracing(arguments, common);
   return [=] {
     const RunOptions options = flags->options();
     const std::vector<SetTask> tasks = load_task_set(*set, options.workers);

@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/outcomes.hpp"
 #include "cli/run_flags.hpp"
+#include "cli/tracing_flags.hpp"
 #include "util/error.hpp"
 #include "util/units.hpp"
 
@@ -64,12 +65,7 @@ std::function<int()> declare_merge(Arguments& arguments) {
   arguments.add("--compare", options->compare, "Set the results of another eval beside these").placeholder("DIR");
   arguments.flag("--partial", options->partial, "Join a build's shards even if some are missing or unfinished");
   arguments.flag("--prune", options->prune, "Remove the rows or verdicts in --run-dir that the parts lack");
-  arguments.add("--timeout", common.judge.timeout_seconds, "The limit for tracing one task")
-      .range(0.1, 1e6)
-      .placeholder("SECONDS");
-  arguments.add("-j,--jobs", common.jobs, "How many tasks are traced at once").range(1, 4096);
-  arguments.flag("--allow-weak-sandbox", common.allow_weak_sandbox,
-                 "Run even if the kernel cannot confine foreign code");
+  declare_tracing(arguments, common);
   arguments.flag("--json", common.json, "Print results as JSON");
   return [=] { return merge(*folders, *flags, *options); };
 }
