@@ -24,7 +24,7 @@ enum class Baseline { Eager, Compile };
 inline constexpr auto kBaselines = names_of<Baseline>("eager", "compile");
 
 // Each variation of the inputs, once.
-constexpr int kDefaultTrials = 11;
+constexpr int kDefaultTrials = 12;
 
 struct JudgeOptions {
   Device device = Device::Auto;

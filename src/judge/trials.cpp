@@ -34,6 +34,7 @@ constexpr std::array kVariations = {
     Variation{"inputs that rise along every axis", "sorted", 0},
     Variation{"inputs whose integers mostly have one value", "skewed", 0},
 };
+static_assert(kVariations.size() == kDefaultTrials);
 
 // A 16-bit task that is further than this share from itself in float32 computes something else there.
 constexpr double kMostWideningError = 0.25;
@@ -71,7 +72,7 @@ class Planner {
   int sharp_trials() const { return sharp_trials_; }
 
   TrialPlan run() {
-    const int count = settings_.count > 0 ? std::max(settings_.count, 2) : static_cast<int>(kVariations.size());
+    const int count = settings_.count > 0 ? std::max(settings_.count, 2) : kDefaultTrials;
     for (int index = 0; index < count; ++index) {
       const Trial trial = trial_at(index);
       if (!is_wanted(trial)) continue;
