@@ -14,6 +14,7 @@ void check_serve_flags(const EnvFlags& flags, const env::ServeOptions& options) 
   const fs::path set = env::set_to_serve(options);
   if (!set.empty())
     given.remark({"--seed"}, "with a set of tasks: it chooses the built-in ones, and inputs stay secret");
+  if (!set.empty()) given.remark({"--keep-benchmarks"}, "with a set of tasks, which is served whole");
   if (given.has("--reward") && flags.reward.kind != env::RewardKind::Correctness &&
       (!flags.common.judge.timing || !may_use_gpu(flags.common))) {
     given.remark({"--reward"}, "where nothing is timed, unless it is `correctness`");
@@ -59,6 +60,8 @@ std::function<int()> declare_serve(Arguments& arguments) {
       .add("--tasks", options->tasks, "A set of tasks; without it $KERNELBENCH_DIR, or else built-in synthetic ones")
       .placeholder("SET");
   subset->declare(arguments);
+  arguments.flag("--keep-benchmarks", options->keep_benchmarks,
+                 "Keep the built-in tasks that match one of KernelBench");
   arguments.add("--host", server.host, "The address to listen on; any but loopback needs a token")
       .placeholder("ADDRESS");
   arguments.add("--port", server.port, "The port to listen on; 0 takes a free one").range(0, 65535).placeholder("N");

@@ -12,6 +12,9 @@ namespace kettlecorn {
 // In the Python package. `kettlecorn fingerprint` prints it.
 inline constexpr const char* kKernelBenchFingerprints = "kernelbench_fingerprints.jsonl";
 
+// How alike a text must be to match. A benchmark's task that slips through costs more than a row that is lost.
+inline constexpr double kLikeBenchmark = 0.85;
+
 struct Fingerprint {
   int64_t level = 0;
   int64_t problem = 0;

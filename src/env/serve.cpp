@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <csignal>
+#include <future>
 
+#include "env/benchmark_filter.hpp"
 #include "env/service.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
@@ -28,6 +30,14 @@ std::vector<SetTask> load_tasks(const ServeOptions& options, bool on_gpu) {
       set.empty() ? built_in_tasks(options.task_seed, on_gpu) : load_task_set(set, options.workers);
   std::erase_if(tasks, [&](const SetTask& task) { return !options.selection.has(task); });
   if (tasks.empty()) throw UserError("no task is left after --level, --problems and --split");
+  return tasks;
+}
+
+std::vector<SetTask> tasks_to_deal(std::vector<SetTask> tasks, const ServeOptions& options) {
+  if (options.keep_benchmarks || !set_to_serve(options).empty()) return tasks;
+  tasks = without_benchmarks(std::move(tasks), options.workers);
+  if (tasks.empty())
+    throw UserError("each of the chosen tasks matches one of KernelBench; --keep-benchmarks keeps them");
   return tasks;
 }
 
@@ -76,14 +86,17 @@ void serve(ServeOptions options) {
   judging.warm_tasks = options.warm_tasks > 0 ? options.warm_tasks : (on_gpu ? kWarmOnGpu : by_memory);
   judging.seed = random_seed();  // never from the command line, which a candidate can read
   Judge judge(options.workers, judging);
-  Deck deck(load_tasks(options, on_gpu), options.rules, options.selection.eval_percent());
+  std::vector<SetTask> tasks = load_tasks(options, on_gpu);
 
   std::optional<EpisodeWriter> store;
   if (options.store)
     store.emplace(options.run_folder.empty() ? default_run_folder() : options.run_folder, options.terms);
   EpisodeWriter* writer = store ? &*store : nullptr;
   check_hidden_from_workers({options.token_file, store ? store->file() : ""}, options.workers);
+  // The tasks are compared while the judge warms up.
+  auto kept = std::async(std::launch::async, [&] { return tasks_to_deal(std::move(tasks), options); });
   check_that_it_judges(judge);  // it also keeps the wait for PyTorch's import out of the first client's time
+  Deck deck(kept.get(), options.rules, options.selection.eval_percent());
 
   Metrics metrics;
   Desk desk;

@@ -8,7 +8,8 @@ namespace kettlecorn::env {
 struct ServeOptions {
   fs::path tasks;  // empty: $KERNELBENCH_DIR, or else the built-in ones
   Selection selection;
-  uint64_t task_seed = 0;  // of the built-in ones
+  uint64_t task_seed = 0;        // of the built-in ones
+  bool keep_benchmarks = false;  // among the built-in ones
   std::optional<Rules> rules;
   Terms terms;
   int max_turns = 4;

@@ -12,8 +12,6 @@
 namespace kettlecorn {
 namespace {
 
-// A benchmark's task that slips through costs more than a row that is lost.
-constexpr double kLikeBenchmark = 0.85;
 constexpr int kUntracedNamed = 3;
 
 }  // namespace

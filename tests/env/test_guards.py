@@ -109,6 +109,17 @@ def test_a_flood_is_told_to_slow_down(server):
     wait_for(lambda: server.ask("/metadata")[0] == 200)
 
 
+def test_built_in_tasks_that_match_kernelbench_are_left_out(kettlecorn):
+    def ids(*flags):
+        flags = ["--no-store", "--device", "cpu", "--timeout", 300, "--level", 1, "--problems", "1-40", *flags]
+        with Served(kettlecorn, *flags, env={"KERNELBENCH_DIR": ""}) as server:
+            return set(api.Judge(server.url).task_ids("all"))
+
+    every, kept = ids("--keep-benchmarks"), ids()
+    assert len(every) == 40 and kept < every and len(kept) > 20
+    assert {"synth1/10_Sigmoid", "synth1/27_AvgPool2d"} <= every - kept and "synth1/40_Sin" in kept
+
+
 def test_a_private_server_deals_built_in_tasks(monkeypatch):
     monkeypatch.delenv("KERNELBENCH_DIR", raising=False)
     with pytest.raises(api.ServerError, match="--colour"):
