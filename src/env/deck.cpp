@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "synth/sampler.hpp"
+#include "task/split.hpp"
 #include "task/task_file.hpp"
 #include "util/digest.hpp"
 #include "util/hash.hpp"
@@ -25,7 +26,7 @@ constexpr std::array kBuiltInLevels = {Level{{0, 0}, {1, 3}}, Level{{1, 1}, {1, 
 Problem::Problem(Task given, int64_t task_level, std::optional<Rules> asked, int eval_percent)
     : task(std::move(given)),
       level(task_level),
-      split(split_of(task.name, eval_percent)),
+      split(split_of(split_id(task, level), eval_percent)),
       rules(asked.value_or(is_multi_rank(task.source) ? Rules::Mixed : Rules::Strict)),
       key(sha256_of(sha256_of(task.source) + context_of(task))) {}
 

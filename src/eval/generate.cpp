@@ -11,6 +11,7 @@
 #include "llm/endpoint.hpp"
 #include "llm/template.hpp"
 #include "llm/wire.hpp"
+#include "task/split.hpp"
 #include "task/standard_form.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
@@ -49,6 +50,7 @@ class Prompts {
     Task shown = form ? form->task() : task.task;
     std::string prompt =
         template_ ? template_->fill(shown.source) : llm::task_prompt(shown, options_->language, options_->run.judge);
+    shown.source = keeping_split_id(shown, task.level, split_id(task.task, task.level));
     return {.name = {task.level, task.problem, sample},
             .task = std::move(shown),
             .task_hash = hash_hex({task.task.source}),

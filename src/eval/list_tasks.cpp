@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "task/split.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/ordered_output.hpp"
@@ -52,7 +53,9 @@ void list_tasks(const ListOptions& options) {
   if (tasks.empty()) throw UserError(options.tasks.string() + " has no task in the chosen levels, problems and split");
   size_t width = 0;
   for (const SetTask& task : tasks) width = std::clamp<size_t>(task.task.name.size(), width, 64);
-  const auto side = [&](const SetTask& task) { return split_of(task.task.name, options.selection.eval_percent()); };
+  const auto side = [&](const SetTask& task) {
+    return split_of(split_id(task.task, task.level), options.selection.eval_percent());
+  };
   const auto line = [&](const SetTask& task, const std::optional<TaskReport>& report) {
     return options.json ? as_json(task, side(task), report) : as_text(task, side(task), report, width);
   };

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "llm/examples.hpp"
+#include "task/split.hpp"
 #include "task/task_file.hpp"
 #include "util/text.hpp"
 
@@ -138,7 +139,7 @@ std::string task_prompt(const Task& task, Language language, const JudgeOptions&
   return (ranks ? ranks_instructions(language, options) : module_instructions(task, language, options)) +
          fmt::format(kExampleAndTask, fmt::arg("noun", ranks ? "function" : "module"),
                      fmt::arg("example_task", fenced(example.task)), fmt::arg("example_answer", fenced(example.answer)),
-                     fmt::arg("task", fenced(task.source)));
+                     fmt::arg("task", fenced(without_split_id(task.source))));
 }
 
 std::string praise_text(const Verdict& verdict, std::string_view remarks, Wish wish) {

@@ -9,6 +9,7 @@
 #include "syntax/edits.hpp"
 #include "task/code_names.hpp"
 #include "task/init_arguments.hpp"
+#include "task/split.hpp"
 #include "task/task_file.hpp"
 #include "util/text.hpp"
 
@@ -110,12 +111,14 @@ bool is_plainly_standard(const Task& task) {
 }  // namespace
 
 StandardForm::StandardForm(const Task& task)
-    : entry_point_(task.entry_point.empty() ? guess_entry_point(task.source) : task.entry_point), task_(task) {}
+    : entry_point_(task.entry_point.empty() ? guess_entry_point(task.source) : task.entry_point), task_(task) {
+  task_.source = without_split_id(task.source);
+}
 
 std::optional<StandardForm> StandardForm::of(const Task& task, Parser& parser) {
   StandardForm form(task);
   if (is_plainly_standard(task)) return form;
-  const auto parsed = parser.parse(declare_utf8(task.source));
+  const auto parsed = parser.parse(declare_utf8(form.task_.source));
   const auto* tree = std::get_if<Tree>(&parsed);
   if (tree == nullptr || uses_of(*tree, form.entry_point_).empty()) return std::nullopt;
   Edits edits(*tree);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "store/parquet.hpp"
+#include "task/split.hpp"
 #include "task/task_folder.hpp"
 #include "task/task_manifest.hpp"
 #include "task/task_table.hpp"
@@ -86,7 +87,7 @@ bool Selection::has(const SetTask& task) const {
            std::ranges::any_of(ranges, [&](auto range) { return range.first <= value && value <= range.second; });
   };
   return within(levels_, task.level) && within(problems_, task.problem) &&
-         (split_ == Split::All || split_ == split_of(task.task.name, eval_percent_));
+         (split_ == Split::All || split_ == split_of(split_id(task.task, task.level), eval_percent_));
 }
 
 }  // namespace kettlecorn

@@ -6,6 +6,7 @@
 
 #include "store/row_ids.hpp"
 #include "task/parallel_bench.hpp"
+#include "task/split.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
@@ -55,11 +56,17 @@ std::vector<SetTask> read_kernelbench(ParquetReader& reader) {
 
 std::vector<SetTask> read_kernelbook(ParquetReader& reader) {
   const RowIds ids(reader);
-  return read_rows(reader, {"python_code", "entry_point", "id"}, [&](const Row& row) -> SetTask {
+  const std::vector<std::string> columns = {"python_code", "entry_point", "id",
+                                            "synthetic",   "repo_name",   "source_path"};
+  return read_rows(reader, columns, [&](const Row& row) -> SetTask {
     const std::string entry_point = row.text("entry_point");
     const bool has_id = row.values.contains("id") && row.values.at("id").is_string();
     const std::string id = has_id ? row.text("id") : fmt::format("{}_{}", ids.text(row.position), entry_point);
-    return {{id, row.text("python_code"), entry_point}, 0, ids.number(row.position)};
+    const std::string source = row.text("python_code");
+    const std::string file = levelled_id(row.values);
+    return {{id, file.empty() ? source : keeping_split_id({id, source}, 0, file), entry_point},
+            0,
+            ids.number(row.position)};
   });
 }
 

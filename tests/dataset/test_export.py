@@ -49,6 +49,7 @@ ROWS = [
         "licenses": LICENCES[uuid],
         "pure": uuid % 2 == 0,
         "verified_on": "cpu",
+        "precision": "fp32",
         "repo_name": f"repo{uuid}",
         "sha": "abc",
     }
@@ -97,7 +98,8 @@ def test_tasks_are_built_as_kernelbench_builds_them(export):
         exec(file.read_text(), names)
         [weight] = names["Model"](*names["get_init_inputs"]()).parameters()
         assert int(weight.item()) == size
-    assert files[0].read_text() == pair("Plain")[0].replace("Plain", "Model").replace("[[], {'size': 2}]", "[2]")
+    text, _ = files[0].read_text().split("\n# Kettlecorn splits this task as ")
+    assert text == pair("Plain")[0].replace("Plain", "Model").replace("[[], {'size': 2}]", "[2]")
 
 
 def test_every_format_has_the_prompts_of_generate(kettlecorn, export, dataset):
@@ -204,6 +206,7 @@ def family(number):
             "triton_code": f"\nclass {name}New: pass\n",
             "pure": member > 0,
             "verified_on": "cpu",
+            "precision": "fp32",
         }
 
 

@@ -82,7 +82,7 @@ def test_ids_that_repeat_or_are_missing_are_refused(kettlecorn, tmp_path, table,
 
 
 def test_export_reads_a_partitioned_folder_and_its_ids(kettlecorn, tmp_path):
-    table = book(uuid=["f3", "e4"], triton_code=[answer(2)] * 2, verified_on=["cpu", "cuda"])
+    table = book(uuid=["f3", "e4"], triton_code=[answer(2)] * 2, verified_on=["cpu", "cuda"], precision=["fp32"] * 2)
     pyarrow.parquet.write_to_dataset(table, tmp_path / "book", partition_cols=["verified_on"])
     result = kettlecorn("export", tmp_path / "book", "--format", "sft", "-o", tmp_path / "out.jsonl")
     assert result.returncode == 0, result.stderr

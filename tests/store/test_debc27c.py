@@ -67,7 +67,7 @@ def test_show_has_each_rows_code_and_each_verdict(run):
     ("source", "count"), [(["build"], 2), (["build", "--audit", "audit"], 2), (["eval"], 1), (["generate"], 1)]
 )
 def test_export_takes_every_correct_pair(run, folder, source, count):
-    run("export", *source, "--format", "sft", "-o", "out.jsonl")
+    run("export", *source, "--keep-benchmarks", "--format", "sft", "-o", "out.jsonl")
     assert ["@triton.jit" in str(line) for line in read_lines(folder / "out.jsonl")] == [True] * count
 
 

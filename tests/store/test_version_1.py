@@ -71,7 +71,10 @@ def test_report_reads_it(old, kind, contents):
 
 
 def test_its_dataset_and_its_answers_are_exported(old, folder):
-    old("export", "whole/datasets/dataset.parquet", "--format", "sft", "-o", "rows.jsonl")
+    dataset = "whole/datasets/dataset.parquet"
+    counts = json.loads(old("export", dataset, "--json", "-o", "rows.jsonl"))
+    assert (counts["written"], counts["dropped"]) == (1, {"excluded": 1})  # that release kept KernelBench's ReLU
+    old("export", dataset, "--keep-benchmarks", "-o", "rows.jsonl")
     assert ["@triton.jit" in str(line) for line in read_lines(folder / "rows.jsonl")] == [True, True]
     old("export", "generate", "--format", "alpaca", "-o", "answers.json")
     [example] = json.loads((folder / "answers.json").read_text())

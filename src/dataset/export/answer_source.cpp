@@ -8,6 +8,7 @@
 #include "dataset/export/source.hpp"
 #include "judge/verdict_log.hpp"
 #include "llm/trajectory.hpp"
+#include "task/split.hpp"
 #include "task/task_file.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
@@ -113,6 +114,7 @@ class AnswerSource final : public Source {
       }
     }
     rank(entry.solutions);
+    if (entry.split_id.empty()) entry.split_id = split_id(entry.task.task, entry.task.level);
     return entry;
   }
 
@@ -131,6 +133,7 @@ class AnswerSource final : public Source {
   void add_logged(const LoggedTask& task, Entry& entry) {
     const std::string source = logged_code(*store_, RunKind::Eval, task);
     entry.task.task = {task.id, source, guess_entry_point(source, fs::path(task.id).filename().string())};
+    entry.split_id = split_id(entry.task.task, task.level);
     for (const LoggedAnswer& answer : task.answers) {
       std::string code = logged_code(*store_, RunKind::Eval, answer);
       if (code.empty()) continue;

@@ -5,6 +5,7 @@
 
 #include "dataset/export/source.hpp"
 #include "store/row_ids.hpp"
+#include "task/split.hpp"
 #include "util/digest.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
@@ -59,8 +60,8 @@ class DatasetSource final : public Source {
     if (solutions) {
       columns_.insert(columns_.end(),
                       {"triton_code", "licenses", "pure", "speedup", "verified_on", "precision", "mode"});
-      columns_.insert(columns_.end(), kOriginColumns.begin(), kOriginColumns.end());
     }
+    columns_.insert(columns_.end(), kOriginColumns.begin(), kOriginColumns.end());
     const auto require = [&](const char* column, const char* advice) {
       if (!reader_.has(column)) throw UserError(fmt::format("{} has no column {}: {}", file.string(), column, advice));
     };
@@ -102,13 +103,16 @@ class DatasetSource final : public Source {
     const std::string id = has_id ? text("id") : fmt::format("{}_{}", uuid, text("entry_point"));
     Entry entry = {.task = {{id, text("python_code"), text("entry_point")}, 0, number},
                    .licences = value_or<std::vector<std::string>>(row, "licenses", {})};
+    entry.split_id = levelled_id(row);
+    if (entry.split_id.empty()) entry.split_id = split_id(entry.task.task, entry.task.level);
     entry.judge.precision = kPrecisions.find(label(row, "precision")).value_or(Precision::Fp32);
     entry.judge.mode = kModes.find(label(row, "mode")).value_or(Mode::Eval);
     for (const char* column : kOriginColumns) {
       if (row.contains(column)) entry.origin.emplace_back(column, label(row, column));
     }
     const bool is_built = !label(row, "verified_on").empty();
-    entry.screened = is_built;
+    // A build that wrote no `precision` kept KernelBench's tasks by default.
+    entry.screened = is_built && !label(row, "precision").empty();
     Solution& solution = entry.solutions.emplace_back(Solution{text("triton_code"), value_or(row, "pure", false)});
     if (const double speedup = value_or(row, "speedup", 0.0); speedup > 0) solution.speedup = speedup;
     if (solution.code.empty() || entry.task.task.source.empty()) solution.fault = "malformed";
@@ -137,7 +141,7 @@ class DatasetSource final : public Source {
   std::unordered_map<std::string, Audited> audit_;
   ParquetReader reader_;
   std::optional<RowIds> ids_;
-  std::vector<std::string> columns_ = {"python_code", "entry_point", "id"};
+  std::vector<std::string> columns_ = {"python_code", "entry_point", "id", "synthetic"};
   Json batch_ = Json::array();
   size_t position_ = 0;
   int64_t number_ = 0;

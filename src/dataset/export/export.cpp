@@ -50,7 +50,7 @@ void for_each_entry(Source& source, int threads, const Map& map, const Take& tak
 }
 
 bool is_held_out(const Entry& entry, const Options& options) {
-  return split_of(entry.task.task.name, options.eval_percent) == Split::Eval;
+  return split_of(entry.split_id, options.eval_percent) == Split::Eval;
 }
 
 // Over every task and before any filter, since a task that is filtered out here may still be scored elsewhere.

@@ -7,6 +7,7 @@
 #include "llm/wire.hpp"
 #include "mine/sources/spdx.hpp"
 #include "task/code_names.hpp"
+#include "task/split.hpp"
 #include "task/standard_form.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
@@ -45,7 +46,9 @@ Record task_record(const Entry& entry, const Task& task) {
   const fs::path name = file_name(entry.task);
   Json listing = {{"file", name.string()}, {"task_id", entry.task.task.name}};
   add_origin(entry, listing);
-  return {task.source, name, dump_json(listing)};
+  // Renaming its class must not move it to the other side, here or in a dataset that is built from this folder.
+  return {keeping_split_id({name.stem().string(), task.source}, entry.task.level, entry.split_id), name,
+          dump_json(listing)};
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ inline std::string fault_of(const Verdict& verdict) {
 // A task with its answers, the best first.
 struct Entry {
   SetTask task;
+  std::string split_id;
   std::vector<Solution> solutions;
   std::optional<std::vector<std::string>> licences;         // a dataset's rows have them, if only none
   std::vector<std::pair<std::string, std::string>> origin;  // fields for its records, such as `repo_name`
