@@ -118,6 +118,7 @@ def test_built_in_tasks_that_match_kernelbench_are_left_out(kettlecorn):
     every, kept = ids("--keep-benchmarks"), ids()
     assert len(every) == 40 and kept < every and len(kept) > 20
     assert {"synth1/10_Sigmoid", "synth1/27_AvgPool2d"} <= every - kept and "synth1/40_Sin" in kept
+    assert ids() == kept  # from the cache
 
 
 def test_a_private_server_deals_built_in_tasks(monkeypatch):
