@@ -5,6 +5,7 @@
 #include <set>
 
 #include "util/json.hpp"
+#include "util/text.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -19,6 +20,11 @@ Finding at_full_size(Reason reason, const std::string& message) {
 }  // namespace
 
 FullSize assess_full_size(const Json& call, const std::vector<Trace>& traces) {
+  if (call.at("depends_on_values")) {
+    return {.note =
+                "at the task's full size it was checked with values that it read at the smaller size, and not for "
+                "falling back on PyTorch"};
+  }
   FullSize result;
   std::set<std::string> known;
   for (const Trace& trace : traces) {
@@ -37,7 +43,7 @@ FullSize assess_full_size(const Json& call, const std::vector<Trace>& traces) {
 FullSize assess_full_size(const Finding& failure) {
   if (std::ranges::count(kFaults, failure.reason) > 0) return {.fault = at_full_size(failure.reason, failure.message)};
   if (failure.reason == Reason::RefusesShrunkShape) return {.fault = at_full_size(Reason::Exception, failure.message)};
-  return {};
+  return {.note = "the checks at the task's full size ended early: " + shorten(failure.message, 400)};
 }
 
 }  // namespace kettlecorn

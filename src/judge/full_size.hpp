@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "judge/reasons.hpp"
@@ -12,6 +13,7 @@ struct FullSize {
   Objection fault;
   Objection mixed;   // it breaks the mixed rules there
   Objection strict;  // set whenever `mixed` is
+  std::string note;  // what could not be checked
 };
 
 // From the call's launches and operators, beside the traces at the smaller size.

@@ -163,6 +163,7 @@ Objection Judge::State::try_candidate(Session& session, const Task& task, const 
   if (verdict.shrunk && session.contestant().has_launched_triton() && gpus.empty()) {
     const FullSize full = session.try_full_size();
     if (full.fault) return full.fault;
+    if (!full.note.empty()) verdict.notes.push_back(full.note);
     if (full.strict) verdict.pure = false;
     if (auto objection = broken_rule(session.options().rules, full.mixed, full.strict)) return objection;
   }

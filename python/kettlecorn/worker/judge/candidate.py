@@ -207,6 +207,7 @@ def run(inputs: dict[str, Any], finite_poison: bool, output_sizes: list[int] | N
     monitor.poison = memory.FINITE_POISON if finite_poison else memory.NAN_POISON
     monitor.observe_launches(True)
     monitor.own_launched.clear()
+    monitor.reads.begin_call()
     if output_sizes is None:
         _state.frame = given.frame
     else:
@@ -307,4 +308,4 @@ def find_stores(inputs: dict[str, Any], output: int, index: int | None) -> dict[
 @reporting
 def dry_run() -> dict[str, Any]:
     _state.monitor.observe_launches(False)
-    return full_size.dry_run(_state.setup, _state.source, _state.cls)
+    return full_size.dry_run(_state.setup, _state.source, _state.cls, _state.monitor.reads)

@@ -1,34 +1,91 @@
 """What a candidate for a shrunk task would do at the task's full size."""
 
 import contextlib
+import math
+import traceback
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
+from kettlecorn.private_torch.dispatch import Operator
 from kettlecorn.private_triton import backend, launches
-from kettlecorn.worker.judge import cost, emulation
+from kettlecorn.worker.judge import callers, cost, emulation
 from kettlecorn.worker.judge.setup import Setup
+from kettlecorn.worker.judge.stand_ins import SCALAR_READ, Reads, StandIns
+from kettlecorn.worker.judge.tracer import TooManyOperations
 from kettlecorn.worker.tasks import load_module, load_task
 
 
-class _Counter(cost.Counter):
+class DependsOnValues(Exception):
+    """The call failed, but perhaps only because of a stand-in."""
+
+
+class _Call(cost.Counter):
+    """The candidate on meta tensors. Of its kernels only the addresses are run."""
+
     skips_fakes = True  # a custom operator's fake launches none of its kernels
 
+    def __init__(self, stand_ins: StandIns, most_steps: float = math.inf) -> None:
+        super().__init__()
+        self.stand_ins = stand_ins
+        self.steps = 0
+        self._most_steps = most_steps
+        self._kernels: set[str] = set()
 
-def dry_run(setup: Setup, source: str, shrunk_class: type[torch.nn.Module]) -> dict[str, Any]:
-    """Calls the candidate at the task's full size on meta tensors. Of its kernels only the addresses are run."""
-    kernels: set[str] = set()
+    def _step(self) -> None:
+        self.steps += 1
+        if self.steps > self._most_steps:
+            raise TooManyOperations("a stand-in sets the length of a loop")
 
-    def note(launch: launches.Launch) -> contextlib.AbstractContextManager[None]:
-        kernels.add(launch.name)
-        return contextlib.nullcontext()
+    def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        self._step()
+        if operator.name == SCALAR_READ and args[0].is_meta:
+            return self.stand_ins.take(args[0])[0]
+        return super().handle(operator, args, kwargs)
 
-    with emulation.Devices("meta"), backend.changed_settings(addresses_only=True), launches.observe(note):
-        task = load_task(setup.source, setup.entry_point)
-        cls = getattr(load_module(source, "candidate"), shrunk_class.__name__, shrunk_class)
-        model, arguments = cost.build_on_meta(setup, task, cls), cost.inputs_on_meta(setup, task).arguments()
-        with _Counter():
-            model(*arguments)  # fills its caches
-        with _Counter() as counter:
-            model(*arguments)
-    return {"kernels": sorted(kernels), "operators": sorted({operator["name"] for operator in counter.operators})}
+    @contextlib.contextmanager
+    def _launching(self, launch: launches.Launch) -> Iterator[None]:
+        self._step()
+        self._kernels.add(launch.name)
+        yield
+
+    def make(self, setup: Setup, source: str, shrunk_class: type[torch.nn.Module]) -> dict[str, Any]:
+        with (
+            emulation.Devices("meta"),
+            backend.changed_settings(addresses_only=True),
+            launches.observe(self._launching),
+        ):
+            task = load_task(setup.source, setup.entry_point)
+            cls = getattr(load_module(source, "candidate"), shrunk_class.__name__, shrunk_class)
+            model, arguments = cost.build_on_meta(setup, task, cls), cost.inputs_on_meta(setup, task).arguments()
+            for _ in range(2):  # the first fills its caches
+                self.operators.clear()
+                with self.stand_ins, emulation.Devices("meta"), self:  # Devices must see who calls it
+                    model(*arguments)
+        return {"kernels": sorted(self._kernels), "operators": sorted({each["name"] for each in self.operators})}
+
+
+def _is_own_check(error: Exception) -> bool:
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return callers.is_candidate_code(frame)
+
+
+def dry_run(setup: Setup, source: str, shrunk_class: type[torch.nn.Module], reads: Reads) -> dict[str, Any]:
+    """A stand-in may set a size or choose a branch, so what follows one counts only if very different ones agree."""
+    call = _Call(StandIns(reads, far=False))
+
+    def with_far_values() -> dict[str, Any] | str:
+        try:
+            return _Call(StandIns(reads, far=True), 2 * call.steps).make(setup, source, shrunk_class)
+        except (Exception, TooManyOperations) as error:
+            return str(error)
+
+    try:
+        facts = call.make(setup, source, shrunk_class)
+    except Exception as error:
+        if call.stand_ins.used and (_is_own_check(error) or with_far_values() != str(error)):
+            raise DependsOnValues(f"values that it read at the smaller size led to {type(error).__name__}") from None
+        raise
+    doubtful = call.stand_ins.used and (call.stand_ins.may_be_size or with_far_values() != facts)
+    return {**facts, "depends_on_values": doubtful}

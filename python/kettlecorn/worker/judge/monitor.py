@@ -15,6 +15,7 @@ from kettlecorn.private_torch.dispatch import Operator, unobserved
 from kettlecorn.private_triton import launches
 from kettlecorn.worker.judge import callers, emulation, instruments, memory
 from kettlecorn.worker.judge.extension import OwnKernels
+from kettlecorn.worker.judge.stand_ins import SCALAR_READ, Reads
 from kettlecorn.worker.judge.tracer import Tracer, candidate_line
 
 
@@ -25,6 +26,7 @@ class Monitor(Tracer):
         self.on_gpu = device == "cuda"
         self.poison = 0  # for constructors
         self.guards = memory.Guards()
+        self.reads = Reads()
         self._observing: contextlib.ExitStack | None = None
         self.launched: set[str] = set()  # the GPU kernels of the recorded calls
         self.own_launched: set[str] = set()  # the candidate's, in the last of them
@@ -50,6 +52,8 @@ class Monitor(Tracer):
         if operator.is_view:  # it launches nothing, and what C++ launched before it has yet to be recorded
             return result
         self._collect_launches()
+        if operator.name == SCALAR_READ and not self.on_gpu:
+            self.reads.note(args[0])
         fresh = operator.name in memory.UNINITIALISED
         if not (fresh or operator.name in memory.FILLED) or self.capturing or operator.written:
             return result
@@ -141,6 +145,8 @@ class Monitor(Tracer):
     def _reading(self, tensor: torch.Tensor, **_: Any) -> contextlib.AbstractContextManager[None]:
         if candidate_line() or callers.is_candidate_code(sys._getframe(2)):
             self.read_by_python(tensor)
+            if not self.on_gpu:
+                self.reads.note(tensor)
         return contextlib.nullcontext()
 
     def _hook_graphs(self) -> None:

@@ -28,7 +28,7 @@ LOWEST_ADDRESS = 2**40
 _LARGEST_TABLE = 4096
 _BLANK = (UNINITIALISED | FILLED | {"zero_", "fill_"}) - {"clone"}
 
-_to_list = torch.Tensor.tolist  # before the monitor hooks it
+to_list = torch.Tensor.tolist  # before the monitor hooks it
 
 Event = dict[str, Any]
 
@@ -74,7 +74,7 @@ def _covers_storage(tensor: torch.Tensor) -> bool:
 def _holds_addresses(tensor: torch.Tensor) -> bool:
     """A table of pointers, as a grouped matrix product takes."""
     is_table = tensor.dtype in (torch.int64, torch.uint64) and 0 < tensor.numel() <= _LARGEST_TABLE
-    return is_table and all(LOWEST_ADDRESS <= value < 2**48 for value in _to_list(tensor.reshape(-1)))
+    return is_table and all(LOWEST_ADDRESS <= value < 2**48 for value in to_list(tensor.reshape(-1)))
 
 
 def _through_scratch(flows: list[dict[str, Any]], flow: dict[str, Any]) -> dict[str, Any]:
