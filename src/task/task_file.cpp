@@ -72,14 +72,31 @@ std::string name_of_model(const std::vector<SourceStatement>& statements) {
   return is_alias ? aliased->first : "Model";
 }
 
+// Whether `Model` is a function that the class which the file is named after calls.
+bool is_model_a_helper(const std::vector<SourceStatement>& statements, std::string_view file_stem) {
+  bool is_function = false;
+  bool is_called = false;
+  bool in_class = false;
+  for (const SourceStatement& statement : statements) {
+    if (statement.is_global) {
+      const auto names = statement.bound_names();
+      in_class = is_class(statement) && names.front() == file_stem;
+      if (std::ranges::find(names, "Model") != names.end()) is_function = leading_name(statement.code) == "def";
+    } else if (in_class && used_names(statement.code).contains("Model")) {
+      is_called = true;
+    }
+  }
+  return is_function && is_called;
+}
+
 }  // namespace
 
 std::string guess_entry_point(std::string_view source, std::string_view file_stem) {
   const std::vector<SourceStatement> statements = split_statements(source);
-  std::string best = name_of_model(statements);
-  if (!best.empty()) return best;
   const size_t digits = file_stem.find_first_not_of("0123456789");
   if (digits > 0 && digits < file_stem.size() && file_stem[digits] == '_') file_stem.remove_prefix(digits + 1);
+  std::string best = is_model_a_helper(statements, file_stem) ? "" : name_of_model(statements);
+  if (!best.empty()) return best;
   const std::set<std::string_view> used = used_names(source);
   std::set<std::string, std::less<>> modules;
   std::array<bool, 3> best_rank{};
