@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <new>
 #include <optional>
 
 #include "executor/addresses.hpp"
+#include "executor/capacity.hpp"
 #include "executor/flow.hpp"
 #include "executor/lanes/dispatch.hpp"
 #include "executor/launch.hpp"
@@ -20,6 +22,7 @@ struct Kernel {
   int warps = 0;
   std::optional<Program> program;
   std::optional<AddressPrograms> addresses;
+  std::optional<Capacity> capacity;
 };
 
 const char* reply(const Json& value) {
@@ -106,6 +109,17 @@ KC_EXPORT const char* kc_kernel_check_addresses(void* handle, const Argument* ar
     Kernel& kernel = *static_cast<Kernel*>(handle);
     if (!kernel.addresses) kernel.addresses = decode_addresses(kernel.module, default_routines(), kernel.warps);
     check_addresses(*kernel.addresses, {arguments, count}, {x, y, z});
+  });
+}
+
+KC_EXPORT const char* kc_kernel_capacity(void* handle, const Argument* arguments, size_t count, int32_t x, int32_t y,
+                                         int32_t z, double* bytes, bool* is_known) {
+  return guarded([&] {
+    Kernel& kernel = *static_cast<Kernel*>(handle);
+    if (!kernel.capacity) kernel.capacity.emplace(kernel.module, default_routines(), kernel.warps);
+    const std::vector<double> most = kernel.capacity->bytes({arguments, count}, {x, y, z});
+    std::copy_n(most.begin(), std::min(most.size(), count), bytes);
+    *is_known = most.size() == count;
   });
 }
 

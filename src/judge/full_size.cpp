@@ -11,7 +11,8 @@ namespace kettlecorn {
 namespace {
 
 // These do not depend on values. Without real values much else may fail, which says nothing of the candidate.
-constexpr std::array kFaults = {Reason::TritonCompile, Reason::LaunchLimit, Reason::OutOfBounds, Reason::FalseHint};
+constexpr std::array kFaults = {Reason::TritonCompile, Reason::LaunchLimit, Reason::OutOfBounds, Reason::FalseHint,
+                                Reason::Uninitialised};
 
 Finding at_full_size(Reason reason, const std::string& message) {
   return {reason, "at the task's full size, " + message};

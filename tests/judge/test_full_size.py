@@ -58,6 +58,20 @@ CASES = {
         "no_kernel_work",
         "full size",
     ),
+    "capped grid": ("launch(x, out, scale.item(), most=65535)", "uninitialised", "at most 268431360 of its"),
+    "capped grid, launched for each part": (
+        "for part, into in zip(x.view(-1).split(2**27), out.view(-1).split(2**27)):\n"
+        "    launch(part, into, scale.item(), most=65535)",
+        "passed",
+        "",
+    ),
+    "PyTorch fills a part": (
+        "launch(x[1:], out[1:], scale.item())\nrow = torch.empty_like(x[0])\nlaunch(x[0], row, scale.item())\n"
+        "out[0] = row",
+        "passed",
+        "",
+    ),
+    "a value sets the grid": (COUNT + "launch(x, out, scale.item(), n)", "passed", "ended early"),
     "item": ("launch(x, out, scale.item())", "passed", ""),
     "a value sets a size": (
         COUNT + "out = x.new_empty(n)\nlaunch(x, out, scale.item())\nout = out.view_as(x)",

@@ -120,8 +120,11 @@ class Kernel:
             words.extend(_NOT_A_TENSOR)
         return words, by_address
 
-    def launch(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> list[int]:
-        """Runs the whole grid, and returns the number of bytes stored through each argument."""
+    def launch(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> Sequence[float] | None:
+        """Runs the whole grid, and returns the number of bytes stored through each argument.
+
+        With `addresses_only` they are upper bounds, or None if it may store to tensors that are not arguments.
+        """
         if len(arguments) != len(self._parameters):
             raise TypeError(f"the kernel takes {len(self._parameters)} run-time arguments, but got {len(arguments)}")
         x, y, z = map(operator.index, grid)
@@ -129,17 +132,23 @@ class Kernel:
             raise ValueError(f"an axis of its grid is larger than CUDA allows: {(x, y, z)}")
         with binding.lock:
             if settings.addresses_only:
-                self._check_addresses((x, y, z), arguments, settings)
-                return [0] * len(arguments)
+                return self._check_addresses((x, y, z), arguments, settings)
             return self._run((x, y, z), arguments, settings)
 
-    def _check_addresses(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> None:
+    def _check_addresses(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> list[float] | None:
         words, by_address = self._pack(arguments, lambda tensor: _words_without_memory(tensor, settings))
         address, count = words.buffer_info()
         # An address that comes without its tensor has no bounds to check, but the grid has its limits all the same.
         unbounded = (KernelFault,) if by_address or self._traits.adopts_addresses else ()
         with contextlib.suppress(Unsupported, *unbounded):
             binding.check(binding.library().kc_kernel_check_addresses(self._handle, address, count // _WORDS, *grid))
+        if unbounded:
+            return None
+        most, is_known = (ctypes.c_double * len(arguments))(), ctypes.c_bool()
+        binding.check(
+            binding.library().kc_kernel_capacity(self._handle, address, len(most), *grid, most, ctypes.byref(is_known))
+        )
+        return list(most) if is_known else None
 
     def _run(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> list[int]:
         for index, value in enumerate(arguments):

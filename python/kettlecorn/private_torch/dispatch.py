@@ -20,6 +20,9 @@ class Operator:
     is_view: bool  # it changes no memory, and returns none that is new
     written: tuple[tuple[int, str], ...]  # the place and name of each argument that it writes to
 
+    def targets(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[torch.Tensor]:
+        return tensors_in([args[i] if i < len(args) else kwargs.get(name) for i, name in self.written])
+
 
 @functools.cache
 def _describe(function: Any) -> Operator:
@@ -76,6 +79,9 @@ class OperatorMode(TorchDispatchMode):
     def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
 
+    def after_fake(self) -> None:
+        """Called when a custom operator has given only the shapes of its results."""
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # nothing is compiled under these modes, and the guard against it is slow
@@ -100,7 +106,10 @@ class OperatorMode(TorchDispatchMode):
         if key == keys.Meta and self.skips_fakes:
             key = _python_kernel_key(function) or key
         with self:
-            return function.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
+            result = function.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
+        if key == keys.Meta:
+            self.after_fake()
+        return result
 
 
 @contextmanager

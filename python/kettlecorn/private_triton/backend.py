@@ -79,7 +79,7 @@ class ExecutorKernel(CompiledKernel):
     def launch_metadata(self, grid: Any, stream: Any, *arguments: Any) -> None:
         return None
 
-    def _launch(self, *everything: Any) -> list[int]:
+    def _launch(self, *everything: Any) -> Sequence[float] | None:
         if _settings is None:
             raise RuntimeError("this kernel was compiled for the CPU executor, which has since been disabled")
         self._init_handles()

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from triton.compiler.compiler import CompiledKernel
@@ -26,7 +26,7 @@ class Launch:
     # For each argument that may be stored to: its "target" index, the "sources" whose loaded values reach it, whether
     # it "computes" on them, and the bits of the "narrowest" float on the way. Shared between launches.
     flow: list[dict[str, Any]]
-    written: list[int] | None = None  # bytes stored through each argument, once the executor has run the launch
+    written: Sequence[float] | None = None  # what `Kernel.launch` returned, once the executor has run the launch
 
 
 Hook = Callable[[Launch], contextlib.AbstractContextManager[Any]]

@@ -11,9 +11,12 @@ import torch
 from kettlecorn.private_torch.dispatch import Operator
 from kettlecorn.private_triton import backend, launches
 from kettlecorn.worker.judge import callers, cost, emulation
+from kettlecorn.worker.judge.coverage import Coverage
+from kettlecorn.worker.judge.memory import UNINITIALISED
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.stand_ins import SCALAR_READ, Reads, StandIns
 from kettlecorn.worker.judge.tracer import TooManyOperations
+from kettlecorn.worker.judge.values import Outputs
 from kettlecorn.worker.tasks import load_module, load_task
 
 
@@ -32,6 +35,7 @@ class _Call(cost.Counter):
         self.steps = 0
         self._most_steps = most_steps
         self._kernels: set[str] = set()
+        self._coverage = Coverage()
 
     def _step(self) -> None:
         self.steps += 1
@@ -42,13 +46,23 @@ class _Call(cost.Counter):
         self._step()
         if operator.name == SCALAR_READ and args[0].is_meta:
             return self.stand_ins.take(args[0])[0]
-        return super().handle(operator, args, kwargs)
+        result = super().handle(operator, args, kwargs)
+        if not operator.is_view:
+            for tensor in operator.targets(args, kwargs):
+                self._coverage.wrote(tensor, tensor.numel() * tensor.element_size())
+        if operator.name in UNINITIALISED and not operator.written:
+            self._coverage.allocated(result)
+        return result
+
+    def after_fake(self) -> None:
+        self._coverage.forget()
 
     @contextlib.contextmanager
     def _launching(self, launch: launches.Launch) -> Iterator[None]:
         self._step()
         self._kernels.add(launch.name)
         yield
+        self._coverage.launched(launch)
 
     def make(self, setup: Setup, source: str, shrunk_class: type[torch.nn.Module]) -> dict[str, Any]:
         with (
@@ -62,7 +76,9 @@ class _Call(cost.Counter):
             for _ in range(2):  # the first fills its caches
                 self.operators.clear()
                 with self.stand_ins, emulation.Devices("meta"), self:  # Devices must see who calls it
-                    model(*arguments)
+                    result = model(*arguments)
+                for output in Outputs.of(result).tensors:
+                    self._coverage.check(output)
         return {"kernels": sorted(self._kernels), "operators": sorted({each["name"] for each in self.operators})}
 
 

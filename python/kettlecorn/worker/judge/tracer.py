@@ -207,7 +207,7 @@ class Tracer(OperatorMode):
             self.before_event()
             self._check(reads)
         result = self.execute(operator, args, kwargs)
-        written = tensors_in([args[i] if i < len(args) else kwargs.get(name) for i, name in operator.written])
+        written = operator.targets(args, kwargs)
         event = {"kind": "operator", **operator_facts(operator, args, result), "numbers": self._numbers(args)}
         self._commit(event, tensors_in(args), written or tensors_in(result))
         self.after_event()
