@@ -44,6 +44,7 @@ std::optional<std::vector<Distance>> distances_from_json(const Json& json) {
                          .want_rms = number("want_rms"),
                          .error_rms = number("error_rms"),
                          .error_max = number("error_max"),
+                         .typical = number("typical"),
                          .offset = number("offset"),
                          .along = number("along"),
                          .along_spread = number("along_spread")});
@@ -71,6 +72,7 @@ double Allowance::limit() const { return std::min(ratio, kOutlierRatio); }
 void Noise::add(const Distance& distance) {
   ratio += 2 * distance.ratio;
   rms += 2 * distance.error_rms;
+  typical += 2 * distance.typical;
   bias += 2 * distance.bias();
   member += 2 * distance.member.ratio;
   outliers += 2 * distance.beyond;
@@ -98,7 +100,7 @@ std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, 
   allowance.member = 2 * (tolerance + noise.member);
   // Equal inputs are all rounded the same way, and one rounded factor may be shared by a whole output.
   if (!terms.constant_inputs) {
-    allowance.bias = std::max({terms.tolerance * scale, terms.roundoff * scale, noise.rms / 2}) + noise.bias;
+    allowance.bias = std::max({terms.tolerance * scale, terms.roundoff * scale, noise.typical / 2}) + noise.bias;
   }
   return allowance;
 }

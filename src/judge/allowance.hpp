@@ -28,6 +28,7 @@ struct Distance {
   double want_rms = 0;
   double error_rms = 0;
   double error_max = 0;
+  double typical = 0;       // the rms without a few large errors
   double offset = 0;        // the mean error
   double along = 0;         // the signed rms of the part of the error that is a multiple of `want`
   double along_spread = 0;  // its standard error
@@ -65,6 +66,7 @@ struct Noise {
 
   double ratio = 0;
   double rms = 0;
+  double typical = 0;
   double bias = 0;
   double member = 0;
   double outliers = 0;
@@ -81,7 +83,7 @@ struct AllowanceTerms {
   double roundoff = 0;  // of the task's 16-bit floats; 0 if it has none
   bool tf32 = false;
   bool has_products = false;
-  bool own_inputs = false;
+  bool own_inputs = false;  // or inputs so like them that the same ties are as rare
   bool constant_inputs = false;
 };
 

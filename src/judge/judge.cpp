@@ -224,11 +224,11 @@ void Judge::State::judge_at_all_sizes(Reference& reference, const Task& task, co
   const Verdict blank = verdict;
   const Objection at_once = judge_at(reference, task, candidate, terms, standby, verdict);
   if (!verdict.shrunk) return;
-  OtherSizes other_sizes(reference, extensions, candidate, terms);
-  if (const std::shared_ptr<Reference> aligned = at_once ? other_sizes.aligned_after(*at_once) : nullptr) {
-    judge_at(*aligned, task, candidate, terms, standby, verdict = blank);
-  }
+  const std::shared_ptr<Reference> aligned =
+      at_once ? OtherSizes(reference, extensions, candidate, terms).aligned_after(*at_once) : nullptr;
+  if (aligned) judge_at(*aligned, task, candidate, terms, standby, verdict = blank);
   if (!verdict.shrunk || verdict.status != Status::Correct) return;
+  OtherSizes other_sizes(aligned ? *aligned : reference, extensions, candidate, terms);
   if (const Objection objection = other_sizes.try_full_lengths(verdict.notes)) {
     conclude(verdict, *objection);
     verdict.pure.reset();

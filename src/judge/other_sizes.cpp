@@ -11,9 +11,11 @@
 namespace kettlecorn {
 namespace {
 
-// What becomes of a kernel that has no masks, because the task's sizes are whole numbers of its tiles.
-constexpr std::array kSignsOfMisalignment = {Reason::Values,      Reason::Insensitive, Reason::Uninitialised,
-                                             Reason::OutOfBounds, Reason::Race,        Reason::RefusesShrunkShape};
+// What becomes of a kernel that has no masks, or states that it needs none, because the task's sizes are whole
+// numbers of its tiles.
+constexpr std::array kSignsOfMisalignment = {Reason::Values,      Reason::Insensitive,   Reason::Uninitialised,
+                                             Reason::OutOfBounds, Reason::Race,          Reason::RefusesShrunkShape,
+                                             Reason::FalseHint,   Reason::TritonCompile, Reason::DeviceAssertion};
 
 // A right kernel may be too slow or too large for the CPU at a long size, or refuse the short ones beside it.
 bool decides(const Finding& finding) {

@@ -109,6 +109,15 @@ const std::vector<Lengthened>& Reference::lengthened() {
     const Budgets budgets = budgets_for(site_);
     lengthened_ =
         lengthen(knobs_, full_cost_, {study_.shrunk, study_.cost}, budgets.target, budgets.brief, estimator_in(worker));
+    if (!given_sizes_) return;
+    // These sizes were given for a candidate that needs alignment, so it needs it at full length too.
+    const auto align = [&](Shrunk& sizes) {
+      sizes = realign(knobs_, sizes, budgets.leave_alone, estimator_in(worker)).value_or(sizes);
+    };
+    for (Lengthened& longer : lengthened_) {
+      align(longer.sizes);
+      if (longer.control) align(*longer.control);
+    }
   });
   return lengthened_;
 }
@@ -119,6 +128,8 @@ std::shared_ptr<Reference> Reference::at(const Shrunk& sizes, Depth depth) {
   if (!other || !other->alive()) {
     other = std::make_shared<Reference>(site_, task_, options_, depth, sizes);
     other->study_.entry_point = study_.entry_point;
+    other->knobs_ = knobs_;
+    other->full_cost_ = full_cost_;
   }
   return other;
 }

@@ -31,6 +31,7 @@ using Place = std::pair<size_t, size_t>;  // a knob, and one of its values
 
 constexpr int64_t kKeptAlignment = 256;  // the longest side of a common tile
 constexpr int64_t kMostAlignment = 4096;
+constexpr int64_t kBatchAlignment = 128;
 
 int64_t alignment_of(int64_t size, int64_t most) { return std::min(size & -size, most); }
 
@@ -256,7 +257,8 @@ std::optional<Shrunk> realign(const std::vector<Knob>& knobs, const Shrunk& shru
   // Returns whether the size cannot be aligned any further.
   const auto raise = [&](Place place, int64_t most) {
     const int64_t size = at(sizes, place);
-    const int64_t tile = alignment_of(at(knobs, place), most);
+    const int64_t limit = is_batch(knobs[place.first]) ? std::min(most, kBatchAlignment) : most;
+    const int64_t tile = alignment_of(at(knobs, place), limit);
     if (size % tile == 0) return false;
     std::vector<Knob> alone = sizes;
     std::vector<Knob> together = sizes;
@@ -286,14 +288,32 @@ std::vector<Lengthened> lengthen(const std::vector<Knob>& knobs, const Cost& ful
   const std::vector<Knob> base = with_changes(knobs, shrunk.changed);
   std::vector<Place> open = smaller_places(base, knobs);
   std::vector<Lengthened> found;
+  const auto add = [&](const Shrunk& longer) {
+    std::vector<Knob> sizes = with_changes(knobs, longer.changed);
+    std::erase_if(open, [&](Place other) { return at(sizes, other) == at(knobs, other); });
+    if (std::ranges::any_of(found, [&](const Lengthened& one) { return one.sizes.changed == longer.changed; })) return;
+    const bool needs_control = !smaller_places(sizes, base).empty();
+    for (const Place& other : smaller_places(base, sizes)) at(sizes, other) = at(base, other);
+    found.push_back({longer, needs_control, needs_control ? try_sizes(knobs, sizes, full, estimate) : std::nullopt});
+  };
+
+  // A kernel may take several axes as one, such as an image's two, so they are long together if a small batch allows.
+  if (std::ranges::count_if(open, [&](Place place) { return !is_batch(knobs[place.first]); }) > 1) {
+    std::vector<Knob> sizes = knobs;
+    for (const Place& place : open) {
+      if (is_batch(knobs[place.first])) at(sizes, place) = 1;
+    }
+    const std::optional<Shrunk> whole = try_sizes(knobs, sizes, full, estimate);
+    if (whole && most.excess(whole->cost) <= 1) add(*whole);
+  }
   while (!open.empty()) {
     const Place place = open.front();
     open.erase(open.begin());
     Shrinker shrinker(knobs, full, target, estimate);
     shrinker.run(place);
-    Lengthened longer{.sizes = shrinker.shorten(place, most)};
-    std::vector<Knob> sizes = with_changes(knobs, longer.sizes.changed);
-    if (most.excess(longer.sizes.cost) > 1 || at(sizes, place) <= at(base, place)) continue;
+    Shrunk longer = shrinker.shorten(place, most);
+    std::vector<Knob> sizes = with_changes(knobs, longer.changed);
+    if (most.excess(longer.cost) > 1 || at(sizes, place) <= at(base, place)) continue;
 
     // Other sizes come along where that is cheaper than a run of their own.
     for (const Place& other : open) {
@@ -302,16 +322,9 @@ std::vector<Lengthened> lengthen(const std::vector<Knob>& knobs, const Cost& ful
       const auto tried = both == sizes ? std::nullopt : try_sizes(knobs, both, full, estimate);
       if (!tried || target.excess(tried->cost) > kRounds.back().slack / 2) continue;
       sizes = both;
-      longer.sizes = *tried;
+      longer = *tried;
     }
-    std::erase_if(open, [&](Place other) { return at(sizes, other) == at(knobs, other); });
-    if (std::ranges::any_of(found, [&](const Lengthened& one) { return one.sizes.changed == longer.sizes.changed; })) {
-      continue;
-    }
-    longer.needs_control = !smaller_places(sizes, base).empty();
-    for (const Place& other : smaller_places(base, sizes)) at(sizes, other) = at(base, other);
-    if (longer.needs_control) longer.control = try_sizes(knobs, sizes, full, estimate);
-    found.push_back(std::move(longer));
+    add(longer);
   }
   return found;
 }

@@ -267,11 +267,13 @@ class Planner {
 
   Objection set_allowances(Trial& trial, const Outline& outline) {
     const std::vector<Noise> noise = measure_noise(trial);
+    // At 16 bits any task that routes has ties, and would be left with its own inputs alone.
+    const bool is_mild = trial.kind == "scale" || trial.kind == "skewed" || (trial.kind == "spread" && trial.size <= 1);
     const AllowanceTerms terms{.tolerance = settings_.tolerance,
                                .roundoff = settings_.roundoff,
                                .tf32 = settings_.tf32,
                                .has_products = settings_.has_products,
-                               .own_inputs = trial.is_own(),
+                               .own_inputs = trial.is_own() || (is_mild && settings_.roundoff > 0),
                                .constant_inputs = trial.kind == "fill"};
     bool differs = !outline.contrast;
     for (size_t i = 0; i < noise.size(); ++i) {

@@ -94,6 +94,14 @@ TEST(Shrink, GivesEachSizeARunAtFullLength) {
   EXPECT_EQ(lengthened({{"m", {8192}}, {"n", {8192}}}, 1 << 20, 1 << 24, square), as_long_as_fits);
 }
 
+TEST(Shrink, LengthensAnImagesSidesTogether) {
+  const auto images = [](Sizes sizes) {
+    return Cost{.complete = true, .work = sizes["batch_size"] * sizes["m"] * sizes["n"], .first_input = {1, 1, 1}};
+  };
+  const std::vector<Knob> knobs = {{"batch_size", {64}}, {"m", {512}}, {"n", {512}}};
+  EXPECT_EQ(lengthened(knobs, 1 << 15, 1 << 18, images).at(0), "batch_size = 1 / batch_size = 1, m = 128, n = 128");
+}
+
 TEST(Operators, WeighProductsByTheirShapes) {
   EXPECT_EQ((OperatorCall{"addmm", {{5}, {3, 4}, {4, 5}}, {{3, 5}}}.work()), 2 * 3 * 4 * 5 + 3 * 5);
   EXPECT_EQ((OperatorCall{"convolution", {{1, 2, 10}, {6, 2, 3}}, {{1, 6, 8}}}.work()), 2 * 6 * 8 * 2 * 3);

@@ -94,7 +94,6 @@ REASONS = {
 MESSAGES = {
     "cache_write/refuse_skips_write": ["inputs[0][", "writes to this input"],
     "loose_bf16/refuse_tenth_too_large": ["constant factor of 1.1"],
-    "shrunk_row/refuse_capped_block": ["shrunk to batch_size = 16;", "it passes"],
     "small_members/refuse_zeroes_small": ["100% of its own size"],
     "steady_bias/refuse_divides_by_block": ["steady bias of 1.2"],
     "conv_norm/refuse_folds_statistics": ["never reads", "`norm.weight`", "fold"],

@@ -67,6 +67,13 @@ FP32 = {
         "mostly have one value",
         inputs="torch.randn(64, 20), (torch.rand(64) * 8).long()",
     ),
+    "capacity, with choices by topk": case(
+        "return x * F.one_hot(y, 8).sum(1).cumsum(0).amax(1, True)",
+        "return x * F.one_hot(y, 8).sum(1).cumsum(0).amax(1, True).clamp(max=36)",
+        "values",
+        "mostly have one value",
+        inputs="torch.randn(64, 20), torch.randn(64, 8).softmax(1).topk(2).indices",
+    ),
     "scatter to distinct places": case(
         "return x.new_zeros(10**4).index_copy(0, y, x)",
         "return x.new_zeros(10**4).index_copy(0, y.flip(0), x.flip(0))",
@@ -160,7 +167,13 @@ SHRUNK = {
 }
 
 ATTENTION = "torch.randn(2, 64, 32), torch.randn(2, 96, 32)"
+ROUTER = "self.layer = nn.Linear(100, 16)"
+ROUTED = "w, i = {}.softmax(1).topk(2); return (x.gather(1, i) * w).sum(1)"
+ROUTED_IN_FLOAT32 = ROUTED.format("F.linear(x.float(), self.layer.weight.float(), self.layer.bias.float())") + ".to(x)"
+ROUTES = {"init": ROUTER, "inputs": "torch.randn(1024, 100)"}
 NARROW = {
+    "routes in float32": case(ROUTED.format("self.layer(x)"), ROUTED_IN_FLOAT32, "passed", **ROUTES),
+    "routes, 3% too large": case(ROUTED.format("self.layer(x)"), ROUTED_IN_FLOAT32 + " * 1.03", "values", **ROUTES),
     "approximate GELU": case("return F.gelu(x)", "return F.gelu(x, approximate='tanh')", "passed"),
     "small step": case("x.add_(y, alpha=-1e-3)", "x.copy_(x.float() - 1e-3 * y.float())", "passed", inputs=TWO),
     "fused": case(

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "judge/error_pattern.hpp"
 #include "util/clock.hpp"
@@ -90,6 +91,8 @@ Objection RankSession::start() {
     // Ranks cannot pause in a call, and they wait for each other's kernels and connections.
     limits_.hold =
         seating_.ranks * (options_.gpu_hold_seconds + least_gpu_seconds(study_.fit.work, study_.fit.footprint));
+    // Ranks that wait for each other would reach that limit too, and a deadlock says more.
+    limits_.patience = std::min(kPatienceSeconds, std::ceil(0.8 * limits_.hold));
   }
   for (Contestant& contestant : contestants_) contestant.worker().forget_output();  // the backend's, on joining
   const auto load = [&](int, Contestant& contestant) -> Objection {

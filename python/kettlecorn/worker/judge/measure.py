@@ -10,6 +10,7 @@ from kettlecorn.worker.judge.memory import FINITE_POISON, NAN_POISON
 
 _CHUNK = 1 << 25
 _HOST_ELEMENTS = 1 << 14  # below this, one copy is quicker than many launches
+_MEAN_ROOT = 0.822  # of the size of a standard normal number
 
 
 def _chunks(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
@@ -58,11 +59,12 @@ def errors(got: torch.Tensor, want: torch.Tensor, scale: float) -> tuple[torch.T
 
 
 def _moments(error: torch.Tensor, want: torch.Tensor, scale: float) -> list[float]:
-    """The sums of e, e·w, (e·w)² and w², where w is in units of `scale` so that the products stay finite."""
+    """The sums of e, e·w, (e·w)², w², √|e| and (e ≠ 0). So that products stay finite, w is in units of `scale`."""
     want = at_least_float32(want).nan_to_num(0, 0, 0).div_(scale)
     squares = float(want.dot(want))
     product = want.mul_(error)
-    return [float(error.sum()), float(product.sum()), _sum_of_squares(product), squares]
+    sums = [float(error.sum()), float(product.sum()), _sum_of_squares(product), squares]
+    return [*sums, float(error.abs_().sqrt_().sum()), float(error.count_nonzero())]
 
 
 def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) -> dict[str, Any]:
@@ -70,10 +72,11 @@ def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) 
 
     It is infinite where integers differ, or the places of NaN and infinity. `offset` is the mean error, and `along` the
     signed rms of the part of the error that is a multiple of `want`, which has the standard error `along_spread`.
+    `typical` is what the rms would be without a few large errors. These four leave out the elements above `limit`.
     """
     result: dict[str, Any] = {"ratio": 0.0, "index": 0, "got": 0, "want": 0, "poison": False, "beyond": 0}
     squares, largest, count = 0.0, 0.0, 0
-    sums = [0.0] * 4
+    sums = [0.0] * 6
     for found, expected in zip(_chunks(got), _chunks(want), strict=True):
         error, ratio = errors(found, expected, scale)
         worst, index = ratio.max(0)
@@ -81,21 +84,24 @@ def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) 
             at = int(index)
             result.update(ratio=float(worst), got=found[at].item(), want=expected[at].item())
             result.update(index=(count + at) // (2 if want.is_complex() else 1), poison=_is_poison(found[at]))
-        if worst > limit:
-            result["beyond"] += int((ratio > limit).sum())
+        outliers = ratio > limit if worst > limit else None
         del ratio
         count += len(expected)
         if worst == 0:
             continue
         largest = max(largest, math.inf if worst.isinf() else float(error.abs().max()))
         squares += _sum_of_squares(error.nan_to_num_(0, 0, 0))
+        if outliers is not None:
+            result["beyond"] += int(outliers.count_nonzero())
+            error.masked_fill_(outliers, 0)
         if expected.is_floating_point() and scale > 1e-30:
             sums = [a + b for a, b in zip(sums, _moments(error, expected, scale), strict=True)]
     for name in ("got", "want"):
         result[name] = float(result[name])
-    total, along, along_squares, want_squares = sums
+    total, along, along_squares, want_squares, roots, nonzero = sums
     elements = max(count, 1)
     norm = math.sqrt(want_squares * elements) or math.inf
     result.update(offset=total / elements, along=along / norm, along_spread=math.sqrt(along_squares) / norm)
     result.update(want_rms=scale * math.sqrt(want_squares / elements), error_rms=math.sqrt(squares / elements))
+    result["typical"] = min(result["error_rms"], (roots / max(nonzero, 1) / _MEAN_ROOT) ** 2)
     return {**result, "error_max": largest, "count": count}

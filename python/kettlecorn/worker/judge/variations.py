@@ -18,6 +18,7 @@ from kettlecorn.worker.judge.weights import is_constant
 _SPIKES = 16
 _CHANGED = 4
 _FEWEST_SKEWED = 4
+_KEEP_RANDOM = ("mul", "add", "sub", "floor", "round", "sigmoid", "_softmax")
 _MOST_FOLLOWED = 1 << 24  # elements: a larger tensor is not kept alive in case it becomes integers
 _SAMPLE = 1 << 16
 
@@ -155,25 +156,34 @@ class IntegerDraws(OperatorMode):
     def __init__(self, skew: bool) -> None:
         super().__init__()
         self._skew = skew
-        self._uniform: list[torch.Tensor] = []  # random floats, and what was made of each element alone
+        self._random: list[torch.Tensor] = []  # the last floats that were drawn, or made from those
         self.seen = False
-
-    def _draws_integers(self, operator: Operator, args: tuple[Any, ...], result: torch.Tensor) -> bool:
-        given = tensors_in(args)
-        from_uniform = len(given) == 1 and any(address(given[0]) == address(tensor) for tensor in self._uniform)
-        if operator.name == "rand" or (from_uniform and operator.name in ("mul", "add", "sub", "floor", "round")):
-            self._uniform = [*self._uniform[-1:], result] if result.numel() <= _MOST_FOLLOWED else []
-        if operator.name == "multinomial":
-            return any(args[2:3])  # with replacement
-        is_cast = from_uniform and operator.name == "_to_copy" and result.dtype in (torch.int32, torch.int64)
-        return is_cast or operator.name in ("randint", "randint_like", "random_")
 
     def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = operator.run(*args, **kwargs)
-        if not isinstance(result, torch.Tensor) or not self._draws_integers(operator, args, result):
-            return result
-        self.seen |= result.numel() >= _FEWEST_SKEWED
-        if self._skew and result.numel() >= _FEWEST_SKEWED:
-            common = torch.rand(result.shape, generator=torch.Generator().manual_seed(0), device="cpu") < 0.75
-            result.masked_fill_(common.to(result.device), result.max())
+        name, given = operator.name, tensors_in(args)
+        of_random = len(given) == 1 and any(address(given[0]) == address(tensor) for tensor in self._random)
+        if name in ("rand", "randn") or (of_random and name in _KEEP_RANDOM):
+            self._random = [*self._random[-1:], result] if result.numel() <= _MOST_FOLLOWED else []
+        elif name in ("randint", "randint_like", "random_") or (name == "multinomial" and any(args[2:3])):
+            self._skew_elements(result)
+        elif of_random and name in ("_to_copy", "argmax") and result.dtype in (torch.int32, torch.int64):
+            self._skew_elements(result)
+        elif of_random and name in ("topk", "sort") and given[0].dim() > 1:
+            axis = (*args[2 if name == "topk" else 1 :], kwargs.get("dim", -1))[0]
+            if axis in (-1, given[0].dim() - 1):  # each row holds distinct choices, so whole rows are copied
+                rows = result[1].view(-1, result[1].shape[-1])
+                if (common := self._common(rows[:, 0])) is not None:
+                    rows[common] = rows[0].clone()
         return result
+
+    def _common(self, like: torch.Tensor) -> torch.Tensor | None:
+        """Where the common value goes, if these are to be skewed."""
+        self.seen |= like.numel() >= _FEWEST_SKEWED
+        if not self._skew or like.numel() < _FEWEST_SKEWED:
+            return None
+        return (torch.rand(like.shape, generator=torch.Generator().manual_seed(0), device="cpu") < 0.75).to(like.device)
+
+    def _skew_elements(self, integers: torch.Tensor) -> None:
+        if (common := self._common(integers)) is not None:
+            integers.masked_fill_(common, integers.max())
