@@ -40,6 +40,7 @@ constexpr const char* kPlaces = R"(
     rtrim(CASE WHEN label LIKE './_%' THEN substr(label, 3) ELSE label END, '/') AS label
   FROM {0}classes c JOIN {0}sources s ON s.number = c.source;)";
 
+// A class that gave no task this time, whatever the reason, has nothing to put in the place of its row.
 constexpr const char* kMatch = R"(
   CREATE INDEX temp.places_by_label ON places (name, path, label);
   CREATE INDEX temp.places_by_repository ON places (name, path, repo_name);
@@ -48,7 +49,9 @@ constexpr const char* kMatch = R"(
     WHERE e.repo_name = p.repo_name OR e.id = p.id
     UNION SELECT e.number, p.number FROM earlier_places e JOIN places p USING (name, path, repo_name) WHERE e.id = p.id;
   CREATE TEMP TABLE unreached AS
-    SELECT * FROM earlier_classes WHERE number NOT IN (SELECT earlier FROM reached) ORDER BY number;)";
+    SELECT * FROM earlier_classes WHERE number NOT IN (SELECT earlier FROM reached)
+    OR (reason IS NULL AND number NOT IN (SELECT earlier FROM reached JOIN classes USING (number) WHERE id IS NOT NULL))
+    ORDER BY number;)";
 
 // They keep source records of their own, since the commit may have changed.
 constexpr const char* kAppend = R"(

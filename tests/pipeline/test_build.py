@@ -291,6 +291,23 @@ def test_rows_that_a_command_does_not_name_or_cannot_read_stay(kettlecorn, built
     assert rows(copy / "merged") == rows(built.folder)
 
 
+def test_a_row_whose_class_gives_no_task_this_time_stays(kettlecorn, built, copy):
+    (copy / "starred/pkg/helpers.py").write_text("def (")
+    (copy / "starred/pkg/affine.py").write_text("from .helpers import f\n" + AFFINE.replace("x * self.w", "f(x)"))
+    (copy / "tasks/softmax.py").write_text(TASK.replace("get_inputs", "get_input"))
+    for _ in range(2):
+        result = kettlecorn(*ARGUMENTS, "--json", cwd=copy)
+        assert "keeping 2 classes" in result.stderr and rows(copy) == rows(built.folder)
+        assert json.loads(result.stdout)["dropped"].items() >= {("unresolved_import", 1), ("bad_task", 2)}
+    assert kettlecorn("merge", "run", "-o", "merged/run", cwd=copy).returncode == 0
+    assert rows(copy / "merged") == rows(built.folder)
+    (copy / "starred/pkg/helpers.py").unlink()
+    for name in ("starred/pkg/affine.py", "tasks/softmax.py"):
+        (copy / name).write_text(FILES[name])
+    assert "keeping" not in kettlecorn(*ARGUMENTS, cwd=copy).stderr
+    assert outputs(copy / "run") == outputs(built.folder / "run")
+
+
 def test_a_kept_row_does_not_lose_its_place_to_its_duplicate(kettlecorn, copy):
     shutil.copytree(copy / "first", copy / "second")
     rerun(kettlecorn, copy, "first", "second", "--prune")
