@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <fstream>
+#include <tuple>
 
 #include "env/call.hpp"
+#include "env/expiry.hpp"
 #include "env/protocol.hpp"
 #include "util/encoding.hpp"
 #include "util/hash.hpp"
@@ -215,9 +217,7 @@ void Service::tick() {
   readers_.expire(deadline_seconds_);
   scheduler_.tick();
   if (!draining_) environment_.health().tick();
-  std::erase_if(by_id_, [](const auto& entry) {
-    return entry.second->done() && entry.second->idle.seconds() > kFinishedSeconds;
-  });
+  std::erase_if(by_id_, [](const auto& entry) { return has_expired(*entry.second, kFinishedSeconds); });
   const auto is_open = [](const auto& entry) { return !entry.second->done(); };
   metrics_.set(Metric::OpenEpisodes, static_cast<double>(std::ranges::count_if(by_id_, is_open) +
                                                          std::ranges::count_if(by_connection_, is_open)));
@@ -259,8 +259,9 @@ void Service::keep(const Caller& caller, const EpisodePtr& episode) {
     return;
   }
   if (by_id_.size() >= kMostHttpEpisodes) {
-    by_id_.erase(std::ranges::max_element(
-        by_id_, {}, [](const auto& entry) { return std::pair(entry.second->done(), entry.second->idle.seconds()); }));
+    by_id_.erase(std::ranges::max_element(by_id_, {}, [](const auto& entry) {
+      return std::tuple(!entry.second->stepping, entry.second->done(), entry.second->idle.seconds());
+    }));
   }
   by_id_[episode->id] = episode;
 }

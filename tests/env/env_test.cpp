@@ -6,6 +6,7 @@
 
 #include "env/deck.hpp"
 #include "env/episode.hpp"
+#include "env/expiry.hpp"
 #include "env/fair_queue.hpp"
 #include "env/metrics.hpp"
 #include "env/readers.hpp"
@@ -85,6 +86,17 @@ TEST(EnvEpisode, EndsWhenNoAnswerCouldEarnMore) {
     EXPECT_FALSE(step.ends_episode);
     EXPECT_THAT(step.feedback, HasSubstr(wish));
   }
+}
+
+TEST(EnvEpisode, DoesNotExpireWhileItsLastStepIsStored) {
+  Episode episode{.max_turns = 1};
+  EXPECT_FALSE(has_expired(episode, -1));
+  episode.steps.emplace_back();
+  episode.stepping = true;
+  EXPECT_FALSE(has_expired(episode, -1));
+  episode.stepping = false;
+  EXPECT_TRUE(has_expired(episode, -1));
+  EXPECT_FALSE(has_expired(episode, 1e6));
 }
 
 TEST(EnvEpisode, CommentsAndSpacesMakeNoNewAnswer) {
