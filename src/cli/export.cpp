@@ -79,6 +79,7 @@ struct ExportFlags {
     arguments.add("--timeout", common.judge.timeout_seconds, "The limit for judging one")
         .range(0.1, 1e6)
         .placeholder("SECONDS");
+    common.declare_memory(arguments);
     arguments.add("-j,--jobs", common.jobs, "How many jobs run at once").range(1, 4096);
     arguments.flag("--allow-weak-sandbox", common.allow_weak_sandbox, "Run even if the kernel cannot confine workers");
     arguments.flag("--json", common.json, "Print the counts as JSON");
