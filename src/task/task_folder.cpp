@@ -10,6 +10,7 @@
 
 #include "task/parallel_bench.hpp"
 #include "task/task_file.hpp"
+#include "task/task_manifest.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
@@ -149,7 +150,9 @@ SetTask load_lone_task(const fs::path& file) {
   SetTask task = file_task(file.parent_path(), file.filename(), std::move(read.source));
   task.task.modules = std::move(read.modules);
   if (task.problem < 0) task.problem = 1;
-  return task;
+  std::vector<SetTask> tasks = {std::move(task)};
+  restore_task_ids(file.parent_path(), tasks);
+  return std::move(tasks.front());
 }
 
 }  // namespace kettlecorn
