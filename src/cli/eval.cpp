@@ -98,6 +98,7 @@ std::function<int()> declare_audit(Arguments& arguments) {
     if (options->prune && flags->folder.empty()) throw UserError("--prune needs --run-dir");
     options->run = flags->options();
     options->json = flags->common.json;
+    options->mode_given = flags->common.given.has("--mode");
     const Role role = shards->role(options->run);
     return run_audit(*options, role);
   };

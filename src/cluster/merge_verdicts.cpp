@@ -7,6 +7,7 @@
 #include "eval/audit_sheet.hpp"
 #include "eval/earlier_verdicts.hpp"
 #include "store/batch.hpp"
+#include "util/hash.hpp"
 #include "util/json.hpp"
 
 namespace kettlecorn {
@@ -30,6 +31,7 @@ Survey survey(const Parts& parts) {
       NamedTask& named =
           whole.tasks.try_emplace(task.number, NamedTask{task.id, task.level, task.problem}).first->second;
       for (const LoggedAnswer& answer : task.answers) named.samples.insert(answer.sample);
+      if (parts.kind == RunKind::Audit) named.code_digest = hash_hex({logged_code(from, parts.kind, task)});
     }
   }
   return whole;

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <deque>
+#include <functional>
 #include <set>
 
 #include "eval/audit_sheet.hpp"
@@ -19,6 +21,8 @@
 
 namespace kettlecorn {
 namespace {
+
+constexpr int64_t kRowsInScan = 256;
 
 struct Row {
   int64_t job = 0;  // among the chosen rows, whichever shard takes them
@@ -64,12 +68,36 @@ class Rows {
         ids_(with_pairs(reader_)),
         chosen_(choose_rows(options, ids_)) {}
 
-  // This shard's, by number alone.
-  std::vector<NamedTask> names() const {
+  int64_t count() const { return (std::ssize(chosen_) - shard_.id + shard_.count - 1) / shard_.count; }
+
+  // These two come before any row is handed out.
+  // Every row of the dataset. Only those that this shard takes have a sample.
+  std::vector<NamedTask> names() {
     std::vector<NamedTask> names;
-    for (int64_t job = shard_.id; job < std::ssize(chosen_); job += shard_.count)
-      names.push_back({.problem = ids_.number(chosen_[job])});
+    scan({"entry_point", "python_code"}, ids_.size(), [&](int64_t position, const Json& row) {
+      names.push_back({.id = name_of(position, row),
+                       .problem = ids_.number(position),
+                       .code_digest = hash_hex({text_of(row, "python_code")})});
+    });
+    for (int64_t job = shard_.id; job < std::ssize(chosen_); job += shard_.count) names.at(chosen_[job]).samples = {0};
     return names;
+  }
+
+  // What the chosen rows of all shards have in that column. Throws a UserError if they differ.
+  template <class Names, class Value>
+  Value shared_setting(const char* column, const Names& names, Value usual) {
+    if (!reader_.has(column) || chosen_.empty()) return usual;
+    Value first = usual;
+    scan({column}, chosen_.back() + 1, [&](int64_t position, const Json& row) {
+      const Value value = names.find(text_of(row, column)).value_or(usual);
+      if (position == chosen_.front()) first = value;
+      if (value == first || !std::ranges::binary_search(chosen_, position)) return;
+      throw UserError(fmt::format(
+          "{}: row {} has the {} {}, and row {} has {}: audit each kind apart, from a file of its own or with --uuid",
+          reader_.path().string(), one_line(ids_.text(chosen_.front())), column, names.of(first),
+          one_line(ids_.text(position)), names.of(value)));
+    });
+    return first;
   }
 
   // Once all have been handed out:
@@ -91,13 +119,28 @@ class Rows {
   }
 
  private:
+  // Visits at least the first `count` rows.
+  void scan(const std::vector<std::string>& columns, int64_t count,
+            const std::function<void(int64_t, const Json&)>& visit) {
+    for (int64_t position = 0; position < count;) {
+      const Json batch = reader_.next(columns, kRowsInScan);
+      if (batch.empty()) break;
+      for (const Json& row : batch) visit(position++, row);
+    }
+    reader_.rewind();
+  }
+
+  std::string name_of(int64_t position, const Json& row) const {
+    return audit_row_id(ids_.text(position), ids_.are_text(), text_of(row, "entry_point"));
+  }
+
   void read_batch() {
     const Json batch = reader_.next({"entry_point", "python_code", "triton_code"});
     ended_ = batch.empty();
     for (const Json& row : batch) {
       const int64_t position = position_++;
       if (jobs_ == std::ssize(chosen_) || chosen_[jobs_] != position) continue;
-      const std::string name = audit_row_id(ids_.text(position), ids_.are_text(), text_of(row, "entry_point"));
+      const std::string name = name_of(position, row);
       SetTask task = {{name, text_of(row, "python_code"), text_of(row, "entry_point")}, 0, ids_.number(position)};
       Candidate candidate = {name, text_of(row, "triton_code")};
       digest_ = hash_hex({digest_, name, task.task.source, candidate.source});
@@ -119,14 +162,12 @@ class Rows {
 };
 
 // A pair is made for one precision and one mode, which its row names.
-RunOptions for_dataset(RunOptions options, const fs::path& dataset) {
-  ParquetReader reader(options.workers, dataset);
-  if (!reader.has("precision") || !reader.has("mode") || reader.rows() == 0) return options;
-  const Json first = reader.next({"precision", "mode"}).at(0);
-  JudgeOptions& judge = options.judge;
-  if (!judge.precision_given) judge.precision = kPrecisions.find(text_of(first, "precision")).value_or(judge.precision);
-  if (text_of(first, "mode") == kModes.of(Mode::Train)) judge.mode = Mode::Train;
-  return options;
+RunOptions for_rows(const AuditOptions& options, Rows& rows) {
+  RunOptions run = options.run;
+  JudgeOptions& judge = run.judge;
+  if (!judge.precision_given) judge.precision = rows.shared_setting("precision", kPrecisions, judge.precision);
+  if (!options.mode_given) judge.mode = rows.shared_setting("mode", kModes, judge.mode);
+  return run;
 }
 
 }  // namespace
@@ -134,9 +175,11 @@ RunOptions for_dataset(RunOptions options, const fs::path& dataset) {
 int64_t audit_dataset(const AuditOptions& options) {
   const Shard shard = options.shard.value_or(Shard());
   Rows rows(options, shard);
-  Run run(for_dataset(options.run, options.dataset));
+  Run run(for_rows(options, rows));
   const bool timing = run.judge().options().timing;
-  const std::vector<NamedTask> names = rows.names();
+  // To name the rows takes reading the whole dataset, which is of use only beside an earlier audit.
+  const bool follows = !options.prune && read_last_finished(run.store(), RunKind::Audit);
+  const std::vector<NamedTask> names = follows ? rows.names() : std::vector<NamedTask>();
   const Unnamed unnamed = options.prune ? Unnamed::Prune : options.shard ? Unnamed::Refuse : Unnamed::Keep;
   check_shard_folder(run.store(), RunKind::Audit, options.shard);
   const std::vector<LoggedTask> kept =
@@ -146,7 +189,7 @@ int64_t audit_dataset(const AuditOptions& options) {
   AuditSheet sheet(options.json);
   {
     StatusLine status("rows", "correct");
-    status.expect(std::ssize(names));
+    status.expect(rows.count());
     OrderedOutput output([&](const std::string& line) { status.print(sheet.add(line)); });
     parallel_for(options.run.threads, options.run.threads, [&](size_t) {
       try {

@@ -7,6 +7,7 @@
 
 #include "util/error.hpp"
 #include "util/file_format.hpp"
+#include "util/hash.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -30,6 +31,15 @@ std::string find_difference(const LoggedRun& earlier, const Json& settings, bool
   }
   if (earlier.timing == timing) return "";
   return earlier.timing ? "were timed" : "were not timed";
+}
+
+// Of each task of the last finished audit, by its number in the log. An unfinished one has set that log aside.
+std::map<int64_t, std::string> digest_audited_code(Database& database) {
+  const bool set_aside = database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'earlier_audit_tasks'") > 0;
+  std::map<int64_t, std::string> digests;
+  database.run(fmt::format("SELECT number, code FROM {}audit_tasks", set_aside ? "earlier_" : ""), {},
+               [&](const Database::Row& row) { digests[row.integer(0)] = hash_hex({row.text(1)}); });
+  return digests;
 }
 
 }  // namespace
@@ -56,18 +66,25 @@ std::vector<LoggedTask> choose_kept_verdicts(Store& store, RunKind kind, const J
   const auto lose = [&](const LoggedTask& task, const LoggedAnswer& answer, const std::string& why) {
     if (lost++ == 0) first_loss = fmt::format("Some {}, such as {}, sample {}", why, one_line(task.id), answer.sample);
   };
+  const bool is_audit = kind == RunKind::Audit;
+  const auto digests = is_audit ? digest_audited_code(store.database()) : std::map<int64_t, std::string>();
+  const char* displacement =
+      is_audit ? "are on other rows with the same uuids" : "are on other tasks with the same numbers";
   for (LoggedTask& task : earlier->tasks) {
-    const bool has_number = numbers.contains({task.level, task.problem});
-    if (kind == RunKind::Audit && has_number) continue;  // a row is known by its uuid alone
-    const auto same = kind == RunKind::Audit ? by_id.end() : by_id.find(task.id);
-    if (same == by_id.end() && !has_number && obstacle.empty()) {
+    auto same = by_id.find(task.id);
+    bool is_displaced = same == by_id.end() && numbers.contains({task.level, task.problem});
+    if (is_audit && same != by_id.end()) {
+      is_displaced = same->second->code_digest != digests.at(task.number);
+      if (is_displaced || same->second->samples.empty()) same = by_id.end();
+    }
+    if (same == by_id.end() && !is_displaced && obstacle.empty()) {
       kept_verdicts += std::ssize(task.answers);
       kept.push_back(std::move(task));
       continue;
     }
     for (const LoggedAnswer& answer : task.answers) {
       if (same == by_id.end()) {
-        lose(task, answer, has_number ? "are on other tasks with the same numbers" : obstacle);
+        lose(task, answer, is_displaced ? displacement : obstacle);
       } else if (!same->second->samples.contains(answer.sample)) {
         lose(task, answer, "are on answers that are missing");
       }
@@ -79,7 +96,7 @@ std::vector<LoggedTask> choose_kept_verdicts(Store& store, RunKind kind, const J
   }
   if (kept_verdicts > 0) {
     fmt::print(stderr, "kettlecorn: the folder keeps {} on other {}, which these totals leave out (see --prune)\n",
-               format_count(kept_verdicts, "earlier verdict"), kind == RunKind::Audit ? "rows" : "tasks");
+               format_count(kept_verdicts, "earlier verdict"), is_audit ? "rows" : "tasks");
   }
   return kept;
 }

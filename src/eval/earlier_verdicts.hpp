@@ -12,7 +12,8 @@ struct NamedTask {
   std::string id;
   int64_t level = 0;
   int64_t problem = 0;
-  std::set<int64_t> samples;
+  std::set<int64_t> samples;  // none for a row of the dataset that an audit does not take
+  std::string code_digest;    // for an audit, since every dataset has the same uuids
 };
 
 // What becomes of earlier verdicts that a command does not name.

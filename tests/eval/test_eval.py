@@ -232,7 +232,8 @@ def test_audit_gives_each_row_a_status(kettlecorn, warm, tmp_path):
 
     for change, status in [({}, 0), ({"triton_code": ONLY_FOR_POSITIVES}, 2), ({"python_code": CONSTANT}, 2)]:
         pyarrow.parquet.write_table(pyarrow.Table.from_pylist([rows[0] | change]), tmp_path / "later.parquet")
-        exported = kettlecorn("export", tmp_path / "later.parquet", "--audit", tmp_path / "run", "-o", tmp_path / "sft")
+        flags = ["--audit", tmp_path / "run", "--keep-benchmarks", "-o", tmp_path / "sft"]
+        exported = kettlecorn("export", tmp_path / "later.parquet", *flags)
         assert exported.returncode == status, exported.stderr
         assert ("judged other code for row 100" in exported.stderr) == bool(change)
 
@@ -242,6 +243,48 @@ def test_audit_gives_each_row_a_status(kettlecorn, warm, tmp_path):
     assert (tmp_path / "run/audit.jsonl").read_text() == result.stdout
     kettlecorn("audit", tmp_path / "book.parquet", *warm, "--limit", "1", "--prune")
     assert lines((tmp_path / "run/audit.jsonl").read_text()) == lines(result.stdout)[:1]
+
+
+def write_pairs(path, *changes):
+    row = {"entry_point": "Model", "python_code": RELU, "triton_code": RIGHT}
+    rows = [row | {"uuid": uuid} | change for uuid, change in enumerate(changes)]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path)
+    return path
+
+
+def test_an_audit_is_not_mixed_with_that_of_another_dataset(kettlecorn, warm, tmp_path):
+    first = kettlecorn("audit", write_pairs(tmp_path / "first.parquet", {}, {}), *warm, "--json")
+    other = write_pairs(tmp_path / "other.parquet", {"python_code": CONSTANT}, {}, {})
+    for flags in (["--limit", "1"], ["--uuid", "2"]):
+        result = kettlecorn("audit", other, *warm, *flags)
+        assert result.returncode == 2 and "other rows with the same uuids, such as 0_Model" in result.stderr
+        assert (tmp_path / "run/audit.jsonl").read_text() == first.stdout
+    kettlecorn("audit", other, *warm, "--limit", "1", "--prune")
+    assert [line["status"] for line in lines((tmp_path / "run/audit.jsonl").read_text())] == ["bad_task"]
+
+
+def test_an_audit_takes_the_mode_of_its_own_rows_unless_one_is_given(kettlecorn, warm, tmp_path):
+    in_training = {"python_code": TASK.format("x.relu() if self.training else x * 2"), "mode": "train"}
+    joined = write_pairs(tmp_path / "joined.parquet", {"mode": "eval"}, in_training)
+    result = kettlecorn("audit", joined, *warm)
+    assert result.returncode == 2 and "row 0 has the mode eval, and row 1 has train" in result.stderr
+    for flags, status in (([], "correct"), (["--mode", "eval"], "wrong")):
+        assert (
+            json.loads(kettlecorn("audit", joined, *warm, "--uuid", "1", "--json", *flags).stdout)["status"] == status
+        )
+    joined = write_pairs(tmp_path / "joined.parquet", {"precision": "bf16"}, {"precision": None})
+    assert "row 0 has the precision bf16, and row 1 has fp32" in kettlecorn("audit", joined, *warm).stderr
+
+
+def test_a_file_of_an_exported_folder_keeps_its_id_when_named_alone(kettlecorn, tmp_path):
+    source = write_pairs(tmp_path / "rows.parquet", {"id": "abc"})
+    limits = ["--memory", "2", "--total-memory", "4"]
+    kettlecorn("export", source, "--format", "tasks", "--keep-benchmarks", *limits, "-o", tmp_path / "tasks")
+    [file] = (tmp_path / "tasks").glob("*.py")
+    whole, alone = (
+        json.loads(kettlecorn("tasks", path, "--no-check", "--json").stdout) for path in (file.parent, file)
+    )
+    assert alone == whole and alone["task_id"] != file.stem
 
 
 def test_tasks_says_which_can_be_scored(kettlecorn, checkout, warm):
