@@ -46,6 +46,7 @@ struct Joined {
 Joined join_logs(const Parts& parts, Survey whole, Store& store, bool prune) {
   const Json settings = Json::parse(parts.settings);
   std::vector<NamedTask> named;
+  named.reserve(whole.tasks.size());
   for (const auto& [number, task] : whole.tasks) named.push_back(task);
   std::vector<LoggedTask> kept =
       choose_kept_verdicts(store, parts.kind, settings, whole.timing, named, prune ? Unnamed::Prune : Unnamed::Keep);
@@ -83,6 +84,7 @@ EvalReport merge_evals(const Parts& parts, Store& store, const MergeOptions& opt
   Survey whole = survey(parts);
   std::deque<SetTask> set;
   std::vector<const SetTask*> tasks;
+  tasks.reserve(whole.tasks.size());
   for (const auto& [number, task] : whole.tasks)
     tasks.push_back(&set.emplace_back(SetTask{{task.id}, task.level, task.problem}));
   std::optional<Scoring> other = read_other(options.compare, options.run.folder, tasks);

@@ -251,7 +251,7 @@ std::string Session::describe_errors(const Trial& trial, const OutputNode& outpu
   const Reply found = reference_.call("find_patterns", pattern_request(trial, mailbox_, errors_));
   if (found.failure) return "";
   ErrorPattern pattern = ErrorPattern::from_json(found.value());
-  const std::string text = describe_pattern(output, pattern);
+  std::string text = describe_pattern(output, pattern);
   const bool is_quick = study_.cost.work <= (reference_.site().gpu() ? kQuickWorkOnGpu : kQuickWorkOnCpu);
   if (!text.empty() || pattern.guesses.empty() || !is_quick) return text;
   const Reply tried = reference_.call(

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <memory>
 #include <numeric>
 
 namespace kettlecorn::executor {
@@ -133,15 +134,16 @@ Operand PtxDecoder::literal(const std::string& text, Scalar scalar) {
   const bool is_hex = mark == 'x' || mark == 'f' || mark == 'd';
   digits.remove_prefix(is_hex || mark == 'b' ? 2 : 0);
   digits.remove_suffix(digits.ends_with('U') ? 1 : 0);
-  const char* end = digits.data() + digits.size();
+  const char* end = std::to_address(digits.end());
+  const char* begin = end - digits.size();
   uint64_t bits = 0;
   if (is_float(scalar) && !is_hex) {
     double number = 0;
-    if (digits.empty() || std::from_chars(digits.data(), end, number).ptr != end) d.unsupported(text.substr(0, 40));
+    if (digits.empty() || std::from_chars(begin, end, number).ptr != end) d.unsupported(text.substr(0, 40));
     return d.convert(integer(std::bit_cast<uint64_t>(negative ? -number : number)).as(Scalar::f64), scalar);
   }
   const int base = is_hex ? 16 : mark == 'b' ? 2 : digits.starts_with('0') ? 8 : 10;
-  if (digits.empty() || std::from_chars(digits.data(), end, bits, base).ptr != end) d.unsupported(text.substr(0, 40));
+  if (digits.empty() || std::from_chars(begin, end, bits, base).ptr != end) d.unsupported(text.substr(0, 40));
   if (is_float(scalar) && mark != 'x') {
     if (negative) d.unsupported(text.substr(0, 40));
     return d.convert(d.constant({mark == 'f' ? Scalar::f32 : Scalar::f64, 0, {}}, bits), scalar);
