@@ -180,6 +180,7 @@ def _receive(inputs: dict[str, Any], guarded: bool) -> Inputs:
     for index, (view, strides) in enumerate(zip(views, inputs["strides"], strict=True)):
         if _can_refill(previous.get(index), view, strides, has_floats):
             tensor = previous[index]
+            tensor.grad = None
         elif guarded and view.is_cuda and view.numel() > 0:
             tensor = _state.monitor.guards.allocate(view.shape, strides, view.dtype, f"input {index}")
         else:
