@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <malloc.h>
 
+#include <algorithm>
+#include <atomic>
 #include <future>
 
 #include "mine/sources/licence.hpp"
@@ -12,6 +14,7 @@
 #include "util/disk.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
+#include "util/parallel.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
@@ -68,15 +71,20 @@ std::string describe_failure(const Source& source, const std::exception& error, 
 }  // namespace
 
 void require_readable_source(std::deque<Source>& sources, const Fetcher& fetcher) {
-  for (Source& source : sources) {
-    try {
-      fetcher.fetch(source);
-      return;
-    } catch (const std::exception& error) {
-      source.location = describe_failure(source, error, fetcher);
-      source.kind = Source::Kind::Invalid;
-    }
+  std::atomic<bool> found = false;
+  for (size_t first = 0; first < sources.size() && !found; first += kParallelFetches) {
+    parallel_for(std::min(kParallelFetches, sources.size() - first), kParallelFetches, [&](size_t index) {
+      Source& source = sources[first + index];
+      try {
+        fetcher.fetch(source);
+        found = true;
+      } catch (const std::exception& error) {
+        source.location = describe_failure(source, error, fetcher);
+        source.kind = Source::Kind::Invalid;
+      }
+    });
   }
+  if (found) return;
   for (const Source& source : sources)
     fmt::print(stderr, "kettlecorn: {}: {}\n", one_line(source.label), source.location);
   throw UserError("no source could be read");
