@@ -10,6 +10,7 @@ from kettlecorn.worker.judge.memory import FINITE_POISON, NAN_POISON
 
 _CHUNK = 1 << 25
 _HOST_ELEMENTS = 1 << 14  # below this, one copy is quicker than many launches
+_SLIGHT = 1e-4  # below this ratio, the norm of the errors says all that their bias would
 _MEAN_ROOT = 0.822  # of the size of a standard normal number
 
 
@@ -34,8 +35,11 @@ def summarise(tensor: torch.Tensor) -> dict[str, Any]:
     squares, special, count = 0.0, 0, 0
     for chunk in _chunks(tensor):
         chunk = at_least_float32(chunk) if chunk.is_floating_point() else chunk.double()
-        squares += _sum_of_squares(chunk.nan_to_num(0, 0, 0))
-        special += len(chunk) - int(chunk.isfinite().sum())
+        found = _sum_of_squares(chunk)
+        if not math.isfinite(found):
+            found = _sum_of_squares(chunk.nan_to_num(0, 0, 0))
+            special += len(chunk) - int(chunk.isfinite().sum())
+        squares += found
         count += len(chunk)
     return {"rms": math.sqrt(squares / max(count - special, 1)), "special": special}
 
@@ -52,10 +56,12 @@ def errors(got: torch.Tensor, want: torch.Tensor, scale: float) -> tuple[torch.T
         return error, error.masked_fill(error > 0, math.inf)
     want = at_least_float32(want)
     got = got.to(want)
-    same = (got == want) | (got.isnan() & want.isnan())
-    error = (got - want).masked_fill_(same, 0)
+    error = got - want
     ratio = error.abs().div_(want.abs().add_(max(scale, 1e-37)))
-    return error, ratio.masked_fill_(same, 0).nan_to_num_(math.inf, math.inf)
+    if math.isfinite(ratio.sum()):
+        return error, ratio
+    same = (got == want) | (got.isnan() & want.isnan())
+    return error.masked_fill_(same, 0), ratio.masked_fill_(same, 0).nan_to_num_(math.inf, math.inf)
 
 
 def _moments(error: torch.Tensor, want: torch.Tensor, scale: float) -> list[float]:
@@ -72,29 +78,31 @@ def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) 
 
     It is infinite where integers differ, or the places of NaN and infinity. `offset` is the mean error, and `along` the
     signed rms of the part of the error that is a multiple of `want`, which has the standard error `along_spread`.
-    `typical` is what the rms would be without a few large errors. These four leave out the elements above `limit`.
+    `typical` is what the rms would be without a few large errors. These four leave out the elements above `limit`,
+    and are not measured without one.
     """
     result: dict[str, Any] = {"ratio": 0.0, "index": 0, "got": 0, "want": 0, "poison": False, "beyond": 0}
     squares, largest, count = 0.0, 0.0, 0
     sums = [0.0] * 6
     for found, expected in zip(_chunks(got), _chunks(want), strict=True):
         error, ratio = errors(found, expected, scale)
-        worst, index = ratio.max(0)
+        worst = float(ratio.amax())
         if worst > result["ratio"]:
-            at = int(index)
-            result.update(ratio=float(worst), got=found[at].item(), want=expected[at].item())
+            # Finding the place is slow, and it is wanted only of errors that might be reported.
+            at = int(ratio.argmax()) if limit < math.inf else 0
+            result.update(ratio=worst, got=found[at].item(), want=expected[at].item())
             result.update(index=(count + at) // (2 if want.is_complex() else 1), poison=_is_poison(found[at]))
         outliers = ratio > limit if worst > limit else None
         del ratio
         count += len(expected)
         if worst == 0:
             continue
-        largest = max(largest, math.inf if worst.isinf() else float(error.abs().max()))
+        largest = max(largest, math.inf if math.isinf(worst) else float(error.abs().amax()))
         squares += _sum_of_squares(error.nan_to_num_(0, 0, 0))
         if outliers is not None:
             result["beyond"] += int(outliers.count_nonzero())
             error.masked_fill_(outliers, 0)
-        if expected.is_floating_point() and scale > 1e-30:
+        if expected.is_floating_point() and scale > 1e-30 and worst > _SLIGHT and limit < math.inf:
             sums = [a + b for a, b in zip(sums, _moments(error, expected, scale), strict=True)]
     for name in ("got", "want"):
         result[name] = float(result[name])
@@ -103,5 +111,5 @@ def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) 
     norm = math.sqrt(want_squares * elements) or math.inf
     result.update(offset=total / elements, along=along / norm, along_spread=math.sqrt(along_squares) / norm)
     result.update(want_rms=scale * math.sqrt(want_squares / elements), error_rms=math.sqrt(squares / elements))
-    result["typical"] = min(result["error_rms"], (roots / max(nonzero, 1) / _MEAN_ROOT) ** 2)
+    result["typical"] = min(result["error_rms"], (roots / nonzero / _MEAN_ROOT) ** 2 if nonzero else math.inf)
     return {**result, "error_max": largest, "count": count}

@@ -115,6 +115,8 @@ def _apply(tensors: Sequence[torch.Tensor], change: Callable[[torch.Tensor], tor
 
 
 def _keeping_special(tensor: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
+    if math.isfinite(tensor.sum()) and tensor.count_nonzero() == tensor.numel():
+        return result
     return torch.where((tensor == 0).logical_or_(~tensor.isfinite()), tensor, result, out=result)
 
 
