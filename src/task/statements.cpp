@@ -87,13 +87,14 @@ std::vector<std::string> SourceStatement::bound_names() const {
 
 std::vector<SourceStatement> split_statements(std::string_view source) {
   std::vector<SourceStatement> statements;
-  std::optional<size_t> hidden_beyond;  // the indentation of the header whose body is not global
+  constexpr size_t kNone = std::string_view::npos;
+  size_t hidden_beyond = kNone;  // the indentation of the header whose body is not global
   for (const LogicalLine& line : logical_lines(source)) {
-    if (hidden_beyond && line.indent <= *hidden_beyond) hidden_beyond.reset();
+    if (line.indent <= hidden_beyond) hidden_beyond = kNone;
     for (std::string_view rest = trim(line.code); !rest.empty();) {
       SourceStatement& statement = statements.emplace_back(take_statement(rest));
-      statement.is_global = !hidden_beyond;
-      if (!hidden_beyond && hides_its_body(statement.code)) hidden_beyond = line.indent;
+      statement.is_global = hidden_beyond == kNone;
+      if (statement.is_global && hides_its_body(statement.code)) hidden_beyond = line.indent;
     }
   }
   return statements;
