@@ -9,7 +9,7 @@
 
 #include "dataset/ledger.hpp"
 #include "dataset/sketch.hpp"
-#include "pipeline/run.hpp"
+#include "run/run.hpp"
 #include "shard/record.hpp"
 #include "store/batch.hpp"
 #include "util/hash.hpp"

@@ -8,12 +8,12 @@
 #include <map>
 #include <vector>
 
-#include "env/protocol.hpp"
 #include "fuzz/parsers.hpp"
 #include "llm/prompts.hpp"
+#include "serve/protocol.hpp"
+#include "spec/code_names.hpp"
+#include "spec/input_excerpt.hpp"
 #include "synth/catalogue.hpp"
-#include "task/code_names.hpp"
-#include "task/input_excerpt.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/table.hpp"

@@ -7,7 +7,7 @@ out=build/fuzz
 flags=(-std=c++20 -g1 -O0 -Isrc -Itests -D_GLIBCXX_ASSERTIONS "-fsanitize=fuzzer,address,undefined"
   -fno-sanitize-recover=all)
 sources=(tests/fuzz/{fuzzer,parsers}.cpp src/eval/answers.cpp src/util/records.cpp src/llm/{template,wire}.cpp
-  src/mine/sources/{licence,list,source,spdx,version}.cpp src/task/{reply,task_file}.cpp
+  src/sources/{licence,list,source,spdx,version}.cpp src/spec/{reply,task_file}.cpp
   src/synth/{catalogue,code_template,placement,program,row_reader,sampler,shape,sizes,source}.cpp
   src/util/{encoding,loose_json,text}.cpp)
 

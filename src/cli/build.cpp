@@ -1,4 +1,4 @@
-#include "pipeline/build.hpp"
+#include "build/build.hpp"
 
 #include "cli/commands.hpp"
 #include "cli/outcomes.hpp"

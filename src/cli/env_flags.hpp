@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/options.hpp"
-#include "env/episode_store.hpp"
+#include "serve/episode_store.hpp"
 
 namespace kettlecorn {
 

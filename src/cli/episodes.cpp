@@ -2,7 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/env_flags.hpp"
-#include "env/replay.hpp"
+#include "serve/replay.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"

@@ -1,12 +1,12 @@
-#include "dataset/export/export.hpp"
+#include "export/export.hpp"
 
 #include <fmt/core.h>
 
+#include "build/row_checks.hpp"
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "cli/run_flags.hpp"
 #include "cli/selection_flags.hpp"
-#include "pipeline/row_checks.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
 #include "util/table.hpp"

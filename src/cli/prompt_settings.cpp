@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "eval/sample_folder.hpp"
+#include "generate/sample_folder.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/options.hpp"
-#include "pipeline/run.hpp"
+#include "run/run.hpp"
 
 namespace kettlecorn {
 

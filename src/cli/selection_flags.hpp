@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/arguments.hpp"
-#include "task/task_set.hpp"
+#include "spec/task_set.hpp"
 
 namespace kettlecorn {
 

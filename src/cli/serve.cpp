@@ -1,4 +1,4 @@
-#include "env/serve.hpp"
+#include "serve/serve.hpp"
 
 #include "cli/commands.hpp"
 #include "cli/env_flags.hpp"

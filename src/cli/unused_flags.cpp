@@ -1,6 +1,6 @@
 #include "cli/unused_flags.hpp"
 
-#include "task/task_file.hpp"
+#include "spec/task_file.hpp"
 #include "worker/gpus.hpp"
 
 namespace kettlecorn {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/options.hpp"
-#include "task/task_set.hpp"
+#include "spec/task_set.hpp"
 
 namespace kettlecorn {
 

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "judge/options.hpp"
-#include "mine/sources/source.hpp"
 #include "shard/division.hpp"
+#include "sources/source.hpp"
 #include "util/json_fwd.hpp"
 
 namespace kettlecorn {

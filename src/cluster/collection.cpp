@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "task/task_file.hpp"
+#include "spec/task_file.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
 

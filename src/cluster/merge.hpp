@@ -3,7 +3,7 @@
 
 #include "cluster/parts.hpp"
 #include "eval/evaluate.hpp"
-#include "pipeline/run.hpp"
+#include "run/run.hpp"
 
 namespace kettlecorn {
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "build/publish.hpp"
+#include "build/screen.hpp"
 #include "cluster/joined_ledger.hpp"
 #include "cluster/merge.hpp"
 #include "dataset/earlier_build.hpp"
 #include "dataset/summary.hpp"
-#include "pipeline/publish.hpp"
-#include "pipeline/screen.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/parallel.hpp"

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "cluster/parts.hpp"
-#include "mine/sources/source.hpp"
-#include "pipeline/run.hpp"
+#include "run/run.hpp"
+#include "sources/source.hpp"
 
 namespace kettlecorn {
 

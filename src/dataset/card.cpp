@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "dataset/files.hpp"
-#include "mine/sources/spdx.hpp"
+#include "sources/spdx.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"

@@ -1,6 +1,6 @@
 #include "dataset/files.hpp"
 
-#include "mine/sources/spdx.hpp"
+#include "sources/spdx.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/version.hpp"

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "spec/drop.hpp"
 #include "store/store.hpp"
-#include "task/drop.hpp"
 
 namespace kettlecorn {
 

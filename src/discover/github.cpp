@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "mine/sources/spdx.hpp"
+#include "sources/spdx.hpp"
 #include "util/error.hpp"
 #include "util/http.hpp"
 #include "util/json.hpp"

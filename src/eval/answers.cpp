@@ -7,11 +7,11 @@
 #include <set>
 
 #include "llm/trajectory.hpp"
+#include "spec/imported_files.hpp"
+#include "spec/reply.hpp"
+#include "spec/solution_names.hpp"
+#include "spec/task_file.hpp"
 #include "store/row_ids.hpp"
-#include "task/imported_files.hpp"
-#include "task/reply.hpp"
-#include "task/solution_names.hpp"
-#include "task/task_file.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"

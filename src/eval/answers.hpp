@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "judge/verdict.hpp"
-#include "task/task_set.hpp"
+#include "spec/task_set.hpp"
 
 namespace kettlecorn {
 

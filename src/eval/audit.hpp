@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "pipeline/run.hpp"
+#include "run/run.hpp"
 #include "shard/division.hpp"
 
 namespace kettlecorn {

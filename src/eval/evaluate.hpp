@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "eval/scoresheet.hpp"
-#include "pipeline/run.hpp"
+#include "run/run.hpp"
 #include "shard/division.hpp"
-#include "task/task_set.hpp"
+#include "spec/task_set.hpp"
 
 namespace kettlecorn {
 

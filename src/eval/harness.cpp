@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "task/imported_files.hpp"
+#include "spec/imported_files.hpp"
 #include "util/accident.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "pipeline/run.hpp"
+#include "run/run.hpp"
 #include "worker/gpus.hpp"
 #include "worker/pool.hpp"
 

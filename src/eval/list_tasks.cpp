@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "task/split.hpp"
+#include "spec/split.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/ordered_output.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/run.hpp"
-#include "task/task_set.hpp"
+#include "run/run.hpp"
+#include "spec/task_set.hpp"
 
 namespace kettlecorn {
 

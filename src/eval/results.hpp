@@ -6,8 +6,8 @@
 
 #include "judge/verdict.hpp"
 #include "report/scorecard.hpp"
+#include "spec/task_set.hpp"
 #include "store/store.hpp"
-#include "task/task_set.hpp"
 
 namespace kettlecorn {
 

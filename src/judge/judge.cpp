@@ -8,7 +8,7 @@
 #include "judge/references.hpp"
 #include "judge/second_opinion.hpp"
 #include "judge/timing.hpp"
-#include "task/task_file.hpp"
+#include "spec/task_file.hpp"
 #include "util/accident.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "task/task_file.hpp"
+#include "spec/task_file.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
 

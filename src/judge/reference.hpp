@@ -11,7 +11,7 @@
 #include "judge/shelf_life.hpp"
 #include "judge/site.hpp"
 #include "judge/trials.hpp"
-#include "task/task.hpp"
+#include "spec/task.hpp"
 
 namespace kettlecorn {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "judge/verdict.hpp"
+#include "spec/task_set.hpp"
 #include "store/store.hpp"
-#include "task/task_set.hpp"
 
 namespace kettlecorn {
 

@@ -6,8 +6,8 @@
 #include <array>
 
 #include "llm/examples.hpp"
-#include "task/split.hpp"
-#include "task/task_file.hpp"
+#include "spec/split.hpp"
+#include "spec/task_file.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::llm {

@@ -7,7 +7,7 @@
 
 #include "judge/options.hpp"
 #include "judge/verdict.hpp"
-#include "task/task.hpp"
+#include "spec/task.hpp"
 
 namespace kettlecorn::llm {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "task/reply.hpp"
+#include "spec/reply.hpp"
 #include "util/json.hpp"
 #include "util/loose_json.hpp"
 #include "util/text.hpp"

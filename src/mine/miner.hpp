@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "mine/slice.hpp"
+#include "spec/drop.hpp"
+#include "spec/task.hpp"
 #include "syntax/parser.hpp"
-#include "task/drop.hpp"
-#include "task/task.hpp"
 
 namespace kettlecorn {
 

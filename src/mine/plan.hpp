@@ -8,7 +8,7 @@
 
 #include "mine/cut.hpp"
 #include "mine/value.hpp"
-#include "task/drop.hpp"
+#include "spec/drop.hpp"
 
 namespace kettlecorn::mine {
 

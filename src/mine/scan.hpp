@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "mine/slice.hpp"
+#include "spec/drop.hpp"
 #include "syntax/parser.hpp"
-#include "task/drop.hpp"
 
 namespace kettlecorn {
 

@@ -4,10 +4,10 @@
 #include <mutex>
 #include <set>
 
-#include "mine/sources/spdx.hpp"
 #include "report/build_log.hpp"
 #include "report/page.hpp"
 #include "report/report.hpp"
+#include "sources/spdx.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"

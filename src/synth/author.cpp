@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "task/reply.hpp"
+#include "spec/reply.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::synth {

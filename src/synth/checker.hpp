@@ -6,7 +6,7 @@
 
 #include "dataset/graph.hpp"
 #include "dataset/sketch.hpp"
-#include "pipeline/run.hpp"
+#include "run/run.hpp"
 #include "syntax/parser.hpp"
 #include "synth/fault.hpp"
 #include "synth/sampler.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "task/code_names.hpp"
+#include "spec/code_names.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::synth {

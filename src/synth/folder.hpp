@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "pipeline/sampled_tasks.hpp"
+#include "build/sampled_tasks.hpp"
 #include "store/store.hpp"
 #include "util/json_fwd.hpp"
 

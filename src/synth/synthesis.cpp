@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "build/screen.hpp"
 #include "llm/endpoint.hpp"
-#include "pipeline/screen.hpp"
 #include "synth/folder.hpp"
 #include "synth/tally.hpp"
 #include "util/error.hpp"

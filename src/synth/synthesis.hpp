@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "llm/messages.hpp"
-#include "pipeline/run.hpp"
+#include "run/run.hpp"
 #include "synth/sampler.hpp"
 
 namespace kettlecorn::synth {

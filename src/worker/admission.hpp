@@ -44,7 +44,7 @@ class JobScope {
 };
 
 // For another thread to do part of the current job, which must wait for it.
-auto in_current_job(auto part) {
+auto in_current_job(const auto& part) {
   return [job = current_job(), part](auto... arguments) {
     const JobScope scope(job);
     return part(arguments...);

@@ -1,9 +1,9 @@
 """Answers are scored under the settings that their prompts stated."""
 
-from env.serving import IN_TORCH, RELU
 from judge.ranks.sources import SQUARES
 from llm.llm_server import LlmServer, chat
 from llm.samples import read_lines
+from serve.serving import IN_TORCH, RELU
 
 
 def generate(kettlecorn, folder, task, *flags):

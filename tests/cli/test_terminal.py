@@ -2,7 +2,7 @@
 
 import json
 
-from env.serving import RELU
+from serve.serving import RELU
 
 CONTROLS = "\x9b2J \u202e \x1b[H"
 

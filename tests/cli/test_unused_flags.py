@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from env.serving import RELU, RIGHT
 from judge.ranks.sources import SQUARES
+from serve.serving import RELU, RIGHT
 
 ROWS = Path(__file__).parents[1] / "store/version_1/whole/datasets/dataset.parquet"
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}

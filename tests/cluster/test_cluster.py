@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from kettlecorn.ray import Runner
-from pipeline.processes import namespaces
+from worker.processes import namespaces
 
 ARCHIVE = "http://127.0.0.1:8080/slow.zip"
 

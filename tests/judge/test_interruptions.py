@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from llm.samples import TASK, kernel_file, read_lines, write_tasks
-from pipeline.processes import descendants, wait_until
+from worker.processes import descendants, wait_until
 
 TIMEOUT = 6
 # It waits until the test removes the folder that it has made.

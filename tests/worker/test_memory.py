@@ -1,6 +1,6 @@
 """Jobs that together need more memory than there is."""
 
-from env.serving import RELU, RIGHT
+from serve.serving import RELU, RIGHT
 
 
 def test_every_answer_gets_its_own_verdict(judge_batch):

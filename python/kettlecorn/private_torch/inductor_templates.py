@@ -107,7 +107,7 @@ def _template(operands: Sequence[Any], sizes: Sequence[Any], product: _Product, 
     buffers = [*inputs, ir.Buffer(name="output", layout=layout)]
     wide = not TritonScheduling.can_use_32bit_indexing(sympy_product(sizes), buffers)
     for extent, block in product.axes[1:]:
-        if sympy.sympify(extent).free_symbols:  # src/compile checks the extents that are known.
+        if sympy.sympify(extent).free_symbols:  # src/inductor checks the extents that are known.
             V.graph.sizevars.check_leq(extent, _MOST_PROGRAMS_YZ * (_SMALLEST_BLOCK if block else 1))
     hints = V.graph.sizevars.optimization_hints([product.m, product.n, product.k])
     axes = [(pexpr(sympy.sympify(extent)), block) for extent, block in product.axes]

@@ -1,4 +1,4 @@
-"""Traces a task and runs Inductor on the trace. It reports facts; src/compile decides what to make of them."""
+"""Traces a task and runs Inductor on the trace. It reports facts; src/inductor decides what to make of them."""
 
 import contextlib
 import gc

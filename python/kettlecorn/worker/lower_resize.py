@@ -1,4 +1,4 @@
-"""Gives a task's inputs other shapes. The task that src/compile writes for a pair's second shape imports this."""
+"""Gives a task's inputs other shapes. The task that src/inductor writes for a pair's second shape imports this."""
 
 import functools
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""Describes Python values, and the places of a model's tensors, as data that src/compile writes code from."""
+"""Describes Python values, and the places of a model's tensors, as data that src/inductor writes code from."""
 
 import dataclasses
 import math

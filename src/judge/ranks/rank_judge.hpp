@@ -7,7 +7,7 @@
 #include "judge/extensions.hpp"
 #include "judge/ranks/seating.hpp"
 #include "judge/reasons.hpp"
-#include "task/task.hpp"
+#include "spec/task.hpp"
 
 namespace kettlecorn {
 

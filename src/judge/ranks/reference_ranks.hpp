@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "judge/ranks/group.hpp"
-#include "task/task.hpp"
+#include "spec/task.hpp"
 
 namespace kettlecorn {
 

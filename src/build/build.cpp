@@ -1,0 +1,175 @@
+#include "build/build.hpp"
+
+#include <fmt/core.h>
+
+#include "build/agenda.hpp"
+#include "build/publish.hpp"
+#include "build/screen.hpp"
+#include "build/source_shares.hpp"
+#include "dataset/earlier_build.hpp"
+#include "dataset/files.hpp"
+#include "dataset/summary.hpp"
+#include "util/disk.hpp"
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "util/parallel.hpp"
+#include "util/units.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr int kInternalErrorsNamed = 5;
+// A large U-Net takes about half as long as this many ordinary classes.
+constexpr size_t kHeldBackForEachOtherJob = 40;
+
+// A pair must hold at its task's own shapes. One that is right but mixed counts as verified, and strict rules then drop
+// it.
+RunOptions for_verifying(RunOptions options) {
+  options.judge.shrink = false;
+  if (options.judge.rules == Rules::Strict) options.judge.rules = Rules::Mixed;
+  return options;
+}
+
+ClassRecord without_outcome(ClassRecord record) {
+  record.drop.reset();
+  record.pair_key.clear();
+  record.verified_on.clear();
+  record.pure = record.dynamic = false;
+  record.max_error = record.speedup = std::nullopt;
+  return record;
+}
+
+// Takes classes that have begun to their end, and into the ledger. Thread-safe.
+class Finisher {
+ public:
+  Finisher(Stages& stages, Screen& screen, Ledger& ledger) : stages_(&stages), screen_(&screen), ledger_(&ledger) {}
+
+  void finish(Begun& begun, StatusLine& status) {
+    if (begun.task && !begun.reused) screen_->start();
+    stages_->finish(begun);
+    const ClassRecord& record = begun.record;
+    if (record.drop && record.drop->reason == DropReason::InternalError) {
+      if (is_disk_full(record.drop->message)) throw InternalError(record.drop->message);
+      if (internal_errors_++ < kInternalErrorsNamed) {
+        status.note(fmt::format("{} in {}: internal error: {}", record.name, record.path, record.drop->message));
+      }
+    }
+    if (!record.drop) screen_->prepare(record);
+    ledger_->add(record);
+    status.advance(!record.verified_on.empty(), begun.reused);
+  }
+
+ private:
+  Stages* stages_;
+  Screen* screen_;
+  Ledger* ledger_;
+  std::atomic<int> internal_errors_ = 0;
+};
+
+void process_classes(Intake& intake, Stages& stages, Finisher& finisher, StatusLine& status, int threads) {
+  const auto begin_next = [&]() -> std::optional<Begun> {
+    std::optional<Work> work = intake.next();
+    if (!work) return std::nullopt;
+    return stages.begin(std::move(*work));
+  };
+  const size_t few = kHeldBackForEachOtherJob * (threads - 1);
+  Agenda agenda(begin_next, [&] { return intake.has_fewer_than(few); });
+  parallel_for(threads, threads, [&](size_t) {
+    try {
+      while (auto begun = agenda.next()) finisher.finish(*begun, status);
+    } catch (...) {
+      agenda.stop();
+      intake.stop();
+      throw;
+    }
+  });
+}
+
+// They are compiled and judged from their stored tasks, so that what the card says holds for every row. Unless the
+// options or the software have changed, the store has all of it.
+void process_kept(const std::vector<int64_t>& numbers, Store& store, Ledger& ledger, Finisher& finisher, int threads) {
+  if (numbers.empty()) return;
+  StatusLine status("earlier classes", "verified");
+  status.note(fmt::format("keeping {} of the last build that this command does not reach (see --prune)",
+                          format_count(std::ssize(numbers), "class", "classes")));
+  status.expect(std::ssize(numbers));
+  parallel_for(numbers.size(), threads, [&](size_t index) {
+    auto [record, source] = ledger.find(numbers[index]);
+    if (record.task_key.empty()) return status.advance(false, true);
+    const Json task = stored_result(store, record.task_key);
+    Begun begun = {.record = without_outcome(record),
+                   .task = Task{record.name, task.at("python_code"), task.at("entry_point")},
+                   .ready_made = source.synthetic};
+    finisher.finish(begun, status);
+  });
+}
+
+}  // namespace
+
+std::deque<Source> list_sources(const BuildOptions& options) {
+  std::deque<Source> sources = expand_sources(options.sources);
+  if (const fs::path& folder = options.synthetic_folder; !folder.empty()) {
+    std::error_code ignored;
+    const bool found = fs::is_directory(folder, ignored);
+    sources.push_back({.kind = found ? Source::Kind::Tasks : Source::Kind::Invalid,
+                       .label = folder.string(),
+                       .location = found ? fs::canonical(folder).string() : "no such folder"});
+  }
+  if (sources.empty()) throw UserError("name a source, or give --synthetic-data-dir (see --help)");
+  return sources;
+}
+
+std::string build_dataset(const BuildOptions& options, std::deque<Source> sources) {
+  std::vector<SetTask> benchmark;
+  if (!options.benchmark.empty()) benchmark = load_task_set(options.benchmark, options.run.workers);
+  Run run(for_verifying(options.run));
+  Store& store = run.store();
+  const WorkerSettings& workers = options.run.workers;
+  const Shard shard = options.shard.value_or(Shard());
+  check_shard_folder(store, RunKind::Build, options.shard);
+  Parser parser(workers);
+  Stages stages(run, options.run, parser, options.tune);
+  Fetcher fetcher(store.folder() / ".sources", store.scratch(),
+                  read_pip_settings(workers.python.parent_path().parent_path()));
+  SourceShares shares = share_sources(sources, options.limit, shard);
+  // A shard may have no source, or only bad ones, in a build that is sound.
+  if (shard.count == 1) require_readable_source(sources, fetcher);
+  Screen screen(run, options.run, parser, benchmark, options.keep_benchmarks);
+  EarlierBuild earlier(store, workers);
+
+  ShardLog log(store, RunKind::Build, options.shard);
+  Ledger ledger(store);
+  Finisher finisher(stages, screen, ledger);
+  {
+    StatusLine status("classes", "verified");
+    Intake intake(std::move(sources), std::move(shares.division), options.limit > 0 ? options.limit : INT64_MAX,
+                  std::move(fetcher), parser, ledger, log, status);
+    process_classes(intake, stages, finisher, status, options.run.threads);
+  }
+  if (!options.prune) {
+    if (options.shard) {
+      earlier.refuse_unreached_rows();  // its ledger must hold its share alone
+    } else {
+      process_kept(earlier.keep_unreached(ledger, log), store, ledger, finisher, options.run.threads);
+    }
+  }
+  if (Counts counts = ledger.count(); counts.classes > 0 && counts.dropped["internal_error"] == counts.classes) {
+    throw InternalError("every class met an internal error; `kettlecorn doctor` may say why");
+  }
+  if (!options.prune) earlier.refuse_failed_rows();
+  Json settings = run.describe();
+  settings["rules"] = kRules.of(options.run.judge.rules);
+  settings["exclude_tasks"] = describe_benchmark(options.benchmark, benchmark.size(), screen.traced());
+  settings["keep_benchmarks"] = options.keep_benchmarks;
+  settings["tuned"] = options.tune;
+  if (options.shard) settings["shard"] = options.shard->name();
+  if (!options.store_only) {
+    screen.apply(ledger);
+    publish_dataset(store, ledger, workers, settings);
+  }
+  log.finish(shares.inputs, options.run.judge, settings);
+  earlier.discard();
+  return describe_build(ledger);
+}
+
+}  // namespace kettlecorn

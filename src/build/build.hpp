@@ -1,0 +1,34 @@
+// Sources in, a dataset out.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "run/run.hpp"
+#include "shard/division.hpp"
+#include "sources/source.hpp"
+
+namespace kettlecorn {
+
+struct BuildOptions {
+  RunOptions run;
+  std::vector<std::string> sources;
+  fs::path synthetic_folder;
+  fs::path benchmark;            // a task set to keep out of the rows
+  bool keep_benchmarks = false;  // leave KernelBench's tasks among the rows
+  int64_t limit = 0;             // of classes; zero for all
+  bool tune = false;             // choose launches by measuring, and time the pairs
+  bool prune = false;            // remove the folder's classes that this command does not reach
+  std::optional<Shard> shard;
+  bool store_only = false;  // leave screening and writing to a merge
+};
+
+// `sources` with their lists expanded, then `synthetic_folder`. Throws a UserError if there is none.
+std::deque<Source> list_sources(const BuildOptions& options);
+
+// Writes the datasets, their card and summary.json, and returns the totals as text for people. Throws a UserError, and
+// leaves the folder as it was, if no source could be read.
+std::string build_dataset(const BuildOptions& options, std::deque<Source> sources);
+
+}  // namespace kettlecorn

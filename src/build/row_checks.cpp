@@ -1,0 +1,21 @@
+#include "build/row_checks.hpp"
+
+namespace kettlecorn {
+
+void RowChecks::start() {
+  const std::scoped_lock lock(mutex_);
+  if (!run_) run_.emplace(options_);
+  if (!screen_) screen_.emplace(*run_, options_, parser_, std::vector<SetTask>(), false);
+}
+
+bool RowChecks::matches_benchmark(const Task& task) {
+  start();
+  return screen_->find_in_benchmark(screen_->benchmark_likeness(task)).has_value();
+}
+
+Verdict RowChecks::judge(const Task& task, const std::string& code) {
+  start();
+  return run_->judge().judge(task, {task.name, code}).verdict;
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,119 @@
+#include "build/screen.hpp"
+
+#include <fmt/core.h>
+
+#include "dataset/files.hpp"
+#include "dataset/fingerprints.hpp"
+#include "util/json.hpp"
+#include "util/parallel.hpp"
+#include "util/status_line.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr int kUntracedNamed = 3;
+
+}  // namespace
+
+Screen::Screen(Run& run, const RunOptions& options, Parser& parser, const std::vector<SetTask>& benchmark,
+               bool keep_benchmarks)
+    : run_(&run),
+      parser_(&parser),
+      pool_(options.workers, {"graph"}),
+      timeout_seconds_(options.judge.timeout_seconds),
+      benchmark_(0, kLikeBenchmark) {
+  const std::vector<Fingerprint> known = keep_benchmarks
+                                             ? std::vector<Fingerprint>()
+                                             : read_fingerprints(options.workers.package / kKernelBenchFingerprints);
+  benchmark_ = Lookalikes(benchmark.size() + known.size(), kLikeBenchmark);
+  if (!benchmark.empty()) add_benchmark(benchmark, options.threads);
+  for (const auto& [level, problem, likeness] : known) {
+    benchmark_.add(std::ssize(benchmark_names_), likeness);
+    benchmark_names_.push_back(fmt::format("KernelBench's level {}, problem {}", level, problem));
+  }
+}
+
+void Screen::add_benchmark(const std::vector<SetTask>& benchmark, int threads) {
+  StatusLine status("tasks to exclude", "traced");
+  status.expect(std::ssize(benchmark));
+  std::vector<Study> studies(benchmark.size());
+  parallel_for(benchmark.size(), threads, [&](size_t index) {
+    studies[index] = study(benchmark[index].task);
+    status.advance(studies[index].graph.outline != 0, studies[index].reused);
+  });
+  for (int64_t index = 0; index < std::ssize(benchmark); ++index) {
+    const Study& found = studies[index];
+    const std::string& name = benchmark_names_.emplace_back(benchmark[index].task.name);
+    benchmark_.add(index, {found.graph.outline, found.text});
+    if (found.graph.outline != 0) {
+      ++traced_;
+    } else if (index - traced_ < kUntracedNamed) {
+      status.note(fmt::format("{} is excluded by its text alone: {}", name, shorten(one_line(found.failure), 200)));
+    }
+  }
+}
+
+JobResult Screen::examine(const Task& task) {
+  GraphHashes graph;
+  std::string failure = "it returns no tensor";
+  const Json arguments = {{"source", task.source}, {"entry_point", task.entry_point}};
+  if (const Reply reply = pool_.spawn().call("graph.trace", arguments, timeout_seconds_); reply.failure) {
+    failure = reply.failure->describe();
+  } else {
+    try {
+      graph = hash_graph(reply.value());
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
+  }
+  Json value = {{"detailed", graph.detailed}, {"outline", graph.outline}, {"operators", graph.operators}};
+  if (graph.outline == 0) value["failure"] = failure;
+  const auto parsed = parser_->parse(task.source);
+  if (const auto* tree = std::get_if<syntax::Tree>(&parsed)) {
+    if (const auto sketch = sketch_text(*tree)) value["text"] = *sketch;
+  }
+  return {dump_json(value), graph.outline == 0 ? Keep::WhileUnchanged : Keep::Always};
+}
+
+Screen::Study Screen::study(const Task& task) {
+  const JobResult result = run_->jobs().run({"likeness", task.entry_point, task.source}, [&] { return examine(task); });
+  const Json value = Json::parse(result.value);
+  return {.graph = {value.at("detailed"), value.at("outline"), value.at("operators")},
+          .text = value.contains("text") ? std::optional(value.at("text").get<Sketch>()) : std::nullopt,
+          .failure = value.value("failure", ""),
+          .reused = result.reused};
+}
+
+Screen::Study Screen::study(const ClassRecord& record) {
+  const Json task = stored_result(run_->store(), record.task_key);
+  return study(Task{record.name, task.at("python_code"), task.at("entry_point")});
+}
+
+Likeness Screen::benchmark_likeness(const Task& task) {
+  const Study found = study(task);
+  return {found.graph.outline, found.text};
+}
+
+std::optional<std::string> Screen::find_in_benchmark(const Likeness& likeness) const {
+  const auto task = benchmark_.find(likeness);
+  return task ? std::optional(task->describe(benchmark_names_[task->number])) : std::nullopt;
+}
+
+void Screen::apply(Ledger& ledger) {
+  Lookalikes kept(ledger.count().rows, kLikeRow);
+  ledger.for_each_best_known_first([&](const ClassRecord& record) {
+    const Study found = study(record);
+    // Two classes can share most of their text, in helpers, and still compute with different operators.
+    const Likeness likeness = {found.graph.detailed, found.text, found.graph.operators};
+    if (const auto task = find_in_benchmark({found.graph.outline, found.text})) {
+      ledger.drop(record.number, {DropReason::Excluded, *task});
+    } else if (const auto row = kept.find(likeness)) {
+      ledger.drop(record.number, {DropReason::Duplicate, row->describe(ledger.origin(row->number))});
+    } else {
+      kept.add(record.number, likeness);
+    }
+  });
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <vector>
+
+#include "dataset/graph.hpp"
+#include "dataset/ledger.hpp"
+#include "dataset/lookalikes.hpp"
+#include "run/run.hpp"
+#include "spec/task_set.hpp"
+#include "syntax/parser.hpp"
+#include "worker/pool.hpp"
+
+namespace kettlecorn {
+
+// Keeps benchmarks' tasks, and near-duplicates, out of the rows. Each task's graph and text are a job in the store.
+class Screen {
+ public:
+  // How alike the texts of two rows may be before one is dropped.
+  static constexpr double kLikeRow = 0.9;
+
+  // Studies the user's benchmark, which may be empty. KernelBench is known by its fingerprints, unless it is to be
+  // kept.
+  Screen(Run& run, const RunOptions& options, Parser& parser, const std::vector<SetTask>& benchmark,
+         bool keep_benchmarks);
+
+  // How many of the benchmark's tasks have a graph. The others are known by their text alone.
+  int64_t traced() const { return traced_; }
+
+  // What a benchmark's task is recognised by. Thread-safe.
+  Likeness benchmark_likeness(const Task& task);
+  // Says which benchmark's task has such an outline or text, and how. Thread-safe.
+  std::optional<std::string> find_in_benchmark(const Likeness& likeness) const;
+
+  // Lets its workers warm up in the background. Thread-safe.
+  void start() { pool_.start(); }
+  // Does the slow part of apply() for one row ahead of time. Thread-safe.
+  void prepare(const ClassRecord& record) { study(record); }
+  // Drops the rows that match a benchmark, and those that match a better known row.
+  void apply(Ledger& ledger);
+
+ private:
+  struct Study {
+    GraphHashes graph;
+    std::optional<Sketch> text;
+    std::string failure;  // why it has no graph
+    bool reused = false;
+  };
+
+  void add_benchmark(const std::vector<SetTask>& benchmark, int threads);
+  JobResult examine(const Task& task);
+  Study study(const Task& task);
+  Study study(const ClassRecord& record);
+
+  Run* run_;
+  Parser* parser_;
+  Pool pool_;
+  double timeout_seconds_;
+  std::vector<std::string> benchmark_names_;
+  Lookalikes benchmark_;
+  int64_t traced_ = 0;
+};
+
+}  // namespace kettlecorn

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include "export/export.hpp"
+
+namespace kettlecorn::exporting {
+
+struct Solution {
+  std::string code;
+  std::optional<bool> pure;
+  std::optional<double> speedup;
+  std::string reasoning;
+  std::string fault;  // why it may not be exported, if so
+  bool judged = true;
+};
+
+// Why an answer with this verdict may not be exported, if so.
+inline std::string fault_of(const Verdict& verdict) {
+  if (verdict.status == Status::Unsupported || verdict.status == Status::InternalError) return "not_judged";
+  return verdict.status == Status::Correct ? "" : "not_correct";
+}
+
+// A task with its answers, the best first.
+struct Entry {
+  SetTask task;
+  std::string split_id;
+  std::vector<Solution> solutions;
+  std::optional<std::vector<std::string>> licences;         // a dataset's rows have them, if only none
+  std::vector<std::pair<std::string, std::string>> origin;  // fields for its records, such as `repo_name`
+  bool screened = true;                                     // it need not be compared with the benchmarks
+  // What generate asked, where it wrote the answers.
+  std::string prompt;
+  std::string system;
+  llm::Language language = llm::Language::Triton;
+  JudgeOptions judge;
+};
+
+class Source {
+ public:
+  virtual ~Source() = default;
+  virtual int64_t size() const = 0;
+  // Whether its answers were asked for as raw completions.
+  virtual bool is_raw() const { return false; }
+  // Nothing at the end.
+  virtual std::optional<Entry> next() = 0;
+};
+
+// Both throw a UserError if the options ask for what the source does not know. Without `solutions`, an entry may hold
+// its task alone.
+std::unique_ptr<Source> open_dataset(const std::filesystem::path& file, const Options& options, bool solutions);
+std::unique_ptr<Source> open_answers(const Options& options);
+
+}  // namespace kettlecorn::exporting

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <mutex>
+
+#include "generate/generate.hpp"
+#include "llm/trajectory.hpp"
+#include "util/json.hpp"
+
+namespace kettlecorn {
+
+// What the samples in a run folder of generate share, by flag. An empty object for any other folder.
+Json read_sample_settings(const fs::path& folder);
+
+// The run folder of generate, which holds one model's samples under one prompt and one way of sampling. Thread-safe.
+class SampleFolder {
+ public:
+  // `settings` are what all samples must share, by flag. Throws a UserError if the folder's differ, or if this run
+  // would replace what it could not write again.
+  SampleFolder(Store& store, Json settings, const GenerateOptions& options, const std::vector<SetTask>& tasks);
+
+  // A sample that has been paid for goes on under the prompt that it had, which another release may word otherwise.
+  void keep_prompt(llm::Trajectory& trajectory) const;
+  // An answer that has been edited since we wrote it stays.
+  void write(const llm::Trajectory& trajectory);
+
+ private:
+  Store* store_;
+  Json settings_;
+  std::once_flag settled_;
+};
+
+}  // namespace kettlecorn

@@ -1,0 +1,114 @@
+#include "inductor/compiler.hpp"
+
+#include <fmt/format.h>
+
+#include <mutex>
+
+#include "inductor/candidate.hpp"
+#include "inductor/lowering.hpp"
+#include "inductor/python_text.hpp"
+#include "syntax/parser.hpp"
+#include "util/json.hpp"
+#include "worker/pool.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using inductor::Generality;
+using inductor::LeastBatch;
+
+constexpr double kHelperSeconds = 120;
+
+}  // namespace
+
+class Compiler::Shared {
+ public:
+  Shared(const WorkerSettings& settings, Parser& parser, Precision precision, Mode mode)
+      : pool_(settings, {"lower"}), parser_(&parser), precision_(precision), mode_(mode) {}
+
+  Outcome<Compiled> compile(const Task& task, double timeout_seconds, Generality generality, LeastBatch least,
+                            const inductor::Measure& measure) {
+    const auto parsed = parser_->parse(task.source);
+    if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed)) {
+      return Drop{DropReason::TraceFailed, fmt::format("SyntaxError: {} (line {})", error->message, error->line)};
+    }
+    const syntax::Tree& helpers = helper_library();
+    const auto& tree = std::get<syntax::Tree>(parsed);
+    for (;; generality = inductor::less_general(generality)) {
+      const Outcome<inductor::Lowered> lowered = lower(tree, task.entry_point, timeout_seconds, generality, least);
+      const auto* drop = std::get_if<Drop>(&lowered);
+      Outcome<Compiled> outcome =
+          drop != nullptr ? *drop : write(tree, std::get<inductor::Lowered>(lowered), helpers, generality, measure);
+      if (generality == Generality::Fixed || std::holds_alternative<Compiled>(outcome)) return outcome;
+    }
+  }
+
+ private:
+  // Leaves the generality that was tried in `generality`.
+  Outcome<inductor::Lowered> lower(const syntax::Tree& task, const std::string& entry_point, double timeout_seconds,
+                                   Generality& generality, LeastBatch least) {
+    inductor::Lowering lowering(pool_.spawn(), {task.source(), entry_point, precision_, mode_}, timeout_seconds);
+    Outcome<inductor::Lowered> lowered = lowering.run(generality, least);
+    generality = lowering.generality();
+    return lowered;
+  }
+
+  // Leaves `generality` fixed after a failure that a less general form would share.
+  Outcome<Compiled> write(const syntax::Tree& task, const inductor::Lowered& lowered, const syntax::Tree& helpers,
+                          Generality& generality, const inductor::Measure& measure) {
+    const auto& [trace, module] = lowered;
+    const auto candidate = [&](const inductor::LaunchPicks& picks) {
+      return inductor::write_candidate(task, lowered.trace, lowered.module, helpers, picks, *parser_);
+    };
+    const auto resized = [&](const std::vector<inductor::Shape>& shapes) {
+      return shapes.empty() ? "" : inductor::resized_task(task.source(), shapes);
+    };
+    try {
+      return Compiled{.triton_code = measure ? inductor::tuned_candidate(candidate, measure) : candidate({}),
+                      .original_triton_code = module,
+                      .ops = trace.ops,
+                      .precision = precision_,
+                      .mode = mode_,
+                      .generality = generality,
+                      .variable_batch = trace.sizes.has_variable_batch(),
+                      .second_task = resized(trace.sizes.second_shapes),
+                      .single_task = resized(trace.sizes.single_shapes)};
+    } catch (const inductor::CannotEmitClass& error) {
+      generality = Generality::Fixed;
+      return Drop{DropReason::EmitFailed, error.what()};
+    } catch (const inductor::CannotEmit& error) {
+      return Drop{DropReason::EmitFailed, error.what()};
+    } catch (const std::logic_error& error) {
+      return Drop{DropReason::EmitFailed, fmt::format("Inductor's module has an unknown form: {}", error.what())};
+    }
+  }
+
+  // Read once, by a worker that has run no task.
+  const syntax::Tree& helper_library() {
+    const std::lock_guard lock(mutex_);
+    if (!helper_library_) {
+      const Reply reply = pool_.spawn().call("lower.helper_source", Json::object(), kHelperSeconds);
+      helper_library_.emplace(parser_->parse_valid(reply.value().get<std::string>()));
+    }
+    return *helper_library_;
+  }
+
+  Pool pool_;
+  Parser* parser_;
+  Precision precision_;
+  Mode mode_;
+  std::mutex mutex_;
+  std::optional<syntax::Tree> helper_library_;
+};
+
+Compiler::Compiler(const WorkerSettings& settings, Parser& parser, Precision precision, Mode mode)
+    : shared_(std::make_unique<Shared>(settings, parser, precision, mode)) {}
+
+Compiler::~Compiler() = default;
+
+Outcome<Compiled> Compiler::compile(const Task& task, double timeout_seconds, Generality most, LeastBatch least,
+                                    const inductor::Measure& measure) {
+  return shared_->compile(task, timeout_seconds, most, least, measure);
+}
+
+}  // namespace kettlecorn

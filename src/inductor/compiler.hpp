@@ -1,0 +1,55 @@
+// Turns a task into a standalone Triton candidate, with Inductor and without a GPU.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "inductor/sizes.hpp"
+#include "inductor/tuning.hpp"
+#include "judge/options.hpp"
+#include "spec/drop.hpp"
+#include "spec/task.hpp"
+
+namespace kettlecorn {
+
+class Parser;
+struct WorkerSettings;
+
+struct Compiled {
+  std::string triton_code;           // the candidate, which no judge has seen yet
+  std::string original_triton_code;  // Inductor's module, less the comments that name temporary files
+  std::vector<std::string> ops;      // the ATen operators that the task computes with, such as "aten.addmm", sorted
+  Precision precision = Precision::Fp32;
+  Mode mode = Mode::Eval;
+  inductor::Generality generality = inductor::Generality::Fixed;
+  bool variable_batch = false;
+  // Unless it is fixed, the task with another value for every size that the candidate accepts as variable.
+  std::string second_task;
+  // If it accepts a batch of 1, the task with that.
+  std::string single_task;
+};
+
+// Thread-safe. The same task gives the same text on every machine that has the same torch.
+class Compiler {
+ public:
+  // Its candidates are for models and inputs as the judge prepares them at this precision and in this mode.
+  Compiler(const WorkerSettings& settings, Parser& parser, Precision precision = Precision::Fp32,
+           Mode mode = Mode::Eval);
+  ~Compiler();
+  Compiler(const Compiler&) = delete;
+  Compiler& operator=(const Compiler&) = delete;
+
+  // The most general candidate that can be written, up to `most`. Each generality that is tried has the whole time.
+  // With `measure`, its launches are the quickest of several.
+  Outcome<Compiled> compile(const Task& task, double timeout_seconds,
+                            inductor::Generality most = inductor::Generality::Fixed,
+                            inductor::LeastBatch least = inductor::LeastBatch::Two,
+                            const inductor::Measure& measure = {});
+
+ private:
+  class Shared;
+  std::unique_ptr<Shared> shared_;
+};
+
+}  // namespace kettlecorn

@@ -1,0 +1,103 @@
+#include "run/stored_judge.hpp"
+
+#include "spec/imported_files.hpp"
+#include "spec/task_file.hpp"
+#include "util/json.hpp"
+#include "worker/gpus.hpp"
+
+namespace kettlecorn {
+namespace {
+
+Json report_to_json(const TaskReport& report) {
+  return {{"status", kStatuses.of(report.status)},
+          {"reason", report.reason},
+          {"message", report.message},
+          {"shrunk", report.shrunk},
+          {"overrides", report.overrides},
+          {"notes", report.notes}};
+}
+
+TaskReport report_from_json(const Json& json) {
+  return {.status = kStatuses.find(json.at("status").get<std::string>()).value_or(Status::InternalError),
+          .reason = json.at("reason"),
+          .message = json.at("message"),
+          .shrunk = json.at("shrunk"),
+          .overrides = json.at("overrides"),
+          .notes = json.at("notes")};
+}
+
+Keep keep_for(Status status) {
+  if (status == Status::InternalError) return Keep::Never;
+  return status == Status::Correct ? Keep::Always : Keep::WhileUnchanged;
+}
+
+}  // namespace
+
+Keep keep_for(const Verdict& verdict) {
+  return is_about_candidate(verdict.status) ? keep_for(verdict.status) : Keep::Never;
+}
+
+StoredJudge::StoredJudge(Jobs& jobs, WorkerSettings settings, const JudgeOptions& options)
+    : jobs_(&jobs), settings_(std::move(settings)), options_(options) {
+  const std::vector<GpuInfo> gpus = options.device == Device::Cpu ? std::vector<GpuInfo>() : find_gpus();
+  if (options.device == Device::Cuda && gpus.empty()) start();  // it says what is missing
+  options_.device = gpus.empty() ? Device::Cpu : Device::Cuda;
+  options_.timing = options.timing && !gpus.empty();
+  // The time limit bears only on failures, and Jobs keeps those apart by it.
+  JudgeOptions unlimited = options_;
+  unlimited.timeout_seconds = 0;
+  key_ = fingerprint(unlimited) + (gpus.empty() ? "" : gpus.front().name);
+  if (gpus.size() > 1) key_ += " x" + std::to_string(gpus.size());  // it decides where ranks are placed
+}
+
+Judge& StoredJudge::live() {
+  const std::scoped_lock lock(mutex_);
+  if (!judge_) judge_ = std::make_unique<Judge>(settings_, options_);
+  return *judge_;
+}
+
+TaskReport StoredJudge::examine(const Task& task, bool* reused) {
+  const JobResult result = jobs_->run({"examine", key_, task.source, context_of(task)}, [&] {
+    TaskReport report = live().examine(task);
+    if (report.status == Status::InternalError) report = live().examine(task);
+    return JobResult{dump_json(report_to_json(report)), keep_for(report.status)};
+  });
+  if (reused != nullptr) *reused = result.reused;
+  return report_from_json(Json::parse(result.value));
+}
+
+StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, const Hearing& hearing) {
+  StoredVerdict stored;
+  if (const TaskReport report = examine(task, &stored.reused); report.status != Status::Correct) {
+    stored.verdict = {.status = report.status,
+                      .reason = report.reason,
+                      .message = report.message,
+                      .device = std::string(kDevices.of(options_.device)),
+                      .shrunk = report.shrunk};
+  } else {
+    const JobResult result =
+        jobs_->run({hearing.timed ? "time" : "judge", key_, task.source, context_of(task), digest_of(candidate)}, [&] {
+          Verdict verdict = live().judge(task, candidate, hearing);
+          if (verdict.status == Status::InternalError) verdict = live().judge(task, candidate, hearing);
+          return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict)};
+        });
+    stored = {verdict_from_json(Json::parse(result.value)), result.reused};
+  }
+  stored.verdict.candidate = candidate.name;
+  return stored;
+}
+
+StoredVerdict StoredJudge::judge_at_new_shape(const Task& task, const Candidate& candidate, Standby& standby) {
+  const JobResult result =
+      jobs_->run({"judge tightly", key_, task.source, context_of(task), digest_of(candidate)}, [&] {
+        const Verdict verdict = live().judge(task, candidate, {.tight = true, .standby = &standby});
+        return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict.status)};
+      });
+  StoredVerdict stored = {verdict_from_json(Json::parse(result.value)), result.reused};
+  if (stored.verdict.status == Status::Correct || stored.verdict.status == Status::Timeout) return stored;
+  stored = judge(task, candidate, {.standby = &standby});
+  stored.reused = stored.reused && result.reused;
+  return stored;
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,71 @@
+#include "serve/episode.hpp"
+
+#include <fmt/core.h>
+
+#include "spec/code_key.hpp"
+#include "spec/reply.hpp"
+#include "spec/task_file.hpp"
+#include "util/accident.hpp"
+#include "util/digest.hpp"
+#include "util/text.hpp"
+
+namespace kettlecorn::env {
+namespace {
+
+const char* why_untimed(const Verdict& verdict) {
+  if (verdict.device != kDevices.of(Device::Cuda)) return "there is no GPU";
+  return verdict.shrunk ? "the task was shrunk" : "timing is off";
+}
+
+llm::Wish wish_after(const Verdict& correct, const RewardOptions& reward) {
+  if (correct.timing && reward.kind != RewardKind::Correctness) return llm::Wish::Faster;
+  return reward.by_kernel_share && correct.pure != true ? llm::Wish::MoreInKernels : llm::Wish::Nothing;
+}
+
+}  // namespace
+
+Submission::Submission(std::string text)
+    : reply(std::move(text)),
+      code(extract_code(reply)),
+      reply_digest(sha256_of(reply)),
+      code_digest(sha256_of(code)),
+      key(code_key(code)) {}
+
+std::string prompt_of(const Episode& episode, JudgeOptions options) {
+  options.rules = episode.problem->rules;
+  std::string prompt(trim(llm::task_prompt(episode.problem->task, episode.language, options)));
+  if (episode.problem->shrunk) {
+    prompt +=
+        "\n\nThe task will be run at smaller sizes than these, so take every size from the tensors and arguments.";
+  }
+  if (options.device == Device::Cpu && is_multi_rank(episode.problem->task.source)) {
+    prompt += "\n\nThe ranks will run on CPUs, where there is no symmetric memory.";
+  }
+  if (episode.max_turns > 1) {
+    prompt += fmt::format("\n\nYou may answer up to {} times, and each answer gets feedback.", episode.max_turns);
+  }
+  return prompt;
+}
+
+Verdict judge_code(Judge& judge, const Problem& problem, const std::string& code, const std::stop_token& stop) {
+  Verdict verdict = judge.judge(problem.task, {"submission", code}, problem.rules, stop);
+  if (verdict.status != Status::Correct) require_room_for_workers();
+  if (verdict.status != Status::Unsupported) return verdict;
+  const Status of_task = judge.examine(problem.task).status;
+  if (of_task != Status::Correct) verdict.status = of_task == Status::InternalError ? of_task : Status::BadTask;
+  return verdict;
+}
+
+Step settle(Verdict verdict, const std::string& key, const Problem& problem, Purse& purse, Baselines& baselines) {
+  baselines.apply(problem.key, verdict);
+  if (verdict.status != Status::Correct) return {verdict, 0, std::string(trim(llm::feedback_text(verdict)))};
+  const double best_before = purse.best();
+  const double reward = purse.pay(verdict, key);
+  std::string remarks;
+  if (!verdict.timing) remarks += fmt::format(" It was not timed, since {}.", why_untimed(verdict));
+  if (best_before > 0 && purse.best() <= best_before) remarks += " It is not clearly better than your best so far.";
+  const llm::Wish wish = wish_after(verdict, purse.options());
+  return {verdict, reward, std::string(trim(llm::praise_text(verdict, remarks, wish))), wish == llm::Wish::Nothing};
+}
+
+}  // namespace kettlecorn::env

@@ -1,0 +1,56 @@
+#include "serve/reward.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "judge/timing.hpp"
+
+namespace kettlecorn::env {
+namespace {
+
+constexpr double kForBeingCorrect = 0.3;
+constexpr double kLeastForSpeed = -0.2;
+constexpr double kMostForSpeed = 3;
+constexpr double kPinnedSeconds = 1800;
+// A timing's interval covers the noise among its own rounds. This is for the noise from one process to the next.
+constexpr double kLeastImprovement = 1.05;
+
+// If it ran `times` as fast.
+double worth_of_correct(const Verdict& verdict, RewardKind kind, double times) {
+  if (kind == RewardKind::Correctness) return 1;
+  if (!verdict.timing) return kForBeingCorrect;
+  if (kind == RewardKind::Roofline)
+    return kForBeingCorrect + (1 - kForBeingCorrect) * times * verdict.timing->roofline_share;
+  return kForBeingCorrect + std::clamp(std::log2(times * verdict.timing->speedup_low), kLeastForSpeed, kMostForSpeed);
+}
+
+}  // namespace
+
+double Purse::pay(const Verdict& verdict, const std::string& key) {
+  if (verdict.status != Status::Correct) return 0;
+  const double share = options_.by_kernel_share && verdict.pure != true ? verdict.kernel_share.value_or(0) : 1;
+  const double worth = share * worth_of_correct(verdict, options_.kind, 1);
+  const bool is_best = correct_.insert(key).second && worth > to_beat_;
+  const double gain = is_best ? worth - best_ : 0;
+  if (is_best) {
+    const double interval = verdict.timing ? verdict.timing->speedup_high / verdict.timing->speedup_low : 1;
+    best_ = worth;
+    to_beat_ = share * worth_of_correct(verdict, options_.kind, kLeastImprovement * std::max(1.0, interval));
+  }
+  return options_.improvement_only ? gain : worth;
+}
+
+void Baselines::apply(const std::string& task_key, Verdict& verdict) {
+  if (!verdict.timing || verdict.timing->candidate_samples_ms.empty()) return;
+  Timing& timing = *verdict.timing;
+  std::erase_if(pinned_, [](const auto& entry) { return entry.second.unused.seconds() > kPinnedSeconds; });
+  Pinned& pinned = pinned_.try_emplace(task_key + timing.gpu, Pinned{timing.reference_ms}).first->second;
+  pinned.unused = {};
+  const Timing restated = summarise_rounds({pinned.milliseconds}, timing.candidate_samples_ms);
+  timing.reference_ms = pinned.milliseconds;
+  timing.speedup_low = restated.speedup_low;
+  timing.speedup_high = restated.speedup_high;
+  verdict.speedup = timing.reference_ms / timing.candidate_ms;
+}
+
+}  // namespace kettlecorn::env

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <thread>
+#include <vector>
+
+#include "judge/verdict.hpp"
+#include "serve/desk.hpp"
+#include "serve/fair_queue.hpp"
+#include "serve/metrics.hpp"
+#include "serve/refusal.hpp"
+
+namespace kettlecorn::env {
+
+struct Caller {
+  uint64_t connection = 0;
+  std::string client;         // clients get equal shares
+  bool on_websocket = false;  // then it has gone for good when its connection has
+  double patience_seconds = 0;
+  Stopwatch since_request;
+
+  double seconds_left() const { return patience_seconds - since_request.seconds(); }
+};
+
+struct Job {
+  std::string key;  // jobs with one key have one result
+  std::string task;
+  std::function<Verdict(const std::stop_token&)> work;
+};
+
+struct SchedulerOptions {
+  int jobs = 1;
+  int capacity = 1024;          // of the queue
+  double timeout_seconds = 30;  // the longest that a job runs, as a rule
+};
+
+// Decides which jobs are taken, runs them on threads of their own, and answers every caller in time. All its methods
+// are for the desk's thread.
+//
+// A job lives while somebody waits for it. A caller whose time runs out is told to ask again, and keeps its claim for a
+// while: a build that takes minutes still ends, and the repeated request gets its verdict.
+class Scheduler {
+ public:
+  Scheduler(Desk& desk, Metrics& metrics, const SchedulerOptions& options);
+
+  void submit(Job job, const Caller& caller, Answer<Verdict> answer);
+  void hang_up(uint64_t connection);
+  void tick();
+
+  bool has_callers() const;
+  // Once the desk has closed: cancels all that runs, and says whether it ended in time. If not, this object must live.
+  bool stop(double seconds);
+
+ private:
+  struct Claim {
+    Caller caller;
+    Answer<Verdict> answer;  // empty once it has been told to ask again
+  };
+  struct Entry {
+    Job job;
+    std::string client;
+    std::vector<Claim> claims;
+    Stopwatch watch;  // since it was queued, and then since it started
+    std::optional<Verdict> verdict;
+    std::jthread thread;  // while it runs
+  };
+
+  std::optional<Refusal> make_room(const Caller& caller);
+  double expected_wait(const std::string& client) const;
+  void start_jobs();
+  void finish(FairQueue::Id id, const Verdict& verdict);
+  void drop_if_unclaimed(FairQueue::Id id);
+  // `settle` may take a claim's answer, with a refusal for it, and says whether the claim ends.
+  void review_claims(const std::function<bool(FairQueue::Id, const Claim&, std::optional<Refusal>&)>& settle);
+
+  Desk& desk_;
+  Metrics& metrics_;
+  SchedulerOptions options_;
+  FairQueue queue_;
+  std::map<std::string, FairQueue::Id> by_key_;
+  FairQueue::Id last_id_ = 0;
+  int running_ = 0;
+  double mean_seconds_ = 1;
+  int samples_ = 1;
+  std::atomic<int> threads_ = 0;
+  std::map<FairQueue::Id, Entry> entries_;
+};
+
+}  // namespace kettlecorn::env

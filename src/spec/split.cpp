@@ -1,0 +1,61 @@
+#include "spec/split.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "spec/task_file.hpp"
+#include "util/hash.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace kettlecorn {
+namespace {
+
+constexpr std::string_view kComment = "# Kettlecorn splits this task as ";
+constexpr size_t kRowIdDigits = 32;
+
+bool is_row_id(std::string_view id) {
+  return id.size() == kRowIdDigits && id.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+std::string_view last_line(std::string_view source) {
+  const std::string_view text = trim(source);
+  return text.substr(text.rfind('\n') + 1);
+}
+
+}  // namespace
+
+std::string split_id(const Task& task, int64_t level) {
+  if (level > 0) return task.name;
+  if (const auto line = last_line(task.source); line.starts_with(kComment))
+    return std::string(line.substr(kComment.size()));
+  if (is_row_id(task.name) || is_multi_rank(task.source)) return task.name;
+  // The class is found again because eval's log does not hold it.
+  return hash_hex({guess_entry_point(task.source, task.name.substr(task.name.rfind('/') + 1)), task.source});
+}
+
+std::string keeping_split_id(const Task& task, int64_t level, std::string_view id) {
+  if (level > 0 || is_multi_rank(task.source) || split_id(task, level) == id) return task.source;
+  return fmt::format("{}\n{}{}\n", without_split_id(task.source), kComment, one_line(id));
+}
+
+std::string without_split_id(std::string_view source) {
+  const std::string_view line = last_line(source);
+  if (!line.starts_with(kComment)) return std::string(source);
+  source = source.substr(0, line.data() - source.data());
+  return std::string(source.substr(0, source.find_last_not_of('\n') + 1)) + '\n';
+}
+
+std::string levelled_id(const Json& row) {
+  const Json repository = row.value("repo_name", Json());
+  const Json path = row.value("source_path", Json());
+  if (row.value("synthetic", Json()) != true || !repository.is_string() || !path.is_string()) return "";
+  // Where the level's folder was itself the source, it gave the repository's name.
+  const std::filesystem::path file = std::filesystem::path(repository.get<std::string>()) / path.get<std::string>();
+  const std::string folder = file.parent_path().filename().string();
+  const bool is_level = folder.starts_with("level") && parse_integer(folder.substr(5)).value_or(0) > 0;
+  return is_level ? folder + "/" + file.stem().string() : "";
+}
+
+}  // namespace kettlecorn

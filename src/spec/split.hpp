@@ -1,0 +1,26 @@
+// What decides a task's side of the split. It follows from the task's id, level and text, which every run folder keeps.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "spec/task.hpp"
+#include "util/json.hpp"
+
+namespace kettlecorn {
+
+// The id to give split_of(). A task that has a level or several ranks goes by its own, as in kernel-env. Any other goes
+// by the id of the row that `build` makes of it, so a file and its row agree, whatever the file's name and place.
+std::string split_id(const Task& task, int64_t level);
+
+// The text of a task that was rewritten, with a last comment that keeps its split id `id` if it would get another.
+std::string keeping_split_id(const Task& task, int64_t level, std::string_view id);
+// The text without that comment, as a model is shown it.
+std::string without_split_id(std::string_view source);
+
+// The id of the task file that a dataset's row was built from, if that had a level, and otherwise an empty string. It
+// reads the columns `synthetic`, `repo_name` and `source_path`.
+std::string levelled_id(const Json& row);
+
+}  // namespace kettlecorn
