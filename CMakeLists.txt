@@ -55,17 +55,21 @@ target_link_libraries(kettlecorn_library PRIVATE kettlecorn_util ${SECCOMP} ${CM
 target_link_options(kettlecorn_library PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 set_target_properties(kettlecorn_library PROPERTIES OUTPUT_NAME kettlecorn)
 
-# The report's HTML, CSS and JavaScript, as a table of names and texts.
-file(GLOB PAGE_FILES CONFIGURE_DEPENDS src/report/page/*)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PAGE_FILES})
-foreach(path ${PAGE_FILES})
-  cmake_path(GET path FILENAME name)
-  file(READ ${path} bytes HEX)
-  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
-  string(APPEND PAGE_TABLE "{\"${name}\", \"${bytes}\"},\n")
-endforeach()
-file(CONFIGURE OUTPUT generated/page_files.inc CONTENT "@PAGE_TABLE@" @ONLY)
-set_source_files_properties(src/report/page.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+# Compiles the files under `folder` into `source`, which includes "embedded_files.inc" (see util/embedded.hpp).
+function(embed_files source folder)
+  file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/${folder} ${folder}/*)
+  list(FILTER names EXCLUDE REGEX "(^|/)(\\.|__pycache__/)|~$")
+  foreach(name ${names})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
+    file(READ ${folder}/${name} bytes HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+    string(APPEND table "{\"${name}\", \"${bytes}\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT generated/${folder}/embedded_files.inc CONTENT "@table@" @ONLY)
+  set_source_files_properties(${source} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated/${folder})
+endfunction()
+embed_files(src/llm/examples.cpp src/llm/examples)
+embed_files(src/report/page.cpp src/report/page)
 
 # Everything else is one library, under a tiny main() and the unit tests.
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/*.cpp)

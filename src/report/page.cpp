@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "util/embedded.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/parallel.hpp"
@@ -17,9 +18,9 @@ namespace {
 constexpr int kPageFormat = 1;
 constexpr size_t kItemsInBlock = 16;
 
-// The files of page/, which CMake turns into string literals.
-constexpr std::pair<std::string_view, std::string_view> kFiles[] = {
-#include "page_files.inc"
+// The files of page/.
+constexpr EmbeddedFile kFiles[] = {
+#include "embedded_files.inc"
 };
 
 const unsigned char* bytes_of(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
