@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "dataset/files.hpp"
-#include "judge/standby.hpp"
+#include "judge/warm_candidate.hpp"
 #include "spec/task_file.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
@@ -124,7 +124,7 @@ Begun Stages::begin(Work work) {
 
 Stages::Next Stages::verify(const Task& task, const Json& pair, bool timed, ClassRecord& record, bool& reused) {
   const Candidate candidate = {task.entry_point + "New", pair.at("triton_code")};
-  Standby standby;
+  WarmCandidate warm;
   const auto passed = [&](StoredVerdict stored) -> std::optional<Verdict> {
     auto& [verdict, known] = stored;
     reused = reused && known;
@@ -133,9 +133,9 @@ Stages::Next Stages::verify(const Task& task, const Json& pair, bool timed, Clas
     return std::nullopt;
   };
   const auto passes_as = [&](const std::string& resized) {
-    return passed(run_->judge().judge_at_new_shape({task.name, resized, task.entry_point}, candidate, standby));
+    return passed(run_->judge().judge_at_new_shape({task.name, resized, task.entry_point}, candidate, warm));
   };
-  const auto verdict = passed(run_->judge().judge(task, candidate, {.timed = timed, .standby = &standby}));
+  const auto verdict = passed(run_->judge().judge(task, candidate, {.timed = timed, .warm = &warm}));
   if (!verdict) return record.drop->reason == DropReason::BadTask ? Next::Nothing : Next::LessGeneral;
   const std::string single = single_task(pair);
   if (!single.empty() && !passes_as(single)) return Next::LargerBatch;

@@ -57,7 +57,7 @@ Finding held_gpu_too_long(double limit_seconds) {
 }
 
 Contestant::Contestant(Site& site, Extensions& extensions, const Json& setup, const JudgeOptions& options,
-                       Circumstances circumstances, Standby* standby)
+                       Circumstances circumstances, WarmCandidate* warm)
     : site_(site),
       extensions_(extensions),
       circumstances_(circumstances),
@@ -68,11 +68,11 @@ Contestant::Contestant(Site& site, Extensions& extensions, const Json& setup, co
                         : INFINITY),
       stop_(options.stop),
       is_second_opinion_(!site.gpu() && options.device == Device::Cuda),
-      is_resumed_(standby != nullptr && standby->worker && standby->site == &site &&
-                  standby->source == circumstances.source && !circumstances.shrunk),
-      clock_(is_resumed_ ? std::move(standby->clock) : make_clock()),
-      worker_(is_resumed_ ? std::move(standby->worker).value() : site.spawn()) {
-  if (standby != nullptr) standby->worker.reset();
+      is_resumed_(warm != nullptr && warm->worker && warm->site == &site && warm->source == circumstances.source &&
+                  !circumstances.shrunk),
+      clock_(is_resumed_ ? std::move(warm->clock) : make_clock()),
+      worker_(is_resumed_ ? std::move(warm->worker).value() : site.spawn()) {
+  if (warm != nullptr) warm->worker.reset();
   worker_.forget_output();
   if (is_resumed_) return;
   site.prepare_streams(worker_, circumstances.source, circumstances.has_products);
@@ -137,12 +137,12 @@ Objection Contestant::call(std::string_view method, const Json& arguments, const
   return std::nullopt;
 }
 
-void Contestant::stand_by(Standby& standby) {
+void Contestant::stand_by(WarmCandidate& warm) {
   if (circumstances_.shrunk) return;  // its own globals may have been shrunk too
-  standby.worker.emplace(std::move(worker_));
-  standby.clock = std::move(clock_);
-  standby.site = &site_;
-  standby.source = circumstances_.source;
+  warm.worker.emplace(std::move(worker_));
+  warm.clock = std::move(clock_);
+  warm.site = &site_;
+  warm.source = circumstances_.source;
 }
 
 Objection Contestant::connect_to_gpu() {

@@ -5,7 +5,7 @@
 
 #include "judge/diagnosis.hpp"
 #include "judge/extensions.hpp"
-#include "judge/standby.hpp"
+#include "judge/warm_candidate.hpp"
 
 namespace kettlecorn {
 
@@ -22,9 +22,9 @@ class Contestant {
   // Takes the value of a call. A Json::exception from it means that the reply was forged.
   using Reader = std::function<void(const Json&)>;
 
-  // It takes the worker in `standby` if that has run this candidate here.
+  // It takes the worker in `warm` if that has run this candidate here.
   Contestant(Site& site, Extensions& extensions, const Json& setup, const JudgeOptions& options,
-             Circumstances circumstances, Standby* standby = nullptr);
+             Circumstances circumstances, WarmCandidate* warm = nullptr);
   // One rank of a multi-rank candidate, started with `arguments` and `descriptors`. Its group keeps the time, and stops
   // it between calls.
   Contestant(Site& site, Extensions& extensions, Worker rank, const JudgeOptions& options, Circumstances circumstances,
@@ -42,7 +42,7 @@ class Contestant {
   // Its worker has loaded the candidate before, for another task.
   bool is_resumed() const { return is_resumed_; }
   // Hands the worker over. No call may follow.
-  void stand_by(Standby& standby);
+  void stand_by(WarmCandidate& warm);
 
   // The wall time of the last call.
   double last_seconds() const { return last_seconds_; }

@@ -124,11 +124,13 @@ struct Judge::State {
     }
   }
 
+  Verdict judge_once(const Task& task, const Candidate& candidate, const VerdictOptions& overrides);
+  TaskReport examine_once(const Task& task);
   Objection try_candidate(Session& session, const Task& task, const Candidate& candidate, Verdict& verdict);
   Objection judge_at(Reference& reference, const Task& task, const Candidate& candidate, const JudgeOptions& terms,
-                     Standby* standby, Verdict& verdict);
+                     WarmCandidate* warm, Verdict& verdict);
   void judge_at_all_sizes(Reference& reference, const Task& task, const Candidate& candidate, const JudgeOptions& terms,
-                          Standby* standby, Verdict& verdict);
+                          WarmCandidate* warm, Verdict& verdict);
 
   JudgeOptions options;
   std::vector<GpuInfo> gpus;
@@ -182,7 +184,7 @@ Objection Judge::State::try_candidate(Session& session, const Task& task, const 
 
 // Returns the objection if the first trial raised it.
 Objection Judge::State::judge_at(Reference& reference, const Task& task, const Candidate& candidate,
-                                 const JudgeOptions& terms, Standby* standby, Verdict& verdict) {
+                                 const JudgeOptions& terms, WarmCandidate* warm, Verdict& verdict) {
   const Study& study = reference.study();
   verdict.shrunk = !study.shrunk.empty();
   verdict.notes = notes_of(study);
@@ -192,7 +194,7 @@ Objection Judge::State::judge_at(Reference& reference, const Task& task, const C
     return std::nullopt;
   }
 
-  Session session(reference, extensions, candidate, terms, standby);
+  Session session(reference, extensions, candidate, terms, warm);
   Objection objection = try_candidate(session, task, candidate, verdict);
   if (objection && objection->reason == Reason::RefusesShrunkShape) {
     // It is only the smaller size that it refuses if it gets further at the full one.
@@ -210,7 +212,7 @@ Objection Judge::State::judge_at(Reference& reference, const Task& task, const C
   verdict.max_error = session.max_error();
   verdict.max_abs_error = session.max_abs_error();
   if (objection) verdict.timing.reset();
-  if (!objection && standby != nullptr) session.contestant().stand_by(*standby);
+  if (!objection && warm != nullptr) session.contestant().stand_by(*warm);
   if (verdict.timing) verdict.speedup = verdict.timing->reference_ms / verdict.timing->candidate_ms;
   if (verdict.shrunk && (verdict.status == Status::Wrong || verdict.status == Status::RuntimeError) &&
       !verdict.message.starts_with("at the task's full size")) {
@@ -220,13 +222,13 @@ Objection Judge::State::judge_at(Reference& reference, const Task& task, const C
 }
 
 void Judge::State::judge_at_all_sizes(Reference& reference, const Task& task, const Candidate& candidate,
-                                      const JudgeOptions& terms, Standby* standby, Verdict& verdict) {
+                                      const JudgeOptions& terms, WarmCandidate* warm, Verdict& verdict) {
   const Verdict blank = verdict;
-  const Objection at_once = judge_at(reference, task, candidate, terms, standby, verdict);
+  const Objection at_once = judge_at(reference, task, candidate, terms, warm, verdict);
   if (!verdict.shrunk) return;
   const std::shared_ptr<Reference> aligned =
       at_once ? OtherSizes(reference, extensions, candidate, terms).aligned_after(*at_once) : nullptr;
-  if (aligned) judge_at(*aligned, task, candidate, terms, standby, verdict = blank);
+  if (aligned) judge_at(*aligned, task, candidate, terms, warm, verdict = blank);
   if (!verdict.shrunk || verdict.status != Status::Correct) return;
   OtherSizes other_sizes(aligned ? *aligned : reference, extensions, candidate, terms);
   if (const Objection objection = other_sizes.try_full_lengths(verdict.notes)) {
@@ -243,34 +245,34 @@ Judge::~Judge() = default;
 
 const JudgeOptions& Judge::options() const { return state_->options; }
 
-Verdict Judge::judge(const Task& task, const Candidate& candidate) { return judge(task, candidate, Hearing()); }
+Verdict Judge::judge(const Task& task, const Candidate& candidate) { return judge(task, candidate, VerdictOptions()); }
 
 Verdict Judge::judge(const Task& task, const Candidate& candidate, Rules rules, const std::stop_token& stop) {
   return judge(task, candidate, {.rules = rules, .stop = stop});
 }
 
-Verdict Judge::judge(const Task& task, const Candidate& candidate, const Hearing& hearing) {
-  Verdict verdict = despite_accidents([&] { return judge_once(task, candidate, hearing); });
+Verdict Judge::judge(const Task& task, const Candidate& candidate, const VerdictOptions& overrides) {
+  Verdict verdict = despite_accidents([&] { return state_->judge_once(task, candidate, overrides); });
   for (const auto& [path, source] : candidate.modules) verdict.imported.push_back(path);
   return verdict;
 }
 
-Verdict Judge::judge_once(const Task& task, const Candidate& candidate, const Hearing& hearing) {
-  JudgeOptions terms = options();
-  terms.rules = hearing.rules.value_or(terms.rules);
-  terms.stop = hearing.stop;
-  terms.timing |= hearing.timed && terms.device == Device::Cuda;
-  if (is_multi_rank(task.source)) return state_->judge_ranks(task, &candidate, terms);
-  const Verdict blank{.candidate = candidate.name, .device = std::string(kDevices.of(options().device))};
+Verdict Judge::State::judge_once(const Task& task, const Candidate& candidate, const VerdictOptions& overrides) {
+  JudgeOptions terms = options;
+  terms.rules = overrides.rules.value_or(terms.rules);
+  terms.stop = overrides.stop;
+  terms.timing |= overrides.timed && terms.device == Device::Cuda;
+  if (is_multi_rank(task.source)) return judge_ranks(task, &candidate, terms);
+  const Verdict blank{.candidate = candidate.name, .device = std::string(kDevices.of(options.device))};
   Verdict verdict = blank;
-  const Depth depth = hearing.tight ? Depth::NoRounding : Depth::Whole;
+  const Depth depth = overrides.tight ? Depth::NoRounding : Depth::Whole;
   const auto try_it = [&](Reference& reference) {
     verdict = blank;
-    state_->judge_at_all_sizes(reference, task, candidate, terms, hearing.standby, verdict);
+    judge_at_all_sizes(reference, task, candidate, terms, overrides.warm, verdict);
   };
-  const Objection our_failure = state_->with_reference(task, depth, try_it, hearing.stop);
+  const Objection our_failure = with_reference(task, depth, try_it, overrides.stop);
   if (our_failure) conclude(verdict = blank, *our_failure);
-  if (hearing.stop.stop_requested()) conclude(verdict = blank, {Reason::Internal, "it was cancelled"});
+  if (overrides.stop.stop_requested()) conclude(verdict = blank, {Reason::Internal, "it was cancelled"});
   return verdict;
 }
 
@@ -290,12 +292,12 @@ std::vector<std::map<std::string, double>> Judge::time_kernels(const Task& task,
 }
 
 TaskReport Judge::examine(const Task& task) {
-  return despite_accidents([&] { return examine_once(task); });
+  return despite_accidents([&] { return state_->examine_once(task); });
 }
 
-TaskReport Judge::examine_once(const Task& task) {
+TaskReport Judge::State::examine_once(const Task& task) {
   if (is_multi_rank(task.source)) {
-    const Verdict found = state_->judge_ranks(task, nullptr, options());
+    const Verdict found = judge_ranks(task, nullptr, options);
     const std::string reason = found.status == Status::Correct ? "" : found.reason;
     return {.status = found.status,
             .reason = reason,
@@ -305,7 +307,7 @@ TaskReport Judge::examine_once(const Task& task) {
   }
   TaskReport report;
   Objection objection;
-  const Objection our_failure = state_->with_reference(task, Depth::Whole, [&](Reference& reference) {
+  const Objection our_failure = with_reference(task, Depth::Whole, [&](Reference& reference) {
     const Study& study = reference.study();
     objection = study.objection;
     report.shrunk = !study.shrunk.empty();

@@ -21,23 +21,24 @@ struct TaskReport {
   bool shrunk = false;
   std::string overrides = "{}";  // the shrunk globals, as JSON for the workers' `load_task`
   std::vector<std::string> notes;
+  bool accident = false;  // see Finding::accident
 };
 
-struct Standby;
+struct WarmCandidate;
 
 // What may differ from one verdict to the next.
-struct Hearing {
+struct VerdictOptions {
   std::optional<Rules> rules;  // in place of the options'
-  std::stop_token stop;        // after a request, the verdict is soon an internal error
+  std::stop_token stop;        // a stop request ends the call early, with an internal error
   bool timed = false;          // on a GPU, even if the options say not
-  // Allows nothing for the reference's rounding, and saves measuring it. What passes so is right, but what fails may be
-  // right too, and a task that rounding decides is not noticed.
+  // Saves time by not measuring the reference's rounding error, and so allows none. A pass is still valid, but a
+  // failure may be spurious, and an ill-conditioned task goes unnoticed.
   bool tight = false;
-  Standby* standby = nullptr;  // keeps a correct candidate's worker from one task to the next
+  WarmCandidate* warm = nullptr;  // keeps a correct candidate's worker from one task to the next
 };
 
-// Thread-safe. Calls for one task that are near in time share its reference, so order the work by task. What ends
-// by an accident, such as a worker that is killed from outside, is judged again.
+// Thread-safe. The references of the last few tasks are cached, so order the work by task. A call that ends by an
+// accident or an internal error is retried.
 class Judge {
  public:
   // Starts warming up in the background. Throws a UserError if the options ask for a GPU and there is none.
@@ -48,18 +49,14 @@ class Judge {
   const JudgeOptions& options() const;
 
   Verdict judge(const Task& task, const Candidate& candidate);
-  // Under other rules. After a request to `stop`, the verdict is soon an internal error.
   Verdict judge(const Task& task, const Candidate& candidate, Rules rules, const std::stop_token& stop);
-  Verdict judge(const Task& task, const Candidate& candidate, const Hearing& hearing);
+  Verdict judge(const Task& task, const Candidate& candidate, const VerdictOptions& overrides);
   // On a GPU, the milliseconds of each Triton kernel in one call of each variant; none if that fails. They are
   // candidates that differ only in `call` and what that uses. The first has passed; nothing is verified here.
   std::vector<std::map<std::string, double>> time_kernels(const Task& task, const std::vector<std::string>& variants);
   TaskReport examine(const Task& task);
 
  private:
-  Verdict judge_once(const Task& task, const Candidate& candidate, const Hearing& hearing);
-  TaskReport examine_once(const Task& task);
-
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -10,20 +10,23 @@ namespace kettlecorn {
 
 enum class Device { Auto, Cpu, Cuda };
 inline constexpr auto kDevices = names_of<Device>("auto", "cpu", "cuda");
+constexpr auto& enum_names(Device) { return kDevices; }
 
 enum class Rules { None, Mixed, Strict };
 inline constexpr auto kRules = names_of<Rules>("none", "mixed", "strict");
 
 enum class Precision { Fp32, Fp16, Bf16 };
 inline constexpr auto kPrecisions = names_of<Precision>("fp32", "fp16", "bf16");
+constexpr auto& enum_names(Precision) { return kPrecisions; }
 
 enum class Mode { Eval, Train };
 inline constexpr auto kModes = names_of<Mode>("eval", "train");
+constexpr auto& enum_names(Mode) { return kModes; }
 
 enum class Baseline { Eager, Compile };
 inline constexpr auto kBaselines = names_of<Baseline>("eager", "compile");
 
-// Each variation of the inputs, once.
+// One trial for each variation of the inputs.
 constexpr int kDefaultTrials = 12;
 
 struct JudgeOptions {
@@ -38,13 +41,13 @@ struct JudgeOptions {
   bool target_check = false;     // on the CPU, also compile each kernel for the target GPU
   double executor_seconds = 10;  // on a GPU, the time for the executor's memory checks; 0 leaves them out
   bool shrink = true;            // shrink a task that is beyond the device's budget
-  double timeout_seconds = 120;  // for one candidate, without its waits for a GPU
+  double timeout_seconds = 120;  // for all of one candidate's calls, not counting waits for a GPU
   uint64_t seed = 0;             // each task's seeds are derived from this and the task
   double gpu_hold_seconds = 10;  // how long a candidate for a small task may hold a GPU at a stretch; 0 sets no limit
   int warm_tasks = 2;            // how many references that are not in use stay alive on each device
-  std::stop_token stop;          // a request ends the candidate's workers
+  std::stop_token stop;          // a stop request kills the candidate's workers
 
-  // These bear on multi-rank tasks only.
+  // These apply to multi-rank tasks only.
   int ranks = 0;      // 0: one for each GPU, and at least 2
   std::string shape;  // such as "1024,1024"; if empty, the task's own
   int trials = kDefaultTrials;

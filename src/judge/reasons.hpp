@@ -75,6 +75,8 @@ std::string_view code_of(Reason reason);
 struct Finding {
   Reason reason;
   std::string message;
+  // A worker was killed from outside, or the disk is full. That says nothing about the code, so it is judged again.
+  bool accident = false;
 };
 
 // What a check returns: nothing if it passed.

@@ -52,7 +52,7 @@ CallReport CallReport::from_json(const Json& json) {
 }
 
 Session::Session(Reference& reference, Extensions& extensions, const Candidate& candidate, const JudgeOptions& options,
-                 Standby* standby)
+                 WarmCandidate* warm)
     : reference_(reference),
       study_(reference.study()),
       candidate_(candidate),
@@ -63,7 +63,7 @@ Session::Session(Reference& reference, Extensions& extensions, const Candidate& 
                    .has_products = study_.cost.has_products,
                    .emulated = !reference.site().gpu(),
                    .least_gpu_seconds = least_gpu_seconds(study_.cost.work, study_.cost.footprint())},
-                  standby) {}
+                  warm) {}
 
 Session::~Session() {
   if (mailbox_ < 0) return;

@@ -49,7 +49,7 @@ std::string describe_writer(const Trace& trace, size_t output);
 class Session {
  public:
   Session(Reference& reference, Extensions& extensions, const Candidate& candidate, const JudgeOptions& options,
-          Standby* standby = nullptr);
+          WarmCandidate* warm = nullptr);
   ~Session();
 
   // Imports and builds the candidate, and binds its weights.

@@ -24,7 +24,7 @@ enum class Status {
 inline constexpr auto kStatuses = names_of<Status>("correct", "wrong", "rejected", "compile_error", "runtime_error",
                                                    "timeout", "unsupported", "bad_task", "internal_error");
 
-// False where the status is not the candidate's doing: such a verdict is never scored, rewarded or cached.
+// False where the candidate did not cause the status: such a verdict is never scored, rewarded or cached.
 constexpr bool is_about_candidate(Status status) {
   return status != Status::BadTask && status != Status::InternalError;
 }
@@ -65,7 +65,7 @@ struct Verdict {
   std::string message;
   std::string device;                   // "cpu" or "cuda"
   std::optional<bool> pure;             // whether strict rules would pass; known once the values are right
-  std::optional<double> kernel_share;   // likewise
+  std::optional<double> kernel_share;   // the share of the reference's work that left PyTorch
   std::optional<double> max_error;      // the largest |got - ref| / (|ref| + rms(ref))
   std::optional<double> max_abs_error;  // the largest |got - ref|
   std::optional<double> speedup;
@@ -76,6 +76,7 @@ struct Verdict {
   std::optional<RankReport> ranks;
   std::string printed;                // the end of what the candidate printed
   std::vector<std::string> imported;  // the files beside the candidate that were judged with it
+  bool accident = false;              // see Finding::accident; it is not part of the JSON
 };
 
 Json verdict_to_json(const Verdict& verdict);

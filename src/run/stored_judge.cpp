@@ -66,7 +66,7 @@ TaskReport StoredJudge::examine(const Task& task, bool* reused) {
   return report_from_json(Json::parse(result.value));
 }
 
-StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, const Hearing& hearing) {
+StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, const VerdictOptions& overrides) {
   StoredVerdict stored;
   if (const TaskReport report = examine(task, &stored.reused); report.status != Status::Correct) {
     stored.verdict = {.status = report.status,
@@ -75,10 +75,10 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, c
                       .device = std::string(kDevices.of(options_.device)),
                       .shrunk = report.shrunk};
   } else {
-    const JobResult result =
-        jobs_->run({hearing.timed ? "time" : "judge", key_, task.source, context_of(task), digest_of(candidate)}, [&] {
-          Verdict verdict = live().judge(task, candidate, hearing);
-          if (verdict.status == Status::InternalError) verdict = live().judge(task, candidate, hearing);
+    const JobResult result = jobs_->run(
+        {overrides.timed ? "time" : "judge", key_, task.source, context_of(task), digest_of(candidate)}, [&] {
+          Verdict verdict = live().judge(task, candidate, overrides);
+          if (verdict.status == Status::InternalError) verdict = live().judge(task, candidate, overrides);
           return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict)};
         });
     stored = {verdict_from_json(Json::parse(result.value)), result.reused};
@@ -87,15 +87,15 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, c
   return stored;
 }
 
-StoredVerdict StoredJudge::judge_at_new_shape(const Task& task, const Candidate& candidate, Standby& standby) {
+StoredVerdict StoredJudge::judge_at_new_shape(const Task& task, const Candidate& candidate, WarmCandidate& warm) {
   const JobResult result =
       jobs_->run({"judge tightly", key_, task.source, context_of(task), digest_of(candidate)}, [&] {
-        const Verdict verdict = live().judge(task, candidate, {.tight = true, .standby = &standby});
+        const Verdict verdict = live().judge(task, candidate, {.tight = true, .warm = &warm});
         return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict.status)};
       });
   StoredVerdict stored = {verdict_from_json(Json::parse(result.value)), result.reused};
   if (stored.verdict.status == Status::Correct || stored.verdict.status == Status::Timeout) return stored;
-  stored = judge(task, candidate, {.standby = &standby});
+  stored = judge(task, candidate, {.warm = &warm});
   stored.reused = stored.reused && result.reused;
   return stored;
 }

@@ -30,10 +30,10 @@ class StoredJudge {
 
   // Lets the judge warm up in the background.
   void start() { live(); }
-  // Of a hearing, only `timed` and `standby` may be set.
-  StoredVerdict judge(const Task& task, const Candidate& candidate, const Hearing& hearing = {});
+  // Only `timed` and `warm` may be set in `overrides`.
+  StoredVerdict judge(const Task& task, const Candidate& candidate, const VerdictOptions& overrides = {});
   // For a candidate that has passed at another shape. Rounding is measured only if it does not pass without.
-  StoredVerdict judge_at_new_shape(const Task& task, const Candidate& candidate, Standby& standby);
+  StoredVerdict judge_at_new_shape(const Task& task, const Candidate& candidate, WarmCandidate& warm);
   TaskReport examine(const Task& task, bool* reused = nullptr);
   // For work that its caller stores.
   Judge& live();

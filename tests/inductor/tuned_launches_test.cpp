@@ -4,7 +4,7 @@
 
 #include "inductor/compiler.hpp"
 #include "judge/judge.hpp"
-#include "judge/standby.hpp"
+#include "judge/warm_candidate.hpp"
 #include "syntax/shared_parser.hpp"
 #include "util/text.hpp"
 
@@ -40,17 +40,17 @@ TEST(TunedLaunches, EachIsRightAtBothShapesAndAWorkerThatIsKeptHidesNothing) {
   EXPECT_THAT(tuned.triton_code, testing::ContainsRegex("BLOCK_M=32,\\s+BLOCK_N=32"));
 
   const Task second = {"second", tuned.second_task, "Model"};
-  Standby standby;
+  WarmCandidate warm;
   for (const std::string& variant : variants) {
     for (const Task& shaped : {task, second}) {
-      const Verdict verdict = judge.judge(shaped, {"variant", variant}, {.standby = &standby});
+      const Verdict verdict = judge.judge(shaped, {"variant", variant}, {.warm = &warm});
       EXPECT_EQ(verdict.status, Status::Correct) << verdict.message << variant;
-      EXPECT_TRUE(standby.worker);
+      EXPECT_TRUE(warm.worker);
     }
   }
   const Task other = {"other", replace_all(kSource, "+ 1", "+ 2"), "Model"};
-  EXPECT_EQ(judge.judge(other, {"variant", variants.back()}, {.standby = &standby}).status, Status::Wrong);
-  EXPECT_FALSE(standby.worker);
+  EXPECT_EQ(judge.judge(other, {"variant", variants.back()}, {.warm = &warm}).status, Status::Wrong);
+  EXPECT_FALSE(warm.worker);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "judge/standby.hpp"
+#include "judge/warm_candidate.hpp"
 #include "run/run.hpp"
 
 namespace kettlecorn {
@@ -24,8 +24,8 @@ TEST(StoredJudge, AtANewShapeRoundingIsStillAllowedForAndFaultsAreNot) {
       {.workers = WorkerSettings::from_environment(), .judge = {.device = Device::Cpu, .rules = Rules::None}});
   const Candidate doubling = {"doubling", model("ModelNew", "x + x")};
   const auto at_new_shape = [&](const Task& task) {
-    Standby standby;
-    return run.judge().judge_at_new_shape(task, doubling, standby);
+    WarmCandidate warm;
+    return run.judge().judge_at_new_shape(task, doubling, warm);
   };
   const Task rounded = task_for("(2 * x + 1e6) - 1e6");
   EXPECT_EQ(run.judge().live().judge(rounded, doubling, {.tight = true}).status, Status::Wrong);

@@ -10,7 +10,7 @@ namespace kettlecorn {
 class Site;
 
 // Holds the worker of a candidate that has passed, for that candidate's next task. Its kernels are compiled already.
-struct Standby {
+struct WarmCandidate {
   std::optional<Worker> worker;
   Fd clock;
   const Site* site = nullptr;
