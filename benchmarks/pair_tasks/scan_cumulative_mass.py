@@ -1,0 +1,21 @@
+"""The probability that precedes each token of a sorted vocabulary, as top-p sampling needs."""
+
+import torch
+import torch.nn as nn
+
+
+class Model(nn.Module):
+    def forward(self, probabilities):
+        return torch.cumsum(probabilities, dim=-1) - probabilities
+
+
+batch_size = 1536
+vocabulary = 32000
+
+
+def get_inputs():
+    return [torch.softmax(torch.randn(batch_size, vocabulary), dim=-1)]
+
+
+def get_init_inputs():
+    return []
