@@ -235,7 +235,10 @@ Finding Contestant::explain(const Failure& failure) const {
     case Failure::Kind::Memory:
       return {Reason::OutOfMemory, failure.message};
     case Failure::Kind::Protocol:
-      return {contains(failure.message, "printed") ? Reason::Crash : Reason::Tampering, failure.message};
+      return {Reason::Tampering, failure.message};
+    case Failure::Kind::BadReply:
+      return {Reason::Tampering, "it tampered with the judge's messages"};
+    case Failure::Kind::Output:
     case Failure::Kind::Crash:
       return {Reason::Crash, failure.message};
     case Failure::Kind::Exception:

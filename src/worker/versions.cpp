@@ -3,10 +3,12 @@
 #include <set>
 
 #include "util/hash.hpp"
-#include "util/json.hpp"
+#include "worker/call.hpp"
 #include "worker/pool.hpp"
 
 namespace kettlecorn {
+
+const WorkerCall<NoValue, Versions> kVersions("machine.versions");
 
 const std::string& build_id() {
   static const std::string id = [] {
@@ -26,14 +28,7 @@ const std::string& build_id() {
 }
 
 Versions installed_versions(const WorkerSettings& settings) {
-  Pool pool(settings, {"machine"});
-  const Reply reply =
-      pool.spawn().call("machine.versions", {{"packages", {"torch", "triton", "numpy", "pyarrow"}}}, 60);
-  const auto of = [&](const char* name) {
-    const Json& found = reply.value().at(name);
-    return found.is_null() ? "" : found.get<std::string>();
-  };
-  return {of("python"), of("torch"), of("triton"), of("numpy"), of("pyarrow")};
+  return Pool(settings, {"machine"}).spawn().call(kVersions, {}, 60).value();
 }
 
 }  // namespace kettlecorn

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "util/fields.hpp"
 #include "worker/settings.hpp"
 
 namespace kettlecorn {
@@ -13,10 +14,11 @@ struct Versions {
   std::string triton;
   std::string numpy;
   std::string pyarrow;
+  KC_FIELDS(python, torch, triton, numpy, pyarrow)
 };
 
-// A digest of what was built: this executable, the library and the Python package. The version number would not tell a
-// mended judge from the old one.
+// A digest of what was built: this executable, the library and the Python package. The version number would not tell
+// two builds of one version apart.
 const std::string& build_id();
 
 // Quick: it imports none of them.

@@ -12,8 +12,8 @@
 #include "util/clock.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
+#include "util/typed_json.hpp"
 #include "worker/admission.hpp"
 #include "worker/parent.hpp"
 #include "worker/process_group.hpp"
@@ -30,7 +30,7 @@ constexpr uint64_t kMaxScratchBytes = uint64_t{4} << 30;
 constexpr int kMaxScratchFiles = 100'000;
 
 // Says which limit a worker's own folder is past, if any.
-std::optional<std::string> overgrowth(const fs::path& scratch) {
+std::optional<std::string> scratch_limit_exceeded(const fs::path& scratch) {
   uint64_t bytes = 0;
   int files = 0;
   std::error_code error;  // it may change as we look
@@ -50,6 +50,15 @@ Failure exception_from(const Json& error) {
     failure.frames.push_back({frame.at(0), frame.at(1), frame.at(2), frame.at(3)});
   }
   return failure;
+}
+
+std::optional<Failure> read_value(const Json& value, const std::function<void(const Json&)>& read) {
+  try {
+    read(value);
+    return std::nullopt;
+  } catch (const Json::exception& error) {
+    return Failure{.kind = Failure::Kind::BadReply, .message = fmt::format("its reply is malformed: {}", error.what())};
+  }
 }
 
 std::string describe_exit(int status) {
@@ -72,10 +81,7 @@ std::string Failure::describe() const {
   return message.empty() ? type : type + ": " + message;
 }
 
-Reply::Reply(Json value) : value_(std::make_shared<const Json>(std::move(value))) {}
-
-const Json& Reply::value() const {
-  if (value_) return *value_;
+void CallStatus::throw_failure() const {
   std::string message = "a worker failed: " + (failure ? failure->describe() : "it was not called");
   if (failure && !failure->frames.empty()) {
     message += fmt::format(" ({}:{})", failure->frames.back().file, failure->frames.back().line);
@@ -117,7 +123,7 @@ Worker::~Worker() {
 
 void Worker::end(Failure::Kind kind, std::string message) {
   if (ended_) return;
-  const bool evicted = unwatch_worker(pid_);
+  evicted_ = unwatch_worker(pid_);
   end_group(pid_);
   read_output();
   try {
@@ -127,7 +133,7 @@ void Worker::end(Failure::Kind kind, std::string message) {
     message = error.what();
     if (kind == Failure::Kind::Crash) kind = Failure::Kind::Exception;  // it died with its parent
   }
-  ended_ = evicted ? Failure{.message = std::string(kEvicted)} : Failure{.kind = kind, .message = std::move(message)};
+  ended_ = evicted_ ? Failure{.message = std::string(kEvicted)} : Failure{.kind = kind, .message = std::move(message)};
 }
 
 void Worker::suspend() {
@@ -153,8 +159,8 @@ void Worker::check_limits() {
   } else if (usage.resident_bytes > memory_bytes_) {
     end(Failure::Kind::Memory, fmt::format("it used more than the limit of {} MiB of memory", memory_bytes_ >> 20));
   } else if (printed_bytes_ > kMaxPrintedBytes) {
-    end(Failure::Kind::Protocol, fmt::format("it printed more than the limit of {} MiB", kMaxPrintedBytes >> 20));
-  } else if (const auto message = overgrowth(written)) {
+    end(Failure::Kind::Output, fmt::format("it printed more than the limit of {} MiB", kMaxPrintedBytes >> 20));
+  } else if (const auto message = scratch_limit_exceeded(written)) {
     end(Failure::Kind::Memory, *message);
   }
 }
@@ -188,10 +194,18 @@ std::optional<Message> Worker::receive(double timeout_seconds, const std::functi
 }
 
 Reply Worker::call(std::string_view method, const Json& arguments, double timeout_seconds, const CallExtras& extras) {
+  Reply reply;
+  const auto read = [&](const Json& value) { reply = Reply(value); };
+  static_cast<CallStatus&>(reply) = send_request(method, arguments, timeout_seconds, extras, read);
+  return reply;
+}
+
+CallStatus Worker::send_request(std::string_view method, const Json& arguments, double timeout_seconds,
+                                const CallExtras& extras, const ReadValue& read) {
   static const bool logs_calls = std::getenv("KETTLECORN_LOG_CALLS") != nullptr;
   static const Stopwatch since_start;
   const double start = since_start.seconds();
-  Reply reply = exchange(method, arguments, timeout_seconds, extras);
+  CallStatus reply = exchange(method, arguments, timeout_seconds, extras, read);
   if (logs_calls) {
     const Frame where = reply.failure && !reply.failure->frames.empty() ? reply.failure->frames.back() : Frame();
     fmt::print(
@@ -201,8 +215,8 @@ Reply Worker::call(std::string_view method, const Json& arguments, double timeou
   return reply;
 }
 
-Reply Worker::exchange(std::string_view method, const Json& arguments, double timeout_seconds,
-                       const CallExtras& extras) {
+CallStatus Worker::exchange(std::string_view method, const Json& arguments, double timeout_seconds,
+                            const CallExtras& extras, const ReadValue& read) {
   const std::string id = std::to_string(random_seed());
   if (!ended_) {
     note_call_to(pid_);
@@ -220,17 +234,15 @@ Reply Worker::exchange(std::string_view method, const Json& arguments, double ti
         answer = extras.answer(body["question"]);
         channel_.send(dump_json(answer.value()), numbers_of(answer.descriptors));
       } else {
-        Reply reply =
-            body.contains("error") ? Reply(exception_from(body["error"])) : Reply(std::move(body.at("value")));
-        reply.descriptors = std::move(message->descriptors);
-        return reply;
+        return {body.contains("error") ? exception_from(body["error"]) : read_value(body.at("value"), read),
+                std::move(message->descriptors)};
       }
     } catch (const Json::exception&) {
       end(Failure::Kind::Protocol, "it sent a malformed message");
     }
   }
-  if (ended_.value().message == kEvicted) throw_evicted();
-  return Reply(ended_.value());
+  if (evicted_) throw_evicted();
+  return {ended_};
 }
 
 }  // namespace kettlecorn

@@ -6,8 +6,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
+#include "util/fields.hpp"
 #include "util/files.hpp"
 #include "util/json_fwd.hpp"
 #include "worker/channel.hpp"
@@ -15,22 +17,27 @@
 namespace kettlecorn {
 
 class Parent;
+template <class Request, class Value>
+struct WorkerCall;
 
 struct Frame {
   std::string file;
   int line = 0;
   std::string function;
   std::string text;
+  KC_FIELDS(file, line, function, text)
 };
 
-// Why a call gave no value. After any kind but Exception the worker is gone, and later calls fail in the same way.
+// Why a call gave no value. Except after Exception and BadReply the worker is gone, and later calls fail alike.
 struct Failure {
   enum class Kind {
     Exception,  // raised by the Python code
     Timeout,
     Crash,     // it exited or was killed by a signal
     Memory,    // over the limit on memory or processes
-    Protocol,  // it sent something other than its reply, or too much output
+    Output,    // over the limit on what it prints
+    Protocol,  // it sent something other than its reply
+    BadReply,  // its reply does not have the declared type
   };
   Kind kind = Kind::Exception;
   std::string type;  // the exception's class
@@ -41,21 +48,35 @@ struct Failure {
   std::string describe() const;
 };
 
-class Reply {
- public:
+struct CallStatus {
   std::optional<Failure> failure;
-  std::vector<Fd> descriptors;
+  std::vector<Fd> descriptors;  // that came with the reply
 
-  Reply() = default;
-  explicit Reply(Json value);
-  explicit Reply(Failure cause) : failure(std::move(cause)) {}
+  [[noreturn]] void throw_failure() const;
+};
+
+template <class Value>
+class CallResult : public CallStatus {
+ public:
+  CallResult() = default;
+  explicit CallResult(Value value) : value_(std::make_shared<Value>(std::move(value))) {}
+  explicit CallResult(Failure cause) : CallStatus{std::move(cause)} {}
 
   // Throws an InternalError after a failure: for calls that run only our own code.
-  const Json& value() const;
+  const Value& value() const& { return checked(); }
+  Value value() && { return std::move(checked()); }
 
  private:
-  std::shared_ptr<const Json> value_;
+  Value& checked() const {
+    if (!value_) throw_failure();
+    return *value_;
+  }
+
+  std::shared_ptr<Value> value_;  // a pointer, so that this header needs no definition of Json
 };
+
+// The answer to a worker's `ask()`.
+using Reply = CallResult<Json>;
 
 struct CallExtras {
   // Sent along. The Python function takes them as its `descriptors` argument, and owns them.
@@ -73,6 +94,10 @@ class Worker {
   Worker& operator=(Worker&&) = delete;
   ~Worker();
 
+  // Defined in worker/call.hpp.
+  template <class Request, class Value>
+  CallResult<Value> call(const WorkerCall<Request, Value>& function, const std::type_identity_t<Request>& request,
+                         double timeout_seconds, const CallExtras& extras = {});
   // Calls `kettlecorn.worker.<method>(**arguments)`, where a method is "module.function".
   Reply call(std::string_view method, const Json& arguments, double timeout_seconds, const CallExtras& extras = {});
 
@@ -91,7 +116,11 @@ class Worker {
   friend class Pool;
   Worker(std::shared_ptr<Parent> parent, Json setup, uint64_t memory_bytes);
 
-  Reply exchange(std::string_view method, const Json& arguments, double timeout_seconds, const CallExtras& extras);
+  using ReadValue = std::function<void(const Json&)>;
+  CallStatus send_request(std::string_view method, const Json& arguments, double timeout_seconds,
+                          const CallExtras& extras, const ReadValue& read);
+  CallStatus exchange(std::string_view method, const Json& arguments, double timeout_seconds, const CallExtras& extras,
+                      const ReadValue& read);
   std::optional<Message> receive(double timeout_seconds, const std::function<bool()>& give_up = {});
   void read_output();
   void check_limits();
@@ -108,6 +137,7 @@ class Worker {
   std::string output_;
   std::vector<std::string> layers_;
   std::optional<Failure> ended_;
+  bool evicted_ = false;
 };
 
 }  // namespace kettlecorn

@@ -1,1 +1,1 @@
-"""What the executable asks of Python. Each public function of a module here can be called in a sandboxed worker."""
+"""What the executable asks of Python. It calls the functions marked `@worker_call`, in sandboxed workers."""

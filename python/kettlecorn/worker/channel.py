@@ -1,10 +1,13 @@
 """Messages to and from the executable: four bytes of length, then JSON, with descriptors attached."""
 
+import dataclasses
 import json
 import math
 import socket
 from collections.abc import Sequence
 from typing import Any
+
+from kettlecorn.worker.calls import fields_of
 
 MAX_DESCRIPTORS = 16
 
@@ -13,6 +16,8 @@ def _finite(value: Any) -> Any:
     """JSON has no NaN or infinity, so they travel as the strings "nan", "inf" and "-inf"."""
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
+    if dataclasses.is_dataclass(value):
+        value = fields_of(value)
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -25,7 +30,9 @@ class Channel:
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, fileno=descriptor)
         self._socket.set_inheritable(False)
         # Our own references, since foreign code may replace the module's.
-        self._encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+        self._encode = json.JSONEncoder(
+            ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=fields_of
+        ).encode
         self._decode = json.JSONDecoder().decode
 
     def close(self) -> None:

@@ -2,17 +2,31 @@
 
 import os
 import platform
+from dataclasses import dataclass
 from importlib import metadata
 
+from kettlecorn.worker.calls import worker_call
 
-def versions(packages: list[str]) -> dict[str, str | None]:
-    found: dict[str, str | None] = {"python": platform.python_version()}
-    for name in packages:
-        try:
-            found[name] = metadata.version(name)
-        except metadata.PackageNotFoundError:
-            found[name] = None
-    return found
+
+@dataclass
+class Versions:
+    python: str
+    torch: str
+    triton: str
+    numpy: str
+    pyarrow: str
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return ""
+
+
+@worker_call
+def versions() -> Versions:
+    return Versions(platform.python_version(), *map(_version, ("torch", "triton", "numpy", "pyarrow")))
 
 
 def can_read(path: str) -> bool:

@@ -10,11 +10,12 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kettlecorn import native
+from kettlecorn.worker.calls import WithDescriptors as WithDescriptors
+from kettlecorn.worker.calls import read_fields
 from kettlecorn.worker.channel import Channel
 
 MAX_MESSAGE_LENGTH = 20_000
@@ -25,14 +26,6 @@ _flush_c_streams = ctypes.CDLL(None).fflush
 # Sends a question to the executable during a call; returns its answer and the descriptors that came with it.
 ask: Callable[[Any], tuple[Any, list[int]]]
 is_asking = False
-
-
-@dataclass
-class WithDescriptors:
-    """A reply that hands descriptors over."""
-
-    value: Any
-    descriptors: list[int]
 
 
 def describe_error(error: BaseException) -> dict[str, Any]:
@@ -89,9 +82,12 @@ def _answer(channel: Channel, request: dict[str, Any], descriptors: list[int]) -
 
     ask = ask_during_this_call
     try:
-        module, _, function = request["method"].rpartition(".")
-        arguments = {**(request["arguments"] or {}), **({"descriptors": descriptors} if descriptors else {})}
-        value = getattr(importlib.import_module(f"kettlecorn.worker.{module}"), function)(**arguments)
+        module, _, name = request["method"].rpartition(".")
+        function = getattr(importlib.import_module(f"kettlecorn.worker.{module}"), name)
+        arguments = request["arguments"] or {}
+        if hasattr(function, "is_worker_call"):
+            arguments = read_fields(function, arguments)
+        value = function(**arguments, **({"descriptors": descriptors} if descriptors else {}))
         _flush_c_streams(None)  # a GPU's kernels print through them
         reply = value if isinstance(value, WithDescriptors) else WithDescriptors(value, [])
         channel.send({"id": request["id"], "value": reply.value}, reply.descriptors)
