@@ -17,6 +17,8 @@ constexpr std::array kOutsideSignals = {SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGUSR
 
 }  // namespace
 
+bool is_outside_signal(int signal) { return std::ranges::count(kOutsideSignals, signal) > 0; }
+
 bool is_accident(std::string_view failure) {
   return is_disk_full(failure) || std::ranges::any_of(kOutsideSignals, [&](int signal) {
            // The second is how Python reports a compiler that a worker ran.

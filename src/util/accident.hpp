@@ -5,8 +5,10 @@
 
 namespace kettlecorn {
 
-// Whether a failure's text names a full disk, or a signal that comes from outside a worker, as a rule. A scheduler that
-// ends a job signals its workers too, and the kernel kills a worker first when memory runs short.
+// Whether the signal comes from outside a worker, as a rule. A scheduler that ends a job signals its workers too, and
+// the kernel kills a worker first when memory runs short.
+bool is_outside_signal(int signal);
+// Whether a failure's text names a full disk, or such a signal.
 bool is_accident(std::string_view failure);
 
 // Calls `attempt` again while the `message` of its result is an accident. What ends so three times in a row has brought

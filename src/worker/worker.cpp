@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "util/accident.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
@@ -49,6 +50,7 @@ Failure exception_from(const Json& error) {
   for (const Json& frame : error.at("frames")) {
     failure.frames.push_back({frame.at(0), frame.at(1), frame.at(2), frame.at(3)});
   }
+  failure.accident = error.value("disk_full", false) || is_outside_signal(error.value("child_signal", 0));
   return failure;
 }
 
@@ -126,14 +128,17 @@ void Worker::end(Failure::Kind kind, std::string message) {
   evicted_ = unwatch_worker(pid_);
   end_group(pid_);
   read_output();
+  bool accident = false;
   try {
     const int status = parent_->reap(pid_);
+    accident = kind == Failure::Kind::Crash && is_outside_signal(-status);
     if (kind == Failure::Kind::Crash) message = describe_exit(status);
   } catch (const std::exception& error) {
     message = error.what();
     if (kind == Failure::Kind::Crash) kind = Failure::Kind::Exception;  // it died with its parent
   }
-  ended_ = evicted_ ? Failure{.message = std::string(kEvicted)} : Failure{.kind = kind, .message = std::move(message)};
+  ended_ = evicted_ ? Failure{.message = std::string(kEvicted)}
+                    : Failure{.kind = kind, .message = std::move(message), .accident = accident};
 }
 
 void Worker::suspend() {

@@ -43,6 +43,7 @@ struct Failure {
   std::string type;  // the exception's class
   std::string message;
   std::vector<Frame> frames;  // the exception's, innermost last
+  bool accident = false;      // its cause is a signal from outside or a full disk, and not the code that ran
 
   // "Type: message", or what happened to the worker.
   std::string describe() const;

@@ -1,11 +1,13 @@
 """A worker's life: it confines itself, then serves calls until it is killed."""
 
 import ctypes
+import errno
 import importlib
 import io
 import json
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -37,7 +39,17 @@ def describe_error(error: BaseException) -> dict[str, Any]:
     frames = [[frame.filename, frame.lineno or 0, frame.name, frame.line or ""] for frame in stack]
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         frames.append([str(error.filename), error.lineno, "<module>", (error.text or "").strip()])
-    return {"type": type(error).__name__, "message": message[:MAX_MESSAGE_LENGTH], "frames": frames}
+    causes = [error, error.__cause__, error.__context__]  # Triton wraps the errors of its compilers
+    codes = [cause.returncode for cause in causes if isinstance(cause, subprocess.CalledProcessError)]
+    return {
+        "type": type(error).__name__,
+        "message": message[:MAX_MESSAGE_LENGTH],
+        "frames": frames,
+        "disk_full": any(
+            isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT) for cause in causes
+        ),
+        "child_signal": next((-code for code in codes if type(code) is int and code < 0), 0),
+    }
 
 
 def _installed_folders() -> list[str]:
