@@ -12,7 +12,7 @@
 #include "llm/prompts.hpp"
 #include "serve/protocol.hpp"
 #include "spec/code_names.hpp"
-#include "spec/input_excerpt.hpp"
+#include "spec/formats/input_excerpt.hpp"
 #include "synth/catalogue.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"

@@ -98,7 +98,7 @@ void process_kept(const std::vector<int64_t>& numbers, Store& store, Ledger& led
     if (record.task_key.empty()) return status.advance(false, true);
     const Json task = stored_result(store, record.task_key);
     Begun begun = {.record = without_outcome(record),
-                   .task = Task{record.name, task.at("python_code"), task.at("entry_point")},
+                   .task = Task{{record.name}, task.at("python_code"), task.at("entry_point")},
                    .ready_made = source.synthetic};
     finisher.finish(begun, status);
   });
@@ -120,7 +120,7 @@ std::deque<Source> list_sources(const BuildOptions& options) {
 }
 
 std::string build_dataset(const BuildOptions& options, std::deque<Source> sources) {
-  std::vector<SetTask> benchmark;
+  std::vector<Task> benchmark;
   if (!options.benchmark.empty()) benchmark = load_task_set(options.benchmark, options.run.workers);
   Run run(for_verifying(options.run));
   Store& store = run.store();

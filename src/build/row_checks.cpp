@@ -5,7 +5,7 @@ namespace kettlecorn {
 void RowChecks::start() {
   const std::scoped_lock lock(mutex_);
   if (!run_) run_.emplace(options_);
-  if (!screen_) screen_.emplace(*run_, options_, parser_, std::vector<SetTask>(), false);
+  if (!screen_) screen_.emplace(*run_, options_, parser_, std::vector<Task>(), false);
 }
 
 bool RowChecks::matches_benchmark(const Task& task) {

@@ -16,7 +16,7 @@ constexpr int kUntracedNamed = 3;
 
 }  // namespace
 
-Screen::Screen(Run& run, const RunOptions& options, Parser& parser, const std::vector<SetTask>& benchmark,
+Screen::Screen(Run& run, const RunOptions& options, Parser& parser, const std::vector<Task>& benchmark,
                bool keep_benchmarks)
     : run_(&run),
       parser_(&parser),
@@ -34,17 +34,17 @@ Screen::Screen(Run& run, const RunOptions& options, Parser& parser, const std::v
   }
 }
 
-void Screen::add_benchmark(const std::vector<SetTask>& benchmark, int threads) {
+void Screen::add_benchmark(const std::vector<Task>& benchmark, int threads) {
   StatusLine status("tasks to exclude", "traced");
   status.expect(std::ssize(benchmark));
   std::vector<Study> studies(benchmark.size());
   parallel_for(benchmark.size(), threads, [&](size_t index) {
-    studies[index] = study(benchmark[index].task);
+    studies[index] = study(benchmark[index]);
     status.advance(studies[index].graph.outline != 0, studies[index].reused);
   });
   for (int64_t index = 0; index < std::ssize(benchmark); ++index) {
     const Study& found = studies[index];
-    const std::string& name = benchmark_names_.emplace_back(benchmark[index].task.name);
+    const std::string& name = benchmark_names_.emplace_back(benchmark[index].name);
     benchmark_.add(index, {found.graph.outline, found.text});
     if (found.graph.outline != 0) {
       ++traced_;
@@ -57,7 +57,7 @@ void Screen::add_benchmark(const std::vector<SetTask>& benchmark, int threads) {
 JobResult Screen::examine(const Task& task) {
   GraphHashes graph;
   std::string failure = "it returns no tensor";
-  const Json arguments = {{"source", task.source}, {"entry_point", task.entry_point}};
+  const Json arguments = {{"source", task.source()}, {"entry_point", task.entry_point()}};
   if (const Reply reply = pool_.spawn().call("graph.trace", arguments, timeout_seconds_); reply.failure) {
     failure = reply.failure->describe();
   } else {
@@ -69,7 +69,7 @@ JobResult Screen::examine(const Task& task) {
   }
   Json value = {{"detailed", graph.detailed}, {"outline", graph.outline}, {"operators", graph.operators}};
   if (graph.outline == 0) value["failure"] = failure;
-  const auto parsed = parser_->parse(task.source);
+  const auto parsed = parser_->parse(task.source());
   if (const auto* tree = std::get_if<syntax::Tree>(&parsed)) {
     if (const auto sketch = sketch_text(*tree)) value["text"] = *sketch;
   }
@@ -77,7 +77,8 @@ JobResult Screen::examine(const Task& task) {
 }
 
 Screen::Study Screen::study(const Task& task) {
-  const JobResult result = run_->jobs().run({"likeness", task.entry_point, task.source}, [&] { return examine(task); });
+  const JobResult result =
+      run_->jobs().run({"likeness", task.entry_point(), task.source()}, [&] { return examine(task); });
   const Json value = Json::parse(result.value);
   return {.graph = {value.at("detailed"), value.at("outline"), value.at("operators")},
           .text = value.contains("text") ? std::optional(value.at("text").get<Sketch>()) : std::nullopt,
@@ -87,7 +88,7 @@ Screen::Study Screen::study(const Task& task) {
 
 Screen::Study Screen::study(const ClassRecord& record) {
   const Json task = stored_result(run_->store(), record.task_key);
-  return study(Task{record.name, task.at("python_code"), task.at("entry_point")});
+  return study(Task{{record.name}, task.at("python_code"), task.at("entry_point")});
 }
 
 Likeness Screen::benchmark_likeness(const Task& task) {

@@ -20,8 +20,7 @@ class Screen {
 
   // Studies the user's benchmark, which may be empty. KernelBench is known by its fingerprints, unless it is to be
   // kept.
-  Screen(Run& run, const RunOptions& options, Parser& parser, const std::vector<SetTask>& benchmark,
-         bool keep_benchmarks);
+  Screen(Run& run, const RunOptions& options, Parser& parser, const std::vector<Task>& benchmark, bool keep_benchmarks);
 
   // How many of the benchmark's tasks have a graph. The others are known by their text alone.
   int64_t traced() const { return traced_; }
@@ -46,7 +45,7 @@ class Screen {
     bool reused = false;
   };
 
-  void add_benchmark(const std::vector<SetTask>& benchmark, int threads);
+  void add_benchmark(const std::vector<Task>& benchmark, int threads);
   JobResult examine(const Task& task);
   Study study(const Task& task);
   Study study(const ClassRecord& record);

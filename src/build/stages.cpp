@@ -22,7 +22,7 @@ JobResult to_result(const Drop& drop) {
 
 JobResult to_result(const Mined& mined) {
   const auto& [task, effort] = mined;
-  return {dump_json({{"entry_point", task.entry_point}, {"python_code", task.source}, {"effort", effort}})};
+  return {dump_json({{"entry_point", task.entry_point()}, {"python_code", task.source()}, {"effort", effort}})};
 }
 
 JobResult to_result(const Compiled& pair) {
@@ -72,7 +72,7 @@ Outcome<Mined> read_task(const fs::path& file) {
     std::string source = read_python_file(file);
     if (!looks_like_task(source)) return Drop{DropReason::BadTask, "a task needs a module class and get_inputs()"};
     std::string entry_point = guess_entry_point(source, file.stem().string());
-    return Mined{{file.stem(), std::move(source), std::move(entry_point)}};
+    return Mined{{{file.stem()}, std::move(source), std::move(entry_point)}};
   } catch (const UserError& error) {
     return Drop{DropReason::BadTask, error.what()};
   }
@@ -115,15 +115,15 @@ Begun Stages::begin(Work work) {
   }
   const auto value = unless_dropped(result, record, begun.reused);
   if (!value) return begun;
-  const Task& task = begun.task.emplace(Task{record.name, value->at("python_code"), value->at("entry_point")});
+  const Task& task = begun.task.emplace(Task{{record.name}, value->at("python_code"), value->at("entry_point")});
   begun.effort = value->value("effort", 0.0);
   record.task_key = result.key;
-  record.id = hash_hex({task.entry_point, task.source});
+  record.id = hash_hex({task.entry_point(), task.source()});
   return begun;
 }
 
 Stages::Next Stages::verify(const Task& task, const Json& pair, bool timed, ClassRecord& record, bool& reused) {
-  const Candidate candidate = {task.entry_point + "New", pair.at("triton_code")};
+  const Candidate candidate = {task.entry_point() + "New", pair.at("triton_code")};
   WarmCandidate warm;
   const auto passed = [&](StoredVerdict stored) -> std::optional<Verdict> {
     auto& [verdict, known] = stored;
@@ -133,7 +133,7 @@ Stages::Next Stages::verify(const Task& task, const Json& pair, bool timed, Clas
     return std::nullopt;
   };
   const auto passes_as = [&](const std::string& resized) {
-    return passed(run_->judge().judge_at_new_shape({task.name, resized, task.entry_point}, candidate, warm));
+    return passed(run_->judge().judge_at_new_shape(task.with_source(resized), candidate, warm));
   };
   const auto verdict = passed(run_->judge().judge(task, candidate, {.timed = timed, .warm = &warm}));
   if (!verdict) return record.drop->reason == DropReason::BadTask ? Next::Nothing : Next::LessGeneral;

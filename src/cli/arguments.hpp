@@ -71,6 +71,8 @@ class Arguments {
       if (given != nullptr) *given = true;
     });
   }
+  Argument add_choice(const std::string& name, const std::vector<std::string>& choices, size_t initial,
+                      const std::string& help, const std::function<void(size_t)>& choose);
 
   FlagNames flags_declared_by(const std::function<void()>& declare);
   // Replaces the help of a shared flag that means something else in this command.
@@ -82,9 +84,6 @@ class Arguments {
   GivenFlags given() const { return GivenFlags(app_); }
 
  private:
-  Argument add_choice(const std::string& name, const std::vector<std::string>& choices, size_t initial,
-                      const std::string& help, const std::function<void(size_t)>& choose);
-
   CLI::App* app_;
 };
 

@@ -17,13 +17,13 @@ std::function<int()> declare_fingerprint(Arguments& arguments) {
   declare_tracing(arguments, common);
   return [=] {
     const RunOptions options = flags->options();
-    const std::vector<SetTask> tasks = load_task_set(*set, options.workers);
+    const std::vector<Task> tasks = load_task_set(*set, options.workers);
     Run run(options);
     Parser parser(options.workers);
     Screen screen(run, options, parser, tasks, true);
     fmt::print("# Printed by `kettlecorn fingerprint`, with torch {}.\n", run.jobs().versions().torch);
-    for (const SetTask& task : tasks)
-      fmt::print("{}", fingerprint_line({task.level, task.problem, screen.benchmark_likeness(task.task)}));
+    for (const Task& task : tasks)
+      fmt::print("{}", fingerprint_line({task.level, task.problem, screen.benchmark_likeness(task)}));
     return 0;
   };
 }

@@ -44,7 +44,8 @@ std::function<int()> declare_generate(Arguments& arguments) {
       .range(1, 1000)
       .placeholder("N");
   arguments.flag("--stop-when-correct", options.stop_when_correct, "Use no further turn to make an answer faster");
-  arguments.choice("--language", options.language, llm::kLanguages, "What the prompt asks for");
+  arguments.add_choice("--language", language_names(), 0, "What the prompt asks for",
+                       [&options](size_t index) { options.language = all_languages()[index]; });
   arguments
       .add("--template", options.prompt_template, "A prompt of your own with {task} in it, or KernelLLM's kernelllm.py")
       .placeholder("FILE");

@@ -10,8 +10,9 @@
 #include "cli/unused_flags.hpp"
 #include "judge/judge.hpp"
 #include "spec/imported_files.hpp"
+#include "spec/python_file.hpp"
 #include "spec/reply.hpp"
-#include "spec/task_file.hpp"
+#include "spec/task_set.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/ordered_output.hpp"
@@ -52,8 +53,8 @@ Work read_batch(const std::filesystem::path& file) {
   for_each_record(file, [&](const Json& record, size_t line) {
     const Json id = record.value("id", Json(line));
     const std::string name = id.is_string() ? id.get<std::string>() : dump_json(id);
-    Task task{name, text_field(record, {"task"}), text_field(record, {"entry_point"}, false)};
-    const auto [found, is_new] = known.try_emplace({task.source, task.entry_point}, work.tasks.size());
+    Task task{{name}, text_field(record, {"task"}), text_field(record, {"entry_point"}, false)};
+    const auto [found, is_new] = known.try_emplace({task.source(), task.entry_point()}, work.tasks.size());
     if (is_new) work.tasks.push_back(std::move(task));
     work.candidates.emplace_back(found->second,
                                  Candidate{name, extract_code(text_field(record, {"reply", "candidate"}))});
@@ -67,8 +68,7 @@ Work read_work(const Request& request) {
     throw UserError("give a TASK and at least one CANDIDATE, or else --batch FILE (see --help)");
   }
   if (!request.batch.empty()) return read_batch(request.batch);
-  Work work{.tasks = {read_task_file(request.task)}};
-  if (!request.entry_point.empty()) work.tasks.front().entry_point = request.entry_point;
+  Work work{.tasks = {read_task_file(request.task, request.entry_point)}};
   for (const std::string& path : request.candidates) {
     const std::string source = read_python_file(path);
     work.candidates.emplace_back(0, Candidate{path, source, read_imported_files(path, source)});

@@ -1,6 +1,5 @@
 #include "cli/unused_flags.hpp"
 
-#include "spec/task_file.hpp"
 #include "worker/gpus.hpp"
 
 namespace kettlecorn {
@@ -13,12 +12,12 @@ bool surely_uses_gpu(const CommonOptions& options) {
 
 }  // namespace
 
-void TaskKinds::add(const Task& task) { (is_multi_rank(task.source) ? multi_rank : single_rank) = true; }
+void TaskKinds::add(const Task& task) { (task.is_multi_rank() ? multi_rank : single_rank) = true; }
 
 TaskKinds kinds_in(const std::filesystem::path& set, const Selection& selection, const CommonOptions& options) {
   TaskKinds kinds;
-  for (const SetTask& task : load_task_set(set, options.worker_settings())) {
-    if (selection.has(task)) kinds.add(task.task);
+  for (const Task& task : load_task_set(set, options.worker_settings())) {
+    if (selection.has(task)) kinds.add(task);
   }
   return kinds;
 }

@@ -53,7 +53,7 @@ void prepare_rows(Ledger& ledger, Screen& screen, int threads) {
 
 std::string merge_builds(const Parts& parts, Run& run, const MergeOptions& options) {
   Json settings = Json::parse(parts.settings);
-  std::vector<SetTask> benchmark;
+  std::vector<Task> benchmark;
   if (options.benchmark.empty()) {
     check_exclusions(parts, settings.at("exclude_tasks"));
   } else {

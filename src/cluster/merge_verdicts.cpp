@@ -60,7 +60,7 @@ Joined join_logs(const Parts& parts, Survey whole, Store& store, bool prune) {
     Batch batch(store.database());
     for (const LoggedTask& task : read_verdict_log(from, parts.kind).tasks) {
       if (const auto first = whole.tasks.extract(task.number)) {
-        log.add_task(task.number, {{task.id, logged_code(from, parts.kind, task)}, task.level, task.problem},
+        log.add_task(task.number, {{task.id, task.level, task.problem}, logged_code(from, parts.kind, task)},
                      std::ssize(first.mapped().samples));
       }
       for (const LoggedAnswer& answer : task.answers) {
@@ -82,11 +82,11 @@ Joined join_logs(const Parts& parts, Survey whole, Store& store, bool prune) {
 
 EvalReport merge_evals(const Parts& parts, Store& store, const MergeOptions& options) {
   Survey whole = survey(parts);
-  std::deque<SetTask> set;
-  std::vector<const SetTask*> tasks;
+  std::deque<TaskOrigin> set;
+  std::vector<const TaskOrigin*> tasks;
   tasks.reserve(whole.tasks.size());
   for (const auto& [number, task] : whole.tasks)
-    tasks.push_back(&set.emplace_back(SetTask{{task.id}, task.level, task.problem}));
+    tasks.push_back(&set.emplace_back(TaskOrigin{task.id, task.level, task.problem}));
   std::optional<Scoring> other = read_other(options.compare, options.run.folder, tasks);
   auto [run, kept] = join_logs(parts, std::move(whole), store, options.prune);
   return score_logged_run(run, std::move(kept), store, options.run.folder, std::move(other));

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "llm/trajectory.hpp"
+#include "spec/formats/solution_names.hpp"
 #include "spec/imported_files.hpp"
 #include "spec/reply.hpp"
-#include "spec/solution_names.hpp"
 #include "spec/task_file.hpp"
 #include "store/row_ids.hpp"
 #include "util/error.hpp"
@@ -24,14 +24,14 @@ namespace {
 
 class TaskIndex {
  public:
-  explicit TaskIndex(const std::vector<SetTask>& tasks) {
+  explicit TaskIndex(const std::vector<Task>& tasks) {
     for (size_t i = 0; i < tasks.size(); ++i) {
-      const std::string& id = tasks[i].task.name;
+      const std::string& id = tasks[i].name;
       levels_.insert(tasks[i].level);
       by_number_[{tasks[i].level, tasks[i].problem}] = i;
       by_name_[id] = i;
       by_stem_.emplace(id.substr(id.rfind('/') + 1), i);
-      const std::string suffix = "_" + tasks[i].task.entry_point;
+      const std::string suffix = "_" + tasks[i].entry_point();
       if (id.ends_with(suffix)) by_uuid_[id.substr(0, id.size() - suffix.size())] = i;
     }
   }
@@ -131,7 +131,7 @@ void add_unanswered(const fs::path& folder, const TaskIndex& index, Answers& ans
 }
 
 // ParallelKernelBench's files. They follow a task's other samples.
-void add_solutions(const fs::path& folder, std::vector<std::string> files, const std::vector<SetTask>& tasks,
+void add_solutions(const fs::path& folder, std::vector<std::string> files, const std::vector<Task>& tasks,
                    Answers& answers) {
   std::ranges::sort(files);
   const std::vector<std::optional<size_t>> matches = match_solutions(files, tasks);
@@ -200,7 +200,7 @@ std::optional<AnswerName> parse_answer_name(const std::string& name) {
   return level && problem && sample ? std::optional(AnswerName{*level, *problem, *sample}) : std::nullopt;
 }
 
-Answers read_answer_folder(const fs::path& folder, const std::vector<SetTask>& tasks) {
+Answers read_answer_folder(const fs::path& folder, const std::vector<Task>& tasks) {
   const TaskIndex index(tasks);
   Answers answers;
   std::vector<std::string> others;
@@ -228,7 +228,7 @@ Answers read_answer_folder(const fs::path& folder, const std::vector<SetTask>& t
   return sorted(std::move(answers));
 }
 
-Answers read_answer_file(const fs::path& file, const std::string& field, const std::vector<SetTask>& tasks) {
+Answers read_answer_file(const fs::path& file, const std::string& field, const std::vector<Task>& tasks) {
   const TaskIndex index(tasks);
   Answers answers;
   std::map<size_t, int64_t> next_sample;

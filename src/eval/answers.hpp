@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "judge/verdict.hpp"
-#include "spec/task_set.hpp"
+#include "spec/candidate.hpp"
 
 namespace kettlecorn {
 
@@ -44,11 +44,10 @@ struct AnswerName {
 std::optional<AnswerName> parse_answer_name(const std::string& name);
 
 // The files of KernelBench's run folder, and the samples that generate could write no file for.
-Answers read_answer_folder(const std::filesystem::path& folder, const std::vector<SetTask>& tasks);
+Answers read_answer_folder(const std::filesystem::path& folder, const std::vector<Task>& tasks);
 
 // JSON Lines, or a JSON array, of objects that name a task and hold a reply or a list of replies in `field`, which may
 // be a path such as "choices.0.text". Throws a UserError that names the line at fault.
-Answers read_answer_file(const std::filesystem::path& file, const std::string& field,
-                         const std::vector<SetTask>& tasks);
+Answers read_answer_file(const std::filesystem::path& file, const std::string& field, const std::vector<Task>& tasks);
 
 }  // namespace kettlecorn

@@ -26,7 +26,7 @@ constexpr int64_t kRowsInScan = 256;
 
 struct Row {
   int64_t job = 0;  // among the chosen rows, whichever shard takes them
-  SetTask task;
+  Task task;
   Candidate candidate;
 };
 
@@ -44,8 +44,7 @@ std::vector<int64_t> choose_rows(const AuditOptions& options, const RowIds& ids)
   }
   std::vector<int64_t> chosen;
   for (int64_t row = 0; row < ids.size() && (options.limit == 0 || std::ssize(chosen) < options.limit); ++row) {
-    if (texts.empty() ? numbers.has({.problem = ids.number(row)}) : texts.contains(ids.text(row)))
-      chosen.push_back(row);
+    if (texts.empty() ? numbers.has_number(0, ids.number(row)) : texts.contains(ids.text(row))) chosen.push_back(row);
   }
   if (chosen.empty() && !options.uuids.empty())
     throw UserError(options.dataset.string() + " has no row with that uuid");
@@ -141,9 +140,9 @@ class Rows {
       const int64_t position = position_++;
       if (jobs_ == std::ssize(chosen_) || chosen_[jobs_] != position) continue;
       const std::string name = name_of(position, row);
-      SetTask task = {{name, text_of(row, "python_code"), text_of(row, "entry_point")}, 0, ids_.number(position)};
+      Task task = {{name, 0, ids_.number(position)}, text_of(row, "python_code"), text_of(row, "entry_point")};
       Candidate candidate = {name, text_of(row, "triton_code")};
-      digest_ = hash_hex({digest_, name, task.task.source, candidate.source});
+      digest_ = hash_hex({digest_, name, task.source(), candidate.source()});
       if (jobs_ % shard_.count == shard_.id) ready_.push_back({jobs_, std::move(task), std::move(candidate)});
       ++jobs_;
     }
@@ -194,13 +193,13 @@ int64_t audit_dataset(const AuditOptions& options) {
     parallel_for(options.run.threads, options.run.threads, [&](size_t) {
       try {
         while (const auto row = rows.next()) {
-          const auto [verdict, reused] = run.judge().judge(row->task.task, row->candidate);
+          const auto [verdict, reused] = run.judge().judge(row->task, row->candidate);
           if (!options.run.folder.empty()) {
             log.add_task(row->job, row->task, 1);
-            log.add_verdict(row->job, row->job, 0, row->candidate.source, verdict);
+            log.add_verdict(row->job, row->job, 0, row->candidate.source(), verdict);
           }
-          const Task& task = row->task.task;
-          output.add(row->job / shard.count, audit_line(task.name, task.source, row->candidate.source, verdict));
+          const Task& task = row->task;
+          output.add(row->job / shard.count, audit_line(task.name, task.source(), row->candidate.source(), verdict));
           status.advance(verdict.status == Status::Correct, reused);
         }
       } catch (...) {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "judge/verdict_log.hpp"
+#include "run/verdict_log.hpp"
 #include "util/digest.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"

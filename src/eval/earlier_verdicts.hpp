@@ -3,7 +3,7 @@
 #include <set>
 #include <vector>
 
-#include "judge/verdict_log.hpp"
+#include "run/verdict_log.hpp"
 
 namespace kettlecorn {
 

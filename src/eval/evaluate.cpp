@@ -10,8 +10,6 @@
 #include "eval/harness.hpp"
 #include "judge/ranks/seating.hpp"
 #include "shard/record.hpp"
-#include "spec/imported_files.hpp"
-#include "spec/task_file.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
@@ -23,9 +21,9 @@
 namespace kettlecorn {
 namespace {
 
-using Tasks = std::vector<const SetTask*>;
+using Tasks = std::vector<const Task*>;
 
-std::vector<Answer> select_answers(const EvalOptions& options, const std::vector<SetTask>& set) {
+std::vector<Answer> select_answers(const EvalOptions& options, const std::vector<Task>& set) {
   const fs::path& place = options.answers.empty() ? options.run.folder : options.answers;
   std::error_code ignored;
   Answers answers = options.answers.empty() || fs::is_directory(place, ignored)
@@ -49,23 +47,23 @@ std::vector<Answer> select_answers(const EvalOptions& options, const std::vector
 }
 
 // Unless levels are named, those without any answer are no part of this run.
-Tasks select_tasks(const Selection& selection, const std::vector<SetTask>& set, const std::vector<Answer>& answers) {
+Tasks select_tasks(const Selection& selection, const std::vector<Task>& set, const std::vector<Answer>& answers) {
   std::set<int64_t> answered;
   for (const Answer& answer : answers) answered.insert(set[answer.task].level);
   Tasks tasks;
-  for (const SetTask& task : set) {
+  for (const Task& task : set) {
     if (selection.has(task) && (selection.names_levels() || answered.contains(task.level))) tasks.push_back(&task);
   }
   return tasks;
 }
 
-std::vector<NamedTask> name_tasks(const std::vector<SetTask>& set, const Tasks& tasks,
+std::vector<NamedTask> name_tasks(const std::vector<Task>& set, const Tasks& tasks,
                                   const std::vector<Answer>& answers) {
   std::vector<std::set<int64_t>> samples(set.size());
   for (const Answer& answer : answers) samples[answer.task].insert(answer.sample);
   std::vector<NamedTask> named;
-  for (const SetTask* task : tasks) {
-    named.push_back({task->task.name, task->level, task->problem, std::move(samples[task - set.data()])});
+  for (const Task* task : tasks) {
+    named.push_back({task->name, task->level, task->problem, std::move(samples[task - set.data()])});
   }
   return named;
 }
@@ -100,7 +98,7 @@ void for_each_answer(size_t count, int threads, const char* what, const std::fun
 }
 
 // The places of the shard's answers. Its tasks go into the log, and those that nobody answered are the first shard's.
-std::vector<size_t> take_share(Shard shard, const std::vector<SetTask>& set, const Tasks& tasks,
+std::vector<size_t> take_share(Shard shard, const std::vector<Task>& set, const Tasks& tasks,
                                const std::vector<Answer>& answers, VerdictLog& log) {
   std::vector<ItemGroup> groups(set.size());
   for (const Answer& answer : answers) ++groups[answer.task].items;
@@ -114,7 +112,7 @@ std::vector<size_t> take_share(Shard shard, const std::vector<SetTask>& set, con
     ++taken[task];
     chosen.push_back(place);
   }
-  for (const SetTask* task : tasks) {
+  for (const Task* task : tasks) {
     const ptrdiff_t number = task - set.data();
     if (taken[number] > 0 || shard.id == 0) log.add_task(number, *task, taken[number]);
   }
@@ -123,26 +121,26 @@ std::vector<size_t> take_share(Shard shard, const std::vector<SetTask>& set, con
 
 std::string digest_inputs(const EvalOptions& options, const Tasks& tasks, const std::vector<Answer>& answers) {
   std::string digest = hash_hex({dump_json(options.ks), kProtocols.of(options.protocol)});
-  for (const SetTask* task : tasks) digest = hash_hex({digest, task->task.name, task->task.source});
+  for (const Task* task : tasks) digest = hash_hex({digest, task->name, task->source()});
   for (const Answer& answer : answers) {
     digest =
-        hash_hex({digest, fmt::format("{} {}", answer.task, answer.sample), digest_of(with_code(answer).candidate())});
+        hash_hex({digest, fmt::format("{} {}", answer.task, answer.sample), with_code(answer).candidate().digest()});
   }
   return digest;
 }
 
 // Those that `chosen` names.
-std::vector<Judged> judge_answers(const EvalOptions& options, Run& run, const std::vector<SetTask>& set,
+std::vector<Judged> judge_answers(const EvalOptions& options, Run& run, const std::vector<Task>& set,
                                   const std::vector<Answer>& answers, const std::vector<size_t>& chosen,
                                   VerdictLog& log) {
   std::vector<Judged> results(chosen.size());
   for_each_answer(chosen.size(), options.run.threads, "answers", [&](size_t i) {
     const Answer answer = with_code(answers[chosen[i]]);
-    const SetTask& task = set[answer.task];
+    const Task& task = set[answer.task];
     const Candidate candidate = answer.candidate();
-    StoredVerdict stored = answer.unanswered ? verdict_without_code(run, task.task, *answer.unanswered)
-                                             : run.judge().judge(task.task, candidate);
-    log.add_verdict(chosen[i], answer.task, answer.sample, candidate.source, stored.verdict);
+    StoredVerdict stored =
+        answer.unanswered ? verdict_without_code(run, task, *answer.unanswered) : run.judge().judge(task, candidate);
+    log.add_verdict(chosen[i], answer.task, answer.sample, candidate.source(), stored.verdict);
     results[i] = {&task, answer.sample, stored.verdict};
     return stored;
   });
@@ -151,8 +149,8 @@ std::vector<Judged> judge_answers(const EvalOptions& options, Run& run, const st
   Harness harness(run, options.run.workers);
   for_each_answer(chosen.size(), options.run.threads, "answers by KernelBench's checks", [&](size_t i) {
     const Answer answer = with_code(answers[chosen[i]]);
-    StoredVerdict stored = answer.unanswered ? StoredVerdict{results[i].verdict}
-                                             : harness.check(results[i].task->task, answer.candidate());
+    StoredVerdict stored =
+        answer.unanswered ? StoredVerdict{results[i].verdict} : harness.check(set[answer.task], answer.candidate());
     results[i].harness = stored.verdict;
     log.add_harness_verdict(chosen[i], stored.verdict);
     return stored;
@@ -171,14 +169,15 @@ EvalReport report_shard(Shard shard, const std::vector<Judged>& results) {
 }  // namespace
 
 EvalReport evaluate(const EvalOptions& options) {
-  const std::vector<SetTask> set = load_task_set(options.tasks, options.run.workers);
+  const std::vector<Task> set = load_task_set(options.tasks, options.run.workers);
   const std::vector<Answer> answers = select_answers(options, set);
   const Tasks tasks = select_tasks(options.selection, set, answers);
-  const auto has_ranks = [](const SetTask* task) { return is_multi_rank(task->task.source); };
+  const auto has_ranks = [](const Task* task) { return task->is_multi_rank(); };
   if (options.protocol == Protocol::KernelBench && std::ranges::any_of(tasks, has_ranks)) {
     throw UserError("--protocol kernelbench: that harness cannot run multi-rank tasks");
   }
-  std::optional<Scoring> other = read_other(options.compare, options.run.folder, tasks);
+  const std::vector<const TaskOrigin*> origins(tasks.begin(), tasks.end());
+  std::optional<Scoring> other = read_other(options.compare, options.run.folder, origins);
   const std::string inputs = options.shard ? digest_inputs(options, tasks, answers) : "";
 
   RunOptions own = options.run;
@@ -198,7 +197,7 @@ EvalReport evaluate(const EvalOptions& options) {
   part.finish(inputs, own.judge, run.describe());
   if (options.shard) return report_shard(*options.shard, results);
   return score(
-      {tasks, std::move(results), dump_json(run.describe()), timing, options.ks, std::move(other), std::move(kept)},
+      {origins, std::move(results), dump_json(run.describe()), timing, options.ks, std::move(other), std::move(kept)},
       run.store(), own.folder);
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "spec/imported_files.hpp"
 #include "util/accident.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
@@ -16,7 +15,6 @@ namespace {
 
 constexpr int kSeed = 42;
 constexpr int kTrials = 5;
-constexpr double kNvccSeconds = 600;
 
 // Ends the checks with this verdict.
 struct Decided {
@@ -66,9 +64,10 @@ void run_trials(Checks& checks, const JudgeOptions& options, const TaskReport& r
   }
 }
 
-bool may_build(const Candidate& candidate) {
-  const auto names_it = [](const auto& module) { return contains(module.second, "load_inline"); };
-  return contains(candidate.source, "load_inline") || std::ranges::any_of(candidate.modules, names_it);
+double build_seconds_for(const Candidate& candidate) {
+  double seconds = 0;
+  for (const Language* language : candidate.languages()) seconds += language->build_seconds;
+  return seconds;
 }
 
 }  // namespace
@@ -82,21 +81,21 @@ Harness::Harness(Run& run, const WorkerSettings& settings)
 Verdict Harness::run_checks(const Task& task, const Candidate& candidate, const TaskReport& report) {
   const JudgeOptions& options = run_->judge().options();
   Verdict verdict = {.device = std::string(kDevices.of(options.device)), .shrunk = report.shrunk};
-  const double build_seconds = !gpus_.empty() && may_build(candidate) ? kNvccSeconds : 0;
+  const double build_seconds = gpus_.empty() ? 0 : build_seconds_for(candidate);
   try {
     const size_t gpu = next_gpu_++ % std::max<size_t>(gpus_.size(), 1);
     Checks checks(pool_.spawn({.gpu = gpus_.empty() ? "" : gpus_[gpu].id}), options.timeout_seconds);
     checks.step("choose_device", {{"device", verdict.device}, {"precision", kPrecisions.of(options.precision)}},
                 Status::InternalError);
     checks.step("load_reference",
-                {{"source", task.source},
-                 {"entry_point", task.entry_point},
+                {{"source", task.source()},
+                 {"entry_point", task.entry_point()},
                  {"overrides", Json::parse(report.overrides)},
                  {"seed", kSeed},
                  {"trials", kTrials}},
                 Status::BadTask);
-    checks.step("load_candidate", {{"source", candidate.source}, {"modules", candidate.modules}}, Status::CompileError,
-                build_seconds);
+    checks.step("load_candidate", {{"source", candidate.source()}, {"modules", candidate.modules()}},
+                Status::CompileError, build_seconds);
     std::unique_lock<std::mutex> turn;
     if (!gpus_.empty()) turn = std::unique_lock(gpu_turns_[gpu]);
     checks.step("build_candidate", {{"seed", kSeed}}, Status::RuntimeError, build_seconds);
@@ -116,8 +115,8 @@ Verdict Harness::run_checks(const Task& task, const Candidate& candidate, const 
 
 StoredVerdict Harness::check(const Task& task, const Candidate& candidate) {
   const TaskReport report = run_->judge().examine(task);
-  const JobResult result = run_->jobs().run(
-      {"kernelbench", run_->judge().key(), task.source, task.entry_point, report.overrides, digest_of(candidate)}, [&] {
+  const JobResult result =
+      run_->jobs().run({"kernelbench", run_->judge().key(), task.digest(), report.overrides, candidate.digest()}, [&] {
         const Verdict verdict = despite_accidents([&] { return run_checks(task, candidate, report); });
         return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict)};
       });

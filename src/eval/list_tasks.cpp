@@ -17,9 +17,9 @@
 namespace kettlecorn {
 namespace {
 
-std::string as_json(const SetTask& task, Split split, const std::optional<TaskReport>& report) {
+std::string as_json(const Task& task, Split split, const std::optional<TaskReport>& report) {
   Json line = {
-      {"task_id", task.task.name}, {"level", task.level}, {"problem_id", task.problem}, {"split", kSplits.of(split)}};
+      {"task_id", task.name}, {"level", task.level}, {"problem_id", task.problem}, {"split", kSplits.of(split)}};
   if (report) {
     const bool scorable = report->status == Status::Correct;
     line.update({{"scorable", scorable},
@@ -32,7 +32,7 @@ std::string as_json(const SetTask& task, Split split, const std::optional<TaskRe
   return dump_json(line) + '\n';
 }
 
-std::string as_text(const SetTask& task, Split split, const std::optional<TaskReport>& report, size_t width) {
+std::string as_text(const Task& task, Split split, const std::optional<TaskReport>& report, size_t width) {
   std::string finding;
   if (report && report->status == Status::Correct) {
     finding = report->shrunk ? "scorable, shrunk" : "scorable";
@@ -40,23 +40,21 @@ std::string as_text(const SetTask& task, Split split, const std::optional<TaskRe
     finding = fmt::format("{} ({}): {}", kStatuses.of(report->status), report->reason,
                           shorten(one_line(report->message), 300));
   }
-  const std::string line = fmt::format("{:<{}}  {:>5}  {:<5}  {}", one_line(task.task.name), width, task.problem,
-                                       kSplits.of(split), finding);
+  const std::string line =
+      fmt::format("{:<{}}  {:>5}  {:<5}  {}", one_line(task.name), width, task.problem, kSplits.of(split), finding);
   return std::string(trim(line)) + '\n';
 }
 
 }  // namespace
 
 void list_tasks(const ListOptions& options) {
-  std::vector<SetTask> tasks = load_task_set(options.tasks, options.run.workers);
-  std::erase_if(tasks, [&](const SetTask& task) { return !options.selection.has(task); });
+  std::vector<Task> tasks = load_task_set(options.tasks, options.run.workers);
+  std::erase_if(tasks, [&](const Task& task) { return !options.selection.has(task); });
   if (tasks.empty()) throw UserError(options.tasks.string() + " has no task in the chosen levels, problems and split");
   size_t width = 0;
-  for (const SetTask& task : tasks) width = std::clamp<size_t>(task.task.name.size(), width, 64);
-  const auto side = [&](const SetTask& task) {
-    return split_of(split_id(task.task, task.level), options.selection.eval_percent());
-  };
-  const auto line = [&](const SetTask& task, const std::optional<TaskReport>& report) {
+  for (const Task& task : tasks) width = std::clamp<size_t>(task.name.size(), width, 64);
+  const auto side = [&](const Task& task) { return split_of(split_id(task), options.selection.eval_percent()); };
+  const auto line = [&](const Task& task, const std::optional<TaskReport>& report) {
     return options.json ? as_json(task, side(task), report) : as_text(task, side(task), report, width);
   };
   const int64_t held_out = std::ranges::count(tasks, Split::Eval, side);
@@ -72,7 +70,7 @@ void list_tasks(const ListOptions& options) {
     std::atomic<int> shrunk = 0;
     parallel_for(tasks.size(), options.run.threads, [&](size_t i) {
       bool reused = false;
-      const TaskReport report = run.judge().examine(tasks[i].task, &reused);
+      const TaskReport report = run.judge().examine(tasks[i], &reused);
       const bool good = report.status == Status::Correct;
       scorable += good ? 1 : 0;
       shrunk += good && report.shrunk ? 1 : 0;
@@ -82,7 +80,7 @@ void list_tasks(const ListOptions& options) {
     totals += fmt::format("; {} can be scored on {}, {} of them shrunk", scorable.load(),
                           kDevices.of(run.judge().options().device), shrunk.load());
   } else {
-    for (const SetTask& task : tasks) fmt::print("{}", line(task, std::nullopt));
+    for (const Task& task : tasks) fmt::print("{}", line(task, std::nullopt));
   }
   fmt::print(options.json ? stderr : stdout, "{}\n", totals);
 }

@@ -110,9 +110,9 @@ std::vector<fs::path> write_results(Store& store, const std::vector<Judged>& res
   std::string lines;
   std::map<int64_t, Json> levels;
   for (const Judged& result : all) {
-    const SetTask& task = *result.task;
+    const TaskOrigin& task = *result.task;
     Json line = {
-        {"task_id", task.task.name}, {"level", task.level}, {"problem_id", task.problem}, {"sample_id", result.sample}};
+        {"task_id", task.name}, {"level", task.level}, {"problem_id", task.problem}, {"sample_id", result.sample}};
     line.update(verdict_to_json(result.verdict));
     if (result.harness) {
       line["kernelbench"] = {{"status", kStatuses.of(result.harness->status)}, {"message", result.harness->message}};
@@ -135,9 +135,9 @@ std::vector<fs::path> write_results(Store& store, const std::vector<Judged>& res
   return written;
 }
 
-Scoring read_results(const fs::path& folder, const std::vector<const SetTask*>& tasks, bool ignore_our_verdicts) {
+Scoring read_results(const fs::path& folder, const std::vector<const TaskOrigin*>& tasks, bool ignore_our_verdicts) {
   Scoring scoring = {.title = folder.string()};
-  for (const SetTask* task : tasks) scoring.tasks.push_back({task->task.name, task->level, task->problem});
+  for (const TaskOrigin* task : tasks) scoring.tasks.push_back({task->name, task->level, task->problem});
   std::error_code ignored;
   if (!ignore_our_verdicts && fs::exists(folder / kVerdicts, ignored)) {
     read_our_verdicts(folder / kVerdicts, scoring);

@@ -12,7 +12,7 @@
 namespace kettlecorn {
 
 struct Judged {
-  const SetTask* task = nullptr;
+  const TaskOrigin* task = nullptr;
   int64_t sample = 0;
   Verdict verdict;
   std::optional<Verdict> harness;  // by KernelBench's own checks
@@ -25,6 +25,6 @@ std::vector<fs::path> write_results(Store& store, const std::vector<Judged>& res
 
 // What another run's folder says about these tasks, from its eval_verdicts.jsonl or else from KernelBench's file.
 // Throws a UserError if it has neither.
-Scoring read_results(const fs::path& folder, const std::vector<const SetTask*>& tasks, bool ignore_our_verdicts);
+Scoring read_results(const fs::path& folder, const std::vector<const TaskOrigin*>& tasks, bool ignore_our_verdicts);
 
 }  // namespace kettlecorn

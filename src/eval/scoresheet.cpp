@@ -14,13 +14,13 @@
 namespace kettlecorn {
 namespace {
 
-using Tasks = std::vector<const SetTask*>;
+using Tasks = std::vector<const TaskOrigin*>;
 
 // The results point into `set`.
-std::vector<Judged> results_of(const std::vector<LoggedTask>& logged_tasks, std::deque<SetTask>& set) {
+std::vector<Judged> results_of(const std::vector<LoggedTask>& logged_tasks, std::deque<TaskOrigin>& set) {
   std::vector<Judged> results;
   for (const LoggedTask& logged : logged_tasks) {
-    const SetTask* task = &set.emplace_back(SetTask{{logged.id}, logged.level, logged.problem});
+    const TaskOrigin* task = &set.emplace_back(TaskOrigin{logged.id, logged.level, logged.problem});
     for (const LoggedAnswer& answer : logged.answers)
       results.push_back({task, answer.sample, answer.verdict, answer.harness});
   }
@@ -43,8 +43,8 @@ void report_unanswered(const std::vector<Judged>& results, std::string& text, Js
 Scoring collect(std::string title, const Tasks& tasks, const std::vector<Judged>& results, bool by_harness) {
   Scoring scoring = {.title = std::move(title)};
   auto next = results.begin();
-  for (const SetTask* task : tasks) {
-    TaskAttempts& entry = scoring.tasks.emplace_back(TaskAttempts{task->task.name, task->level, task->problem});
+  for (const TaskOrigin* task : tasks) {
+    TaskAttempts& entry = scoring.tasks.emplace_back(TaskAttempts{task->name, task->level, task->problem});
     for (; next != results.end() && next->task == task; ++next) {
       const Verdict& verdict = by_harness && next->harness ? *next->harness : next->verdict;
       entry.attempts.push_back(attempt_of(next->sample, verdict));
@@ -65,10 +65,9 @@ void report_disagreements(const std::vector<Judged>& results, std::string& text,
     if ((ours.status == Status::Correct) == (theirs.status == Status::Correct)) continue;
     if (ours.status == Status::InternalError || theirs.status == Status::InternalError) continue;
     const std::string& why = (ours.status == Status::Correct ? theirs : ours).message;
-    table.push_back({one_line(result.task->task.name), std::to_string(result.sample),
-                     std::string(kStatuses.of(ours.status)), std::string(kStatuses.of(theirs.status)),
-                     shorten(one_line(why), 120)});
-    json.push_back({{"task_id", result.task->task.name},
+    table.push_back({one_line(result.task->name), std::to_string(result.sample), std::string(kStatuses.of(ours.status)),
+                     std::string(kStatuses.of(theirs.status)), shorten(one_line(why), 120)});
+    json.push_back({{"task_id", result.task->name},
                     {"sample_id", result.sample},
                     {"kettlecorn", kStatuses.of(ours.status)},
                     {"kernelbench", kStatuses.of(theirs.status)},
@@ -125,7 +124,7 @@ int64_t count_status(const std::vector<Judged>& results, Status status) {
 EvalReport score(const Scoresheet& sheet, Store& store, const fs::path& folder) {
   const auto& [tasks, results, settings, timing, ks, other, kept] = sheet;
   const bool by_harness = results.front().harness.has_value();
-  std::deque<SetTask> kept_tasks;
+  std::deque<TaskOrigin> kept_tasks;
   std::vector<fs::path> written = write_results(store, results, results_of(kept, kept_tasks));
 
   std::vector<Scoring> scorings = {collect("kettlecorn", tasks, results, false)};
@@ -152,10 +151,10 @@ EvalReport score(const Scoresheet& sheet, Store& store, const fs::path& folder) 
 
 EvalReport score_logged_run(const LoggedRun& run, std::vector<LoggedTask> kept, Store& store, const fs::path& folder,
                             std::optional<Scoring> other) {
-  std::deque<SetTask> set;
+  std::deque<TaskOrigin> set;
   Scoresheet sheet = {{},     results_of(run.tasks, set), run.settings,   run.timing,
                       run.ks, std::move(other),           std::move(kept)};
-  for (const SetTask& task : set) sheet.tasks.push_back(&task);
+  for (const TaskOrigin& task : set) sheet.tasks.push_back(&task);
   return score(sheet, store, folder);
 }
 

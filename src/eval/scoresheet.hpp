@@ -2,12 +2,12 @@
 #pragma once
 
 #include "eval/results.hpp"
-#include "judge/verdict_log.hpp"
+#include "run/verdict_log.hpp"
 
 namespace kettlecorn {
 
 struct Scoresheet {
-  std::vector<const SetTask*> tasks;
+  std::vector<const TaskOrigin*> tasks;
   std::vector<Judged> results;  // in the order of the tasks; at least one
   std::string settings;         // JSON
   bool timing = false;
@@ -30,7 +30,7 @@ EvalReport score_logged_run(const LoggedRun& run, std::vector<LoggedTask> kept, 
 
 // The results in `compare`, unless it is empty, for the run in `folder`.
 std::optional<Scoring> read_other(const fs::path& compare, const fs::path& folder,
-                                  const std::vector<const SetTask*>& tasks);
+                                  const std::vector<const TaskOrigin*>& tasks);
 
 int64_t count_status(const std::vector<Judged>& results, Status status);
 

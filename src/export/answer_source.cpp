@@ -6,8 +6,9 @@
 #include <span>
 
 #include "export/source.hpp"
-#include "judge/verdict_log.hpp"
 #include "llm/trajectory.hpp"
+#include "run/verdict_log.hpp"
+#include "spec/candidate.hpp"
 #include "spec/split.hpp"
 #include "spec/task_file.hpp"
 #include "util/error.hpp"
@@ -99,11 +100,11 @@ class AnswerSource final : public Source {
   std::optional<Entry> next() override {
     if (next_ == problems_.end()) return std::nullopt;
     const auto& [number, problem] = *next_++;
-    Entry entry = {.task = {.level = number.first, .problem = number.second}, .judge = judge_};
+    Entry entry = {.task = {{.level = number.first, .problem = number.second}, ""}, .judge = judge_};
     if (problem.logged != nullptr) add_logged(*problem.logged, entry);
     const size_t logged = entry.solutions.size();
     // A task may have been edited between two commands, and a verdict holds only for the text that it was given.
-    std::string hash = problem.logged == nullptr ? "" : hash_hex({entry.task.task.source});
+    std::string hash = problem.logged == nullptr ? "" : hash_hex({entry.task.source()});
     for (const llm::SampleName& name : problem.samples) {
       const llm::Trajectory trajectory = llm::read_trajectory(folder_, name);
       if (hash.empty()) hash = trajectory.task_hash;
@@ -114,7 +115,7 @@ class AnswerSource final : public Source {
       }
     }
     rank(entry.solutions);
-    if (entry.split_id.empty()) entry.split_id = split_id(entry.task.task, entry.task.level);
+    if (entry.split_id.empty()) entry.split_id = split_id(entry.task);
     return entry;
   }
 
@@ -132,20 +133,24 @@ class AnswerSource final : public Source {
 
   void add_logged(const LoggedTask& task, Entry& entry) {
     const std::string source = logged_code(*store_, RunKind::Eval, task);
-    entry.task.task = {task.id, source, guess_entry_point(source, fs::path(task.id).filename().string())};
-    entry.split_id = split_id(entry.task.task, task.level);
+    entry.task = {
+        {task.id, task.level, task.problem}, source, guess_entry_point(source, fs::path(task.id).filename().string())};
+    entry.split_id = split_id(entry.task);
     for (const LoggedAnswer& answer : task.answers) {
       std::string code = logged_code(*store_, RunKind::Eval, answer);
       if (code.empty()) continue;
       const Solution& solution =
           entry.solutions.emplace_back(solution_of(std::move(code), answer.verdict, judged_under_));
-      if (solution.fault.empty() && contains(solution.code, "load_inline")) entry.language = llm::Language::Cuda;
+      if (!solution.fault.empty()) continue;
+      for (const Candidate candidate("", solution.code); const Language* language : candidate.languages()) {
+        if (language != &kTriton) entry.language = language;
+      }
     }
   }
 
   // Where eval has judged a turn's code, its verdict holds.
   static void add_trajectory(const llm::Trajectory& trajectory, size_t logged, Entry& entry) {
-    entry.task.task = trajectory.task;
+    entry.task = trajectory.task;
     entry.prompt = trajectory.prompt;
     entry.system = trajectory.system;
     entry.origin = {{"model", trajectory.model}};

@@ -101,10 +101,10 @@ class DatasetSource final : public Source {
     const std::string uuid = ids_->text(number_);
     const bool has_id = row.contains("id") && row.at("id").is_string();
     const std::string id = has_id ? text("id") : fmt::format("{}_{}", uuid, text("entry_point"));
-    Entry entry = {.task = {{id, text("python_code"), text("entry_point")}, 0, number},
+    Entry entry = {.task = {{id, 0, number}, text("python_code"), text("entry_point")},
                    .licences = value_or<std::vector<std::string>>(row, "licenses", {})};
     entry.split_id = levelled_id(row);
-    if (entry.split_id.empty()) entry.split_id = split_id(entry.task.task, entry.task.level);
+    if (entry.split_id.empty()) entry.split_id = split_id(entry.task);
     entry.judge.precision = kPrecisions.find(label(row, "precision")).value_or(Precision::Fp32);
     entry.judge.mode = kModes.find(label(row, "mode")).value_or(Mode::Eval);
     for (const char* column : kOriginColumns) {
@@ -115,7 +115,7 @@ class DatasetSource final : public Source {
     entry.screened = is_built && !label(row, "precision").empty();
     Solution& solution = entry.solutions.emplace_back(Solution{text("triton_code"), value_or(row, "pure", false)});
     if (const double speedup = value_or(row, "speedup", 0.0); speedup > 0) solution.speedup = speedup;
-    if (solution.code.empty() || entry.task.task.source.empty()) solution.fault = "malformed";
+    if (solution.code.empty() || entry.task.source().empty()) solution.fault = "malformed";
     solution.judged = is_built || audited_;
     if (!audited_) return entry;
     const auto found = audit_.find(uuid);
@@ -128,7 +128,7 @@ class DatasetSource final : public Source {
     if (audited.entry_point != text("entry_point")) {
       throw UserError(fmt::format("--audit is about another dataset: its row {} is {}", uuid, audited.entry_point));
     }
-    if (differs(audited.python_sha256, entry.task.task.source) || differs(audited.triton_sha256, solution.code)) {
+    if (differs(audited.python_sha256, entry.task.source()) || differs(audited.triton_sha256, solution.code)) {
       throw UserError(fmt::format("--audit judged other code for row {}: audit this dataset again", uuid));
     }
     if (!audited.correct) solution.fault = "not_correct";

@@ -61,7 +61,7 @@ std::vector<bool> like_held_out(const Options& options, Parser& parser) {
   std::vector<SplitTask> tasks;
   tasks.reserve(source->size());
   const auto sketch = [&](const Entry& entry, size_t /*number*/) {
-    const auto parsed = parser.parse(entry.task.task.source);
+    const auto parsed = parser.parse(entry.task.source());
     const auto* tree = std::get_if<syntax::Tree>(&parsed);
     status.advance(tree != nullptr, false);
     return SplitTask{is_held_out(entry, options), tree == nullptr ? std::nullopt : sketch_text(*tree)};

@@ -27,10 +27,10 @@ bool all_among(const std::vector<std::string>& licences, const std::vector<std::
 }
 
 // As in KernelBench: the problem's number, and its name.
-fs::path file_name(const SetTask& task) {
+fs::path file_name(const Task& task) {
   const std::string number = fmt::format("{}_", task.problem);
-  std::string name = task.task.name.substr(task.task.name.rfind('/') + 1);
-  name = name.starts_with(number) ? name.substr(number.size()) : task.task.entry_point;
+  std::string name = task.name.substr(task.name.rfind('/') + 1);
+  name = name.starts_with(number) ? name.substr(number.size()) : task.entry_point();
   std::ranges::replace_if(
       name, [](char c) { return !is_name_char(c); }, '_');
   const std::string file = number + (name.empty() ? "task" : name.substr(0, 200)) + ".py";
@@ -44,11 +44,13 @@ void add_origin(const Entry& entry, Json& json) {
 
 Record task_record(const Entry& entry, const Task& task) {
   const fs::path name = file_name(entry.task);
-  Json listing = {{"file", name.string()}, {"task_id", entry.task.task.name}};
+  Json listing = {{"file", name.string()}, {"task_id", entry.task.name}};
   add_origin(entry, listing);
   // Renaming its class must not move it to the other side, here or in a dataset that is built from this folder.
-  return {keeping_split_id({name.stem().string(), task.source}, entry.task.level, entry.split_id), name,
-          dump_json(listing)};
+  return {
+      keeping_split_id({{name.stem().string(), entry.task.level}, task.source(), task.entry_point()}, entry.split_id)
+          .source(),
+      name, dump_json(listing)};
 }
 
 }  // namespace
@@ -86,10 +88,10 @@ std::string Renderer::judge(const Entry& entry, const Task& task, const std::str
 }
 
 std::string Renderer::prompt_for(const Entry& entry, const Task& task) const {
-  if (template_) return template_->fill(task.source);
+  if (template_) return template_->fill(task.source());
   JudgeOptions judge = entry.judge;
   judge.rules = options_->rules.value_or(judge.rules);
-  return entry.prompt.empty() || judge.rules != entry.judge.rules ? llm::task_prompt(task, entry.language, judge)
+  return entry.prompt.empty() || judge.rules != entry.judge.rules ? llm::task_prompt(task, *entry.language, judge)
                                                                   : entry.prompt;
 }
 
@@ -113,7 +115,7 @@ Record Renderer::record_for(const Entry& entry, const Solution& solution, const 
     json["messages"].push_back({{"role", "user"}, {"content", prompt}});
     json["messages"].push_back({{"role", "assistant"}, {"content", reply}});
   }
-  json["task_id"] = entry.task.task.name;
+  json["task_id"] = entry.task.name;
   if (entry.task.level > 0) json["level"] = entry.task.level;
   json["problem_id"] = entry.task.problem;
   if (solution.speedup) json["speedup"] = *solution.speedup;
@@ -129,7 +131,7 @@ Rendered Renderer::render(const Entry& entry) const {
   const auto take = [&](const Solution& solution) -> std::string {
     if (std::string reason = objection(entry, solution); !reason.empty()) return reason;
     if (std::ssize(result.records) >= (as_task ? 1 : std::max(options_->best, 1))) return "not_best";
-    if (!form) form = StandardForm::of(entry.task.task, *parser_);
+    if (!form) form = StandardForm::of(entry.task, *parser_);
     const auto code = form ? form->answer(solution.code, *parser_) : std::nullopt;
     if (!form || !code) return "malformed";
     if (prompt.empty()) prompt = prompt_for(entry, form->task());

@@ -23,7 +23,7 @@ inline std::string fault_of(const Verdict& verdict) {
 
 // A task with its answers, the best first.
 struct Entry {
-  SetTask task;
+  Task task;
   std::string split_id;
   std::vector<Solution> solutions;
   std::optional<std::vector<std::string>> licences;         // a dataset's rows have them, if only none
@@ -32,7 +32,7 @@ struct Entry {
   // What generate asked, where it wrote the answers.
   std::string prompt;
   std::string system;
-  llm::Language language = llm::Language::Triton;
+  const Language* language = &kTriton;
   JudgeOptions judge;
 };
 

@@ -37,8 +37,8 @@ bool Conversations::is_final(const llm::Turn& turn) const {
   if (!turn.verdict) return false;
   const Verdict& verdict = *turn.verdict;
   if (verdict.status == Status::Correct) return options_->stop_when_correct || !verdict.speedup;
-  const bool compiled_cuda = options_->language == llm::Language::Cuda && verdict.reason == code_of(Reason::NeedsGpu);
-  return compiled_cuda || verdict.reason == code_of(Reason::TaskTooLarge) || !is_about_candidate(verdict.status);
+  const bool cannot_run = !options_->language->runs_on_cpu && verdict.reason == code_of(Reason::NeedsGpu);
+  return cannot_run || verdict.reason == code_of(Reason::TaskTooLarge) || !is_about_candidate(verdict.status);
 }
 
 void Conversations::hold(const Task& task, llm::Trajectory& trajectory) {

@@ -31,12 +31,12 @@ class Prompts {
  public:
   explicit Prompts(const GenerateOptions& options)
       : options_(&options), parser_(options.run.workers), tasks_(load_task_set(options.tasks, options.run.workers)) {
-    std::erase_if(tasks_, [&](const SetTask& task) { return !options.selection.has(task); });
+    std::erase_if(tasks_, [&](const Task& task) { return !options.selection.has(task); });
     if (tasks_.empty()) throw UserError("no task is in the chosen levels, problems and split");
     if (!options.prompt_template.empty()) template_.emplace(options.prompt_template, parser_);
   }
 
-  const std::vector<SetTask>& tasks() const { return tasks_; }
+  const std::vector<Task>& tasks() const { return tasks_; }
   std::string template_hash() const { return template_ ? hash_hex({template_->fill("{task}")}) : ""; }
 
   llm::ClientOptions client_options() const {
@@ -45,15 +45,14 @@ class Prompts {
     return client;
   }
 
-  llm::Trajectory start(const SetTask& task, int64_t sample) {
-    const auto form = StandardForm::of(task.task, parser_);
-    Task shown = form ? form->task() : task.task;
+  llm::Trajectory start(const Task& task, int64_t sample) {
+    const auto form = StandardForm::of(task, parser_);
+    const Task& shown = form ? form->task() : task;
     std::string prompt =
-        template_ ? template_->fill(shown.source) : llm::task_prompt(shown, options_->language, options_->run.judge);
-    shown.source = keeping_split_id(shown, task.level, split_id(task.task, task.level));
+        template_ ? template_->fill(shown.source()) : llm::task_prompt(shown, *options_->language, options_->run.judge);
     return {.name = {task.level, task.problem, sample},
-            .task = std::move(shown),
-            .task_hash = hash_hex({task.task.source}),
+            .task = keeping_split_id(shown, split_id(task)),
+            .task_hash = hash_hex({task.source()}),
             .model = options_->client.model,
             .language = options_->language,
             .rules = options_->run.judge.rules,
@@ -64,7 +63,7 @@ class Prompts {
  private:
   const GenerateOptions* options_;
   Parser parser_;
-  std::vector<SetTask> tasks_;
+  std::vector<Task> tasks_;
   std::optional<llm::Template> template_;
 };
 
@@ -72,7 +71,7 @@ class Prompts {
 Json shared_settings(const GenerateOptions& options, const llm::ClientOptions& client, const Prompts& prompts) {
   const JudgeOptions& judge = options.run.judge;
   Json settings = llm::sampling_to_json(client);
-  settings.update({{"language", llm::kLanguages.of(options.language)},
+  settings.update({{"language", options.language->name},
                    {"rules", kRules.of(judge.rules)},
                    {"precision", kPrecisions.of(judge.precision)},
                    {"allow_lower_precision", judge.allow_lower_precision},
@@ -165,11 +164,11 @@ GenerateReport generate(const GenerateOptions& options) {
   status->expect(samples);
   Tally tally;
   const auto take_sample = [&](size_t i) {
-    const SetTask& task = prompts.tasks()[i / options.samples];
+    const Task& task = prompts.tasks()[i / options.samples];
     llm::Trajectory trajectory = prompts.start(task, static_cast<int64_t>(i % options.samples));
     trajectory.api = client_options.api;
     folder.keep_prompt(trajectory);
-    conversations.hold(task.task, trajectory);
+    conversations.hold(task, trajectory);
     // The server's failure is no part of the model's score, so it leaves no sample.
     if (trajectory.turns.back().completion.finish != llm::Finish::Failed) folder.write(trajectory);
     tally.add(trajectory, *status);
@@ -200,9 +199,9 @@ void print_prompts(const GenerateOptions& options, bool json) {
   client.api = llm::api_of(client);
   const llm::RefusedFields dropped =
       client.drop_start_token ? llm::RefusedFields{"add_special_tokens"} : llm::RefusedFields();
-  for (const SetTask& task : prompts.tasks()) {
+  for (const Task& task : prompts.tasks()) {
     std::string prompt = prompts.start(task, 0).prompt;
-    Json line = {{"task_id", task.task.name}, {"level", task.level}, {"problem_id", task.problem}};
+    Json line = {{"task_id", task.name}, {"level", task.level}, {"problem_id", task.problem}};
     if (client.api == llm::Api::Completions) {
       llm::ClientOptions plain = client;
       plain.extra_body.clear();
@@ -211,7 +210,7 @@ void print_prompts(const GenerateOptions& options, bool json) {
       line["system"] = client.system;
     }
     line["prompt"] = prompt;
-    if (!json && prompts.tasks().size() > 1) prompt = fmt::format("==> {} <==\n{}\n", one_line(task.task.name), prompt);
+    if (!json && prompts.tasks().size() > 1) prompt = fmt::format("==> {} <==\n{}\n", one_line(task.name), prompt);
     json ? fmt::print("{}\n", dump_json(line)) : print_verbatim(prompt);
   }
 }

@@ -15,7 +15,7 @@ struct GenerateOptions {
   llm::ClientOptions client;
   fs::path tasks;
   Selection selection;
-  llm::Language language = llm::Language::Triton;
+  const Language* language = &kTriton;
   fs::path prompt_template;
   int samples = 1;
   int turns = 1;

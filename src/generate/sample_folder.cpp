@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "spec/task_file.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
@@ -44,12 +43,10 @@ Json read_sample_settings(const fs::path& folder) {
   return Json::parse(StoreSnapshot(folder).get(kSettingsKey).value_or("{}"));
 }
 
-SampleFolder::SampleFolder(Store& store, Json settings, const GenerateOptions& options,
-                           const std::vector<SetTask>& tasks)
+SampleFolder::SampleFolder(Store& store, Json settings, const GenerateOptions& options, const std::vector<Task>& tasks)
     : store_(&store), settings_(std::move(settings)) {
   const Json earlier = Json::parse(store.get(kSettingsKey).value_or("{}"));
-  const auto multi_rank =
-      std::ranges::count_if(tasks, [](const SetTask& one) { return is_multi_rank(one.task.source); });
+  const auto multi_rank = std::ranges::count_if(tasks, &Task::is_multi_rank);
   for (const auto& [flag, value] : earlier.items()) {
     // A setting that bears on none of these tasks cannot be given, and stays as it was.
     if (flag == "mode" ? multi_rank == std::ssize(tasks) : (flag == "ranks" || flag == "shape") && multi_rank == 0)
@@ -59,9 +56,9 @@ SampleFolder::SampleFolder(Store& store, Json settings, const GenerateOptions& o
                                 options.run.folder.string(), replace_all(flag, "_", "-"),
                                 value.is_null() || value == "" ? "none" : shorten(dump_json(value), 100)));
   }
-  for (const SetTask& task : tasks) {
+  for (const Task& task : tasks) {
     for (int sample = 0; sample < options.samples; ++sample) {
-      check_sample(options.run.folder, {task.level, task.problem, sample}, task.task, options.turns);
+      check_sample(options.run.folder, {task.level, task.problem, sample}, task, options.turns);
     }
   }
 }

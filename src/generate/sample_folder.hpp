@@ -16,7 +16,7 @@ class SampleFolder {
  public:
   // `settings` are what all samples must share, by flag. Throws a UserError if the folder's differ, or if this run
   // would replace what it could not write again.
-  SampleFolder(Store& store, Json settings, const GenerateOptions& options, const std::vector<SetTask>& tasks);
+  SampleFolder(Store& store, Json settings, const GenerateOptions& options, const std::vector<Task>& tasks);
 
   // A sample that has been paid for goes on under the prompt that it had, which another release may word otherwise.
   void keep_prompt(llm::Trajectory& trajectory) const;

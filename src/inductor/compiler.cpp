@@ -28,14 +28,14 @@ class Compiler::Shared {
 
   Outcome<Compiled> compile(const Task& task, double timeout_seconds, Generality generality, LeastBatch least,
                             const inductor::Measure& measure) {
-    const auto parsed = parser_->parse(task.source);
+    const auto parsed = parser_->parse(task.source());
     if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed)) {
       return Drop{DropReason::TraceFailed, fmt::format("SyntaxError: {} (line {})", error->message, error->line)};
     }
     const syntax::Tree& helpers = helper_library();
     const auto& tree = std::get<syntax::Tree>(parsed);
     for (;; generality = inductor::less_general(generality)) {
-      const Outcome<inductor::Lowered> lowered = lower(tree, task.entry_point, timeout_seconds, generality, least);
+      const Outcome<inductor::Lowered> lowered = lower(tree, task.entry_point(), timeout_seconds, generality, least);
       const auto* drop = std::get_if<Drop>(&lowered);
       Outcome<Compiled> outcome =
           drop != nullptr ? *drop : write(tree, std::get<inductor::Lowered>(lowered), helpers, generality, measure);

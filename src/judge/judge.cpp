@@ -8,7 +8,6 @@
 #include "judge/references.hpp"
 #include "judge/second_opinion.hpp"
 #include "judge/timing.hpp"
-#include "spec/task_file.hpp"
 #include "util/accident.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
@@ -253,7 +252,7 @@ Verdict Judge::judge(const Task& task, const Candidate& candidate, Rules rules, 
 
 Verdict Judge::judge(const Task& task, const Candidate& candidate, const VerdictOptions& overrides) {
   Verdict verdict = despite_accidents([&] { return state_->judge_once(task, candidate, overrides); });
-  for (const auto& [path, source] : candidate.modules) verdict.imported.push_back(path);
+  for (const auto& [path, source] : candidate.modules()) verdict.imported.push_back(path);
   return verdict;
 }
 
@@ -262,7 +261,7 @@ Verdict Judge::State::judge_once(const Task& task, const Candidate& candidate, c
   terms.rules = overrides.rules.value_or(terms.rules);
   terms.stop = overrides.stop;
   terms.timing |= overrides.timed && terms.device == Device::Cuda;
-  if (is_multi_rank(task.source)) return judge_ranks(task, &candidate, terms);
+  if (task.is_multi_rank()) return judge_ranks(task, &candidate, terms);
   const Verdict blank{.candidate = candidate.name, .device = std::string(kDevices.of(options.device))};
   Verdict verdict = blank;
   const Depth depth = overrides.tight ? Depth::NoRounding : Depth::Whole;
@@ -281,7 +280,7 @@ std::vector<std::map<std::string, double>> Judge::time_kernels(const Task& task,
   std::vector<std::map<std::string, double>> times(variants.size());
   JudgeOptions terms = options();
   terms.timeout_seconds *= static_cast<double>(variants.size());
-  const Candidate first = {.source = variants.at(0)};
+  const Candidate first = {"", variants.at(0)};
   const Objection our_failure = state_->with_reference(task, Depth::Whole, [&](Reference& reference) {
     if (reference.study().objection) return;
     Session session(reference, state_->extensions, first, terms);
@@ -296,7 +295,7 @@ TaskReport Judge::examine(const Task& task) {
 }
 
 TaskReport Judge::State::examine_once(const Task& task) {
-  if (is_multi_rank(task.source)) {
+  if (task.is_multi_rank()) {
     const Verdict found = judge_ranks(task, nullptr, options);
     const std::string reason = found.status == Status::Correct ? "" : found.reason;
     return {.status = found.status,

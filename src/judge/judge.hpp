@@ -8,7 +8,7 @@
 
 #include "judge/options.hpp"
 #include "judge/verdict.hpp"
-#include "spec/task.hpp"
+#include "spec/candidate.hpp"
 #include "worker/settings.hpp"
 
 namespace kettlecorn {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "spec/task_file.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
 
@@ -39,13 +38,13 @@ Reference::Reference(Site& site, Task task, const JudgeOptions& options, Depth d
       task_(std::move(task)),
       options_(options),
       depth_(depth),
-      seed_(hash64(task_.source, options.seed)),
+      seed_(hash64(task_.source(), options.seed)),
       given_sizes_(std::move(sizes)) {
-  study_.entry_point = task_.entry_point.empty() ? guess_entry_point(task_.source) : task_.entry_point;
+  study_.entry_point = task_.entry_point();
 }
 
 Json Reference::setup() const {
-  return {{"source", task_.source},
+  return {{"source", task_.source()},
           {"entry_point", study_.entry_point},
           {"device", site_.device()},
           {"precision", kPrecisions.of(options_.precision)},
@@ -184,7 +183,7 @@ Objection Reference::prepare() {
                          .float64_fits = budgets_for(site_).float64.excess(study_.cost) <= 1,
                          .depth = depth_};
   while (true) {
-    site_.prepare_streams(worker_.value(), task_.source, study_.cost.has_products);
+    site_.prepare_streams(worker_.value(), task_.source(), study_.cost.has_products);
     if (site_.gpu()) call_worker("gpu.connect", {}).value();
     if (auto objection = build(true)) return objection;
     study_.plan =
@@ -203,7 +202,7 @@ Objection Reference::prepare() {
   const auto width = [](const Trial& trial) { return trial.kind == "spread" ? trial.size : 0; };
   const Reply trace = call_in_turn("trace", {{"trial", std::ranges::max(study_.plan.trials, {}, width).to_json()}});
   if (trace.failure) return task_failure(*trace.failure);
-  if (!trace.value().is_null()) study_.workload = Workload::of(Trace::from_json(trace.value()));
+  if (!trace.value().is_null()) study_.workload = ReferenceWork::of(Trace::from_json(trace.value()));
   call_in_turn("release", {});
   return std::nullopt;
 }

@@ -11,7 +11,7 @@
 #include "judge/shelf_life.hpp"
 #include "judge/site.hpp"
 #include "judge/trials.hpp"
-#include "spec/task.hpp"
+#include "spec/candidate.hpp"
 
 namespace kettlecorn {
 
@@ -24,7 +24,7 @@ struct Study {
   std::vector<Weight> weights;
   double weight_bytes = 0;
   TrialPlan plan;
-  Workload workload;
+  ReferenceWork workload;
 };
 
 // The baseline's times, which candidates share when it is slow. Guarded by the site's `turn`.

@@ -22,7 +22,7 @@ long References::users_of(const Site* site) const {
 }
 
 std::shared_ptr<Reference> References::get(const Task& task, Depth depth) {
-  const std::string key = hash_hex({task.source, task.entry_point, std::to_string(static_cast<int>(depth))});
+  const std::string key = hash_hex({task.source(), task.entry_point(), std::to_string(static_cast<int>(depth))});
   const std::lock_guard lock(mutex_);
   const auto entry_on = [&](const Site* site) {
     return std::ranges::find_if(entries_, [&](const Entry& entry) {

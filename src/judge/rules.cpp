@@ -207,7 +207,7 @@ Finding no_kernel_work(const Flow& flow, std::string_view why) {
   return {reason, fmt::format("{}; {}", why, outside->message)};
 }
 
-Objection check_call(const Flow& flow, const Workload& reference, const JudgeOptions& options) {
+Objection check_call(const Flow& flow, const ReferenceWork& reference, const JudgeOptions& options) {
   if (!flow.launched) return no_kernel_work(flow, "`forward` never launches a kernel of yours that stores anything");
   if (!flow.output_needs_kernel()) {
     return no_kernel_work(flow, "the output does not depend on a kernel's work on the inputs (copying is no work)");
@@ -233,7 +233,7 @@ Objection check_call(const Flow& flow, const Workload& reference, const JudgeOpt
   return std::nullopt;
 }
 
-double kernel_share(const Flow& flow, const Workload& reference) {
+double kernel_share(const Flow& flow, const ReferenceWork& reference) {
   if (flow.hidden != nullptr || !flow.output_needs_kernel()) return 0;
   const double all = reference.products + reference.other_work;
   // A library's kernel cannot be weighed, and is taken to do the products.
@@ -244,7 +244,7 @@ double kernel_share(const Flow& flow, const Workload& reference) {
 
 }  // namespace
 
-Workload Workload::of(const Trace& reference) {
+ReferenceWork ReferenceWork::of(const Trace& reference) {
   const std::set<std::string> nothing;
   const Flow flow(reference, nothing, false);
   const auto rearranges = [](const std::string& name) { return kind_of_operator(name) == OperatorKind::Rearranges; };
@@ -259,7 +259,7 @@ Workload Workload::of(const Trace& reference) {
           .narrowest = flow.narrowest};
 }
 
-Assessment assess(const std::vector<Trace>& traces, const Workload& reference, const JudgeOptions& options) {
+Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& reference, const JudgeOptions& options) {
   const std::set<std::string> varying = varying_fingerprints(traces);
   Assessment result{.kernel_share = 1};
   Objection outside;

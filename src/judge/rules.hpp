@@ -9,14 +9,14 @@
 namespace kettlecorn {
 
 // What PyTorch does to the inputs in one call of the reference.
-struct Workload {
+struct ReferenceWork {
   double products = 0;
   double other_work = 0;
   bool only_moves_data = false;
   bool has_idle_step = false;  // an output was ready before its last operator, or is the input
   int narrowest = 64;          // the bits of the narrowest float that it writes
 
-  static Workload of(const Trace& reference);
+  static ReferenceWork of(const Trace& reference);
 };
 
 struct Assessment {
@@ -26,6 +26,6 @@ struct Assessment {
 };
 
 // Decides who did the work, from the traces of two or more calls on different inputs.
-Assessment assess(const std::vector<Trace>& traces, const Workload& reference, const JudgeOptions& options);
+Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& reference, const JudgeOptions& options);
 
 }  // namespace kettlecorn

@@ -58,7 +58,7 @@ Session::Session(Reference& reference, Extensions& extensions, const Candidate& 
       candidate_(candidate),
       options_(options),
       contestant_(reference.site(), extensions, reference.setup(), options,
-                  {.source = candidate.source,
+                  {.source = candidate.source(),
                    .shrunk = !study_.shrunk.empty(),
                    .has_products = study_.cost.has_products,
                    .emulated = !reference.site().gpu(),
@@ -87,7 +87,7 @@ Objection Session::load(SharedTurn& turn) {
     found = json.at("found");
     replaced = json.at("replaced");
   };
-  const Json arguments = {{"source", candidate_.source}, {"modules", candidate_.modules}, {"class_names", names}};
+  const Json arguments = {{"source", candidate_.source()}, {"modules", candidate_.modules()}, {"class_names", names}};
   if (auto objection = contestant_.call("load", arguments, read, &turn)) return objection;
   if (!found) return Finding{Reason::MissingClass, "the file defines no class `" + names.front() + "`"};
   return check_patches(replaced);

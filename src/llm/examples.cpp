@@ -21,15 +21,15 @@ std::string_view name_of(Rules rules) { return rules == Rules::Strict ? "strict"
 
 }  // namespace
 
-Example worked_example(Language language, Rules rules) {
-  return {example_file(name_of(rules), "task"), std::string(example_file(name_of(rules), kLanguages.of(language)))};
+Example worked_example(const Language& language, Rules rules) {
+  return {example_file(name_of(rules), "task"), std::string(example_file(name_of(rules), language.name))};
 }
 
-Example multi_rank_example(Language language, Rules rules) {
+Example multi_rank_example(const Language& language, Rules rules) {
   return {example_file("ranks", "task"),
           fmt::format("import torch.distributed as dist\n{}{}\n\n{}",
                       rules == Rules::Strict ? "import torch.distributed._symmetric_memory as symmetric_memory\n" : "",
-                      example_file("ranks", kLanguages.of(language)), example_file("ranks", name_of(rules)))};
+                      example_file("ranks", language.name), example_file("ranks", name_of(rules)))};
 }
 
 }  // namespace kettlecorn::llm

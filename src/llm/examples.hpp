@@ -13,7 +13,7 @@ struct Example {
   std::string answer;
 };
 
-Example worked_example(Language language, Rules rules);
-Example multi_rank_example(Language language, Rules rules);
+Example worked_example(const Language& language, Rules rules);
+Example multi_rank_example(const Language& language, Rules rules);
 
 }  // namespace kettlecorn::llm

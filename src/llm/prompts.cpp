@@ -7,15 +7,10 @@
 
 #include "llm/examples.hpp"
 #include "spec/split.hpp"
-#include "spec/task_file.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::llm {
 namespace {
-
-// By Language.
-constexpr std::array<std::string_view, 2> kKernels = {
-    "Triton kernels", "CUDA C++ kernels, built with `torch.utils.cpp_extension.load_inline`"};
 
 // By Rules.
 constexpr std::array<std::string_view, 3> kModuleRules = {
@@ -83,20 +78,20 @@ std::string precision_text(const JudgeOptions& options) {
                      options.precision == Precision::Fp32 ? " than TF32" : "");
 }
 
-std::string module_instructions(const Task& task, Language language, const JudgeOptions& options) {
-  return fmt::format(kModulePrompt, fmt::arg("kernels", text_for(kKernels, language)),
-                     fmt::arg("name", task.entry_point.empty() ? "Model" : task.entry_point),
+std::string module_instructions(const Task& task, const Language& language, const JudgeOptions& options) {
+  return fmt::format(kModulePrompt, fmt::arg("kernels", language.description),
+                     fmt::arg("name", task.entry_point().empty() ? "Model" : task.entry_point()),
                      fmt::arg("rules", text_for(kModuleRules, options.rules)),
                      fmt::arg("mode", options.mode == Mode::Eval ? "evaluation" : "training"),
                      fmt::arg("precision", precision_text(options)));
 }
 
-std::string ranks_instructions(Language language, const JudgeOptions& options) {
+std::string ranks_instructions(const Language& language, const JudgeOptions& options) {
   const std::string ranks =
       options.ranks > 0 ? fmt::format("each of {} ranks", options.ranks) : "each of any number of ranks";
   std::string inputs = options.shape.empty() ? "" : fmt::format(" The inputs' base shape is ({}).", options.shape);
   if (options.precision_given) inputs += " " + precision_text(options);
-  return fmt::format(kRanksPrompt, fmt::arg("kernels", text_for(kKernels, language)), fmt::arg("ranks", ranks),
+  return fmt::format(kRanksPrompt, fmt::arg("kernels", language.description), fmt::arg("ranks", ranks),
                      fmt::arg("rules", text_for(kRanksRules, options.rules)), fmt::arg("inputs", inputs));
 }
 
@@ -133,13 +128,13 @@ std::string fenced(std::string_view code) {
   return fmt::format("{0}python\n{1}\n{0}", fence, trim(code));
 }
 
-std::string task_prompt(const Task& task, Language language, const JudgeOptions& options) {
-  const bool ranks = is_multi_rank(task.source);
+std::string task_prompt(const Task& task, const Language& language, const JudgeOptions& options) {
+  const bool ranks = task.is_multi_rank();
   const Example example = (ranks ? multi_rank_example : worked_example)(language, options.rules);
   return (ranks ? ranks_instructions(language, options) : module_instructions(task, language, options)) +
          fmt::format(kExampleAndTask, fmt::arg("noun", ranks ? "function" : "module"),
                      fmt::arg("example_task", fenced(example.task)), fmt::arg("example_answer", fenced(example.answer)),
-                     fmt::arg("task", fenced(without_split_id(task.source))));
+                     fmt::arg("task", fenced(without_split_id(task.source()))));
 }
 
 std::string praise_text(const Verdict& verdict, std::string_view remarks, Wish wish) {

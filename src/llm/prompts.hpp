@@ -7,15 +7,13 @@
 
 #include "judge/options.hpp"
 #include "judge/verdict.hpp"
+#include "languages/language.hpp"
 #include "spec/task.hpp"
 
 namespace kettlecorn::llm {
 
-enum class Language : uint8_t { Triton, Cuda };
-inline constexpr auto kLanguages = names_of<Language>("triton", "cuda");
-
 // The job, the rules that these options set, how weights are bound, one worked example, and the task.
-std::string task_prompt(const Task& task, Language language, const JudgeOptions& options);
+std::string task_prompt(const Task& task, const Language& language, const JudgeOptions& options);
 
 // What a model is asked for after a correct answer.
 enum class Wish : uint8_t { Nothing, Faster, MoreInKernels };

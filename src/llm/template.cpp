@@ -6,7 +6,7 @@
 #include <array>
 
 #include "llm/wire.hpp"
-#include "spec/task_file.hpp"
+#include "spec/python_file.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"

@@ -76,13 +76,13 @@ void write_trajectory(const fs::path& folder, const Trajectory& trajectory) {
                      {"sample_id", trajectory.name.sample},
                      {"model", trajectory.model},
                      {"api", kApis.of(trajectory.api)},
-                     {"language", kLanguages.of(trajectory.language)},
+                     {"language", trajectory.language->name},
                      {"rules", kRules.of(trajectory.rules)},
                      {"outcome", trajectory.chosen().outcome()},
                      {"chosen_turn", &trajectory.chosen() - trajectory.turns.data()},
-                     {"task", trajectory.task.source},
+                     {"task", trajectory.task.source()},
                      {"task_hash", trajectory.task_hash},
-                     {"entry_point", trajectory.task.entry_point},
+                     {"entry_point", trajectory.task.entry_point()},
                      {"system", trajectory.system},
                      {"prompt", trajectory.prompt},
                      {"turns", std::move(turns)}};
@@ -100,11 +100,11 @@ Trajectory read_trajectory(const fs::path& folder, const SampleName& name) {
       throw UserError(file.string() + " is from a later release: upgrade Kettlecorn");
     }
     trajectory = {.name = name,
-                  .task = {json.at("task_id"), json.at("task"), json.at("entry_point")},
+                  .task = {{json.at("task_id"), name.level, name.problem}, json.at("task"), json.at("entry_point")},
                   .task_hash = json.at("task_hash"),
                   .model = json.at("model"),
                   .api = kApis.find(json.at("api").get<std::string>()).value_or(Api::Chat),
-                  .language = kLanguages.find(json.at("language").get<std::string>()).value_or(Language::Triton),
+                  .language = find_language(json.at("language").get<std::string>(), &kTriton),
                   .rules = kRules.find(json.at("rules").get<std::string>()).value_or(Rules::Mixed),
                   .system = json.at("system"),
                   .prompt = json.at("prompt")};

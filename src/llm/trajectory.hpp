@@ -40,7 +40,7 @@ struct Trajectory {
   std::string task_hash;  // of its source in the set
   std::string model;
   Api api = Api::Chat;
-  Language language = Language::Triton;
+  const Language* language = &kTriton;
   Rules rules = Rules::Mixed;
   std::string system;
   std::string prompt;

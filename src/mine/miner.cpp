@@ -108,7 +108,8 @@ class Job {
     if (!found) found = search.run(is_hopeless || search.idle() ? kQuickEffort : kFullEffort);
     if (!found) found = search.idle();
     if (!found) return drop_for(search.furthest().trial, search.furthest().plan);
-    return Mined{{info_.name(), task_text(found->plan, *found->trial.cut), info_.name()}, effort_of(found->trial.cost)};
+    return Mined{{{info_.name()}, task_text(found->plan, *found->trial.cut), info_.name()},
+                 effort_of(found->trial.cost)};
   }
 
  private:

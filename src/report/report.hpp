@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "judge/verdict_log.hpp"
+#include "run/verdict_log.hpp"
 
 namespace kettlecorn {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "judge/verdict_log.hpp"
+#include "run/verdict_log.hpp"
 
 namespace kettlecorn {
 

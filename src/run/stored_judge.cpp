@@ -1,7 +1,5 @@
 #include "run/stored_judge.hpp"
 
-#include "spec/imported_files.hpp"
-#include "spec/task_file.hpp"
 #include "util/json.hpp"
 #include "worker/gpus.hpp"
 
@@ -57,7 +55,7 @@ Judge& StoredJudge::live() {
 }
 
 TaskReport StoredJudge::examine(const Task& task, bool* reused) {
-  const JobResult result = jobs_->run({"examine", key_, task.source, context_of(task)}, [&] {
+  const JobResult result = jobs_->run({"examine", key_, task.digest()}, [&] {
     TaskReport report = live().examine(task);
     if (report.status == Status::InternalError) report = live().examine(task);
     return JobResult{dump_json(report_to_json(report)), keep_for(report.status)};
@@ -75,8 +73,8 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, c
                       .device = std::string(kDevices.of(options_.device)),
                       .shrunk = report.shrunk};
   } else {
-    const JobResult result = jobs_->run(
-        {overrides.timed ? "time" : "judge", key_, task.source, context_of(task), digest_of(candidate)}, [&] {
+    const JobResult result =
+        jobs_->run({overrides.timed ? "time" : "judge", key_, task.digest(), candidate.digest()}, [&] {
           Verdict verdict = live().judge(task, candidate, overrides);
           if (verdict.status == Status::InternalError) verdict = live().judge(task, candidate, overrides);
           return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict)};
@@ -88,11 +86,10 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, c
 }
 
 StoredVerdict StoredJudge::judge_at_new_shape(const Task& task, const Candidate& candidate, WarmCandidate& warm) {
-  const JobResult result =
-      jobs_->run({"judge tightly", key_, task.source, context_of(task), digest_of(candidate)}, [&] {
-        const Verdict verdict = live().judge(task, candidate, {.tight = true, .warm = &warm});
-        return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict.status)};
-      });
+  const JobResult result = jobs_->run({"judge tightly", key_, task.digest(), candidate.digest()}, [&] {
+    const Verdict verdict = live().judge(task, candidate, {.tight = true, .warm = &warm});
+    return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict.status)};
+  });
   StoredVerdict stored = {verdict_from_json(Json::parse(result.value)), result.reused};
   if (stored.verdict.status == Status::Correct || stored.verdict.status == Status::Timeout) return stored;
   stored = judge(task, candidate, {.warm = &warm});

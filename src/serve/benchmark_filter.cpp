@@ -22,7 +22,7 @@ namespace {
 constexpr double kTraceSeconds = 300;
 
 // Returns whether every trace worked.
-bool erase_matches(std::vector<SetTask>& built_in, const WorkerSettings& settings) {
+bool erase_matches(std::vector<Task>& built_in, const WorkerSettings& settings) {
   Pool pool(settings, {"graph"});
   pool.start();
   const std::vector<Fingerprint> known = read_fingerprints(settings.package / kKernelBenchFingerprints);
@@ -31,14 +31,14 @@ bool erase_matches(std::vector<SetTask>& built_in, const WorkerSettings& setting
 
   // The texts come first, while the worker imports PyTorch.
   Parser parser(settings);
-  std::erase_if(built_in, [&](const SetTask& task) {
-    return benchmark.find({.text = sketch_text(parser.parse_valid(task.task.source))}).has_value();
+  std::erase_if(built_in, [&](const Task& task) {
+    return benchmark.find({.text = sketch_text(parser.parse_valid(task.source()))}).has_value();
   });
   std::optional<Worker> worker;
   bool all_traced = true;
-  std::erase_if(built_in, [&](const SetTask& task) {
+  std::erase_if(built_in, [&](const Task& task) {
     if (!worker || !worker->alive()) worker.emplace(pool.spawn());
-    const Json arguments = {{"source", task.task.source}, {"entry_point", task.task.entry_point}};
+    const Json arguments = {{"source", task.source()}, {"entry_point", task.entry_point()}};
     const Reply traced = worker->call("graph.trace", arguments, kTraceSeconds);
     all_traced = all_traced && !traced.failure;
     // One that cannot be traced is not known to differ.
@@ -48,26 +48,26 @@ bool erase_matches(std::vector<SetTask>& built_in, const WorkerSettings& setting
 }
 
 // It lists the ids that were kept, and is named after all that decides them.
-fs::path cache_file(const std::vector<SetTask>& built_in, const WorkerSettings& settings) {
+fs::path cache_file(const std::vector<Task>& built_in, const WorkerSettings& settings) {
   const Versions versions = installed_versions(settings);
   std::string key =
       hash_hex({build_id(), versions.python, versions.torch, read_file(settings.package / kKernelBenchFingerprints)});
-  for (const SetTask& task : built_in) key = hash_hex({key, task.task.name, task.task.source});
+  for (const Task& task : built_in) key = hash_hex({key, task.name, task.source()});
   return cache_folder() / "built-in-tasks" / key;
 }
 
 }  // namespace
 
-std::vector<SetTask> without_benchmarks(std::vector<SetTask> built_in, const WorkerSettings& settings) {
+std::vector<Task> without_benchmarks(std::vector<Task> built_in, const WorkerSettings& settings) {
   const fs::path file = cache_file(built_in, settings);
   if (std::error_code ignored; fs::exists(file, ignored)) {
     const std::string text = read_file(file);
     const std::vector<std::string_view> lines = split_lines(text);
     const std::set<std::string_view> kept(lines.begin(), lines.end());
-    std::erase_if(built_in, [&](const SetTask& task) { return !kept.contains(task.task.name); });
+    std::erase_if(built_in, [&](const Task& task) { return !kept.contains(task.name); });
   } else if (erase_matches(built_in, settings)) {
     std::string text;
-    for (const SetTask& task : built_in) text += task.task.name + '\n';
+    for (const Task& task : built_in) text += task.name + '\n';
     try {
       write_file(file, text);
     } catch (const std::exception& error) {

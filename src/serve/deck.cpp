@@ -5,9 +5,7 @@
 #include <algorithm>
 
 #include "spec/split.hpp"
-#include "spec/task_file.hpp"
 #include "synth/sampler.hpp"
-#include "util/digest.hpp"
 #include "util/hash.hpp"
 
 namespace kettlecorn::env {
@@ -23,17 +21,16 @@ constexpr std::array kBuiltInLevels = {Level{{0, 0}, {1, 3}}, Level{{1, 1}, {1, 
 
 }  // namespace
 
-Problem::Problem(Task given, int64_t task_level, std::optional<Rules> asked, int eval_percent)
+Problem::Problem(Task given, std::optional<Rules> asked, int eval_percent)
     : task(std::move(given)),
-      level(task_level),
-      split(split_of(split_id(task, level), eval_percent)),
-      rules(asked.value_or(is_multi_rank(task.source) ? Rules::Mixed : Rules::Strict)),
-      key(sha256_of(sha256_of(task.source) + context_of(task))) {}
+      split(split_of(split_id(task), eval_percent)),
+      rules(asked.value_or(task.is_multi_rank() ? Rules::Mixed : Rules::Strict)),
+      key(task.digest()) {}
 
-Deck::Deck(std::vector<SetTask> tasks, std::optional<Rules> rules, int eval_percent)
+Deck::Deck(std::vector<Task> tasks, std::optional<Rules> rules, int eval_percent)
     : rules_(rules), splits_{{Split::All, {}}, {Split::Train, {}}, {Split::Eval, {}}} {
-  for (SetTask& task : tasks) {
-    const auto problem = std::make_shared<Problem>(std::move(task.task), task.level, rules, eval_percent);
+  for (Task& task : tasks) {
+    const auto problem = std::make_shared<Problem>(std::move(task), rules, eval_percent);
     if (!by_id_.emplace(problem->task.name, problem).second) continue;
     splits_[Split::All].push_back(problem);
     splits_[problem->split].push_back(problem);
@@ -54,8 +51,8 @@ std::shared_ptr<Problem> Deck::draw(Split split, std::mt19937_64& random) const 
   }
 }
 
-std::vector<SetTask> built_in_tasks(uint64_t seed, bool for_gpu) {
-  std::vector<SetTask> tasks;
+std::vector<Task> built_in_tasks(uint64_t seed, bool for_gpu) {
+  std::vector<Task> tasks;
   int64_t level = 0;
   for (const auto& [core, supporting] : kBuiltInLevels) {
     ++level;
@@ -63,7 +60,7 @@ std::vector<SetTask> built_in_tasks(uint64_t seed, bool for_gpu) {
     for (int number = 1; number <= kBuiltInForEachLevel; ++number) {
       const std::string place = fmt::format("synth{}/{}", level, number);
       synth::SampledTask sampled = synth::sample_task(hash64(place, seed), options);
-      tasks.push_back({{place + "_" + sampled.name, std::move(sampled.source), "Model"}, level, number});
+      tasks.push_back({{place + "_" + sampled.name, level, number}, std::move(sampled.source), "Model"});
     }
   }
   return tasks;

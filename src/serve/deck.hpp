@@ -14,10 +14,9 @@ namespace kettlecorn::env {
 
 // A task as the server sets it.
 struct Problem {
-  Problem(Task given, int64_t task_level, std::optional<Rules> asked, int eval_percent = kEvalPercent);
+  Problem(Task given, std::optional<Rules> asked, int eval_percent = kEvalPercent);
 
   Task task;
-  int64_t level;
   Split split;
   Rules rules;      // unless they were asked for, strict for one rank and mixed for several
   std::string key;  // of all that determines its verdicts
@@ -31,7 +30,7 @@ struct Problem {
 // The tasks that a server deals.
 class Deck {
  public:
-  Deck(std::vector<SetTask> tasks, std::optional<Rules> rules, int eval_percent = kEvalPercent);
+  Deck(std::vector<Task> tasks, std::optional<Rules> rules, int eval_percent = kEvalPercent);
 
   std::optional<Rules> rules() const { return rules_; }
   const std::vector<std::shared_ptr<Problem>>& in(Split split) const { return splits_.at(split); }
@@ -48,6 +47,6 @@ class Deck {
 };
 
 // What is served when no set is named: synthetic tasks of a few operators, large enough to time if they are for a GPU.
-std::vector<SetTask> built_in_tasks(uint64_t seed, bool for_gpu);
+std::vector<Task> built_in_tasks(uint64_t seed, bool for_gpu);
 
 }  // namespace kettlecorn::env

@@ -148,9 +148,9 @@ void Environment::step(const EpisodePtr& episode, const std::shared_ptr<const Su
     if (const auto* refusal = std::get_if<Refusal>(&outcome)) return finish(*refusal);
     const auto& verdict = std::get<Verdict>(outcome);
     if (!is_about_candidate(verdict.status)) return finish(fault_in(verdict, *problem));
-    if (episode->language == llm::Language::Cuda && verdict.reason == code_of(Reason::NeedsGpu)) {
-      return finish(Refusal{Trouble::BadTask,
-                            "the episode asked for CUDA C++, which this server cannot run: " + verdict.message});
+    if (!episode->language->runs_on_cpu && verdict.reason == code_of(Reason::NeedsGpu)) {
+      return finish(Refusal{Trouble::BadTask, fmt::format("the episode asked for {}, which this server cannot run: {}",
+                                                          episode->language->title, verdict.message)});
     }
     episode->steps.push_back(settle(verdict, submission->key, *problem, episode->purse, baselines_));
     episode->last_request = request_id;

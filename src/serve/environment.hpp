@@ -10,7 +10,7 @@ struct ResetArguments {
   std::optional<uint64_t> seed;
   std::optional<std::string> task_id;
   std::optional<Split> split;
-  llm::Language language = llm::Language::Triton;
+  const Language* language = &kTriton;
   std::string episode_id;
   std::optional<int64_t> max_turns;  // to have fewer than the server allows
 };

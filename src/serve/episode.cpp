@@ -4,7 +4,6 @@
 
 #include "spec/code_key.hpp"
 #include "spec/reply.hpp"
-#include "spec/task_file.hpp"
 #include "util/accident.hpp"
 #include "util/digest.hpp"
 #include "util/text.hpp"
@@ -33,12 +32,12 @@ Submission::Submission(std::string text)
 
 std::string prompt_of(const Episode& episode, JudgeOptions options) {
   options.rules = episode.problem->rules;
-  std::string prompt(trim(llm::task_prompt(episode.problem->task, episode.language, options)));
+  std::string prompt(trim(llm::task_prompt(episode.problem->task, *episode.language, options)));
   if (episode.problem->shrunk) {
     prompt +=
         "\n\nThe task will be run at smaller sizes than these, so take every size from the tensors and arguments.";
   }
-  if (options.device == Device::Cpu && is_multi_rank(episode.problem->task.source)) {
+  if (options.device == Device::Cpu && episode.problem->task.is_multi_rank()) {
     prompt += "\n\nThe ranks will run on CPUs, where there is no symmetric memory.";
   }
   if (episode.max_turns > 1) {

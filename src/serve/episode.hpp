@@ -33,7 +33,7 @@ struct Step {
 struct Episode {
   std::string id;
   std::shared_ptr<Problem> problem;
-  llm::Language language = llm::Language::Triton;
+  const Language* language = &kTriton;
   int max_turns = 0;
   Purse purse{{}};
   std::vector<Step> steps;

@@ -68,16 +68,17 @@ Json terms_to_json(const Terms& terms) {
 Json task_to_json(const Problem& problem) {
   const Task& task = problem.task;
   return {{"id", task.name},
-          {"source", task.source},
-          {"entry_point", task.entry_point},
-          {"level", problem.level},
-          {"modules", task.modules ? Json(*task.modules) : Json()}};
+          {"source", task.source()},
+          {"entry_point", task.entry_point()},
+          {"level", task.level},
+          {"modules", task.modules().empty() ? Json() : Json(task.modules())}};
 }
 
 std::shared_ptr<Problem> problem_from_json(const Json& json, std::optional<Rules> rules) {
-  Task task{json.at("id"), json.at("source"), json.at("entry_point")};
-  if (!json.at("modules").is_null()) task.modules = std::make_shared<const Modules>(json["modules"].get<Modules>());
-  return std::make_shared<Problem>(std::move(task), json.at("level"), rules);
+  const Json& modules = json.at("modules");
+  Task task({json.at("id"), json.at("level")}, json.at("source"), json.at("entry_point"),
+            modules.is_null() ? nullptr : std::make_shared<const Modules>(modules.get<Modules>()));
+  return std::make_shared<Problem>(std::move(task), rules);
 }
 
 }  // namespace
@@ -133,8 +134,8 @@ void EpisodeWriter::add_step(Episode& episode, const std::string& reply, const J
   if (episode.row == 0) {
     database_->run("INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                    {episodes_ + 1, episode.id, put_text(dump_json(task_to_json(*episode.problem))),
-                    put_text(prompt_of(episode, options)), llm::kLanguages.of(episode.language),
-                    kRules.of(episode.problem->rules), int64_t{episode.max_turns}, now("%FT%TZ")});
+                    put_text(prompt_of(episode, options)), episode.language->name, kRules.of(episode.problem->rules),
+                    int64_t{episode.max_turns}, now("%FT%TZ")});
     episode.row = ++episodes_;
   }
   const Step& step = episode.steps.back();
@@ -189,7 +190,7 @@ std::vector<StoredEpisode> EpisodeReader::next() {
     last_row_ = row.integer(0);
     batch.push_back({.episode = {.id = row.text(1),
                                  .problem = problem_from_json(Json::parse(text(row.text(2))), kRules.find(row.text(5))),
-                                 .language = llm::kLanguages.find(row.text(4)).value_or(llm::Language::Triton),
+                                 .language = find_language(row.text(4), &kTriton),
                                  .max_turns = static_cast<int>(row.integer(6))},
                      .started = row.text(7),
                      .prompt = text(row.text(3))});

@@ -26,7 +26,7 @@ def get_init_inputs():
 
 void check_that_it_judges(Judge& judge) {
   require_room_for_workers();
-  const TaskReport report = judge.examine({"check", fmt::format("{}# {}\n", kTrivialTask, random_seed()), "Model"});
+  const TaskReport report = judge.examine({{"check"}, fmt::format("{}# {}\n", kTrivialTask, random_seed()), "Model"});
   if (report.status != Status::Correct) {
     throw InternalError(
         fmt::format("the judge cannot run a trivial task: {} (try `kettlecorn doctor`)", report.message));

@@ -31,6 +31,13 @@ std::optional<Enum> read_choice(const Json& object, const char* name, const Name
   return text ? names.find(*text) : std::nullopt;
 }
 
+const Language* read_language(const Json& object) {
+  const std::optional<std::string> name = read_text(object, "language");
+  const Language* language = name ? find_language(*name) : &kTriton;
+  if (language == nullptr) refuse("language", "one of " + join(language_names(), ", "));
+  return language;
+}
+
 Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
 // kernel-env's word for how far an answer got.
@@ -116,13 +123,13 @@ ResetArguments read_reset(const Json& data) {
   return {.seed = read_integer(data, "seed"),
           .task_id = read_text(data, "task_id"),
           .split = read_split(data),
-          .language = read_choice(data, "language", llm::kLanguages).value_or(llm::Language::Triton),
+          .language = read_language(data),
           .episode_id = read_text(data, "episode_id", kLongestId).value_or(""),
           .max_turns = read_integer(data, "max_turns")};
 }
 
 std::string read_action(const Json& action) {
-  read_choice(action, "language", llm::kLanguages);  // the code itself shows which it is
+  read_language(action);  // the code itself shows which it is
   std::optional<std::string> code = read_text(action, "code");
   if (!code) throw Refusal{Trouble::Invalid, "the action needs `code`: a module's source, or a model's whole reply"};
   return std::move(*code);
@@ -146,10 +153,10 @@ Json observation_of(const Episode& episode, const JudgeOptions& options) {
     describe_step(episode.steps.back(), observation);
   } else {
     observation["problem"] = prompt_of(episode, options);
-    observation["metadata"]["task"] = problem.task.source;
-    if (episode.language == llm::Language::Cuda && options.device != Device::Cuda) {
-      observation["feedback"] =
-          "This server has no GPU, so it cannot run CUDA C++, and such an answer gets no verdict.";
+    observation["metadata"]["task"] = problem.task.source();
+    if (!episode.language->runs_on_cpu && options.device != Device::Cuda) {
+      observation["feedback"] = fmt::format(
+          "This server has no GPU, so it cannot run {}, and such an answer gets no verdict.", episode.language->title);
     }
   }
   return {{"observation", observation},
@@ -165,7 +172,7 @@ Json state_of(const Episode* episode) {
   state.update({{"episode_id", episode->id},
                 {"step_count", episode->turn()},
                 {"task_id", episode->problem->task.name},
-                {"level", episode->problem->level}});
+                {"level", episode->problem->task.level}});
   for (const Step& step : episode->steps) {
     state["best_speedup"] = std::max(state["best_speedup"].get<double>(), step.verdict.speedup.value_or(0));
     state["history"].push_back({{"turn", state["history"].size() + 1},

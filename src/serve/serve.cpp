@@ -24,16 +24,16 @@ constexpr double kStopSeconds = 5;
 constexpr int kWarmOnGpu = 4;
 constexpr uint64_t kBytesForEachWarm = uint64_t{2} << 30;
 
-std::vector<SetTask> load_tasks(const ServeOptions& options, bool on_gpu) {
+std::vector<Task> load_tasks(const ServeOptions& options, bool on_gpu) {
   const fs::path set = set_to_serve(options);
-  std::vector<SetTask> tasks =
+  std::vector<Task> tasks =
       set.empty() ? built_in_tasks(options.task_seed, on_gpu) : load_task_set(set, options.workers);
-  std::erase_if(tasks, [&](const SetTask& task) { return !options.selection.has(task); });
+  std::erase_if(tasks, [&](const Task& task) { return !options.selection.has(task); });
   if (tasks.empty()) throw UserError("no task is left after --level, --problems and --split");
   return tasks;
 }
 
-std::vector<SetTask> tasks_to_deal(std::vector<SetTask> tasks, const ServeOptions& options) {
+std::vector<Task> tasks_to_deal(std::vector<Task> tasks, const ServeOptions& options) {
   if (options.keep_benchmarks || !set_to_serve(options).empty()) return tasks;
   tasks = without_benchmarks(std::move(tasks), options.workers);
   if (tasks.empty())
@@ -86,7 +86,7 @@ void serve(ServeOptions options) {
   judging.warm_tasks = options.warm_tasks > 0 ? options.warm_tasks : (on_gpu ? kWarmOnGpu : by_memory);
   judging.seed = random_seed();  // never from the command line, which a candidate can read
   Judge judge(options.workers, judging);
-  std::vector<SetTask> tasks = load_tasks(options, on_gpu);
+  std::vector<Task> tasks = load_tasks(options, on_gpu);
 
   std::optional<EpisodeWriter> store;
   if (options.store)

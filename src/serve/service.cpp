@@ -324,8 +324,8 @@ void Service::judge(const Call& call, const Json& data) {
   if (id) {
     problem = environment_.problem_named(*id);
   } else {
-    Task task{"task-" + hash_hex({*source}).substr(0, 12), decode_text(*source), entry_point.value_or("")};
-    problem = std::make_shared<Problem>(std::move(task), 0, environment_.deck().rules());
+    Task task{{"task-" + hash_hex({*source}).substr(0, 12)}, decode_text(*source), entry_point.value_or("")};
+    problem = std::make_shared<Problem>(std::move(task), environment_.deck().rules());
   }
   at_desk(call, [=, this, caller = caller_of(call, data)] {
     refuse_if_draining();

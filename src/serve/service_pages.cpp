@@ -14,7 +14,7 @@ constexpr const char* kDescription = "Write GPU kernels that compute what a PyTo
 constexpr const char* kInterfaceVersion = "1.0.0";
 
 Json describe(const Problem& problem) {
-  return {{"task_id", problem.task.name}, {"split", kSplits.of(problem.split)}, {"level", problem.level}};
+  return {{"task_id", problem.task.name}, {"split", kSplits.of(problem.split)}, {"level", problem.task.level}};
 }
 
 const std::vector<std::shared_ptr<Problem>>& asked_of(const Deck& deck, const Json& data) {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "judge/options.hpp"
-#include "judge/verdict_log.hpp"
+#include "run/verdict_log.hpp"
 #include "shard/division.hpp"
 #include "store/store.hpp"
 

@@ -10,7 +10,6 @@
 #include "spec/statements.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
-#include "util/hash.hpp"
 #include "util/text.hpp"
 #include "util/text_file.hpp"
 #include "util/units.hpp"
@@ -115,12 +114,6 @@ class ImportReader {
 Modules read_imported_files(const fs::path& file, std::string_view source,
                             const std::function<bool(const fs::path&)>& is_withheld) {
   return ImportReader(file, is_withheld).read(source);
-}
-
-std::string digest_of(const Candidate& candidate) {
-  std::string digest = hash_hex({candidate.source});
-  for (const auto& [path, source] : candidate.modules) digest = hash_hex({digest, path, source});
-  return digest;
 }
 
 }  // namespace kettlecorn

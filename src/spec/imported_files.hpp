@@ -15,7 +15,4 @@ namespace kettlecorn {
 Modules read_imported_files(const std::filesystem::path& file, std::string_view source,
                             const std::function<bool(const std::filesystem::path&)>& is_withheld = {});
 
-// A digest of all of a candidate's code, for keys in a store.
-std::string digest_of(const Candidate& candidate);
-
 }  // namespace kettlecorn

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstring>
 
 #include "util/error.hpp"
 #include "util/files.hpp"
@@ -64,6 +65,23 @@ std::string declare_utf8(std::string text) {
 std::string read_python_file(const fs::path& file) {
   const std::string bytes = read_limited(file);
   return declare_utf8(other_encoding(bytes).empty() ? text_of_file(file, bytes) : decode_in_python(file, bytes));
+}
+
+std::vector<fs::path> find_python_files(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  fs::recursive_directory_iterator it(folder, fs::directory_options::skip_permission_denied, error);
+  for (; !error && it != fs::recursive_directory_iterator(); it.increment(error)) {
+    std::error_code ignored;
+    if (it->path().filename().string().starts_with('.')) {
+      it.disable_recursion_pending();
+    } else if (it->path().extension() == ".py" && it->is_regular_file(ignored)) {
+      files.push_back(it->path().lexically_relative(folder));
+    }
+  }
+  if (error) throw UserError(fmt::format("cannot read {}: {}", folder.string(), error.message()));
+  std::ranges::sort(files, [](const fs::path& a, const fs::path& b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });
+  return files;
 }
 
 }  // namespace kettlecorn

@@ -5,9 +5,10 @@
 #include <filesystem>
 
 #include "spec/task_file.hpp"
+#include "spec/task_folder.hpp"
 #include "util/hash.hpp"
+#include "util/json.hpp"
 #include "util/text.hpp"
-#include "util/units.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -26,18 +27,18 @@ std::string_view last_line(std::string_view source) {
 
 }  // namespace
 
-std::string split_id(const Task& task, int64_t level) {
-  if (level > 0) return task.name;
-  if (const auto line = last_line(task.source); line.starts_with(kComment))
+std::string split_id(const Task& task) {
+  if (task.level > 0) return task.name;
+  if (const auto line = last_line(task.source()); line.starts_with(kComment))
     return std::string(line.substr(kComment.size()));
-  if (is_row_id(task.name) || is_multi_rank(task.source)) return task.name;
-  // The class is found again because eval's log does not hold it.
-  return hash_hex({guess_entry_point(task.source, task.name.substr(task.name.rfind('/') + 1)), task.source});
+  if (is_row_id(task.name) || task.is_multi_rank()) return task.name;
+  // Stored splits rest on the guessed class, even where another was given: eval's log does not hold that one.
+  return hash_hex({guess_entry_point(task.source(), task.name.substr(task.name.rfind('/') + 1)), task.source()});
 }
 
-std::string keeping_split_id(const Task& task, int64_t level, std::string_view id) {
-  if (level > 0 || is_multi_rank(task.source) || split_id(task, level) == id) return task.source;
-  return fmt::format("{}\n{}{}\n", without_split_id(task.source), kComment, one_line(id));
+Task keeping_split_id(const Task& task, std::string_view id) {
+  if (task.level > 0 || task.is_multi_rank() || split_id(task) == id) return task;
+  return task.with_source(fmt::format("{}\n{}{}\n", without_split_id(task.source()), kComment, one_line(id)));
 }
 
 std::string without_split_id(std::string_view source) {
@@ -53,9 +54,8 @@ std::string levelled_id(const Json& row) {
   if (row.value("synthetic", Json()) != true || !repository.is_string() || !path.is_string()) return "";
   // Where the level's folder was itself the source, it gave the repository's name.
   const std::filesystem::path file = std::filesystem::path(repository.get<std::string>()) / path.get<std::string>();
-  const std::string folder = file.parent_path().filename().string();
-  const bool is_level = folder.starts_with("level") && parse_integer(folder.substr(5)).value_or(0) > 0;
-  return is_level ? folder + "/" + file.stem().string() : "";
+  const TaskOrigin origin = origin_of_file(file.parent_path(), file.filename());
+  return origin.level > 0 ? origin.name : "";
 }
 
 }  // namespace kettlecorn

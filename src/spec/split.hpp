@@ -1,21 +1,20 @@
 // What decides a task's side of the split. It follows from the task's id, level and text, which every run folder keeps.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "spec/task.hpp"
-#include "util/json.hpp"
+#include "util/json_fwd.hpp"
 
 namespace kettlecorn {
 
 // The id to give split_of(). A task that has a level or several ranks goes by its own, as in kernel-env. Any other goes
 // by the id of the row that `build` makes of it, so a file and its row agree, whatever the file's name and place.
-std::string split_id(const Task& task, int64_t level);
+std::string split_id(const Task& task);
 
-// The text of a task that was rewritten, with a last comment that keeps its split id `id` if it would get another.
-std::string keeping_split_id(const Task& task, int64_t level, std::string_view id);
+// A task that was rewritten, with a last comment that keeps its split id `id` if it would get another.
+Task keeping_split_id(const Task& task, std::string_view id);
 // The text without that comment, as a model is shown it.
 std::string without_split_id(std::string_view source);
 

@@ -8,8 +8,8 @@
 
 #include "spec/code_names.hpp"
 #include "spec/init_arguments.hpp"
+#include "spec/python_file.hpp"
 #include "spec/split.hpp"
-#include "spec/task_file.hpp"
 #include "syntax/edits.hpp"
 #include "util/text.hpp"
 
@@ -101,24 +101,22 @@ std::optional<std::string> rename_plainly(const std::string& code, const std::st
   return renamed.append(code, copied);
 }
 
-// Such a task need not be parsed. One with no constructor's arguments is for several ranks.
+// Such a task needs no syntax tree: it has no constructor, or its `Model` is given no dictionary of keywords.
 bool is_plainly_standard(const Task& task) {
-  const size_t inputs = task.source.find("get_init_inputs");
-  return inputs == std::string::npos ||
-         (task.entry_point == "Model" && task.source.find('{', inputs) == std::string::npos);
+  const size_t inputs = task.source().find("get_init_inputs");
+  return task.is_multi_rank() || inputs == std::string::npos ||
+         (task.entry_point() == "Model" && task.source().find('{', inputs) == std::string::npos);
 }
 
 }  // namespace
 
 StandardForm::StandardForm(const Task& task)
-    : entry_point_(task.entry_point.empty() ? guess_entry_point(task.source) : task.entry_point), task_(task) {
-  task_.source = without_split_id(task.source);
-}
+    : entry_point_(task.entry_point()), task_(task.with_source(without_split_id(task.source()))) {}
 
 std::optional<StandardForm> StandardForm::of(const Task& task, Parser& parser) {
   StandardForm form(task);
   if (is_plainly_standard(task)) return form;
-  const auto parsed = parser.parse(declare_utf8(form.task_.source));
+  const auto parsed = parser.parse(declare_utf8(form.task_.source()));
   const auto* tree = std::get_if<Tree>(&parsed);
   if (tree == nullptr || uses_of(*tree, form.entry_point_).empty()) return std::nullopt;
   Edits edits(*tree);
@@ -126,13 +124,12 @@ std::optional<StandardForm> StandardForm::of(const Task& task, Parser& parser) {
     edits.replace(flat->span, flat->text);
     form.adapter_ = flat->adapter;
   }
-  form.task_.source = give_name(*tree, std::move(edits), form.entry_point_, "Model", form.adapter_);
-  form.task_.entry_point = "Model";
+  form.task_ = Task(task, give_name(*tree, std::move(edits), form.entry_point_, "Model", form.adapter_), "Model");
   return form;
 }
 
 std::optional<std::string> StandardForm::answer(const std::string& code, Parser& parser) const {
-  if (task_.entry_point != "Model" || is_multi_rank(task_.source)) return code;
+  if (task_.entry_point() != "Model") return code;
   if (entry_point_ == "Model" && !adapter_)
     return find_word(code, "ModelNew").empty() ? std::nullopt : std::optional(code);
   const std::string own = entry_point_ + "New";

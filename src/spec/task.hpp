@@ -1,28 +1,58 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
+
+#include "spec/device_use.hpp"
 
 namespace kettlecorn {
 
 // Python files that may be imported, by path.
 using Modules = std::map<std::string, std::string>;
 
-// A Python file with a module class, get_inputs() and get_init_inputs(). A multi-rank task has solution() and
-// get_inputs(rank, world_size) instead.
-struct Task {
-  std::string name;  // for people: a path or an id
-  std::string source;
-  std::string entry_point;                 // the class; if empty, `Model`, or else the file's last module class
-  std::shared_ptr<const Modules> modules;  // of a multi-rank task; may be null
+// Where a task is from: all that scores and file names need of it.
+struct TaskOrigin {
+  std::string name;  // a path, or its id in a set, such as "level1/19_ReLU"
+  // As in the names of a run folder's files. A set without levels has level 0.
+  int64_t level = 0;
+  int64_t problem = 0;
 };
 
-// A Python file with `ModelNew`, or `<entry point>New`; for a multi-rank task, with solution().
-struct Candidate {
-  std::string name;
-  std::string source;
-  Modules modules;  // the files beside it that it imports
+enum class ReferenceKind : uint8_t {
+  Module,        // a module class, with get_inputs() and get_init_inputs()
+  RankFunction,  // solution(), which every rank calls with its get_inputs(rank, world_size)
+};
+
+// A Python file with a reference and its inputs. The constructor parses it, and the code cannot be changed afterwards,
+// so what is known of a task always holds for its text. Broken code makes a task too: the judge says what is wrong.
+class Task : public TaskOrigin {
+ public:
+  Task() = default;  // an empty file
+  // Without an `entry_point`, a module's class is guessed.
+  Task(TaskOrigin origin, std::string source, std::string entry_point = "",
+       std::shared_ptr<const Modules> modules = nullptr);
+
+  const std::string& source() const { return source_; }
+  // A module's class. Where the text shows none it is empty, and a worker looks for one in the loaded file.
+  const std::string& entry_point() const { return entry_point_; }
+  const Modules& modules() const;
+  ReferenceKind kind() const { return kind_; }
+  bool is_multi_rank() const { return kind_ == ReferenceKind::RankFunction; }
+  const DeviceUse& device_use() const { return device_use_; }
+
+  // Of all that determines its results, for keys in a store.
+  std::string digest() const;
+  // The same origin, entry point and modules.
+  Task with_source(std::string source) const;
+
+ private:
+  std::string source_;
+  std::string entry_point_;
+  std::shared_ptr<const Modules> modules_;  // the tasks of a set share them
+  ReferenceKind kind_ = ReferenceKind::Module;
+  DeviceUse device_use_;
 };
 
 }  // namespace kettlecorn

@@ -1,19 +1,14 @@
 #include "spec/task_file.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <map>
 #include <set>
+#include <tuple>
+#include <vector>
 
 #include "spec/code_names.hpp"
-#include "spec/parallel_bench.hpp"
 #include "spec/statements.hpp"
-#include "util/error.hpp"
-#include "util/files.hpp"
-#include "util/hash.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -120,46 +115,6 @@ bool looks_like_task(std::string_view source) {
 
 bool defines(std::string_view source, std::string_view name) {
   return contains(source, name) && bindings_of(split_statements(source)).contains(name);
-}
-
-bool is_multi_rank(std::string_view source) {
-  return defines(source, "solution") && (!defines(source, "get_init_inputs") || guess_entry_point(source).empty());
-}
-
-std::string context_of(const Task& task) {
-  if (!task.modules) return task.entry_point;
-  std::string context = task.entry_point;
-  for (const auto& [path, source] : *task.modules) context = hash_hex({context, path, source});
-  return context;
-}
-
-Task read_task_file(const fs::path& file) {
-  Task task{file.string(), read_python_file(file)};
-  if (!is_multi_rank(task.source)) {
-    task.entry_point = guess_entry_point(task.source, file.stem().string());
-  } else if (const auto problem = problem_number(file.stem().string()); problem && !looks_like_task(task.source)) {
-    if (auto modules = find_benchmark_modules(fs::absolute(file).parent_path())) {
-      return benchmark_task(std::move(task.name), task.source, *problem, std::move(modules));
-    }
-  }
-  return task;
-}
-
-std::vector<fs::path> find_python_files(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  fs::recursive_directory_iterator it(folder, fs::directory_options::skip_permission_denied, error);
-  for (; !error && it != fs::recursive_directory_iterator(); it.increment(error)) {
-    std::error_code ignored;
-    if (it->path().filename().string().starts_with('.')) {
-      it.disable_recursion_pending();
-    } else if (it->path().extension() == ".py" && it->is_regular_file(ignored)) {
-      files.push_back(it->path().lexically_relative(folder));
-    }
-  }
-  if (error) throw UserError(fmt::format("cannot read {}: {}", folder.string(), error.message()));
-  std::ranges::sort(files, [](const fs::path& a, const fs::path& b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });
-  return files;
 }
 
 }  // namespace kettlecorn

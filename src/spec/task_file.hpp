@@ -1,10 +1,9 @@
-// What can be told about a task from its text, without running it.
+// What can be told about a task from its text, without running it. It is for the places where tasks enter: all later
+// code asks a `Task`.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "spec/python_file.hpp"
 #include "spec/task.hpp"
@@ -21,18 +20,5 @@ bool looks_like_task(std::string_view source);
 
 // Whether a file defines, imports or assigns the global name.
 bool defines(std::string_view source, std::string_view name);
-
-// Whether a task is one for several ranks: it has `solution`, and no `get_init_inputs` with a module class.
-bool is_multi_rank(std::string_view source);
-
-// The entry point and the modules: what determines a task's results besides its source. For keys in a store.
-std::string context_of(const Task& task);
-
-// One file's task. A ParallelKernelBench reference gets its inputs from its checkout.
-Task read_task_file(const std::filesystem::path& file);
-
-// The Python files in a folder and below it, relative to it and in natural order: `2_a.py` comes before `10_a.py`.
-// Hidden folders and links to folders are passed over.
-std::vector<std::filesystem::path> find_python_files(const std::filesystem::path& folder);
 
 }  // namespace kettlecorn

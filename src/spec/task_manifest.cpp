@@ -8,7 +8,7 @@
 
 namespace kettlecorn {
 
-void restore_task_ids(const std::filesystem::path& folder, std::vector<SetTask>& tasks) {
+void restore_task_ids(const std::filesystem::path& folder, std::vector<Task>& tasks) {
   if (!std::filesystem::exists(folder / kTaskManifest)) return;
   std::unordered_map<std::string, std::string> ids;
   for_each_record(folder / kTaskManifest, [&](const Json& line, size_t) {
@@ -16,8 +16,8 @@ void restore_task_ids(const std::filesystem::path& folder, std::vector<SetTask>&
       throw UserError(R"("file" and "task_id" must be strings)");
     ids[line.at("file")] = line.at("task_id");
   });
-  for (SetTask& task : tasks) {
-    if (const auto found = ids.find(task.task.name + ".py"); found != ids.end()) task.task.name = found->second;
+  for (Task& task : tasks) {
+    if (const auto found = ids.find(task.name + ".py"); found != ids.end()) task.name = found->second;
   }
 }
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "spec/task_set.hpp"
+#include "spec/task.hpp"
 
 namespace kettlecorn {
 
@@ -12,6 +12,6 @@ namespace kettlecorn {
 inline constexpr const char* kTaskManifest = "kettlecorn-tasks.jsonl";
 
 // Gives the tasks that were read from `folder` the ids in its manifest, if it has one. The id decides the split.
-void restore_task_ids(const std::filesystem::path& folder, std::vector<SetTask>& tasks);
+void restore_task_ids(const std::filesystem::path& folder, std::vector<Task>& tasks);
 
 }  // namespace kettlecorn

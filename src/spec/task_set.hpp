@@ -21,16 +21,12 @@ inline constexpr int kEvalPercent = 10;
 // modulo 100.
 Split split_of(std::string_view id, int eval_percent = kEvalPercent);
 
-struct SetTask {
-  Task task;  // its name is its id, such as "level1/19_ReLU"
-  // As in the names of a run folder's files. A set without levels has level 0.
-  int64_t level = 0;
-  int64_t problem = 0;
-};
+// A file or folder in any format of spec/formats. The tasks come by level, then problem, and their names are their ids.
+// Throws a UserError if there is none.
+std::vector<Task> load_task_set(const std::filesystem::path& path, const WorkerSettings& settings);
 
-// Reads a folder of tasks, one task, a checkout of KernelBench or ParallelKernelBench, or a Parquet file of theirs,
-// KernelBook's or ours. The tasks come by level, then problem. Throws a UserError if there is none.
-std::vector<SetTask> load_task_set(const std::filesystem::path& path, const WorkerSettings& settings);
+// One Python file's task, named by its path. An `entry_point` replaces the guess.
+Task read_task_file(const std::filesystem::path& file, const std::string& entry_point = "");
 
 // Part of a set. What is left empty takes everything.
 class Selection {
@@ -41,7 +37,9 @@ class Selection {
 
   bool names_levels() const { return !levels_.empty(); }
   int eval_percent() const { return eval_percent_; }
-  bool has(const SetTask& task) const;
+  bool has(const Task& task) const;
+  // Whatever the split.
+  bool has_number(int64_t level, int64_t problem) const;
 
  private:
   using Ranges = std::vector<std::pair<int64_t, int64_t>>;

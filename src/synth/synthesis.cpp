@@ -38,10 +38,10 @@ std::string fingerprint(const SynthOptions& options) {
   return hash.substr(0, 12);
 }
 
-Json describe_settings(const SynthOptions& options, const std::vector<SetTask>& benchmark) {
+Json describe_settings(const SynthOptions& options, const std::vector<Task>& benchmark) {
   const SamplerOptions& sampler = options.sampler;
   std::string excluded;
-  for (const SetTask& task : benchmark) excluded = hash_hex({excluded, task.task.source}).substr(0, 12);
+  for (const Task& task : benchmark) excluded = hash_hex({excluded, task.source()}).substr(0, 12);
   Json settings = {{"seed", options.run.seed.value_or(0)},
                    {"size", kTaskSizes.of(sampler.size)},
                    {"core_ops", {sampler.core.low, sampler.core.high}},
@@ -184,7 +184,7 @@ class Synthesis {
 }  // namespace
 
 SynthReport synthesise(const SynthOptions& options) {
-  std::vector<SetTask> benchmark;
+  std::vector<Task> benchmark;
   if (!options.benchmark.empty()) benchmark = load_task_set(options.benchmark, options.run.workers);
   Json summary = describe_settings(options, benchmark);
   RunOptions hidden = options.run;

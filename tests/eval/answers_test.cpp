@@ -11,7 +11,7 @@ namespace {
 
 // "task.sample=code" for each answer, or the error's message.
 std::string read(const std::string& content, const std::string& field = "reply") {
-  const std::vector<SetTask> tasks = {{{"level1/1_A"}, 1, 1}, {{"level1/2_B"}, 1, 2}, {{"level2/1_C"}, 2, 1}};
+  const std::vector<Task> tasks = {{{"level1/1_A", 1, 1}, ""}, {{"level1/2_B", 1, 2}, ""}, {{"level2/1_C", 2, 1}, ""}};
   const TempDir folder;
   write_file(folder.path() / "a.jsonl", content);
   try {

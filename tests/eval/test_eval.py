@@ -321,7 +321,7 @@ def test_bad_input_is_named(kettlecorn, checkout, tmp_path):
         "holds no task": ["tasks", tmp_path / "empty"],
         "not a readable Parquet file": ["tasks", tmp_path / "text.parquet"],
         "is JSON Lines, not Parquet": ["tasks", tmp_path / "rows.jsonl"],
-        "neither KernelBench's columns": ["tasks", tmp_path / "other.parquet"],
+        "nor KernelBench's columns": ["tasks", tmp_path / "other.parquet"],
         "no column python_code": ["audit", tmp_path / "other.parquet"],
         "dataset format 99": ["audit", tmp_path / "later.parquet"],
         "not a list of numbers": ["tasks", checkout, "--problems", "3-x"],

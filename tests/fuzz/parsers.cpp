@@ -65,7 +65,7 @@ void records(std::string_view bytes) {
 }
 
 void answers(std::string_view bytes) {
-  static const std::vector<SetTask> tasks = {{{"level1/19_ReLU"}, 1, 19}};
+  static const std::vector<Task> tasks = {Task({"level1/19_ReLU", 1, 19}, "")};
   for (const Answer& answer : read_answer_file(saved("answers.jsonl", bytes), "choices.0.text", tasks).matched) {
     require(answer.task == 0, "an answer is for a task of the set");
   }
@@ -85,6 +85,7 @@ void api_reply(std::string_view bytes) {
 
 void task(std::string_view bytes) {
   looks_like_task(bytes);
+  const Task parsed({}, std::string(bytes));
   const std::vector<SourceStatement> statements = split_statements(bytes);
   const std::string name = guess_entry_point(bytes, "1_Net");
   const auto has_it = [&](const SourceStatement& statement) { return statement.code.find(name) != std::string::npos; };

@@ -34,7 +34,7 @@ class Model(nn.Module):
 def get_init_inputs(): return []
 def get_inputs(): return [torch.randn(5, 7)]
 )";
-  return {"task", fmt::format(kSource, layer, expression), ""};
+  return {{"task"}, fmt::format(kSource, layer, expression)};
 }
 
 TEST(Compiler, WritesTheSameTextEveryTime) {
@@ -133,11 +133,11 @@ TEST(Compiler, TellsApartParametersThatWereMadeFromOneTensor) {
 }
 
 TEST(Compiler, RefusesTheDrawsOfAnInheritedConstructorButNotThoseThatItSeeds) {
-  Task inherits = task_that_returns("x * self.layer", "random.randint(2, 9)");
-  inherits.source += "class Model(Model): pass\n";
-  inherits.source.replace(inherits.source.find("Model"), 5, "Base");
-  inherits.source.replace(inherits.source.rfind("Model"), 5, "Base");
-  EXPECT_EQ(std::get<Drop>(shared_compiler().compile(inherits, 120)).reason, DropReason::Random);
+  std::string inherits = task_that_returns("x * self.layer", "random.randint(2, 9)").source();
+  inherits += "class Model(Model): pass\n";
+  inherits.replace(inherits.find("Model"), 5, "Base");
+  inherits.replace(inherits.rfind("Model"), 5, "Base");
+  EXPECT_EQ(std::get<Drop>(shared_compiler().compile({{"task"}, inherits}, 120)).reason, DropReason::Random);
   const Task seeds = task_that_returns("x * self.layer", "random.seed(3) or random.randint(2, 9)");
   EXPECT_TRUE(std::holds_alternative<Compiled>(shared_compiler().compile(seeds, 120, Generality::Fixed)));
 }
@@ -172,8 +172,8 @@ TEST(Compiler, NamesTheReasonForEveryFailure) {
   };
   for (const auto& [task, reason, message] : cases) {
     const Outcome<Compiled> outcome = shared_compiler().compile(task, 120);
-    ASSERT_TRUE(std::holds_alternative<Drop>(outcome)) << task.source;
-    EXPECT_EQ(std::get<Drop>(outcome).reason, reason) << task.source;
+    ASSERT_TRUE(std::holds_alternative<Drop>(outcome)) << task.source();
+    EXPECT_EQ(std::get<Drop>(outcome).reason, reason) << task.source();
     EXPECT_THAT(std::get<Drop>(outcome).message, HasSubstr(message));
   }
   EXPECT_EQ(std::get<Drop>(shared_compiler().compile(task_that_returns("time.sleep(600)"), 0.5)).reason, Timeout);

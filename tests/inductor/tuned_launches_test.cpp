@@ -23,7 +23,7 @@ def get_inputs(): return [torch.rand(70, 67), torch.rand(9, 2100)]
 )";
 
 TEST(TunedLaunches, EachIsRightAtBothShapesAndAWorkerThatIsKeptHidesNothing) {
-  const Task task = {"task", kSource, "Model"};
+  const Task task = {{"task"}, kSource, "Model"};
   Judge judge(WorkerSettings::from_environment(), {.device = Device::Cpu, .rules = Rules::Strict, .shrink = false});
   Compiler compiler(WorkerSettings::from_environment(), shared_parser());
   std::vector<std::string> variants;
@@ -39,7 +39,7 @@ TEST(TunedLaunches, EachIsRightAtBothShapesAndAWorkerThatIsKeptHidesNothing) {
   EXPECT_THAT(variants.front(), testing::ContainsRegex("BLOCK_M=64,\\s+BLOCK_N=64"));
   EXPECT_THAT(tuned.triton_code, testing::ContainsRegex("BLOCK_M=32,\\s+BLOCK_N=32"));
 
-  const Task second = {"second", tuned.second_task, "Model"};
+  const Task second = {{"second"}, tuned.second_task, "Model"};
   WarmCandidate warm;
   for (const std::string& variant : variants) {
     for (const Task& shaped : {task, second}) {
@@ -48,7 +48,7 @@ TEST(TunedLaunches, EachIsRightAtBothShapesAndAWorkerThatIsKeptHidesNothing) {
       EXPECT_TRUE(warm.worker);
     }
   }
-  const Task other = {"other", replace_all(kSource, "+ 1", "+ 2"), "Model"};
+  const Task other = {{"other"}, replace_all(kSource, "+ 1", "+ 2"), "Model"};
   EXPECT_EQ(judge.judge(other, {"variant", variants.back()}, {.warm = &warm}).status, Status::Wrong);
   EXPECT_FALSE(warm.worker);
 }

@@ -51,7 +51,7 @@ class TestRepository {
     const Outcome<Mined> outcome = shared_miner().make_task(slice(name, path), 60);
     if (const auto* drop = std::get_if<Drop>(&outcome))
       throw std::logic_error(to_string(drop->reason) + ": " + drop->message);
-    return std::get<Mined>(outcome).task.source;
+    return std::get<Mined>(outcome).task.source();
   }
 
   // The end of the task: get_inputs() and get_init_inputs().

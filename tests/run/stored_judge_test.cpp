@@ -16,7 +16,7 @@ std::string model(std::string_view name, std::string_view result) {
 
 Task task_for(std::string_view result) {
   const char* inputs = "def get_inputs():\n    return [torch.rand(64, 50)]\ndef get_init_inputs():\n    return []\n";
-  return {"task", model("Model", result) + inputs, "Model"};
+  return {{"task"}, model("Model", result) + inputs, "Model"};
 }
 
 TEST(StoredJudge, AtANewShapeRoundingIsStillAllowedForAndFaultsAreNot) {
@@ -36,8 +36,8 @@ TEST(StoredJudge, AtANewShapeRoundingIsStillAllowedForAndFaultsAreNot) {
   for (const bool again : {false, true}) {
     for (const auto& [task, status] : cases) {
       const StoredVerdict stored = at_new_shape(task);
-      EXPECT_EQ(stored.verdict.status, status) << task.source << stored.verdict.message;
-      EXPECT_EQ(stored.reused, again) << task.source;
+      EXPECT_EQ(stored.verdict.status, status) << task.source() << stored.verdict.message;
+      EXPECT_EQ(stored.reused, again) << task.source();
     }
   }
 }

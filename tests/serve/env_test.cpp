@@ -178,8 +178,8 @@ TEST(EnvQueue, GathersATasksJobsButNotThoseThatComeLater) {
 }
 
 TEST(EnvDeck, ASeedEndsAtOneTaskWhicheverFlawsAreKnown) {
-  std::vector<SetTask> tasks(20);
-  for (size_t i = 0; i < tasks.size(); ++i) tasks[i].task.name = std::to_string(i);
+  std::vector<Task> tasks(20);
+  for (size_t i = 0; i < tasks.size(); ++i) tasks[i].name = std::to_string(i);
   const auto is_flawed = [](const Problem& problem) { return problem.task.name.size() == 2; };
   const Deck known(tasks, std::nullopt);
   for (const auto& problem : known.in(Split::All)) problem->flaw = is_flawed(*problem) ? "flawed" : "";
@@ -194,11 +194,11 @@ TEST(EnvDeck, ASeedEndsAtOneTaskWhicheverFlawsAreKnown) {
 }
 
 TEST(EnvDeck, RulesAreStrictForOneRankAndMixedForSeveral) {
-  const Task several{.source = "def solution(x):\n    return x\ndef get_inputs(rank, world_size):\n    return []\n"};
-  const Task one{.source = "class Model(nn.Module):\n    pass\ndef get_inputs():\n    return []\n"};
-  EXPECT_EQ(Problem(one, 0, std::nullopt).rules, Rules::Strict);
-  EXPECT_EQ(Problem(several, 0, std::nullopt).rules, Rules::Mixed);
-  EXPECT_EQ(Problem(several, 0, Rules::Strict).rules, Rules::Strict);
+  const Task several{{}, "def solution(x):\n    return x\ndef get_inputs(rank, world_size):\n    return []\n"};
+  const Task one{{}, "class Model(nn.Module):\n    pass\ndef get_inputs():\n    return []\n"};
+  EXPECT_EQ(Problem(one, std::nullopt).rules, Rules::Strict);
+  EXPECT_EQ(Problem(several, std::nullopt).rules, Rules::Mixed);
+  EXPECT_EQ(Problem(several, Rules::Strict).rules, Rules::Strict);
 }
 
 TEST(EnvMetrics, HistogramsAreCumulative) {

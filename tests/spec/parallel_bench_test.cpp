@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "spec/solution_names.hpp"
-#include "spec/task_file.hpp"
+#include "spec/formats/solution_names.hpp"
+#include "spec/task_set.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
 
@@ -9,6 +9,8 @@ namespace kettlecorn {
 namespace {
 
 constexpr const char* kReference = "\xEF\xBB\xBFimport torch\r\n\r\ndef solution(x):\r\n    return x";
+
+bool is_multi_rank(const char* source) { return Task({}, source).is_multi_rank(); }
 
 TEST(MultiRankTask, IsKnownByItsFunctions) {
   EXPECT_TRUE(is_multi_rank("def solution(x): ...\ndef get_inputs(rank, world_size): ..."));
@@ -22,17 +24,17 @@ TEST(ParallelBench, ACheckoutItsFolderAndItsFilesGiveTheSameTasks) {
   write_file(root.path() / "reference/12_gather.py", kReference);
   write_file(root.path() / "reference/3_sum.py", kReference);
   write_file(root.path() / "utils/input_output_tensors.py", "one");
-  const std::vector<SetTask> tasks = load_task_set(root.path(), {});
+  const std::vector<Task> tasks = load_task_set(root.path(), {});
   ASSERT_EQ(tasks.size(), 2);
-  EXPECT_EQ(tasks[1].task.name, "12_gather");
+  EXPECT_EQ(tasks[1].name, "12_gather");
   EXPECT_EQ(tasks[1].problem, 12);
-  EXPECT_TRUE(contains(tasks[1].task.source, "create_input_tensor(rank, world_size, 12,"));
+  EXPECT_TRUE(contains(tasks[1].source(), "create_input_tensor(rank, world_size, 12,"));
   for (const char* path : {"reference", "reference/12_gather.py"}) {
-    const Task same = load_task_set(root.path() / path, {}).back().task;
-    EXPECT_EQ(same.source + context_of(same), tasks[1].task.source + context_of(tasks[1].task)) << path;
+    const Task same = load_task_set(root.path() / path, {}).back();
+    EXPECT_EQ(same.digest(), tasks[1].digest()) << path;
   }
   write_file(root.path() / "utils/input_output_tensors.py", "another");
-  EXPECT_NE(context_of(read_task_file(root.path() / "reference/12_gather.py")), context_of(tasks[1].task));
+  EXPECT_NE(read_task_file(root.path() / "reference/12_gather.py").digest(), tasks[1].digest());
 }
 
 TEST(ParallelBench, ATaskShowsHowItsOwnInputsAreMadeAndNoOthers) {
@@ -62,11 +64,11 @@ def create_input_tensor(
     return (torch.zeros(base_shape),)
 )");
   for (const char* name : {"1_a.py", "2_b.py", "3_c.py"}) write_file(root.path() / "reference" / name, kReference);
-  const std::vector<SetTask> tasks = load_task_set(root.path(), {});
+  const std::vector<Task> tasks = load_task_set(root.path(), {});
   const auto shown = [&](size_t i) {
     std::string words;
     for (const char* word : {"M, N =", "little", "ones(", "def _unrelated", "rand(N)", "def _rows", "64", "zeros("}) {
-      words += contains(tasks.at(i).task.source, word) ? word + std::string("|") : "";
+      words += contains(tasks.at(i).source(), word) ? word + std::string("|") : "";
     }
     return words;
   };
@@ -76,9 +78,9 @@ def create_input_tensor(
 }
 
 TEST(ParallelBench, SolutionsFollowProblemsThatWereRenumberedOrRenamed) {
-  std::vector<SetTask> tasks;
+  std::vector<Task> tasks;
   for (const char* name : {"1_gather_gemm", "2_gemm_gather", "3_ring", "4_ring_tp", "5_shard_step"}) {
-    tasks.push_back({{name, kReference}, 0, std::ssize(tasks) + 1});
+    tasks.push_back({{name, 0, std::ssize(tasks) + 1}, kReference});
   }
   const std::vector<std::string> files = {"1_gemm_gather_cuda.py",        "2_gemm_scatter_triton.py", "4_ring_cuda.py",
                                           "5_ring_tp_parallelkittens.py", "5_shard_adam_fused.py",    "helpers.py"};

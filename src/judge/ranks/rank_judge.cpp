@@ -68,7 +68,8 @@ std::shared_ptr<RankReference> RankJudge::reference_for(const Task& task) {
   std::list<std::shared_ptr<RankReference>> ended;  // after the lock has gone, since that takes a while
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find_if(references_, [&](const auto& reference) {
-    return reference->alive() && reference->task().source == task.source && reference->task().modules == task.modules;
+    return reference->alive() && reference->task().source() == task.source() &&
+           reference->task().modules() == task.modules();
   });
   if (found != references_.end()) {
     references_.splice(references_.begin(), references_, found);

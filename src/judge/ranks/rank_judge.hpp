@@ -7,7 +7,7 @@
 #include "judge/extensions.hpp"
 #include "judge/ranks/seating.hpp"
 #include "judge/reasons.hpp"
-#include "spec/task.hpp"
+#include "spec/candidate.hpp"
 
 namespace kettlecorn {
 

@@ -34,7 +34,7 @@ std::vector<T> slice(const std::vector<T>& all, const std::vector<size_t>& start
 }  // namespace
 
 RankReference::RankReference(const Seating& seating, Task task, const JudgeOptions& options)
-    : seating_(seating), task_(std::move(task)), options_(options), seed_(hash64(task_.source, options.seed)) {}
+    : seating_(seating), task_(std::move(task)), options_(options), seed_(hash64(task_.source(), options.seed)) {}
 
 const RankStudy& RankReference::study() {
   std::call_once(studied_, [&] {
@@ -135,7 +135,7 @@ Objection RankReference::weigh() {
   std::vector<RankTrace> traces;
   traces.reserve(replies.by_rank.size());
   for (const Reply& reply : replies.by_rank) traces.push_back(RankTrace::from_json(reply.value()));
-  if (std::ranges::all_of(traces, &RankTrace::complete)) study_.workload = Workload::of(merge_traces(traces));
+  if (std::ranges::all_of(traces, &RankTrace::complete)) study_.workload = ReferenceWork::of(merge_traces(traces));
   call("reference.release", [](int) { return Json(); });
   return std::nullopt;
 }

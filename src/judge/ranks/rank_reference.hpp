@@ -15,7 +15,7 @@ struct RankStudy {
   Objection objection;
   Fit fit;
   TrialPlan plan;
-  Workload workload;
+  ReferenceWork workload;
   std::vector<std::string> notes;  // the first says what it was shrunk to, if it was
   std::vector<std::string> sandbox;
 };

@@ -35,7 +35,7 @@ RankSession::RankSession(RankReference& reference, Extensions& extensions, const
   JudgeOptions terms = options;
   terms.stop = group_.ending();
   const Circumstances circumstances{
-      .source = candidate.source, .shrunk = study_.fit.cap > 0, .emulated = !seating_.on_gpu()};
+      .source = candidate.source(), .shrunk = study_.fit.cap > 0, .emulated = !seating_.on_gpu()};
   Json arguments = start_arguments(reference.task(), seating_, options);
   arguments["target_check"] = options.target_check;
   std::vector<Worker> workers = group_.spawn();
@@ -102,7 +102,7 @@ Objection RankSession::start() {
                                    : Finding{Reason::MissingClass, "the file defines no function `solution`"};
     };
     const Objection failure =
-        contestant.call("load", {{"source", candidate_.source}, {"modules", candidate_.modules}}, read);
+        contestant.call("load", {{"source", candidate_.source()}, {"modules", candidate_.modules()}}, read);
     return failure ? failure : objection;
   };
   Objection objection = call(load);

@@ -21,14 +21,14 @@ Failure failure_of(const Group::Outcome& outcome, const Finding& finding, const 
 }  // namespace
 
 Json start_arguments(const Task& task, const Seating& seating, const JudgeOptions& options) {
-  const Json setup = {{"source", task.source},
+  const Json setup = {{"source", task.source()},
                       {"entry_point", "solution"},
                       {"device", seating.site_of(0).device()},
                       {"precision", kPrecisions.of(options.precision)},
                       {"train", false},
-                      {"seed", hash64("weights", hash64(task.source, options.seed)) >> 33},
+                      {"seed", hash64("weights", hash64(task.source(), options.seed)) >> 33},
                       {"overrides", Json::object()}};
-  return {{"setup", setup}, {"modules", task.modules ? *task.modules : Modules()}};
+  return {{"setup", setup}, {"modules", task.modules()}};
 }
 
 const Json& ReferenceRanks::Replies::value(size_t rank) const {

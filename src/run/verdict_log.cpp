@@ -1,4 +1,4 @@
-#include "judge/verdict_log.hpp"
+#include "run/verdict_log.hpp"
 
 #include <fmt/core.h>
 
@@ -84,9 +84,9 @@ VerdictLog::VerdictLog(Store& store, RunKind kind, const Json& settings, bool ti
                  {kind_, kLogFormat, int64_t{timing}, dump_json(settings), dump_json(ks)});
 }
 
-void VerdictLog::add_task(int64_t number, const SetTask& task, int64_t answers) {
+void VerdictLog::add_task(int64_t number, const Task& task, int64_t answers) {
   database_->run(fmt::format("INSERT INTO {}_tasks VALUES (?, ?, ?, ?, ?, ?)", kind_),
-                 {number, task.task.name, task.level, task.problem, answers, task.task.source});
+                 {number, task.name, task.level, task.problem, answers, task.source()});
 }
 
 void VerdictLog::add_verdict(int64_t number, int64_t task, int64_t sample, std::string_view code,

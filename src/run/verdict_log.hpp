@@ -46,7 +46,7 @@ class VerdictLog {
   VerdictLog(Store& store, RunKind kind, const Json& settings, bool timing, const std::vector<int>& ks = {});
 
   // `answers` is how many verdicts the task will get.
-  void add_task(int64_t number, const SetTask& task, int64_t answers);
+  void add_task(int64_t number, const Task& task, int64_t answers);
   void add_verdict(int64_t number, int64_t task, int64_t sample, std::string_view code, const Verdict& verdict);
   void add_harness_verdict(int64_t number, const Verdict& verdict);
   // The `kept` tasks, which are from read_last_finished(), follow the others with their verdicts.

@@ -1,11 +1,10 @@
-#include "spec/solution_names.hpp"
+#include "spec/formats/solution_names.hpp"
 
 #include <algorithm>
 #include <array>
 #include <map>
 
-#include "spec/parallel_bench.hpp"
-#include "spec/task_file.hpp"
+#include "spec/task_folder.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -41,13 +40,13 @@ bool is_renamed(const Name& file, const Name& task) {
 }  // namespace
 
 std::vector<std::optional<size_t>> match_solutions(const std::vector<std::string>& files,
-                                                   const std::vector<SetTask>& tasks) {
+                                                   const std::vector<Task>& tasks) {
   std::map<size_t, Name> open;
   std::map<Name, size_t> by_number_and_words;
   std::map<std::vector<std::string>, size_t> by_name;
   for (size_t i = 0; i < tasks.size(); ++i) {
-    if (!is_multi_rank(tasks[i].task.source)) continue;
-    open[i] = {tasks[i].problem, parse_name(std::filesystem::path(tasks[i].task.name).filename()).words};
+    if (!tasks[i].is_multi_rank()) continue;
+    open[i] = {tasks[i].problem, parse_name(std::filesystem::path(tasks[i].name).filename()).words};
     by_number_and_words.emplace(with_sorted_words(open[i]), i);
     if (!open[i].words.empty()) by_name.emplace(open[i].words, i);
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "spec/task_set.hpp"
+#include "spec/task.hpp"
 
 namespace kettlecorn {
 
@@ -13,6 +13,6 @@ namespace kettlecorn {
 // so a file goes to the task of its number and words, else to that of its name, else to an unanswered one of its number
 // that has half of its words.
 std::vector<std::optional<size_t>> match_solutions(const std::vector<std::string>& files,
-                                                   const std::vector<SetTask>& tasks);
+                                                   const std::vector<Task>& tasks);
 
 }  // namespace kettlecorn

@@ -1,15 +1,16 @@
-#include "spec/parallel_bench.hpp"
-
+// ParallelKernelBench keeps each `solution` in reference/<problem>_<name>.py, and makes the inputs of all in
+// utils/input_output_tensors.py. Each becomes a multi-rank task with a get_inputs() that calls it, and utils/ as its
+// modules.
 #include <fmt/core.h>
 
-#include "spec/input_excerpt.hpp"
+#include "spec/formats/format.hpp"
+#include "spec/formats/input_excerpt.hpp"
+#include "spec/formats/table.hpp"
 #include "spec/task_file.hpp"
 #include "spec/task_folder.hpp"
-#include "store/parquet.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
-#include "util/units.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -40,17 +41,7 @@ std::string input_comment(const Modules* modules, int64_t problem) {
   return comment;
 }
 
-std::string first_text(const Json& row, std::initializer_list<const char*> columns) {
-  for (const char* column : columns) {
-    if (row.contains(column) && row[column].is_string()) return row[column];
-  }
-  return "";
-}
-
-}  // namespace
-
-std::optional<int64_t> problem_number(std::string_view stem) { return parse_integer(stem.substr(0, stem.find('_'))); }
-
+// The utils/ in this folder or up to two above it. Null if there is none that makes inputs.
 std::shared_ptr<const Modules> find_benchmark_modules(const fs::path& folder) {
   std::error_code ignored;
   fs::path root = fs::weakly_canonical(folder, ignored);
@@ -65,20 +56,28 @@ std::shared_ptr<const Modules> find_benchmark_modules(const fs::path& folder) {
   return nullptr;
 }
 
-Task benchmark_task(std::string name, std::string_view reference, int64_t problem,
-                    std::shared_ptr<const Modules> modules) {
+Task benchmark_task(TaskOrigin origin, std::string_view reference, std::shared_ptr<const Modules> modules) {
   std::string source(reference.substr(0, reference.find_last_not_of(" \t\r\n") + 1));
   if (!defines(source, "get_inputs"))
-    source += fmt::format(kGetInputs, problem) + input_comment(modules.get(), problem);
-  return {.name = std::move(name), .source = std::move(source), .modules = std::move(modules)};
+    source += fmt::format(kGetInputs, origin.problem) + input_comment(modules.get(), origin.problem);
+  return {std::move(origin), std::move(source), "", std::move(modules)};
 }
 
-std::vector<SetTask> load_benchmark_folder(const fs::path& folder, std::vector<std::string>& skipped) {
+std::optional<Task> read_one(const fs::path& file, const std::string& source) {
+  const auto problem = problem_number(file.stem().string());
+  if (!problem || defines(source, "get_inputs") || !Task({}, source).is_multi_rank()) return std::nullopt;
+  auto modules = find_benchmark_modules(fs::absolute(file).parent_path());
+  if (!modules) return std::nullopt;
+  return benchmark_task({file.string(), 0, *problem}, source, std::move(modules));
+}
+
+// A checkout, or its reference folder.
+std::vector<Task> read_folder(const fs::path& folder, std::vector<std::string>& skipped) {
   std::error_code ignored;
   const fs::path references = folder.filename() == "reference" ? folder : folder / "reference";
   if (!fs::is_directory(references, ignored) || !fs::exists(references.parent_path() / kInputMaker, ignored)) return {};
   const auto modules = find_benchmark_modules(references);
-  std::vector<SetTask> tasks;
+  std::vector<Task> tasks;
   const TaskFiles found = list_task_files(references);
   skipped.insert(skipped.end(), found.skipped.begin(), found.skipped.end());
   for (const fs::path& file : found.files) {
@@ -86,40 +85,45 @@ std::vector<SetTask> load_benchmark_folder(const fs::path& folder, std::vector<s
     const auto problem = problem_number(stem);
     try {
       if (!problem || file.has_parent_path()) throw UserError("it is not named <problem>_<name>.py, in reference/");
-      tasks.push_back({benchmark_task(stem, read_python_file(references / file), *problem, modules), 0, *problem});
+      tasks.push_back(benchmark_task({stem, 0, *problem}, read_python_file(references / file), modules));
     } catch (const UserError& error) {
       skipped.push_back(fmt::format("{}: {}", file.string(), error.what()));
     }
   }
+  number_problems(tasks);
   return tasks;
 }
 
-bool is_benchmark_table(const ParquetReader& reader) {
-  return reader.has("problem_id") && (reader.has("reference_code") || (reader.has("code") && !reader.has("level")));
-}
-
-std::vector<SetTask> load_benchmark_table(ParquetReader& reader, const fs::path& file) {
+std::optional<std::vector<Task>> read_table(ParquetReader& reader) {
+  const bool has_code = reader.has("reference_code") || (reader.has("code") && !reader.has("level"));
+  if (!reader.has("problem_id") || !has_code) return std::nullopt;
+  const std::string file = reader.path().string();
   const auto modules = find_benchmark_modules(fs::absolute(file).parent_path());
   const std::vector<std::string> columns = {"problem_id", "reference_code", "code", "stem", "name", "reference_path"};
-  std::vector<SetTask> tasks;
-  for (Json rows = reader.next(columns); !rows.empty(); rows = reader.next(columns)) {
-    for (const Json& row : rows) {
-      const Json& id = row.at("problem_id");
-      const auto problem = id.is_number() ? id.get<int64_t>() : problem_number(first_text(row, {"problem_id"}));
-      const std::string code = first_text(row, {"reference_code", "code"});
-      if (!problem || code.empty()) {
-        throw UserError(fmt::format("{}: row {} lacks its problem_id or its code", file.string(), tasks.size()));
-      }
-      if (!modules && !defines(code, "get_inputs")) {
-        throw UserError(fmt::format("{} holds no inputs: put ParallelKernelBench's {} in its folder or up to two above",
-                                    file.string(), kInputMaker));
-      }
-      std::string stem = fs::path(first_text(row, {"stem", "name", "reference_path"})).stem().string();
-      if (problem_number(stem) != problem) stem = fmt::format("{}{}{}", *problem, stem.empty() ? "" : "_", stem);
-      tasks.push_back({benchmark_task(stem, code, *problem, modules), 0, *problem});
+  return read_rows(reader, columns, [&](const TableRow& row) {
+    const Json& id = row.values.at("problem_id");
+    const auto problem = id.is_number() ? id.get<int64_t>() : problem_number(row.any_text({"problem_id"}).value_or(""));
+    const std::string code = row.any_text({"reference_code", "code"}).value_or("");
+    if (!problem || code.empty())
+      throw UserError(fmt::format("{}: row {} lacks its problem_id or its code", file, row.position));
+    if (!modules && !defines(code, "get_inputs")) {
+      throw UserError(fmt::format("{} holds no inputs: put ParallelKernelBench's {} in its folder or up to two above",
+                                  file, kInputMaker));
     }
-  }
-  return tasks;
+    std::string stem = fs::path(row.any_text({"stem", "name", "reference_path"}).value_or("")).stem().string();
+    if (problem_number(stem) != problem) stem = fmt::format("{}{}{}", *problem, stem.empty() ? "" : "_", stem);
+    return benchmark_task({stem, 0, *problem}, code, modules);
+  });
 }
+
+}  // namespace
+
+const TaskFormat kParallelKernelBench = {
+    .name = "ParallelKernelBench",
+    .read_file = read_one,
+    .read_folder = read_folder,
+    .read_table = read_table,
+    .columns = "problem_id, reference_code",
+};
 
 }  // namespace kettlecorn

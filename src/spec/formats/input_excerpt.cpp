@@ -1,4 +1,4 @@
-#include "spec/input_excerpt.hpp"
+#include "spec/formats/input_excerpt.hpp"
 
 #include <algorithm>
 #include <map>
