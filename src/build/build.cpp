@@ -129,8 +129,7 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   check_shard_folder(store, RunKind::Build, options.shard);
   Parser parser(workers);
   Stages stages(run, options.run, parser, options.tune);
-  Fetcher fetcher(store.folder() / ".sources", store.scratch(),
-                  read_pip_settings(workers.python.parent_path().parent_path()));
+  Fetcher fetcher(store.folder() / ".sources", store.scratch(), workers);
   SourceShares shares = share_sources(sources, options.limit, shard);
   // A shard may have no source, or only bad ones, in a build that is sound.
   if (shard.count == 1) require_readable_source(sources, fetcher);

@@ -3,14 +3,15 @@
 #include <unistd.h>
 
 #include "sources/archive.hpp"
+#include "sources/download.hpp"
 #include "sources/git.hpp"
-#include "sources/pypi.hpp"
 #include "util/digest.hpp"
 #include "util/disk.hpp"
 #include "util/encoding.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/hash.hpp"
+#include "util/http.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
 
@@ -66,10 +67,11 @@ std::string cache_key(const Source& source) {
 
 Provenance Fetcher::download(const Source& source, const fs::path& file) const {
   if (source.kind == Kind::Git) return download_commit(source, file);
-  if (source.kind == Kind::Pypi) return download_package(source, pip_, file);
+  if (source.kind == Kind::Pypi) return {source.location, "", download_file(source, settings_, file)};
   if (source.kind == Kind::Archive) {
     const std::string link = without_credentials(source.location.substr(0, source.location.find_first_of("?#")));
-    return {archive_name(link), download_file(source.location, {.ca_bundle = pip_.http.ca_bundle}, file), link};
+    download_file(source, settings_, file);
+    return {archive_name(link), "", link};
   }
   fs::create_symlink(source.location, file);
   return {archive_name(source.location)};

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "sources/pip_settings.hpp"
 #include "sources/source.hpp"
+#include "worker/settings.hpp"
 
 namespace kettlecorn {
 
@@ -22,8 +22,8 @@ struct Fetched {
 class Fetcher {
  public:
   // `scratch` is on the same file system as `cache`.
-  Fetcher(std::filesystem::path cache, std::filesystem::path scratch, PipSettings pip)
-      : cache_(std::move(cache)), scratch_(std::move(scratch)), pip_(std::move(pip)) {}
+  Fetcher(std::filesystem::path cache, std::filesystem::path scratch, WorkerSettings settings)
+      : cache_(std::move(cache)), scratch_(std::move(scratch)), settings_(std::move(settings)) {}
 
   // Throws a UserError that says what is wrong with the source.
   Fetched fetch(const Source& source) const;
@@ -36,7 +36,7 @@ class Fetcher {
 
   std::filesystem::path cache_;
   std::filesystem::path scratch_;
-  PipSettings pip_;
+  WorkerSettings settings_;
 };
 
 }  // namespace kettlecorn

@@ -41,18 +41,10 @@ ProcessResult run_git(const fs::path& folder, const Words& arguments) {
   environment.emplace("GIT_HTTP_LOW_SPEED_LIMIT", "1");
   environment.emplace("GIT_HTTP_LOW_SPEED_TIME", "60");
 
-  // With util-linux, git cannot outlive us or write a file past the limit. `timeout` passes the signal on to the
-  // helpers that git has started.
-  static const bool can_confine = find_program("setpriv") && find_program("prlimit") && find_program("timeout");
-  Words command;
-  if (can_confine) {
-    command = {"setpriv", "--pdeathsig=TERM", "timeout",
-               "0",       "prlimit",          fmt::format("--fsize={}", SourceLimits{}.archive_bytes)};
-  }
-  command.insert(command.end(), {"git", "-C", folder.string(), "-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", "-c",
-                                 "core.fsmonitor=false"});
+  Words command = {"git",       "-C", folder.string(),       "-c", "fetch.unpackLimit=1", "-c",
+                   "gc.auto=0", "-c", "core.fsmonitor=false"};
   command.insert(command.end(), arguments.begin(), arguments.end());
-  return run_process(command, kMaxFetchSeconds, environment);
+  return run_limited(command, environment);
 }
 
 std::string explain(const ProcessResult& result, const std::string& url) {

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "util/process.hpp"
+
 namespace kettlecorn {
 
 // What one source may cost. Past a limit the source is refused, with a message that names the limit.
@@ -20,5 +22,9 @@ struct SourceLimits {
 inline constexpr int kMaxListDepth = 8;
 inline constexpr uint64_t kMaxListBytes = uint64_t{256} << 20;
 inline constexpr double kMaxFetchSeconds = 1800;
+
+// Runs a program that fetches, within the time limit. Where util-linux is installed, it can neither outlive us nor
+// write a file past `archive_bytes`.
+ProcessResult run_limited(std::vector<std::string> command, const Environment& environment);
 
 }  // namespace kettlecorn

@@ -4,7 +4,6 @@
 #include <cctype>
 #include <cstdlib>
 
-#include "sources/version.hpp"
 #include "util/http.hpp"
 #include "util/text.hpp"
 
@@ -52,11 +51,22 @@ Source github_source(std::string_view text) {
   return source;
 }
 
+// The name under which an index lists a package: lower case, with one hyphen for each run of `-`, `_` and `.`.
+std::string normalise_package_name(std::string_view name) {
+  std::string result;
+  for (const char c : to_lower(name)) {
+    const bool separator = c == '-' || c == '_' || c == '.';
+    if (!separator || !result.ends_with('-')) result += separator ? '-' : c;
+  }
+  return result;
+}
+
 Source pypi_source(std::string_view text) {
   const size_t mark = text.find("==");
   const std::string_view name = trim(text.substr(0, mark));
   const std::string_view version = mark == std::string::npos ? "" : trim(text.substr(mark + 2));
-  if (!is_plain_name(name) || (mark != std::string::npos && !parse_package_version(version))) {
+  const bool like_version = version.find_first_of("0123456789") <= 1;  // "1.0" or "v1.0"; the download parses it
+  if (!is_plain_name(name) || (mark != std::string::npos && !like_version)) {
     return make(Kind::Invalid, "expected pypi:name or pypi:name==version");
   }
   return make(Kind::Pypi, normalise_package_name(name), version);

@@ -9,7 +9,6 @@
 #include "sources/licence.hpp"
 #include "sources/source.hpp"
 #include "sources/spdx.hpp"
-#include "sources/version.hpp"
 #include "spec/reply.hpp"
 #include "spec/statements.hpp"
 #include "spec/task_file.hpp"
@@ -103,7 +102,6 @@ void source_list(std::string_view bytes) {
 void licence(std::string_view bytes) {
   require(!identify_licence_text(bytes).empty(), "a licence's text has some name");
   identify_licence_name(bytes);
-  parse_package_version(bytes);
   for (const char* name : {"pyproject.toml", "setup.cfg", "PKG-INFO", "model.py"}) saved(name, bytes);
   LicenceFinder(folder()).of("model.py");
 }

@@ -2,9 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "sources/version.hpp"
 #include "util/files.hpp"
-#include "util/http.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -84,27 +82,6 @@ TEST(SourceList, ReadsPopcornKernelsRecords) {
   EXPECT_EQ(std::tuple(sources[0].github_name, sources[0].version, sources[0].stars, sources[0].licenses),
             std::tuple("a/b", "abc123", 7, Texts{"MIT"}));
   EXPECT_EQ(sources[1].kind, Kind::Git);
-}
-
-TEST(PackageVersion, FollowsPep440) {
-  const Texts ascending = {"0.9", "0.10",  "1.0.dev1",       "1.0a1.dev1", "1.0a1", "1.0b2", "1.0rc1",
-                           "1.0", "1.0+x", "1.0.post1.dev1", "1.0.post1",  "1.0.1", "1!0.1"};
-  for (size_t i = 1; i < ascending.size(); ++i) {
-    EXPECT_LT(parse_package_version(ascending[i - 1]).value(), parse_package_version(ascending[i]).value())
-        << ascending[i];
-  }
-  EXPECT_EQ(parse_package_version("v1.0.0-RC.1"), parse_package_version("1rc1"));
-  EXPECT_EQ(parse_package_version("1.0-2"), parse_package_version("1.0.post2"));
-  for (const char* text : {"", "x", "1.x", "1..2", "99999999999999999999"})
-    EXPECT_FALSE(parse_package_version(text)) << text;
-}
-
-TEST(ResolveUrl, KeepsCredentialsOnTheirHost) {
-  const std::string page = "https://me:secret@example.org/simple/a/";
-  EXPECT_EQ(resolve_url(page, "../../f/a.zip"), "https://me:secret@example.org/f/a.zip");
-  EXPECT_EQ(resolve_url(page, "https://example.org/a.zip"), "https://me:secret@example.org/a.zip");
-  EXPECT_EQ(resolve_url(page, "//example.net/a.zip"), "https://example.net/a.zip");
-  EXPECT_EQ(resolve_url(page, "http://example.org/a.zip"), "http://example.org/a.zip");
 }
 
 }  // namespace

@@ -15,7 +15,10 @@ import tarfile
 import threading
 import zipfile
 
+import httpx2
 import pytest
+
+from kettlecorn.download.connection import resolve_url
 
 MARK = "def (:\n"
 
@@ -325,3 +328,47 @@ def test_find_links_urls_and_lists(build, serve, tmp_path):
     result = build("lists/all.txt", PIP_FIND_LINKS=str(tmp_path / "lists/wheels"))
     assert [(s["repo_name"], s["skipped_files"]) for s in result.sources[:3]] == [("beside", 1), ("local", 1), ("a", 1)]
     assert result.sources[3]["error"] == "the download is larger than the limit of 2 GiB"
+
+
+def test_a_login_stays_on_its_scheme_host_and_port():
+    page = httpx2.URL("https://me:s%40cret@example.org/simple/a/")
+    assert str(resolve_url(page, "../../f/a.zip")) == "https://me:s%40cret@example.org/f/a.zip"
+    assert str(resolve_url(page, "https://example.org/a.zip")) == "https://me:s%40cret@example.org/a.zip"
+    for other in ("https://example.net/a.zip", "http://example.org/a.zip", "https://example.org:8443/a.zip"):
+        assert str(resolve_url(page, other)) == other
+
+
+def test_pypi_with_unusual_indexes(build, serve, tmp_path):
+    archive, asked = tar_bytes({"a.py": MARK}), []
+    (tmp_path / "local-1.tar.gz").write_bytes(archive)
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login me password secret\n")
+
+    def busy_once(request):
+        asked.append(request.headers["Authorization"])
+        return (503, {"Retry-After": 0}, b"") if len(asked) == 1 else (200, {"Content-Encoding": "gzip"}, archive)
+
+    url = serve(
+        {
+            "/old/": b'<a href="/feed@view/Old-1.0-2.tar.gz">',
+            "/feed@view/Old-1.0-2.tar.gz": busy_once,
+            "/local/": f'<a href="{(tmp_path / "local-1.tar.gz").as_uri()}">'.encode(),
+            "/gone/": b'<a data-yanked="why" href="gone-1.zip">',
+            "/private/": lambda request: (401, {}, b""),
+            "/huge/": lambda request: (200, {"Content-Length": 65 << 20}, b""),
+            "/odd/": lambda request: (200, {"Content-Type": "application/json"}, b"[]"),
+        }
+    )
+    causes = {
+        "local": "unsupported protocol",
+        "gone": "every release has been yanked",
+        "private": "answered HTTP 401",
+        "huge": "larger than the limit of 64 MiB",
+        "odd": "is not a package index's page",
+        "old==1.x": "expected pypi:name or pypi:name==version",
+    }
+    names = [f"pypi:{name}" for name in ("old==1.0.post2", *causes)]
+    old, *refused = build(*names, PIP_NO_INDEX="", PIP_INDEX_URL=url, NETRC=str(tmp_path / "netrc")).sources
+    assert old["sha"] == hashlib.sha256(archive).hexdigest()
+    assert asked == ["Basic " + base64.b64encode(b"me:secret").decode()] * 2
+    for source, cause in zip(refused, causes.values(), strict=True):
+        assert cause in source["error"]
