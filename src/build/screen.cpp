@@ -55,20 +55,13 @@ void Screen::add_benchmark(const std::vector<Task>& benchmark, int threads) {
 }
 
 JobResult Screen::examine(const Task& task) {
-  GraphHashes graph;
-  std::string failure = "it returns no tensor";
-  const Json arguments = {{"source", task.source()}, {"entry_point", task.entry_point()}};
-  if (const Reply reply = pool_.spawn().call("graph.trace", arguments, timeout_seconds_); reply.failure) {
-    failure = reply.failure->describe();
-  } else {
-    try {
-      graph = hash_graph(reply.value());
-    } catch (const std::exception& error) {
-      failure = error.what();
-    }
-  }
+  const CallResult traced = [&] {
+    Worker worker = pool_.spawn();
+    return trace_graph(worker, task.source(), task.entry_point(), timeout_seconds_);
+  }();
+  const GraphHashes graph = traced.failure ? GraphHashes() : traced.value().hashes;
   Json value = {{"detailed", graph.detailed}, {"outline", graph.outline}, {"operators", graph.operators}};
-  if (graph.outline == 0) value["failure"] = failure;
+  if (graph.outline == 0) value["failure"] = traced.failure ? traced.failure->describe() : "it returns no tensor";
   const auto parsed = parser_->parse(task.source());
   if (const auto* tree = std::get_if<syntax::Tree>(&parsed)) {
     if (const auto sketch = sketch_text(*tree)) value["text"] = *sketch;

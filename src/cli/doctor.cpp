@@ -9,6 +9,7 @@
 #include "util/process.hpp"
 #include "util/text.hpp"
 #include "util/version.hpp"
+#include "worker/call.hpp"
 #include "worker/gpus.hpp"
 #include "worker/pool.hpp"
 #include "worker/versions.hpp"
@@ -60,10 +61,16 @@ Check check_sandbox(const WorkerSettings& settings) {
   return {"sandbox", found};
 }
 
+struct KernelRequest {
+  bool gpu = false;
+  KC_FIELDS(gpu)
+};
+const WorkerCall<KernelRequest> kRunKernel("selftest.run_kernel");
+
 // Runs a real kernel in a worker, on the executor if `gpu` is empty.
 Check check_kernel(Pool& pool, const std::string& name, const std::string& found, const std::string& gpu) {
   try {
-    const Reply reply = pool.spawn({.gpu = gpu}).call("selftest.run_kernel", {{"gpu", !gpu.empty()}}, 120);
+    const CallResult reply = pool.spawn({.gpu = gpu}).call(kRunKernel, {.gpu = !gpu.empty()}, 120);
     if (!reply.failure) return {name, found};
     return {name, found, Health::Problem, "a test kernel failed: " + shorten(one_line(reply.failure->describe()), 300)};
   } catch (const std::exception& error) {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "util/hash.hpp"
-#include "util/json.hpp"
+#include "worker/call.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -24,6 +24,12 @@ const Words kIgnored = {"device", "layout", "pin_memory", "memory_format", "non_
 struct Node {
   std::string name;
   std::vector<size_t> inputs;
+  Json settings;  // the operator's arguments that are not tensors, in its own order
+  bool view = false;
+  std::vector<int64_t> shape;
+  std::string dtype;
+  KC_FIELDS(name, inputs, settings, view, shape, dtype)
+
   bool computes = false;
   bool live = false;        // an output depends on it
   bool from_input = false;  // it depends on an input
@@ -31,6 +37,20 @@ struct Node {
   uint64_t detailed = 0;
   uint64_t outline = 0;
 };
+
+struct TraceRequest {
+  std::string source;
+  std::string entry_point;
+  KC_FIELDS(source, entry_point)
+};
+
+struct Graph {
+  std::vector<Node> nodes;  // each after its inputs
+  std::vector<size_t> outputs;
+  KC_FIELDS(nodes, outputs)
+};
+
+const WorkerCall<TraceRequest, Graph> kTrace("graph.trace");
 
 uint64_t combine(std::string_view label, const std::vector<uint64_t>& parts) {
   uint64_t hash = hash64(label);
@@ -46,9 +66,9 @@ Json without_sizes(Json value) {
   return value;
 }
 
-std::string details_of(const Json& node) {
-  Json details = Json::array({without_sizes(node.at("shape")), node.at("dtype")});
-  for (const auto& [name, value] : node.at("settings").items()) {
+std::string details_of(const Node& node) {
+  Json details = Json::array({without_sizes(node.shape), node.dtype});
+  for (const auto& [name, value] : node.settings.items()) {
     if (!kIgnored.contains(name)) details.push_back(kSizes.contains(name) ? without_sizes(value) : value);
   }
   return dump_json(details);
@@ -60,8 +80,7 @@ bool takes_a_part(const std::string& name, const Json& settings) {
   return kParts.contains(name) && (name != "slice" || (start.is_number() && start != 0));
 }
 
-Node read_node(const Json& json, const Json& all, const std::vector<Node>& earlier) {
-  Node node = {.name = json.at("name"), .inputs = json.at("inputs")};
+Node hashed(Node node, const std::vector<Node>& earlier) {
   if (node.name.ends_with('_') && !node.name.ends_with("__")) node.name.pop_back();  // in place or not
   std::vector<uint64_t> detailed;
   std::vector<uint64_t> outlines;
@@ -76,29 +95,28 @@ Node read_node(const Json& json, const Json& all, const std::vector<Node>& earli
     std::ranges::sort(outlines);
   }
   const bool copies = kCopies.contains(node.name);
-  std::string details = details_of(json);
+  std::string details = details_of(node);
   if (node.name == "convolution") {
-    const auto filter = all.at(node.inputs.at(1)).at("shape").get<std::vector<int64_t>>();
-    node.name += std::to_string(filter.size()) + dump_json(json.at("settings").at("transposed"));
+    const std::vector<int64_t>& filter = earlier.at(node.inputs.at(1)).shape;
+    node.name += std::to_string(filter.size()) + dump_json(node.settings.at("transposed"));
     for (size_t axis = 2; axis < filter.size(); ++axis) details += " " + std::to_string(filter[axis]);
   }
-  node.computes = !copies && !json.at("view").get<bool>() && node.name != "_to_copy";
+  node.computes = !copies && !node.view && node.name != "_to_copy";
   node.detailed = copies ? detailed.at(0) : combine(node.name + details, detailed);
   node.outline =
-      node.computes ? combine(node.name + dump_json(json.at("settings").value("result", 0)), outlines) : outlines.at(0);
+      node.computes ? combine(node.name + dump_json(node.settings.value("result", 0)), outlines) : outlines.at(0);
   node.is_part = !node.computes && earlier.at(node.inputs.at(0)).is_part;
-  if (!node.is_part && node.from_input && takes_a_part(node.name, json.at("settings"))) {
+  if (!node.is_part && node.from_input && takes_a_part(node.name, node.settings)) {
     node.is_part = true;
     node.outline = combine("part", {node.outline});
   }
   return node;
 }
 
-std::vector<Node> read_nodes(const Json& trace) {
-  const Json& all = trace.at("nodes");
+std::vector<Node> analyse(const Graph& graph) {
   std::vector<Node> nodes;
-  for (const Json& node : all) nodes.push_back(read_node(node, all, nodes));
-  for (const size_t output : trace.at("outputs").get<std::vector<size_t>>()) nodes.at(output).live = true;
+  for (const Node& node : graph.nodes) nodes.push_back(hashed(node, nodes));
+  for (const size_t output : graph.outputs) nodes.at(output).live = true;
   for (size_t index = nodes.size(); index-- > 0;) {
     if (!nodes[index].live) continue;
     for (const size_t input : nodes[index].inputs) nodes[input].live = true;
@@ -106,13 +124,10 @@ std::vector<Node> read_nodes(const Json& trace) {
   return nodes;
 }
 
-}  // namespace
-
-GraphHashes hash_graph(const Json& trace) {
-  const std::vector<Node> nodes = read_nodes(trace);
+GraphHashes hash_graph(const std::vector<Node>& nodes, const std::vector<size_t>& outputs) {
   std::vector<uint64_t> detailed;
   std::vector<uint64_t> outlines;
-  for (const size_t output : trace.at("outputs").get<std::vector<size_t>>()) {
+  for (const size_t output : outputs) {
     detailed.push_back(nodes[output].detailed);
     outlines.push_back(nodes[output].outline);
   }
@@ -125,21 +140,35 @@ GraphHashes hash_graph(const Json& trace) {
   return {combine("", detailed), combine("", outlines), combine("", {operators.begin(), operators.end()})};
 }
 
-GraphOperators list_operators(const Json& trace) {
-  const std::vector<Node> nodes = read_nodes(trace);
+GraphOperators list_operators(const std::vector<Node>& nodes) {
   GraphOperators operators;
-  for (size_t index = 0; index < nodes.size(); ++index) {
-    const Node& node = nodes[index];
+  for (const Node& node : nodes) {
     if (!node.live || node.name == "input" || node.name == "weight") continue;
     ++(node.computes ? operators.computing : operators.others)[node.name];
     if (!node.name.starts_with("convolution")) continue;
-    const Json& settings = trace.at("nodes").at(index).at("settings");
-    if (settings.at("groups") != 1) ++operators.computing["grouped"];
-    if (std::ranges::any_of(settings.at("dilation"), [](const Json& step) { return step != 1; })) {
+    if (node.settings.at("groups") != 1) ++operators.computing["grouped"];
+    if (std::ranges::any_of(node.settings.at("dilation"), [](const Json& step) { return step != 1; })) {
       ++operators.computing["dilated"];
     }
   }
   return operators;
+}
+
+}  // namespace
+
+CallResult<TaskGraph> trace_graph(Worker& worker, const std::string& source, const std::string& entry_point,
+                                  double timeout_seconds) {
+  const CallResult reply = worker.call(kTrace, {source, entry_point}, timeout_seconds);
+  if (reply.failure) return CallResult<TaskGraph>(*reply.failure);
+  try {
+    const std::vector<Node> nodes = analyse(reply.value());
+    const std::vector<size_t>& outputs = reply.value().outputs;
+    TaskGraph graph = {.hashes = hash_graph(nodes, outputs), .operators = list_operators(nodes), .outputs = outputs};
+    for (const Node& node : nodes) graph.tensors.push_back({node.name == "input", node.shape});
+    return CallResult(std::move(graph));
+  } catch (const std::exception& error) {  // the task's code ran in the worker, so the indices may be anything
+    return CallResult<TaskGraph>(Failure{.kind = Failure::Kind::BadReply, .message = error.what()});
+  }
 }
 
 }  // namespace kettlecorn

@@ -3,8 +3,9 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
-#include "util/json_fwd.hpp"
+#include "worker/worker.hpp"
 
 namespace kettlecorn {
 
@@ -16,15 +17,27 @@ struct GraphHashes {
   uint64_t operators = 0;  // only which operators occur
 };
 
-// `trace` is the reply of kettlecorn.worker.graph.trace. Throws a std::exception if it is malformed.
-GraphHashes hash_graph(const Json& trace);
-
 // The ATen operators that the outputs are computed from, and how often each occurs. A convolution's name has its rank
 // and says whether it is transposed; a grouped or dilated one also counts as "grouped" or "dilated".
 struct GraphOperators {
   std::map<std::string, int> computing;
   std::map<std::string, int> others;  // views, copies and casts
 };
-GraphOperators list_operators(const Json& trace);
+
+struct GraphTensor {
+  bool is_input = false;
+  std::vector<int64_t> shape;
+};
+
+struct TaskGraph {
+  GraphHashes hashes;
+  GraphOperators operators;
+  std::vector<GraphTensor> tensors;  // all that were made, the inputs first
+  std::vector<size_t> outputs;       // among `tensors`
+};
+
+// Traces a task on meta tensors, in a worker of a pool that has the module "graph".
+CallResult<TaskGraph> trace_graph(Worker& worker, const std::string& source, const std::string& entry_point,
+                                  double timeout_seconds);
 
 }  // namespace kettlecorn

@@ -7,14 +7,55 @@
 #include "util/accident.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
+#include "worker/call.hpp"
 
 namespace kettlecorn {
 namespace {
 
 constexpr int kSeed = 42;
 constexpr int kTrials = 5;
+
+struct DeviceRequest {
+  Device device = Device::Cpu;
+  Precision precision = Precision::Fp32;
+  KC_FIELDS(device, precision)
+};
+struct ReferenceRequest {
+  std::string source;
+  std::string entry_point;
+  Json overrides;
+  int seed = kSeed;
+  int trials = kTrials;
+  KC_FIELDS(source, entry_point, overrides, seed, trials)
+};
+struct CandidateRequest {
+  std::string source;
+  std::map<std::string, std::string> modules;
+  KC_FIELDS(source, modules)
+};
+struct TrialRequest {
+  int trial = 0;
+  KC_FIELDS(trial)
+};
+struct Allclose {
+  std::vector<int64_t> shape;
+  std::vector<int64_t> expected_shape;
+  bool close = false;
+  double difference = 0;
+  KC_FIELDS(shape, expected_shape, close, difference)
+};
+struct ToleranceRequest {
+  double tolerance = 0;
+  KC_FIELDS(tolerance)
+};
+
+const WorkerCall<DeviceRequest> kChooseDevice("kernelbench.choose_device");
+const WorkerCall<ReferenceRequest> kLoadReference("kernelbench.load_reference");
+const WorkerCall<CandidateRequest> kLoadCandidate("kernelbench.load_candidate");
+const WorkerCall<NoValue> kBuildCandidate("kernelbench.build_candidate");
+const WorkerCall<TrialRequest> kRunReference("kernelbench.run_reference");
+const WorkerCall<ToleranceRequest, Allclose> kRunCandidate("kernelbench.run_candidate");
 
 // Ends the checks with this verdict.
 struct Decided {
@@ -27,11 +68,13 @@ class Checks {
   Checks(Worker worker, double timeout_seconds) : worker_(std::move(worker)), timeout_seconds_(timeout_seconds) {}
 
   // `blame` is the status if the step fails. The candidate's steps share one time limit.
-  Json step(const char* name, const Json& arguments, Status blame, double extra_seconds = 0) {
+  template <class Request, class Value>
+  Value step(const WorkerCall<Request, Value>& function, const std::type_identity_t<Request>& request, Status blame,
+             double extra_seconds = 0) {
     const bool is_candidate = is_about_candidate(blame);
     const Stopwatch watch;
     const double limit = timeout_seconds_ + extra_seconds - (is_candidate ? spent_seconds_ : 0);
-    const Reply reply = worker_.call(std::string("kernelbench.") + name, arguments, std::max(limit, 0.1));
+    const CallResult reply = worker_.call(function, request, std::max(limit, 0.1));
     if (is_candidate) spent_seconds_ += std::max(watch.seconds() - extra_seconds, 0.0);
     if (!reply.failure) return reply.value();
     if (is_candidate && reply.failure->kind == Failure::Kind::Timeout) blame = Status::Timeout;
@@ -51,15 +94,15 @@ void run_trials(Checks& checks, const JudgeOptions& options, const TaskReport& r
   const double tolerance = options.precision == Precision::Fp32 ? 1e-4 : 1e-2;
   const Status blame = report.status == Status::Correct ? Status::RuntimeError : Status::BadTask;
   for (int trial = 0; trial < kTrials; ++trial) {
-    checks.step("run_reference", {{"trial", trial}}, blame, options.timeout_seconds);
-    const Json found = checks.step("run_candidate", {{"tolerance", tolerance}}, Status::RuntimeError);
-    if (found.at("shape") != found.at("expected_shape")) {
-      throw Decided{Status::Wrong, fmt::format("the output's shape is {}, not {}", dump_json(found.at("shape")),
-                                               dump_json(found.at("expected_shape")))};
+    checks.step(kRunReference, {trial}, blame, options.timeout_seconds);
+    const Allclose found = checks.step(kRunCandidate, {tolerance}, Status::RuntimeError);
+    if (found.shape != found.expected_shape) {
+      throw Decided{Status::Wrong, fmt::format("the output's shape is {}, not {}", dump_json(found.shape),
+                                               dump_json(found.expected_shape))};
     }
-    if (found.at("close") != true) {
+    if (!found.close) {
       throw Decided{Status::Wrong, fmt::format("trial {} differs by up to {:.3g}, beyond allclose at {:g}", trial + 1,
-                                               json_number(found.at("difference")), tolerance)};
+                                               found.difference, tolerance)};
     }
   }
 }
@@ -85,28 +128,17 @@ Verdict Harness::run_checks(const Task& task, const Candidate& candidate, const 
   try {
     const size_t gpu = next_gpu_++ % std::max<size_t>(gpus_.size(), 1);
     Checks checks(pool_.spawn({.gpu = gpus_.empty() ? "" : gpus_[gpu].id}), options.timeout_seconds);
-    checks.step("choose_device", {{"device", verdict.device}, {"precision", kPrecisions.of(options.precision)}},
-                Status::InternalError);
-    checks.step("load_reference",
-                {{"source", task.source()},
-                 {"entry_point", task.entry_point()},
-                 {"overrides", Json::parse(report.overrides)},
-                 {"seed", kSeed},
-                 {"trials", kTrials}},
-                Status::BadTask);
-    checks.step("load_candidate", {{"source", candidate.source()}, {"modules", candidate.modules()}},
-                Status::CompileError, build_seconds);
+    checks.step(kChooseDevice, {options.device, options.precision}, Status::InternalError);
+    checks.step(kLoadReference, {task.source(), task.entry_point(), Json::parse(report.overrides)}, Status::BadTask);
+    checks.step(kLoadCandidate, {candidate.source(), candidate.modules()}, Status::CompileError, build_seconds);
     std::unique_lock<std::mutex> turn;
     if (!gpus_.empty()) turn = std::unique_lock(gpu_turns_[gpu]);
-    checks.step("build_candidate", {{"seed", kSeed}}, Status::RuntimeError, build_seconds);
+    checks.step(kBuildCandidate, {}, Status::RuntimeError, build_seconds);
     run_trials(checks, options, report);
     verdict.status = Status::Correct;
   } catch (const Decided& decided) {
     verdict.status = decided.status;
     verdict.message = decided.message;
-  } catch (const Json::exception&) {
-    verdict.status = Status::RuntimeError;
-    verdict.message = "the candidate tampered with the worker's reply";
   } catch (const InternalError& error) {
     verdict.message = error.what();
   }

@@ -8,7 +8,7 @@
 #include "inductor/lowering.hpp"
 #include "inductor/python_text.hpp"
 #include "syntax/parser.hpp"
-#include "util/json.hpp"
+#include "worker/call.hpp"
 #include "worker/pool.hpp"
 
 namespace kettlecorn {
@@ -18,6 +18,7 @@ using inductor::Generality;
 using inductor::LeastBatch;
 
 constexpr double kHelperSeconds = 120;
+const WorkerCall<NoValue, std::string> kHelperSource("lower.helper_source");
 
 }  // namespace
 
@@ -87,8 +88,7 @@ class Compiler::Shared {
   const syntax::Tree& helper_library() {
     const std::lock_guard lock(mutex_);
     if (!helper_library_) {
-      const Reply reply = pool_.spawn().call("lower.helper_source", Json::object(), kHelperSeconds);
-      helper_library_.emplace(parser_->parse_valid(reply.value().get<std::string>()));
+      helper_library_.emplace(parser_->parse_valid(pool_.spawn().call(kHelperSource, {}, kHelperSeconds).value()));
     }
     return *helper_library_;
   }

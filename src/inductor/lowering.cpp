@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "inductor/call.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
+#include "worker/call.hpp"
 
 namespace kettlecorn::inductor {
 namespace {
@@ -18,6 +18,29 @@ constexpr std::size_t kMostStridedForAnySize = 10;
 // More conditions on sizes than this would bury the kernels.
 constexpr std::size_t kMostConditionsForAnySize = 30;
 constexpr std::size_t kLongestMessage = 400;
+
+struct TraceRequest {
+  std::string source;
+  std::string entry_point;
+  Precision precision = Precision::Fp32;
+  bool train = false;
+  bool other_mode = false;
+  std::vector<std::vector<Shape>> trials;
+  std::int64_t largest_constant = kLargestConstant;
+  KC_FIELDS(source, entry_point, precision, train, other_mode, trials, largest_constant)
+};
+struct GenerateRequest {
+  bool copy_outputs = false;
+  KC_FIELDS(copy_outputs)
+};
+struct SizesRequest {
+  bool batch_of_one = false;
+  KC_FIELDS(batch_of_one)
+};
+
+const WorkerCall<TraceRequest, Trace> kTrace("lower.trace");
+const WorkerCall<GenerateRequest, std::string> kGenerate("lower.generate");
+const WorkerCall<SizesRequest, VariableSizes> kVariableSizes("lower.variable_sizes");
 
 Drop drop_for(const Failure& failure, DropReason if_raised) {
   const std::string message = shorten(one_line(failure.describe()), kLongestMessage);
@@ -60,96 +83,84 @@ Lowering::Lowering(Worker worker, TaskSetup task, double timeout_seconds)
     : worker_(std::move(worker)), task_(std::move(task)), timeout_seconds_(timeout_seconds) {}
 
 Outcome<Lowered> Lowering::run(Generality most, LeastBatch least) {
-  try {
-    // Only a call with real values shows whether any graph can stand for `forward`.
-    Json reply;
-    Json trials;
-    Json symbolic_reply;
-    Outcome<Trace> traced = trace(nullptr, reply);
-    if (const auto* fixed = std::get_if<Trace>(&traced)) {
-      generality_ = feasible(*fixed, most);
-      if (generality_ != Generality::Fixed) traced = trace_with_symbols(*fixed, reply, trials, symbolic_reply);
-    }
+  // Only a call with real values shows whether any graph can stand for `forward`.
+  Outcome<Trace> traced = trace({});
+  if (const auto* drop = std::get_if<Drop>(&traced)) return *drop;
+  const Trace fixed = std::get<Trace>(traced);
+  generality_ = feasible(fixed, most);
+  SizesToTry trials;
+  if (generality_ != Generality::Fixed) {
+    for (const Tensor& input : fixed.inputs) trials.push_back(sizes_to_try(input.shape, generality_));
+    traced = trace_with_symbols(fixed, trials);
     if (const auto* drop = std::get_if<Drop>(&traced)) return *drop;
-    Outcome<Lowered> outcome = generate(std::get<Trace>(std::move(traced)), least);
-    auto* lowered = std::get_if<Lowered>(&outcome);
-    if (lowered == nullptr || lowered->trace.mode_owners.empty() || depends_on_mode(nullptr, reply)) return outcome;
-    // The task's own code may tell the modes apart only at other sizes.
-    const bool may_at_other_sizes = generality_ != Generality::Fixed && reply.at("mode").at("read_by_task") == true;
-    if (!may_at_other_sizes || !depends_on_mode(trials, symbolic_reply)) lowered->trace.mode_owners.clear();
-    return outcome;
-  } catch (const Json::exception& error) {
-    return Drop{DropReason::Crash, fmt::format("the task disturbed its worker's reply: {}", error.what())};
   }
+  Trace chosen = std::get<Trace>(traced);
+  // With symbols PyTorch decomposes some operators earlier, so these two come from the fixed trace.
+  chosen.ops = fixed.ops;
+  chosen.rearranges = fixed.rearranges;
+  Outcome<Lowered> outcome = generate(std::move(chosen), least);
+  auto* lowered = std::get_if<Lowered>(&outcome);
+  if (lowered == nullptr || lowered->trace.mode_owners.empty() || depends_on_mode({}, fixed)) return outcome;
+  // The task's own code may tell the modes apart only at other sizes.
+  const bool may_at_other_sizes = generality_ != Generality::Fixed && fixed.task_reads_mode;
+  if (!may_at_other_sizes || !depends_on_mode(trials, std::get<Trace>(traced))) lowered->trace.mode_owners.clear();
+  return outcome;
 }
 
-Reply Lowering::call(std::string_view method, const Json& arguments) {
-  const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start_;
-  return worker_.call(method, arguments, std::max(timeout_seconds_ - spent.count(), 0.01));
+double Lowering::seconds_left() const { return std::max(timeout_seconds_ - watch_.seconds(), 0.01); }
+
+CallResult<Trace> Lowering::call_trace(const SizesToTry& trials, bool other_mode) {
+  return worker_.call(kTrace,
+                      {task_.source, task_.entry_point, task_.precision, task_.mode == Mode::Train, other_mode, trials},
+                      seconds_left());
 }
 
-Reply Lowering::call_trace(const Json& trials, bool other_mode) {
-  return call("lower.trace", {{"source", task_.source},
-                              {"entry_point", task_.entry_point},
-                              {"largest_constant", kLargestConstant},
-                              {"precision", kPrecisions.of(task_.precision)},
-                              {"train", task_.mode == Mode::Train},
-                              {"other_mode", other_mode},
-                              {"trials", trials}});
-}
-
-bool Lowering::depends_on_mode(const Json& trials, const Json& reply) {
-  const Reply traced = call_trace(trials, true);
+bool Lowering::depends_on_mode(const SizesToTry& trials, const Trace& trace) {
+  const CallResult traced = call_trace(trials, true);
   if (traced.failure) return true;
-  Json other = traced.value();
-  other["mode"] = reply.at("mode");
-  return other != reply;
+  Trace other = traced.value();
+  other.mode_owners = trace.mode_owners;
+  other.task_reads_mode = trace.task_reads_mode;
+  return json_of(other) != json_of(trace);
 }
 
-Outcome<Trace> Lowering::trace(const Json& trials, Json& reply) {
-  const Reply traced = call_trace(trials, false);
+Outcome<Trace> Lowering::trace(const SizesToTry& trials) {
+  const CallResult traced = call_trace(trials, false);
   if (traced.failure) return drop_for(*traced.failure, DropReason::TraceFailed);
-  reply = traced.value();
-  Trace trace = read_trace(reply);
-  if (std::optional<Drop> obstacle = find_obstacle(trace)) return *obstacle;
-  return trace;
+  if (std::optional<Drop> obstacle = find_obstacle(traced.value())) return *obstacle;
+  return traced.value();
 }
 
-Outcome<Trace> Lowering::trace_with_symbols(const Trace& fixed, const Json& fixed_reply, Json& trials, Json& reply) {
-  trials = Json::array();
-  for (const Tensor& input : fixed.inputs) trials.push_back(sizes_to_try(input.shape, generality_));
-  Outcome<Trace> traced = trace(trials, reply);
-  auto* symbolic = std::get_if<Trace>(&traced);
+Outcome<Trace> Lowering::trace_with_symbols(const Trace& fixed, const SizesToTry& trials) {
+  Outcome<Trace> traced = trace(trials);
+  const auto* symbolic = std::get_if<Trace>(&traced);
   if (symbolic == nullptr) return traced;
   if (symbolic->symbols.empty()) {
-    generality_ = Generality::AnyBatch;  // That would fail in the same way.
+    generality_ = Generality::AnyBatch;  // so that the next attempt is Fixed: AnyBatch would fail in the same way
     return Drop{DropReason::TraceFailed, "the model fixes every size"};
   }
-  for (const char* fact : {"inputs", "state", "mutated", "output", "random_ops"}) {
-    if (reply.at(fact) != fixed_reply.at(fact)) {
-      return Drop{DropReason::TraceFailed, fmt::format("symbolic sizes change the call's `{}`", fact)};
-    }
+  const auto differs = [&](auto field) { return json_of(symbolic->*field) != json_of(fixed.*field); };
+  if (differs(&Trace::inputs) || differs(&Trace::state) || differs(&Trace::mutated) || differs(&Trace::output) ||
+      differs(&Trace::random_ops)) {
+    return Drop{DropReason::TraceFailed, "symbolic sizes change what the call reads, writes or returns"};
   }
-  // With symbols PyTorch takes some operators apart earlier.
-  symbolic->ops = fixed.ops;
-  symbolic->rearranges = fixed.rearranges;
   return traced;
 }
 
 Outcome<Lowered> Lowering::generate(Trace trace, LeastBatch least) {
   // A model that only transposes or slices gets a kernel that moves the data.
   const bool copy_outputs = trace.ops.empty() && trace.rearranges;
-  const Reply generated = call("lower.generate", {{"copy_outputs", copy_outputs}});
+  const CallResult generated = worker_.call(kGenerate, {copy_outputs}, seconds_left());
   if (generated.failure) return drop_for(*generated.failure, DropReason::LoweringFailed);
-  std::string module = without_paths(generated.value().get<std::string>());
+  std::string module = without_paths(generated.value());
   if (!has_kernel(module)) {
     return Drop{DropReason::NoKernel, trace.ops.empty() ? "forward returns tensors that already exist"
                                                         : "no kernel comes of " + join(trace.ops, ", ")};
   }
   if (generality_ != Generality::Fixed) {
-    const Reply sizes = call("lower.variable_sizes", {{"batch_of_one", least == LeastBatch::One}});
+    const CallResult sizes = worker_.call(kVariableSizes, {least == LeastBatch::One}, seconds_left());
     if (sizes.failure) return drop_for(*sizes.failure, DropReason::LoweringFailed);
-    trace.sizes = read_variable_sizes(sizes.value());
+    trace.sizes = sizes.value();
     if (trace.sizes.free_symbols().empty()) return Drop{DropReason::LoweringFailed, "lowering fixes every size"};
     if (generality_ == Generality::AnySize && trace.sizes.conditions.size() > kMostConditionsForAnySize) {
       return Drop{DropReason::LoweringFailed, "its sizes have too many conditions"};

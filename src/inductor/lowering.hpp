@@ -1,11 +1,11 @@
 // One worker's attempt to trace a task and run Inductor on it.
 #pragma once
 
-#include <chrono>
 #include <string>
 
 #include "inductor/trace.hpp"
 #include "judge/options.hpp"
+#include "util/clock.hpp"
 #include "worker/pool.hpp"
 
 namespace kettlecorn::inductor {
@@ -33,19 +33,20 @@ class Lowering {
   Generality generality() const { return generality_; }
 
  private:
-  Reply call(std::string_view method, const Json& arguments);
-  Reply call_trace(const Json& trials, bool other_mode);
-  Outcome<Trace> trace(const Json& trials, Json& reply);
-  Outcome<Trace> trace_with_symbols(const Trace& fixed, const Json& fixed_reply, Json& trials, Json& reply);
-  // Whether the call that gave `reply` is any different in the other mode. It takes the place of the worker's last
-  // trace.
-  bool depends_on_mode(const Json& trials, const Json& reply);
+  using SizesToTry = std::vector<std::vector<Shape>>;  // for each axis of each input; empty for fixed sizes
+
+  double seconds_left() const;
+  CallResult<Trace> call_trace(const SizesToTry& trials, bool other_mode);
+  Outcome<Trace> trace(const SizesToTry& trials);
+  Outcome<Trace> trace_with_symbols(const Trace& fixed, const SizesToTry& trials);
+  // Whether the call that gave `trace` is any different in the other mode. It replaces the worker's last trace.
+  bool depends_on_mode(const SizesToTry& trials, const Trace& trace);
   Outcome<Lowered> generate(Trace trace, LeastBatch least);
 
   Worker worker_;
   TaskSetup task_;
   double timeout_seconds_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  Stopwatch watch_;
   Generality generality_ = Generality::Fixed;
 };
 

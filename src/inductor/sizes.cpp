@@ -6,7 +6,6 @@
 #include <cctype>
 
 #include "inductor/python_text.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::inductor {
@@ -44,17 +43,6 @@ bool VariableSizes::appear_in(std::string_view code) const {
   return std::ranges::any_of(free_symbols(), [&](const std::string& symbol) {
     return substitute(code, {{symbol, ""}}) != code;
   });
-}
-
-VariableSizes read_variable_sizes(const Json& reply) {
-  VariableSizes sizes;
-  reply.at("definitions").get_to(sizes.definitions);
-  reply.at("conditions").get_to(sizes.conditions);
-  reply.at("shapes").get_to(sizes.shapes);
-  reply.at("second_shapes").get_to(sizes.second_shapes);
-  reply.at("single_shapes").get_to(sizes.single_shapes);
-  reply.at("other_batches").get_to(sizes.other_batches);
-  return sizes;
 }
 
 std::vector<Shape> sizes_to_try(const Shape& shape, Generality generality) {

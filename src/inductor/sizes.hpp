@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "util/json_fwd.hpp"
+#include "util/fields.hpp"
 
 namespace kettlecorn::inductor {
 
@@ -34,14 +34,13 @@ struct VariableSizes {
   std::vector<Shape> second_shapes;                // allowed ones, in which every free symbol has another value
   std::vector<Shape> single_shapes;                // the task's with a batch of 1, if the conditions admit that
   Shape other_batches;                             // some other allowed values of the first input's first size
+  KC_FIELDS(definitions, conditions, shapes, second_shapes, single_shapes, other_batches)
 
   std::vector<std::string> free_symbols() const;
   // Whether the batch is free: a pair may well have other variable sizes, and take only one or two numbers of rows.
   bool has_variable_batch() const { return other_batches.size() >= 2; }
   bool appear_in(std::string_view code) const;  // whether it names a free symbol
 };
-
-VariableSizes read_variable_sizes(const Json& reply);
 
 // For each axis, the other sizes to try in order of preference, or none if it stays fixed. Inductor writes special code
 // for sizes of 0 and 1, so those never vary.

@@ -6,8 +6,6 @@
 #include <functional>
 #include <numeric>
 
-#include "util/json.hpp"
-
 namespace kettlecorn::inductor {
 namespace {
 
@@ -16,41 +14,6 @@ namespace {
 const std::set<std::string> kRepeatableDraws = {"aten.rand",        "aten.randn",     "aten.randint",
                                                 "aten.randperm",    "aten.rand_like", "aten.randn_like",
                                                 "aten.randint_like"};
-
-Value read_value(const Json& json) {
-  using enum Value::Kind;
-  static const std::map<std::string, Value::Kind> kinds = {{"tensor", Tensor}, {"literal", Literal}, {"tuple", Tuple},
-                                                           {"list", List},     {"dict", Dict},       {"record", Record},
-                                                           {"device", Device}, {"object", Object}};
-  Value value;
-  value.kind = kinds.at(json.at("kind").get<std::string>());
-  value.index = json.value("index", std::size_t{0});
-  value.text = json.value("text", "");
-  value.keys = json.value("keys", std::vector<std::string>{});
-  for (const Json& item : json.value("items", Json::array())) value.items.push_back(read_value(item));
-  return value;
-}
-
-std::vector<Step> read_path(const Json& owner) {
-  std::vector<Step> path;
-  for (const Json& step : owner.value("path", Json::array())) {
-    const bool is_key = step.contains("key");
-    path.push_back({is_key, step.at(is_key ? "key" : "attribute").get<std::string>()});
-  }
-  return path;
-}
-
-std::vector<Tensor> read_tensors(const Json& list) {
-  std::vector<Tensor> tensors;
-  for (const Json& json : list) {
-    Tensor& tensor = tensors.emplace_back();
-    json.at("shape").get_to(tensor.shape);
-    json.at("dtype").get_to(tensor.dtype);
-    tensor.elements = json.value("elements", std::vector<std::string>{});
-    tensor.path = read_path(json);
-  }
-  return tensors;
-}
 
 const Value* find_kind(const Value& value, Value::Kind kind) {
   if (value.kind == kind) return &value;
@@ -106,48 +69,6 @@ std::int64_t Tensor::size() const {
 
 const Tensor& Trace::source(std::size_t index) const {
   return index < inputs.size() ? inputs[index] : state.at(index - inputs.size());
-}
-
-Trace read_trace(const Json& reply) {
-  Trace trace;
-  reply.at("entry_point").get_to(trace.entry_point);
-  reply.at("constructor_functions").get_to(trace.constructor_functions);
-  reply.at("constructor_calls").get_to(trace.constructor_calls);
-  for (const Json& json : reply.at("inherited_parameters")) {
-    trace.inherited_parameters.push_back({json.at("name"), json.at("kind"), json.at("default")});
-  }
-  reply.at("constructor_draws").get_to(trace.constructor_draws);
-  for (const Json& json : reply.at("settings")) trace.settings.push_back({read_path(json), json.at("text")});
-  for (const Json& json : reply.at("mode").at("owners")) {
-    trace.mode_owners.push_back({read_path(json), json.at("training")});
-  }
-  for (const Json& json : reply.at("class_arguments")) {
-    trace.class_arguments.push_back({json.at("parameter"), json.at("container"), json.at("classes")});
-  }
-  reply.at("forward").get_to(trace.forward);
-  for (const Json& json : reply.at("parameters")) {
-    trace.parameters.push_back(
-        {json.at("name"), json.at("kind"), json.at("default"), json.at("given"), read_value(json.at("value"))});
-  }
-  trace.inputs = read_tensors(reply.at("inputs"));
-  trace.state = read_tensors(reply.at("state"));
-  trace.constants = read_tensors(reply.at("constants"));
-  reply.at("used").get_to(trace.used);
-  reply.at("mutated").get_to(trace.mutated);
-  reply.at("replaced").get_to(trace.replaced);
-  trace.output = read_value(reply.at("output"));
-  reply.at("output_count").get_to(trace.output_count);
-  reply.at("rearranges").get_to(trace.rearranges);
-  reply.at("symbols").get_to(trace.symbols);
-  reply.at("operator_count").get_to(trace.operator_count);
-  reply.at("strided_count").get_to(trace.strided_count);
-  reply.at("ops").get_to(trace.ops);
-  reply.at("random_ops").get_to(trace.random_ops);
-  reply.at("cpu_draws").get_to(trace.cpu_draws);
-  reply.at("other_randomness").get_to(trace.other_randomness);
-  reply.at("value_reads").get_to(trace.value_reads);
-  reply.at("late_state").get_to(trace.late_state);
-  return trace;
 }
 
 std::optional<Drop> find_obstacle(const Trace& trace) {

@@ -2,19 +2,14 @@
 
 #include <cmath>
 #include <cstdlib>
-
-#include "util/json.hpp"
+#include <tuple>
 
 namespace kettlecorn::mine {
 namespace {
 
-using Sort = Value::Sort;
-
-Value read_tensor(const Json& description) {
-  const std::string dtype = description.at("dtype");
-  const double low = description.at("low");
-  const double high = description.at("high");
-  const Shape shape = description.at("shape");
+Value read_tensor(const Description& description) {
+  const auto& [dtype, shape, low, high] =
+      std::tie(description.text, description.shape, description.low, description.high);
   if (dtype == "torch.bool")
     return tensor(shape, low == high ? (low == 0 ? Fill::AllFalse : Fill::AllTrue) : Fill::Mask);
   Value value = tensor(shape, low >= 0 && high <= 1 ? Fill::Uniform : Fill::Normal);
@@ -36,37 +31,37 @@ class Reader {
     }
   }
 
-  // Whatever can be read of a call's arguments; `whole` says whether that was all.
-  Value arguments(const Json& description, bool& whole) const {
-    Value value{.sort = Sort::Call};
-    for (std::size_t index = 0; index < description.at("items").size(); ++index) {
-      const std::string key = description.at("keys").at(index);
-      const std::optional<Value> item = read(description.at("items").at(index));
-      if (item && (whole || !key.empty())) value.set(key, *item);
+  // Those of a call's arguments or a container's items that can be written as Python. `whole` says whether that is all.
+  Value arguments(const Description& description, bool& whole) const {
+    Value value{.sort = Value::Sort::Call};
+    whole = true;
+    for (const Description& described : description.items) {
+      const std::optional<Value> item = read(described);
+      if (item && (whole || !described.key.empty())) value.set(described.key, *item);
       whole = whole && item.has_value();
     }
     return value;
   }
 
  private:
-  std::optional<Value> read(const Json& description) const {
-    static const std::map<std::string, Sort> kContainers = {
-        {"list", Sort::List}, {"tuple", Sort::Tuple}, {"dict", Sort::Dict}, {"call", Sort::Call}};
-    const std::string sort = description.at("sort");
-    const std::string text = description.value("text", "");
-    if (sort == "NoneType") return Value();
-    if (sort == "bool") return boolean(text == "True");
-    if (sort == "int") return integer(std::strtoll(text.c_str(), nullptr, 10));
-    if (sort == "float") return real(std::strtod(text.c_str(), nullptr));
-    if (sort == "str") return string(text);
-    if (sort == "tensor") return read_tensor(description);
-    const auto own = definitions_.find(description.value("own_name", ""));
-    if (description.contains("own_name") && own == definitions_.end()) return std::nullopt;
-    if (sort == "symbol") return own == definitions_.end() ? symbol(text) : symbol(own->second);
-    if (!kContainers.contains(sort)) return std::nullopt;
+  std::optional<Value> read(const Description& description) const {
+    using enum Description::Sort;
+    const std::string& text = description.text;
+    const auto own = definitions_.find(description.own_name);
+    if (description.sort == Unknown || (!description.own_name.empty() && own == definitions_.end()))
+      return std::nullopt;
+    if (description.sort == None) return Value();
+    if (description.sort == Boolean) return boolean(text == "True");
+    if (description.sort == Integer) return integer(std::strtoll(text.c_str(), nullptr, 10));
+    if (description.sort == Real) return real(std::strtod(text.c_str(), nullptr));
+    if (description.sort == String) return string(text);
+    if (description.sort == Tensor) return read_tensor(description);
+    if (description.sort == Symbol) return own == definitions_.end() ? symbol(text) : symbol(own->second);
     bool whole = true;
     Value value = arguments(description, whole);
-    value.sort = kContainers.at(sort);
+    if (description.sort == List) value.sort = Value::Sort::List;
+    if (description.sort == Tuple) value.sort = Value::Sort::Tuple;
+    if (description.sort == Dict) value.sort = Value::Sort::Dict;
     value.text = text;
     if (own != definitions_.end()) value.definition = own->second;
     if (value.is_sequence()) value.keys.clear();
@@ -78,20 +73,14 @@ class Reader {
 
 }  // namespace
 
-std::vector<Example> read_observations(const Json& report, const Repository& repository, const Cut& source) {
+std::vector<Example> read_observations(const std::vector<Observation>& observations, const Repository& repository,
+                                       const Cut& source) {
   const Reader reader(repository, source);
   std::vector<Example> examples;
-  try {
-    for (const Json& observation : report.value("observations", Json::array())) {
-      bool whole = true;
-      Example example{reader.arguments(observation.at("model"), whole)};
-      whole = true;
-      if (!observation.at("inputs").is_null()) example.inputs = reader.arguments(observation.at("inputs"), whole);
-      examples.push_back(std::move(example));
-    }
-  } catch (const Json::exception&) {
-    // The report comes from a process that ran the repository's code, and is only a source of guesses.
-    examples.clear();
+  for (const Observation& observation : observations) {
+    bool whole = true;
+    examples.push_back({reader.arguments(observation.model, whole)});
+    if (observation.inputs) examples.back().inputs = reader.arguments(*observation.inputs, whole);
   }
   return examples;
 }

@@ -9,6 +9,7 @@
 #include "mine/cut.hpp"
 #include "mine/value.hpp"
 #include "spec/drop.hpp"
+#include "util/fields.hpp"
 
 namespace kettlecorn::mine {
 
@@ -23,11 +24,13 @@ struct Plan {
 struct Layer {
   std::string kind;  // torch's class, or "Parameter"
   Shape shape;       // what the layer expects of its input; a parameter's own shape
+  KC_FIELDS(kind, shape)
 };
 
 struct Operand {
   Shape shape;
   std::uint32_t sources = 0;  // a bit for each input that it was computed from
+  KC_FIELDS(shape, sources)
 };
 
 struct Cost {

@@ -5,10 +5,40 @@
 #include <algorithm>
 
 #include "mine/observation.hpp"
-#include "util/json.hpp"
+#include "util/clock.hpp"
 #include "util/text.hpp"
+#include "worker/call.hpp"
 
 namespace kettlecorn::mine {
+
+// Each call fills the parts that bear on it. Trial and Cost say what the fields mean.
+struct ProbeReport {
+  struct Error {
+    std::string type, message, name;
+    std::vector<int> lines;
+    KC_FIELDS(type, message, name, lines)
+  };
+  struct Work {
+    std::int64_t steps = 0;
+    double flops = 0, elements = 0, operations = 0;
+    std::string operation;
+    std::vector<Operand> operands;
+    KC_FIELDS(steps, flops, elements, operations, operation, operands)
+  };
+  struct Model {
+    std::vector<Layer> layers;
+    double weights = 0;
+    KC_FIELDS(layers, weights)
+  };
+
+  std::optional<Error> error;
+  std::optional<Work> work;
+  std::optional<Model> model;
+  std::optional<int> slice_number;
+  std::vector<Observation> observations;
+  KC_FIELDS(error, work, model, slice_number, observations)
+};
+
 namespace {
 
 using Stage = Trial::Stage;
@@ -21,24 +51,54 @@ constexpr double kPatientCallLimit = 5e10;
 constexpr double kWorkOfSmallTrial = 3e8;
 constexpr double kWorkOfCall = 5e5;  // what Python spends on any call of torch
 
-void read_report(const Json& report, Trial& trial) {
-  if (const auto failure = report.find("failure"); failure != report.end()) {
-    trial.type = failure->at("type");
-    trial.message = failure->at("message");
-    trial.name = failure->at("name");
-    trial.lines = failure->at("lines").get<std::vector<int>>();
+struct LoadRequest {
+  std::string source;
+  KC_FIELDS(source)
+};
+struct BuildRequest {
+  int slice_number = 0;
+  std::string expression;
+  double limit = 0;
+  KC_FIELDS(slice_number, expression, limit)
+};
+struct CallRequest {
+  std::string expression;
+  double limit = 0;
+  KC_FIELDS(expression, limit)
+};
+struct TraceRequest {
+  int slice_number = 0;
+  std::string model, inputs, wanted;
+  double limit = 0;
+  KC_FIELDS(slice_number, model, inputs, wanted, limit)
+};
+struct CheckRequest {
+  std::string source, entry_point;
+  KC_FIELDS(source, entry_point)
+};
+
+const WorkerCall<LoadRequest, ProbeReport> kLoad("probe.load");
+const WorkerCall<BuildRequest, ProbeReport> kBuild("probe.build");
+const WorkerCall<CallRequest, ProbeReport> kCall("probe.call");
+const WorkerCall<TraceRequest, ProbeReport> kTrace("probe.trace");
+const WorkerCall<CheckRequest, ProbeReport> kCheck("probe.check");
+
+void read_report(const ProbeReport& report, Trial& trial) {
+  if (const auto& error = report.error) {
+    trial.type = error->type;
+    trial.message = error->message;
+    trial.name = error->name;
+    trial.lines = error->lines;
   }
-  if (report.contains("steps")) {
-    trial.steps = report.at("steps");
-    trial.operation = report.at("operation");
-    trial.cost = {report.at("flops"), trial.cost.weights, report.at("elements"), report.at("operations")};
-    trial.operands.clear();
-    for (const Json& operand : report.at("operands"))
-      trial.operands.push_back({operand.at("shape"), operand.at("sources")});
+  if (const auto& work = report.work) {
+    trial.steps = work->steps;
+    trial.operation = work->operation;
+    trial.operands = work->operands;
+    trial.cost = {work->flops, trial.cost.weights, work->elements, work->operations};
   }
-  if (report.contains("layers")) {
-    trial.cost.weights = report.at("weights");
-    for (const Json& layer : report.at("layers")) trial.layers.push_back({layer.at("kind"), layer.at("shape")});
+  if (report.model) {
+    trial.cost.weights = report.model->weights;
+    trial.layers = report.model->layers;
   }
 }
 
@@ -53,19 +113,17 @@ DropReason reason_for(const Failure& failure) {
 
 }  // namespace
 
-Json Probe::ask(std::string_view function, const Json& arguments, Trial& trial) {
+template <class Request>
+ProbeReport Probe::call(const WorkerCall<Request, ProbeReport>& function, const std::type_identity_t<Request>& request,
+                        Trial& trial) {
   if (!worker_) worker_.emplace(pool_.spawn());
-  const auto start = std::chrono::steady_clock::now();
-  Reply reply = worker_->call(fmt::format("probe.{}", function), arguments, std::max(seconds_left(), 0.001));
-  charge(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  try {
-    if (!reply.failure) {
-      read_report(reply.value(), trial);
-      if (reply.value().contains("steps")) effort_ += work_of(trial) / kWorkOfSmallTrial;
-      return reply.value();
-    }
-  } catch (const Json::exception&) {
-    reply.failure = Failure{Failure::Kind::Protocol, "", "the code tampered with the worker's report"};
+  const Stopwatch watch;
+  const CallResult reply = worker_->call(function, request, std::max(seconds_left(), 0.001));
+  charge(watch.seconds());
+  if (!reply.failure) {
+    read_report(reply.value(), trial);
+    if (reply.value().work) effort_ += work_of(trial) / kWorkOfSmallTrial;
+    return reply.value();
   }
   trial.end = reason_for(*reply.failure);
   trial.type = "WorkerEnded";
@@ -75,7 +133,7 @@ Json Probe::ask(std::string_view function, const Json& arguments, Trial& trial) 
   worker_.reset();
   loaded_.clear();
   built_ = {};
-  return Json::object();
+  return {};
 }
 
 Probe::Loaded Probe::load(const Plan& plan) {
@@ -89,7 +147,7 @@ Probe::Loaded Probe::load(const Plan& plan) {
     request.missing = missing_;
     loaded = {{.cut = std::make_shared<const Cut>(cut(repository_, request))}};
     effort_ += static_cast<double>(loaded.trial.cut->source.size()) / 20'000;
-    loaded.number = ask("load", {{"source", loaded.trial.cut->source}}, loaded.trial).value("slice", -1);
+    loaded.number = call(kLoad, {loaded.trial.cut->source}, loaded.trial).slice_number.value_or(-1);
   } while (loaded.trial.type == "ModuleNotFoundError" && missing_.insert(top_module(loaded.trial.name)).second);
   return loaded_[key] = loaded;
 }
@@ -104,19 +162,13 @@ Trial Probe::run(const Plan& plan, bool patient) {
       wanted != built_ || (patient && build_.type == "TooLarge")) {
     built_ = wanted;
     build_ = {.stage = Stage::Build, .cut = loaded.trial.cut};
-    ask("build",
-        {{"slice_number", wanted.first},
-         {"expression", wanted.second},
-         {"limit", patient ? kPatientBuildLimit : kWorkLimit}},
-        build_);
+    call(kBuild, {wanted.first, wanted.second, patient ? kPatientBuildLimit : kWorkLimit}, build_);
     if (build_.type.empty()) build_.stage = Stage::Built;
   }
   if (build_.stage != Stage::Built || !plan.inputs) return build_;
   Trial trial = build_;
   trial.stage = Stage::Call;
-  ask("call",
-      {{"expression", python_text(list(*plan.inputs), names)}, {"limit", patient ? kPatientCallLimit : kWorkLimit}},
-      trial);
+  call(kCall, {python_text(list(*plan.inputs), names), patient ? kPatientCallLimit : kWorkLimit}, trial);
   if (trial.type.empty()) trial.stage = Stage::Done;
   if (trial.type == "BadOutput" || trial.type == "IdleForward") trial.stage = Stage::Output;
   return trial;
@@ -125,7 +177,7 @@ Trial Probe::run(const Plan& plan, bool patient) {
 Trial Probe::check(const Plan& plan, const Trial& passed) {
   if (ended_) return *ended_;
   Trial trial = passed;
-  ask("check", {{"source", task_text(plan, *passed.cut)}, {"entry_point", plan.model.definition.node->text()}}, trial);
+  call(kCheck, {task_text(plan, *passed.cut), plan.model.definition.node->text()}, trial);
   if (!trial.type.empty()) trial.stage = trial.type == "BadOutput" ? Stage::Output : Stage::Call;
   return trial;
 }
@@ -135,15 +187,14 @@ std::vector<Example> Probe::trace(const Plan& plan, const Definition& guest) {
   Loaded loaded = load(plan);
   const Cut& source = *loaded.trial.cut;
   if (loaded.number < 0 || !source.names.contains(guest.node)) return {};
-  const Json report = ask("trace",
-                          {{"slice_number", loaded.number},
-                           {"model", python_text(plan.model, source.names)},
-                           {"inputs", python_text(list(plan.inputs.value_or(Values())), source.names)},
-                           {"wanted", source.names.at(guest.node)},
-                           {"limit", kWorkLimit}},
-                          loaded.trial);
+  const TraceRequest request = {.slice_number = loaded.number,
+                                .model = python_text(plan.model, source.names),
+                                .inputs = python_text(list(plan.inputs.value_or(Values())), source.names),
+                                .wanted = source.names.at(guest.node),
+                                .limit = kWorkLimit};
+  const ProbeReport report = call(kTrace, request, loaded.trial);
   built_ = {};
-  return read_observations(report, repository_, source);
+  return read_observations(report.observations, repository_, source);
 }
 
 }  // namespace kettlecorn::mine

@@ -1,7 +1,6 @@
 // Tries plans in a sandboxed worker.
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <optional>
 
@@ -10,6 +9,8 @@
 #include "worker/pool.hpp"
 
 namespace kettlecorn::mine {
+
+struct ProbeReport;
 
 class Probe {
  public:
@@ -39,7 +40,10 @@ class Probe {
     int number = -1;  // negative if the slice did not load
   };
 
-  Json ask(std::string_view function, const Json& arguments, Trial& trial);
+  // Notes in `trial` what the worker reports, or how it ended.
+  template <class Request>
+  ProbeReport call(const WorkerCall<Request, ProbeReport>& function, const std::type_identity_t<Request>& request,
+                   Trial& trial);
   Loaded load(const Plan& plan);
 
   Pool& pool_;

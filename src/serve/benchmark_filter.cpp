@@ -10,7 +10,6 @@
 #include "syntax/parser.hpp"
 #include "util/files.hpp"
 #include "util/hash.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
 #include "worker/pool.hpp"
 #include "worker/versions.hpp"
@@ -38,11 +37,10 @@ bool erase_matches(std::vector<Task>& built_in, const WorkerSettings& settings) 
   bool all_traced = true;
   std::erase_if(built_in, [&](const Task& task) {
     if (!worker || !worker->alive()) worker.emplace(pool.spawn());
-    const Json arguments = {{"source", task.source()}, {"entry_point", task.entry_point()}};
-    const Reply traced = worker->call("graph.trace", arguments, kTraceSeconds);
+    const CallResult traced = trace_graph(*worker, task.source(), task.entry_point(), kTraceSeconds);
     all_traced = all_traced && !traced.failure;
     // One that cannot be traced is not known to differ.
-    return traced.failure || benchmark.find({.graph = hash_graph(traced.value()).outline});
+    return traced.failure || benchmark.find({.graph = traced.value().hashes.outline});
   });
   return all_traced;
 }

@@ -13,6 +13,7 @@
 #include "util/json.hpp"
 #include "util/text.hpp"
 #include "util/text_file.hpp"
+#include "worker/call.hpp"
 #include "worker/pool.hpp"
 
 namespace kettlecorn::env {
@@ -21,6 +22,12 @@ namespace {
 constexpr const char* kTokenVariable = "KETTLECORN_TOKEN";
 constexpr double kBurstSeconds = 2;
 constexpr size_t kManyAddresses = 4096;
+
+struct PathRequest {
+  fs::path path;
+  KC_FIELDS(path)
+};
+const WorkerCall<PathRequest, bool> kCanRead("machine.can_read");
 
 // A page can have its own domain resolve to 127.0.0.1, and then counts as of the same origin. Its Host gives it away.
 bool names_loopback(const std::string& host) {
@@ -88,7 +95,7 @@ void check_hidden_from_workers(const std::vector<fs::path>& secrets, const Worke
   for (const fs::path& secret : secrets) {
     std::error_code error;
     const fs::path path = fs::canonical(secret, error);
-    if (error || !worker.call("machine.can_read", {{"path", path.string()}}, 60).value().get<bool>()) continue;
+    if (error || !worker.call(kCanRead, {path}, 60).value()) continue;
     throw UserError(fmt::format(
         "a candidate could read {}, which is inside a folder of the system's, of Python's or on PYTHONPATH: choose "
         "another place",

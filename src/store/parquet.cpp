@@ -4,18 +4,71 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "util/error.hpp"
 #include "util/file_format.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
+#include "worker/call.hpp"
 
 namespace kettlecorn {
+
+struct ParquetRow {
+  Json values;
+  std::vector<std::string> files;
+  KC_FIELDS(values, files)
+};
+
 namespace {
 
 constexpr double kCallSeconds = 600;
 constexpr size_t kBatchBytes = 4 << 20;
+
+struct CreateRequest {
+  fs::path folder;
+  std::vector<std::string> files;
+  std::vector<Column> columns;
+  std::map<std::string, std::string> metadata;
+  KC_FIELDS(folder, files, columns, metadata)
+};
+struct AppendRequest {
+  std::vector<ParquetRow> rows;
+  KC_FIELDS(rows)
+};
+struct OpenRequest {
+  std::vector<std::pair<fs::path, fs::path>> parts;  // where each is, and its name within the table
+  KC_FIELDS(parts)
+};
+struct TableInfo {
+  std::vector<std::string> columns;
+  int64_t rows = 0;
+  std::map<std::string, std::string> metadata;
+  KC_FIELDS(columns, rows, metadata)
+};
+struct ReadRequest {
+  std::vector<std::string> columns;
+  int64_t count = 0;
+  KC_FIELDS(columns, count)
+};
+
+const WorkerCall<CreateRequest> kCreate("parquet.create");
+const WorkerCall<AppendRequest> kAppend("parquet.append");
+const WorkerCall<NoValue> kFinish("parquet.finish");
+const WorkerCall<OpenRequest, TableInfo> kStartReading("parquet.start_reading");
+const WorkerCall<ReadRequest, Json> kRead("parquet.read");
+const WorkerCall<NoValue> kRewind("parquet.rewind");
+
+void check_written(const CallStatus& reply) {
+  if (reply.failure) throw InternalError("cannot write the Parquet files: " + one_line(reply.failure->describe()));
+}
+
+template <class Value>
+Value value_read(const fs::path& file, CallResult<Value> reply) {
+  if (!reply.failure) return std::move(reply).value();
+  throw UserError(
+      fmt::format("{} is not a readable Parquet file: {}", file.string(), one_line(reply.failure->message)));
+}
 
 std::vector<fs::path> parts_of(const fs::path& path) {
   std::error_code ignored;
@@ -37,35 +90,26 @@ std::vector<fs::path> resolved(std::vector<fs::path> files) {
 ParquetWriter::ParquetWriter(const WorkerSettings& settings, const fs::path& folder,
                              const std::vector<std::string>& files, const std::vector<Column>& columns,
                              const std::map<std::string, std::string>& metadata)
-    : pool_(settings, {"parquet"}),
-      worker_(pool_.spawn({.writable = {folder}})),
-      batch_(std::make_unique<Json>(Json::array())) {
-  Json types = Json::object();
-  for (const Column& column : columns) types[column.name] = column.type;
-  call("parquet.create", {{"folder", folder.string()}, {"files", files}, {"types", types}, {"metadata", metadata}});
+    : pool_(settings, {"parquet"}), worker_(pool_.spawn({.writable = {folder}})) {
+  check_written(worker_.call(kCreate, {folder, files, columns, metadata}, kCallSeconds));
 }
 
 ParquetWriter::~ParquetWriter() = default;
 
-void ParquetWriter::call(const char* method, const Json& arguments) {
-  const Reply reply = worker_.call(method, arguments, kCallSeconds);
-  if (reply.failure) throw InternalError("cannot write the Parquet files: " + one_line(reply.failure->describe()));
-}
-
 void ParquetWriter::add(Json row, const std::vector<std::string>& files) {
   for (const Json& value : row) batch_bytes_ += value.is_string() ? value.get_ref<const std::string&>().size() : 8;
-  batch_->push_back({{"values", std::move(row)}, {"files", files}});
+  batch_.push_back({std::move(row), files});
   if (batch_bytes_ >= kBatchBytes) flush();
 }
 
 void ParquetWriter::flush() {
-  call("parquet.append", {{"rows", std::exchange(*batch_, Json::array())}});
+  check_written(worker_.call(kAppend, {std::exchange(batch_, {})}, kCallSeconds));
   batch_bytes_ = 0;
 }
 
 void ParquetWriter::finish() {
   flush();
-  call("parquet.finish", Json::object());
+  check_written(worker_.call(kFinish, {}, kCallSeconds));
 }
 
 std::vector<fs::path> find_parquet_files(const fs::path& folder) {
@@ -95,17 +139,17 @@ ParquetReader::ParquetReader(const WorkerSettings& settings, fs::path file)
       parts_(parts_of(file_)),
       pool_(settings, {"parquet"}),
       worker_(pool_.spawn({.readable = resolved(parts_)})) {
-  Json parts = Json::array();
+  OpenRequest request;
   for (const fs::path& part : parts_) {
     if (const std::string format = name_format(part); !format.empty() && read_start(part, 4) != "PAR1") {
       throw UserError(fmt::format("{} is {}, not Parquet", part.string(), format));
     }
-    parts.push_back({{"path", fs::canonical(part).string()}, {"name", part.lexically_relative(file_).string()}});
+    request.parts.emplace_back(fs::canonical(part), part.lexically_relative(file_));
   }
-  const Json facts = call("parquet.start_reading", {{"parts", parts}});
-  facts.at("columns").get_to(columns_);
-  rows_ = facts.at("rows");
-  const auto format = parse_integer(facts.at("metadata").value(kDatasetFormatKey, "")).value_or(0);
+  TableInfo table = value_read(file_, worker_.call(kStartReading, request, kCallSeconds));
+  columns_ = std::move(table.columns);
+  rows_ = table.rows;
+  const auto format = parse_integer(table.metadata[kDatasetFormatKey]).value_or(0);
   ours_ = format > 0;
   if (format > kDatasetFormat) {
     throw UserError(fmt::format("{} is in dataset format {}, and this release reads up to {}: upgrade Kettlecorn",
@@ -113,21 +157,14 @@ ParquetReader::ParquetReader(const WorkerSettings& settings, fs::path file)
   }
 }
 
-Json ParquetReader::call(const char* method, const Json& arguments) {
-  const Reply reply = worker_.call(method, arguments, kCallSeconds);
-  if (!reply.failure) return reply.value();
-  throw UserError(
-      fmt::format("{} is not a readable Parquet file: {}", file_.string(), one_line(reply.failure->message)));
-}
-
 bool ParquetReader::has(const std::string& column) const { return std::ranges::count(columns_, column) > 0; }
 
 Json ParquetReader::next(const std::vector<std::string>& columns, int64_t count) {
   std::vector<std::string> present = columns;
   std::erase_if(present, [this](const std::string& column) { return !has(column); });
-  return call("parquet.read", {{"columns", present}, {"count", count}});
+  return value_read(file_, worker_.call(kRead, {present, count}, kCallSeconds));
 }
 
-void ParquetReader::rewind() { call("parquet.rewind", Json::object()); }
+void ParquetReader::rewind() { value_read(file_, worker_.call(kRewind, {}, kCallSeconds)); }
 
 }  // namespace kettlecorn

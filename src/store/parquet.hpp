@@ -17,7 +17,10 @@ inline constexpr int64_t kDatasetFormat = 1;
 struct Column {
   const char* name;
   const char* type;  // "string", "int64", "double", "bool" or "strings"
+  KC_FIELDS(name, type)
 };
+
+struct ParquetRow;
 
 // Writes files that have the same columns.
 class ParquetWriter {
@@ -31,12 +34,11 @@ class ParquetWriter {
   void finish();
 
  private:
-  void call(const char* method, const Json& arguments);
   void flush();
 
   Pool pool_;
   Worker worker_;
-  std::unique_ptr<Json> batch_;
+  std::vector<ParquetRow> batch_;
   size_t batch_bytes_ = 0;
 };
 
@@ -61,8 +63,6 @@ class ParquetReader {
   void rewind();
 
  private:
-  Json call(const char* method, const Json& arguments);
-
   fs::path file_;
   std::vector<fs::path> parts_;
   Pool pool_;

@@ -5,14 +5,29 @@
 #include <mutex>
 
 #include "util/error.hpp"
-#include "util/json.hpp"
 #include "worker/admission.hpp"
+#include "worker/call.hpp"
 #include "worker/pool.hpp"
 
 namespace kettlecorn {
 namespace {
 
 constexpr double kTimeoutSeconds = 120;
+
+struct ParseRequest {
+  std::string source_hex;
+  KC_FIELDS(source_hex)
+};
+
+struct Parsed {
+  std::vector<std::string> strings;
+  std::vector<uint32_t> nodes;
+  std::optional<std::string> source;  // if decoding changed it
+  KC_FIELDS(strings, nodes, source)
+};
+
+const WorkerCall<ParseRequest, std::variant<syntax::SyntaxError, Parsed>> kParse("syntax.parse");
+const WorkerCall<NoValue, syntax::Vocabulary> kVocabulary("syntax.vocabulary");
 
 // JSON carries only valid UTF-8, and a source file may be in any encoding.
 std::string to_hex(std::string_view bytes) {
@@ -32,9 +47,9 @@ class Parser::Workers {
  public:
   explicit Workers(const WorkerSettings& settings) : pool_(settings, {"syntax"}) {}
 
-  Reply call(std::string_view method, const Json& arguments) {
+  auto call(const auto& function, const auto& request) {
     Worker worker = take();
-    Reply reply = worker.call(method, arguments, kTimeoutSeconds);
+    auto reply = worker.call(function, request, kTimeoutSeconds);
     const std::scoped_lock lock(mutex_);
     if (worker.alive()) idle_.push_back(std::move(worker));
     return reply;
@@ -42,10 +57,7 @@ class Parser::Workers {
 
   const syntax::Vocabulary& vocabulary() {
     const std::scoped_lock lock(vocabulary_mutex_);
-    if (vocabulary_.builtins.empty()) {
-      const Reply reply = call("syntax.vocabulary", Json::object());
-      vocabulary_ = {reply.value().at("builtins"), reply.value().at("standard_modules")};
-    }
+    if (vocabulary_.builtins.empty()) vocabulary_ = call(kVocabulary, NoValue()).value();
     return vocabulary_;
   }
 
@@ -74,12 +86,12 @@ Parser::Parser(const WorkerSettings& settings) : workers_(std::make_unique<Worke
 Parser::~Parser() = default;
 
 std::variant<syntax::Tree, syntax::SyntaxError> Parser::parse(std::string_view source) {
-  const Reply reply = workers_->call("syntax.parse", {{"source_hex", to_hex(source)}});
+  CallResult reply = workers_->call(kParse, ParseRequest{to_hex(source)});
   if (reply.failure) return syntax::SyntaxError{1, "the parser gave up: " + reply.failure->describe()};
-  const Json& value = reply.value();
-  if (value.contains("error")) return syntax::SyntaxError{value.at("line"), value.at("error")};
-  return syntax::Tree(value.contains("source") ? value.at("source").get<std::string>() : std::string(source),
-                      value.at("strings"), value.at("nodes"));
+  auto value = std::move(reply).value();
+  if (const auto* error = std::get_if<syntax::SyntaxError>(&value)) return *error;
+  auto& parsed = std::get<Parsed>(value);
+  return syntax::Tree(parsed.source.value_or(std::string(source)), std::move(parsed.strings), parsed.nodes);
 }
 
 syntax::Tree Parser::parse_valid(std::string_view source) {

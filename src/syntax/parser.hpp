@@ -8,6 +8,7 @@
 
 #include "syntax/scopes.hpp"
 #include "syntax/tree.hpp"
+#include "util/fields.hpp"
 
 namespace kettlecorn {
 
@@ -18,12 +19,14 @@ namespace syntax {
 struct SyntaxError {
   int line = 1;
   std::string message;
+  KC_FIELDS(line, message)
 };
 
 // The names that this Python provides by itself.
 struct Vocabulary {
   NameSet builtins;
   NameSet standard_modules;
+  KC_FIELDS(builtins, standard_modules)
 };
 
 }  // namespace syntax

@@ -98,24 +98,15 @@ Checked Checker::in_worker(const std::string& source, bool foreign, std::optiona
 }
 
 Checked Checker::examine(Worker& worker, const std::string& source, std::optional<TaskSize> size) const {
-  const Reply traced = worker.call("graph.trace", {{"source", source}, {"entry_point", "Model"}}, timeout_seconds_);
+  const CallResult traced = trace_graph(worker, source, "Model", timeout_seconds_);
   if (traced.failure) return {assess_failure(*traced.failure)};
-  // The task's code ran in the worker, so its replies may hold anything.
-  try {
-    const Json& trace = traced.value();
-    Checked checked = {.graph = hash_graph(trace), .operators = list_operators(trace)};
-    if (checked.graph.outline == 0) return {Rejection{Fault::Error, "`forward` returns no tensor"}};
-    checked.output_shape = trace.at("nodes").at(trace.at("outputs").at(0).get<size_t>()).at("shape").get<Shape>();
-    if (size && (checked.rejection = assess_sizes(trace, *size))) return checked;
-    const Json arguments = {{"source", source}, {"overrides", smaller_batch(trace)}, {"products", product_operators()}};
-    const Reply studied = worker.call("synth.study", arguments, timeout_seconds_);
-    checked.rejection = studied.failure ? assess_failure(*studied.failure) : assess_values(studied.value(), source);
-    return checked;
-  } catch (const Json::exception& error) {
-    return {Rejection{Fault::Error, error.what()}};
-  } catch (const std::out_of_range& error) {
-    return {Rejection{Fault::Error, error.what()}};
-  }
+  const TaskGraph& graph = traced.value();
+  if (graph.outputs.empty()) return {Rejection{Fault::Error, "`forward` returns no tensor"}};
+  Checked checked = {
+      .graph = graph.hashes, .operators = graph.operators, .output_shape = graph.tensors[graph.outputs[0]].shape};
+  if (size) checked.rejection = assess_sizes(graph, *size);
+  if (!checked.rejection) checked.rejection = assess_values(worker, source, graph, timeout_seconds_);
+  return checked;
 }
 
 }  // namespace kettlecorn::synth

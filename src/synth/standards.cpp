@@ -6,8 +6,8 @@
 
 #include "judge/operators.hpp"
 #include "synth/sizes.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
+#include "worker/call.hpp"
 
 namespace kettlecorn::synth {
 namespace {
@@ -23,19 +23,50 @@ constexpr double kMostRepeat = 1e-4;
 constexpr double kSizeSlack = 32;
 constexpr double kElementsToRun = 1 << 16;
 
-std::optional<Rejection> assess_output(const Json& output) {
-  const auto number = [&](const char* key) { return json_number(output.at(key)); };
-  if (number("special") > 0) return Rejection{Fault::NonFinite, "its output holds NaN or infinity"};
-  if (number("repeat") > kMostRepeat) {
+struct StudyRequest {
+  std::string source;
+  std::map<std::string, int64_t> overrides;
+  std::vector<std::string> products;
+  KC_FIELDS(source, overrides, products)
+};
+
+struct OutputStudy {
+  double rms = 0;
+  double special = 0;   // how many elements are NaN or infinite
+  double contrast = 0;  // how far it moves with other inputs
+  double repeat = 0;    // and, as a share of its size, with the same inputs
+  double rounding = 0;  // and with rounding errors
+  KC_FIELDS(rms, special, contrast, repeat, rounding)
+};
+
+struct Study {
+  std::vector<OutputStudy> outputs;
+  std::vector<std::pair<size_t, double>> influences;  // of each line on the output
+  KC_FIELDS(outputs, influences)
+};
+
+const WorkerCall<StudyRequest, Study> kStudy("synth.study");
+
+// The globals to replace so that a run on the CPU is quick.
+std::map<std::string, int64_t> smaller_batch(const GraphTensor& first) {
+  const double elements = element_count(first.shape);
+  if (!first.is_input || elements <= kElementsToRun) return {};
+  const auto batch = static_cast<int64_t>(static_cast<double>(first.shape[0]) * kElementsToRun / elements);
+  return {{"batch_size", std::max<int64_t>(batch, 2)}};
+}
+
+std::optional<Rejection> assess_output(const OutputStudy& output) {
+  if (output.special > 0) return Rejection{Fault::NonFinite, "its output holds NaN or infinity"};
+  if (output.repeat > kMostRepeat) {
     return Rejection{Fault::Random, "two calls with the same inputs give different outputs"};
   }
-  if (number("contrast") <= kConstant * number("rms")) {
+  if (output.contrast <= kConstant * output.rms) {
     return Rejection{Fault::Constant, "its output is the same, or nearly, for different inputs"};
   }
-  if (number("contrast") < kLeastContrast * number("rms")) {
+  if (output.contrast < kLeastContrast * output.rms) {
     return Rejection{Fault::Insensitive, "its output changes by only a few percent from one input to another"};
   }
-  if (number("rounding") > kMostRounding) {
+  if (output.rounding > kMostRounding) {
     return Rejection{Fault::IllConditioned, "rounding errors alone change its output by more than a few percent"};
   }
   return std::nullopt;
@@ -56,14 +87,14 @@ Rejection assess_failure(const Failure& failure) {
   return {fault, message};
 }
 
-std::optional<Rejection> assess_sizes(const Json& trace, TaskSize size) {
+std::optional<Rejection> assess_sizes(const TaskGraph& graph, TaskSize size) {
   const Scale& scale = scale_of(size);
   double largest = 0;
   double largest_input = 0;
-  for (const Json& node : trace.at("nodes")) {
-    const double elements = element_count(node.at("shape").get<Shape>());
+  for (const GraphTensor& tensor : graph.tensors) {
+    const double elements = element_count(tensor.shape);
     largest = std::max(largest, elements);
-    if (node.at("name") == "input") largest_input = std::max(largest_input, elements);
+    if (tensor.is_input) largest_input = std::max(largest_input, elements);
   }
   const double most = std::min<double>(kSizeSlack * scale.most_elements, scale_of(TaskSize::Large).most_elements * 4);
   if (largest > most) {
@@ -77,28 +108,25 @@ std::optional<Rejection> assess_sizes(const Json& trace, TaskSize size) {
   return std::nullopt;
 }
 
-std::optional<Rejection> assess_values(const Json& study, std::string_view source) {
-  for (const Json& output : study.at("outputs")) {
+std::optional<Rejection> assess_values(Worker& worker, const std::string& source, const TaskGraph& graph,
+                                       double timeout_seconds) {
+  const CallResult studied =
+      worker.call(kStudy, {source, smaller_batch(graph.tensors.at(0)), product_operators()}, timeout_seconds);
+  if (studied.failure) return assess_failure(*studied.failure);
+  for (const OutputStudy& output : studied.value().outputs) {
     if (auto rejection = assess_output(output)) return rejection;
   }
   const std::vector<std::string_view> lines = split_lines(source);
   // From the end, because a line that is lost hides all that leads up to it.
-  const Json& influences = study.at("influences");
-  for (auto influence = influences.rbegin(); influence != influences.rend(); ++influence) {
-    if (!(json_number(influence->at(1)) < kLeastInfluence)) continue;
-    const auto line = influence->at(0).get<size_t>();
+  const auto& influences = studied.value().influences;
+  for (auto entry = influences.rbegin(); entry != influences.rend(); ++entry) {
+    const auto [line, influence] = *entry;
+    if (!(influence < kLeastInfluence)) continue;
+    if (line == 0 || line > lines.size()) return Rejection{Fault::Error, "it runs code that is not in its file"};
     return Rejection{Fault::Insensitive, fmt::format("line {}, `{}`, has almost no effect on the output", line,
-                                                     shorten(trim(lines.at(line - 1)), 200))};
+                                                     shorten(trim(lines[line - 1]), 200))};
   }
   return std::nullopt;
-}
-
-Json smaller_batch(const Json& trace) {
-  const Json& first = trace.at("nodes").at(0);
-  const auto shape = first.at("shape").get<Shape>();
-  if (first.at("name") != "input" || element_count(shape) <= kElementsToRun) return Json::object();
-  const auto batch = static_cast<int64_t>(static_cast<double>(shape[0]) * kElementsToRun / element_count(shape));
-  return {{"batch_size", std::max<int64_t>(batch, 2)}};
 }
 
 }  // namespace kettlecorn::synth

@@ -1,20 +1,19 @@
-// What a task must meet, from the replies of graph.trace and synth.study. The messages also go to a model.
+// What a task must meet. The messages also go to a model.
 #pragma once
 
 #include <optional>
 
+#include "dataset/graph.hpp"
 #include "synth/fault.hpp"
 #include "synth/sampler.hpp"
-#include "util/json_fwd.hpp"
 #include "worker/worker.hpp"
 
 namespace kettlecorn::synth {
 
 Rejection assess_failure(const Failure& failure);
-std::optional<Rejection> assess_sizes(const Json& trace, TaskSize size);
-std::optional<Rejection> assess_values(const Json& study, std::string_view source);
-
-// The globals to replace so that a run on the CPU is quick.
-Json smaller_batch(const Json& trace);
+std::optional<Rejection> assess_sizes(const TaskGraph& graph, TaskSize size);
+// Runs the task in `worker`.
+std::optional<Rejection> assess_values(Worker& worker, const std::string& source, const TaskGraph& graph,
+                                       double timeout_seconds);
 
 }  // namespace kettlecorn::synth

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "util/json.hpp"
 #include "worker/pool.hpp"
 
 namespace kettlecorn {
@@ -30,7 +29,8 @@ def get_inputs(): return [torch.rand({})]
 def get_init_inputs(): return []
 )",
                                          module.layer, module.forward, module.shape);
-  return hash_graph(pool.spawn().call("graph.trace", {{"source", source}, {"entry_point", "Model"}}, 120).value());
+  Worker worker = pool.spawn();
+  return trace_graph(worker, source, "Model", 120).value().hashes;
 }
 
 enum class Alike : uint8_t { Wholly, InOutline, InOperators, No };

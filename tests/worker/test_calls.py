@@ -52,8 +52,14 @@ def choices(kind):
     return [choice for part in kind[1:] for choice in choices(part)] if kind[0] == "union" else [kind]
 
 
+def is_json(kind):
+    return kind == "Any" or (kind[0] in ("list", "dict") and is_json(kind[1]))
+
+
 def mismatches(sent, received, place):
     """Why a value of the one type may not be read as the other."""
+    if is_json(sent) and is_json(received):
+        return []
     if "union" in (sent[0], received[0]):
         attempts = [[mismatches(one, other, place) for other in choices(received)] for one in choices(sent)]
         return [found for attempt in attempts if all(attempt) for found in attempt[0]]

@@ -73,6 +73,9 @@ TEST_F(WorkerTest, NamesEachWayOfEnding) {
   EXPECT_EQ(failure_of("time.sleep(60)", 0.2).kind, Kind::Timeout);
   EXPECT_THAT(failure_of("os._exit(0)").message, HasSubstr("with status 0"));
   EXPECT_THAT(failure_of("import ctypes; ctypes.string_at(0)").message, HasSubstr("signal 11"));
+  EXPECT_FALSE(failure_of("os.abort()").accident);
+  EXPECT_TRUE(failure_of("os.kill(os.getpid(), 15)").accident);
+  EXPECT_TRUE(failure_of("raise OSError(28, os.strerror(28))").accident);
   EXPECT_EQ(failure_of("held = b'x' * (400 << 20); time.sleep(60)").kind, Kind::Memory);
   EXPECT_THAT(failure_of("while True: print('x' * 100000)").message, HasSubstr("printed more"));
   EXPECT_THAT(failure_of("open('f', 'w').truncate(5 << 30); time.sleep(60)").message, HasSubstr("limit of 4 GiB"));

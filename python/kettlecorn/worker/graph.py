@@ -1,5 +1,6 @@
 """A task's data flow, traced on meta tensors so that its sizes cost nothing. src/dataset/graph.cpp reads it."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -8,10 +9,27 @@ from torch.overrides import TorchFunctionMode
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unobserved
 from kettlecorn.private_torch.schemas import named_arguments
 from kettlecorn.private_triton import compiling
+from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import cost, emulation
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.values import Outputs
 from kettlecorn.worker.tasks import load_task
+
+
+@dataclass
+class Node:
+    name: str
+    inputs: list[int]
+    settings: dict[str, object]
+    view: bool
+    shape: list[int]
+    dtype: str
+
+
+@dataclass
+class Graph:
+    nodes: list[Node]
+    outputs: list[int]
 
 
 def _plain(value: Any) -> Any:
@@ -20,12 +38,12 @@ def _plain(value: Any) -> Any:
     return value if type(value) is int and abs(value) < 2**63 else str(value)
 
 
-class _Graph(OperatorMode):
+class _GraphRecorder(OperatorMode):
     """One node for each tensor that is made or written, after the nodes that it is made from."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.nodes: list[dict[str, Any]] = []
+        self.nodes: list[Node] = []
         self._makers: dict[int, int] = {}
         self._writers: dict[int, int] = {}
         self._alive: list[object] = []  # so that no id is used twice
@@ -35,13 +53,10 @@ class _Graph(OperatorMode):
         self._alive.append(memory)
         return id(memory)
 
-    def add(self, tensor: torch.Tensor, name: str, inputs: list[int], settings: dict[str, Any], view: bool) -> int:
+    def add(self, tensor: torch.Tensor, name: str, inputs: list[int], settings: dict[str, object], view: bool) -> int:
         self._alive.append(tensor)
         self._makers[id(tensor)] = len(self.nodes)
-        shape, dtype = list(tensor.shape), str(tensor.dtype)
-        self.nodes.append(
-            {"name": name, "inputs": inputs, "settings": settings, "view": view, "shape": shape, "dtype": dtype}
-        )
+        self.nodes.append(Node(name, inputs, settings, view, list(tensor.shape), str(tensor.dtype)))
         return len(self.nodes) - 1
 
     def node_of(self, tensor: torch.Tensor) -> int:
@@ -51,7 +66,7 @@ class _Graph(OperatorMode):
         writer = self._writers.get(self._memory_of(tensor), -1)
         return self.add(tensor, "reread", [writer, maker], {}, True) if writer > maker else maker
 
-    def record(self, name: str, arguments: dict[str, Any], result: Any, view: bool = False) -> None:
+    def record(self, name: str, arguments: dict[str, object], result: Any, view: bool = False) -> None:
         inputs = [self.node_of(tensor) for tensor in tensors_in(arguments)]
         settings = {key: _plain(value) for key, value in arguments.items() if not tensors_in(value)}
         for place, tensor in enumerate(tensors_in(result)):
@@ -69,7 +84,7 @@ class _Graph(OperatorMode):
 class _WholeRecurrences(TorchFunctionMode):
     """Makes a recurrent layer one node: on meta tensors it is unrolled, very slowly."""
 
-    def __init__(self, graph: _Graph) -> None:
+    def __init__(self, graph: _GraphRecorder) -> None:
         super().__init__()
         self._graph = graph
 
@@ -86,10 +101,11 @@ class _WholeRecurrences(TorchFunctionMode):
         return result
 
 
-def trace(source: str, entry_point: str) -> dict[str, Any]:
+@worker_call
+def trace(source: str, entry_point: str) -> Graph:
     """Raises if the task fails, or needs the values of a tensor."""
     setup = Setup(source, entry_point, "cpu", "fp32", train=False, seed=0, overrides={})
-    graph = _Graph()
+    graph = _GraphRecorder()
     with emulation.Devices("meta"), compiling.without_kernels():
         task = load_task(source, entry_point)
         model = cost.build_on_meta(setup, task)
@@ -98,7 +114,7 @@ def trace(source: str, entry_point: str) -> dict[str, Any]:
             graph.add(tensor, "input", [], {"place": place}, False)
         with torch.device("meta"), _WholeRecurrences(graph), graph:
             outputs = Outputs.of(model(*inputs.arguments())).tensors
-    return {"outputs": [graph.node_of(tensor) for tensor in outputs], "nodes": graph.nodes}
+    return Graph(graph.nodes, [graph.node_of(tensor) for tensor in outputs])
 
 
 def warm_up() -> None:

@@ -1,16 +1,26 @@
 """The steps of KernelBench's check of correctness. As there, the reference and the candidate share this process."""
 
 import ast
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch.utils import cpp_extension
 
 import kettlecorn.cpu
+from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import emulation
 from kettlecorn.worker.tasks import LoadedTask, install_imports, load_module, load_task, seed_everything
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+@dataclass
+class Allclose:
+    shape: list[int]
+    expected_shape: list[int]
+    close: bool = False
+    difference: float = 0
 
 
 class _State:
@@ -19,6 +29,7 @@ class _State:
     task: LoadedTask
     args: list[Any]
     kwargs: dict[str, Any]
+    seed: int
     trial_seeds: list[int]
     reference: torch.nn.Module
     candidate_class: type[torch.nn.Module]
@@ -48,6 +59,7 @@ def _needs_gpu(*args: Any, **kwargs: Any) -> None:
     raise kettlecorn.cpu.Unsupported("CUDA C++ needs a GPU", "CUDA C++")
 
 
+@worker_call
 def choose_device(device: str, precision: str) -> None:
     _state.device, _state.dtype = device, DTYPES[precision]
     torch.set_grad_enabled(False)
@@ -56,8 +68,10 @@ def choose_device(device: str, precision: str) -> None:
         vars(cpp_extension)["load_inline"] = _needs_gpu
 
 
-def load_reference(source: str, entry_point: str, overrides: dict[str, Any], seed: int, trials: int) -> None:
+@worker_call
+def load_reference(source: str, entry_point: str, overrides: dict[str, object], seed: int, trials: int) -> None:
     task = _state.task = load_task(source, entry_point, overrides)
+    _state.seed = seed
     args, _state.kwargs = task.init_arguments(seed)
     _state.args = _placed(args)
     seed_everything(seed)
@@ -73,6 +87,7 @@ def _imports_triton(source: str) -> bool:
     return any(name.partition(".")[0] == "triton" for name in names)
 
 
+@worker_call
 def load_candidate(source: str, modules: dict[str, str]) -> None:
     """That harness imports Triton code from a file, and runs other code among the task's globals."""
     install_imports(modules)
@@ -88,13 +103,15 @@ def load_candidate(source: str, modules: dict[str, str]) -> None:
     _state.candidate_class = found
 
 
-def build_candidate(seed: int) -> None:
-    seed_everything(seed)
+@worker_call
+def build_candidate() -> None:
+    seed_everything(_state.seed)
     _state.candidate = _state.candidate_class(*_state.args, **_state.kwargs).to(_state.device, _state.dtype)
     emulation.forget_hosts()
     _wait()
 
 
+@worker_call
 def run_reference(trial: int) -> None:
     _state.inputs = _placed(_state.task.inputs(_state.trial_seeds[trial]))
     seed_everything(_state.trial_seeds[trial])
@@ -104,12 +121,13 @@ def run_reference(trial: int) -> None:
         raise TypeError("KernelBench's checks take only tasks that return one tensor")
 
 
-def run_candidate(tolerance: float) -> dict[str, Any]:
+@worker_call
+def run_candidate(tolerance: float) -> Allclose:
     """Runs straight after the reference, on the very same tensors, and with no reseeding."""
     expected, output = _state.expected, _state.candidate(*_state.inputs)
     _wait()
-    found: dict[str, Any] = {"shape": list(output.shape), "expected_shape": list(expected.shape)}
+    found = Allclose(list(output.shape), list(expected.shape))
     if output.shape == expected.shape:
-        found["close"] = torch.allclose(expected, output, atol=tolerance, rtol=tolerance)
-        found["difference"] = 0.0 if found["close"] else float((expected - output).abs().max())
+        found.close = torch.allclose(expected, output, atol=tolerance, rtol=tolerance)
+        found.difference = 0.0 if found.close else float((expected - output).abs().max())
     return found

@@ -6,7 +6,7 @@ import hashlib
 import inspect
 import pickle
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from types import ModuleType
 
 import numpy
@@ -16,17 +16,22 @@ from torch import nn
 from kettlecorn.private_torch import half_products, inductor_codegen
 from kettlecorn.private_torch.inductor_sizes import Sizes, shape_at, shape_text
 from kettlecorn.private_torch.inductor_trace import Source, Trace, record
+from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import weights
 from kettlecorn.worker.judge.setup import DTYPES
 from kettlecorn.worker.lower_constructor import (
+    ClassArgument,
+    Setting,
     changeable_settings,
     holds_numpy_draws,
     inherited_parameters,
     watch_construction,
 )
-from kettlecorn.worker.lower_mode import mode_owners, module_paths, plain_numbers, switch_mode, watch_mode
+from kettlecorn.worker.lower_mode import ModeOwner, mode_owners, module_paths, plain_numbers, switch_mode, watch_mode
 from kettlecorn.worker.lower_values import (
-    Json,
+    Parameter,
+    Path,
+    Value,
     describe,
     element_literals,
     literal,
@@ -38,6 +43,59 @@ from kettlecorn.worker.tasks import import_common_packages, load_task, separate_
 
 _SEED = 0
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000  # Nearly all that lowering makes stays in use until the worker ends.
+
+
+# src/inductor/trace.hpp and sizes.hpp say what the fields of these three mean.
+@dataclass
+class TensorFacts:
+    shape: list[int]
+    dtype: str
+    path: Path = field(default_factory=list)
+    elements: list[str] = field(default_factory=list)
+
+
+@dataclass
+class TraceFacts:
+    entry_point: str
+    constructor_functions: list[str]
+    constructor_calls: list[dict[str, str]]
+    inherited_parameters: list[Parameter]
+    constructor_draws: bool
+    settings: list[Setting]
+    class_arguments: list[ClassArgument]
+    forward: str
+    parameters: list[Parameter]
+    inputs: list[TensorFacts]
+    state: list[TensorFacts]
+    constants: list[TensorFacts]
+    used: list[int]
+    mutated: list[int]
+    replaced: list[int]
+    output: Value
+    output_count: int
+    rearranges: bool
+    operator_count: int
+    strided_count: int
+    symbols: list[str]
+    ops: list[str]
+    random_ops: list[str]
+    cpu_draws: list[str]
+    other_randomness: bool
+    value_reads: list[str]
+    late_state: list[str]
+    behaviour: str
+    mode_owners: list[ModeOwner]
+    task_reads_mode: bool
+
+
+@dataclass
+class VariableSizes:
+    definitions: dict[str, str]
+    conditions: list[str]
+    shapes: list[list[str]]
+    second_shapes: list[list[int]]
+    single_shapes: list[list[int]]
+    other_batches: list[int]
 
 
 @dataclass
@@ -57,13 +115,13 @@ def _other_generators() -> bytes:
     return pickle.dumps((random.getstate(), numpy.random.get_state()))
 
 
-def _tensor_facts(tensor: torch.Tensor) -> Json:
-    return {"shape": list(tensor.shape), "dtype": str(tensor.dtype)}
+def _tensor_facts(tensor: torch.Tensor) -> TensorFacts:
+    return TensorFacts(list(tensor.shape), str(tensor.dtype))
 
 
-def _parameter_facts(parameter: inspect.Parameter, value: Json, given: bool) -> Json:
+def _parameter_facts(parameter: inspect.Parameter, value: Value, given: bool) -> Parameter:
     default = "" if parameter.default is parameter.empty else literal(parameter.default) or "None"
-    return {"name": parameter.name, "kind": parameter.kind.name, "default": default, "given": given, "value": value}
+    return Parameter(parameter.name, parameter.kind.name, default, given, value)
 
 
 def _forward_name(model: nn.Module, module: ModuleType) -> str:
@@ -95,6 +153,7 @@ def _prepare(model: nn.Module, dtype: torch.dtype, train: bool, other_mode: bool
         weights.convert_model(model, "cpu", dtype)
 
 
+@worker_call
 def trace(
     source: str,
     entry_point: str,
@@ -102,8 +161,8 @@ def trace(
     precision: str,
     train: bool,
     other_mode: bool,
-    trials: list[list[list[int]]] | None,
-) -> Json:
+    trials: list[list[list[int]]],
+) -> TraceFacts:
     """Builds the task's model and records one call of it. Constants of up to `largest_constant` elements are sent.
 
     `trials` has a list for each axis of each input. The axis is traced as a symbol if that holds other sizes to try.
@@ -129,9 +188,9 @@ def trace(
 
     for tensor in inputs:
         tensor.data = weights.convert(tensor.data, "cpu", DTYPES[precision])
-    facts = [_tensor_facts(tensor) for tensor in inputs]
+    input_facts = [_tensor_facts(tensor) for tensor in inputs]
     sizes = Sizes() if trials else None
-    if sizes and trials:
+    if sizes:
         fakes = {id(x): sizes.stand_in(x, axes) for x, axes in zip(inputs, trials, strict=True)}
         inputs, args = list(fakes.values()), map_tensors(lambda x: fakes.pop(id(x)), args)
         if fakes:  # The model would see this one's real sizes, and no condition would record that.
@@ -146,13 +205,14 @@ def trace(
     saved_ids = set(saved.values())
     sources = [Source(tensor) for tensor in inputs]
     sources += [Source(t, fixed=id(t) not in saved_ids and not t.is_floating_point()) for _, t in state]
-    facts += [_tensor_facts(tensor) for _, tensor in state]
+    state_facts = [replace(_tensor_facts(tensor), path=path) for path, tensor in state]
     examples = [torch.empty_like(source.tensor, device="meta") for source in sources]
-    output: Json = {}
+    output = Value("literal")
 
     def call() -> list[torch.Tensor]:
+        nonlocal output
         tensors: list[torch.Tensor] = []
-        output.update(describe(model(*args), tensors, task.module))
+        output = describe(model(*args), tensors, task.module)
         return tensors
 
     with sizes.noting_comparisons(task.module.__file__) if sizes else contextlib.nullcontext(), watch_mode() as reads:
@@ -165,49 +225,52 @@ def trace(
     replaced = [i for i, (path, old) in enumerate(state, len(inputs)) if not _same_values(old, after.get(repr(path)))]
     owners = mode_owners(modules, reads)
     behaviour = [str(traced.graph), plain_numbers(modules), sizes and sizes.assumptions()] if owners else []
-    return {
-        "entry_point": task.entry_point,
-        "constructor_functions": sorted(construction.functions),
-        "constructor_calls": [inherited_values] if inherited else construction.constructor_calls,
-        "inherited_parameters": inherited,
-        "constructor_draws": draws,
-        "settings": settings,
-        "class_arguments": construction.class_arguments,
-        "forward": _forward_name(model, task.module),
-        "parameters": parameters,
-        "inputs": facts[: len(inputs)],
-        "state": [{"path": path, **fact} for (path, _), fact in zip(state, facts[len(inputs) :], strict=True)],
-        "constants": [
-            {"elements": element_literals(t) if t.numel() <= largest_constant else [], **_tensor_facts(t)}
+    return TraceFacts(
+        entry_point=task.entry_point,
+        constructor_functions=sorted(construction.functions),
+        constructor_calls=[inherited_values] if inherited else construction.constructor_calls,
+        inherited_parameters=inherited,
+        constructor_draws=draws,
+        settings=settings,
+        class_arguments=construction.class_arguments,
+        forward=_forward_name(model, task.module),
+        parameters=parameters,
+        inputs=input_facts,
+        state=state_facts,
+        constants=[
+            replace(_tensor_facts(t), elements=element_literals(t) if t.numel() <= largest_constant else [])
             for t in traced.constants
         ],
-        "used": traced.used,
-        "mutated": traced.mutated,
-        "replaced": replaced,
-        "output": output,
-        "output_count": len(traced.outputs),
-        "rearranges": not sizes and any(map(_is_rearranged, traced.outputs)),
-        "operator_count": len(traced.operators()),
-        "strided_count": traced.strided_count(),
-        "symbols": [symbol.name for symbol in sizes.free()] if sizes else [],
-        "ops": traced.operator_names(),
-        "random_ops": traced.random_operator_names(),
-        "cpu_draws": traced.cpu_draws,
-        "other_randomness": generators != _other_generators(),
-        "value_reads": traced.value_reads,
-        "late_state": lazy + [name for name in saved_state() if name not in saved],
-        "behaviour": hashlib.sha256(repr(behaviour).encode()).hexdigest(),
-        "mode": {"owners": owners, "read_by_task": task.module.__file__ in reads.files},
-    }
+        used=traced.used,
+        mutated=traced.mutated,
+        replaced=replaced,
+        output=output,
+        output_count=len(traced.outputs),
+        rearranges=not sizes and any(map(_is_rearranged, traced.outputs)),
+        operator_count=len(traced.operators()),
+        strided_count=traced.strided_count(),
+        symbols=[symbol.name for symbol in sizes.free()] if sizes else [],
+        ops=traced.operator_names(),
+        random_ops=traced.random_operator_names(),
+        cpu_draws=traced.cpu_draws,
+        other_randomness=generators != _other_generators(),
+        value_reads=traced.value_reads,
+        late_state=lazy + [name for name in saved_state() if name not in saved],
+        behaviour=hashlib.sha256(repr(behaviour).encode()).hexdigest(),
+        mode_owners=owners,
+        task_reads_mode=task.module.__file__ in reads.files,
+    )
 
 
+@worker_call
 def generate(copy_outputs: bool) -> str:
     """Inductor's module for the last trace."""
     traced = _traced[0]
     return inductor_codegen.generate(traced.trace.graph, traced.arguments, copy_outputs, traced.sizes)
 
 
-def variable_sizes(batch_of_one: bool) -> Json:
+@worker_call
+def variable_sizes(batch_of_one: bool) -> VariableSizes:
     """The input shapes for which the last module is right, and a second one in which every free symbol differs.
 
     With `batch_of_one`, they include batches of 1 where nothing known forbids it, and `single_shapes` has those.
@@ -216,16 +279,17 @@ def variable_sizes(batch_of_one: bool) -> Json:
     assert sizes, "the last trace had no symbols"
     second = sizes.settle()
     single = sizes.batches_at_one(inputs) if batch_of_one else {}
-    return {
-        "definitions": sizes.definitions(),
-        "conditions": sizes.conditions(single),
-        "shapes": [shape_text(tensor) for tensor in inputs],
-        "second_shapes": [shape_at(tensor, second) for tensor in inputs],
-        "single_shapes": [shape_at(tensor, single) for tensor in inputs] if 1 in single.values() else [],
-        "other_batches": sizes.other_sizes(next(tensor for tensor in inputs if tensor.dim()).shape[0]),
-    }
+    return VariableSizes(
+        definitions=sizes.definitions(),
+        conditions=sizes.conditions(single),
+        shapes=[shape_text(tensor) for tensor in inputs],
+        second_shapes=[shape_at(tensor, second) for tensor in inputs],
+        single_shapes=[shape_at(tensor, single) for tensor in inputs] if 1 in single.values() else [],
+        other_batches=sizes.other_sizes(next(tensor for tensor in inputs if tensor.dim()).shape[0]),
+    )
 
 
+@worker_call
 def helper_source() -> str:
     return inductor_codegen.helper_source()
 

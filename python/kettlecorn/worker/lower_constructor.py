@@ -18,7 +18,7 @@ import torch
 from torch import nn
 
 from kettlecorn.worker.lower_mode import module_paths
-from kettlecorn.worker.lower_values import Json, literal
+from kettlecorn.worker.lower_values import Parameter, Path, Step, literal
 from kettlecorn.worker.tasks import LoadedTask, seed_everything
 
 # What PyTorch calls to change a model that has been built.
@@ -31,21 +31,34 @@ _OTHER_SEEDS = 8
 
 
 @dataclass
+class ClassArgument:
+    parameter: str
+    container: str
+    classes: list[str]
+
+
+@dataclass
+class Setting:
+    path: Path
+    text: str
+
+
+@dataclass
 class Construction:
     functions: set[str] = field(default_factory=set)
     constructor_calls: list[dict[str, str]] = field(default_factory=list)
-    class_arguments: list[Json] = field(default_factory=list)
+    class_arguments: list[ClassArgument] = field(default_factory=list)
     draws: bool = False  # from Python's generator
 
 
-def _class_arguments(arguments: dict[str, Any], module: ModuleType) -> Iterator[Json]:
+def _class_arguments(arguments: dict[str, object], module: ModuleType) -> Iterator[ClassArgument]:
     """The arguments that are a class of the task's, or a list or tuple of them."""
     for name, value in arguments.items():
         container = type(value).__name__ if type(value) in (list, tuple) else ""
-        items = value if container else [value]
+        items: Any = value if container else [value]
         own = [x for x in items if isinstance(x, type) and x.__module__ == module.__name__]
         if own and len(own) == len(items) and all(vars(module).get(x.__name__) is x for x in own):
-            yield {"parameter": name, "container": container, "classes": [x.__name__ for x in own]}
+            yield ClassArgument(name, container, [x.__name__ for x in own])
 
 
 def _text_of(value: Any) -> str | None:
@@ -57,7 +70,7 @@ def _text_of(value: Any) -> str | None:
     return literal(value)
 
 
-def _checkable(arguments: dict[str, Any], source: str, depth: int = 0) -> dict[str, str]:
+def _checkable(arguments: dict[str, object], source: str, depth: int = 0) -> dict[str, str]:
     """The text of each argument that has one, and of each field that the task names of those that are objects."""
     found = {}
     for name, value in arguments.items():
@@ -71,7 +84,7 @@ def _checkable(arguments: dict[str, Any], source: str, depth: int = 0) -> dict[s
     return found
 
 
-def _layer_types(arguments: dict[str, Any], entry_point: str) -> dict[str, str]:
+def _layer_types(arguments: dict[str, object], entry_point: str) -> dict[str, str]:
     """The class of each argument that is a module, unless a candidate or an export renames that class."""
     names = {name: type(value).__name__ for name, value in arguments.items() if isinstance(value, nn.Module)}
     return {f"{name}.__class__.__name__": repr(cls) for name, cls in names.items() if cls not in (entry_point, "Model")}
@@ -141,7 +154,7 @@ def holds_numpy_draws(task: LoadedTask, model: nn.Module, seed: int) -> bool:
     return any(_plain_state(task.build(seed + other)) != state for other in range(1, _OTHER_SEEDS + 1))
 
 
-def inherited_parameters(task: LoadedTask, source: str, seed: int) -> tuple[list[Json], dict[str, str]]:
+def inherited_parameters(task: LoadedTask, source: str, seed: int) -> tuple[list[Parameter], dict[str, str]]:
     """Those of a constructor that the class inherits, and what can be checked of their values.
 
     There are none unless its signature can be written out.
@@ -155,7 +168,7 @@ def inherited_parameters(task: LoadedTask, source: str, seed: int) -> tuple[list
         default = "" if parameter.default is parameter.empty else _text_of(parameter.default)
         if default is None or parameter.kind.name.startswith("VAR_"):
             return [], {}
-        facts.append({"name": parameter.name, "kind": parameter.kind.name, "default": default})
+        facts.append(Parameter(parameter.name, parameter.kind.name, default))
     args, kwargs = task.init_arguments(seed)
     bound = signature.bind(None, *args, **kwargs)
     bound.apply_defaults()
@@ -188,12 +201,12 @@ def _settings_of(cls: type, task: ModuleType, source: str) -> set[str]:
     return (assigned & read) - {"training"}
 
 
-def changeable_settings(model: nn.Module, task: ModuleType, source: str) -> list[Json]:
+def changeable_settings(model: nn.Module, task: ModuleType, source: str) -> list[Setting]:
     """The numbers, flags and words on the model that changing its mode or loading its state may replace."""
     owners = module_paths(model)
     names = {cls: sorted(_settings_of(cls, task, source)) for cls in {type(owner) for _, owner in owners}}
     return [
-        {"path": [*path, {"attribute": name}], "text": literal(value)}
+        Setting([*path, Step(name)], str(literal(value)))
         for path, owner in owners
         for name in names[type(owner)]
         if type(value := vars(owner).get(name)) in (bool, int, float, str)

@@ -8,9 +8,15 @@ from dataclasses import dataclass, field
 import torch
 from torch import nn
 
-from kettlecorn.worker.lower_values import Json, Path, member_paths
+from kettlecorn.worker.lower_values import Path, member_paths
 
 Modules = list[tuple[Path, nn.Module]]
+
+
+@dataclass
+class ModeOwner:
+    path: Path
+    training: bool
 
 
 @dataclass
@@ -52,7 +58,7 @@ def watch_mode() -> Iterator[ModeReads]:
         del nn.Module.training
 
 
-def mode_owners(modules: Modules, reads: ModeReads) -> list[Json]:
+def mode_owners(modules: Modules, reads: ModeReads) -> list[ModeOwner]:
     """The modules whose mode the call may have depended on, each with that mode."""
 
     def has_own_train(owner: nn.Module) -> bool:
@@ -61,7 +67,7 @@ def mode_owners(modules: Modules, reads: ModeReads) -> list[Json]:
     def may_depend(owner: nn.Module) -> bool:
         return id(owner) in reads.owners or has_own_train(owner) or isinstance(owner, torch.jit.ScriptModule)
 
-    return [{"path": path, "training": bool(owner.training)} for path, owner in modules if may_depend(owner)]
+    return [ModeOwner(path, bool(owner.training)) for path, owner in modules if may_depend(owner)]
 
 
 def plain_numbers(modules: Modules) -> list[tuple[str, float]]:

@@ -4,16 +4,43 @@ import dataclasses
 import math
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 import numpy
 import torch
 from torch import nn
 
-Json = dict[str, Any]
-# One step of a path is {"attribute": name} or {"key": literal}.
-Path = list[dict[str, str]]
+Kind = Literal["tensor", "literal", "tuple", "list", "dict", "record", "device", "object"]
+
+
+# src/inductor/trace.hpp says what the fields of these mean.
+@dataclass
+class Value:
+    kind: Kind
+    text: str = ""
+    keys: list[str] = field(default_factory=list)
+    items: list["Value"] = field(default_factory=list)
+    index: int = 0
+
+
+@dataclass
+class Parameter:
+    name: str
+    kind: str
+    default_text: str
+    given: bool = False
+    value: Value = field(default_factory=lambda: Value("literal"))
+
+
+@dataclass
+class Step:
+    text: str
+    is_key: bool = False
+
+
+Path = list[Step]
 
 _MODULE_INTERNALS = frozenset(vars(nn.Module()))
 _INDEXED = (nn.Sequential, nn.ModuleList, nn.ParameterList)
@@ -38,11 +65,11 @@ def literal(value: Any) -> str | None:
     return None
 
 
-def element_literals(tensor: torch.Tensor) -> list[str | None]:
+def element_literals(tensor: torch.Tensor) -> list[str]:
     """The elements, each with the fewest digits that give it back."""
     if tensor.dtype == torch.float32:
-        return [literal(float(str(element))) for element in tensor.reshape(-1).numpy()]
-    return [literal(element) for element in tensor.reshape(-1).tolist()]
+        return [str(literal(float(str(element)))) for element in tensor.reshape(-1).numpy()]
+    return [str(literal(element)) for element in tensor.reshape(-1).tolist()]
 
 
 def _type_expression(kind: type, task: ModuleType) -> str | None:
@@ -56,20 +83,20 @@ def _type_expression(kind: type, task: ModuleType) -> str | None:
     return name
 
 
-def describe(value: Any, tensors: list[torch.Tensor], task: ModuleType) -> Json:
+def describe(value: Any, tensors: list[torch.Tensor], task: ModuleType) -> Value:
     """The value's structure. Its tensors are appended to `tensors` and stand in it as their indices."""
     kind = type(value)
     if isinstance(value, torch.Tensor):
         tensors.append(value)
-        return {"kind": "tensor", "index": len(tensors) - 1}
+        return Value("tensor", index=len(tensors) - 1)
     if (text := literal(value)) is not None:
-        return {"kind": "literal", "text": text}
+        return Value("literal", text)
 
-    def container(sort: str, items: Any, keys: Any = ()) -> Json:
+    def container(sort: Kind, items: Any, keys: Any = ()) -> Value:
         maker = "" if kind in (tuple, list, dict) else _type_expression(kind, task)
         if maker is None or None in keys:
-            return {"kind": "object", "text": kind.__name__}
-        return {"kind": sort, "text": maker, "keys": list(keys), "items": [describe(x, tensors, task) for x in items]}
+            return Value("object", kind.__name__)
+        return Value(sort, maker, list(keys), [describe(x, tensors, task) for x in items])
 
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value) if field.init]
@@ -80,7 +107,7 @@ def describe(value: Any, tensors: list[torch.Tensor], task: ModuleType) -> Json:
         return container("tuple" if isinstance(value, tuple) else "list", value)
     if isinstance(value, Mapping):
         return container("dict", value.values(), [literal(key) for key in value])
-    return {"kind": "device" if kind is torch.device else "object", "text": kind.__name__}
+    return Value("device" if kind is torch.device else "object", kind.__name__)
 
 
 def map_tensors(change: Callable[[torch.Tensor], torch.Tensor], value: Any) -> Any:
@@ -101,24 +128,26 @@ def with_own_tensors(value: Any) -> Any:
     return map_tensors(lambda tensor: tensor.detach().clone(), value)
 
 
-def _member_step(owner: nn.Module, name: str, member: Any) -> dict[str, str]:
+def _member_step(owner: nn.Module, name: str, member: Any) -> Step:
     if isinstance(owner, _INDEXED) and name.isdecimal() and int(name) < len(owner) and owner[int(name)] is member:
-        return {"key": name}
-    return {"attribute": name}
+        return Step(name, is_key=True)
+    return Step(name)
 
 
-def _members(owner: Any) -> Iterator[tuple[dict[str, str], Any]]:
+def _members(owner: Any) -> Iterator[tuple[Step, Any]]:
     if isinstance(owner, nn.Module):
         registered = [*owner.named_parameters(recurse=False), *owner.named_buffers(recurse=False)]
         plain = [(name, value) for name, value in vars(owner).items() if name not in _MODULE_INTERNALS]
         for name, member in [*registered, *owner.named_children(), *plain]:
             yield _member_step(owner, name, member), member
     elif isinstance(owner, list | tuple):
-        yield from (({"key": str(i)}, item) for i, item in enumerate(owner))
+        yield from ((Step(str(i), is_key=True), item) for i, item in enumerate(owner))
     elif isinstance(owner, dict):
-        yield from (({"key": text}, item) for key, item in owner.items() if (text := literal(key)) is not None)
+        yield from (
+            (Step(text, is_key=True), item) for key, item in owner.items() if (text := literal(key)) is not None
+        )
     elif hasattr(owner, "__dict__") and not isinstance(owner, type | ModuleType):
-        yield from (({"attribute": name}, value) for name, value in vars(owner).items())
+        yield from ((Step(name), value) for name, value in vars(owner).items())
 
 
 def member_paths(model: nn.Module) -> list[tuple[Path, Any]]:

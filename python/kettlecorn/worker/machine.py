@@ -29,6 +29,7 @@ def versions() -> Versions:
     return Versions(platform.python_version(), *map(_version, ("torch", "triton", "numpy", "pyarrow")))
 
 
+@worker_call
 def can_read(path: str) -> bool:
     """Whether this worker, and so a candidate's, can open a file or folder."""
     try:

@@ -11,8 +11,32 @@ from typing import Any
 from urllib.parse import unquote
 from uuid import UUID
 
+from kettlecorn.worker.calls import worker_call
+
 ROW_GROUP_BYTES = 32 << 20
 PARTITION_VALUES = {"__HIVE_DEFAULT_PARTITION__": None, "true": True, "false": False}
+
+
+Row = dict[str, object]
+
+
+@dataclass
+class Column:
+    name: str
+    type: str
+
+
+@dataclass
+class NewRow:
+    values: Row
+    files: list[str]
+
+
+@dataclass
+class TableInfo:
+    columns: list[str]
+    rows: int
+    metadata: dict[str, str]
 
 
 @dataclass
@@ -50,7 +74,7 @@ class _Part:
                     self.ranges[index["name"]] = values
         self.columns = [*self.stored, *self.partition, *self.ranges]
 
-    def batches(self, columns: list[str], count: int) -> Iterator[list[dict[str, Any]]]:
+    def batches(self, columns: list[str], count: int) -> Iterator[list[Row]]:
         import pyarrow.parquet
 
         stored = [column for column in columns if column in self.stored]
@@ -75,52 +99,58 @@ def _plain(value: Any) -> Any:
 class _State:
     outputs: dict[str, _Output] = field(default_factory=dict)
     parts: list[_Part] = field(default_factory=list)
-    batches: Iterator[list[dict[str, Any]]] | None = None
+    batches: Iterator[list[Row]] | None = None
 
 
 _state = _State()
 
 
-def create(folder: str, files: list[str], types: dict[str, str], metadata: dict[str, str]) -> None:
+@worker_call
+def create(folder: str, files: list[str], columns: list[Column], metadata: dict[str, str]) -> None:
     import pyarrow.parquet
 
     def arrow_type(name: str) -> Any:
         return pyarrow.list_(pyarrow.string()) if name == "strings" else pyarrow.type_for_alias(name)
 
-    schema = pyarrow.schema({column: arrow_type(name) for column, name in types.items()}, metadata)
+    schema = pyarrow.schema({column.name: arrow_type(column.type) for column in columns}, metadata)
     for file in files:
         _state.outputs[file] = _Output(pyarrow.parquet.ParquetWriter(Path(folder) / file, schema, compression="zstd"))
 
 
-def append(rows: list[dict[str, Any]]) -> None:
+@worker_call
+def append(rows: list[NewRow]) -> None:
     import pyarrow
 
     for file, output in _state.outputs.items():
-        if chosen := [row["values"] for row in rows if file in row["files"]]:
+        if chosen := [row.values for row in rows if file in row.files]:
             output.pending.append(pyarrow.Table.from_pylist(chosen, output.writer.schema))
             output.write(at_least=ROW_GROUP_BYTES)
 
 
+@worker_call
 def finish() -> None:
     for output in _state.outputs.values():
         output.write(at_least=1)
         output.writer.close()
 
 
-def start_reading(parts: list[dict[str, str]]) -> dict[str, Any]:
-    _state.parts = [_Part(**part) for part in parts]
-    return {
-        "columns": sorted({column for part in _state.parts for column in part.columns}),
-        "rows": sum(part.rows for part in _state.parts),
-        "metadata": {key: value for part in _state.parts for key, value in part.metadata.items()},
-    }
+@worker_call
+def start_reading(parts: list[tuple[str, str]]) -> TableInfo:
+    _state.parts = [_Part(*part) for part in parts]
+    return TableInfo(
+        columns=sorted({column for part in _state.parts for column in part.columns}),
+        rows=sum(part.rows for part in _state.parts),
+        metadata={key: value for part in _state.parts for key, value in part.metadata.items()},
+    )
 
 
-def read(columns: list[str], count: int) -> list[dict[str, Any]]:
+@worker_call
+def read(columns: list[str], count: int) -> list[Row]:
     if _state.batches is None:
         _state.batches = (rows for part in _state.parts for rows in part.batches(columns, count))
     return next(_state.batches, [])
 
 
+@worker_call
 def rewind() -> None:
     _state.batches = None

@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import resource
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -12,8 +12,9 @@ from typing import Any
 
 import torch
 
-from kettlecorn.worker.probe_meter import Meter, tensors_in
-from kettlecorn.worker.probe_record import Recorder
+from kettlecorn.worker.calls import worker_call
+from kettlecorn.worker.probe_meter import Meter, Work, tensors_in
+from kettlecorn.worker.probe_record import Observation, Recorder
 from kettlecorn.worker.tasks import import_common_packages, load_module, load_task, seed_everything
 
 MAX_MESSAGE_LENGTH = 1000
@@ -25,7 +26,34 @@ SIZE_ATTRIBUTES = (
     "num_embeddings", "input_size", "embed_dim",
 )  # fmt: skip
 
-Report = dict[str, Any]
+
+@dataclass
+class Error:
+    type: str
+    message: str
+    name: str
+    lines: list[int]
+
+
+@dataclass
+class Layer:
+    kind: str
+    shape: list[int]
+
+
+@dataclass
+class Model:
+    layers: list[Layer]
+    weights: int
+
+
+@dataclass
+class Report:
+    error: Error | None = None
+    work: Work | None = None
+    model: Model | None = None
+    slice_number: int | None = None
+    observations: list[Observation] = field(default_factory=list)
 
 
 class BadOutput(Exception):
@@ -69,14 +97,11 @@ def _attempt(action: Callable[[], Report], meter: Meter | None = None) -> Report
         frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, IdleForward) and (code := getattr(_state.model.forward, "__code__", None)):
             frames = [(code.co_filename, line) for line in sorted({line for *_, line in code.co_lines() if line})]
-        failure = {
-            "type": type(error).__name__,
-            "message": str(error)[:MAX_MESSAGE_LENGTH],
-            "name": str(getattr(error, "name", None) or ""),
-            "lines": [line for file, line in frames if Path(file).parent == Path.cwd()],
-        }
-        report = {"failure": failure}
-    return report | (meter.report() if meter else {})
+        lines = [line for file, line in frames if Path(file).parent == Path.cwd()]
+        name = str(getattr(error, "name", None) or "")
+        report = Report(Error(type(error).__name__, str(error)[:MAX_MESSAGE_LENGTH], name, lines))
+    report.work = meter.report() if meter else None
+    return report
 
 
 def _evaluate(expression: str) -> Any:
@@ -93,27 +118,28 @@ def _check_output(output: Any) -> None:
             raise BadOutput("forward returns values that are not finite")
 
 
-def _layers(model: torch.nn.Module) -> Iterator[Mapping[str, Any]]:
+def _layers(model: torch.nn.Module) -> Iterator[Layer]:
     for module in model.modules():
         kind = next(base.__name__ for base in type(module).__mro__ if base.__module__.startswith("torch."))
         sizes = [getattr(module, name) for name in SIZE_ATTRIBUTES if name in vars(module)]
         if kind != "Module" and sizes and isinstance(sizes[0], int | tuple):
-            yield {"kind": kind, "shape": [sizes[0]] if isinstance(sizes[0], int) else list(sizes[0])}
+            yield Layer(kind, [sizes[0]] if isinstance(sizes[0], int) else list(sizes[0]))
         elif kind[-2:] in ("1d", "2d", "3d"):
-            yield {"kind": kind, "shape": []}
+            yield Layer(kind, [])
         else:
             for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
                 if not torch.nn.parameter.is_lazy(tensor):
-                    yield {"kind": "Parameter", "shape": list(tensor.shape)}
+                    yield Layer("Parameter", list(tensor.shape))
 
 
+@worker_call
 def load(source: str) -> Report:
     """Runs a slice. A slice that loads gets the next number, by which `build` finds it."""
 
     def action() -> Report:
         seed_everything(0)
         _state.modules.append(load_module(source, f"slice_{len(_state.modules)}"))
-        return {"slice": len(_state.modules) - 1}
+        return Report(slice_number=len(_state.modules) - 1)
 
     if not _state.modules:
         _limit_memory()
@@ -121,6 +147,7 @@ def load(source: str) -> Report:
     return _attempt(action)
 
 
+@worker_call
 def build(slice_number: int, expression: str, limit: float) -> Report:
     meter = Meter(limit)
 
@@ -132,13 +159,14 @@ def build(slice_number: int, expression: str, limit: float) -> Report:
         weights = [
             tensor for tensor in (*model.parameters(), *model.buffers()) if not torch.nn.parameter.is_lazy(tensor)
         ]
-        layers = [layer for layer in _layers(model) if all(isinstance(size, int) for size in layer["shape"])]
-        return {"layers": layers[:MAX_LAYERS], "weights": sum(tensor.numel() for tensor in weights)}
+        layers = [layer for layer in _layers(model) if all(isinstance(size, int) for size in layer.shape)]
+        return Report(model=Model(layers[:MAX_LAYERS], sum(tensor.numel() for tensor in weights)))
 
     _state.module = _state.modules[slice_number]
     return _attempt(action, meter)
 
 
+@worker_call
 def call(expression: str, limit: float) -> Report:
     """Calls the model that was built last."""
     meter = Meter(limit)
@@ -152,19 +180,22 @@ def call(expression: str, limit: float) -> Report:
         _check_output(output)
         if all(any(tensor is x and x.equal(copy) for x, copy in before) for tensor in tensors_in(output)):
             raise IdleForward("forward returns its inputs as they were")
-        return {}
+        return Report()
 
     return _attempt(action, meter)
 
 
+@worker_call
 def trace(slice_number: int, model: str, inputs: str, wanted: str, limit: float) -> Report:
     """Builds and calls a model, and describes how the instances of the class `wanted` inside it are made and called."""
     _state.module = _state.modules[slice_number]
     with Recorder(_state.module, getattr(_state.module, wanted)) as recorder, torch.no_grad(), Meter(limit):
-        _attempt(lambda: {"output": _evaluate(model).eval()(*_evaluate(inputs))})
-    return {"observations": recorder.observations()}
+        with contextlib.suppress(BaseException):  # a model that fails late has still made and called its parts
+            _evaluate(model).eval()(*_evaluate(inputs))
+    return Report(observations=recorder.observations())
 
 
+@worker_call
 def check(source: str, entry_point: str) -> Report:
     """Runs a finished task as its readers will, under another seed than the trials'."""
 
@@ -172,6 +203,6 @@ def check(source: str, entry_point: str) -> Report:
         task = load_task(source, entry_point)
         with torch.no_grad():
             _check_output(task.build(1)(*task.inputs(1)))
-        return {}
+        return Report()
 
     return _attempt(action)

@@ -15,6 +15,22 @@ _SOURCES = "kettlecorn_sources"
 Shape = tuple[int, ...]
 
 
+@dataclasses.dataclass
+class Operand:
+    shape: Shape
+    sources: int
+
+
+@dataclasses.dataclass
+class Work:
+    steps: int
+    flops: float
+    elements: int
+    operations: int
+    operation: str
+    operands: list[Operand]
+
+
 class TooLarge(Exception):
     pass
 
@@ -122,9 +138,7 @@ class Meter(TorchFunctionMode):
         if self.flops + FLOPS_PER_ELEMENT * self.elements > self.limit:
             raise TooLarge("the model is too large to try at these sizes")
 
-    def report(self) -> dict[str, Any]:
-        operands = [
-            {"shape": _shape(tensor), "sources": vars(tensor).get(_SOURCES, 0)} for tensor in self.last_operands[:8]
-        ]
-        counts = {"steps": self.steps, "operations": self.operations, "flops": self.flops, "elements": self.elements}
-        return counts | {"operands": operands, "operation": self.last_name if self.inside_call else ""}
+    def report(self) -> Work:
+        operands = [Operand(_shape(tensor), vars(tensor).get(_SOURCES, 0)) for tensor in self.last_operands[:8]]
+        failed = self.last_name if self.inside_call else ""
+        return Work(self.steps, self.flops, self.elements, self.operations, failed, operands)

@@ -1,4 +1,4 @@
-"""Records the arguments that a class really gets inside a larger model, in the form of src/mine/value.hpp."""
+"""Records the arguments that a class really gets inside a larger model, for src/mine/observation.hpp."""
 
 import argparse
 import dataclasses
@@ -6,7 +6,7 @@ import functools
 import inspect
 import sys
 from types import ModuleType, SimpleNamespace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy
 import torch
@@ -14,23 +14,39 @@ import torch
 MAX_OBSERVATIONS = 4
 MAX_DEPTH = 12
 MAX_ITEMS = 64
-UNKNOWN = {"sort": "unknown"}
 PUBLIC_MODULES = ("torch.nn", "torch.nn.functional", "torch", "torchvision.ops", "einops.layers.torch")
 
-Description = dict[str, Any]
+Sort = Literal["unknown", "none", "bool", "int", "float", "str", "tensor", "symbol", "list", "tuple", "dict", "call"]
+SCALARS: dict[type, Sort] = {type(None): "none", bool: "bool", int: "int", float: "float", str: "str"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    sort: Sort
+    text: str = ""
+    own_name: str = ""
+    items: tuple["Description", ...] = ()
+    key: str = ""
+    shape: tuple[int, ...] = ()
+    low: float = 0
+    high: float = 0
+
+
+@dataclasses.dataclass
+class Observation:
+    model: Description
+    inputs: Description | None
+
+
+UNKNOWN = Description("unknown")
 
 
 def _tensor(tensor: torch.Tensor) -> Description:
     if tensor.is_nested or tensor.layout != torch.strided or tensor.numel() == 0:
         return UNKNOWN
     real = tensor.real.double() if tensor.is_complex() else tensor.double()
-    return {
-        "sort": "tensor",
-        "shape": list(tensor.shape),
-        "dtype": str(tensor.dtype),
-        "low": real.min().clamp(-1e15, 1e15).nan_to_num().item(),
-        "high": real.max().clamp(-1e15, 1e15).nan_to_num().item(),
-    }
+    low, high = (end.clamp(-1e15, 1e15).nan_to_num().item() for end in (real.min(), real.max()))
+    return Description("tensor", str(tensor.dtype), shape=tuple(tensor.shape), low=low, high=high)
 
 
 def _new_module(cls: type[Any], *args: Any, **kwargs: Any) -> Any:
@@ -56,7 +72,7 @@ class Recorder:
         @functools.wraps(forward)
         def recording_forward(module: torch.nn.Module, *args: Any, **kwargs: Any) -> Any:
             if id(module) not in self._calls:
-                self._calls[id(module)] = self._arguments(args, kwargs, 0)
+                self._calls[id(module)] = Description("call", items=self._items(args, kwargs, 0))
             return forward(module, *args, **kwargs)
 
         # CPython cannot take a __new__ back, so this one stays and does nothing while no recorder is active.
@@ -72,53 +88,54 @@ class Recorder:
         else:
             type.__delattr__(self._wanted, "forward")
 
-    def note_construction(self, module: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def note_construction(self, module: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, object]) -> None:
         self._made[id(module)] = (module, self._call(type(module), args, kwargs, 0))
 
-    def observations(self) -> list[Description]:
+    def observations(self) -> list[Observation]:
         """Distinct uses of the class; those that were called come first."""
-        found: list[Description] = []
+        found: list[Observation] = []
         for key, (module, construction) in self._made.items():
-            observation = {"model": construction, "inputs": self._calls.get(key)}
+            observation = Observation(construction, self._calls.get(key))
             if type(module) is self._wanted and observation not in found:
                 found.append(observation)
-        return sorted(found, key=lambda observation: observation["inputs"] is None)[:MAX_OBSERVATIONS]
+        return sorted(found, key=lambda observation: observation.inputs is None)[:MAX_OBSERVATIONS]
 
-    def _arguments(self, args: Any, kwargs: Any, depth: int) -> Description:
-        items = [self._describe(value, depth + 1) for value in (*args, *kwargs.values())]
-        return {"keys": [""] * len(args) + list(kwargs), "items": items}
+    def _items(self, args: Any, kwargs: Any, depth: int) -> tuple[Description, ...]:
+        pairs = [*(("", value) for value in args), *kwargs.items()]
+        return tuple(dataclasses.replace(self._describe(value, depth + 1), key=key) for key, value in pairs)
 
     def _call(self, callee: Any, args: Any, kwargs: Any, depth: int) -> Description:
-        symbol = self._symbol(callee)
-        return UNKNOWN if symbol is UNKNOWN else symbol | self._arguments(args, kwargs, depth) | {"sort": "call"}
+        if (symbol := self._symbol(callee)) is UNKNOWN:
+            return UNKNOWN
+        return dataclasses.replace(symbol, sort="call", items=self._items(args, kwargs, depth))
 
     def _symbol(self, value: Any) -> Description:
         for name, member in vars(self._source).items():
             if member is value and getattr(value, "__module__", None) == self._source.__name__:
-                return {"sort": "symbol", "own_name": name}
+                return Description("symbol", own_name=name)
         name = getattr(value, "__name__", "")
         for module in (*PUBLIC_MODULES, getattr(value, "__module__", None) or ""):
             is_public = "._" not in f".{module}.{name}" and module != self._source.__name__
             if is_public and module in sys.modules and vars(sys.modules[module]).get(name) is value:
-                return {"sort": "symbol", "text": f"{module}.{name}"}
+                return Description("symbol", f"{module}.{name}")
         return UNKNOWN
 
     def _describe(self, value: Any, depth: int) -> Description:
         if isinstance(value, numpy.generic):
             value = value.item()
-        if value is None or type(value) in (bool, int, float, str):
-            return {"sort": type(value).__name__, "text": str(value)}
+        if type(value) in SCALARS:
+            return Description(SCALARS[type(value)], str(value))
         if depth > MAX_DEPTH:
             return UNKNOWN
         if isinstance(value, torch.Tensor):
             return _tensor(value)
         if isinstance(value, list | tuple):
-            sort = "list" if isinstance(value, list) else "tuple"
-            return {"sort": sort} | self._arguments(value, {}, depth) if len(value) <= MAX_ITEMS else UNKNOWN
+            sort: Sort = "list" if isinstance(value, list) else "tuple"
+            return Description(sort, items=self._items(value, {}, depth)) if len(value) <= MAX_ITEMS else UNKNOWN
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-            return {"sort": "dict"} | self._arguments((), value, depth)
+            return Description("dict", items=self._items((), value, depth))
         if isinstance(value, torch.dtype):
-            return {"sort": "symbol", "text": str(value)}
+            return Description("symbol", str(value))
         if inspect.isclass(value) or inspect.isroutine(value):
             return self._symbol(value)
         return self._object(value, depth)

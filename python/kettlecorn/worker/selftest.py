@@ -4,6 +4,7 @@ import importlib
 
 import torch
 
+from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.tasks import load_module
 
 KERNEL = """
@@ -17,6 +18,7 @@ def double(source, target, count, BLOCK: tl.constexpr):
 """
 
 
+@worker_call
 def run_kernel(gpu: bool) -> None:
     if not gpu:
         importlib.import_module("kettlecorn.cpu").enable()

@@ -9,7 +9,10 @@ import itertools
 import sys
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
+
+from kettlecorn.worker.calls import worker_call
 
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.MatMult: "@", ast.Div: "/", ast.Mod: "%", ast.Pow: "**",
@@ -23,6 +26,25 @@ _FOLDED_FIELDS = frozenset({"ctx", "op", "ops", "type_ignores", "lineno", "col_o
 _STORING = (ast.Store, ast.Del)
 
 Child = tuple[str, ast.AST]
+
+
+@dataclass
+class Parsed:
+    strings: list[str]
+    nodes: list[int]
+    source: str | None
+
+
+@dataclass
+class ParseError:
+    line: int
+    message: str
+
+
+@dataclass
+class Vocabulary:
+    builtins: list[str]
+    standard_modules: list[str]
 
 
 class Identifier(ast.AST):
@@ -98,7 +120,7 @@ def _children(node: ast.AST) -> list[Child]:
     return children
 
 
-def _flatten(module: ast.Module, data: bytes) -> dict[str, Any]:
+def _flatten(module: ast.Module, data: bytes) -> tuple[list[str], list[int]]:
     starts = [0, 0, *itertools.accumulate(len(line) + 1 for line in data.split(b"\n"))]
     strings: dict[str, int] = collections.defaultdict(itertools.count().__next__)
     numbers: list[int] = []
@@ -119,14 +141,15 @@ def _flatten(module: ast.Module, data: bytes) -> dict[str, Any]:
         if form is not ast.Name and form is not ast.Constant:  # Most nodes are these, which have no children.
             for role, child in reversed(_children(node)):
                 pending.append((role, child, index, place))
-    return {"strings": list(strings), "nodes": numbers}
+    return list(strings), numbers
 
 
 def warm_up() -> None:
     gc.set_threshold(200_000)  # trees hold no cycles, and looking for some would take longer than parsing
 
 
-def parse(source_hex: str) -> dict[str, Any]:
+@worker_call
+def parse(source_hex: str) -> Parsed | ParseError:
     """Eight numbers for each node, in pre-order: kind, text, field, stores, parent, line, begin and end."""
     raw = bytes.fromhex(source_hex)
     try:
@@ -135,13 +158,14 @@ def parse(source_hex: str) -> dict[str, Any]:
             module = ast.parse(text)
         data = text.encode()
     except SyntaxError as error:
-        return {"error": str(error.msg), "line": error.lineno or 1}
+        return ParseError(error.lineno or 1, str(error.msg))
     except UnicodeDecodeError as error:
-        return {"error": f"the text is not valid {error.encoding}", "line": raw.count(b"\n", 0, error.start) + 1}
+        return ParseError(raw.count(b"\n", 0, error.start) + 1, f"the text is not valid {error.encoding}")
     except (ValueError, LookupError, RecursionError, MemoryError) as error:
-        return {"error": str(error) or "the code is nested too deeply", "line": 1}
-    return _flatten(module, data) | ({} if data == raw else {"source": text})
+        return ParseError(1, str(error) or "the code is nested too deeply")
+    return Parsed(*_flatten(module, data), None if data == raw else text)
 
 
-def vocabulary() -> dict[str, list[str]]:
-    return {"builtins": dir(builtins), "standard_modules": sorted(sys.stdlib_module_names)}
+@worker_call
+def vocabulary() -> Vocabulary:
+    return Vocabulary(dir(builtins), sorted(sys.stdlib_module_names))

@@ -3,16 +3,33 @@
 import math
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
 from kettlecorn.private_torch.dispatch import tensors_in
+from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import measure, rounding, weights
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.values import Inputs, Outputs
 from kettlecorn.worker.tasks import load_task
+
+
+@dataclass
+class OutputStudy:
+    rms: float
+    special: float
+    contrast: float
+    repeat: float
+    rounding: float
+
+
+@dataclass
+class Study:
+    outputs: list[OutputStudy]
+    influences: list[tuple[int, float]]
 
 
 class _Lines(TorchFunctionMode):
@@ -57,19 +74,20 @@ def _influences(model: torch.nn.Module, inputs: Inputs) -> list[tuple[int, float
     return [(line, math.sqrt(squares / size)) for line, squares in moved.items()]
 
 
-def _describe(own: torch.Tensor, others: dict[str, torch.Tensor]) -> dict[str, Any]:
+def _describe(own: torch.Tensor, others: dict[str, torch.Tensor]) -> OutputStudy:
     summary = measure.summarise(own)
     distances = {name: measure.distance(other, own, summary["rms"], math.inf) for name, other in others.items()}
-    return {
-        "rms": summary["rms"],
-        "special": summary["special"] + measure.summarise(others["second"])["special"],
-        "contrast": distances["second"]["error_rms"],
-        "repeat": distances["repeat"]["ratio"],
-        "rounding": distances["rounded"]["ratio"],
-    }
+    return OutputStudy(
+        rms=summary["rms"],
+        special=summary["special"] + measure.summarise(others["second"])["special"],
+        contrast=distances["second"]["error_rms"],
+        repeat=distances["repeat"]["ratio"],
+        rounding=distances["rounded"]["ratio"],
+    )
 
 
-def study(source: str, overrides: dict[str, int], products: list[str]) -> dict[str, Any]:
+@worker_call
+def study(source: str, overrides: dict[str, int], products: list[str]) -> Study:
     """Runs the task with its weights perturbed, as the judge would. Raises if the task does."""
     setup = Setup(source, "Model", "cpu", "fp32", train=False, seed=0, overrides=overrides)
     task = load_task(source, "Model", overrides)
@@ -91,4 +109,4 @@ def study(source: str, overrides: dict[str, int], products: list[str]) -> dict[s
     except Exception:  # no gradient: the outputs are integers, or a tensor is changed in place
         influences = []
     outputs = [_describe(tensor, {name: runs[i] for name, runs in others.items()}) for i, tensor in enumerate(own)]
-    return {"outputs": outputs, "influences": influences}
+    return Study(outputs, influences)
