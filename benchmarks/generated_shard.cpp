@@ -10,7 +10,7 @@
 #include "dataset/ledger.hpp"
 #include "dataset/sketch.hpp"
 #include "run/run.hpp"
-#include "shard/record.hpp"
+#include "run/shard_log.hpp"
 #include "store/batch.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"

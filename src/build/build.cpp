@@ -4,10 +4,10 @@
 
 #include "build/agenda.hpp"
 #include "build/publish.hpp"
-#include "build/screen.hpp"
 #include "build/source_shares.hpp"
 #include "dataset/earlier_build.hpp"
 #include "dataset/files.hpp"
+#include "dataset/screen.hpp"
 #include "dataset/summary.hpp"
 #include "util/disk.hpp"
 #include "util/error.hpp"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "run/division.hpp"
 #include "run/run.hpp"
-#include "shard/division.hpp"
 #include "sources/source.hpp"
 
 namespace kettlecorn {

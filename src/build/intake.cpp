@@ -7,10 +7,10 @@
 #include <atomic>
 #include <future>
 
-#include "build/sampled_tasks.hpp"
 #include "sources/licence.hpp"
 #include "spec/task_file.hpp"
 #include "spec/task_folder.hpp"
+#include "synth/sampled_tasks.hpp"
 #include "util/disk.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"

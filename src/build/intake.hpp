@@ -10,7 +10,7 @@
 
 #include "dataset/ledger.hpp"
 #include "mine/scan.hpp"
-#include "shard/record.hpp"
+#include "run/shard_log.hpp"
 #include "sources/fetch.hpp"
 #include "util/status_line.hpp"
 

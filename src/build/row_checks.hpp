@@ -3,7 +3,7 @@
 #include <mutex>
 #include <optional>
 
-#include "build/screen.hpp"
+#include "dataset/screen.hpp"
 
 namespace kettlecorn {
 

@@ -3,7 +3,7 @@
 #include <deque>
 #include <string>
 
-#include "shard/division.hpp"
+#include "run/division.hpp"
 #include "sources/source.hpp"
 
 namespace kettlecorn {

@@ -7,7 +7,6 @@
 
 #include "cli/arguments.hpp"
 #include "cli/doctor.hpp"
-#include "cli/judge.hpp"
 
 namespace kettlecorn {
 namespace {

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "build/screen.hpp"
 #include "cli/commands.hpp"
 #include "cli/run_flags.hpp"
 #include "cli/tracing_flags.hpp"
 #include "dataset/fingerprints.hpp"
+#include "dataset/screen.hpp"
 
 namespace kettlecorn {
 

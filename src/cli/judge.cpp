@@ -1,11 +1,10 @@
-#include "cli/judge.hpp"
-
 #include <fmt/core.h>
 
 #include <cstdio>
 #include <map>
 #include <numeric>
 
+#include "cli/commands.hpp"
 #include "cli/options.hpp"
 #include "cli/unused_flags.hpp"
 #include "judge/judge.hpp"

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "judge/options.hpp"
-#include "shard/division.hpp"
+#include "run/division.hpp"
 #include "sources/source.hpp"
 #include "util/json_fwd.hpp"
 

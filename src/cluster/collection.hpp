@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "shard/division.hpp"
+#include "run/division.hpp"
 #include "store/store.hpp"
 
 namespace kettlecorn {

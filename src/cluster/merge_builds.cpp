@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "build/publish.hpp"
-#include "build/screen.hpp"
 #include "cluster/joined_ledger.hpp"
 #include "cluster/merge.hpp"
 #include "dataset/earlier_build.hpp"
+#include "dataset/screen.hpp"
 #include "dataset/summary.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"

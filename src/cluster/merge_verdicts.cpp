@@ -1,10 +1,9 @@
 #include <fmt/core.h>
 
-#include <deque>
 #include <map>
 
 #include "cluster/merge.hpp"
-#include "eval/audit_sheet.hpp"
+#include "eval/audit_output.hpp"
 #include "eval/earlier_verdicts.hpp"
 #include "store/batch.hpp"
 #include "util/hash.hpp"
@@ -72,8 +71,7 @@ Joined join_logs(const Parts& parts, Survey whole, Store& store, bool prune) {
     }
     batch.finish();
   }
-  StoreSnapshot joined(store.folder());
-  LoggedRun run = read_verdict_log(joined, parts.kind);
+  LoggedRun run = log.read();
   log.finish(kept);
   return {std::move(run), std::move(kept)};
 }
@@ -82,27 +80,25 @@ Joined join_logs(const Parts& parts, Survey whole, Store& store, bool prune) {
 
 EvalReport merge_evals(const Parts& parts, Store& store, const MergeOptions& options) {
   Survey whole = survey(parts);
-  std::deque<TaskOrigin> set;
-  std::vector<const TaskOrigin*> tasks;
+  std::vector<TaskOrigin> tasks;
   tasks.reserve(whole.tasks.size());
-  for (const auto& [number, task] : whole.tasks)
-    tasks.push_back(&set.emplace_back(TaskOrigin{task.id, task.level, task.problem}));
-  std::optional<Scoring> other = read_other(options.compare, options.run.folder, tasks);
-  auto [run, kept] = join_logs(parts, std::move(whole), store, options.prune);
-  return score_logged_run(run, std::move(kept), store, options.run.folder, std::move(other));
+  for (const auto& [number, task] : whole.tasks) tasks.push_back({task.id, task.level, task.problem});
+  const std::optional<Scoring> compared = read_compared(options.compare, options.run.folder, tasks);
+  const auto [run, kept] = join_logs(parts, std::move(whole), store, options.prune);
+  return summarise_eval(run, kept, compared, store, options.run.folder);
 }
 
 int64_t merge_audits(const Parts& parts, Store& store, const MergeOptions& options) {
   const auto [run, kept] = join_logs(parts, survey(parts), store, options.prune);
   write_audit_file(store, !kept.empty());
-  AuditSheet sheet(options.json);
+  AuditPrinter printer(options.json);
   StoreSnapshot joined(store.folder());
   for (const LoggedTask& task : run.tasks) {
     const LoggedAnswer& answer = task.answers.at(0);
-    fmt::print("{}", sheet.add(audit_line(task.id, logged_code(joined, run.kind, task),
-                                          logged_code(joined, run.kind, answer), answer.verdict)));
+    fmt::print("{}", printer.add(task.id, logged_code(joined, run.kind, task), logged_code(joined, run.kind, answer),
+                                 answer.verdict));
   }
-  return sheet.finish();
+  return printer.finish();
 }
 
 }  // namespace kettlecorn

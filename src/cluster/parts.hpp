@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "shard/record.hpp"
+#include "run/shard_log.hpp"
 
 namespace kettlecorn {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "dataset/ledger.hpp"
-#include "shard/record.hpp"
+#include "run/shard_log.hpp"
 #include "worker/settings.hpp"
 
 namespace kettlecorn {

@@ -98,6 +98,16 @@ void Ledger::drop(int64_t number, const Drop& drop) {
                  {kDropReasons.of(drop.reason), drop.message, number});
 }
 
+// The table outlives the constructor, so that it is still right if a refused build puts the earlier ledger back.
+void Ledger::start_linking_duplicates() {
+  database_->run_together(
+      "DROP TABLE IF EXISTS duplicates; CREATE TABLE duplicates (number INTEGER PRIMARY KEY, kept INTEGER)");
+}
+
+void Ledger::link_duplicate(int64_t number, int64_t kept) {
+  database_->run("INSERT INTO duplicates VALUES (?, ?)", {number, kept});
+}
+
 std::string Ledger::origin(int64_t number) {
   std::string origin;
   database_->run(
@@ -164,6 +174,22 @@ void read_sources(Database& database, const std::function<void(const SourceRecor
 
 void read_classes(Database& database, const std::function<void(const ClassRecord&)>& visit) {
   database.run("SELECT * FROM classes ORDER BY number", {}, [&](const Row& row) { visit(read_class(row)); });
+}
+
+std::map<int64_t, int64_t> read_duplicates(Database& database) {
+  // The first release wrote no such table. Its message for a duplicate ends in " as " and the origin of the kept class.
+  constexpr const char* kFromMessages = R"(
+    WITH kept AS MATERIALIZED (
+      SELECT c.number, id, name || ' in ' || path || ' of ' || repo_name AS origin,
+             count(*) OVER (PARTITION BY name, path, repo_name) AS namesakes
+      FROM classes c JOIN sources s ON s.number = c.source WHERE reason IS NULL)
+    SELECT d.number, kept.number FROM classes d CROSS JOIN kept ON origin = substr(message, instr(message, ' as ') + 4)
+    WHERE reason = 'duplicate' AND (namesakes = 1 OR kept.id = d.id))";
+  const bool has_table = database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'duplicates'") > 0;
+  std::map<int64_t, int64_t> kept;
+  database.run(has_table ? "SELECT number, kept FROM duplicates" : kFromMessages, {},
+               [&](const Row& row) { kept[row.integer(0)] = row.integer(1); });
+  return kept;
 }
 
 }  // namespace kettlecorn

@@ -70,6 +70,10 @@ class Ledger {
   // Puts the class before those that are otherwise as well known.
   void prefer(int64_t number);
   void drop(int64_t number, const Drop& drop);
+  // Forgets the links of an earlier build.
+  void start_linking_duplicates();
+  // Records which class was kept in the place of a duplicate.
+  void link_duplicate(int64_t number, int64_t kept);
   // A class's name, file and source, for people.
   std::string origin(int64_t number);
 
@@ -92,5 +96,7 @@ class Ledger {
 // The whole ledger of any store, in order.
 void read_sources(Database& database, const std::function<void(const SourceRecord&)>& visit);
 void read_classes(Database& database, const std::function<void(const ClassRecord&)>& visit);
+// The number of each duplicate, with that of the class that was kept in its place.
+std::map<int64_t, int64_t> read_duplicates(Database& database);
 
 }  // namespace kettlecorn

@@ -130,7 +130,8 @@ void add_unanswered(const fs::path& folder, const TaskIndex& index, Answers& ans
   }
 }
 
-// ParallelKernelBench's files. They follow a task's other samples.
+// Files named as in ParallelKernelBench's solution folders. Their sample numbers follow those of a task's other
+// answers.
 void add_solutions(const fs::path& folder, std::vector<std::string> files, const std::vector<Task>& tasks,
                    Answers& answers) {
   std::ranges::sort(files);
@@ -152,9 +153,9 @@ void add_solutions(const fs::path& folder, std::vector<std::string> files, const
 }
 
 Answers sorted(Answers answers) {
-  const auto place = [](const Answer& answer) { return std::pair(answer.task, answer.sample); };
-  std::ranges::stable_sort(answers.matched, {}, place);
-  if (const auto twin = std::ranges::adjacent_find(answers.matched, {}, place); twin != answers.matched.end()) {
+  const auto key = [](const Answer& answer) { return std::pair(answer.task, answer.sample); };
+  std::ranges::stable_sort(answers.matched, {}, key);
+  if (const auto twin = std::ranges::adjacent_find(answers.matched, {}, key); twin != answers.matched.end()) {
     throw UserError(
         fmt::format("{} and {} are both sample {} of one task", twin->name, (twin + 1)->name, twin->sample));
   }
@@ -171,7 +172,7 @@ bool is_an_answer(const fs::path& file) {
 }  // namespace
 
 bool is_unanswered(const Verdict& verdict) {
-  return verdict.status == Status::CompileError && verdict.message.starts_with(kNoKernel);
+  return verdict.reason == kUnreadable || verdict.reason == llm::kNoCode || llm::kFinishes.find(verdict.reason);
 }
 
 void read_code(Answer& answer) {
@@ -182,7 +183,7 @@ void read_code(Answer& answer) {
   } catch (const UserError& error) {
     answer.unanswered = {.candidate = answer.name,
                          .status = Status::CompileError,
-                         .reason = "unreadable",
+                         .reason = kUnreadable,
                          .message = kNoKernel + replace_all(error.what(), answer.file.string(), answer.name)};
   }
 }

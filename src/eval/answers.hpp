@@ -11,7 +11,7 @@
 namespace kettlecorn {
 
 struct Answer {
-  size_t task = 0;  // its place in the set
+  size_t task = 0;  // its index in the set
   int64_t sample = 0;
   std::string name;            // a file's name, or "FILE:LINE"
   std::filesystem::path file;  // if it is given, read_code() fills in `code`
@@ -22,7 +22,8 @@ struct Answer {
   Candidate candidate() const { return {name, code, modules}; }
 };
 
-// A file that cannot be read, or is past the limit, leaves the answer `unanswered`.
+// A file that cannot be read, or is past the limit, leaves the answer `unanswered` with this reason.
+inline constexpr const char* kUnreadable = "unreadable";
 void read_code(Answer& answer);
 
 // Whether this is the verdict of an answer that is `unanswered`.

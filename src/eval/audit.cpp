@@ -7,9 +7,10 @@
 #include <functional>
 #include <set>
 
-#include "eval/audit_sheet.hpp"
+#include "eval/audit_output.hpp"
 #include "eval/earlier_verdicts.hpp"
-#include "shard/record.hpp"
+#include "run/shard_log.hpp"
+#include "spec/task_set.hpp"
 #include "store/row_ids.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
@@ -69,8 +70,8 @@ class Rows {
 
   int64_t count() const { return (std::ssize(chosen_) - shard_.id + shard_.count - 1) / shard_.count; }
 
-  // These two come before any row is handed out.
-  // Every row of the dataset. Only those that this shard takes have a sample.
+  // Every row of the dataset; only those that this shard takes have a sample. Call this and shared_setting() before
+  // next(), since they move the reader.
   std::vector<NamedTask> names() {
     std::vector<NamedTask> names;
     scan({"entry_point", "python_code"}, ids_.size(), [&](int64_t position, const Json& row) {
@@ -99,7 +100,7 @@ class Rows {
     return first;
   }
 
-  // Once all have been handed out:
+  // Of the chosen rows of all shards, once next() has come to the end.
   const std::string& digest() const { return digest_; }
 
   std::optional<Row> next() {
@@ -176,7 +177,7 @@ int64_t audit_dataset(const AuditOptions& options) {
   Rows rows(options, shard);
   Run run(for_rows(options, rows));
   const bool timing = run.judge().options().timing;
-  // To name the rows takes reading the whole dataset, which is of use only beside an earlier audit.
+  // Listing the rows reads the whole dataset, so it is done only where there is an earlier audit to compare them with.
   const bool follows = !options.prune && read_last_finished(run.store(), RunKind::Audit);
   const std::vector<NamedTask> names = follows ? rows.names() : std::vector<NamedTask>();
   const Unnamed unnamed = options.prune ? Unnamed::Prune : options.shard ? Unnamed::Refuse : Unnamed::Keep;
@@ -185,11 +186,11 @@ int64_t audit_dataset(const AuditOptions& options) {
       choose_kept_verdicts(run.store(), RunKind::Audit, run.describe(), timing, names, unnamed);
   ShardLog part(run.store(), RunKind::Audit, options.shard);
   VerdictLog log(run.store(), RunKind::Audit, run.describe(), timing);
-  AuditSheet sheet(options.json);
+  AuditPrinter printer(options.json);
   {
     StatusLine status("rows", "correct");
     status.expect(rows.count());
-    OrderedOutput output([&](const std::string& line) { status.print(sheet.add(line)); });
+    OrderedOutput output([&](const std::string& line) { status.print(line); });
     parallel_for(options.run.threads, options.run.threads, [&](size_t) {
       try {
         while (const auto row = rows.next()) {
@@ -199,7 +200,7 @@ int64_t audit_dataset(const AuditOptions& options) {
             log.add_verdict(row->job, row->job, 0, row->candidate.source(), verdict);
           }
           const Task& task = row->task;
-          output.add(row->job / shard.count, audit_line(task.name, task.source(), row->candidate.source(), verdict));
+          output.add(row->job / shard.count, printer.add(task.name, task.source(), row->candidate.source(), verdict));
           status.advance(verdict.status == Status::Correct, reused);
         }
       } catch (...) {
@@ -211,7 +212,7 @@ int64_t audit_dataset(const AuditOptions& options) {
   log.finish(kept);
   write_audit_file(run.store(), !kept.empty());
   part.finish(rows.digest(), options.run.judge, run.describe());
-  return sheet.finish();
+  return printer.finish();
 }
 
 }  // namespace kettlecorn

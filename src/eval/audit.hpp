@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "run/division.hpp"
 #include "run/run.hpp"
-#include "shard/division.hpp"
 
 namespace kettlecorn {
 

@@ -7,13 +7,13 @@
 
 namespace kettlecorn {
 
-// A task that a command takes, and the samples that it has of it.
+// A task that the current command selects, and the samples of it that the command will judge.
 struct NamedTask {
   std::string id;
   int64_t level = 0;
   int64_t problem = 0;
   std::set<int64_t> samples;  // none for a row of the dataset that an audit does not take
-  std::string code_digest;    // for an audit, since every dataset has the same uuids
+  std::string code_digest;    // for an audit: uuids alone cannot tell one dataset's rows from another's
 };
 
 // What becomes of earlier verdicts that a command does not name.

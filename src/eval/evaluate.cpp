@@ -9,7 +9,7 @@
 #include "eval/earlier_verdicts.hpp"
 #include "eval/harness.hpp"
 #include "judge/ranks/seating.hpp"
-#include "shard/record.hpp"
+#include "run/shard_log.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
@@ -24,11 +24,11 @@ namespace {
 using Tasks = std::vector<const Task*>;
 
 std::vector<Answer> select_answers(const EvalOptions& options, const std::vector<Task>& set) {
-  const fs::path& place = options.answers.empty() ? options.run.folder : options.answers;
+  const fs::path& path = options.answers.empty() ? options.run.folder : options.answers;
   std::error_code ignored;
-  Answers answers = options.answers.empty() || fs::is_directory(place, ignored)
-                        ? read_answer_folder(place, set)
-                        : read_answer_file(place, options.field, set);
+  Answers answers = options.answers.empty() || fs::is_directory(path, ignored)
+                        ? read_answer_folder(path, set)
+                        : read_answer_file(path, options.field, set);
   if (!answers.unmatched.empty()) {
     const std::string message =
         fmt::format("{} has no task for {}, such as {}", options.tasks.string(),
@@ -68,7 +68,7 @@ std::vector<NamedTask> name_tasks(const std::vector<Task>& set, const Tasks& tas
   return named;
 }
 
-// A copy, so that only the code of the answers in flight is held.
+// It returns a copy, so that memory holds only the code of the answers that are being judged.
 Answer with_code(Answer answer) {
   read_code(answer);
   return answer;
@@ -89,7 +89,7 @@ void for_each_answer(size_t count, int threads, const char* what, const std::fun
   status.expect(static_cast<int64_t>(count));
   parallel_for(count, threads, [&](size_t i) {
     const auto [verdict, reused] = decide(i);
-    if (is_unanswered(verdict) && verdict.reason == "unreadable") status.note(verdict.message);
+    if (verdict.reason == kUnreadable) status.note(verdict.message);
     if (verdict.status == Status::InternalError) {
       status.note(fmt::format("{}: internal error: {}", verdict.candidate, verdict.message));
     }
@@ -97,7 +97,7 @@ void for_each_answer(size_t count, int threads, const char* what, const std::fun
   });
 }
 
-// The places of the shard's answers. Its tasks go into the log, and those that nobody answered are the first shard's.
+// Returns the indices of this shard's answers, and logs their tasks. The first shard logs the unanswered tasks too.
 std::vector<size_t> take_share(Shard shard, const std::vector<Task>& set, const Tasks& tasks,
                                const std::vector<Answer>& answers, VerdictLog& log) {
   std::vector<ItemGroup> groups(set.size());
@@ -106,11 +106,11 @@ std::vector<size_t> take_share(Shard shard, const std::vector<Task>& set, const 
   std::vector<int64_t> seen(set.size());
   std::vector<int64_t> taken(set.size());
   std::vector<size_t> chosen;
-  for (size_t place = 0; place < answers.size(); ++place) {
-    const size_t task = answers[place].task;
+  for (size_t index = 0; index < answers.size(); ++index) {
+    const size_t task = answers[index].task;
     if (!division.takes(task, seen[task]++)) continue;
     ++taken[task];
-    chosen.push_back(place);
+    chosen.push_back(index);
   }
   for (const Task* task : tasks) {
     const ptrdiff_t number = task - set.data();
@@ -129,11 +129,9 @@ std::string digest_inputs(const EvalOptions& options, const Tasks& tasks, const 
   return digest;
 }
 
-// Those that `chosen` names.
-std::vector<Judged> judge_answers(const EvalOptions& options, Run& run, const std::vector<Task>& set,
-                                  const std::vector<Answer>& answers, const std::vector<size_t>& chosen,
-                                  VerdictLog& log) {
-  std::vector<Judged> results(chosen.size());
+// `chosen` indexes `answers`.
+void judge_answers(const EvalOptions& options, Run& run, const std::vector<Task>& set,
+                   const std::vector<Answer>& answers, const std::vector<size_t>& chosen, VerdictLog& log) {
   for_each_answer(chosen.size(), options.run.threads, "answers", [&](size_t i) {
     const Answer answer = with_code(answers[chosen[i]]);
     const Task& task = set[answer.task];
@@ -141,29 +139,27 @@ std::vector<Judged> judge_answers(const EvalOptions& options, Run& run, const st
     StoredVerdict stored =
         answer.unanswered ? verdict_without_code(run, task, *answer.unanswered) : run.judge().judge(task, candidate);
     log.add_verdict(chosen[i], answer.task, answer.sample, candidate.source(), stored.verdict);
-    results[i] = {&task, answer.sample, stored.verdict};
     return stored;
   });
-  if (options.protocol != Protocol::KernelBench) return results;
+  if (options.protocol != Protocol::KernelBench) return;
   // Afterwards, so that it cannot disturb the judge's timing.
   Harness harness(run, options.run.workers);
   for_each_answer(chosen.size(), options.run.threads, "answers by KernelBench's checks", [&](size_t i) {
     const Answer answer = with_code(answers[chosen[i]]);
-    StoredVerdict stored =
-        answer.unanswered ? StoredVerdict{results[i].verdict} : harness.check(set[answer.task], answer.candidate());
-    results[i].harness = stored.verdict;
+    StoredVerdict stored = answer.unanswered ? verdict_without_code(run, set[answer.task], *answer.unanswered)
+                                             : harness.check(set[answer.task], answer.candidate());
     log.add_harness_verdict(chosen[i], stored.verdict);
     return stored;
   });
-  return results;
 }
 
-EvalReport report_shard(Shard shard, const std::vector<Judged>& results) {
-  const int64_t correct = count_status(results, Status::Correct);
+EvalReport report_shard(Shard shard, const LoggedRun& run) {
+  const int64_t answers = count_answers(run);
+  const int64_t correct = count_answers(run, Status::Correct);
   return {fmt::format("shard {}: {}, {} correct; `kettlecorn merge` scores all the shards\n", shard.name(),
-                      format_count(std::ssize(results), "answer"), correct),
-          dump_json({{"shard", shard.name()}, {"answers", results.size()}, {"correct", correct}}) + '\n',
-          count_status(results, Status::InternalError)};
+                      format_count(answers, "answer"), correct),
+          dump_json({{"shard", shard.name()}, {"answers", answers}, {"correct", correct}}) + '\n',
+          count_answers(run, Status::InternalError)};
 }
 
 }  // namespace
@@ -176,8 +172,9 @@ EvalReport evaluate(const EvalOptions& options) {
   if (options.protocol == Protocol::KernelBench && std::ranges::any_of(tasks, has_ranks)) {
     throw UserError("--protocol kernelbench: that harness cannot run multi-rank tasks");
   }
-  const std::vector<const TaskOrigin*> origins(tasks.begin(), tasks.end());
-  std::optional<Scoring> other = read_other(options.compare, options.run.folder, origins);
+  std::vector<TaskOrigin> origins;
+  for (const TaskOrigin* origin : tasks) origins.push_back(*origin);
+  const std::optional<Scoring> compared = read_compared(options.compare, options.run.folder, origins);
   const std::string inputs = options.shard ? digest_inputs(options, tasks, answers) : "";
 
   RunOptions own = options.run;
@@ -186,19 +183,18 @@ EvalReport evaluate(const EvalOptions& options) {
   const bool timing =
       run.judge().options().timing && (!std::ranges::all_of(tasks, has_ranks) || has_gpu_for_each(own.judge.ranks));
   // A shard's store is its own, and nothing is written from it until the merge.
-  std::vector<LoggedTask> kept =
+  const std::vector<LoggedTask> kept =
       choose_kept_verdicts(run.store(), RunKind::Eval, run.describe(), timing, name_tasks(set, tasks, answers),
                            options.prune || options.shard ? Unnamed::Prune : Unnamed::Keep);
   ShardLog part(run.store(), RunKind::Eval, options.shard);
   VerdictLog log(run.store(), RunKind::Eval, run.describe(), timing, options.ks);
   const std::vector<size_t> chosen = take_share(options.shard.value_or(Shard()), set, tasks, answers, log);
-  std::vector<Judged> results = judge_answers(options, run, set, answers, chosen, log);
+  judge_answers(options, run, set, answers, chosen, log);
+  const LoggedRun judged = log.read();
   log.finish(kept);
   part.finish(inputs, own.judge, run.describe());
-  if (options.shard) return report_shard(*options.shard, results);
-  return score(
-      {origins, std::move(results), dump_json(run.describe()), timing, options.ks, std::move(other), std::move(kept)},
-      run.store(), own.folder);
+  if (options.shard) return report_shard(*options.shard, judged);
+  return summarise_eval(judged, kept, compared, run.store(), own.folder);
 }
 
 }  // namespace kettlecorn

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "eval/scoresheet.hpp"
+#include "eval/summary.hpp"
+#include "run/division.hpp"
 #include "run/run.hpp"
-#include "shard/division.hpp"
 #include "spec/task_set.hpp"
 
 namespace kettlecorn {

@@ -38,9 +38,9 @@ Json runtime_stats(const Timing& timing) {
           {"hardware", timing.gpu}};
 }
 
-Json kernelbench_entry(const Judged& result) {
-  const Verdict& verdict = result.verdict;
-  return {{"sample_id", result.sample},
+Json kernelbench_entry(const LoggedAnswer& answer) {
+  const Verdict& verdict = answer.verdict;
+  return {{"sample_id", answer.sample},
           {"compiled", verdict.status != Status::CompileError},
           {"correctness", verdict.status == Status::Correct},
           {"metadata",
@@ -53,6 +53,14 @@ Json kernelbench_entry(const Judged& result) {
             {"speedup", verdict.speedup ? Json(*verdict.speedup) : Json()}}},
           {"runtime", verdict.timing ? verdict.timing->candidate_ms : -1.0},
           {"runtime_stats", verdict.timing ? runtime_stats(*verdict.timing) : Json::object()}};
+}
+
+Json verdict_line(const LoggedTask& task, const LoggedAnswer& answer) {
+  Json line = {{"task_id", task.id}, {"level", task.level}, {"problem_id", task.problem}, {"sample_id", answer.sample}};
+  line.update(verdict_to_json(answer.verdict));
+  if (const auto& harness = answer.harness)
+    line["kernelbench"] = {{"status", kStatuses.of(harness->status)}, {"message", harness->message}};
+  return line;
 }
 
 void read_our_verdicts(const fs::path& file, Scoring& scoring) {
@@ -103,41 +111,39 @@ void read_kernelbench_results(const fs::path& file, int64_t level, Scoring& scor
 
 }  // namespace
 
-std::vector<fs::path> write_results(Store& store, const std::vector<Judged>& results, std::vector<Judged> kept) {
-  std::vector<Judged> all = std::move(kept);
-  all.insert(all.end(), results.begin(), results.end());
-  std::ranges::stable_sort(all, {}, [](const Judged& one) { return std::pair(one.task->level, one.task->problem); });
+std::vector<fs::path> write_results(Store& store, const std::vector<LoggedTask>& tasks,
+                                    const std::vector<LoggedTask>& kept) {
+  std::multimap<std::pair<int64_t, int64_t>, const LoggedTask*> in_order;
+  std::set<int64_t> answered;
+  for (const LoggedTask& task : kept) in_order.emplace(std::pair(task.level, task.problem), &task);
+  for (const LoggedTask& task : tasks) {
+    in_order.emplace(std::pair(task.level, task.problem), &task);
+    if (!task.answers.empty()) answered.insert(task.level);
+  }
   std::string lines;
   std::map<int64_t, Json> levels;
-  for (const Judged& result : all) {
-    const TaskOrigin& task = *result.task;
-    Json line = {
-        {"task_id", task.name}, {"level", task.level}, {"problem_id", task.problem}, {"sample_id", result.sample}};
-    line.update(verdict_to_json(result.verdict));
-    if (result.harness) {
-      line["kernelbench"] = {{"status", kStatuses.of(result.harness->status)}, {"message", result.harness->message}};
+  for (const auto& [number, task] : in_order) {
+    for (const LoggedAnswer& answer : task->answers) {
+      lines += dump_json(verdict_line(*task, answer)) + '\n';
+      Json& level = levels.try_emplace(task->level, Json::object()).first->second;
+      // KernelBench's format cannot tell a fault of the task's or of ours from the candidate's, so those are left out.
+      if (is_about_candidate(answer.verdict.status))
+        level[std::to_string(task->problem)].push_back(kernelbench_entry(answer));
     }
-    lines += dump_json(line) + '\n';
-    // That format would show what is no fault of the candidate's as its failure.
-    Json& level = levels.try_emplace(task.level, Json::object()).first->second;
-    if (is_about_candidate(result.verdict.status))
-      level[std::to_string(task.problem)].push_back(kernelbench_entry(result));
   }
   std::vector<fs::path> written = {store.folder() / kVerdicts};
   write_file(written.front(), lines);
   for (const auto& [level, json] : levels) {
     const std::string text = dump_json(json, 4) + '\n';
-    if (results.front().task->level == level && results.back().task->level == level) {
-      written.push_back(store.write_beside_others(kResults, text));
-    }
+    if (answered == std::set{level}) written.push_back(store.write_beside_others(kResults, text));
     if (levels.size() > 1) written.push_back(store.write_beside_others(results_of_level(level), text));
   }
   return written;
 }
 
-Scoring read_results(const fs::path& folder, const std::vector<const TaskOrigin*>& tasks, bool ignore_our_verdicts) {
+Scoring read_results(const fs::path& folder, const std::vector<TaskOrigin>& tasks, bool ignore_our_verdicts) {
   Scoring scoring = {.title = folder.string()};
-  for (const TaskOrigin* task : tasks) scoring.tasks.push_back({task->name, task->level, task->problem});
+  for (const TaskOrigin& task : tasks) scoring.tasks.push_back({task.name, task.level, task.problem});
   std::error_code ignored;
   if (!ignore_our_verdicts && fs::exists(folder / kVerdicts, ignored)) {
     read_our_verdicts(folder / kVerdicts, scoring);

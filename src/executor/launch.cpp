@@ -8,14 +8,17 @@
 #include <thread>
 
 #include "executor/run/machine.hpp"
+#include "spec/target.hpp"
 
 namespace kettlecorn::executor {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr size_t kMaxResident = size_t{132} * 32;  // as many programs as an H100 can hold at once
-constexpr ProgramId kMaxGrid{std::numeric_limits<int32_t>::max(), 65535, 65535};
+// As many programs as the GPU can hold at once.
+constexpr auto kMaxResident =
+    static_cast<size_t>(kDefaultTarget.multiprocessors) * kDefaultTarget.blocks_per_multiprocessor;
+constexpr ProgramId kMaxGrid = kDefaultTarget.max_grid;
 constexpr auto kTimeAlone = std::chrono::microseconds(200);  // a shorter launch would not repay starting a thread
 
 class Launch {

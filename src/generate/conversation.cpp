@@ -12,8 +12,8 @@
 namespace kettlecorn {
 namespace {
 
-// What followed the last turn in a trajectory that was written earlier, if it is the same so far. The first release
-// kept feedback only there.
+// The feedback that followed the last turn in an earlier run's trajectory, if that is the same so far. The first
+// release kept feedback only in those files, and not in the store.
 std::string feedback_in(const llm::Trajectory& written, const llm::Trajectory& trajectory) {
   const size_t count = trajectory.turns.size();
   if (written.prompt != trajectory.prompt || written.turns.size() <= count) return "";
@@ -26,12 +26,12 @@ std::string feedback_in(const llm::Trajectory& written, const llm::Trajectory& t
 }  // namespace
 
 Verdict Conversations::judge(const Task& task, const Candidate& candidate) {
-  judge_places_.acquire();
-  const std::shared_ptr<void> release(nullptr, [this](void*) { judge_places_.release(); });
+  judge_slots_.acquire();
+  const std::shared_ptr<void> release(nullptr, [this](void*) { judge_slots_.release(); });
   return judge_->judge(task, candidate).verdict;
 }
 
-// Whether another turn would be paid for in vain.
+// Whether the model could not do better in another turn.
 bool Conversations::is_final(const llm::Turn& turn) const {
   if (turn.completion.finish == llm::Finish::Failed || turn.completion.finish == llm::Finish::TooLong) return true;
   if (!turn.verdict) return false;
@@ -41,7 +41,7 @@ bool Conversations::is_final(const llm::Turn& turn) const {
   return cannot_run || verdict.reason == code_of(Reason::TaskTooLarge) || !is_about_candidate(verdict.status);
 }
 
-void Conversations::hold(const Task& task, llm::Trajectory& trajectory) {
+void Conversations::converse(const Task& task, llm::Trajectory& trajectory) {
   llm::Request request = {.id = fmt::format("{} {}", task.name, trajectory.name.sample),
                           .messages = {{llm::Role::User, trajectory.prompt}}};
   if (options_->run.seed) request.seed = hash64(request.id, *options_->run.seed);

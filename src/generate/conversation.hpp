@@ -13,10 +13,10 @@ class Conversations {
  public:
   // Without a judge there is one turn.
   Conversations(const GenerateOptions& options, llm::Client& client, StoredJudge* judge)
-      : options_(&options), client_(&client), judge_(judge), judge_places_(options.run.threads) {}
+      : options_(&options), client_(&client), judge_(judge), judge_slots_(options.run.threads) {}
 
-  // Adds the turns. `task` is the set's own, which eval too will judge against.
-  void hold(const Task& task, llm::Trajectory& trajectory);
+  // Adds the turns. `task` is the set's, not the rewritten one that the prompt shows: eval will judge against it too.
+  void converse(const Task& task, llm::Trajectory& trajectory);
 
  private:
   Verdict judge(const Task& task, const Candidate& candidate);
@@ -25,7 +25,7 @@ class Conversations {
   const GenerateOptions* options_;
   llm::Client* client_;
   StoredJudge* judge_;
-  std::counting_semaphore<> judge_places_;
+  std::counting_semaphore<> judge_slots_;
 };
 
 }  // namespace kettlecorn

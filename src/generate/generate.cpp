@@ -168,7 +168,7 @@ GenerateReport generate(const GenerateOptions& options) {
     llm::Trajectory trajectory = prompts.start(task, static_cast<int64_t>(i % options.samples));
     trajectory.api = client_options.api;
     folder.keep_prompt(trajectory);
-    conversations.hold(task, trajectory);
+    conversations.converse(task, trajectory);
     // The server's failure is no part of the model's score, so it leaves no sample.
     if (trajectory.turns.back().completion.finish != llm::Finish::Failed) folder.write(trajectory);
     tally.add(trajectory, *status);

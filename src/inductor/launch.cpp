@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "inductor/python_text.hpp"
+#include "spec/target.hpp"
 
 namespace kettlecorn::inductor {
 namespace {
@@ -19,10 +20,8 @@ namespace {
 constexpr std::int64_t kTile = 1024;
 constexpr std::int64_t kSmallTile = 256;
 constexpr std::int64_t kSmallProblem = 1 << 15;
-constexpr std::int64_t kMostWarps = 32;
+constexpr std::int64_t kMostWarps = kDefaultTarget.threads_per_block / kDefaultTarget.warp_size;
 constexpr std::int64_t kSmallestDot = 16;
-constexpr std::int64_t kMostProgramsX = (std::int64_t{1} << 31) - 1;
-constexpr std::int64_t kMostProgramsYZ = 65535;
 
 std::int64_t round_up(std::int64_t size) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::max<std::int64_t>(size, 1))));
@@ -177,7 +176,7 @@ std::string grid_text(const std::vector<GridAxis>& axes, bool fold_y) {
   for (const auto& [extent, block] : axes) {
     const std::optional<std::int64_t> size = known(extent);
     const std::string count = divided(extent, std::to_string(block));
-    const std::int64_t most = counts.empty() ? kMostProgramsX : kMostProgramsYZ;
+    const std::int64_t most = kDefaultTarget.max_grid[counts.empty() ? 0 : 1];
     const bool too_many = size && divide_up(*size, block) > most;
     if (fold_y && counts.size() == 1 && (too_many || !size)) {
       const std::string layers = divided(count, std::to_string(most));

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "llm/endpoint.hpp"
-#include "llm/gate.hpp"
+#include "llm/throttle.hpp"
 #include "llm/wire.hpp"
 #include "store/store.hpp"
 #include "util/hash.hpp"
@@ -55,7 +55,7 @@ class Client::State {
         store_(&store),
         note_(std::move(note)),
         spent_(parse_integer(store.get(kSpentKey).value_or("")).value_or(0)),
-        gate_(options.concurrency, options.budget, spent_) {
+        throttle_(options.concurrency, options.budget, spent_) {
     if (options.drop_start_token) refused_.insert("add_special_tokens");
   }
 
@@ -77,8 +77,8 @@ class Client::State {
     const int64_t prompt_tokens = estimate_tokens(raw_prompt(options.system, request.messages).size());
     const int64_t most = prompt_tokens + options.max_tokens;
     int64_t cost = 0;
-    gate_.enter(most);
-    const std::shared_ptr<void> leave(nullptr, [&](void*) { gate_.leave(most, cost); });
+    throttle_.enter(most);
+    const std::shared_ptr<void> leave(nullptr, [&](void*) { throttle_.leave(most, cost); });
     Completion reply = exchange(request);
     if (reply.finish == Finish::Failed || reply.finish == Finish::TooLong) return reply;
     if (reply.usage.total() == 0)
@@ -157,34 +157,34 @@ class Client::State {
 
   void stop_if_hopeless(const HttpExchange& answer) {
     const std::string& name = endpoint_.name();
-    if (!answer.connected && !reached_) gate_.close(fmt::format("cannot reach {}: {}", name, answer.failure));
+    if (!answer.connected && !reached_) throttle_.close(fmt::format("cannot reach {}: {}", name, answer.failure));
     // The server's own words are left out, since they may quote part of the key.
-    if (answer.status == 401) gate_.close(fmt::format("{} answered HTTP 401: {}", name, endpoint_.advice_on_key()));
+    if (answer.status == 401) throttle_.close(fmt::format("{} answered HTTP 401: {}", name, endpoint_.advice_on_key()));
     if (answer.status == 403) {
-      gate_.close(fmt::format("{} answered {} (perhaps {})", name, describe(answer), endpoint_.advice_on_key()));
+      throttle_.close(fmt::format("{} answered {} (perhaps {})", name, describe(answer), endpoint_.advice_on_key()));
     }
     if (!answer.redirect.empty()) {
-      gate_.close(
+      throttle_.close(
           fmt::format("{} redirects to {}, where the request and its key are not sent: if you trust that "
                       "address, give it as --base-url",
                       name, shorten(one_line(answer.redirect), kErrorBytes)));
     }
     if (answer.retry_after > kLongestPauseSeconds) {
-      gate_.close(fmt::format("{} asks for a pause of {}; after it the same command resumes", name,
-                              format_duration(std::min(answer.retry_after, 1e9))));
+      throttle_.close(fmt::format("{} asks for a pause of {}; after it the same command resumes", name,
+                                  format_duration(std::min(answer.retry_after, 1e9))));
     }
     const bool out_of_credit = answer.status == 429 && contains(answer.body, "insufficient_quota");
     const bool is_page = answer.status == 200 && trim(answer.body).starts_with('<') && !served_;
     if (out_of_credit || is_page || (answer.status != 200 && !is_transient(answer.status))) {
       const bool lost = is_page || answer.status == 404 || answer.status == 405;
-      gate_.close(fmt::format("{} answered {}{}", name, describe(answer),
-                              lost ? " (check --base-url, --api and --model)" : ""));
+      throttle_.close(fmt::format("{} answered {}{}", name, describe(answer),
+                                  lost ? " (check --base-url, --api and --model)" : ""));
     }
   }
 
   void wait_to_retry(const HttpExchange& answer, int attempt) {
     const double seconds = answer.retry_after > 0 ? answer.retry_after : backoff_seconds(attempt);
-    if (answer.retry_after > 0) gate_.pause(seconds);
+    if (answer.retry_after > 0) throttle_.pause(seconds);
     {
       const std::scoped_lock lock(mutex_);
       ++totals_.retries;
@@ -192,12 +192,12 @@ class Client::State {
     if (seconds >= kNotableSeconds && note_) {
       note_(fmt::format("trying again in {}, after {}", format_duration(seconds), describe(answer)));
     }
-    gate_.wait(seconds);
+    throttle_.wait(seconds);
   }
 
   Completion give_up(const HttpExchange& answer) {
     if (!answer.connected || ++failures_in_a_row_ >= kMostFailuresInARow) {
-      gate_.close(
+      throttle_.close(
           fmt::format("{} keeps failing, with {}; the same command resumes", endpoint_.name(), describe(answer)));
     }
     return {.finish = Finish::Failed, .error = describe(answer)};
@@ -215,7 +215,7 @@ class Client::State {
   Completion exchange(const Request& request) {
     ClientOptions fitted = options;
     for (int attempt = 0;;) {
-      gate_.wait(0);
+      throttle_.wait(0);
       const RefusedFields left_out = refused_fields();
       const Json body = request_body(fitted, request, left_out);
       const HttpExchange answer = endpoint_.post(dump_json(body));
@@ -241,7 +241,7 @@ class Client::State {
   Store* store_;
   std::function<void(std::string_view)> note_;
   int64_t spent_;
-  Gate gate_;
+  Throttle throttle_;
   std::atomic<bool> reached_ = false;
   std::atomic<bool> served_ = false;
   std::atomic<bool> lowered_ = false;

@@ -101,8 +101,8 @@ std::string asking_again(const std::string& finding, const Verdict& verdict) {
                      trim(kAskAgain));
 }
 
-// By Wish.
-constexpr std::array<std::string_view, 3> kWishes = {"", "Make it faster", "Move more of the work into your kernels"};
+// By NextGoal.
+constexpr std::array<std::string_view, 3> kGoals = {"", "Make it faster", "Move more of the work into your kernels"};
 
 // By Status.
 constexpr std::array<std::string_view, 9> kOutcomes = {"is correct",
@@ -137,17 +137,17 @@ std::string task_prompt(const Task& task, const Language& language, const JudgeO
                      fmt::arg("task", fenced(without_split_id(task.source()))));
 }
 
-std::string praise_text(const Verdict& verdict, std::string_view remarks, Wish wish) {
+std::string correct_answer_text(const Verdict& verdict, std::string_view remarks, NextGoal goal) {
   const std::string speed =
       verdict.speedup ? fmt::format(", and runs at {:.2f} times the reference's speed", *verdict.speedup) : "";
-  std::string praise = fmt::format("Your answer is correct{}.{}\n", speed, remarks);
-  if (wish == Wish::Nothing) return praise;
-  return asking_again(fmt::format("{}\n{}, and keep it correct.", praise, text_for(kWishes, wish)), verdict);
+  std::string text = fmt::format("Your answer is correct{}.{}\n", speed, remarks);
+  if (goal == NextGoal::Nothing) return text;
+  return asking_again(fmt::format("{}\n{}, and keep it correct.", text, text_for(kGoals, goal)), verdict);
 }
 
 std::string feedback_text(const Verdict& verdict) {
   if (verdict.status == Status::Correct)
-    return praise_text(verdict, "", verdict.speedup ? Wish::Faster : Wish::Nothing);
+    return correct_answer_text(verdict, "", verdict.speedup ? NextGoal::Faster : NextGoal::Nothing);
   const std::string finding =
       fmt::format("Your answer {}:\n\n{}\n\n{}", text_for(kOutcomes, verdict.status), trim(verdict.message),
                   is_about_candidate(verdict.status) ? "Mend it." : "Try again.");

@@ -1,4 +1,4 @@
-// The words that a model reads, in generate, export and serve alike.
+// The prompts and feedback that generate, export and serve all use.
 #pragma once
 
 #include <cstdint>
@@ -16,10 +16,10 @@ namespace kettlecorn::llm {
 std::string task_prompt(const Task& task, const Language& language, const JudgeOptions& options);
 
 // What a model is asked for after a correct answer.
-enum class Wish : uint8_t { Nothing, Faster, MoreInKernels };
+enum class NextGoal : uint8_t { Nothing, Faster, MoreInKernels };
 
 // For a correct answer. `remarks` are whole sentences, each after a space.
-std::string praise_text(const Verdict& verdict, std::string_view remarks, Wish wish);
+std::string correct_answer_text(const Verdict& verdict, std::string_view remarks, NextGoal goal);
 
 // What the judge said of an answer, and a request for the next one unless it is correct and was not timed.
 std::string feedback_text(const Verdict& verdict);

@@ -19,13 +19,14 @@ using syntax::Field;
 using syntax::Kind;
 using syntax::Node;
 
-constexpr std::array<std::string_view, 4> kPlaces = {"{task}", "{code}", "{}", "{0}"};
+constexpr std::array<std::string_view, 4> kPlaceholders = {"{task}", "{code}", "{}", "{0}"};
 
-// Only the first kind of mark that the text has counts, since an example in it may well hold `{}`.
+// Only the first kind of placeholder that the text has counts, since an example in it may well hold `{}`.
 std::vector<std::string> split_text(std::string_view text) {
-  const auto* mark = std::ranges::find_if(kPlaces, [&](std::string_view place) { return contains(text, place); });
+  const auto* mark =
+      std::ranges::find_if(kPlaceholders, [&](std::string_view placeholder) { return contains(text, placeholder); });
   std::vector<std::string> pieces;
-  for (size_t at = 0; mark != kPlaces.end() && (at = text.find(*mark)) != std::string::npos;) {
+  for (size_t at = 0; mark != kPlaceholders.end() && (at = text.find(*mark)) != std::string::npos;) {
     pieces.emplace_back(text.substr(0, at));
     text.remove_prefix(at + mark->size());
   }
@@ -38,9 +39,10 @@ std::vector<std::string> split_text(std::string_view text) {
 std::vector<std::string> split_format(std::string_view text, const fs::path& file) {
   std::vector<std::string> pieces(1);
   while (!text.empty()) {
-    const auto* mark = std::ranges::find_if(kPlaces, [&](std::string_view place) { return text.starts_with(place); });
+    const auto* mark = std::ranges::find_if(
+        kPlaceholders, [&](std::string_view placeholder) { return text.starts_with(placeholder); });
     const bool is_brace = text[0] == '{' || text[0] == '}';
-    if (mark != kPlaces.end()) {
+    if (mark != kPlaceholders.end()) {
       pieces.emplace_back();
       text.remove_prefix(mark->size());
     } else if (is_brace && (text.size() < 2 || text[1] != text[0])) {

@@ -8,11 +8,11 @@
 
 namespace kettlecorn::llm {
 
-// A user's own prompt, with places for the task.
+// A user's own prompt, with placeholders for the task.
 class Template {
  public:
-  // A text in which `{task}` marks the places; or a Python file such as KernelLLM's, which is never run, whose
-  // PROMPT_TEMPLATE is a string for `format`. Throws a UserError if there is no such place.
+  // A text in which `{task}` is the placeholder; or a Python file such as KernelLLM's, which is never run, whose
+  // PROMPT_TEMPLATE is a string for `format`. Throws a UserError if it has no placeholder.
   Template(const std::filesystem::path& file, Parser& parser);
 
   std::string fill(std::string_view task) const;

@@ -50,7 +50,7 @@ fs::path SampleName::trajectory_file() const { return fs::path(kFolder) / (stem(
 
 std::string_view Turn::outcome() const {
   if (completion.finish != Finish::Complete) return kFinishes.of(completion.finish);
-  return code.empty() ? "no_code" : "answered";
+  return code.empty() ? kNoCode : "answered";
 }
 
 std::string Turn::shortfall() const {

@@ -1,4 +1,4 @@
-// All that passed between a model and the judge for one sample. Each is a file in a run folder's trajectories/.
+// One sample's prompt, replies and verdicts. Each is a file in a run folder's trajectories/.
 #pragma once
 
 #include <filesystem>
@@ -22,15 +22,18 @@ struct SampleName {
   std::filesystem::path trajectory_file() const;
 };
 
+// The outcome of a whole reply that has no code.
+inline constexpr std::string_view kNoCode = "no_code";
+
 struct Turn {
   Completion completion;
   std::string code;  // empty unless the reply was complete and held some
   std::optional<Verdict> verdict;
   std::string feedback;  // what the model was told, if another turn followed
 
-  // "answered", "no_code", or how the reply fell short.
+  // "answered", kNoCode, or the name of its Finish.
   std::string_view outcome() const;
-  // That, in a sentence.
+  // Why it has no code, in a sentence.
   std::string shortfall() const;
 };
 

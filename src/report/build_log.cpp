@@ -1,11 +1,9 @@
 #include "report/build_log.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 
-#include "shard/record.hpp"
+#include "run/shard_log.hpp"
 #include "util/json.hpp"
 
 namespace kettlecorn {
@@ -31,24 +29,12 @@ void number_rows(std::vector<LoggedClass>& classes) {
   for (int64_t uuid = 0; LoggedClass * row : rows) row->uuid = uuid++;
 }
 
-// A duplicate's message ends in " as " and the origin of the class that was kept.
-void link_duplicates(LoggedBuild& build) {
-  std::map<std::string, std::vector<size_t>, std::less<>> origins;
-  for (size_t i = 0; i < build.classes.size(); ++i) {
-    const LoggedClass& row = build.classes[i];
-    if (row.drop) continue;
-    origins[fmt::format("{} in {} of {}", row.name, row.path, build.sources[row.source_place].repo_name)].push_back(i);
-  }
-  constexpr std::string_view kAs = " as ";
-  for (LoggedClass& found : build.classes) {
-    if (!found.drop || found.drop->reason != DropReason::Duplicate) continue;
-    const std::string_view message = found.drop->message;
-    const size_t at = message.find(kAs);
-    const auto rows = at == std::string_view::npos ? origins.end() : origins.find(message.substr(at + kAs.size()));
-    if (rows == origins.end()) continue;
-    for (const size_t row : rows->second) {
-      if (rows->second.size() == 1 || build.classes[row].id == found.id) found.kept = row;
-    }
+void link_duplicates(std::vector<LoggedClass>& classes, const std::map<int64_t, int64_t>& kept) {
+  for (LoggedClass& found : classes) {
+    const auto link = kept.find(found.number);
+    if (link == kept.end() || !found.drop || found.drop->reason != DropReason::Duplicate) continue;
+    const auto row = std::ranges::lower_bound(classes, link->second, {}, &LoggedClass::number);
+    if (row != classes.end() && !row->drop) found.kept = row - classes.begin();
   }
 }
 
@@ -63,27 +49,27 @@ BuildStage LoggedClass::stage() const {
 LoggedBuild read_build_log(StoreSnapshot& store) {
   Database& database = store.database();
   LoggedBuild build;
-  std::map<int64_t, size_t> places;
+  std::map<int64_t, size_t> indices;
   read_sources(database, [&](const SourceRecord& source) {
-    places[source.number] = build.sources.size();
+    indices[source.number] = build.sources.size();
     build.sources.push_back({source});
   });
   // A source's skipped files are entered before the source is.
   database.run("SELECT source, message FROM skipped_files WHERE source IN (SELECT number FROM sources)", {},
-               [&](const Row& row) { build.sources[places.at(row.integer(0))].skipped_files.push_back(row.text(1)); });
+               [&](const Row& row) { build.sources[indices.at(row.integer(0))].skipped_files.push_back(row.text(1)); });
   read_classes(database, [&](const ClassRecord& record) {
-    if (!places.contains(record.source)) return;
+    if (!indices.contains(record.source)) return;
     LoggedClass& found = build.classes.emplace_back(LoggedClass{record});
-    found.source_place = places.at(found.source);
+    found.source_index = indices.at(found.source);
     add_to(build.counts, found);
-    add_to(build.sources[found.source_place].counts, found);
+    add_to(build.sources[found.source_index].counts, found);
   });
   if (const auto record = read_shard_record(store, RunKind::Build); record && record->finished) {
     build.finished = true;
     build.settings = record->settings;
     number_rows(build.classes);
+    link_duplicates(build.classes, read_duplicates(database));
   }
-  link_duplicates(build);
   return build;
 }
 

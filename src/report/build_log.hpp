@@ -21,11 +21,11 @@ struct LoggedSource : SourceRecord {
 };
 
 struct LoggedClass : ClassRecord {
-  size_t source_place = 0;
+  size_t source_index = 0;
   std::optional<int64_t> uuid;  // a row's number, once the build has finished
-  std::optional<size_t> kept;   // for a duplicate, the place of the class that stayed
+  std::optional<size_t> kept;   // for a duplicate, the index of the class that was kept
 
-  // How far it came.
+  // The last one that it reached.
   BuildStage stage() const;
 };
 
@@ -40,7 +40,7 @@ struct LoggedBuild {
 
 LoggedBuild read_build_log(StoreSnapshot& store);
 
-// What a class has, as far as it came.
+// What the stages that a class reached made of it.
 struct ClassCode {
   std::optional<std::string> task;
   std::optional<std::string> candidate;

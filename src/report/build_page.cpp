@@ -55,10 +55,10 @@ Json describe_sources(const LoggedBuild& build) {
 // One class for each of the commonest messages.
 std::vector<size_t> choose_examples(const LoggedBuild& build, const std::vector<size_t>& dropped) {
   std::map<std::string_view, std::vector<size_t>> by_message;
-  for (const size_t place : dropped) by_message[build.classes[place].drop->message].push_back(place);
+  for (const size_t index : dropped) by_message[build.classes[index].drop->message].push_back(index);
   std::vector<std::pair<int64_t, size_t>> ranked;
   ranked.reserve(by_message.size());
-  for (const auto& [message, places] : by_message) ranked.emplace_back(-std::ssize(places), places.front());
+  for (const auto& [message, indices] : by_message) ranked.emplace_back(-std::ssize(indices), indices.front());
   std::ranges::sort(ranked);
   std::vector<size_t> examples;
   for (size_t i = 0; i < std::min(ranked.size(), kExamples); ++i) examples.push_back(ranked[i].second);
@@ -67,17 +67,18 @@ std::vector<size_t> choose_examples(const LoggedBuild& build, const std::vector<
 
 Json describe_reasons(const LoggedBuild& build, std::set<size_t>& with_code) {
   std::map<std::string, std::vector<size_t>> dropped;
-  for (size_t place = 0; place < build.classes.size(); ++place) {
-    if (const auto& drop = build.classes[place].drop) dropped[to_string(drop->reason)].push_back(place);
+  for (size_t index = 0; index < build.classes.size(); ++index) {
+    if (const auto& drop = build.classes[index].drop) dropped[to_string(drop->reason)].push_back(index);
   }
   Json reasons = largest_first(build.counts.dropped);
   for (Json& reason : reasons) {
-    const std::vector<size_t>& places = dropped.at(reason.at("name"));
-    const std::vector<size_t> examples = choose_examples(build, places);
-    reason["meaning"] = meaning_of(build.classes[places.front()].drop->reason);
+    const std::vector<size_t>& indices = dropped.at(reason.at("name"));
+    const std::vector<size_t> examples = choose_examples(build, indices);
+    reason["meaning"] = meaning_of(build.classes[indices.front()].drop->reason);
     reason["examples"] = examples;
     with_code.insert(examples.begin(), examples.end());
-    with_code.insert(places.begin(), places.begin() + static_cast<ptrdiff_t>(std::min(places.size(), kDropsWithCode)));
+    with_code.insert(indices.begin(),
+                     indices.begin() + static_cast<ptrdiff_t>(std::min(indices.size(), kDropsWithCode)));
   }
   return reasons;
 }
@@ -102,7 +103,7 @@ Json describe_totals(const LoggedBuild& build) {
 }
 
 Json describe_class(const LoggedClass& found) {
-  Json record = {{"name", found.name}, {"source", found.source_place}, {"path", found.path}, {"line", found.line}};
+  Json record = {{"name", found.name}, {"source", found.source_index}, {"path", found.path}, {"line", found.line}};
   if (found.drop) {
     record["reason"] = to_string(found.drop->reason);
     record["stage"] = kBuildStages.of(found.stage());
@@ -137,11 +138,11 @@ Report report_build(StoreSnapshot& store) {
 
   Tally operators;
   std::mutex mutex;
-  const Page page(build.classes.size(), [&](size_t place, Json& record, Json& text) {
-    const LoggedClass& found = build.classes[place];
+  const Page page(build.classes.size(), [&](size_t index, Json& record, Json& text) {
+    const LoggedClass& found = build.classes[index];
     record = describe_class(found);
     if (found.drop) text["message"] = found.drop->message;
-    if (found.drop && !with_code.contains(place)) return;
+    if (found.drop && !with_code.contains(index)) return;
     const ClassCode code = logged_code(store, found);
     if (code.task) text["task"] = *code.task;
     if (code.candidate) text["candidate"] = *code.candidate;

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "run/verdict_log.hpp"
 
 namespace kettlecorn {
 
-// The run to tell of: the one `asked` for, or else the folder's build, eval or audit, in that order. Throws a UserError
+// The run to show: the one `asked` for, or else the folder's build, eval or audit, in that order. Throws a UserError
 // if there is no such run.
 RunKind choose_run(StoreSnapshot& store, std::string_view asked);
 
@@ -21,7 +20,7 @@ Report report_build(StoreSnapshot& store);
 // An eval or an audit.
 Report report_verdicts(StoreSnapshot& store, RunKind kind);
 
-// The name that a page goes by: the run folder's own.
+// The run folder's name.
 std::string title_of(const StoreSnapshot& store);
 
 }  // namespace kettlecorn

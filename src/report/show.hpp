@@ -12,7 +12,7 @@ namespace kettlecorn {
 
 struct ShowOptions {
   std::string name;
-  std::string within;  // a part of the match's place
+  std::string within;  // a part of the match's location
   int64_t nth = 0;     // from 1; 0 takes every match
   bool task = false;
   bool candidate = false;
@@ -23,7 +23,7 @@ struct ShowOptions {
 // Throws a UserError, with the nearest names, if nothing matches.
 std::string show(StoreSnapshot& store, RunKind kind, const ShowOptions& options);
 
-struct Shown {
+struct MatchDetails {
   std::string name;
   std::vector<std::pair<std::string, std::string>> facts;
   std::string json;
@@ -31,11 +31,11 @@ struct Shown {
   std::optional<std::string> candidate;
 };
 
-struct Findings {
+struct Lookup {
   const char* noun = "";
   bool finished = false;
-  // Each match's place, and how to learn the rest of it.
-  std::vector<std::pair<std::string, std::function<Shown()>>> matches;
+  // Each match's location, and what reads its details from the store.
+  std::vector<std::pair<std::string, std::function<MatchDetails()>>> matches;
   // If there is none:
   std::vector<std::string> near_misses;
   std::string advice;
@@ -43,7 +43,7 @@ struct Findings {
 
 inline constexpr size_t kNearMisses = 5;
 
-Findings find_classes(StoreSnapshot& store, const std::string& name);
-Findings find_answers(StoreSnapshot& store, RunKind kind, const std::string& name);
+Lookup find_classes(StoreSnapshot& store, const std::string& name);
+Lookup find_answers(StoreSnapshot& store, RunKind kind, const std::string& name);
 
 }  // namespace kettlecorn

@@ -4,7 +4,7 @@
 
 #include "report/page.hpp"
 #include "report/report.hpp"
-#include "report/scores.hpp"
+#include "run/scores.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -21,11 +21,7 @@ std::map<int64_t, Tasks> tasks_by_level(const LoggedRun& run) {
   std::map<int64_t, Tasks> levels;
   for (const LoggedTask& task : run.tasks) {
     if (!run.finished && (task.answers.empty() || std::ssize(task.answers) < task.expected)) continue;
-    TaskAttempts& entry = levels[task.level].emplace_back(TaskAttempts{task.id, task.level, task.problem});
-    for (const LoggedAnswer& answer : task.answers) {
-      entry.attempts.push_back(attempt_of(answer.sample, answer.verdict));
-      entry.shrunk |= answer.verdict.shrunk;
-    }
+    levels[task.level].push_back(attempts_at(task));
   }
   return levels;
 }
@@ -105,8 +101,8 @@ Report report_verdicts(StoreSnapshot& store, RunKind kind) {
   for (const LoggedTask& task : run.tasks) {
     for (const LoggedAnswer& answer : task.answers) answers.emplace_back(&task, &answer);
   }
-  const Page page(answers.size(), [&](size_t place, Json& record, Json& text) {
-    const auto [task, answer] = answers[place];
+  const Page page(answers.size(), [&](size_t index, Json& record, Json& text) {
+    const auto [task, answer] = answers[index];
     const Verdict& verdict = answer->verdict;
     record = {{"name", task->id},         {"level", task->level},
               {"sample", answer->sample}, {"status", kStatuses.of(verdict.status)},

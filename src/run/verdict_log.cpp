@@ -52,17 +52,17 @@ LoggedRun read_log(Database& database, const fs::path& folder, RunKind kind, std
                  run = {kind, row.integer(1) != 0, row.integer(2) != 0, row.text(3), Json::parse(row.text(4))};
                });
 
-  std::map<int64_t, size_t> places;
+  std::map<int64_t, size_t> indices;
   database.run(fmt::format("SELECT number, id, level, problem, answers FROM {}_tasks ORDER BY number", name), {},
                [&](const Row& row) {
-                 places[row.integer(0)] = run.tasks.size();
+                 indices[row.integer(0)] = run.tasks.size();
                  run.tasks.push_back({row.integer(0), row.text(1), row.integer(2), row.integer(3), row.integer(4)});
                });
   database.run(fmt::format("SELECT number, task, sample, verdict, harness FROM {}_answers ORDER BY number", name), {},
                [&](const Row& row) {
                  LoggedAnswer answer = {row.integer(0), row.integer(2), verdict_from_json(Json::parse(row.text(3)))};
                  if (!row.text(4).empty()) answer.harness = verdict_from_json(Json::parse(row.text(4)));
-                 run.tasks[places.at(row.integer(1))].answers.push_back(std::move(answer));
+                 run.tasks[indices.at(row.integer(1))].answers.push_back(std::move(answer));
                });
   return run;
 }
@@ -77,38 +77,40 @@ std::string code_in(StoreSnapshot& store, RunKind kind, const char* table, int64
 }  // namespace
 
 VerdictLog::VerdictLog(Store& store, RunKind kind, const Json& settings, bool timing, const std::vector<int>& ks)
-    : database_(&store.database()), kind_(kRunKinds.of(kind)) {
-  const std::string set_aside = is_finished(*database_, kind_) ? std::string(kDropEarlier) + kSetAside : "";
-  database_->run_together(fmt::format(fmt::runtime(set_aside + kTables), kind_));
+    : database_(&store.database()), folder_(store.folder()), kind_(kind), name_(kRunKinds.of(kind)) {
+  const std::string set_aside = is_finished(*database_, name_) ? std::string(kDropEarlier) + kSetAside : "";
+  database_->run_together(fmt::format(fmt::runtime(set_aside + kTables), name_));
   database_->run("INSERT INTO judged_runs VALUES (?, ?, 0, ?, ?, ?)",
-                 {kind_, kLogFormat, int64_t{timing}, dump_json(settings), dump_json(ks)});
+                 {name_, kLogFormat, int64_t{timing}, dump_json(settings), dump_json(ks)});
 }
 
 void VerdictLog::add_task(int64_t number, const Task& task, int64_t answers) {
-  database_->run(fmt::format("INSERT INTO {}_tasks VALUES (?, ?, ?, ?, ?, ?)", kind_),
+  database_->run(fmt::format("INSERT INTO {}_tasks VALUES (?, ?, ?, ?, ?, ?)", name_),
                  {number, task.name, task.level, task.problem, answers, task.source()});
 }
 
 void VerdictLog::add_verdict(int64_t number, int64_t task, int64_t sample, std::string_view code,
                              const Verdict& verdict) {
-  database_->run(fmt::format("INSERT INTO {}_answers VALUES (?, ?, ?, ?, NULL, ?)", kind_),
+  database_->run(fmt::format("INSERT INTO {}_answers VALUES (?, ?, ?, ?, NULL, ?)", name_),
                  {number, task, sample, dump_json(verdict_to_json(verdict)), code});
 }
 
 void VerdictLog::add_harness_verdict(int64_t number, const Verdict& verdict) {
-  database_->run(fmt::format("UPDATE {}_answers SET harness = ? WHERE number = ?", kind_),
+  database_->run(fmt::format("UPDATE {}_answers SET harness = ? WHERE number = ?", name_),
                  {dump_json(verdict_to_json(verdict)), number});
 }
+
+LoggedRun VerdictLog::read() const { return read_log(*database_, folder_, kind_, name_); }
 
 void VerdictLog::finish(const std::vector<LoggedTask>& kept) {
   std::string numbers;
   for (const LoggedTask& task : kept) numbers += fmt::format("{}{}", numbers.empty() ? "" : ",", task.number);
   const auto next = [&](const char* table) {
-    return database_->integer(fmt::format("SELECT max(number) + 1 FROM {}_{}", kind_, table));
+    return database_->integer(fmt::format("SELECT max(number) + 1 FROM {}_{}", name_, table));
   };
   const std::string script =
       std::string(kept.empty() ? "" : kKeep) + kDropEarlier + "UPDATE judged_runs SET finished = 1 WHERE kind = '{0}'";
-  database_->run_together(fmt::format(fmt::runtime(script), kind_, numbers, next("tasks"), next("answers")));
+  database_->run_together(fmt::format(fmt::runtime(script), name_, numbers, next("tasks"), next("answers")));
 }
 
 bool has_verdict_log(StoreSnapshot& store, RunKind kind) {

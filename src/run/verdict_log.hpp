@@ -1,5 +1,5 @@
-// The tasks, answers and verdicts of the latest eval and of the latest audit, as tables in the store. The results of
-// jobs are found only by hash; this is what `report` and `show` read.
+// The tasks, answers and verdicts of the latest eval and of the latest audit, as tables in the store. Scores, `report`
+// and `show` are made from these, since the results of jobs can be found only by their hashes.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "judge/verdict.hpp"
-#include "spec/task_set.hpp"
+#include "spec/task.hpp"
 #include "store/store.hpp"
 
 namespace kettlecorn {
@@ -49,12 +49,15 @@ class VerdictLog {
   void add_task(int64_t number, const Task& task, int64_t answers);
   void add_verdict(int64_t number, int64_t task, int64_t sample, std::string_view code, const Verdict& verdict);
   void add_harness_verdict(int64_t number, const Verdict& verdict);
+  LoggedRun read() const;
   // The `kept` tasks, which are from read_last_finished(), follow the others with their verdicts.
   void finish(const std::vector<LoggedTask>& kept = {});
 
  private:
   Database* database_;
-  std::string_view kind_;
+  fs::path folder_;
+  RunKind kind_;
+  std::string_view name_;  // the kind's, which its tables start with
 };
 
 // The log itself, or the one that an unfinished run has set aside.

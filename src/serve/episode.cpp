@@ -16,9 +16,9 @@ const char* why_untimed(const Verdict& verdict) {
   return verdict.shrunk ? "the task was shrunk" : "timing is off";
 }
 
-llm::Wish wish_after(const Verdict& correct, const RewardOptions& reward) {
-  if (correct.timing && reward.kind != RewardKind::Correctness) return llm::Wish::Faster;
-  return reward.by_kernel_share && correct.pure != true ? llm::Wish::MoreInKernels : llm::Wish::Nothing;
+llm::NextGoal goal_after(const Verdict& correct, const RewardOptions& reward) {
+  if (correct.timing && reward.kind != RewardKind::Correctness) return llm::NextGoal::Faster;
+  return reward.by_kernel_share && correct.pure != true ? llm::NextGoal::MoreInKernels : llm::NextGoal::Nothing;
 }
 
 }  // namespace
@@ -63,8 +63,9 @@ Step settle(Verdict verdict, const std::string& key, const Problem& problem, Pur
   std::string remarks;
   if (!verdict.timing) remarks += fmt::format(" It was not timed, since {}.", why_untimed(verdict));
   if (best_before > 0 && purse.best() <= best_before) remarks += " It is not clearly better than your best so far.";
-  const llm::Wish wish = wish_after(verdict, purse.options());
-  return {verdict, reward, std::string(trim(llm::praise_text(verdict, remarks, wish))), wish == llm::Wish::Nothing};
+  const llm::NextGoal goal = goal_after(verdict, purse.options());
+  return {verdict, reward, std::string(trim(llm::correct_answer_text(verdict, remarks, goal))),
+          goal == llm::NextGoal::Nothing};
 }
 
 }  // namespace kettlecorn::env

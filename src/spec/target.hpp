@@ -1,4 +1,5 @@
-// The shared library uses this header too, so it includes nothing else of ours.
+// The shared library uses this header too, so it includes nothing else of ours. Python reads the same figures from
+// that library: python/kettlecorn/target.py lists the fields in their order.
 #pragma once
 
 #include <array>

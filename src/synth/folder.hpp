@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "build/sampled_tasks.hpp"
 #include "store/store.hpp"
+#include "synth/sampled_tasks.hpp"
 #include "util/json_fwd.hpp"
 
 namespace kettlecorn::synth {

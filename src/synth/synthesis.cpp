@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "build/screen.hpp"
+#include "dataset/screen.hpp"
 #include "llm/endpoint.hpp"
 #include "synth/folder.hpp"
 #include "synth/tally.hpp"

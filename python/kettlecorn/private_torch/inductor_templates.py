@@ -17,9 +17,10 @@ from torch._inductor.select_algorithm import PartialRender, SymbolicGridFn, Trit
 from torch._inductor.utils import Placeholder, sympy_product
 from torch._inductor.virtualized import V
 
+from kettlecorn.target import GPU
+
 _FIRST_BLOCKS = {"BLOCK_M": 32, "BLOCK_N": 32, "BLOCK_K": 32}
 _SMALLEST_BLOCK = 16
-_MOST_PROGRAMS_YZ = 65535
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def _template(operands: Sequence[Any], sizes: Sequence[Any], product: _Product, 
     wide = not TritonScheduling.can_use_32bit_indexing(sympy_product(sizes), buffers)
     for extent, block in product.axes[1:]:
         if sympy.sympify(extent).free_symbols:  # src/inductor checks the extents that are known.
-            V.graph.sizevars.check_leq(extent, _MOST_PROGRAMS_YZ * (_SMALLEST_BLOCK if block else 1))
+            V.graph.sizevars.check_leq(extent, GPU.max_grid[1] * (_SMALLEST_BLOCK if block else 1))
     hints = V.graph.sizevars.optimization_hints([product.m, product.n, product.k])
     axes = [(pexpr(sympy.sympify(extent)), block) for extent, block in product.axes]
 

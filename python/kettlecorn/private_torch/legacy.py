@@ -8,8 +8,10 @@ from typing import Any
 import torch
 from torch._inductor.runtime import triton_helpers, triton_heuristics  # noqa: F401
 
+from kettlecorn.target import GPU
+
 Grid = Callable[[Mapping[str, Any]], tuple[int, int, int]]
-_MAX_Y_BLOCKS = 65535
+_MAX_Y_BLOCKS = GPU.max_grid[1]
 
 
 def _grid(*sizes: int) -> Grid:

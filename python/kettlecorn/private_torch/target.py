@@ -1,19 +1,21 @@
-"""The GPU that code is written for where there is none, as torch would describe it."""
+"""The target GPU as `torch.cuda.get_device_properties` would describe it."""
 
 from types import SimpleNamespace
 
+from kettlecorn.target import GPU
+
 H100 = SimpleNamespace(
-    name="NVIDIA H100",
-    major=9,
-    minor=0,
-    multi_processor_count=132,
-    regs_per_multiprocessor=65536,
-    max_threads_per_multi_processor=2048,
-    max_threads_per_block=1024,
-    warp_size=32,
-    total_memory=80 << 30,
-    shared_memory_per_block=48 << 10,
-    shared_memory_per_block_optin=227 << 10,
-    L2_cache_size=50 << 20,
+    name=GPU.name.decode(),
+    major=GPU.major,
+    minor=GPU.minor,
+    multi_processor_count=GPU.multiprocessors,
+    regs_per_multiprocessor=GPU.registers_per_multiprocessor,
+    max_threads_per_multi_processor=GPU.threads_per_multiprocessor,
+    max_threads_per_block=GPU.threads_per_block,
+    warp_size=GPU.warp_size,
+    total_memory=GPU.memory,
+    shared_memory_per_block=48 << 10,  # on every architecture, unless a kernel opts in to more
+    shared_memory_per_block_optin=GPU.shared_memory_per_block,
+    L2_cache_size=GPU.l2_cache,
     gcnArchName="",
 )

@@ -22,6 +22,7 @@ from kettlecorn.executor.errors import Unsupported
 from kettlecorn.executor.kernel import Kernel, Settings
 from kettlecorn.private_triton import frontend, resources, shortcuts
 from kettlecorn.private_triton.arguments import flatten
+from kettlecorn.target import GPU
 
 # Triton keeps its compiled kernels by device, so the executor's never mix with a real GPU's.
 _DEVICE = -1
@@ -32,10 +33,10 @@ TRIAL_CODE = Autotuner._bench.__code__
 _CHOSEN = "a configuration has compiled"
 
 _PROPERTIES = {
-    "max_shared_mem": resources.MAX_SHARED_MEMORY,
-    "max_num_regs": resources.MAX_REGISTERS,
-    "multiprocessor_count": resources.MULTIPROCESSORS,
-    "warpSize": 32,
+    "max_shared_mem": GPU.shared_memory_per_block,
+    "max_num_regs": GPU.registers_per_multiprocessor,
+    "multiprocessor_count": GPU.multiprocessors,
+    "warpSize": GPU.warp_size,
     "sm_clock_rate": 1980000,
     "mem_clock_rate": 2619000,
     "mem_bus_width": 5120,
@@ -69,7 +70,7 @@ class ExecutorKernel(CompiledKernel):
         self.asm = {"ttir": text}
         self.metadata = _Metadata(source, options, self.name)
         self.packed_metadata = self.module = self.function = None
-        self.n_regs, self.n_spills, self.n_max_threads = 32, 0, resources.MAX_THREADS
+        self.n_regs, self.n_spills, self.n_max_threads = 32, 0, GPU.threads_per_block
         self.loaded = Kernel(text, options.num_warps, options.launch_pdl)
         self._run = self._launch
 

@@ -11,8 +11,9 @@ from triton.compiler.compiler import IRSource, filter_traceback, make_backend
 from triton.runtime import _allocation
 
 from kettlecorn.private_triton import float8
+from kettlecorn.target import GPU
 
-TARGET = GPUTarget("cuda", 90, 32)
+TARGET = GPUTarget("cuda", 10 * GPU.major + GPU.minor, GPU.warp_size)
 
 # Before Hopper, Triton itself turns tensor descriptors into plain loads and stores.
 _CAPABILITY_WITHOUT_DESCRIPTORS = 80

@@ -12,14 +12,9 @@ from triton.backends.nvidia.compiler import get_ptx_version_from_options
 from triton.runtime.errors import OutOfResources
 
 from kettlecorn.private_triton import frontend
-
-MAX_SHARED_MEMORY = 227 * 1024
-MAX_THREADS = 1024
-MAX_REGISTERS = 65536
-MULTIPROCESSORS = 132
+from kettlecorn.target import GPU
 
 _MAX_CLUSTER = 16
-_RESIDENT_THREADS, _RESIDENT_PROGRAMS = 2048, 32  # on one multiprocessor
 _BARRIERS_AND_ALIGNMENT = 8192
 _VECTOR_BYTES = 128  # the most that one thread holds of a row, in any layout
 
@@ -72,8 +67,8 @@ def shared_memory(source: Any, options: Any) -> int:
 
 def _may_lack_registers(text: str, options: Any) -> bool:
     """Registers spill to memory, except the accumulator of one tensor-core instruction: half a row, of 256 at most."""
-    threads = options.num_warps * frontend.TARGET.warp_size
-    available = min(options.maxnreg or 255, MAX_REGISTERS // threads)
+    threads = options.num_warps * GPU.warp_size
+    available = min(options.maxnreg or 255, GPU.registers_per_multiprocessor // threads)
     results = [_tensors(line)[-1][0] for line in text.splitlines() if " tt.dot" in line]
     shares = [min(shape[-1] // 2, 128, math.prod(shape) // threads) for shape in results]
     return any(share + 32 > available for share in shares)  # the instruction needs some beside them
@@ -94,8 +89,8 @@ class Resources:
         """The shared memory, or a bound on it that fits."""
         source, options = self._source, self._options
         bound = shared_memory_bound(self._text, options, self._has_descriptors)
-        shared = shared_memory(source, options) if bound > MAX_SHARED_MEMORY else bound
-        if shared > MAX_SHARED_MEMORY:
+        shared = shared_memory(source, options) if bound > GPU.shared_memory_per_block else bound
+        if shared > GPU.shared_memory_per_block:
             return shared
         if _may_lack_registers(self._text, options):
             with contextlib.redirect_stdout(io.StringIO()):  # Triton prints all of the PTX that ptxas refuses
@@ -104,15 +99,15 @@ class Resources:
 
     def check(self, always_compile: bool) -> None:
         """Raises what Triton would raise on the GPU."""
-        _require(self._options.num_warps * frontend.TARGET.warp_size, MAX_THREADS, "threads")
+        _require(self._options.num_warps * GPU.warp_size, GPU.threads_per_block, "threads")
         _require(self._options.num_ctas, _MAX_CLUSTER, "blocks in a cluster")
         if always_compile not in self._shared:
             self._shared[always_compile] = self._shared_or_more(always_compile)
-        _require(self._shared[always_compile], MAX_SHARED_MEMORY, "shared memory")
+        _require(self._shared[always_compile], GPU.shared_memory_per_block, "shared memory")
 
 
 def check_grid(grid: Sequence[int], options: Any) -> None:
     """The programs of a cooperative launch must all be resident at once. The executor checks each axis of a grid."""
     if options.launch_cooperative_grid:
-        each = min(_RESIDENT_PROGRAMS, _RESIDENT_THREADS // (options.num_warps * frontend.TARGET.warp_size))
-        _require(math.prod(grid) * options.num_ctas, each * MULTIPROCESSORS, "programs in a cooperative launch")
+        each = min(GPU.blocks_per_multiprocessor, GPU.threads_per_multiprocessor // (options.num_warps * GPU.warp_size))
+        _require(math.prod(grid) * options.num_ctas, each * GPU.multiprocessors, "programs in a cooperative launch")

@@ -6,10 +6,10 @@
 #include <memory>
 #include <numeric>
 
+#include "spec/target.hpp"
+
 namespace kettlecorn::executor {
 namespace {
-
-constexpr uint64_t kMultiprocessors = 132;
 
 const PtxType* type_named(std::string_view name) {
   using enum Scalar;
@@ -158,7 +158,7 @@ Operand PtxDecoder::get(const std::string& name, Scalar scalar) {
     value = found->second;
   } else if (name == "%smid") {
     const Operand program = d.compute({.op = Op::program_id}, {Scalar::i32, 0, {}}, {});
-    value = compute("remui", {wide(program), integer(kMultiprocessors)});
+    value = compute("remui", {wide(program), integer(kDefaultTarget.multiprocessors)});
   } else {
     return literal(name, scalar);
   }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "judge/verdict.hpp"
+#include "run/verdict_log.hpp"
 
 namespace kettlecorn {
 
@@ -34,6 +34,9 @@ struct TaskAttempts {
   std::optional<Status> exclusion() const;
   bool solved() const;
 };
+
+// With `by_harness`, from the verdicts of KernelBench's own checks.
+TaskAttempts attempts_at(const LoggedTask& task, bool by_harness = false);
 
 // A mean over this many tasks.
 struct Share {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "report/scores.hpp"
+#include "run/scores.hpp"
 #include "util/json_fwd.hpp"
 
 namespace kettlecorn {
@@ -18,9 +18,9 @@ struct Scoring {
 
 // A table for each level, with a column for each scoring. Where tasks were shrunk, the first scoring also gets columns
 // for its answered tasks at full size and shrunk.
-std::string format_scorecard(const std::vector<Scoring>& scorings, const std::vector<int>& ks);
+std::string format_scores(const std::vector<Scoring>& scorings, const std::vector<int>& ks);
 
 // An array with an object for each level.
-Json scorecard_to_json(const Scoring& scoring, const std::vector<int>& ks);
+Json scores_by_level(const Scoring& scoring, const std::vector<int>& ks);
 
 }  // namespace kettlecorn

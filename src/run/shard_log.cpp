@@ -1,4 +1,4 @@
-#include "shard/record.hpp"
+#include "run/shard_log.hpp"
 
 #include <fmt/core.h>
 

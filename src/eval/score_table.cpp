@@ -1,4 +1,4 @@
-#include "report/scorecard.hpp"
+#include "eval/score_table.hpp"
 
 #include <fmt/core.h>
 
@@ -125,7 +125,7 @@ Json scores_to_json(const Scores& scores) {
 
 }  // namespace
 
-std::string format_scorecard(const std::vector<Scoring>& scorings, const std::vector<int>& ks) {
+std::string format_scores(const std::vector<Scoring>& scorings, const std::vector<int>& ks) {
   std::vector<std::string> tables;
   for (const auto& [level, tasks] : by_level(scorings.front().tasks)) {
     std::vector<std::pair<std::string, Scores>> columns;
@@ -142,7 +142,7 @@ std::string format_scorecard(const std::vector<Scoring>& scorings, const std::ve
   return join(tables, "\n");
 }
 
-Json scorecard_to_json(const Scoring& scoring, const std::vector<int>& ks) {
+Json scores_by_level(const Scoring& scoring, const std::vector<int>& ks) {
   Json levels = Json::array();
   for (const auto& [level, tasks] : by_level(scoring.tasks)) {
     Json entry = {{"level", level}};

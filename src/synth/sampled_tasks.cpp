@@ -1,4 +1,4 @@
-#include "build/sampled_tasks.hpp"
+#include "synth/sampled_tasks.hpp"
 
 #include "spec/python_file.hpp"
 #include "util/error.hpp"

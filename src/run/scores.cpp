@@ -1,4 +1,4 @@
-#include "report/scores.hpp"
+#include "run/scores.hpp"
 
 #include <algorithm>
 #include <array>
@@ -47,6 +47,16 @@ std::optional<Status> TaskAttempts::exclusion() const {
 }
 
 bool TaskAttempts::solved() const { return std::ranges::any_of(attempts, is_correct); }
+
+TaskAttempts attempts_at(const LoggedTask& task, bool by_harness) {
+  TaskAttempts found = {task.id, task.level, task.problem};
+  for (const LoggedAnswer& answer : task.answers) {
+    const Verdict& verdict = by_harness && answer.harness ? *answer.harness : answer.verdict;
+    found.attempts.push_back(attempt_of(answer.sample, verdict));
+    found.shrunk |= verdict.shrunk;
+  }
+  return found;
+}
 
 double pass_at_k(int64_t n, int64_t correct, int64_t k) {
   if (n - correct < k) return 1;

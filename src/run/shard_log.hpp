@@ -7,8 +7,8 @@
 #include <string>
 
 #include "judge/options.hpp"
+#include "run/division.hpp"
 #include "run/verdict_log.hpp"
-#include "shard/division.hpp"
 #include "store/store.hpp"
 
 namespace kettlecorn {

@@ -1,4 +1,4 @@
-#include "report/terminal.hpp"
+#include "report/near_misses.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "shard/division.hpp"
+#include "run/division.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>

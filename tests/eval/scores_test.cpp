@@ -1,8 +1,8 @@
-#include "report/scores.hpp"
+#include "run/scores.hpp"
 
 #include <gtest/gtest.h>
 
-#include "report/scorecard.hpp"
+#include "eval/score_table.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -47,14 +47,14 @@ TEST(Scores, PassAtKDoesNotFallWhereSolvedTasksHaveFewerAnswers) {
   EXPECT_DOUBLE_EQ(scores.pass_at.at(1).value, 1.5 / 3);
   EXPECT_DOUBLE_EQ(scores.pass_at.at(2).value, 2.0 / 3);
   EXPECT_DOUBLE_EQ(scores.pass_at.at(3).value, 2.0 / 3);
-  EXPECT_TRUE(contains(one_line(format_scorecard({{"ours", tasks}}, {})), "with fewer than 3 answers 2"));
+  EXPECT_TRUE(contains(one_line(format_scores({{"ours", tasks}}, {})), "with fewer than 3 answers 2"));
 }
 
 TEST(Scorecard, CountsThePureAnswersWhereTheJudgeSays) {
   const std::vector<TaskAttempts> judged = {
       {.attempts = {{0, Correct, {}, true}, {1, Correct, {}, false}, {2, Rejected, {}, true}, {3, Wrong}}}};
   const std::vector<TaskAttempts> theirs = {{.attempts = {{0, Correct}}}};
-  const std::string text = one_line(format_scorecard({{"ours", judged}, {"theirs", theirs}}, {}));
+  const std::string text = one_line(format_scores({{"ours", judged}, {"theirs", theirs}}, {}));
   EXPECT_TRUE(contains(text, "correct and pure 25.0% (1/4) - correct 50.0% (2/4) 100.0% (1/1)")) << text;
 }
 
@@ -69,7 +69,7 @@ TEST(Scores, SpeedLeavesShrunkTasksOut) {
 }
 
 TEST(Scorecard, ShowsDenominatorsExclusionsAndShrunkTasksApart) {
-  const std::string text = one_line(format_scorecard({{"ours", example(), true}}, {}));
+  const std::string text = one_line(format_scores({{"ours", example(), true}}, {}));
   for (const char* row : {"all tasks ours at full size shrunk", "correct 57.1% (4/7) 60.0% (3/5) 50.0% (1/2)",
                           "fast_1 12.5% of 4 16.7% of 3 not timed", "bad_task: constant"}) {
     EXPECT_TRUE(contains(text, row)) << row << " is not in " << text;

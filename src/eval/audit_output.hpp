@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -12,26 +13,24 @@ namespace kettlecorn {
 // What a row is logged as: `7_Net`, or `a1b2/Net` where uuids are text.
 std::string audit_row_id(const std::string& uuid, bool is_text, const std::string& entry_point);
 
-// One line of audit.jsonl.
-std::string audit_line(const std::string& row_id, std::string_view python_code, std::string_view triton_code,
-                       const Verdict& verdict);
-
 // Writes audit.jsonl from the store's log, in the log's order or `by_uuid`.
 void write_audit_file(Store& store, bool by_uuid);
 
-// What an audit prints: a line for each row, and the totals.
-class AuditSheet {
+// What an audit prints: a line for each row, and the totals. Thread-safe.
+class AuditPrinter {
  public:
-  explicit AuditSheet(bool json) : json_(json) {}
+  explicit AuditPrinter(bool json) : json_(json) {}
 
-  // Returns what to show of the line.
-  std::string add(const std::string& line);
+  // Counts the row, and returns its line.
+  std::string add(const std::string& row_id, std::string_view python_code, std::string_view triton_code,
+                  const Verdict& verdict);
   // Prints the totals. Returns how many rows a fault of ours left unjudged.
   int64_t finish();
 
  private:
   bool json_;
-  std::map<std::string, int64_t> statuses_;
+  std::mutex mutex_;
+  std::map<Status, int64_t> statuses_;
   int64_t rows_ = 0;
 };
 

@@ -1,4 +1,4 @@
-#include "shard/division.hpp"
+#include "run/division.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "build/screen.hpp"
+#include "dataset/screen.hpp"
 
 #include <fmt/core.h>
 
@@ -96,6 +96,7 @@ std::optional<std::string> Screen::find_in_benchmark(const Likeness& likeness) c
 
 void Screen::apply(Ledger& ledger) {
   Lookalikes kept(ledger.count().rows, kLikeRow);
+  ledger.start_linking_duplicates();
   ledger.for_each_best_known_first([&](const ClassRecord& record) {
     const Study found = study(record);
     // Two classes can share most of their text, in helpers, and still compute with different operators.
@@ -104,6 +105,7 @@ void Screen::apply(Ledger& ledger) {
       ledger.drop(record.number, {DropReason::Excluded, *task});
     } else if (const auto row = kept.find(likeness)) {
       ledger.drop(record.number, {DropReason::Duplicate, row->describe(ledger.origin(row->number))});
+      ledger.link_duplicate(record.number, row->number);
     } else {
       kept.add(record.number, likeness);
     }

@@ -9,16 +9,16 @@
 namespace kettlecorn::llm {
 
 // Decides when a request may go: by the number in flight, the budget, and the server's wish for a pause. Thread-safe.
-class Gate {
+class Throttle {
  public:
-  Gate(int concurrency, int64_t budget, int64_t spent) : free_(concurrency), budget_(budget), spent_(spent) {}
+  Throttle(int concurrency, int64_t budget, int64_t spent) : free_(concurrency), budget_(budget), spent_(spent) {}
 
-  // Waits for a place. Requests in flight count as the `most` that they may cost, so the budget is passed by one
-  // request at worst. Throws a UserError if it is spent, or the gate is closed.
+  // Waits until fewer than `concurrency` are in flight. Requests in flight count as the `most` that they may cost, so
+  // the budget is passed by one request at worst. Throws a UserError if it is spent, or it has been closed.
   void enter(int64_t most);
   void leave(int64_t most, int64_t cost);
 
-  // Sleeps, and then until any pause is over. Throws a UserError as soon as the gate is closed.
+  // Sleeps, and then until any pause is over. Throws a UserError as soon as it is closed.
   void wait(double seconds);
   // For every request.
   void pause(double seconds);

@@ -1,12 +1,12 @@
-// Looks a name up in a run, and puts what is known of each match into words and into JSON.
+// Looks a name up in a run, and describes each match as text and as JSON.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <memory>
 
 #include "report/build_log.hpp"
+#include "report/near_misses.hpp"
 #include "report/show.hpp"
-#include "report/terminal.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -25,8 +25,8 @@ std::string file_of(const LoggedClass& found) {
   return found.line > 0 ? fmt::format("{}:{}", found.path, found.line) : found.path;
 }
 
-std::string place_of(const LoggedBuild& build, const LoggedClass& found) {
-  return build.sources[found.source_place].name() + "/" + file_of(found);
+std::string location_of(const LoggedBuild& build, const LoggedClass& found) {
+  return build.sources[found.source_index].name() + "/" + file_of(found);
 }
 
 std::string row_of(const LoggedClass& row) { return row.uuid ? fmt::format("row {}", *row.uuid) : "a row so far"; }
@@ -40,7 +40,7 @@ std::string describe_pair(const LoggedClass& found) {
 }
 
 Json identify(const LoggedBuild& build, const LoggedClass& found) {
-  return {{"name", found.name}, {"repo_name", build.sources[found.source_place].name()}, {"source_path", found.path},
+  return {{"name", found.name}, {"repo_name", build.sources[found.source_index].name()}, {"source_path", found.path},
           {"line", found.line}, {"id", found.id.empty() ? Json() : Json(found.id)},      {"uuid", or_null(found.uuid)}};
 }
 
@@ -61,15 +61,15 @@ Json class_to_json(const LoggedBuild& build, const LoggedClass& found, const std
   return json;
 }
 
-Shown learn_class(StoreSnapshot& store, const LoggedBuild& build, size_t place) {
-  const LoggedClass& found = build.classes[place];
-  const LoggedSource& source = build.sources[found.source_place];
+MatchDetails describe_class(StoreSnapshot& store, const LoggedBuild& build, size_t index) {
+  const LoggedClass& found = build.classes[index];
+  const LoggedSource& source = build.sources[found.source_index];
   const ClassCode code = logged_code(store, found);
-  Shown finding = {.name = fmt::format("{} in {} of {}", found.name, file_of(found), source.name()),
-                   .json = dump_json(class_to_json(build, found, code.ops)),
-                   .task = code.task,
-                   .candidate = code.candidate};
-  auto& facts = finding.facts;
+  MatchDetails details = {.name = fmt::format("{} in {} of {}", found.name, file_of(found), source.name()),
+                          .json = dump_json(class_to_json(build, found, code.ops)),
+                          .task = code.task,
+                          .candidate = code.candidate};
+  auto& facts = details.facts;
   if (const auto& drop = found.drop) {
     facts = {{"outcome", fmt::format("dropped in {}: {}", kBuildStages.of(found.stage()), to_string(drop->reason))},
              {"meaning", std::string(meaning_of(drop->reason))},
@@ -80,9 +80,9 @@ Shown learn_class(StoreSnapshot& store, const LoggedBuild& build, size_t place) 
   if (found.kept) {
     const LoggedClass& kept = build.classes[*found.kept];
     facts.emplace_back("kept",
-                       fmt::format("{}: {} in {}, id {}", row_of(kept), kept.name, place_of(build, kept), kept.id));
+                       fmt::format("{}: {} in {}, id {}", row_of(kept), kept.name, location_of(build, kept), kept.id));
   }
-  const auto twins = std::ranges::count(build.classes, std::optional(place), &LoggedClass::kept);
+  const auto twins = std::ranges::count(build.classes, std::optional(index), &LoggedClass::kept);
   facts.insert(facts.end(),
                {{"duplicates", twins > 0 ? fmt::format("{} dropped in its favour", twins) : ""},
                 {"verified", describe_pair(found)},
@@ -90,7 +90,7 @@ Shown learn_class(StoreSnapshot& store, const LoggedBuild& build, size_t place) 
                 {"licences", found.licenses.empty() && !found.drop ? "none stated" : join(found.licenses, ", ")},
                 {"link", source.repo_link},
                 {"id", found.id}});
-  return finding;
+  return details;
 }
 
 // Why a class that is in a source may be missing from the ledger.
@@ -107,7 +107,7 @@ std::string describe_gaps(const LoggedBuild& build) {
   return gaps.empty() ? "" : join(gaps, " and ") + " could not be read: see `kettlecorn report`";
 }
 
-Shown learn_answer(StoreSnapshot& store, RunKind kind, const LoggedTask& task, const LoggedAnswer& answer) {
+MatchDetails describe_answer(StoreSnapshot& store, RunKind kind, const LoggedTask& task, const LoggedAnswer& answer) {
   const Verdict& verdict = answer.verdict;
   Json json = {{"task_id", task.id}, {"level", task.level}, {"problem_id", task.problem}, {"sample_id", answer.sample}};
   json.update(verdict_to_json(verdict));
@@ -137,14 +137,14 @@ std::vector<std::string_view> task_names(std::string_view id) {
 
 }  // namespace
 
-Findings find_classes(StoreSnapshot& store, const std::string& name) {
+Lookup find_classes(StoreSnapshot& store, const std::string& name) {
   const auto build = std::make_shared<const LoggedBuild>(read_build_log(store));
-  Findings found = {.noun = "class", .finished = build->finished};
+  Lookup found = {.noun = "class", .finished = build->finished};
   const auto take = [&](const auto& fits) {
     for (size_t i = 0; i < build->classes.size(); ++i) {
       if (!fits(build->classes[i])) continue;
-      found.matches.emplace_back(place_of(*build, build->classes[i]),
-                                 [&store, build, i] { return learn_class(store, *build, i); });
+      found.matches.emplace_back(location_of(*build, build->classes[i]),
+                                 [&store, build, i] { return describe_class(store, *build, i); });
     }
     return !found.matches.empty();
   };
@@ -161,9 +161,9 @@ Findings find_classes(StoreSnapshot& store, const std::string& name) {
   return found;
 }
 
-Findings find_answers(StoreSnapshot& store, RunKind kind, const std::string& name) {
+Lookup find_answers(StoreSnapshot& store, RunKind kind, const std::string& name) {
   const auto run = std::make_shared<const LoggedRun>(read_verdict_log(store, kind));
-  Findings found = {.noun = "judged task", .finished = run->finished};
+  Lookup found = {.noun = "judged task", .finished = run->finished};
   std::vector<std::string_view> names;
   for (const LoggedTask& task : run->tasks) {
     const std::vector<std::string_view> aliases = task_names(task.id);
@@ -174,7 +174,7 @@ Findings find_answers(StoreSnapshot& store, RunKind kind, const std::string& nam
     if (task.expected == 0) found.advice = task.id + " is in the set, but has no answer";
     for (const LoggedAnswer& answer : task.answers) {
       found.matches.emplace_back(fmt::format("{}, sample {}", task.id, answer.sample), [&store, run, &task, &answer] {
-        return learn_answer(store, run->kind, task, answer);
+        return describe_answer(store, run->kind, task, answer);
       });
     }
   }

@@ -1,4 +1,4 @@
-#include "llm/gate.hpp"
+#include "llm/throttle.hpp"
 
 #include <fmt/core.h>
 
@@ -15,7 +15,7 @@ std::chrono::steady_clock::time_point after(double seconds) {
 
 }  // namespace
 
-void Gate::enter(int64_t most) {
+void Throttle::enter(int64_t most) {
   std::unique_lock lock(mutex_);
   const auto is_spent = [&](int64_t tokens) { return budget_ > 0 && tokens >= budget_; };
   changed_.wait(lock,
@@ -29,7 +29,7 @@ void Gate::enter(int64_t most) {
   reserved_ += most;
 }
 
-void Gate::leave(int64_t most, int64_t cost) {
+void Throttle::leave(int64_t most, int64_t cost) {
   const std::scoped_lock lock(mutex_);
   ++free_;
   reserved_ -= most;
@@ -37,7 +37,7 @@ void Gate::leave(int64_t most, int64_t cost) {
   changed_.notify_all();
 }
 
-void Gate::wait(double seconds) {
+void Throttle::wait(double seconds) {
   const Clock::time_point end = after(seconds);
   std::unique_lock lock(mutex_);
   while (reason_.empty() && Clock::now() < std::max(end, resume_)) {
@@ -47,12 +47,12 @@ void Gate::wait(double seconds) {
   if (!reason_.empty()) throw UserError(reason_);
 }
 
-void Gate::pause(double seconds) {
+void Throttle::pause(double seconds) {
   const std::scoped_lock lock(mutex_);
   resume_ = std::max(resume_, after(seconds));
 }
 
-void Gate::close(const std::string& reason) {
+void Throttle::close(const std::string& reason) {
   const std::scoped_lock lock(mutex_);
   if (reason_.empty()) reason_ = reason;
   changed_.notify_all();
