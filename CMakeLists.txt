@@ -70,6 +70,7 @@ function(embed_files source folder)
 endfunction()
 embed_files(src/llm/examples.cpp src/llm/examples)
 embed_files(src/report/page.cpp src/report/page)
+embed_files(src/synth/catalogue.cpp src/synth/operators)
 
 # Everything else is one library, under a tiny main() and the unit tests.
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/*.cpp)

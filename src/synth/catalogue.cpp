@@ -5,11 +5,17 @@
 #include <algorithm>
 
 #include "synth/row_reader.hpp"
+#include "util/embedded.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::synth {
 namespace {
+
+// The files of operators/.
+constexpr EmbeddedFile kFiles[] = {
+#include "embedded_files.inc"
+};
 
 std::string_view without_comment(std::string_view line) {
   return line.starts_with(';') ? "" : trim(line.substr(0, find_separator(line, '#')));
@@ -52,7 +58,7 @@ std::vector<Section> read_sections(std::string_view text, const std::string& fil
 const Catalogue& Catalogue::built_in() {
   static const Catalogue catalogue = [] {
     Catalogue read;
-    read.extend(built_in_operators(), "built-in");
+    for (const auto& [name, text] : kFiles) read.extend(text, std::string(name));
     for (Row& row : read.rows_) row.built_in = true;
     return read;
   }();

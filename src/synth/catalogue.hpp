@@ -58,7 +58,4 @@ class Catalogue {
   std::vector<Row> rows_;
 };
 
-// The built-in rows, in the format of a user's file.
-std::string_view built_in_operators();
-
 }  // namespace kettlecorn::synth
