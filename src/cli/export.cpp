@@ -7,6 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/run_flags.hpp"
 #include "cli/selection_flags.hpp"
+#include "export/format.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
 #include "util/table.hpp"
@@ -20,7 +21,7 @@ enum class PromptRules : uint8_t { Auto, Mixed, Strict };
 constexpr auto kPromptRules = names_of<PromptRules>("auto", "mixed", "strict");
 
 struct ExportFlags {
-  exporting::Options options;
+  exporting::Options options = {.format = &exporting::all_formats().front()};
   PromptRules rules = PromptRules::Auto;
   std::string licences;
   bool judges = true;
@@ -37,8 +38,10 @@ struct ExportFlags {
     arguments.flag("--overwrite", options.overwrite,
                    "Replace a file that is not an export, or an export with an empty one");
     arguments.flag("--partial", options.partial, "Export what an unfinished generate or eval has so far");
-    arguments.choice("--format", options.format, exporting::kFormats,
-                     "JSON Lines, Alpaca's JSON, or KernelBench's tasks");
+    std::vector<std::string> formats;
+    for (const exporting::Format& format : exporting::all_formats()) formats.emplace_back(format.name);
+    arguments.add_choice("--format", formats, 0, "JSON Lines, Alpaca's JSON, or KernelBench's tasks",
+                         [this](size_t index) { options.format = &exporting::all_formats()[index]; });
     arguments.choice("--style", options.style, exporting::kStyles, "For sft: messages, or a prompt and a completion");
     arguments.choice("--rules", rules, kPromptRules, "The rules in the prompt; strict takes only pure answers");
     arguments.add("--template", options.prompt_template, "A prompt of your own, as for generate").placeholder("FILE");
@@ -86,9 +89,9 @@ struct ExportFlags {
   }
 
   void check_flags(const GivenFlags& given) const {
-    if (options.format == exporting::Format::Tasks && options.max_chars == 0)
+    if (options.format->holds_tasks() && options.max_chars == 0)
       given.remark({"--template", "--system", "--bare", "--reasoning"}, "with --format tasks");
-    if (options.format != exporting::Format::Sft) given.remark({"--style"}, "except with --format sft");
+    if (!options.format->has_styles) given.remark({"--style"}, "except with --format sft");
     if (options.split == Split::All && options.eval_output.empty())
       given.remark({"--eval-percent"}, "without --split or --eval-output");
     if (!judges) given.remark({"--device"}, "with --no-judge");
@@ -121,7 +124,7 @@ std::string describe(const exporting::Options& options, const exporting::Summary
   Table table = {{"answers", std::to_string(summary.read)}};
   for (const auto& [reason, count] : summary.dropped) table.push_back({"dropped: " + reason, std::to_string(count)});
   std::string text = format_table(table);
-  const char* noun = options.format == exporting::Format::Tasks ? "task" : "example";
+  const char* noun = options.format->holds_tasks() ? "task" : "example";
   text += fmt::format("wrote {} to {}\n", format_count(summary.written, noun), options.output.string());
   if (!options.eval_output.empty()) {
     text += fmt::format("wrote {} to {}\n", format_count(summary.written_eval, noun), options.eval_output.string());

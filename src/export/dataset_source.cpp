@@ -112,7 +112,7 @@ class DatasetSource final : public Source {
     }
     const bool is_built = !label(row, "verified_on").empty();
     // A build that wrote no `precision` kept KernelBench's tasks by default.
-    entry.screened = is_built && !label(row, "precision").empty();
+    entry.compared_with_benchmarks = is_built && !label(row, "precision").empty();
     Solution& solution = entry.solutions.emplace_back(Solution{text("triton_code"), value_or(row, "pure", false)});
     if (const double speedup = value_or(row, "speedup", 0.0); speedup > 0) solution.speedup = speedup;
     if (solution.code.empty() || entry.task.source().empty()) solution.fault = "malformed";

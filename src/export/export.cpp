@@ -6,6 +6,7 @@
 
 #include "dataset/files.hpp"
 #include "export/held_out.hpp"
+#include "export/output.hpp"
 #include "export/render.hpp"
 #include "util/error.hpp"
 #include "util/parallel.hpp"
@@ -112,9 +113,10 @@ Summary write_export(const Options& options) {
   Parser parser(options.workers);
   const auto source = open_source(options, true);
   const Renderer renderer(options, parser, source->is_raw());
-  Output output(options.output, options.format, options.overwrite);
+  Output output(options.output, options.format->container, options.overwrite);
   std::optional<Output> eval_output;
-  if (!options.eval_output.empty()) eval_output.emplace(options.eval_output, options.format, options.overwrite);
+  if (!options.eval_output.empty())
+    eval_output.emplace(options.eval_output, options.format->container, options.overwrite);
   const bool for_training = eval_output || options.split == Split::Train;
   const std::vector<bool> too_near = for_training ? like_held_out(options, parser) : std::vector<bool>(source->size());
   if (std::ssize(too_near) != source->size()) throw UserError(options.source.string() + " changed while it was read");

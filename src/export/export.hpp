@@ -13,8 +13,7 @@
 
 namespace kettlecorn::exporting {
 
-enum class Format : uint8_t { Sft, Alpaca, Tasks };
-inline constexpr auto kFormats = names_of<Format>("sft", "alpaca", "tasks");
+struct Format;
 
 enum class Style : uint8_t { Auto, Chat, Completion };
 inline constexpr auto kStyles = names_of<Style>("auto", "chat", "completion");
@@ -23,7 +22,7 @@ struct Options {
   std::filesystem::path source;  // a Parquet file, a build's folder, or a folder of judged answers
   std::filesystem::path output;
   std::filesystem::path eval_output;  // if given, `output` gets the train split
-  Format format = Format::Sft;
+  const Format* format = nullptr;     // one of all_formats()
   Style style = Style::Auto;
   Split split = Split::All;
   int eval_percent = kEvalPercent;

@@ -32,7 +32,7 @@ struct OrderFrom {
   }
 };
 
-bool has_like(const std::vector<const Sketch*>& sorted, const Sketch* text, OrderFrom order) {
+bool has_similar(const std::vector<const Sketch*>& sorted, const Sketch* text, OrderFrom order) {
   const auto place = std::ranges::lower_bound(sorted, text, order);
   for (const ptrdiff_t step : {-1, 1}) {
     ptrdiff_t at = place - sorted.begin() - (step < 0 ? 1 : 0);
@@ -58,7 +58,7 @@ std::vector<bool> find_like_held_out(const std::vector<SplitTask>& tasks) {
                held.end());
     for (size_t i = 0; i < tasks.size(); ++i) {
       const auto& [held_out, text] = tasks[i];
-      if (!found[i] && !held_out && text) found[i] = has_like(held, &*text, order);
+      if (!found[i] && !held_out && text) found[i] = has_similar(held, &*text, order);
     }
   }
   return found;

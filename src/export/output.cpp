@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "spec/task_manifest.hpp"
 #include "util/error.hpp"
@@ -15,31 +14,17 @@
 namespace kettlecorn::exporting {
 namespace {
 
-constexpr const char* kReceipt = ".kettlecorn-export";
+constexpr const char* kChecksumFile = ".kettlecorn-export";
 
 // Changes if a file is added, removed or edited.
-std::string receipt_for(const fs::path& folder) {
+std::string checksum_of(const fs::path& folder) {
   uint64_t sum = 0;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
     const fs::path name = entry.path().lexically_relative(folder);
-    if (entry.is_directory() || name == kReceipt || name.parent_path().filename() == "__pycache__") continue;
+    if (entry.is_directory() || name == kChecksumFile || name.parent_path().filename() == "__pycache__") continue;
     sum += hash64(entry.is_regular_file() ? read_file(entry.path()) : "", hash64(name.string()));
   }
   return fmt::format("1 {:016x}\n", sum);
-}
-
-// With a field that export does not write, it is someone's own work.
-bool is_record(std::string_view line) {
-  static const std::set<std::string> fields = {
-      "messages",   "prompt",  "completion", "instruction", "input", "output",      "system", "task_id", "level",
-      "problem_id", "speedup", "repo_name",  "repo_link",   "sha",   "source_path", "model",  "licenses"};
-  if (line.ends_with(',')) line.remove_suffix(1);
-  const Json record = parse_json(line).value_or(Json());
-  if (!record.is_object() || !record.contains("task_id") || !record.contains("problem_id")) return false;
-  for (const auto& item : record.items()) {
-    if (!fields.contains(item.key())) return false;
-  }
-  return record.contains("messages") || record.contains("prompt") || record.contains("instruction");
 }
 
 // Nothing if the file is not an export.
@@ -50,7 +35,8 @@ std::optional<int64_t> count_records(const fs::path& file) {
   int64_t count = 0;
   for (std::string line; std::getline(in, line);) {
     if (line.empty() || line == "[" || line == "]") continue;
-    if (!is_record(line)) return std::nullopt;
+    if (line.ends_with(',')) line.pop_back();
+    if (!is_json_record(parse_json(line).value_or(Json()))) return std::nullopt;
     ++count;
   }
   return count;
@@ -62,51 +48,52 @@ bool holds_records(const fs::path& path) {
                              [](const fs::directory_entry& entry) { return entry.path().extension() == ".py"; });
 }
 
-void check_replaceable(const fs::path& path, Format format, bool overwrite) {
+void check_replaceable(const fs::path& path, Container container, bool overwrite) {
   if (!fs::exists(path)) return;
-  if (format != Format::Tasks) {
+  if (container != Container::TaskFolder) {
     if (!fs::is_regular_file(path)) throw UserError(path.string() + " is not a plain file: -o names the file to write");
     if (!overwrite && !count_records(path))
       throw UserError(path.string() + " is not as an export left it: name another file, or give --overwrite");
   } else if (!fs::is_directory(path)) {
     throw UserError(path.string() + " is a file, and tasks are written to a folder");
-  } else if (!fs::is_empty(path) && (!fs::exists(path / kReceipt) || read_file(path / kReceipt) != receipt_for(path))) {
+  } else if (!fs::is_empty(path) &&
+             (!fs::exists(path / kChecksumFile) || read_file(path / kChecksumFile) != checksum_of(path))) {
     throw UserError(path.string() + " holds files that are not as an export left them: name a new or empty folder");
   }
 }
 
-fs::path prepare(const fs::path& given, Format format, bool overwrite) {
+fs::path prepare(const fs::path& given, Container container, bool overwrite) {
   std::error_code error;
   fs::path path = fs::weakly_canonical(fs::absolute(given), error);
   if (!path.has_filename()) path = path.parent_path();
   if (!error) fs::create_directories(path.parent_path(), error);
   if (!error && ::access(path.parent_path().c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
   if (error) throw UserError(fmt::format("cannot write {}: {}", given.string(), error.message()));
-  check_replaceable(path, format, overwrite);
+  check_replaceable(path, container, overwrite);
   return path;
 }
 
 }  // namespace
 
-Output::Output(const fs::path& path, Format format, bool overwrite)
-    : path_(prepare(path, format, overwrite)),
-      format_(format),
+Output::Output(const fs::path& path, Container container, bool overwrite)
+    : path_(prepare(path, container, overwrite)),
+      container_(container),
       overwrite_(overwrite),
       aside_(path_.parent_path(), ".kettlecorn-export-") {
-  if (format == Format::Tasks) fs::create_directory(draft());
-  file_.open(format == Format::Tasks ? draft() / kTaskManifest : draft(), std::ios::binary);
-  if (format == Format::Alpaca) file_ << "[\n";
+  if (container == Container::TaskFolder) fs::create_directory(draft());
+  file_.open(container == Container::TaskFolder ? draft() / kTaskManifest : draft(), std::ios::binary);
+  if (container == Container::JsonArray) file_ << "[\n";
 }
 
 void Output::add(const Record& record) {
-  if (format_ == Format::Tasks) {
+  if (container_ == Container::TaskFolder) {
     const fs::path file = draft() / record.name;
     if (fs::exists(file)) throw UserError("two tasks would both be written to " + record.name.string());
     fs::create_directories(file.parent_path());
     if (!(std::ofstream(file, std::ios::binary) << record.text << std::flush) || !(file_ << record.listing << '\n'))
       throw_errno("cannot write " + path_.string());
   } else {
-    const bool is_list = format_ == Format::Alpaca;
+    const bool is_list = container_ == Container::JsonArray;
     if (!(file_ << (is_list && count_ > 0 ? ",\n" : "") << record.text << (is_list ? "" : "\n")))
       throw_errno("cannot write " + path_.string());
   }
@@ -117,18 +104,18 @@ void Output::finish() {
   if (count_ == 0 && !overwrite_ && holds_records(path_))
     throw UserError(
         fmt::format("nothing is left for {}, so it stays as it is; --overwrite empties it", path_.string()));
-  if (format_ == Format::Alpaca) file_ << "\n]\n";
+  if (container_ == Container::JsonArray) file_ << "\n]\n";
   if (!file_.flush()) throw_errno("cannot write " + path_.string());
-  if (format_ == Format::Tasks) {
-    write_file(draft() / kReceipt, receipt_for(draft()));
+  if (container_ == Container::TaskFolder) {
+    write_file(draft() / kChecksumFile, checksum_of(draft()));
   } else if (::fsync(Fd(::open(draft().c_str(), O_RDONLY | O_CLOEXEC)).get()) != 0) {
     throw_errno("cannot write " + path_.string());
   }
-  check_replaceable(path_, format_, overwrite_);
+  check_replaceable(path_, container_, overwrite_);
 }
 
 void Output::publish() {
-  if (format_ == Format::Tasks && fs::exists(path_)) fs::rename(path_, aside_.path() / "replaced");
+  if (container_ == Container::TaskFolder && fs::exists(path_)) fs::rename(path_, aside_.path() / "replaced");
   fs::rename(draft(), path_);
 }
 

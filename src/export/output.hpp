@@ -2,24 +2,17 @@
 
 #include <fstream>
 
-#include "export/export.hpp"
+#include "export/format.hpp"
 #include "util/files.hpp"
 
 namespace kettlecorn::exporting {
-
-// One line of a file, or one file of a folder.
-struct Record {
-  std::string text;
-  fs::path name;
-  std::string listing;  // a file's line in the folder's manifest
-};
 
 // Writes aside, so that what was at the path stays until all is written.
 class Output {
  public:
   // Throws a UserError if the path cannot be written, or holds anything but an earlier export. With `overwrite`, any
   // file may be replaced.
-  Output(const fs::path& path, Format format, bool overwrite);
+  Output(const fs::path& path, Container container, bool overwrite);
 
   void add(const Record& record);
   // Completes the draft. Throws a UserError if it is empty and would replace an export that is not.
@@ -31,7 +24,7 @@ class Output {
   fs::path draft() const { return aside_.path() / "draft"; }
 
   fs::path path_;
-  Format format_;
+  Container container_;
   bool overwrite_;
   TempDir aside_;
   std::ofstream file_;  // for a folder, its manifest

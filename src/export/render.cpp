@@ -4,13 +4,9 @@
 
 #include <algorithm>
 
-#include "llm/wire.hpp"
 #include "sources/spdx.hpp"
-#include "spec/code_names.hpp"
-#include "spec/split.hpp"
 #include "spec/standard_form.hpp"
 #include "util/error.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::exporting {
@@ -26,33 +22,6 @@ bool all_among(const std::vector<std::string>& licences, const std::vector<std::
   });
 }
 
-// As in KernelBench: the problem's number, and its name.
-fs::path file_name(const Task& task) {
-  const std::string number = fmt::format("{}_", task.problem);
-  std::string name = task.name.substr(task.name.rfind('/') + 1);
-  name = name.starts_with(number) ? name.substr(number.size()) : task.entry_point();
-  std::ranges::replace_if(
-      name, [](char c) { return !is_name_char(c); }, '_');
-  const std::string file = number + (name.empty() ? "task" : name.substr(0, 200)) + ".py";
-  return task.level > 0 ? fs::path(fmt::format("level{}", task.level)) / file : fs::path(file);
-}
-
-void add_origin(const Entry& entry, Json& json) {
-  for (const auto& [field, value] : entry.origin) json[field] = value;
-  if (entry.licences) json["licenses"] = *entry.licences;
-}
-
-Record task_record(const Entry& entry, const Task& task) {
-  const fs::path name = file_name(entry.task);
-  Json listing = {{"file", name.string()}, {"task_id", entry.task.name}};
-  add_origin(entry, listing);
-  // Renaming its class must not move it to the other side, here or in a dataset that is built from this folder.
-  return {
-      keeping_split_id({{name.stem().string(), entry.task.level}, task.source(), task.entry_point()}, entry.split_id)
-          .source(),
-      name, dump_json(listing)};
-}
-
 }  // namespace
 
 Renderer::Renderer(const Options& options, Parser& parser, bool raw)
@@ -66,7 +35,7 @@ bool Renderer::needs_purity(const Entry& entry) const {
   return options_->pure || options_->rules.value_or(entry.judge.rules) == Rules::Strict;
 }
 
-std::string Renderer::objection(const Entry& entry, const Solution& solution) const {
+std::string Renderer::filter_reason(const Entry& entry, const Solution& solution) const {
   if (!solution.fault.empty()) return solution.fault;
   const bool is_to_be_judged = !solution.judged && options_->judge;
   if (needs_purity(entry) && solution.pure != true && !is_to_be_judged) return "not_pure";
@@ -101,35 +70,13 @@ std::string Renderer::reply_for(const Solution& solution, const std::string& cod
   return fmt::format("<think>\n{}\n</think>\n\n{}", replace_all(trim(solution.reasoning), "</think>", ""), answer);
 }
 
-Record Renderer::record_for(const Entry& entry, const Solution& solution, const std::string& prompt,
-                            const std::string& reply) const {
-  const std::string& system = options_->system.empty() ? entry.system : options_->system;
-  Json json;
-  if (options_->format == Format::Alpaca) {
-    json = {{"instruction", prompt}, {"input", ""}, {"output", reply}};
-    if (!system.empty()) json["system"] = system;
-  } else if (style_ == Style::Completion) {
-    json = {{"prompt", llm::raw_prompt(system, {{llm::Role::User, prompt}})}, {"completion", reply}};
-  } else {
-    if (!system.empty()) json["messages"].push_back({{"role", "system"}, {"content", system}});
-    json["messages"].push_back({{"role", "user"}, {"content", prompt}});
-    json["messages"].push_back({{"role", "assistant"}, {"content", reply}});
-  }
-  json["task_id"] = entry.task.name;
-  if (entry.task.level > 0) json["level"] = entry.task.level;
-  json["problem_id"] = entry.task.problem;
-  if (solution.speedup) json["speedup"] = *solution.speedup;
-  add_origin(entry, json);
-  return {dump_json(json)};
-}
-
 Rendered Renderer::render(const Entry& entry) const {
   Rendered result;
   std::optional<StandardForm> form;
   std::string prompt;
-  const bool as_task = options_->format == Format::Tasks;
+  const bool as_task = options_->format->holds_tasks();
   const auto take = [&](const Solution& solution) -> std::string {
-    if (std::string reason = objection(entry, solution); !reason.empty()) return reason;
+    if (std::string reason = filter_reason(entry, solution); !reason.empty()) return reason;
     if (std::ssize(result.records) >= (as_task ? 1 : std::max(options_->best, 1))) return "not_best";
     if (!form) form = StandardForm::of(entry.task, *parser_);
     const auto code = form ? form->answer(solution.code, *parser_) : std::nullopt;
@@ -138,14 +85,16 @@ Rendered Renderer::render(const Entry& entry) const {
     const std::string reply = reply_for(solution, *code);
     if (options_->max_chars > 0 && count_characters(prompt) + count_characters(reply) > options_->max_chars)
       return "too_long";
-    if (!entry.screened && options_->matches_benchmark && options_->matches_benchmark(form->task())) return "excluded";
+    if (!entry.compared_with_benchmarks && options_->matches_benchmark && options_->matches_benchmark(form->task()))
+      return "excluded";
     // A folder of tasks holds no answer, so a verdict matters only to a filter.
     if (!solution.judged && options_->judge && (!as_task || needs_purity(entry))) {
       if (std::string reason = judge(entry, form->task(), *code); !reason.empty()) return reason;
     } else if (!solution.judged && !as_task) {
       ++result.unjudged;
     }
-    result.records.push_back(as_task ? task_record(entry, form->task()) : record_for(entry, solution, prompt, reply));
+    const std::string& system = options_->system.empty() ? entry.system : options_->system;
+    result.records.push_back(options_->format->record({entry, solution, form->task(), system, prompt, reply, style_}));
     if (options_->reasoning && solution.reasoning.empty()) ++result.without_reasoning;
     return "";
   };

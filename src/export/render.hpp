@@ -1,7 +1,6 @@
 #pragma once
 
-#include "export/output.hpp"
-#include "export/source.hpp"
+#include "export/format.hpp"
 #include "llm/template.hpp"
 
 namespace kettlecorn::exporting {
@@ -23,13 +22,11 @@ class Renderer {
 
  private:
   bool needs_purity(const Entry& entry) const;
-  // Each gives the reason to drop the solution, or nothing.
-  std::string objection(const Entry& entry, const Solution& solution) const;
+  // Each gives the reason to drop the solution, or an empty string.
+  std::string filter_reason(const Entry& entry, const Solution& solution) const;
   std::string judge(const Entry& entry, const Task& task, const std::string& code) const;
   std::string prompt_for(const Entry& entry, const Task& task) const;
   std::string reply_for(const Solution& solution, const std::string& code) const;
-  Record record_for(const Entry& entry, const Solution& solution, const std::string& prompt,
-                    const std::string& reply) const;
 
   const Options* options_;
   Parser* parser_;

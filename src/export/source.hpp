@@ -26,9 +26,9 @@ struct Entry {
   Task task;
   std::string split_id;
   std::vector<Solution> solutions;
-  std::optional<std::vector<std::string>> licences;         // a dataset's rows have them, if only none
+  std::optional<std::vector<std::string>> licences;         // set for a dataset's rows, and may be empty
   std::vector<std::pair<std::string, std::string>> origin;  // fields for its records, such as `repo_name`
-  bool screened = true;                                     // it need not be compared with the benchmarks
+  bool compared_with_benchmarks = true;                     // by the build that wrote it
   // What generate asked, where it wrote the answers.
   std::string prompt;
   std::string system;
