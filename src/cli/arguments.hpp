@@ -17,7 +17,7 @@ class Option;
 
 namespace kettlecorn {
 
-// A thin front for CLI11, which is too slow to compile in the file of every command.
+// A thin wrapper of CLI11, whose header is too slow to compile in the file of every command.
 class Argument {
  public:
   explicit Argument(CLI::Option* option) : option_(option) {}
@@ -31,7 +31,7 @@ class Argument {
 
 using FlagNames = std::vector<std::string>;
 
-// Which flags the command line has, once it is parsed. No flag that cannot take effect is passed over in silence.
+// Which flags the command line has, once it is parsed. A flag that can have no effect is refused or remarked on.
 class GivenFlags {
  public:
   explicit GivenFlags(const CLI::App* app = nullptr) : app_(app) {}
@@ -39,10 +39,10 @@ class GivenFlags {
   // False too for a flag that the command does not take.
   bool has(const std::string& name) const;
   bool has_any(const FlagNames& names) const;
-  // Where the result would not be what the user takes it for: throws a UserError if one of them is given. `why` goes
-  // on from "--flag has no effect".
+  // For flags whose being ignored would mislead the user about the result: throws a UserError if one is given. `why`
+  // continues "--flag has no effect".
   void refuse(const FlagNames& names, const std::string& why) const;
-  // Where the result is right all the same, or the same command suits another machine: says so on standard error.
+  // For flags that are harmless to ignore, or that would apply on another machine: says so on standard error.
   void remark(const FlagNames& names, const std::string& why) const;
 
  private:
@@ -71,6 +71,7 @@ class Arguments {
       if (given != nullptr) *given = true;
     });
   }
+  // `choose` gets the index of the choice.
   Argument add_choice(const std::string& name, const std::vector<std::string>& choices, size_t initial,
                       const std::string& help, const std::function<void(size_t)>& choose);
 

@@ -5,9 +5,6 @@
 
 #include <array>
 
-#include "cli/arguments.hpp"
-#include "cli/doctor.hpp"
-
 namespace kettlecorn {
 namespace {
 
@@ -45,7 +42,7 @@ void raise_descriptor_limit() {
 
 int run_kettlecorn(int argc, const char* const* argv) {
   raise_descriptor_limit();
-  ::mallopt(M_ARENA_MAX, 2);  // our threads mostly wait, and an arena for each would keep all that it ever held
+  ::mallopt(M_ARENA_MAX, 2);  // our threads mostly wait, and an arena for each would never give its memory back
   return run_command_line(kCommands, argc, argv);
 }
 

@@ -21,5 +21,6 @@ std::function<int()> declare_serve(Arguments& arguments);
 std::function<int()> declare_episodes(Arguments& arguments);
 std::function<int()> declare_report(Arguments& arguments);
 std::function<int()> declare_show(Arguments& arguments);
+std::function<int()> declare_doctor(Arguments& arguments);
 
 }  // namespace kettlecorn

@@ -1,9 +1,8 @@
-#include "cli/doctor.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "cli/commands.hpp"
 #include "util/json.hpp"
 #include "util/parallel.hpp"
 #include "util/process.hpp"

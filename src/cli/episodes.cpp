@@ -10,7 +10,7 @@
 namespace kettlecorn {
 namespace {
 
-// A stored term's flag has its name, but for these.
+// A stored setting's flag has the setting's name, except for these.
 bool is_given(const GivenFlags& given, const std::string& term) {
   static const std::map<std::string, FlagNames> flags = {
       {"precision_given", {"--precision"}},

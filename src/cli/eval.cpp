@@ -26,7 +26,7 @@ int run_eval(EvalOptions& options, Role role, bool json) {
   if (role.node) options.compare.clear();
   if (role.shard && !options.compare.empty()) throw UserError("a shard has no scores: give --compare to merge");
   options.shard = role.shard;
-  // The run folder holds the answers, and so is every shard's.
+  // All shards read their answers from the one run folder, so each keeps its store in a folder of its own below it.
   if (role.shard) options.shard_folder = options.run.folder / kShardsFolder / role.shard->name();
   if (role.node) options.shard_folder = role.node->folder;
   const EvalReport report = evaluate(options);

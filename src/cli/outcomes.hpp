@@ -1,4 +1,4 @@
-// How a build, an eval and an audit end, whether they ran here or were merged. Each returns the exit status.
+// Prints the result of a build, an eval or an audit, whether it ran here or was merged. Each returns the exit status.
 #pragma once
 
 #include "eval/evaluate.hpp"

@@ -7,7 +7,7 @@
 namespace kettlecorn {
 
 // If generate wrote this folder of answers: takes the rules, precision, mode, ranks and shape that its prompts stated,
-// but for those whose flags are given, and says so.
+// except those whose flags are given, and prints which it took.
 void adopt_prompt_settings(const std::filesystem::path& folder, CommonOptions& options);
 
 }  // namespace kettlecorn

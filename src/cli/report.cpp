@@ -30,7 +30,7 @@ fs::path choose_file(const ReportFlags& flags) {
   }
   const std::string name = to_lower(flags.output.filename().string());
   const bool is_html = name.ends_with(".html") || name.ends_with(".htm");
-  // A store's journal is part of it, even while it is empty or absent.
+  // Nothing may be written where the store or its journal goes, even while that file is empty or absent.
   const bool is_of_store = contains(name, ".sqlite") || name.starts_with(".kettlecorn");
   if (std::error_code ignored;
       !is_html && (is_of_store || (fs::is_regular_file(flags.output, ignored) && !may_replace(flags.output)))) {

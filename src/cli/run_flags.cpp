@@ -9,7 +9,7 @@ namespace {
 
 constexpr uint64_t kNoSeed = UINT64_MAX;
 
-// The store needs no tidying, and the workers end when we do.
+// There is nothing to clean up: the store is always consistent, and the workers die with this process.
 void say_how_to_resume(int signal) {
   constexpr std::string_view kMessage = "\nkettlecorn: interrupted; the same command resumes\n";
   [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, kMessage.data(), kMessage.size());

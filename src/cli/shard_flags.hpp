@@ -6,11 +6,11 @@
 
 namespace kettlecorn {
 
-// What this process is to its command. With nothing set, it does all of the work.
+// This process's part in a run on many machines. With nothing set, it does all of the work.
 struct Role {
-  std::optional<Shard> shard;      // it does a part
-  std::optional<Assignment> node;  // and Ray started it for that
-  std::optional<RayJob> ray;       // it hands out the parts, and merges them
+  std::optional<Shard> shard;      // it runs this shard
+  std::optional<Assignment> node;  // Ray started it to run that shard
+  std::optional<RayJob> ray;       // it hands the shards to Ray, and merges them
 };
 
 // The flags of the commands that can run on many machines.

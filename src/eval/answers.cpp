@@ -17,7 +17,6 @@
 #include "util/json.hpp"
 #include "util/records.hpp"
 #include "util/text.hpp"
-#include "util/units.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -115,7 +114,8 @@ const Json& reply_field(const Json& record, const std::string& field) {
 
 constexpr const char* kNoKernel = "there is no kernel to judge: ";
 
-// They count as unsolved: to leave them out would flatter a model that runs out of tokens on the hard tasks.
+// Samples without code count as unsolved: leaving them out would flatter a model that runs out of tokens on the hard
+// tasks.
 void add_unanswered(const fs::path& folder, const TaskIndex& index, Answers& answers) {
   for (const llm::SampleName& name : llm::list_trajectories(folder)) {
     const auto task = index.find(name.level, name.problem);
@@ -164,9 +164,9 @@ Answers sorted(Answers answers) {
   return answers;
 }
 
-// One sample must not pass by importing another. The name of a multi-rank answer's file does not always show it.
+// One sample must not pass by importing another. A multi-rank answer may have any name, so its text decides.
 bool is_an_answer(const fs::path& file) {
-  return parse_answer_name(file.filename().string()) || defines(read_python_file(file), "solution");
+  return llm::parse_kernel_file(file.filename().string()) || defines(read_python_file(file), "solution");
 }
 
 }  // namespace
@@ -188,19 +188,6 @@ void read_code(Answer& answer) {
   }
 }
 
-std::optional<AnswerName> parse_answer_name(const std::string& name) {
-  const std::string lower = to_lower(name);
-  const std::vector<std::string_view> parts = split(lower, '_');
-  if (parts.size() != 7 || parts[0] != "level" || parts[2] != "problem" || parts[4] != "sample" ||
-      parts[6] != "kernel.py") {
-    return std::nullopt;
-  }
-  const auto level = parse_integer(parts[1]);
-  const auto problem = parse_integer(parts[3]);
-  const auto sample = parse_integer(parts[5]);
-  return level && problem && sample ? std::optional(AnswerName{*level, *problem, *sample}) : std::nullopt;
-}
-
 Answers read_answer_folder(const fs::path& folder, const std::vector<Task>& tasks) {
   const TaskIndex index(tasks);
   Answers answers;
@@ -208,7 +195,7 @@ Answers read_answer_folder(const fs::path& folder, const std::vector<Task>& task
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename().string();
-    const auto parsed = parse_answer_name(name);
+    const auto parsed = llm::parse_kernel_file(name);
     if (!parsed && to_lower(name).ends_with(".py") && !name.starts_with('.')) others.push_back(name);
     if (!parsed && to_lower(name).ends_with(".py.txt")) answers.misnamed.push_back(name);
     if (!parsed) continue;

@@ -35,15 +35,6 @@ struct Answers {
   std::vector<std::string> misnamed;   // Python files whose names say no task
 };
 
-struct AnswerName {
-  int64_t level = 0;
-  int64_t problem = 0;
-  int64_t sample = 0;
-};
-
-// Reads `level_<L>_problem_<P>_sample_<S>_kernel.py`.
-std::optional<AnswerName> parse_answer_name(const std::string& name);
-
 // The files of KernelBench's run folder, and the samples that generate could write no file for.
 Answers read_answer_folder(const std::filesystem::path& folder, const std::vector<Task>& tasks);
 

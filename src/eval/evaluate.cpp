@@ -7,7 +7,7 @@
 
 #include "eval/answers.hpp"
 #include "eval/earlier_verdicts.hpp"
-#include "eval/harness.hpp"
+#include "eval/kernelbench_harness.hpp"
 #include "judge/ranks/seating.hpp"
 #include "run/shard_log.hpp"
 #include "util/error.hpp"
@@ -143,7 +143,7 @@ void judge_answers(const EvalOptions& options, Run& run, const std::vector<Task>
   });
   if (options.protocol != Protocol::KernelBench) return;
   // Afterwards, so that it cannot disturb the judge's timing.
-  Harness harness(run, options.run.workers);
+  KernelBenchHarness harness(run, options.run.workers);
   for_each_answer(chosen.size(), options.run.threads, "answers by KernelBench's checks", [&](size_t i) {
     const Answer answer = with_code(answers[chosen[i]]);
     StoredVerdict stored = answer.unanswered ? verdict_without_code(run, set[answer.task], *answer.unanswered)

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <set>
 
-#include "eval/answers.hpp"
+#include "llm/trajectory.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/loose_json.hpp"
@@ -83,7 +83,7 @@ std::optional<int64_t> only_level(const fs::path& folder, const std::vector<Task
   if (levels == std::set<int64_t>{0}) return 0;
   std::set<int64_t> answered;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (const auto name = parse_answer_name(entry.path().filename())) answered.insert(name->level);
+    if (const auto name = llm::parse_kernel_file(entry.path().filename())) answered.insert(name->level);
   }
   if (!answered.empty()) levels = answered;
   return levels.size() == 1 ? std::optional(*levels.begin()) : std::nullopt;

@@ -48,7 +48,7 @@ SampleFolder::SampleFolder(Store& store, Json settings, const GenerateOptions& o
   const Json earlier = Json::parse(store.get(kSettingsKey).value_or("{}"));
   const auto multi_rank = std::ranges::count_if(tasks, &Task::is_multi_rank);
   for (const auto& [flag, value] : earlier.items()) {
-    // A setting that bears on none of these tasks cannot be given, and stays as it was.
+    // A flag that applies to none of these tasks is refused, so the folder's earlier value is kept.
     if (flag == "mode" ? multi_rank == std::ssize(tasks) : (flag == "ranks" || flag == "shape") && multi_rank == 0)
       settings_[flag] = value;
     if (settings_.value(flag, value) == value) continue;

@@ -18,7 +18,8 @@ class SampleFolder {
   // would replace what it could not write again.
   SampleFolder(Store& store, Json settings, const GenerateOptions& options, const std::vector<Task>& tasks);
 
-  // A sample that has been paid for goes on under the prompt that it had, which another release may word otherwise.
+  // A sample that already has replies keeps its prompt: one worded otherwise by this release would miss them in the
+  // store.
   void keep_prompt(llm::Trajectory& trajectory) const;
   // An answer that has been edited since we wrote it stays.
   void write(const llm::Trajectory& trajectory);

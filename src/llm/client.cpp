@@ -142,7 +142,7 @@ class Client::State {
     return true;
   }
 
-  // Whether the server put a start token before the prompt's own. How it counts that token alone tells.
+  // Whether the server put a start token before the prompt's own. If so, a prompt of that token alone counts as two.
   bool doubled_start_token(const Json& body, const HttpExchange& answer) {
     if (!body.contains("add_special_tokens") || !is_from_llama_cpp(answer.body)) return false;
     std::call_once(counted_start_token_, [&] {
@@ -203,8 +203,9 @@ class Client::State {
     return {.finish = Finish::Failed, .error = describe(answer)};
   }
 
-  // Where the context holds the prompt but not the limit too, a server quotes the limit. They word the rest
-  // differently, and a refusal costs nothing, so the room is found by trying. Returns whether to ask again.
+  // If the prompt fits the context but prompt plus max_tokens does not, every server quotes max_tokens in its error.
+  // The rest is worded differently by each, and a refusal is free, so the limit is lowered until it is accepted.
+  // Returns whether to ask again.
   bool lower_limit(int64_t& limit, const HttpExchange& answer) {
     if (!contains(answer.body, std::to_string(limit)) || limit <= kLeastRoom) return false;
     limit -= limit / 8;
@@ -271,16 +272,12 @@ Client::Client(const ClientOptions& options, Store& store, std::function<void(st
 
 Client::~Client() = default;
 
-const ClientOptions& Client::options() const { return state_->options; }
-
-std::optional<Completion> Client::stored(const Request& request) { return state_->stored(request); }
-
 std::optional<std::string> Client::stored_follow_up(const Request& request) {
   return state_->stored_follow_up(request);
 }
 
 Completion Client::complete(const Request& request) {
-  auto reply = stored(request);
+  auto reply = state_->stored(request);
   return reply ? std::move(*reply) : state_->ask(request);
 }
 

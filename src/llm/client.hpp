@@ -33,17 +33,12 @@ class Client {
   Client(const ClientOptions& options, Store& store, std::function<void(std::string_view)> note = {});
   ~Client();
 
-  // With Api::Auto resolved.
-  const ClientOptions& options() const;
-
   // The stored reply, or else the server's, which is stored before it is returned. TooLong and Failed are not stored,
   // and a reply that was cut off is asked for again only under a larger `max_tokens`.
   //
   // Throws a UserError, in every thread, when there is no point in going on: the key is refused, the server cannot be
   // reached or keeps failing, it refuses the request as such, or the budget is spent.
   Completion complete(const Request& request);
-  // Only from the store.
-  std::optional<Completion> stored(const Request& request);
 
   // For a request that ends with the model's reply: the next message, if a stored reply answers one. A judge that has
   // changed may word its feedback otherwise, and then every later reply would be paid for again.

@@ -74,7 +74,7 @@ std::vector<std::string> secrets_of(const std::string& key, const BaseUrl& base)
   return secrets;
 }
 
-// A stand-in for a key, such as "anything" or "12345678", may well be part of an honest reply.
+// A dummy key, such as "anything" or "12345678", may occur in a reply by chance, and must not be masked there.
 bool may_be_text(std::string_view secret) {
   const bool is_word = std::ranges::all_of(secret, [](unsigned char c) { return std::isalpha(c) != 0; });
   const bool is_number = secret.find_first_not_of("0123456789") == std::string::npos;

@@ -48,6 +48,18 @@ std::string SampleName::kernel_file() const { return stem(*this) + "_kernel.py";
 
 fs::path SampleName::trajectory_file() const { return fs::path(kFolder) / (stem(*this) + ".json"); }
 
+std::optional<SampleName> parse_kernel_file(const std::string& name) {
+  const std::string lower = to_lower(name);
+  const std::vector<std::string_view> parts = split(lower, '_');
+  if (parts.size() != 7 || parts[0] != "level" || parts[2] != "problem" || parts[4] != "sample" ||
+      parts[6] != "kernel.py")
+    return std::nullopt;
+  const auto level = parse_integer(parts[1]);
+  const auto problem = parse_integer(parts[3]);
+  const auto sample = parse_integer(parts[5]);
+  return level && problem && sample ? std::optional(SampleName{*level, *problem, *sample}) : std::nullopt;
+}
+
 std::string_view Turn::outcome() const {
   if (completion.finish != Finish::Complete) return kFinishes.of(completion.finish);
   return code.empty() ? kNoCode : "answered";
@@ -122,11 +134,8 @@ std::vector<SampleName> list_trajectories(const fs::path& folder) {
   std::vector<SampleName> names;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder / kFolder, ignored)) {
-    const std::string text = entry.path().stem();
-    const std::vector<std::string_view> parts = split(text, '_');
-    const auto number = [&](size_t i) { return i < parts.size() ? parse_integer(parts[i]).value_or(0) : 0; };
-    const SampleName name = {number(1), number(3), number(5)};
-    if (name.trajectory_file().filename() == entry.path().filename()) names.push_back(name);
+    const auto name = parse_kernel_file(entry.path().stem().string() + "_kernel.py");
+    if (name && name->trajectory_file().filename() == entry.path().filename()) names.push_back(*name);
   }
   std::ranges::sort(names);
   return names;

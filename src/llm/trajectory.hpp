@@ -22,6 +22,9 @@ struct SampleName {
   std::filesystem::path trajectory_file() const;
 };
 
+// Reads a name that kernel_file() gives, in any case and with any leading zeros.
+std::optional<SampleName> parse_kernel_file(const std::string& name);
+
 // The outcome of a whole reply that has no code.
 inline constexpr std::string_view kNoCode = "no_code";
 

@@ -104,7 +104,8 @@ std::optional<Completion> read_openai(const Json& body) {
   return reply;
 }
 
-// A prompt that has its own start token asks the server to add none. Where it cannot ask, the server's stands for it.
+// A prompt that has its own start token asks the server to add none. If the server refuses that field, the
+// prompt's token is removed instead.
 void add_raw_prompt(std::string prompt, const RefusedFields& refused, Json& body) {
   const std::string_view token = start_token(prompt);
   if (!token.empty() && refused.contains("add_special_tokens")) {
@@ -147,7 +148,7 @@ Json request_body(const ClientOptions& options, const Request& request, const Re
     }
     body["messages"] = std::move(messages);
   }
-  // Some servers ignore one of the two limits without a word, and those that refuse one say so.
+  // Both limits are sent: some servers silently ignore one, and those that refuse one name it, so it can be dropped.
   if (options.api == Api::Chat) body["max_completion_tokens"] = options.max_tokens;
   if (options.temperature) body["temperature"] = *options.temperature;
   if (options.top_p) body["top_p"] = *options.top_p;

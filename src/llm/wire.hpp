@@ -8,7 +8,7 @@
 
 namespace kettlecorn::llm {
 
-// Fields that we send unasked, and that this server has refused.
+// Optional fields that we send by default, and that this server has refused.
 using RefusedFields = std::set<std::string, std::less<>>;
 
 // The token, such as `<s>`, that a prompt opens with after any white space; empty if there is none.
@@ -25,7 +25,7 @@ std::string field_to_drop(const Json& body, std::string_view error);
 // Nothing if the body is not a reply of that API.
 std::optional<Completion> read_reply(Api api, std::string_view body);
 
-// Whether llama.cpp wrote this reply. It ignores `add_special_tokens` without a word.
+// Whether llama.cpp wrote this reply. It silently ignores `add_special_tokens`.
 bool is_from_llama_cpp(std::string_view body);
 
 // The message in an error's body, on one line.

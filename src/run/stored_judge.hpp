@@ -13,7 +13,7 @@ struct StoredVerdict {
   bool reused = false;
 };
 
-// A verdict that is not about its candidate is never stored as that candidate's.
+// Never for a fault of the task's or of ours, which says nothing about the candidate.
 Keep keep_for(const Verdict& verdict);
 
 // The judge behind a run's store, started only when there is something new to judge. A task that cannot be scored is

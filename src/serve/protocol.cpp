@@ -210,10 +210,10 @@ Json answer_mcp(const std::optional<Json>& request) {
 }
 
 Json schemas() {
-  return Json::parse(R"({
+  Json all = Json::parse(R"({
   "action": {"title": "KernelAction", "type": "object", "required": ["code"], "properties": {
     "code": {"type": "string", "description": "A module that defines ModelNew, or a model's whole reply with one in it."},
-    "language": {"type": "string", "enum": ["triton", "cuda"], "default": "triton"},
+    "language": {"type": "string", "enum": [], "default": "triton"},
     "metadata": {"type": "object", "description": "Its timeout_s says how long the client waits for the answer."}}},
   "observation": {"title": "KernelObservation", "type": "object", "properties": {
     "task_id": {"type": "string"},
@@ -240,6 +240,8 @@ Json schemas() {
     "level": {"type": "integer"},
     "best_speedup": {"type": "number"},
     "history": {"type": "array", "items": {"type": "object"}}}}})");
+  all["action"]["properties"]["language"]["enum"] = language_names();
+  return all;
 }
 
 }  // namespace kettlecorn::env

@@ -5,8 +5,8 @@
 
 namespace kettlecorn {
 
-// A digest of Python code that blank lines and lines of comment do not change, nor the spaces and the comment on a line
-// that has no string.
+// A digest of Python code that ignores blank lines and comment lines. On a line with no string, it also ignores a
+// trailing comment and all spaces but the indentation.
 std::string code_key(std::string_view code);
 
 }  // namespace kettlecorn

@@ -20,7 +20,7 @@ struct Statement {
   std::vector<Token> tokens;
 
   std::string_view at(size_t i) const { return i < tokens.size() ? std::string_view(tokens[i].text) : ""; }
-  // The place of the first such token outside brackets, or the end.
+  // The index of the first such token outside brackets, or the end.
   size_t find(std::string_view text) const {
     const auto is_it = [&](const Token& token) { return token.depth == 0 && token.text == text; };
     return std::ranges::find_if(tokens, is_it) - tokens.begin();

@@ -9,9 +9,9 @@
 namespace kettlecorn {
 
 // The Python files in a candidate's folder, and below it, that the `import` statements in its `source` name, and those
-// that theirs do. The candidate chooses the names, so it gets no file through a link that leads out of the folder, and
-// none that `is_withheld`, which is given a path without links. Throws a UserError if one cannot be read, or past a
-// limit.
+// that these import in turn. The candidate is not trusted, so links that lead out of the folder are not followed, and
+// files for whose real path `is_withheld` is true are left out. Throws a UserError if a file cannot be read, or if they
+// are too many or too large.
 Modules read_imported_files(const std::filesystem::path& file, std::string_view source,
                             const std::function<bool(const std::filesystem::path&)>& is_withheld = {});
 

@@ -89,7 +89,7 @@ std::optional<FlatArguments> flatten_init_arguments(const syntax::Tree& task, co
   Nodes arguments = pair[0]->children(Field::elts);
   const auto keywords = read_keywords(*pair[1]);
   if (!keywords || std::ranges::count(arguments, Kind::starred, &Node::kind) > 0) return std::nullopt;
-  // The new text is out of reach of the edits that rename these.
+  // These names may be renamed, and that edit would not reach the text that replaces this value.
   const syntax::NameSet read = syntax::free_names(*value);
   if (read.contains(entry_point) || read.contains("Model")) return std::nullopt;
 

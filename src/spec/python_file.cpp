@@ -40,7 +40,7 @@ std::string_view other_encoding(std::string_view source) {
   return "";
 }
 
-// The names of the encodings, and their tables, are Python's own. It runs none of the file.
+// Only Python knows all of Python's encodings. None of the file is run.
 std::string decode_in_python(const fs::path& file, std::string_view bytes) {
   const TempDir folder;
   const fs::path copy = folder.path() / "source";  // the file may be a pipe

@@ -9,11 +9,12 @@
 
 namespace kettlecorn {
 
-// The id to give split_of(). A task that has a level or several ranks goes by its own, as in kernel-env. Any other goes
-// by the id of the row that `build` makes of it, so a file and its row agree, whatever the file's name and place.
+// The id to give split_of(). A task with a level or several ranks is split by its name, as in kernel-env. Any other
+// is split by the id of the row that `build` makes of it, so a file and its row agree, whatever the file's name and
+// place.
 std::string split_id(const Task& task);
 
-// A task that was rewritten, with a last comment that keeps its split id `id` if it would get another.
+// For a task that was rewritten: if its split id is not `id` any more, adds a last comment that makes it so.
 Task keeping_split_id(const Task& task, std::string_view id);
 // The text without that comment, as a model is shown it.
 std::string without_split_id(std::string_view source);

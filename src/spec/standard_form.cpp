@@ -20,17 +20,17 @@ using syntax::Edits;
 using syntax::Node;
 using syntax::Tree;
 
-// Where the name stands as a word of its own, in code or not.
+// The offsets at which `word` is a whole word, in comments and strings too.
 std::vector<size_t> find_word(std::string_view text, std::string_view word) {
-  std::vector<size_t> places;
+  std::vector<size_t> offsets;
   // Unlike `find`, `memmem` takes linear time however long the word is.
   for (size_t end = 0; const void* found = ::memmem(text.data() + end, text.size() - end, word.data(), word.size());) {
     const size_t at = static_cast<const char*>(found) - text.data();
     end = at + word.size();
     if ((at == 0 || !is_name_char(text[at - 1])) && (end == text.size() || !is_name_char(text[end])))
-      places.push_back(at);
+      offsets.push_back(at);
   }
-  return places;
+  return offsets;
 }
 
 std::string unused_name(std::string_view text, std::string name) {
@@ -54,7 +54,7 @@ std::vector<syntax::GlobalUse> uses_of(const Tree& tree, std::string_view name) 
   return uses;
 }
 
-// Python stores `self.__w` under a name that is made from its class's.
+// Python mangles `self.__w` with the class's name, so renaming such a class would rename its weights.
 bool has_private_names(const Tree& tree, const std::string& name) {
   const Node* definition = syntax::find_definition(tree.root(), name);
   return definition != nullptr && std::ranges::any_of(definition->walk(), [](const Node& node) {
@@ -82,17 +82,18 @@ std::string give_name(const Tree& tree, Edits edits, const std::string& from, co
                      adapter.value_or("    pass\n"));
 }
 
-// Most answers name their class only where they define it and in `super(...)`, and parsing is the cost of an export.
+// Parsing takes most of an export's time. It is not needed for the usual answer, which names its class only in the
+// definition and in `super(...)`.
 std::optional<std::string> rename_plainly(const std::string& code, const std::string& from, const std::string& to) {
-  const std::vector<size_t> places = find_word(code, from);
-  if (places.empty() || (from != to && !find_word(code, to).empty())) return std::nullopt;
+  const std::vector<size_t> offsets = find_word(code, from);
+  if (offsets.empty() || (from != to && !find_word(code, to).empty())) return std::nullopt;
   for (size_t at = code.find(".__"); at != std::string::npos; at = code.find(".__", at + 1)) {
     const auto end = std::find_if_not(code.begin() + static_cast<ptrdiff_t>(at) + 1, code.end(), is_name_char);
     if (!std::string_view(code.begin(), end).ends_with("__")) return std::nullopt;
   }
   std::string renamed;
   size_t copied = 0;
-  for (const size_t at : places) {
+  for (const size_t at : offsets) {
     const std::string_view before = std::string_view(code).substr(0, at);
     if (!before.ends_with("\nclass ") && !before.ends_with(" super(")) return std::nullopt;
     renamed.append(before.substr(copied)).append(to);

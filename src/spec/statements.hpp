@@ -11,7 +11,7 @@ namespace kettlecorn {
 struct SourceStatement {
   std::string code;       // on one line, without indentation, comments or what strings hold
   bool is_global = true;  // it runs in the file's own scope when the file is imported
-  size_t equals = 0;      // the place of its last assignment sign outside brackets, or 0
+  size_t equals = 0;      // the offset of its last assignment sign outside brackets, or 0
 
   // The names that it defines, imports or assigns.
   std::vector<std::string> bound_names() const;

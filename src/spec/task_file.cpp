@@ -60,7 +60,7 @@ std::string name_of_model(const std::vector<SourceStatement>& statements) {
   const SourceStatement& binding = *model->second.front();
   const auto extends_it = [](const SourceStatement& one) { return is_class(one) && first_base(one.code) == "Model"; };
   if (leading_name(binding.code) == "from" && std::ranges::any_of(statements, extends_it)) return "";
-  // After a plain `Model = Net`, both names mean one class, and `build` needs the one in its definition.
+  // After a plain `Model = Net`, `Net` is returned, since `build` rewrites the `class` statement of that name.
   const auto aliased = bindings.find(trim(std::string_view(binding.code).substr(binding.equals + 1)));
   const bool is_alias = binding.equals > 0 && binding.bound_names().size() == 1 && aliased != bindings.end() &&
                         aliased->second.size() == 1 && is_class(*aliased->second.front());

@@ -1,5 +1,5 @@
-// What can be told about a task from its text, without running it. It is for the places where tasks enter: all later
-// code asks a `Task`.
+// What a task's text shows, without running it. Only code that makes a `Task` uses this; all later code asks the
+// `Task`.
 #pragma once
 
 #include <string>

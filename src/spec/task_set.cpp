@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "spec/formats/format.hpp"
 #include "spec/python_file.hpp"
@@ -19,9 +18,6 @@
 namespace kettlecorn {
 namespace {
 
-// The first that recognises the input reads it. KernelBench's takes any Python file.
-constexpr std::array kFormats = {&kParallelKernelBench, &kKernelBench, &kKernelBook};
-
 constexpr size_t kSkippedFilesNamed = 20;
 
 void name_skipped(const std::vector<std::string>& skipped, const fs::path& folder) {
@@ -35,7 +31,7 @@ void name_skipped(const std::vector<std::string>& skipped, const fs::path& folde
 
 std::vector<Task> load_task_folder(const fs::path& folder, std::vector<std::string>& skipped) {
   std::vector<Task> tasks;
-  for (const TaskFormat* format : kFormats) {
+  for (const TaskFormat* format : kTaskFormats) {
     if (tasks.empty() && format->read_folder != nullptr) tasks = format->read_folder(folder, skipped);
   }
   restore_task_ids(folder, tasks);
@@ -45,7 +41,7 @@ std::vector<Task> load_task_folder(const fs::path& folder, std::vector<std::stri
 std::vector<Task> load_task_table(const fs::path& path, const WorkerSettings& settings) {
   ParquetReader reader(settings, path);
   std::vector<std::string> known;
-  for (const TaskFormat* format : kFormats) {
+  for (const TaskFormat* format : kTaskFormats) {
     if (format->read_table == nullptr) continue;
     if (auto tasks = format->read_table(reader)) return std::move(*tasks);
     known.push_back(fmt::format("{}'s columns ({})", format->name, format->columns));
@@ -114,7 +110,7 @@ std::vector<Task> load_task_set(const fs::path& path, const WorkerSettings& sett
 Task read_task_file(const fs::path& file, const std::string& entry_point) {
   const std::string source = read_python_file(file);
   std::optional<Task> task;
-  for (const TaskFormat* format : kFormats) {
+  for (const TaskFormat* format : kTaskFormats) {
     if (!task && format->read_file != nullptr) task = format->read_file(file, source);
   }
   return entry_point.empty() || task.value().is_multi_rank() ? task.value() : Task(*task, task->source(), entry_point);

@@ -50,7 +50,7 @@ TEST(Scores, PassAtKDoesNotFallWhereSolvedTasksHaveFewerAnswers) {
   EXPECT_TRUE(contains(one_line(format_scores({{"ours", tasks}}, {})), "with fewer than 3 answers 2"));
 }
 
-TEST(Scorecard, CountsThePureAnswersWhereTheJudgeSays) {
+TEST(ScoreTable, CountsThePureAnswersWhereTheJudgeSays) {
   const std::vector<TaskAttempts> judged = {
       {.attempts = {{0, Correct, {}, true}, {1, Correct, {}, false}, {2, Rejected, {}, true}, {3, Wrong}}}};
   const std::vector<TaskAttempts> theirs = {{.attempts = {{0, Correct}}}};
@@ -68,7 +68,7 @@ TEST(Scores, SpeedLeavesShrunkTasksOut) {
   EXPECT_TRUE(score(example(), {}, false).fast.empty());
 }
 
-TEST(Scorecard, ShowsDenominatorsExclusionsAndShrunkTasksApart) {
+TEST(ScoreTable, ShowsDenominatorsExclusionsAndShrunkTasksApart) {
   const std::string text = one_line(format_scores({{"ours", example(), true}}, {}));
   for (const char* row : {"all tasks ours at full size shrunk", "correct 57.1% (4/7) 60.0% (3/5) 50.0% (1/2)",
                           "fast_1 12.5% of 4 16.7% of 3 not timed", "bad_task: constant"}) {

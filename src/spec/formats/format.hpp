@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -23,9 +24,11 @@ struct TaskFormat {
   const char* columns = nullptr;  // that its tables have, for the message about a table of no format
 };
 
-// Listed in spec/task_set.cpp.
 extern const TaskFormat kKernelBench;
 extern const TaskFormat kKernelBook;
 extern const TaskFormat kParallelKernelBench;
+
+// In the order in which they are tried. KernelBench's takes any Python file, and any folder that has some.
+inline constexpr std::array kTaskFormats = {&kParallelKernelBench, &kKernelBench, &kKernelBook};
 
 }  // namespace kettlecorn

@@ -1,4 +1,4 @@
-#include "eval/harness.hpp"
+#include "eval/kernelbench_harness.hpp"
 
 #include <fmt/core.h>
 
@@ -88,8 +88,8 @@ class Checks {
   double spent_seconds_ = 0;
 };
 
-// The reference runs in a process that the candidate has had its hands on. So if the judge could run the task, a
-// failure here is the candidate's, as it is in that harness.
+// The reference runs in the process that has loaded the candidate. So if the judge could run the task, a failure of the
+// reference here counts against the candidate, as it does in KernelBench.
 void run_trials(Checks& checks, const JudgeOptions& options, const TaskReport& report) {
   const double tolerance = options.precision == Precision::Fp32 ? 1e-4 : 1e-2;
   const Status blame = report.status == Status::Correct ? Status::RuntimeError : Status::BadTask;
@@ -115,13 +115,13 @@ double build_seconds_for(const Candidate& candidate) {
 
 }  // namespace
 
-Harness::Harness(Run& run, const WorkerSettings& settings)
+KernelBenchHarness::KernelBenchHarness(Run& run, const WorkerSettings& settings)
     : run_(&run),
       pool_(settings, {"kernelbench"}),
       gpus_(run.judge().options().device == Device::Cuda ? find_gpus() : std::vector<GpuInfo>()),
-      gpu_turns_(gpus_.size()) {}
+      gpu_locks_(gpus_.size()) {}
 
-Verdict Harness::run_checks(const Task& task, const Candidate& candidate, const TaskReport& report) {
+Verdict KernelBenchHarness::run_checks(const Task& task, const Candidate& candidate, const TaskReport& report) {
   const JudgeOptions& options = run_->judge().options();
   Verdict verdict = {.device = std::string(kDevices.of(options.device)), .shrunk = report.shrunk};
   const double build_seconds = gpus_.empty() ? 0 : build_seconds_for(candidate);
@@ -131,8 +131,8 @@ Verdict Harness::run_checks(const Task& task, const Candidate& candidate, const 
     checks.step(kChooseDevice, {options.device, options.precision}, Status::InternalError);
     checks.step(kLoadReference, {task.source(), task.entry_point(), Json::parse(report.overrides)}, Status::BadTask);
     checks.step(kLoadCandidate, {candidate.source(), candidate.modules()}, Status::CompileError, build_seconds);
-    std::unique_lock<std::mutex> turn;
-    if (!gpus_.empty()) turn = std::unique_lock(gpu_turns_[gpu]);
+    std::unique_lock<std::mutex> gpu_lock;
+    if (!gpus_.empty()) gpu_lock = std::unique_lock(gpu_locks_[gpu]);
     checks.step(kBuildCandidate, {}, Status::RuntimeError, build_seconds);
     run_trials(checks, options, report);
     verdict.status = Status::Correct;
@@ -145,7 +145,7 @@ Verdict Harness::run_checks(const Task& task, const Candidate& candidate, const 
   return verdict;
 }
 
-StoredVerdict Harness::check(const Task& task, const Candidate& candidate) {
+StoredVerdict KernelBenchHarness::check(const Task& task, const Candidate& candidate) {
   const TaskReport report = run_->judge().examine(task);
   const JobResult result =
       run_->jobs().run({"kernelbench", run_->judge().key(), task.digest(), report.overrides, candidate.digest()}, [&] {
