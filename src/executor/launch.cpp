@@ -37,7 +37,7 @@ class Launch {
       program_.communicates ? take_turns(first, machine) : lead(*machine);
     });
     threads_.clear();
-    settle_accounts();
+    merge_access_stats();
     if (failure_) std::rethrow_exception(failure_);
     replay_if_overwritten();
   }
@@ -45,7 +45,7 @@ class Launch {
  private:
   Worker& add_worker() {
     return workers_.emplace_back(
-        Worker{program_, options_, memory_, arguments_, std::vector<Tally>(arguments_.size())});
+        Worker{program_, options_, memory_, arguments_, std::vector<AccessStats>(arguments_.size())});
   }
 
   // Of several failures the earliest program's is kept, as one thread would have found it.
@@ -81,10 +81,10 @@ class Launch {
     next_ = number;
     const uint64_t count = std::min<uint64_t>(options_.threads, total_ - number);
     const uint64_t batch = std::clamp<uint64_t>((total_ - number) / (8 * count), 1, std::max<uint64_t>(number, 1));
-    machine.worker.has_company = true;
+    machine.worker.is_multithreaded = true;
     for (uint64_t i = 1; i < count; ++i) {
       Worker& worker = add_worker();
-      worker.has_company = true;
+      worker.is_multithreaded = true;
       try {
         threads_.emplace_back(
             [this, &worker, batch] { guarded(worker, [&](std::unique_ptr<Machine>& own) { share(*own, batch); }); });
@@ -132,7 +132,7 @@ class Launch {
 
   // A program may discard what it read, so an element that was overwritten later is no race in itself. The programs
   // run once more, storing nothing, to see whether such an element reaches a result. They meet the memory as the launch
-  // left it, so any other fault means nothing.
+  // left it, so any other fault is ignored.
   void replay_if_overwritten() {
     Worker replay{program_, options_, memory_, arguments_};
     replay.tick_limit = 0;
@@ -159,23 +159,23 @@ class Launch {
   void forget_readers(const Tensor& tensor) {
     Allocation& allocation = *tensor.allocation;
     for (const Worker& worker : workers_) {
-      const AddressRange read = worker.tallies[tensor.index].read;
+      const AddressRange read = worker.access_stats[tensor.index].read;
       if (read.low > read.high) continue;
       allocation.reader_pages.zero(allocation.granule(read.low) * sizeof(Owner),
                                    (allocation.granule(read.high) + 1) * sizeof(Owner));
     }
   }
 
-  void settle_accounts() {
+  void merge_access_stats() {
     for (const Tensor& tensor : memory_.tensors()) {
       if (tensor.allocation != nullptr) forget_readers(tensor);
-      Tally all;
+      AccessStats all;
       for (const Worker& worker : workers_) {
-        const Tally& tally = worker.tallies[tensor.index];
-        if (tally.bytes == 0) continue;
-        const bool later = all.bytes == 0 || tally.last_program > all.last_program;
-        all = {all.bytes + tally.bytes, std::min(all.low, tally.low), std::max(all.high, tally.high),
-               later ? tally.last_program : all.last_program, later ? tally.last_line : all.last_line};
+        const AccessStats& stats = worker.access_stats[tensor.index];
+        if (stats.bytes == 0) continue;
+        const bool later = all.bytes == 0 || stats.last_program > all.last_program;
+        all = {all.bytes + stats.bytes, std::min(all.low, stats.low), std::max(all.high, stats.high),
+               later ? stats.last_program : all.last_program, later ? stats.last_line : all.last_line};
       }
       arguments_[tensor.index].written = all.bytes;
       if (all.bytes == 0) continue;

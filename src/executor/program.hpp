@@ -64,8 +64,7 @@ enum class Op : uint8_t {
   guess,        // stands for a branch whose condition is not known; `flag`: it always jumps
   loop_enter,   // counter, limit, step; `flag`: unsigned
   loop_next,
-  repeat,     // ends a round of a `while`; in[0] remembers how often memory had changed; `flag`: the condition reads
-              // memory
+  repeat,     // ends a round of a `while`; in[0]: the count of changes to memory; `flag`: the condition reads memory
   watch,      // notes whether in[0] and in[1] differ, for the next `repeat`
   assertion,  // with message `number`; `flag`: of what a hint says
   print,      // with message `number`; `flag`: in hexadecimal

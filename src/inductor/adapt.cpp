@@ -17,7 +17,7 @@ using syntax::Tree;
 
 constexpr std::string_view kAssertDefinition = "def {}(condition, message):\n    assert condition, message\n\n\n";
 
-// What stands for a node that names `torch._assert`; nothing for any other.
+// The replacement text for a node that names `torch._assert`; nothing for any other node.
 std::string without_private_assert(const Node& node, const std::string& function) {
   if (node.is(Kind::attribute) && syntax::dotted_name(node) == "torch._assert") return function;
   if (!node.is(Kind::import_from, "torch")) return {};

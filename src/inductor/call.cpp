@@ -121,7 +121,7 @@ class CallWriter {
   bool fixes_layouts() const { return fixes_layouts_; }
 
  private:
-  // Deletions wait for the next statement, so that they share a line and none comes last.
+  // `del`s are held back until the next statement, so that they share a line and none ends the function.
   void add(const std::string& lines) {
     if (!deleted_.empty()) text_ += fmt::format("{}del {}\n", kMargin, join(deleted_, ", "));
     deleted_.clear();
@@ -210,7 +210,7 @@ std::string sizes_text(const VariableSizes& sizes, const std::vector<Argument>& 
   return text;
 }
 
-// The lines that unpack and check the arguments. The first that is no scalar decides the device.
+// The lines that unpack and check the arguments. The first that is not a scalar decides the device.
 std::string opening_text(const Trace& trace, const std::vector<Argument>& arguments,
                          const std::vector<std::string>& locals) {
   const auto has_axes = [&](const Argument& argument) { return !trace.source(argument.source).shape.empty(); };

@@ -22,7 +22,7 @@ const Node* find_method(const syntax::Tree& task, const std::string& qualified_n
   return node != nullptr && node->is(Kind::function_def) && !syntax::parameters(*node).empty() ? node : nullptr;
 }
 
-// The module-level name, such as `torch.tanh`, of an object that a parameter was left to default to; or nothing.
+// The module-level name, such as `torch.tanh`, of a parameter's default object if the call used it; or nothing.
 std::string named_default(const Node& function, const Parameter& parameter) {
   if (parameter.value.kind != Value::Kind::Object) return {};
   for (const Node* node : syntax::parameters(function)) {

@@ -172,7 +172,8 @@ Kernel::Kernel(const Tree& module, std::string name, Helpers& helpers, const Lau
   options_.push_back(fmt::format("num_warps={}", launch_.num_warps));
   if (launch_.num_stages > 1) options_.push_back(fmt::format("num_stages={}", launch_.num_stages));
   // Triton drops Inductor's checks of indices unless it is told to debug.
-  if (contains(module.source(), "device_assert"))
+  if (std::ranges::any_of(module.root().walk(),
+                          [](const Node& node) { return node.text().starts_with("device_assert"); }))
     options_.insert(options_.end(), {"debug=True", "sanitize_overflow=False"});
 
   for (const Node* statement : removed) edits.remove_statement(*statement);

@@ -15,7 +15,7 @@ namespace {
 // operators, or this many strided ones, each of which adds a division, only the batch varies.
 constexpr std::size_t kMostOperatorsForAnySize = 100;
 constexpr std::size_t kMostStridedForAnySize = 10;
-// More conditions on sizes than this would bury the kernels.
+// More conditions on sizes than this would make the candidate mostly checks.
 constexpr std::size_t kMostConditionsForAnySize = 30;
 constexpr std::size_t kLongestMessage = 400;
 
@@ -46,13 +46,13 @@ Drop drop_for(const Failure& failure, DropReason if_raised) {
   const std::string message = shorten(one_line(failure.describe()), kLongestMessage);
   switch (failure.kind) {
     case Failure::Kind::Exception:
-      return {failure.type == "MemoryError" ? DropReason::OutOfMemory : if_raised, message};
+      return {failure.type == "MemoryError" ? DropReason::OutOfMemory : if_raised, message, failure.accident};
     case Failure::Kind::Timeout:
       return {DropReason::Timeout, "while compiling: " + message};
     case Failure::Kind::Memory:
       return {DropReason::OutOfMemory, "while compiling: " + message};
     default:
-      return {DropReason::Crash, "while compiling: " + message};
+      return {DropReason::Crash, "while compiling: " + message, failure.accident};
   }
 }
 
@@ -83,7 +83,7 @@ Lowering::Lowering(Worker worker, TaskSetup task, double timeout_seconds)
     : worker_(std::move(worker)), task_(std::move(task)), timeout_seconds_(timeout_seconds) {}
 
 Outcome<Lowered> Lowering::run(Generality most, LeastBatch least) {
-  // Only a call with real values shows whether any graph can stand for `forward`.
+  // Only a call with real values shows whether a fixed graph can replace `forward`.
   Outcome<Trace> traced = trace({});
   if (const auto* drop = std::get_if<Drop>(&traced)) return *drop;
   const Trace fixed = std::get<Trace>(traced);

@@ -131,8 +131,8 @@ std::string adopt_classes(const Tree& task, const Node& first, const Trace& trac
   return text;
 }
 
-// The kernels hold what the constructor was given, so it refuses anything else. Gives the arguments of that check, if
-// there is one. A class that builds instances of itself must take their arguments too.
+// The constructor's arguments are constants in the kernels, so it refuses other values. Gives the arguments of that
+// check, if there is one. A class that builds instances of itself must take their arguments too.
 std::vector<std::string> constructor_check(const std::vector<std::string>& parameters, const Trace& trace) {
   const auto& calls = trace.constructor_calls;
   if (calls.empty()) return {};
@@ -219,7 +219,8 @@ const Node* editable_class(const Tree& task, const std::string& name) {
   return starts_its_line(task, *(*last)->child(Field::body)) ? *last : nullptr;
 }
 
-// A candidate leaves the libraries as they are, so its class cannot lean on what the task has replaced in one.
+// A candidate leaves the libraries as they are, so its class must not depend on a library function that the task
+// patched.
 void refuse_patched(const syntax::NameSet& patches, const Tree& kept) {
   for (const std::string& patch : patches) {
     const std::vector<std::string_view> parts = split(patch, '.');

@@ -57,7 +57,7 @@ bool is_tensor(const Parameter& parameter) {
 // Whether a class's instances, or else the class itself, have every one of these members.
 bool has_members(const ClassInfo& info, const std::vector<std::string>& names, bool as_instance) {
   return std::ranges::all_of(names, [&](const std::string& name) {
-    return std::ranges::any_of(info.lineage, [&](const Definition& owner) {
+    return std::ranges::any_of(info.mro, [&](const Definition& owner) {
       return std::ranges::any_of(owner.node->walk(), [&](const Node& node) {
         if (node.text() != name) return false;
         if (node.stores && node.is(Kind::name)) return node.parent()->parent() == owner.node;
@@ -76,8 +76,8 @@ bool names_a_download(const std::string& name, const Value& value) {
   return value.is(Sort::String) && (value.text == "DEFAULT" || contains(to_lower(value.text), "imagenet"));
 }
 
-// An image's side decides how its patches shrink, and a list of widths how single ones do.
-int urgency(const std::string& name, const Value* value) {
+// Image sides are resized first, since patch sizes follow them. Lists of widths go before single widths likewise.
+int resize_order(const std::string& name, const Value* value) {
   const Role role = role_of(name);
   if (role == Role::ImageSide || role == Role::ImageShape) return 0;
   return value != nullptr && value->is_sequence() ? 1 : 2;
@@ -155,7 +155,7 @@ Value ArgumentGuesser::complete(Value call) {
                               ? std::nullopt
                               : evaluator_.evaluate(*parameter.unit, *parameter.default_value);
     const Value* given = call.find(parameter.name);
-    order.emplace_back(urgency(parameter.name, given == nullptr && fallback ? &*fallback : given), &parameter);
+    order.emplace_back(resize_order(parameter.name, given == nullptr && fallback ? &*fallback : given), &parameter);
   }
   std::ranges::sort(order);
   for (const auto& [rank, parameter] : order) fill_in(call, *parameter);
@@ -269,7 +269,7 @@ Values ArgumentGuesser::annotated(const Parameter& parameter) {
   for (const Node& node : parameter.annotation->walk()) {
     if (node.is(Kind::string) && contains(parameter.type(), "Literal")) found.push_back(string(node.text()));
     if (!node.is(Kind::name) && !node.is(Kind::attribute)) continue;
-    const Definition definition = evaluator_.catalog().repository().meaning_of(*parameter.unit, node).definition();
+    const Definition definition = evaluator_.catalog().repository().resolve(*parameter.unit, node).definition();
     if (evaluator_.catalog().find(definition.node) == nullptr) continue;
     const bool is_class = contains(to_lower(parameter.type()), "type[");
     const Value instance = is_class ? Value() : complete(call(symbol(definition)));
@@ -279,7 +279,7 @@ Values ArgumentGuesser::annotated(const Parameter& parameter) {
   return found;
 }
 
-Values ArgumentGuesser::look_alikes(const Parameter& parameter) {
+Values ArgumentGuesser::classes_with_members(const Parameter& parameter) {
   static const NameSet kOfAnyModule = {"to",      "eval",          "train", "parameters", "children", "named_children",
                                        "modules", "named_modules", "apply", "state_dict"};
   std::vector<std::string> members = parameter.usage.attributes;
@@ -289,7 +289,7 @@ Values ArgumentGuesser::look_alikes(const Parameter& parameter) {
   const Repository& repository = evaluator_.catalog().repository();
   std::vector<const ClassInfo*> classes;
   for (const ClassInfo& info : evaluator_.catalog().classes()) {
-    const bool is_near = repository.neighbourhood_hash(*info.definition.unit) == repository.neighbourhood_hash(unit_);
+    const bool is_near = repository.component_hash(*info.definition.unit) == repository.component_hash(unit_);
     const bool is_owner = find_parameter(evaluator_.signature(info.definition), parameter.name) != nullptr;
     if (info.is_module && is_near && !is_owner && has_members(info, members, true)) classes.push_back(&info);
   }
@@ -340,7 +340,7 @@ Values ArgumentGuesser::compute_choices(const Parameter& parameter) {
   const Values repeated =
       role == Role::Config || role == Role::Flag ? Values() : sequences(parameter, role, guesses.front());
   guesses.insert(is_sequence ? guesses.begin() : guesses.end(), repeated.begin(), repeated.end());
-  append(hints, look_alikes(parameter));
+  append(hints, classes_with_members(parameter));
 
   // A size is better made up than borrowed from another class; anything else is better borrowed.
   const bool trusts_hints = parameter.is_field || role == Role::Unknown || role == Role::Choice ||

@@ -1,4 +1,4 @@
-// Constructor arguments: the evidence made small, and guesses by name and use where there is none.
+// Chooses constructor arguments: the repository's own values with smaller sizes, or else guesses by name and use.
 #pragma once
 
 #include "mine/evaluate.hpp"
@@ -16,10 +16,10 @@ class ArgumentGuesser {
   Value complete(Value call);
   // What a parameter might take, the likeliest first; never empty.
   Values choices(const Parameter& parameter);
-  // The parameter that `owner`, a call or a dict, takes under this name; a bare one if nothing declares it.
+  // The parameter that `owner`, a call or a dict, takes under this name; one with only a name if nothing declares it.
   Parameter parameter_of(const Value& owner, const std::string& name);
   // Modules of the repository, or their classes, that have all the attributes that the code reads of this parameter.
-  Values look_alikes(const Parameter& parameter);
+  Values classes_with_members(const Parameter& parameter);
 
  private:
   Value resized(const std::string& name, const Value& evidence);

@@ -9,46 +9,46 @@
 namespace kettlecorn::mine {
 namespace {
 
-using Sort = Meaning::Sort;
+using Sort = Resolution::Sort;
 
 constexpr int kMaxAliasDepth = 8;
 
 // Everything that a base-class expression may stand for: aliases, conditional imports and `A if c else B` included.
-void possible_meanings(const Repository& repository, const Unit& unit, const Node& base, int depth,
-                       std::vector<Meaning>& found) {
+void possible_resolutions(const Repository& repository, const Unit& unit, const Node& base, int depth,
+                          std::vector<Resolution>& found) {
   if (depth > kMaxAliasDepth) return;
-  if (base.is(Kind::subscript)) return possible_meanings(repository, unit, *base.child(Field::value), depth, found);
+  if (base.is(Kind::subscript)) return possible_resolutions(repository, unit, *base.child(Field::value), depth, found);
   if (base.is(Kind::if_exp)) {
-    possible_meanings(repository, unit, *base.child(Field::body), depth, found);
-    return possible_meanings(repository, unit, *base.child(Field::orelse), depth, found);
+    possible_resolutions(repository, unit, *base.child(Field::body), depth, found);
+    return possible_resolutions(repository, unit, *base.child(Field::orelse), depth, found);
   }
   const Node* root = syntax::root_name(base);
   if (root == nullptr) return;
   const std::string attributes =
       syntax::dotted_name(base).substr(std::min(root->text().size(), syntax::dotted_name(base).size()));
-  Meaning meaning = repository.meaning_of(unit, base);
-  if (meaning.sort == Sort::unbound && !attributes.empty()) meaning = repository.meaning_of(unit, *root);
-  const bool is_root = meaning.variable.name == root->text();
-  if (meaning.sort == Sort::unbound && !repository.vocabulary().builtins.contains(root->text())) {
+  Resolution resolved = repository.resolve(unit, base);
+  if (resolved.sort == Sort::unbound && !attributes.empty()) resolved = repository.resolve(unit, *root);
+  const bool is_root = resolved.variable.name == root->text();
+  if (resolved.sort == Sort::unbound && !repository.vocabulary().builtins.contains(root->text())) {
     for (const std::string& module : repository.external_stars(unit)) {
       found.push_back({.sort = Sort::external, .path = module + "." + root->text() + attributes});
     }
-    found.push_back(meaning);
-  } else if (meaning.sort == Sort::external) {
-    found.push_back(meaning);
+    found.push_back(resolved);
+  } else if (resolved.sort == Sort::external) {
+    found.push_back(resolved);
   }
-  for (const Binding& binding : meaning.bindings) {
+  for (const Binding& binding : resolved.bindings) {
     if (binding.node->is(Kind::alias)) {
-      found.push_back(repository.meaning_of_import(*meaning.variable.unit, *binding.node));
+      found.push_back(repository.resolve_import(*resolved.variable.unit, *binding.node));
       if (is_root) found.back().path += attributes;
     } else if (binding.node->is(Kind::class_def)) {
       const Node* inner =
           is_root && base.is(Kind::attribute) ? syntax::find_definition(*binding.node, base.text()) : binding.node;
       if (inner != nullptr)
-        found.push_back({.sort = Sort::variable, .variable = meaning.variable, .bindings = {{inner}}});
+        found.push_back({.sort = Sort::variable, .variable = resolved.variable, .bindings = {{inner}}});
     } else if (const Node* value = binding.node->parent()->child(Field::value);
                value != nullptr && value != binding.node) {
-      possible_meanings(repository, *meaning.variable.unit, *value, depth + 1, found);
+      possible_resolutions(repository, *resolved.variable.unit, *value, depth + 1, found);
     }
   }
 }
@@ -94,7 +94,7 @@ const Node* user_of(const Node& mention) {
 
 std::vector<Definition> ClassInfo::methods(std::string_view method) const {
   std::vector<Definition> found;
-  for (const Definition& owner : lineage) {
+  for (const Definition& owner : mro) {
     const Node* function = syntax::find_definition(*owner.node, method);
     if (function != nullptr && function->is(Kind::function_def)) found.push_back({owner.unit, function});
   }
@@ -116,12 +116,12 @@ Catalog::Catalog(RepositoryFiles files, const syntax::Vocabulary& vocabulary)
 
 void Catalog::link(ClassInfo& info, std::set<const ClassInfo*>& started) {
   if (!started.insert(&info).second) return;
-  std::vector<Meaning> bases;
+  std::vector<Resolution> bases;
   for (const Node* base : info.definition.node->children(Field::bases)) {
-    possible_meanings(repository_, *info.definition.unit, *base, 0, bases);
+    possible_resolutions(repository_, *info.definition.unit, *base, 0, bases);
   }
-  std::vector<Definition> lineage = {info.definition};
-  for (const Meaning& base : bases) {
+  std::vector<Definition> mro = {info.definition};
+  for (const Resolution& base : bases) {
     if (base.sort == Sort::external || base.sort == Sort::unbound) {
       info.external_bases.push_back(base.sort == Sort::external ? base.path : "");
     }
@@ -129,14 +129,14 @@ void Catalog::link(ClassInfo& info, std::set<const ClassInfo*>& started) {
     if (parent == by_node_.end() || parent->second == &info) continue;
     link(*parent->second, started);
     // A base that several share comes after all of them.
-    for (const Definition& ancestor : parent->second->lineage) {
-      std::erase(lineage, ancestor);
-      lineage.push_back(ancestor);
+    for (const Definition& ancestor : parent->second->mro) {
+      std::erase(mro, ancestor);
+      mro.push_back(ancestor);
     }
     std::ranges::copy(parent->second->external_bases, std::back_inserter(info.external_bases));
     info.is_module = info.is_module || parent->second->is_module;
   }
-  info.lineage = std::move(lineage);
+  info.mro = std::move(mro);
   info.is_module = info.is_module || std::ranges::any_of(info.external_bases, is_known_module) ||
                    looks_like_module(info, repository_.vocabulary().standard_modules);
 }
@@ -153,7 +153,7 @@ void Catalog::index_mentions() {
   for (const Unit& unit : repository_.units()) {
     for (const Node& node : unit.tree.root().walk()) {
       if ((!node.is(Kind::name) && !node.is(Kind::attribute)) || node.stores || !names.contains(node.text())) continue;
-      if (const Node* definition = repository_.meaning_of(unit, node).definition().node) {
+      if (const Node* definition = repository_.resolve(unit, node).definition().node) {
         mentions_[definition].push_back({&unit, &node});
       }
     }
@@ -171,9 +171,9 @@ const std::vector<Mention>& Catalog::mentions(const Node* definition) const {
   return found == mentions_.end() ? kNone : found->second;
 }
 
-std::vector<const ClassInfo*> Catalog::hosts(const ClassInfo& guest) const {
+std::vector<const ClassInfo*> Catalog::outer_models(const ClassInfo& inner) const {
   constexpr std::size_t kMaxUsers = 60;
-  std::vector<const Node*> users = {guest.definition.node};
+  std::vector<const Node*> users = {inner.definition.node};
   std::vector<const ClassInfo*> found;
   for (std::size_t next = 0; next < users.size() && next < kMaxUsers; ++next) {
     for (const Mention& mention : mentions(users[next])) {
@@ -183,22 +183,22 @@ std::vector<const ClassInfo*> Catalog::hosts(const ClassInfo& guest) const {
                               (next == 0 && mention.node->field == Field::bases);
       if (user == nullptr || makes_none || std::ranges::find(users, user) != users.end()) continue;
       users.push_back(user);
-      if (const ClassInfo* host = find(user); host != nullptr && host->is_module) found.push_back(host);
+      if (const ClassInfo* outer = find(user); outer != nullptr && outer->is_module) found.push_back(outer);
     }
   }
-  // A host that takes one input is the easiest to run, and a whole model is the surest to be given a true one.
-  std::ranges::stable_sort(found, {}, [&](const ClassInfo* host) {
-    const std::vector<Definition> forward = host->methods("forward");
+  // A model with one input is the easiest to run, and a top-level model is the likeliest to get a realistic input.
+  std::ranges::stable_sort(found, {}, [&](const ClassInfo* outer) {
+    const std::vector<Definition> forward = outer->methods("forward");
     const auto is_required = [](const Node* input) {
       return input->field == Field::args && input->child(Field::default_value) == nullptr;
     };
-    const bool is_inner = std::ranges::any_of(mentions(host->definition.node), [&](const Mention& mention) {
+    const bool is_inner = std::ranges::any_of(mentions(outer->definition.node), [&](const Mention& mention) {
       const Node* owner = mention.node->enclosing(Kind::class_def);
-      return mention.unit == host->definition.unit && owner != nullptr && owner != host->definition.node;
+      return mention.unit == outer->definition.unit && owner != nullptr && owner != outer->definition.node;
     });
     const bool takes_many =
         !forward.empty() && std::ranges::count_if(syntax::parameters(*forward[0].node), is_required) > 2;
-    return std::tuple(host->definition.unit != guest.definition.unit, takes_many, is_inner);
+    return std::tuple(outer->definition.unit != inner.definition.unit, takes_many, is_inner);
   });
   return found;
 }

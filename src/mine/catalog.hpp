@@ -12,12 +12,12 @@ namespace kettlecorn::mine {
 
 struct ClassInfo {
   Definition definition;
-  std::vector<Definition> lineage;          // itself, then its bases in the repository, in the order of method lookup
+  std::vector<Definition> mro;              // itself, then its bases in the repository, in the order of method lookup
   std::vector<std::string> external_bases;  // dotted names; "" for one whose import is broken
   bool is_module = false;
 
   const std::string& name() const { return definition.node->text(); }
-  // Every definition of a method along the lineage, nearest first.
+  // Every definition of a method along the MRO, nearest first.
   std::vector<Definition> methods(std::string_view method) const;
 };
 
@@ -36,8 +36,8 @@ class Catalog {
   const ClassInfo* find(const Node* class_def) const;
   const std::vector<Mention>& mentions(const Node* definition) const;
 
-  // The module classes that make instances of this one, directly or through others; the most promising first.
-  std::vector<const ClassInfo*> hosts(const ClassInfo& guest) const;
+  // The module classes that construct this one, directly or through others; the easiest to run first.
+  std::vector<const ClassInfo*> outer_models(const ClassInfo& inner) const;
 
  private:
   void link(ClassInfo& info, std::set<const ClassInfo*>& started);

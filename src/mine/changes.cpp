@@ -7,7 +7,7 @@
 namespace kettlecorn::mine {
 namespace {
 
-using Sort = Meaning::Sort;
+using Sort = Resolution::Sort;
 using syntax::is_in_place;
 
 constexpr int kLongestChain = 32;  // of aliases, or of calls
@@ -42,12 +42,12 @@ bool add_once(std::vector<Change>& changes, const Change& change) {
 void Changes::add_object(const Unit& unit, const Node& object, Change change, Found& found, int depth) const {
   const Node* at = syntax::root_name(object);
   if (at == nullptr) return;
-  change.of = repository_.meaning_of_name(unit, *at);
+  change.of = repository_.resolve_name(unit, *at);
   while (change.of.sort == Sort::module && at != &object && at->parent()->is(Kind::attribute)) {
     at = at->parent();
     change.of = repository_.member(change.of.path, at->text());
   }
-  // `os.makedirs(...)` is a script's doing, even where `os` is imported under a condition.
+  // `os.makedirs(...)` changes no variable of the repository, even where `os` is imported under a condition.
   const auto is_import = [](const Binding& binding) { return binding.node->is(Kind::alias); };
   if (change.of.sort != Sort::variable || std::ranges::any_of(change.of.bindings, is_import)) return;
   if (at != &object) change.attribute.clear();
@@ -60,7 +60,7 @@ void Changes::add_object(const Unit& unit, const Node& object, Change change, Fo
 }
 
 Definition Changes::function_called(const Unit& unit, const Node& callee) const {
-  const Definition function = repository_.meaning_of(unit, callee).definition();
+  const Definition function = repository_.resolve(unit, callee).definition();
   const bool counts = function.node != nullptr && function.node->is(Kind::function_def);
   return counts && function.node->text() != "main" ? function : Definition{};
 }
@@ -85,7 +85,7 @@ void Changes::follow_call(const Unit& unit, const Node& call, bool is_top_level,
 void Changes::visit(const Unit& unit, const Node& node, bool is_top_level, Found& found) {
   if (node.stores && (node.is(Kind::attribute) || node.is(Kind::subscript))) {
     // `config.SCALE = 3` rebinds a variable of another file, and `F.gelu = quick_gelu` patches a library.
-    const Meaning rebound = repository_.meaning_of(unit, node);
+    const Resolution rebound = repository_.resolve(unit, node);
     if (rebound.sort == Sort::variable || rebound.sort == Sort::external) {
       add_once(found.changes, {rebound});
     } else {
@@ -99,22 +99,22 @@ void Changes::visit(const Unit& unit, const Node& node, bool is_top_level, Found
   const Node* first = node.child(Field::args);
   if (is_training_step(node)) found.trains = true;
   if (const auto arguments = node.children(Field::args); callee.is(Kind::name, "setattr") && arguments.size() == 3) {
-    Meaning patched = repository_.meaning_of(unit, *first);
+    Resolution patched = repository_.resolve(unit, *first);
     patched.path += "." + arguments[1]->text();
     if (patched.sort == Sort::external && arguments[1]->is(Kind::string)) add_once(found.changes, {patched});
   }
   if (const Node* out = syntax::keyword_argument(node, "out")) add_object(unit, *out, {}, found);
-  const bool is_library = repository_.meaning_of(unit, callee).sort == Sort::external;
+  const bool is_library = repository_.resolve(unit, callee).sort == Sort::external;
   if (first != nullptr && (callee.is(Kind::name, "setattr") || (is_library && is_in_place(name)))) {
     add_object(unit, *first, {}, found);
   }
-  // A call whose result is kept is taken to be made for its result.
+  // A call whose result is used is assumed to have no side effects.
   if (!node.parent()->is(Kind::expr_stmt) && name != "setdefault") return;
   if (callee.is(Kind::attribute)) {
     const bool is_sure = kChangingMethods.contains(name) || is_in_place(name) || name.starts_with("register");
-    // Another file's objects are left to that file, unless the change is certain.
+    // A method of another file's object counts only if its name says that it changes the object.
     const Node* root = syntax::root_name(callee);
-    if (is_sure || (root != nullptr && repository_.meaning_of_name(unit, *root).sort != Sort::module)) {
+    if (is_sure || (root != nullptr && repository_.resolve_name(unit, *root).sort != Sort::module)) {
       add_object(unit, *callee.child(Field::value), {.of = {}, .is_sure = is_sure}, found);
     }
   }
@@ -127,8 +127,8 @@ const Changes::Found& Changes::in_function(const Definition& function) {
   Found found;
   for (const syntax::GlobalUse& use : syntax::global_uses(*function.node)) {
     if (!use.deferred || !use.binds) continue;
-    const Meaning meaning = repository_.lookup({function.unit, nullptr, std::string(use.name)}, nullptr);
-    if (meaning.sort == Sort::variable) add_once(found.changes, {meaning});
+    const Resolution resolved = repository_.lookup({function.unit, nullptr, std::string(use.name)}, nullptr);
+    if (resolved.sort == Sort::variable) add_once(found.changes, {resolved});
   }
   for (const Node& node : function.node->walk()) visit(*function.unit, node, false, found);
   entry->second = std::move(found);

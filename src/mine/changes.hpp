@@ -10,7 +10,7 @@
 namespace kettlecorn::mine {
 
 struct Change {
-  Meaning of;               // a variable, or a name in a library
+  Resolution of;            // a variable, or a name in a library
   std::string attribute{};  // when that alone is assigned
   bool is_sure = true;      // false for a method whose name does not tell, such as `logger.info()`
 };
@@ -19,7 +19,7 @@ class Changes {
  public:
   explicit Changes(const Repository& repository) : repository_(repository) {}
 
-  // Neither gives a function's own variables. A call that leads to training is a script's doing, and changes nothing.
+  // Both give only module-level variables. Code that trains a model is left out of slices, so it counts as no change.
   std::vector<Change> by_statement(const Unit& unit, const Node& statement);
   std::vector<Change> by_calling(const Unit& unit, const Node& callee);
 

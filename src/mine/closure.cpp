@@ -11,7 +11,7 @@
 namespace kettlecorn::mine {
 namespace {
 
-using Sort = Meaning::Sort;
+using Sort = Resolution::Sort;
 
 // The built-ins that `from <library> import *` replaces. Code that star-imports numpy predates its `max` and `min`.
 const std::map<std::string, NameSet, std::less<>> kReplacedBuiltins = {
@@ -30,12 +30,12 @@ class Builder {
   Builder(const Repository& repository, const Definition& target) : repository_(repository), target_(target) {}
 
   void import_module(const std::string& module) {
-    Entity* package = external(top_module(module), top_module(module), nullptr);
+    Global* package = external(top_module(module), top_module(module), nullptr);
     if (module != package->name) package->submodules.insert(module);
   }
 
   void add_root(const Definition& root) {
-    entity(variable_of(root));
+    global(variable_of(root));
     include(*root.unit, *root.node);
   }
 
@@ -53,15 +53,15 @@ class Builder {
   }
 
  private:
-  Entity* entity(const Variable& variable) {
-    Entity*& slot = variables_[variable];
-    if (slot == nullptr) slot = &closure_.entities.emplace_back(Entity{variable.name, variable.unit, {}});
+  Global* global(const Variable& variable) {
+    Global*& slot = variables_[variable];
+    if (slot == nullptr) slot = &closure_.globals.emplace_back(Global{variable.name, variable.unit, {}});
     return slot;
   }
 
-  Entity* external(const std::string& dotted, const std::string& name, const Unit* unit) {
-    Entity*& slot = externals_[{dotted, name}];
-    if (slot == nullptr) slot = &closure_.entities.emplace_back(Entity{name, unit, dotted});
+  Global* external(const std::string& dotted, const std::string& name, const Unit* unit) {
+    Global*& slot = externals_[{dotted, name}];
+    if (slot == nullptr) slot = &closure_.globals.emplace_back(Global{name, unit, dotted});
     return slot;
   }
 
@@ -71,14 +71,14 @@ class Builder {
     return entry->second;
   }
 
-  Entity* need_external(const Meaning& meaning, const Node& use) {
-    const Node& alias = *meaning.alias;
-    Entity* found = external(meaning.path, std::string(syntax::bound_name(alias)), meaning.variable.unit);
+  Global* need_external(const Resolution& resolved, const Node& use) {
+    const Node& alias = *resolved.alias;
+    Global* found = external(resolved.path, std::string(syntax::bound_name(alias)), resolved.variable.unit);
     if (found->uses.empty()) found->is_from = alias.parent()->is(Kind::import_from);
     if (found->is_from || alias.child(Field::asname) != nullptr) return found;
     const std::string chain = syntax::dotted_name(whole_chain(use)) + ".";
-    const auto siblings = meaning.variable.unit->bindings.find(found->name);
-    if (siblings == meaning.variable.unit->bindings.end()) return found;
+    const auto siblings = resolved.variable.unit->bindings.find(found->name);
+    if (siblings == resolved.variable.unit->bindings.end()) return found;
     for (const Binding& sibling : siblings->second) {
       const std::string& module = sibling.node->text();
       if (sibling.node->is(Kind::alias) && module != found->name && chain.starts_with(module + ".")) {
@@ -96,7 +96,7 @@ class Builder {
     const bool is_options = binds_parsed_options(binding) && has_plain_defaults(*variable.unit);
     if (binding.origin == Binding::Origin::in_function && !is_options) return;
     Piece& piece = include(*variable.unit, *binding.statement);
-    if (is_options) piece.options = entity(variable);
+    if (is_options) piece.options = global(variable);
     if (is_import(*binding.statement)) bind_import(piece, *binding.node, variable);
     if (&piece == &user) return;
     if (deferred) {
@@ -112,59 +112,59 @@ class Builder {
            std::ranges::none_of(options, [](const Option& option) { return option.source.empty(); });
   }
 
-  Entity* need(const Meaning& meaning, const Node& use, Piece& user, bool deferred) {
-    if (meaning.sort == Sort::external) return need_external(meaning, use);
-    if (meaning.sort != Sort::variable) return nullptr;
-    if (meaning.variable == variable_of(target_) && (deferred || user.unit != target_.unit)) {
+  Global* need(const Resolution& resolved, const Node& use, Piece& user, bool deferred) {
+    if (resolved.sort == Sort::external) return need_external(resolved, use);
+    if (resolved.sort != Sort::variable) return nullptr;
+    if (resolved.variable == variable_of(target_) && (deferred || user.unit != target_.unit)) {
       if (!deferred) user.needs_first.push_back(&include(*target_.unit, *target_.node));
-      return entity(meaning.variable);
+      return global(resolved.variable);
     }
-    for (const Binding& binding : meaning.bindings) need_binding(meaning.variable, binding, user, deferred);
-    if (deferred && meaning.variable.scope == nullptr && std::ranges::count(late_reads_, meaning.variable) == 0) {
-      late_reads_.push_back(meaning.variable);
+    for (const Binding& binding : resolved.bindings) need_binding(resolved.variable, binding, user, deferred);
+    if (deferred && resolved.variable.scope == nullptr && std::ranges::count(late_reads_, resolved.variable) == 0) {
+      late_reads_.push_back(resolved.variable);
     }
-    return entity(meaning.variable);
+    return global(resolved.variable);
   }
 
-  static void refer(Piece& piece, const Node& node, Entity* found) {
+  static void refer(Piece& piece, const Node& node, Global* found) {
     piece.references.emplace_back(&node, found);
     found->uses.push_back(&node);
   }
 
   // It is imported by name, so that the slice's other files keep the built-in.
-  Entity* replaced_builtin(const Unit& unit, const std::string& name) {
+  Global* replaced_builtin(const Unit& unit, const std::string& name) {
     std::string library;
     for (const std::string& module : repository_.external_stars(unit)) {
       const auto replaced = kReplacedBuiltins.find(module);
       if (replaced != kReplacedBuiltins.end() && replaced->second.contains(name)) library = module;
     }
     if (library.empty()) return nullptr;
-    Entity* found = external(library + "." + name, name, &unit);
+    Global* found = external(library + "." + name, name, &unit);
     found->is_from = true;
     return found;
   }
 
   // Follows `utils.layers.Block` through the repository's modules to the variable at its end.
-  void read(Piece& piece, const Node& name, Meaning meaning, bool deferred) {
+  void read(Piece& piece, const Node& name, Resolution resolved, bool deferred) {
     const Node* node = &name;
-    while (meaning.sort == Sort::module && node->parent()->is(Kind::attribute)) {
+    while (resolved.sort == Sort::module && node->parent()->is(Kind::attribute)) {
       node = node->parent();
-      meaning = repository_.member(meaning.path, node->text());
+      resolved = repository_.member(resolved.path, node->text());
     }
-    if (meaning.sort == Sort::external) {
-      std::string path = meaning.path;
+    if (resolved.sort == Sort::external) {
+      std::string path = resolved.path;
       for (const Node* at = node->parent(); at->is(Kind::attribute); at = at->parent()) path += "." + at->text();
       library_names_.insert(path + ".");
     }
-    if (Entity* found = need(meaning, *node, piece, deferred)) return refer(piece, *node, found);
-    if (meaning.sort == Sort::unbound && node == &name) {
-      if (Entity* found = replaced_builtin(*piece.unit, name.text())) return refer(piece, name, found);
+    if (Global* found = need(resolved, *node, piece, deferred)) return refer(piece, *node, found);
+    if (resolved.sort == Sort::unbound && node == &name) {
+      if (Global* found = replaced_builtin(*piece.unit, name.text())) return refer(piece, name, found);
     }
     std::string& reason = closure_.unbound[name.text()];
-    if (meaning.sort == Sort::module) {
+    if (resolved.sort == Sort::module) {
       reason = fmt::format("{} uses the module {} as a value", piece.unit->path, name.text());
-    } else if (!meaning.path.empty()) {
-      reason = meaning.path;
+    } else if (!resolved.path.empty()) {
+      reason = resolved.path;
     } else if (!repository_.vocabulary().builtins.contains(name.text())) {
       for (const std::string& module : repository_.external_stars(*piece.unit)) closure_.star_imports.insert(module);
     }
@@ -172,31 +172,31 @@ class Builder {
 
   // An import that binds a variable which other statements bind too stays where it is.
   void bind_import(Piece& piece, const Node& alias, const Variable& variable) {
-    if (!piece.kept_imports.emplace(&alias, entity(variable)).second) return;
-    const Meaning meaning = alias.text() == "*"
-                                ? repository_.lookup(variable, alias.parent() + alias.parent()->walk().size())
-                                : repository_.meaning_of_import(*piece.unit, alias);
-    assign_import(piece, alias, meaning, false);
+    if (!piece.kept_imports.emplace(&alias, global(variable)).second) return;
+    const Resolution resolved = alias.text() == "*"
+                                    ? repository_.lookup(variable, alias.parent() + alias.parent()->walk().size())
+                                    : repository_.resolve_import(*piece.unit, alias);
+    assign_import(piece, alias, resolved, false);
   }
 
-  void assign_import(Piece& piece, const Node& alias, const Meaning& meaning, bool deferred) {
-    if (meaning.alias == &alias || meaning.sort == Sort::unbound) return;
-    Entity* source = need(meaning, alias, piece, deferred);
+  void assign_import(Piece& piece, const Node& alias, const Resolution& resolved, bool deferred) {
+    if (resolved.alias == &alias || resolved.sort == Sort::unbound) return;
+    Global* source = need(resolved, alias, piece, deferred);
     piece.imports.emplace_back(&alias, source);
     if (source != nullptr) source->uses.push_back(&alias);
   }
 
-  // A function's import from the repository vanishes, and the names that it bound refer to the slice's own.
+  // An import from the repository inside a function is removed, and its names then refer to the slice's globals.
   void visit_local_import(Piece& piece, const Node& alias, const Node& scope) {
-    const Meaning meaning = repository_.meaning_of_import(*piece.unit, alias);
-    if (meaning.alias == &alias || meaning.sort == Sort::unbound) return;
+    const Resolution resolved = repository_.resolve_import(*piece.unit, alias);
+    if (resolved.alias == &alias || resolved.sort == Sort::unbound) return;
     const std::string name(syntax::bound_name(alias));
     if (repository_.lookup({piece.unit, &scope, name}, nullptr).variable.scope == &scope) {
-      return assign_import(piece, alias, meaning, true);
+      return assign_import(piece, alias, resolved, true);
     }
     piece.imports.emplace_back(&alias, nullptr);
     for (const Node& node : scope.walk()) {
-      if (node.is(Kind::name, name) && syntax::scope_of(name, node) == &scope) read(piece, node, meaning, true);
+      if (node.is(Kind::name, name) && syntax::scope_of(name, node) == &scope) read(piece, node, resolved, true);
     }
   }
 
@@ -207,13 +207,13 @@ class Builder {
     if (use.reads) {
       const bool deferred =
           use.deferred || (piece.unit->futures.contains("annotations") && is_in_annotation(*use.node));
-      const Meaning meaning = repository_.lookup(variable, deferred ? nullptr : use.node);
-      if (!use.binds) return read(piece, *use.node, meaning, deferred);
-      if (meaning.variable == variable) need(meaning, *use.node, piece, use.deferred);
+      const Resolution resolved = repository_.lookup(variable, deferred ? nullptr : use.node);
+      if (!use.binds) return read(piece, *use.node, resolved, deferred);
+      if (resolved.variable == variable) need(resolved, *use.node, piece, use.deferred);
     }
-    refer(piece, *use.node, entity(variable));
+    refer(piece, *use.node, global(variable));
     if (use.node->is(Kind::class_def) || use.node->is(Kind::function_def))
-      closure_.definitions[use.node] = entity(variable);
+      closure_.definitions[use.node] = global(variable);
   }
 
   void visit(Piece& piece) {
@@ -230,7 +230,7 @@ class Builder {
       if (!node.is(Kind::alias) || piece.kept_imports.contains(&node)) continue;
       if (const Node* scope = syntax::scope_of(syntax::bound_name(node), node)) {
         visit_local_import(piece, node, *scope);
-      } else if (repository_.meaning_of_import(*piece.unit, node).alias != &node) {
+      } else if (repository_.resolve_import(*piece.unit, node).alias != &node) {
         piece.imports.emplace_back(&node, nullptr);
       }
     }
@@ -244,7 +244,7 @@ class Builder {
       for (auto& [position, piece] : closure_.pieces) {
         if (piece.unit != variable.unit || !calls_own_code(*piece.unit, *piece.statement)) continue;
         if (!early_reads_.emplace(variable, piece.statement).second) continue;
-        const Meaning earlier = repository_.lookup(variable, piece.statement);
+        const Resolution earlier = repository_.lookup(variable, piece.statement);
         if (earlier.variable == variable) need(earlier, *piece.statement, piece, false);
       }
     }
@@ -283,7 +283,7 @@ class Builder {
     const auto changed = variables_.find(effect.variable);
     if (changed == variables_.end()) return false;
     if (effect.only_attribute && !reads_attribute(*changed->second, *effect.only_attribute)) return false;
-    if (effect.is_one_of_many && !is_looked_up(unit, effect)) return false;
+    if (effect.is_in_large_registry && !is_looked_up(unit, effect)) return false;
     Piece& piece = include(unit, *effect.statement);
     if (effect.decorator == nullptr) return true;
     if (std::ranges::find(pending_, &piece) != pending_.end()) return false;
@@ -299,10 +299,10 @@ class Builder {
       return true;
     const Node* key = effect.decorator->child(Field::args);
     if (key != nullptr && key->is(Kind::string)) return strings_.contains(key->text());
-    return key != nullptr && variables_.contains(repository_.meaning_of(unit, *key).variable);
+    return key != nullptr && variables_.contains(repository_.resolve(unit, *key).variable);
   }
 
-  static bool reads_attribute(const Entity& owner, const std::string& attribute) {
+  static bool reads_attribute(const Global& owner, const std::string& attribute) {
     return std::ranges::any_of(owner.uses, [&](const Node* use) {
       return !use->stores && (!use->parent()->is(Kind::attribute) || use->parent()->text() == attribute);
     });
@@ -312,8 +312,8 @@ class Builder {
   Definition target_;
   Closure closure_;
   std::deque<Piece*> pending_;
-  std::map<Variable, Entity*> variables_;
-  std::map<std::pair<std::string, std::string>, Entity*> externals_;
+  std::map<Variable, Global*> variables_;
+  std::map<std::pair<std::string, std::string>, Global*> externals_;
   std::set<std::string_view> strings_;
   std::set<std::string_view> attributes_;
   NameSet library_names_;  // as far as they are spelled out, each with a dot after it

@@ -12,8 +12,8 @@
 namespace kettlecorn::mine {
 
 // One module-level name of the slice: a variable of the repository, or something imported from outside it.
-struct Entity {
-  std::string name;    // the author's, until the cut makes names unique
+struct Global {
+  std::string name;    // as in the repository, until write_slice() makes names unique
   const Unit* unit;    // where it is defined or first imported; null for imports that only the task's own code needs
   std::string dotted;  // for an import: what it names
   bool is_from = false;
@@ -25,19 +25,19 @@ struct Entity {
 struct Piece {
   const Unit* unit;
   const Node* statement;
-  std::vector<std::pair<const Node*, Entity*>> references{};  // names, chains of attributes and definitions
-  std::vector<std::pair<const Node*, Entity*>> imports{};     // aliases that become assignments, or vanish when null
-  std::map<const Node*, Entity*> kept_imports{};              // aliases that bind a module-level name in place
+  std::vector<std::pair<const Node*, Global*>> references{};  // names, chains of attributes and definitions
+  std::vector<std::pair<const Node*, Global*>> imports{};     // aliases that become assignments; null: removed
+  std::map<const Node*, Global*> kept_imports{};              // aliases that bind a module-level name in place
   std::vector<const Node*> registrations{};                   // decorators to leave out
-  std::vector<const Piece*> needs_first{};
-  std::vector<const Unit*> needs_later{};
-  Entity* options = nullptr;  // set when the statement parses the command line and gives way to its defaults
+  std::vector<const Piece*> needs_first{};                    // what must have run before it
+  std::vector<const Unit*> needs_later{};                     // the files that only its functions read
+  Global* options = nullptr;  // set if it parses the command line; it is replaced by the options' defaults
 };
 
 struct Closure {
-  std::deque<Entity> entities;
+  std::deque<Global> globals;
   std::map<std::pair<std::size_t, const Node*>, Piece> pieces;  // by unit and position
-  std::map<const Node*, Entity*> definitions;
+  std::map<const Node*, Global*> definitions;
   std::map<std::string, std::string> unbound;  // built-in and undefined names, with the reason when one is known
   NameSet star_imports;
   // Why the first root cannot stand alone.

@@ -13,16 +13,16 @@ namespace {
 
 using Stage = Trial::Stage;
 
-struct Sign {
+struct ErrorPhrases {
   Symptom symptom;
   std::string_view phrases;  // separated by "|", and looked for in "type: message" in lower case with "#" for digits
 };
 
 // The first match wins.
-constexpr auto kSigns = std::to_array<Sign>({
+constexpr auto kErrorPhrases = std::to_array<ErrorPhrases>({
     {Symptom::Unavailable, "modulenotfounderror:|importerror:|nameerror:|nvidia|cuda|process group"},
     {Symptom::TooLarge, "toolarge:|can't allocate memory|memoryerror:"},
-    {Symptom::Idle, "idleforward:"},
+    {Symptom::ReturnsInputs, "idleforward:"},
     {Symptom::BadValues, "not finite|should be between # and #"},
     {Symptom::MissingArgument, "required positional argument|required keyword-only argument"},
     {Symptom::UnexpectedArgument, "unexpected keyword argument|multiple values for"},
@@ -44,14 +44,14 @@ constexpr auto kSigns = std::to_array<Sign>({
     {Symptom::NotDivisible, "divisible|can't divide|is invalid for input|multiple of"},
 });
 
-// Two sizes that clash, as positions among the integers after a phrase. Negative positions count from the end.
-struct Clash {
+// Two sizes that should have been equal, as positions among the integers after a phrase.
+struct MismatchPhrase {
   std::string_view phrase;
   int first;
   int second;
 };
 
-constexpr auto kClashes = std::to_array<Clash>({
+constexpr auto kMismatchPhrases = std::to_array<MismatchPhrase>({
     {"shapes cannot be multiplied", 1, 2},
     {"] to have", 1, 0},
     {"running_mean should contain", 0, 1},
@@ -83,12 +83,12 @@ Shape integers_after(const std::string& text, std::string_view phrase) {
   return at == std::string::npos ? Shape() : integers_in(std::string_view(text).substr(at + phrase.size()));
 }
 
-std::vector<std::pair<std::int64_t, std::int64_t>> clashes_in(const std::string& text, const Trial& trial) {
+std::vector<std::pair<std::int64_t, std::int64_t>> mismatches_in(const std::string& text, const Trial& trial) {
   std::vector<std::pair<std::int64_t, std::int64_t>> found;
-  for (const Clash& clash : kClashes) {
-    const Shape numbers = integers_after(text, clash.phrase);
-    if (std::ssize(numbers) > std::max(clash.first, clash.second))
-      found.emplace_back(numbers[clash.first], numbers[clash.second]);
+  for (const MismatchPhrase& mismatch : kMismatchPhrases) {
+    const Shape numbers = integers_after(text, mismatch.phrase);
+    if (std::ssize(numbers) > std::max(mismatch.first, mismatch.second))
+      found.emplace_back(numbers[mismatch.first], numbers[mismatch.second]);
   }
   if (const Shape shape = integers_after(text, "normalized_shape=");
       !shape.empty() && !trial.operands.empty() && !trial.operands[0].shape.empty()) {
@@ -100,7 +100,7 @@ std::vector<std::pair<std::int64_t, std::int64_t>> clashes_in(const std::string&
       wanted *= static_cast<double>(std::abs(size));
     if (wanted < 1e9) found.emplace_back(sizes.back(), static_cast<std::int64_t>(wanted));
   }
-  // Authors' own messages mostly name just the two sizes.
+  // A repository's own assertions mostly name only the two sizes.
   if (const Shape numbers = integers_in(text); found.empty() && numbers.size() >= 2 && numbers.size() <= 4) {
     found.emplace_back(numbers.front(), numbers[numbers.size() / 2]);
   }
@@ -146,7 +146,7 @@ std::string describe(const Trial& trial) {
   std::string error = shorten(one_line(trial.message), 300);
   if (trial.end || trial.type == "BadOutput" || trial.type == "TooLarge") return error;
   std::string text = error.empty() ? trial.type : trial.type + ": " + error;
-  const std::vector<std::string_view> lines = split(trial.cut->source, '\n');
+  const std::vector<std::string_view> lines = split(trial.slice->source, '\n');
   if (!trial.lines.empty() && trial.lines.back() >= 1 && trial.lines.back() <= std::ssize(lines)) {
     text += fmt::format(" (at `{}`)", shorten(trim(lines[static_cast<std::size_t>(trial.lines.back() - 1)]), 100));
   }
@@ -157,16 +157,16 @@ std::string describe(const Trial& trial) {
 
 Diagnosis diagnose(const Trial& trial) {
   const std::string text = to_lower(trial.type + ": " + trial.message);
-  Diagnosis diagnosis{.words = quoted_words(trial.message), .clashes = clashes_in(text, trial)};
+  Diagnosis diagnosis{.words = quoted_words(trial.message), .mismatches = mismatches_in(text, trial)};
   if (trial.type == "AttributeError") diagnosis.member = trial.name;
   std::string pattern = text;
   std::ranges::replace_if(
       pattern, [](unsigned char letter) { return std::isdigit(letter) != 0; }, '#');
-  for (const Sign& sign : kSigns) {
-    if (std::ranges::none_of(split(sign.phrases, '|'),
+  for (const ErrorPhrases& entry : kErrorPhrases) {
+    if (std::ranges::none_of(split(entry.phrases, '|'),
                              [&](std::string_view phrase) { return contains(pattern, phrase); }))
       continue;
-    diagnosis.symptom = sign.symptom;
+    diagnosis.symptom = entry.symptom;
     break;
   }
   if (diagnosis.symptom == Symptom::MissingField && !diagnosis.words.empty())
@@ -175,12 +175,12 @@ Diagnosis diagnose(const Trial& trial) {
     // "expected 3D (unbatched) or 4D (batched) input"
     const Shape numbers = integers_after(text, contains(text, "(unbatched) or") ? "(unbatched) or" : "expected");
     if (!numbers.empty() && numbers.front() > 0) diagnosis.rank = static_cast<std::size_t>(numbers.front());
-    diagnosis.clashes.clear();
+    diagnosis.mismatches.clear();
   }
   return diagnosis;
 }
 
-std::map<std::string, int> suspects(const syntax::Tree& slice, const std::vector<int>& lines) {
+std::map<std::string, int> names_behind_error(const syntax::Tree& slice, const std::vector<int>& lines) {
   constexpr int kRounds = 2;
   std::map<std::string, int> names;
   std::set<const Node*> owners;
@@ -213,8 +213,8 @@ Drop drop_for(const Trial& trial, const Plan& plan) {
   if (trial.type == "ImportError") return {DropReason::ImportFailed, describe(trial)};
   if (trial.type == "ModuleNotFoundError" && !trial.name.empty())
     return {DropReason::MissingImport, top_module(trial.name)};
-  if (const auto broken = trial.cut->unbound.find(trial.name);
-      trial.type == "NameError" && broken != trial.cut->unbound.end()) {
+  if (const auto broken = trial.slice->unbound.find(trial.name);
+      trial.type == "NameError" && broken != trial.slice->unbound.end()) {
     return {DropReason::UnresolvedImport, broken->second};
   }
 
@@ -225,10 +225,10 @@ Drop drop_for(const Trial& trial, const Plan& plan) {
     return {DropReason::NoForward, describe(trial)};
   if (diagnose(trial).symptom == Symptom::TooLarge) return {DropReason::TooLarge, describe(trial)};
   if (trial.stage == Stage::Output) return {DropReason::BadOutput, describe(trial)};
-  const std::string model = shorten(python_text(plan.model, trial.cut->names), 300);
+  const std::string model = shorten(python_text(plan.model, trial.slice->names), 300);
   if (trial.stage == Stage::Build)
     return {DropReason::NoArguments, fmt::format("{}; the best try was {}", describe(trial), model)};
-  const std::string inputs = shorten(python_text(list(plan.inputs.value_or(Values())), trial.cut->names), 200);
+  const std::string inputs = shorten(python_text(list(plan.inputs.value_or(Values())), trial.slice->names), 200);
   return {DropReason::NoInputs, fmt::format("{}; the best try was {} on {}", describe(trial), model, inputs)};
 }
 

@@ -13,10 +13,10 @@ namespace kettlecorn::mine {
 
 enum class Symptom : std::uint8_t {
   None,
-  Unavailable,         // a package, a name or a GPU that no change of size will bring
+  Unavailable,         // a missing package, name or GPU, which no other size can fix
   MissingArgument,     // `words` names them
-  UnexpectedArgument,  // likewise
-  MissingField,        // of a config object or a dict; likewise
+  UnexpectedArgument,  // `words` names them
+  MissingField,        // of a config object or a dict; `words` names it
   WantsSequence,
   WantsScalar,
   WantsCallable,
@@ -29,21 +29,21 @@ enum class Symptom : std::uint8_t {
   NotDivisible,
   TooLarge,
   BadValues,
-  Idle,  // forward only hands its inputs back
+  ReturnsInputs,  // forward returns its inputs unchanged
 };
 
 struct Diagnosis {
   Symptom symptom = Symptom::None;
-  std::vector<std::string> words;
-  std::string member;  // the attribute that something lacked
+  std::vector<std::string> words;  // those that the message quotes
+  std::string member;              // the attribute that something lacked
   std::size_t rank = 0;
-  std::vector<std::pair<std::int64_t, std::int64_t>> clashes;  // sizes that should have been equal
+  std::vector<std::pair<std::int64_t, std::int64_t>> mismatches;  // sizes that should have been equal
 };
 
 Diagnosis diagnose(const Trial& trial);
 
 // The names that the failing lines depend on. 0 is a name on the innermost line; each step away adds to the distance.
-std::map<std::string, int> suspects(const syntax::Tree& slice, const std::vector<int>& lines);
+std::map<std::string, int> names_behind_error(const syntax::Tree& slice, const std::vector<int>& lines);
 
 // Why a class gives no task, if this is the furthest that it got.
 Drop drop_for(const Trial& trial, const Plan& plan);

@@ -19,15 +19,15 @@ void add_registrations(const Repository& repository, const Unit& unit, const Nod
   for (const Node* decorator : registrations(statement)) {
     const Node& callee = callee_of(decorator);
     for (const Change& change : changes.by_calling(unit, callee)) {
-      if (change.of.sort != Meaning::Sort::variable) continue;
+      if (change.of.sort != Resolution::Sort::variable) continue;
       const auto is_same = [&](const Effect& other) {
         return other.decorator == decorator && other.variable == change.of.variable;
       };
       if (std::ranges::none_of(found, is_same)) found.push_back({&statement, change.of.variable, decorator});
     }
     if (!callee.is(Kind::attribute)) continue;
-    const Meaning registry = repository.meaning_of(unit, *callee.child(Field::value));
-    if (registry.sort == Meaning::Sort::variable) found.push_back({&statement, registry.variable, decorator});
+    const Resolution registry = repository.resolve(unit, *callee.child(Field::value));
+    if (registry.sort == Resolution::Sort::variable) found.push_back({&statement, registry.variable, decorator});
   }
 }
 
@@ -53,8 +53,8 @@ std::vector<Effect> effects(const Repository& repository, const Unit& unit) {
       continue;
     }
     for (const Change& change : changes.by_statement(unit, *statement)) {
-      if (change.of.sort == Meaning::Sort::external) {
-        // What a script assigns in the standard library, such as `sys.stdout`, is its own affair.
+      if (change.of.sort == Resolution::Sort::external) {
+        // Assignments into the standard library, such as to `sys.stdout`, do not affect a model.
         if (repository.vocabulary().standard_modules.contains(top_module(change.of.path))) continue;
         found.push_back({.statement = statement, .variable = {}, .patched = change.of.path});
       } else if (std::ranges::none_of(change.of.bindings, binds_parsed_options)) {
@@ -67,7 +67,7 @@ std::vector<Effect> effects(const Repository& repository, const Unit& unit) {
   std::map<Variable, int> entries;
   for (const Effect& effect : found) entries[effect.variable] += effect.decorator != nullptr ? 1 : 0;
   for (Effect& effect : found)
-    effect.is_one_of_many = effect.decorator != nullptr && entries[effect.variable] > kSmallRegistry;
+    effect.is_in_large_registry = effect.decorator != nullptr && entries[effect.variable] > kSmallRegistry;
   return found;
 }
 

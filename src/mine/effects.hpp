@@ -14,8 +14,8 @@ struct Effect {
   Variable variable;                            // what it changes
   const Node* decorator = nullptr;              // the registration that does so
   std::optional<std::string> only_attribute{};  // for command-line options: the one that it sets
-  bool is_one_of_many = false;  // of the registrations in one registry, too many to take along on the off chance
-  std::string patched{};        // instead of a variable: the dotted name in a library that it assigns
+  bool is_in_large_registry = false;            // then it is included only if the slice names it or its key
+  std::string patched{};                        // instead of a variable: the dotted name in a library that it assigns
 };
 
 std::vector<Effect> effects(const Repository& repository, const Unit& unit);

@@ -114,7 +114,7 @@ Result builtin(const std::string& function, Value arguments) {
   return function == "list" ? Result(list(only.items)) : std::nullopt;
 }
 
-// What may stand in a task's arguments from outside the repository: nothing that a machine with torch could lack.
+// The library names that a task's arguments may use: only those that come with Python or torch.
 bool is_portable(const std::string& dotted) {
   return (dotted.starts_with("torch.") && !dotted.starts_with("torch.cuda") && dotted != "torch.device" &&
           dotted != "torch.load") ||
@@ -212,19 +212,19 @@ Result Evaluator::dictionary(const Unit& unit, const Node& expression) {
 }
 
 Result Evaluator::named(const Unit& unit, const Node& expression) {
-  const Meaning meaning = catalog_.repository().meaning_of(unit, expression);
-  if (meaning.sort == Meaning::Sort::external)
-    return is_portable(meaning.path) ? Result(symbol(meaning.path)) : std::nullopt;
-  if (const Definition definition = meaning.definition(); definition.node != nullptr) {
+  const Resolution resolved = catalog_.repository().resolve(unit, expression);
+  if (resolved.sort == Resolution::Sort::external)
+    return is_portable(resolved.path) ? Result(symbol(resolved.path)) : std::nullopt;
+  if (const Definition definition = resolved.definition(); definition.node != nullptr) {
     const bool stands_alone = !definition.unit->is_snippet && definition.node->enclosing(Kind::function_def) == nullptr;
     return stands_alone ? Result(symbol(definition)) : std::nullopt;
   }
-  for (const Binding& binding : meaning.bindings) {
-    if (Result value = bound(*meaning.variable.unit, *binding.node)) return value;
+  for (const Binding& binding : resolved.bindings) {
+    if (Result value = bound(*resolved.variable.unit, *binding.node)) return value;
   }
   // `dim = default(dim, 64)` hides the parameter, which is still the best evidence.
-  if (meaning.variable.scope != nullptr && meaning.variable.scope->is(Kind::function_def)) {
-    for (const Node* node : syntax::parameters(*meaning.variable.scope)) {
+  if (resolved.variable.scope != nullptr && resolved.variable.scope->is(Kind::function_def)) {
+    for (const Node* node : syntax::parameters(*resolved.variable.scope)) {
       if (node->text() == expression.text()) return parameter(unit, *node);
     }
   }
@@ -313,7 +313,7 @@ Result Evaluator::called(const Unit& unit, const Node& expression) {
         is_class ? arguments(unit, expression, signature(function->definition)) : all_arguments(unit, expression);
     if (!made || (!is_class && syntax::free_names(*function->definition.node).contains("open"))) return std::nullopt;
     made->definition = function->definition;
-    // A helper such as pair(x) mostly hands its argument back, and a task reads better with the value than the call.
+    // A helper such as pair(x) mostly returns its argument, and a task reads better with the value than the call.
     const bool makes_object = is_class || std::isupper(function->definition.node->text().front()) != 0;
     return makes_object ? made : std::nullopt;
   }

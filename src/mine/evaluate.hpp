@@ -10,7 +10,7 @@
 namespace kettlecorn::mine {
 
 // Follows constants, assignments, argparse defaults and, for a parameter, the function's callers and then its default.
-// One thread uses an evaluator at a time.
+// Not thread-safe.
 class Evaluator {
  public:
   explicit Evaluator(const Catalog& catalog) : catalog_(catalog) {}

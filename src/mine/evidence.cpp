@@ -28,8 +28,8 @@ const Node* later_call(const Node& construction) {
   return nullptr;
 }
 
-// `build(Net, **arguments)` and `partial(Net, ...)` hand keywords on to the class.
-std::optional<Value> handed_on(Evaluator& evaluator, const Mention& mention, const Signature& signature) {
+// `build(Net, **arguments)` and `partial(Net, ...)` forward their keywords to the class.
+std::optional<Value> forwarded_arguments(Evaluator& evaluator, const Mention& mention, const Signature& signature) {
   const Node& call = *mention.node->parent();
   if (!call.is(Kind::call) || call.child(Field::args) != mention.node) return std::nullopt;
   const Value given = evaluator.arguments(*mention.unit, call, {});
@@ -72,7 +72,7 @@ std::vector<Example> find_examples(Evaluator& evaluator, const ClassInfo& info) 
   const Signature& signature = evaluator.signature(info.definition);
   const Signature forward = forward_signature(info);
   std::vector<Mention> sites = evaluator.catalog().mentions(info.definition.node);
-  // Documents, tests and scripts first: they are where whole examples stand.
+  // Documents, tests and scripts first: complete examples are found there.
   std::ranges::stable_partition(sites,
                                 [](const Mention& site) { return site.node->enclosing(Kind::class_def) == nullptr; });
   std::vector<Example> examples;
@@ -83,7 +83,7 @@ std::vector<Example> find_examples(Evaluator& evaluator, const ClassInfo& info) 
       example.model = evaluator.arguments(*site.unit, *site.node->parent(), signature);
       if (const Node* use = later_call(*site.node->parent()))
         example.inputs = evaluator.arguments(*site.unit, *use, forward);
-    } else if (const auto model = handed_on(evaluator, site, signature)) {
+    } else if (const auto model = forwarded_arguments(evaluator, site, signature)) {
       example.model = *model;
     } else {
       continue;

@@ -8,17 +8,17 @@ namespace {
 
 constexpr std::size_t kLineWidth = 100;
 
-std::string module_of(const Entity& entity) { return entity.dotted.substr(0, entity.dotted.rfind('.')); }
+std::string module_of(const Global& global) { return global.dotted.substr(0, global.dotted.rfind('.')); }
 
-std::string alias_text(const Entity& entity) {
-  const std::string what = entity.is_from ? entity.dotted.substr(entity.dotted.rfind('.') + 1) : entity.dotted;
-  return what == entity.name ? what : what + " as " + entity.name;
+std::string alias_text(const Global& global) {
+  const std::string what = global.is_from ? global.dotted.substr(global.dotted.rfind('.') + 1) : global.dotted;
+  return what == global.name ? what : what + " as " + global.name;
 }
 
-NameSet import_lines(const Entity& entity) {
-  if (entity.is_from) return {fmt::format("from {} import {}", module_of(entity), alias_text(entity))};
-  NameSet lines = {"import " + alias_text(entity)};
-  for (const std::string& submodule : entity.submodules) lines.insert("import " + submodule);
+NameSet import_lines(const Global& global) {
+  if (global.is_from) return {fmt::format("from {} import {}", module_of(global), alias_text(global))};
+  NameSet lines = {"import " + alias_text(global)};
+  for (const std::string& submodule : global.submodules) lines.insert("import " + submodule);
   return lines;
 }
 
@@ -65,7 +65,7 @@ std::string wrap_items(const std::string& opening, const std::vector<std::string
 ImportHeader::ImportHeader(const Closure& closure, const NameSet& missing, const NameSet& standard_modules) {
   NameSet futures;
   for (const auto& [position, piece] : closure.pieces) {
-    // The other features have long been the default.
+    // Every other `__future__` feature is the default in Python 3.
     if (piece.unit->futures.contains("annotations")) futures.insert("annotations");
   }
   Group stars;
@@ -74,14 +74,14 @@ ImportHeader::ImportHeader(const Closure& closure, const NameSet& missing, const
   for (const std::string& module : closure.star_imports) {
     if (!missing.contains(top_module(module))) stars.stars.insert(module);
   }
-  for (const Entity& entity : closure.entities) {
-    const std::string package = top_module(entity.dotted);
-    if (package.empty() || (missing.contains(package) && move_into_functions(entity, futures))) continue;
+  for (const Global& global : closure.globals) {
+    const std::string package = top_module(global.dotted);
+    if (package.empty() || (missing.contains(package) && move_into_functions(global, futures))) continue;
     Group& group = standard_modules.contains(package) ? standard : others;
-    if (entity.is_from) {
-      group.from[module_of(entity)].insert(alias_text(entity));
+    if (global.is_from) {
+      group.from[module_of(global)].insert(alias_text(global));
     } else {
-      group.plain.merge(import_lines(entity));
+      group.plain.merge(import_lines(global));
     }
   }
   Group future;
@@ -92,13 +92,13 @@ ImportHeader::ImportHeader(const Closure& closure, const NameSet& missing, const
   }
 }
 
-bool ImportHeader::move_into_functions(const Entity& entity, NameSet& futures) {
-  for (const Node* use : entity.uses) {
+bool ImportHeader::move_into_functions(const Global& global, NameSet& futures) {
+  for (const Node* use : global.uses) {
     if (outermost_function(*use) == nullptr && !is_in_annotation(*use)) return false;
   }
-  for (const Node* use : entity.uses) {
+  for (const Node* use : global.uses) {
     if (const Node* function = outermost_function(*use)) {
-      local_imports_[function].merge(import_lines(entity));
+      local_imports_[function].merge(import_lines(global));
     } else {
       futures.insert("annotations");
     }

@@ -19,7 +19,7 @@ class ImportHeader {
   void insert_local_imports(const syntax::Tree& tree, const Node& function, syntax::Edits& edits) const;
 
  private:
-  bool move_into_functions(const Entity& entity, NameSet& futures);
+  bool move_into_functions(const Global& global, NameSet& futures);
 
   std::string text_;
   std::map<const Node*, NameSet> local_imports_;

@@ -135,7 +135,7 @@ Values InputGuesser::for_layer(const Layer& layer, InputRole role) const {
     return found;
   }
   const Shape last = layer.shape.empty() ? Shape{size} : layer.shape;
-  // Rows, when a later layer normalises over them or makes images of them.
+  // A 2-D input, when a later layer normalises over the batch or reshapes the rows into images.
   const bool takes_rows = role == InputRole::Vector || layer.kind.ends_with("Cell") ||
                           std::ranges::any_of(layers_, [](const Layer& other) { return other.kind == "BatchNorm1d"; });
   const bool makes_images = std::ranges::any_of(layers_, [](const Layer& other) { return side_count(other) > 1; });
@@ -290,7 +290,7 @@ Values InputGuesser::choices(std::size_t index, const Values& inputs) const {
     const bool is_alike = role != InputRole::Vector || first->shape.size() == 2;
     tensors.insert(is_alike ? tensors.begin() : tensors.end(), *first);
     if (role == InputRole::Labels && std::ranges::none_of(layers_, is_embedding)) {
-      // A loss compares with classes, or with something like its first input; a generator joins one-hot rows.
+      // A loss takes class indices or a tensor like its first input. A conditional generator takes one-hot rows.
       found.insert(found.begin(), tensor(first->shape, Fill::Uniform));
     }
   }
@@ -330,7 +330,7 @@ std::vector<std::size_t> InputGuesser::free_axes(const Value& input) const {
       expects(true, shape[1]) || (shape.size() > 3 && (shape[1] <= 4 || !expects(false, shape.back())));
   std::vector<std::size_t> axes;
   for (std::size_t axis = 1; axis + 1 < shape.size(); ++axis) axes.push_back(is_channels_first ? axis + 1 : axis);
-  // A video's frames are few already.
+  // A video's frame axis is small already, so it stays.
   if (axes.size() > 2) axes.erase(axes.begin());
   return axes;
 }

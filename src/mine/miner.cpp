@@ -13,46 +13,46 @@
 namespace kettlecorn {
 namespace mine {
 
-struct HostPlan {
+struct OuterPlan {
   Plan plan;
-  bool runs;  // a host that fails late has still called the classes inside it
+  bool runs;  // if not, it may still call its submodules before it fails
 };
 
-// The plan that was found for each host, which all the classes inside it would find again.
-class HostPlans {
+// Caches the plan of each outer model, since every class inside it would repeat the same search.
+class OuterPlans {
  public:
-  std::optional<HostPlan> find(const ClassInfo& host) {
+  std::optional<OuterPlan> find(const ClassInfo& outer) {
     const std::scoped_lock lock(mutex_);
     std::erase_if(plans_, [](const auto& entry) { return entry.second.first.expired(); });
-    const auto found = plans_.find(&host);
+    const auto found = plans_.find(&outer);
     return found == plans_.end() ? std::nullopt : std::optional(found->second.second);
   }
 
-  void remember(const std::shared_ptr<const Catalog>& catalog, const ClassInfo& host, const HostPlan& plan) {
+  void remember(const std::shared_ptr<const Catalog>& catalog, const ClassInfo& outer, const OuterPlan& plan) {
     const std::scoped_lock lock(mutex_);
-    plans_[&host] = {catalog, plan};
+    plans_[&outer] = {catalog, plan};
   }
 
  private:
   std::mutex mutex_;
-  std::map<const ClassInfo*, std::pair<std::weak_ptr<const Catalog>, HostPlan>> plans_;
+  std::map<const ClassInfo*, std::pair<std::weak_ptr<const Catalog>, OuterPlan>> plans_;
 };
 
 namespace {
 
-// In units of one small trial.
+// Limits on each search, in the units of Probe::effort().
 constexpr double kQuickEffort = 15;
-constexpr double kHostEffort = 50;
+constexpr double kOuterEffort = 50;
 constexpr double kObservedEffort = 20;
 constexpr double kFullEffort = 200;
-constexpr std::size_t kHostsTried = 3;
+constexpr std::size_t kOuterModelsTried = 3;
 
-std::optional<Drop> refusal(const ClassInfo& info, const Signature& forward) {
+std::optional<Drop> reason_to_drop(const ClassInfo& info, const Signature& forward) {
   const auto brings_no_forward = [](const std::string& base) {
     return base.ends_with(".Module") || base.ends_with(".ModuleList") || base.ends_with(".ModuleDict") ||
            base.starts_with("abc.") || base.starts_with("typing.");
   };
-  const bool assigns_forward = std::ranges::any_of(info.lineage, [](const Definition& owner) {
+  const bool assigns_forward = std::ranges::any_of(info.mro, [](const Definition& owner) {
     return std::ranges::any_of(owner.node->walk(),
                                [](const Node& node) { return node.stores && node.text() == "forward"; });
   });
@@ -70,8 +70,9 @@ std::optional<Drop> refusal(const ClassInfo& info, const Signature& forward) {
   return std::nullopt;
 }
 
-// One input through layers that check its size leaves little to get wrong. Anything else may run and yet be nonsense.
-bool is_convincing(const Attempt& attempt) {
+// Layers with weights check their input's size. A plan without any, or with a guessed module, may run with wrong
+// shapes.
+bool is_likely_right(const Attempt& attempt) {
   bool has_guessed_module = false;
   for (const Value& argument : attempt.plan.model.items)
     has_guessed_module = has_guessed_module || argument.is(Value::Sort::Call);
@@ -86,44 +87,48 @@ double effort_of(const Cost& cost) {
 
 class Job {
  public:
-  Job(Pool& pool, Parser& parser, HostPlans& host_plans, const Slice& slice, double timeout_seconds)
+  Job(Pool& pool, Parser& parser, OuterPlans& outer_plans, const Slice& slice, double timeout_seconds)
       : pool_(pool),
         parser_(parser),
-        host_plans_(host_plans),
+        outer_plans_(outer_plans),
         catalog_(slice.catalog()),
         info_(slice.info()),
-        subject_(*catalog_, info_, parser),
+        planner_(*catalog_, info_, parser),
         probe_(pool, catalog_->repository(), info_, timeout_seconds) {}
 
   Outcome<Mined> run() {
-    if (const std::optional<Drop> drop = refusal(info_, subject_.forward())) return *drop;
-    Search search(subject_, probe_, subject_.first_plans());
+    if (const std::optional<Drop> drop = reason_to_drop(info_, planner_.forward())) return *drop;
+    Search search(planner_, probe_, planner_.first_plans());
     std::optional<Attempt> found = search.run(kQuickEffort);
     const Trial* failure = found ? nullptr : &search.furthest().trial;
-    const bool is_hopeless = failure != nullptr && (failure->stage == Trial::Stage::Load ||
-                                                    diagnose(*failure).symptom == Symptom::Unavailable);
-    if (!is_hopeless && (!found || subject_.forward().size() > 1 || !is_convincing(*found))) {
-      if (std::optional<Attempt> observed = from_hosts(!found)) found = std::move(observed);
+    const bool is_unfixable = failure != nullptr && (failure->stage == Trial::Stage::Load ||
+                                                     diagnose(*failure).symptom == Symptom::Unavailable);
+    if (!is_unfixable && (!found || planner_.forward().size() > 1 || !is_likely_right(*found))) {
+      if (std::optional<Attempt> observed = from_outer_models(!found)) found = std::move(observed);
     }
-    if (!found) found = search.run(is_hopeless || search.idle() ? kQuickEffort : kFullEffort);
-    if (!found) found = search.idle();
-    if (!found) return drop_for(search.furthest().trial, search.furthest().plan);
-    return Mined{{{info_.name()}, task_text(found->plan, *found->trial.cut), info_.name()},
+    if (!found) found = search.run(is_unfixable || search.identity_attempt() ? kQuickEffort : kFullEffort);
+    if (!found) found = search.identity_attempt();
+    if (!found) {
+      Drop drop = drop_for(search.furthest().trial, search.furthest().plan);
+      drop.accident = search.furthest().trial.accident;
+      return drop;
+    }
+    return Mined{{{info_.name()}, task_text(found->plan, *found->trial.slice), info_.name()},
                  effort_of(found->trial.cost)};
   }
 
  private:
-  // Runs a model that contains the class, in a worker of its own, so that a host that hangs or crashes costs only time.
-  std::vector<Example> observe_in(const ClassInfo& host, bool is_last_resort) {
-    Probe probe(pool_, catalog_->repository(), host, probe_.seconds_left() / 3);
-    std::optional<HostPlan> plan = host_plans_.find(host);
+  // Runs a model that contains the class, in a worker of its own, so that its hang or crash costs only time.
+  std::vector<Example> observe_in(const ClassInfo& outer, bool is_last_resort) {
+    Probe probe(pool_, catalog_->repository(), outer, probe_.seconds_left() / 3);
+    std::optional<OuterPlan> plan = outer_plans_.find(outer);
     if (!plan) {
-      Subject subject(*catalog_, host, parser_);
-      if (refusal(host, subject.forward())) return {};
-      Search search(subject, probe, subject.first_plans());
-      const std::optional<Attempt> found = search.run_unchecked(kHostEffort);
+      Planner planner(*catalog_, outer, parser_);
+      if (reason_to_drop(outer, planner.forward())) return {};
+      Search search(planner, probe, planner.first_plans());
+      const std::optional<Attempt> found = search.run_unchecked(kOuterEffort);
       plan = {found ? found->plan : search.furthest().plan, found.has_value()};
-      if (!probe.exhausted()) host_plans_.remember(catalog_, host, *plan);
+      if (!probe.exhausted()) outer_plans_.remember(catalog_, outer, *plan);
     }
     std::vector<Example> examples;
     if (plan->runs || is_last_resort) examples = probe.trace(plan->plan, info_.definition);
@@ -131,28 +136,28 @@ class Job {
     return examples;
   }
 
-  std::optional<Attempt> from_hosts(bool is_last_resort) {
-    std::vector<const ClassInfo*> hosts = catalog_->hosts(info_);
-    hosts.resize(std::min(hosts.size(), kHostsTried));
-    for (const ClassInfo* host : hosts) {
+  std::optional<Attempt> from_outer_models(bool is_last_resort) {
+    std::vector<const ClassInfo*> outer_models = catalog_->outer_models(info_);
+    outer_models.resize(std::min(outer_models.size(), kOuterModelsTried));
+    for (const ClassInfo* outer : outer_models) {
       if (probe_.exhausted()) break;
       Proposals plans;
-      for (const Example& example : observe_in(*host, is_last_resort)) {
-        const Style style = example.inputs.items.empty() ? Style::Small : Style::Literal;
-        plans.push_back({static_cast<int>(plans.size()), subject_.plan_from(example, style)});
+      for (const Example& example : observe_in(*outer, is_last_resort)) {
+        const SizePolicy policy = example.inputs.items.empty() ? SizePolicy::Small : SizePolicy::Literal;
+        plans.push_back({static_cast<int>(plans.size()), planner_.plan_from(example, policy)});
       }
       if (plans.empty()) continue;
-      if (std::optional<Attempt> found = Search(subject_, probe_, plans).run(kObservedEffort)) return found;
+      if (std::optional<Attempt> found = Search(planner_, probe_, plans).run(kObservedEffort)) return found;
     }
     return std::nullopt;
   }
 
   Pool& pool_;
   Parser& parser_;
-  HostPlans& host_plans_;
+  OuterPlans& outer_plans_;
   std::shared_ptr<const Catalog> catalog_;
   const ClassInfo& info_;
-  Subject subject_;
+  Planner planner_;
   Probe probe_;
 };
 
@@ -161,13 +166,13 @@ class Job {
 
 Miner::Miner(const WorkerSettings& settings, Parser& parser)
     : pool_(std::make_unique<Pool>(settings, std::vector<std::string>{"probe"})),
-      host_plans_(std::make_unique<mine::HostPlans>()),
+      outer_plans_(std::make_unique<mine::OuterPlans>()),
       parser_(&parser) {}
 
 Miner::~Miner() = default;
 
 Outcome<Mined> Miner::make_task(const Slice& slice, double timeout_seconds) {
-  return mine::Job(*pool_, *parser_, *host_plans_, slice, timeout_seconds).run();
+  return mine::Job(*pool_, *parser_, *outer_plans_, slice, timeout_seconds).run();
 }
 
 }  // namespace kettlecorn

@@ -12,7 +12,7 @@ namespace kettlecorn {
 
 class Pool;
 namespace mine {
-class HostPlans;
+class OuterPlans;
 }
 
 struct Mined {
@@ -20,7 +20,7 @@ struct Mined {
   double effort = 0;  // roughly how long it takes to compile and verify, as a number of floating-point operations
 };
 
-// Thread-safe. The trials for one class run in one sandboxed worker, and each model that is traced for it in another.
+// Thread-safe. The trials for one class run in one sandboxed worker, and each outer model is traced in another.
 class Miner {
  public:
   Miner(const WorkerSettings& settings, Parser& parser);
@@ -33,7 +33,7 @@ class Miner {
 
  private:
   std::unique_ptr<Pool> pool_;
-  std::unique_ptr<mine::HostPlans> host_plans_;
+  std::unique_ptr<mine::OuterPlans> outer_plans_;
   Parser* parser_;
 };
 

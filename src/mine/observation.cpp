@@ -23,7 +23,7 @@ Value read_tensor(const Description& description) {
 
 class Reader {
  public:
-  Reader(const Repository& repository, const Cut& source) {
+  Reader(const Repository& repository, const SliceText& source) {
     for (const auto& [node, name] : source.names) {
       for (const Unit& unit : repository.units()) {
         if (unit.tree.root().contains(*node)) definitions_[name] = {&unit, node};
@@ -74,7 +74,7 @@ class Reader {
 }  // namespace
 
 std::vector<Example> read_observations(const std::vector<Observation>& observations, const Repository& repository,
-                                       const Cut& source) {
+                                       const SliceText& source) {
   const Reader reader(repository, source);
   std::vector<Example> examples;
   for (const Observation& observation : observations) {

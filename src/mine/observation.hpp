@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "mine/cut.hpp"
 #include "mine/evidence.hpp"
+#include "mine/slice_text.hpp"
 #include "util/fields.hpp"
 #include "util/names.hpp"
 
@@ -54,6 +54,6 @@ struct Observation {
 
 // Keyword arguments that cannot be written down are left out, and so are positional ones from the first such on.
 std::vector<Example> read_observations(const std::vector<Observation>& observations, const Repository& repository,
-                                       const Cut& source);
+                                       const SliceText& source);
 
 }  // namespace kettlecorn::mine

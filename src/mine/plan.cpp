@@ -17,8 +17,8 @@ bool Trial::got_further_than(const Trial& other) const {
   return progress(*this) > progress(other);
 }
 
-CutRequest needs_of(const Plan& plan) {
-  CutRequest request{.modules = {"torch"}};
+SliceRequest slice_request_for(const Plan& plan) {
+  SliceRequest request{.modules = {"torch"}};
   const auto note = [&](const Value& value) {
     if (!value.is(Value::Sort::Symbol) && !value.is(Value::Sort::Call)) return;
     if (value.definition.node == nullptr) {
@@ -32,27 +32,27 @@ CutRequest needs_of(const Plan& plan) {
   return request;
 }
 
-Plan without_unread_fields(Plan plan, const Cut& cut) {
+Plan without_unread_fields(Plan plan, const SliceText& slice) {
   visit(plan.model, [&](Value& value) {
     if (!value.is(Value::Sort::Call) || !value.text.ends_with("Namespace")) return;
     for (const std::string& field : std::vector(value.keys)) {
-      if (!contains(cut.source, field)) value.erase(field);
+      if (!contains(slice.source, field)) value.erase(field);
     }
   });
   return plan;
 }
 
-std::string task_text(const Plan& plan, const Cut& cut) {
+std::string task_text(const Plan& plan, const SliceText& slice) {
   std::vector<std::string> inputs;
-  for (const Value& input : plan.inputs.value_or(Values())) inputs.push_back(python_text(input, cut.names));
+  for (const Value& input : plan.inputs.value_or(Values())) inputs.push_back(python_text(input, slice.names));
   std::vector<std::string> positional;
   std::vector<std::string> keywords;
   for (std::size_t index = 0; index < plan.model.keys.size(); ++index) {
-    const std::string text = python_text(plan.model.items[index], cut.names);
+    const std::string text = python_text(plan.model.items[index], slice.names);
     const std::string& key = plan.model.keys[index];
     (key.empty() ? positional : keywords).push_back(key.empty() ? text : syntax::quote(key) + ": " + text);
   }
-  return fmt::format("{}\n\ndef get_inputs():\n    {}\n\n\ndef get_init_inputs():\n    {}\n", cut.source,
+  return fmt::format("{}\n\ndef get_inputs():\n    {}\n\n\ndef get_init_inputs():\n    {}\n", slice.source,
                      wrap_items("return [", inputs, "]", 4),
                      wrap_items(fmt::format("return [[{}], {{", join(positional, ", ")), keywords, "}]", 4));
 }

@@ -1,4 +1,4 @@
-// One guess at a task, what came of trying it, and the task's text.
+// A plan is one guess at a class's arguments and inputs. A trial is the result of running it.
 #pragma once
 
 #include <memory>
@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "mine/cut.hpp"
+#include "mine/slice_text.hpp"
 #include "mine/value.hpp"
 #include "spec/drop.hpp"
 #include "util/fields.hpp"
@@ -41,7 +41,7 @@ struct Cost {
 };
 
 struct Trial {
-  // Where it failed, except that Built and Done are successes: of a plan without inputs, and of one with them.
+  // Where it failed, or else Built for a plan without inputs and Done for one with them.
   enum class Stage : std::uint8_t { Load, Build, Built, Call, Output, Done };
 
   Stage stage = Stage::Load;
@@ -50,20 +50,22 @@ struct Trial {
   std::string name;               // the missing module, name or attribute
   std::vector<int> lines;         // of the slice, outermost call first
   std::optional<DropReason> end;  // set when the trial ended its worker
+  bool accident = false;          // see Failure::accident
   std::int64_t steps = 0;         // torch calls that succeeded in the last stage
   std::string operation;          // the torch call that failed, if one did
   std::vector<Operand> operands;  // of the last torch call
   std::vector<Layer> layers;
   Cost cost;
-  std::shared_ptr<const Cut> cut;
+  std::shared_ptr<const SliceText> slice;
 
+  // By stage, then by the torch calls that succeeded, then by line.
   bool got_further_than(const Trial& other) const;
 };
 
 // What a slice must hold for this plan: the class, and whatever its arguments name.
-CutRequest needs_of(const Plan& plan);
+SliceRequest slice_request_for(const Plan& plan);
 // Without those fields of its config objects that the slice never names.
-Plan without_unread_fields(Plan plan, const Cut& cut);
-std::string task_text(const Plan& plan, const Cut& cut);
+Plan without_unread_fields(Plan plan, const SliceText& slice);
+std::string task_text(const Plan& plan, const SliceText& slice);
 
 }  // namespace kettlecorn::mine

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "mine/observation.hpp"
+#include "util/accident.hpp"
 #include "util/clock.hpp"
 #include "util/text.hpp"
 #include "worker/call.hpp"
@@ -43,11 +44,11 @@ namespace {
 
 using Stage = Trial::Stage;
 
-constexpr int kMaxDeaths = 2;
+constexpr int kMaxCrashes = 2;
 // A trial is stopped beyond this much work, in floating-point operations; an element written counts as 100.
 constexpr double kWorkLimit = 2.5e9;
-constexpr double kPatientBuildLimit = 1.6e10;
-constexpr double kPatientCallLimit = 5e10;
+constexpr double kHighBuildLimit = 1.6e10;
+constexpr double kHighCallLimit = 5e10;
 constexpr double kWorkOfSmallTrial = 3e8;
 constexpr double kWorkOfCall = 5e5;  // what Python spends on any call of torch
 
@@ -88,6 +89,7 @@ void read_report(const ProbeReport& report, Trial& trial) {
     trial.type = error->type;
     trial.message = error->message;
     trial.name = error->name;
+    trial.accident = is_accident(error->message);
     trial.lines = error->lines;
   }
   if (const auto& work = report.work) {
@@ -126,10 +128,11 @@ ProbeReport Probe::call(const WorkerCall<Request, ProbeReport>& function, const 
     return reply.value();
   }
   trial.end = reason_for(*reply.failure);
+  trial.accident = reply.failure->accident;
   trial.type = "WorkerEnded";
   trial.message = trial.end == DropReason::Timeout ? fmt::format("no result within {:g} seconds", timeout_seconds_)
                                                    : reply.failure->describe();
-  if (trial.end == DropReason::Timeout || ++deaths_ >= kMaxDeaths) ended_ = trial;
+  if (trial.end == DropReason::Timeout || ++crashes_ >= kMaxCrashes) ended_ = trial;
   worker_.reset();
   loaded_.clear();
   built_ = {};
@@ -137,7 +140,7 @@ ProbeReport Probe::call(const WorkerCall<Request, ProbeReport>& function, const 
 }
 
 Probe::Loaded Probe::load(const Plan& plan) {
-  CutRequest request = needs_of(plan);
+  SliceRequest request = slice_request_for(plan);
   std::pair<std::vector<const Node*>, NameSet> key = {{}, request.modules};
   for (const Definition& root : request.roots) key.first.push_back(root.node);
   if (const auto found = loaded_.find(key); found != loaded_.end()) return found->second;
@@ -145,30 +148,30 @@ Probe::Loaded Probe::load(const Plan& plan) {
   Loaded loaded;
   do {
     request.missing = missing_;
-    loaded = {{.cut = std::make_shared<const Cut>(cut(repository_, request))}};
-    effort_ += static_cast<double>(loaded.trial.cut->source.size()) / 20'000;
-    loaded.number = call(kLoad, {loaded.trial.cut->source}, loaded.trial).slice_number.value_or(-1);
+    loaded = {{.slice = std::make_shared<const SliceText>(write_slice(repository_, request))}};
+    effort_ += static_cast<double>(loaded.trial.slice->source.size()) / 20'000;
+    loaded.number = call(kLoad, {loaded.trial.slice->source}, loaded.trial).slice_number.value_or(-1);
   } while (loaded.trial.type == "ModuleNotFoundError" && missing_.insert(top_module(loaded.trial.name)).second);
   return loaded_[key] = loaded;
 }
 
-Trial Probe::run(const Plan& plan, bool patient) {
+Trial Probe::run(const Plan& plan, bool high_limit) {
   if (ended_) return *ended_;
   effort_ += 1;
   const Loaded loaded = load(plan);
   if (loaded.number < 0) return loaded.trial;
-  const DefinitionNames& names = loaded.trial.cut->names;
+  const DefinitionNames& names = loaded.trial.slice->names;
   if (std::pair wanted(loaded.number, python_text(plan.model, names));
-      wanted != built_ || (patient && build_.type == "TooLarge")) {
+      wanted != built_ || (high_limit && build_.type == "TooLarge")) {
     built_ = wanted;
-    build_ = {.stage = Stage::Build, .cut = loaded.trial.cut};
-    call(kBuild, {wanted.first, wanted.second, patient ? kPatientBuildLimit : kWorkLimit}, build_);
+    build_ = {.stage = Stage::Build, .slice = loaded.trial.slice};
+    call(kBuild, {wanted.first, wanted.second, high_limit ? kHighBuildLimit : kWorkLimit}, build_);
     if (build_.type.empty()) build_.stage = Stage::Built;
   }
   if (build_.stage != Stage::Built || !plan.inputs) return build_;
   Trial trial = build_;
   trial.stage = Stage::Call;
-  call(kCall, {python_text(list(*plan.inputs), names), patient ? kPatientCallLimit : kWorkLimit}, trial);
+  call(kCall, {python_text(list(*plan.inputs), names), high_limit ? kHighCallLimit : kWorkLimit}, trial);
   if (trial.type.empty()) trial.stage = Stage::Done;
   if (trial.type == "BadOutput" || trial.type == "IdleForward") trial.stage = Stage::Output;
   return trial;
@@ -177,20 +180,20 @@ Trial Probe::run(const Plan& plan, bool patient) {
 Trial Probe::check(const Plan& plan, const Trial& passed) {
   if (ended_) return *ended_;
   Trial trial = passed;
-  call(kCheck, {task_text(plan, *passed.cut), plan.model.definition.node->text()}, trial);
+  call(kCheck, {task_text(plan, *passed.slice), plan.model.definition.node->text()}, trial);
   if (!trial.type.empty()) trial.stage = trial.type == "BadOutput" ? Stage::Output : Stage::Call;
   return trial;
 }
 
-std::vector<Example> Probe::trace(const Plan& plan, const Definition& guest) {
+std::vector<Example> Probe::trace(const Plan& plan, const Definition& inner) {
   if (ended_) return {};
   Loaded loaded = load(plan);
-  const Cut& source = *loaded.trial.cut;
-  if (loaded.number < 0 || !source.names.contains(guest.node)) return {};
+  const SliceText& source = *loaded.trial.slice;
+  if (loaded.number < 0 || !source.names.contains(inner.node)) return {};
   const TraceRequest request = {.slice_number = loaded.number,
                                 .model = python_text(plan.model, source.names),
                                 .inputs = python_text(list(plan.inputs.value_or(Values())), source.names),
-                                .wanted = source.names.at(guest.node),
+                                .wanted = source.names.at(inner.node),
                                 .limit = kWorkLimit};
   const ProbeReport report = call(kTrace, request, loaded.trial);
   built_ = {};

@@ -18,13 +18,13 @@ class Probe {
   Probe(Pool& pool, const Repository& repository, const ClassInfo& model, double timeout_seconds)
       : pool_(pool), repository_(repository), forwards_(model.methods("forward")), timeout_seconds_(timeout_seconds) {}
 
-  // A trial stops with TooLarge when it has done several times the work of a task of the right size, or, if
-  // `patient`, more than is worth verifying at all.
-  Trial run(const Plan& plan, bool patient);
+  // A trial stops with TooLarge when it has done several times the work of a task of the right size, or, with
+  // `high_limit`, more than any task that could be verified.
+  Trial run(const Plan& plan, bool high_limit);
   // Runs the plan's finished text from the start. Returns `passed`, the plan's trial, or else the failure.
   Trial check(const Plan& plan, const Trial& passed);
-  // How the plan's model makes and calls the instances of `guest` inside it.
-  std::vector<Example> trace(const Plan& plan, const Definition& guest);
+  // How the plan's model makes and calls the instances of `inner` inside it.
+  std::vector<Example> trace(const Plan& plan, const Definition& inner);
 
   // After a timeout, or when too many workers have died, every further trial fails in the same way.
   bool exhausted() const { return ended_.has_value(); }
@@ -52,7 +52,7 @@ class Probe {
   double timeout_seconds_;
   double seconds_used_ = 0;
   double effort_ = 0;
-  int deaths_ = 0;
+  int crashes_ = 0;
   std::optional<Trial> ended_;
   std::optional<Worker> worker_;
   NameSet missing_;

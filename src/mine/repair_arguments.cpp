@@ -10,7 +10,7 @@ using Sort = Value::Sort;
 using Stage = Trial::Stage;
 
 constexpr std::size_t kMaxSlots = 60;
-constexpr int kUnsuspected = 8;
+constexpr int kUnrelated = 8;
 constexpr std::int64_t kLargestArgument = 4096;
 
 // A named argument somewhere inside the constructor's call; `path` leads to the call or dict that takes it.
@@ -32,9 +32,9 @@ bool is_open_object(const Value& value) {
 
 class ArgumentRepairs {
  public:
-  ArgumentRepairs(Subject& subject, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out)
-      : subject_(subject), plan_(plan), trial_(trial), diagnosis_(diagnosis), out_(out) {
-    for (const Parameter& parameter : subject.constructor()) {
+  ArgumentRepairs(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out)
+      : planner_(planner), plan_(plan), trial_(trial), diagnosis_(diagnosis), out_(out) {
+    for (const Parameter& parameter : planner.constructor()) {
       if (parameter.passing != Parameter::Passing::Variadic && !parameter.positional_only)
         slots_.push_back({{}, parameter});
     }
@@ -51,7 +51,7 @@ class ArgumentRepairs {
       for (const std::string& word : diagnosis_.words) {
         if (diagnosis_.symptom == Symptom::UnexpectedArgument) owner.erase(word);
         if (takes_words && owner.find(word) == nullptr && !word.empty()) {
-          owner.set(word, subject_.arguments().choices(subject_.arguments().parameter_of(owner, word)).front());
+          owner.set(word, planner_.arguments().choices(planner_.arguments().parameter_of(owner, word)).front());
         }
       }
       out_.push_back({0, std::move(plan)});
@@ -72,7 +72,7 @@ class ArgumentRepairs {
   }
 
   // Lists that are zipped together must be equally long.
-  void even_out_lists() {
+  void equalise_list_lengths() {
     const auto is_pair = [&](std::size_t index) {
       const Role role = role_of(plan_.model.keys[index]);
       return role == Role::ImageShape ||
@@ -91,22 +91,22 @@ class ArgumentRepairs {
   }
 
   void try_other_choices() {
-    const std::map<std::string, int> distances = suspects(subject_.tree_of(trial_.cut), trial_.lines);
+    const std::map<std::string, int> distances = names_behind_error(planner_.tree_of(trial_.slice), trial_.lines);
     const int base = trial_.stage == Stage::Build ? 1 : 4;
     for (const Slot& slot : slots_) {
       const std::string& name = slot.parameter.name;
       const auto found = distances.find(name);
-      int distance = found == distances.end() ? kUnsuspected : found->second;
+      int distance = found == distances.end() ? kUnrelated : found->second;
       if (name.size() > 2 && contains(trial_.message, name)) distance = 0;
       const bool is_given = at(plan_.model, slot.path).find(name) != nullptr;
-      if (distance == kUnsuspected && !is_given) continue;
+      if (distance == kUnrelated && !is_given) continue;
       const std::optional<Value> value = current(slot);
-      if (distance < kUnsuspected) offer_member(base + distance, slot);
+      if (distance < kUnrelated) propose_classes_with_member(base + distance, slot);
       int rank = 0;
-      for (const Value& choice : subject_.arguments().choices(slot.parameter)) {
+      for (const Value& choice : planner_.arguments().choices(slot.parameter)) {
         const bool is_switch = choice.is(Sort::Boolean) || choice.is(Sort::String);
         if (choice == value || (diagnosis_.symptom == Symptom::Unavailable && !is_switch)) continue;
-        propose(base + distance + (is_called_for(choice) ? 0 : 1 + rank++), slot, choice);
+        propose(base + distance + (fits_symptom(choice) ? 0 : 1 + rank++), slot, choice);
       }
     }
   }
@@ -116,8 +116,8 @@ class ArgumentRepairs {
     if (owner.is(Sort::Call) || owner.is(Sort::Dict)) owners_.push_back(path);
     for (std::size_t index = 0; index < owner.items.size() && slots_.size() < kMaxSlots; ++index) {
       const bool is_named = index < owner.keys.size() && !owner.keys[index].empty();
-      if (is_named && (!path.empty() || find_parameter(subject_.constructor(), owner.keys[index]) == nullptr)) {
-        slots_.push_back({path, subject_.arguments().parameter_of(owner, owner.keys[index])});
+      if (is_named && (!path.empty() || find_parameter(planner_.constructor(), owner.keys[index]) == nullptr)) {
+        slots_.push_back({path, planner_.arguments().parameter_of(owner, owner.keys[index])});
       }
       std::vector<std::size_t> inner = path;
       inner.push_back(index);
@@ -126,24 +126,24 @@ class ArgumentRepairs {
   }
 
   // The code may read an argument's attributes far from the constructor, where only the error shows it.
-  void offer_member(int cost, const Slot& slot) {
+  void propose_classes_with_member(int cost, const Slot& slot) {
     if (diagnosis_.member.empty() || trial_.stage != Stage::Build) return;
     Parameter parameter = slot.parameter;
     parameter.usage.attributes.push_back(diagnosis_.member);
     const Role role = role_of(parameter.name);
     if (role != Role::Module && role != Role::Unknown) return;
-    for (const Value& choice : subject_.arguments().look_alikes(parameter)) propose(cost, slot, choice);
+    for (const Value& choice : planner_.arguments().classes_with_members(parameter)) propose(cost, slot, choice);
   }
 
-  // Whether the constructor's own call failed, or one that it hands its arguments on to.
+  // Whether the constructor's own call failed, or one that it forwards its arguments to.
   bool is_own_call() const { return trial_.stage == Stage::Build && contains(trial_.message, "__init__"); }
 
   std::optional<Value> current(const Slot& slot) {
     const Value* given = at(plan_.model, slot.path).find(slot.parameter.name);
-    return given != nullptr ? *given : subject_.default_of(slot.parameter);
+    return given != nullptr ? *given : planner_.default_of(slot.parameter);
   }
 
-  bool is_called_for(const Value& choice) const {
+  bool fits_symptom(const Value& choice) const {
     switch (diagnosis_.symptom) {
       case Symptom::WantsSequence:
         return choice.is_sequence();
@@ -162,7 +162,7 @@ class ArgumentRepairs {
     const std::optional<Value> old = current(slot);
     Value& owner = at(plan.model, slot.path);
     owner.set(slot.parameter.name, value);
-    if (value == subject_.default_of(slot.parameter)) owner.erase(slot.parameter.name);
+    if (value == planner_.default_of(slot.parameter)) owner.erase(slot.parameter.name);
     if (plan.inputs) {
       out_.push_back({cost + 3, {plan.model, std::nullopt}});
       if (old && old->is(Sort::Integer) && old->number > 4 && value.is(Sort::Integer) && value.number > 0) {
@@ -172,7 +172,7 @@ class ArgumentRepairs {
     out_.push_back({cost, std::move(plan)});
   }
 
-  Subject& subject_;
+  Planner& planner_;
   const Plan& plan_;
   const Trial& trial_;
   const Diagnosis& diagnosis_;
@@ -183,16 +183,16 @@ class ArgumentRepairs {
 
 }  // namespace
 
-void repair_arguments(Subject& subject, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis,
+void repair_arguments(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis,
                       Proposals& out) {
-  ArgumentRepairs repairs(subject, plan, trial, diagnosis, out);
+  ArgumentRepairs repairs(planner, plan, trial, diagnosis, out);
   if (diagnosis.symptom == Symptom::Unavailable) return repairs.try_other_choices();
   repairs.follow_message();
-  for (const auto& [first, second] : diagnosis.clashes) {
+  for (const auto& [first, second] : diagnosis.mismatches) {
     repairs.reconcile(first, second);
     repairs.reconcile(second, first);
   }
-  repairs.even_out_lists();
+  repairs.equalise_list_lengths();
   repairs.try_other_choices();
 }
 

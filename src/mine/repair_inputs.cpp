@@ -11,7 +11,7 @@ using Sort = Value::Sort;
 using Change = std::function<void(Value& tensor)>;
 
 constexpr double kMaxInputElements = 4e6;
-constexpr int kCostOfOddShape = 8;
+constexpr int kCostOfUnusualShape = 8;
 constexpr std::int64_t kLargestBatch = 24;
 
 void change_tensors(Value& input, const Change& change) {
@@ -20,7 +20,7 @@ void change_tensors(Value& input, const Change& change) {
   });
 }
 
-bool is_sound(const Values& inputs) {
+bool has_valid_sizes(const Values& inputs) {
   bool sound = true;
   visit(list(inputs), [&](const Value& value) {
     double elements = 1;
@@ -33,20 +33,20 @@ bool is_sound(const Values& inputs) {
 
 class InputRepairs {
  public:
-  InputRepairs(Subject& subject, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out)
-      : subject_(subject),
+  InputRepairs(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out)
+      : planner_(planner),
         plan_(plan),
         inputs_(*plan.inputs),
         layers_(trial.layers),
         operation_(trial.operation),
-        guesser_(subject.inputs(plan, trial)),
+        guesser_(planner.inputs(plan, trial)),
         diagnosis_(diagnosis),
         out_(out) {
-    for (const Operand& operand : trial.operands) culprits_ |= operand.sources;
-    if (culprits_ == 0 || trial.operation.empty()) culprits_ = ~0U;
+    for (const Operand& operand : trial.operands) failing_inputs_ |= operand.sources;
+    if (failing_inputs_ == 0 || trial.operation.empty()) failing_inputs_ = ~0U;
   }
 
-  // The model met the size `from` where it wanted `to`.
+  // The model got the size `from` where it expected `to`.
   void reconcile(std::int64_t from, std::int64_t to, int cost) {
     propose(cost, [&](Value& tensor) {
       const auto met = std::ranges::find(tensor.shape, from);
@@ -55,7 +55,7 @@ class InputRepairs {
         std::iter_swap(met, wanted);
     });
     propose(cost, [&](Value& tensor) { std::ranges::replace(tensor.shape, from, to); });
-    // The size that it met may be a multiple of an input's, or a sum that includes one.
+    // The size that it got may be a multiple of an input's, or a sum that includes one.
     for (const bool last : {true, false}) {
       const auto axis = [last](Value& tensor) -> std::int64_t& { return last ? tensor.shape.back() : tensor.shape[1]; };
       propose(cost + 2, [&](Value& tensor) {
@@ -65,7 +65,7 @@ class InputRepairs {
         if (tensor.shape.size() > 1 && axis(tensor) <= from) axis(tensor) += to - from;
       });
     }
-    share_out(from, to, cost + 2);
+    split_width(from, to, cost + 2);
     if (to == 2 * from || to == 4 * from || from == 2 * to || from == 4 * to) multiply_sides(cost + 1, to, from);
     if (operation_ == "linear") {
       propose(cost + 3, [&](Value& tensor) {
@@ -93,7 +93,7 @@ class InputRepairs {
       case Symptom::IndexOutOfRange:
         return lower_indices();
       case Symptom::MissingArgument:
-      case Symptom::Idle:
+      case Symptom::ReturnsInputs:
         return add_input(0);
       case Symptom::WantsScalar:
         make_tuples();
@@ -106,9 +106,9 @@ class InputRepairs {
   void try_other_sides() {
     const bool is_geometry = diagnosis_.symptom == Symptom::TooSmall || diagnosis_.symptom == Symptom::NotDivisible;
     int cost = is_geometry ? 1 : 3;
-    // Halving and doubling again loses a row of any other size, so that skip connections miss by one.
-    const auto misses_by_one = [](const auto& clash) { return std::abs(clash.first - clash.second) == 1; };
-    if (diagnosis_.symptom == Symptom::TooSmall || std::ranges::any_of(diagnosis_.clashes, misses_by_one))
+    // A side that is no power of two can lose a row to down- and upsampling, so that skip connections differ by one.
+    const auto misses_by_one = [](const auto& mismatch) { return std::abs(mismatch.first - mismatch.second) == 1; };
+    if (diagnosis_.symptom == Symptom::TooSmall || std::ranges::any_of(diagnosis_.mismatches, misses_by_one))
       round_sides_up();
     if (is_geometry) {
       multiply_sides(0, 2, 1);
@@ -133,14 +133,14 @@ class InputRepairs {
 
   void try_other_choices() {
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
-      int cost = is_culprit(index) ? 2 : 5;
+      int cost = reaches_failure(index) ? 2 : 5;
       for (const Value& choice : guesser_.choices(index, inputs_)) {
         Values inputs = inputs_;
         inputs[index] = choice;
-        const bool is_called_for = (diagnosis_.rank > 0 && choice.shape.size() == diagnosis_.rank) ||
-                                   (diagnosis_.symptom == Symptom::WantsSequence && choice.is_sequence());
+        const bool fits_symptom = (diagnosis_.rank > 0 && choice.shape.size() == diagnosis_.rank) ||
+                                  (diagnosis_.symptom == Symptom::WantsSequence && choice.is_sequence());
         if (choice == inputs_[index]) continue;
-        const int price = is_called_for ? cost / 3 : cost++;
+        const int price = fits_symptom ? cost / 3 : cost++;
         Values matching = inputs;
         for (std::size_t later = 1; index == 0 && later < inputs.size(); ++later)
           matching[later] = guesser_.choices(later, matching).front();
@@ -151,17 +151,18 @@ class InputRepairs {
   }
 
  private:
-  bool is_culprit(std::size_t index) const { return index < 32 && ((culprits_ >> index) & 1U) != 0; }
+  bool reaches_failure(std::size_t index) const { return index < 32 && ((failing_inputs_ >> index) & 1U) != 0; }
 
   void add(int cost, Values inputs) {
-    if (inputs == inputs_ || !is_sound(inputs)) return;
-    if (std::ranges::any_of(inputs, [this](const Value& input) { return is_odd(input); })) cost += kCostOfOddShape;
+    if (inputs == inputs_ || !has_valid_sizes(inputs)) return;
+    if (std::ranges::any_of(inputs, [this](const Value& input) { return is_unusual(input); }))
+      cost += kCostOfUnusualShape;
     out_.push_back({cost, {model_for(inputs), inputs}});
     out_.push_back({cost + 1, {plan_.model, std::move(inputs)}});
   }
 
   // A shape that may well run, but that nobody would use.
-  bool is_odd(const Value& input) const {
+  bool is_unusual(const Value& input) const {
     const Shape& shape = input.shape;
     if (shape.size() < 3) return false;
     const std::vector<std::size_t> axes = guesser_.free_axes(input);
@@ -178,10 +179,10 @@ class InputRepairs {
     for (std::size_t index = inputs_.size(); index-- > 0 && inputs_.size() > 1;) {
       Values one = inputs_;
       one[index] = all[index];
-      if (is_culprit(index)) add(cost, one);
+      if (reaches_failure(index)) add(cost, one);
     }
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
-      for (std::size_t item = inputs_[index].items.size(); item-- > 0 && is_culprit(index);) {
+      for (std::size_t item = inputs_[index].items.size(); item-- > 0 && reaches_failure(index);) {
         Values one = inputs_;
         one[index].items[item] = all[index].items[item];
         add(cost + 1, one);
@@ -196,7 +197,7 @@ class InputRepairs {
     add(1, std::move(inputs));
   }
 
-  // To the next smaller table of the model, or failing that to almost nothing.
+  // Bounds indices by the model's next smaller embedding table, or else allows only two values.
   void lower_indices() {
     propose(1, [&](Value& tensor) {
       std::int64_t bound = tensor.low + 2;
@@ -209,13 +210,13 @@ class InputRepairs {
   }
 
   // Inputs that are joined side by side must add up to the width that the next layer takes.
-  void share_out(std::int64_t from, std::int64_t to, int cost) {
+  void split_width(std::int64_t from, std::int64_t to, int cost) {
     for (const bool last : {false, true}) {
       Values inputs = inputs_;
       std::vector<std::int64_t*> widths;
       for (std::size_t index = 0; index < inputs.size(); ++index) {
         Shape& shape = inputs[index].shape;
-        if (is_culprit(index) && shape.size() > 1) widths.push_back(last ? &shape.back() : &shape[1]);
+        if (reaches_failure(index) && shape.size() > 1) widths.push_back(last ? &shape.back() : &shape[1]);
       }
       std::int64_t sum = 0;
       for (const std::int64_t* width : widths) sum += *width;
@@ -245,7 +246,7 @@ class InputRepairs {
     });
   }
 
-  // The constructor, if it was told the size of the images, is told the new one.
+  // The model, with any argument that gives the image size changed to that of these inputs.
   Value model_for(const Values& inputs) const {
     Value model = plan_.model;
     if (inputs_.empty() || inputs_.front().shape.size() < 4 ||
@@ -282,7 +283,7 @@ class InputRepairs {
   }
 
   void add_input(int cost) {
-    const Signature& forward = subject_.forward();
+    const Signature& forward = planner_.forward();
     const bool has_room =
         inputs_.size() < forward.size() && forward[inputs_.size()].passing != Parameter::Passing::KeywordOnly;
     if (!has_room && diagnosis_.symptom != Symptom::MissingArgument) return;
@@ -291,7 +292,7 @@ class InputRepairs {
     add(cost, std::move(inputs));
   }
 
-  Subject& subject_;
+  Planner& planner_;
   const Plan& plan_;
   const Values& inputs_;
   const std::vector<Layer>& layers_;
@@ -299,7 +300,7 @@ class InputRepairs {
   InputGuesser guesser_;
   const Diagnosis& diagnosis_;
   Proposals& out_;
-  std::uint32_t culprits_ = 0;
+  std::uint32_t failing_inputs_ = 0;
 };
 
 }  // namespace
@@ -315,12 +316,12 @@ void replace_size(Values& inputs, Role role, std::int64_t from, std::int64_t to)
   }
 }
 
-void repair_inputs(Subject& subject, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out) {
-  InputRepairs repairs(subject, plan, trial, diagnosis, out);
+void repair_inputs(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out) {
+  InputRepairs repairs(planner, plan, trial, diagnosis, out);
   repairs.follow_symptom();
-  if (diagnosis.symptom == Symptom::Idle) return;
+  if (diagnosis.symptom == Symptom::ReturnsInputs) return;
   repairs.try_other_sides();
-  for (const auto& [met, wanted] : diagnosis.clashes) {
+  for (const auto& [met, wanted] : diagnosis.mismatches) {
     repairs.reconcile(met, wanted, 0);
     repairs.reconcile(wanted, met, 1);
   }

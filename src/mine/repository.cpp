@@ -10,7 +10,7 @@
 namespace kettlecorn::mine {
 namespace {
 
-using Sort = Meaning::Sort;
+using Sort = Resolution::Sort;
 
 // The names in a unit's `__all__`; nothing if it has none, or builds it from more than strings.
 std::optional<NameSet> declared_exports(const Unit& unit) {
@@ -44,11 +44,11 @@ std::vector<Binding> reaching(std::vector<Binding> bindings, const Node* place) 
   return {first, bindings.end()};
 }
 
-bool is_local(const Meaning& meaning) { return meaning.sort == Sort::module || meaning.sort == Sort::variable; }
+bool is_local(const Resolution& resolved) { return resolved.sort == Sort::module || resolved.sort == Sort::variable; }
 
 }  // namespace
 
-Definition Meaning::definition() const {
+Definition Resolution::definition() const {
   if (sort != Sort::variable || bindings.empty()) return {};
   const Node* node = bindings.back().node;
   return node->is(Kind::class_def) || node->is(Kind::function_def) ? Definition{variable.unit, node} : Definition{};
@@ -65,7 +65,7 @@ Repository::Repository(RepositoryFiles files, syntax::Vocabulary vocabulary)
   }
   for (const std::string& path : files_.unparsed) modules_.add(path, nullptr);
   for (const Unit& unit : files_.units) index_imports(unit);
-  hash_neighbourhoods();
+  hash_components();
 }
 
 void Repository::index_imports(const Unit& unit) {
@@ -86,7 +86,7 @@ void Repository::index_imports(const Unit& unit) {
   }
 }
 
-void Repository::hash_neighbourhoods() {
+void Repository::hash_components() {
   std::vector<std::size_t> leader(files_.units.size());
   std::iota(leader.begin(), leader.end(), 0);
   const auto find = [&](std::size_t index) {
@@ -108,7 +108,7 @@ void Repository::hash_neighbourhoods() {
     for (const Unit* other : imported_units(unit)) text += " " + other->path;
   }
   for (auto& [index, text] : contents) text = hash_hex({text});
-  for (const Unit& unit : files_.units) neighbourhood_hashes_.push_back(contents[find(unit.index)]);
+  for (const Unit& unit : files_.units) component_hashes_.push_back(contents[find(unit.index)]);
 }
 
 const Unit* Repository::star_source(const Node& alias) const {
@@ -146,25 +146,25 @@ std::vector<Binding> Repository::all_bindings(const Variable& variable) const {
   return bindings;
 }
 
-Meaning Repository::lookup(const Variable& variable, const Node* place) const {
+Resolution Repository::lookup(const Variable& variable, const Node* place) const {
   Visiting visiting;
   return lookup(variable, place, visiting);
 }
 
-Meaning Repository::lookup(const Variable& variable, const Node* place, Visiting& visiting) const {
+Resolution Repository::lookup(const Variable& variable, const Node* place, Visiting& visiting) const {
   if (!visiting.insert(variable).second) return {};
   std::vector<Binding> bindings = reaching(all_bindings(variable), place);
   if (bindings.empty()) return {};
   if (std::ranges::all_of(bindings, [](const Binding& binding) { return binding.node->is(Kind::alias); })) {
-    // Imports that stand in for one another, in `try` or `if`, are followed when all that succeed agree.
-    std::vector<Meaning> choices;
+    // Alternative imports, in `try` or `if`, are followed if all that resolve give the same result.
+    std::vector<Resolution> choices;
     for (const Binding& binding : bindings) {
       Visiting branch = visiting;
       choices.push_back(follow(*variable.unit, *binding.node, variable.name, branch));
     }
     if (bindings.size() == 1 && !bindings.front().conditional) return choices.front();
-    std::erase_if(choices, [](const Meaning& choice) { return choice.sort == Sort::unbound; });
-    const auto agrees = [&](const Meaning& choice) {
+    std::erase_if(choices, [](const Resolution& choice) { return choice.sort == Sort::unbound; });
+    const auto agrees = [&](const Resolution& choice) {
       return is_local(choice) && choice.path == choices.front().path && choice.variable == choices.front().variable;
     };
     if (!choices.empty() && std::ranges::all_of(choices, agrees)) return choices.front();
@@ -172,7 +172,7 @@ Meaning Repository::lookup(const Variable& variable, const Node* place, Visiting
   return {.sort = Sort::variable, .variable = variable, .bindings = std::move(bindings)};
 }
 
-Meaning Repository::follow(const Unit& unit, const Node& alias, const std::string& name, Visiting& visiting) const {
+Resolution Repository::follow(const Unit& unit, const Node& alias, const std::string& name, Visiting& visiting) const {
   const Node& statement = *alias.parent();
   const bool is_from = statement.is(Kind::import_from);
   const bool binds_top = !is_from && alias.child(Field::asname) == nullptr;
@@ -195,19 +195,19 @@ Meaning Repository::follow(const Unit& unit, const Node& alias, const std::strin
   return {.sort = Sort::module, .path = module};
 }
 
-Meaning Repository::meaning_of_import(const Unit& unit, const Node& alias) const {
+Resolution Repository::resolve_import(const Unit& unit, const Node& alias) const {
   Visiting visiting;
   return follow(unit, alias, alias.text(), visiting);
 }
 
-Meaning Repository::member(const std::string& module_key, const std::string& name) const {
+Resolution Repository::member(const std::string& module_key, const std::string& name) const {
   Visiting visiting;
   return member(module_key, name, visiting);
 }
 
-Meaning Repository::member(const std::string& module_key, const std::string& name, Visiting& visiting) const {
+Resolution Repository::member(const std::string& module_key, const std::string& name, Visiting& visiting) const {
   const ModuleTable::Entry& entry = *modules_.find(module_key);
-  Meaning found = entry.unit == nullptr ? Meaning() : lookup({entry.unit, nullptr, name}, nullptr, visiting);
+  Resolution found = entry.unit == nullptr ? Resolution() : lookup({entry.unit, nullptr, name}, nullptr, visiting);
   if (found.sort != Sort::unbound) return found;
   if (modules_.find(module_key + "/" + name) != nullptr) return {.sort = Sort::module, .path = module_key + "/" + name};
   if (!found.path.empty()) return found;
@@ -216,7 +216,7 @@ Meaning Repository::member(const std::string& module_key, const std::string& nam
   return {.path = fmt::format("the module {} does not define {}", module, name)};
 }
 
-Meaning Repository::meaning_of_name(const Unit& unit, const Node& name) const {
+Resolution Repository::resolve_name(const Unit& unit, const Node& name) const {
   const Node* scope = syntax::scope_of(name.text(), name);
   const Node* function = &name;
   while (function->parent() != nullptr &&
@@ -227,10 +227,10 @@ Meaning Repository::meaning_of_name(const Unit& unit, const Node& name) const {
   return lookup({&unit, scope, name.text()}, function->parent() == scope ? &name : nullptr);
 }
 
-Meaning Repository::meaning_of(const Unit& unit, const Node& expression) const {
-  if (expression.is(Kind::name)) return meaning_of_name(unit, expression);
+Resolution Repository::resolve(const Unit& unit, const Node& expression) const {
+  if (expression.is(Kind::name)) return resolve_name(unit, expression);
   if (!expression.is(Kind::attribute)) return {};
-  Meaning owner = meaning_of(unit, *expression.child(Field::value));
+  Resolution owner = resolve(unit, *expression.child(Field::value));
   if (owner.sort == Sort::module) return member(owner.path, expression.text());
   if (owner.sort != Sort::external) return {};
   owner.path += "." + expression.text();

@@ -33,7 +33,8 @@ struct Variable {
   auto operator<=>(const Variable&) const = default;
 };
 
-struct Meaning {
+// What a name refers to.
+struct Resolution {
   enum class Sort : std::uint8_t { unbound, external, module, variable };
 
   Sort sort = Sort::unbound;
@@ -60,39 +61,39 @@ class Repository {
   const syntax::Vocabulary& vocabulary() const { return vocabulary_; }
 
   // What a variable holds just before `place` runs, or at the end of its scope when `place` is null.
-  Meaning lookup(const Variable& variable, const Node* place) const;
+  Resolution lookup(const Variable& variable, const Node* place) const;
   // What a name means where it stands.
-  Meaning meaning_of_name(const Unit& unit, const Node& name) const;
+  Resolution resolve_name(const Unit& unit, const Node& name) const;
   // The same for a name or a chain of attributes. Attributes of variables are unbound.
-  Meaning meaning_of(const Unit& unit, const Node& expression) const;
-  Meaning meaning_of_import(const Unit& unit, const Node& alias) const;
-  Meaning member(const std::string& module_key, const std::string& name) const;
+  Resolution resolve(const Unit& unit, const Node& expression) const;
+  Resolution resolve_import(const Unit& unit, const Node& alias) const;
+  Resolution member(const std::string& module_key, const std::string& name) const;
 
   // The units that a unit's imports name, in source order.
   const std::vector<const Unit*>& imported_units(const Unit& unit) const { return imported_units_[unit.index]; }
   // The modules outside the repository that the unit imports with `*`, itself or through other star imports.
   std::vector<std::string> external_stars(const Unit& unit) const;
-  // A hash of the files joined to this one by imports in either direction, and of the settings.
-  const std::string& neighbourhood_hash(const Unit& unit) const { return neighbourhood_hashes_[unit.index]; }
+  // A hash of this file's connected component in the import graph, and of the settings.
+  const std::string& component_hash(const Unit& unit) const { return component_hashes_[unit.index]; }
 
  private:
   using Visiting = std::set<Variable>;
 
   void index_imports(const Unit& unit);
-  void hash_neighbourhoods();
+  void hash_components();
   const Unit* star_source(const Node& alias) const;
   bool exports(const Unit& unit, const std::string& name, std::set<const Unit*>& seen) const;
   std::vector<Binding> all_bindings(const Variable& variable) const;
-  Meaning lookup(const Variable& variable, const Node* place, Visiting& visiting) const;
-  Meaning follow(const Unit& unit, const Node& alias, const std::string& name, Visiting& visiting) const;
-  Meaning member(const std::string& module_key, const std::string& name, Visiting& visiting) const;
+  Resolution lookup(const Variable& variable, const Node* place, Visiting& visiting) const;
+  Resolution follow(const Unit& unit, const Node& alias, const std::string& name, Visiting& visiting) const;
+  Resolution member(const std::string& module_key, const std::string& name, Visiting& visiting) const;
 
   RepositoryFiles files_;
   syntax::Vocabulary vocabulary_;
   ModuleTable modules_;
   std::map<const Node*, std::string> import_keys_;  // by alias, for imports from the repository
   std::vector<std::vector<const Unit*>> imported_units_;
-  std::vector<std::string> neighbourhood_hashes_;
+  std::vector<std::string> component_hashes_;
 };
 
 }  // namespace kettlecorn::mine

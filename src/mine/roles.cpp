@@ -95,7 +95,7 @@ std::string as_words(std::string_view name) {
     const bool starts_word = (std::isupper(letter) != 0 && std::islower(previous) != 0) ||
                              (std::isdigit(letter) != 0 && std::isalpha(previous) != 0);
     if (starts_word) words += '_';
-    // Numbers only tell like parameters apart.
+    // Digits, as in `dim1` and `dim2`, say nothing about the role.
     if (std::isdigit(letter) == 0) words += static_cast<char>(std::tolower(letter));
     previous = letter;
   }

@@ -12,22 +12,22 @@ using Stage = Trial::Stage;
 
 constexpr std::size_t kFirstInputs = 8;
 constexpr int kCostOfNoProgress = 4;
-constexpr int kCostOfPatience = 4;
+constexpr int kCostOfHighLimit = 4;
 constexpr int kShrinkRounds = 8;
-// A search tries a few hundred plans at most, and each failure can suggest hundreds more. The costliest are forgotten.
+// A search tries a few hundred plans at most, and each failure can suggest hundreds more. The costliest are dropped.
 constexpr std::size_t kQueuedPlans = 4096;
 
 }  // namespace
 
-Search::Search(Subject& subject, Probe& probe, const Proposals& first_plans) : subject_(subject), probe_(probe) {
+Search::Search(Planner& planner, Probe& probe, const Proposals& first_plans) : planner_(planner), probe_(probe) {
   for (const Proposal& first : first_plans) {
     queue_[{first.cost, 0, queue_.size()}] = {first.plan, first.cost, std::make_shared<const Plan>(first.plan)};
   }
 }
 
 void Search::note_failure(const Attempt& attempt) {
-  if (!idle_ && diagnose(attempt.trial).symptom == Symptom::Idle) idle_ = attempt;
-  // A missing package says more than the errors of plans that only dodge it.
+  if (!identity_attempt_ && diagnose(attempt.trial).symptom == Symptom::ReturnsInputs) identity_attempt_ = attempt;
+  // A missing package is the cause to report, rather than the errors of later plans that avoid importing it.
   const bool keeps_cause =
       furthest_ && furthest_->trial.type == "ModuleNotFoundError" && furthest_->trial.stage == attempt.trial.stage;
   if (keeps_cause && !attempt.trial.end) return;
@@ -35,11 +35,12 @@ void Search::note_failure(const Attempt& attempt) {
     furthest_ = attempt;
 }
 
-// Progress forgives the changes that led to it. The same error again ends a line of changes.
+// Queues the plans that a trial suggests. If it got further than any before, their cost starts again from its first
+// plan's. If it only repeated its parent's error, it suggests nothing.
 void Search::expand(int cost, const Entry& entry, const Trial& trial) {
   Proposals proposals;
   if (trial.stage == Stage::Built) {
-    for (Values& inputs : subject_.inputs(entry.plan, trial).guesses(kFirstInputs)) {
+    for (Values& inputs : planner_.inputs(entry.plan, trial).guesses(kFirstInputs)) {
       proposals.push_back({2 * static_cast<int>(proposals.size()), {entry.plan.model, std::move(inputs)}});
     }
     if (!entry.parent || entry.parent->stage == Stage::Build) cost = entry.origin;
@@ -47,10 +48,10 @@ void Search::expand(int cost, const Entry& entry, const Trial& trial) {
     const bool is_first = !entry.parent || entry.parent->stage == Stage::Built;
     const Diagnosis diagnosis = diagnose(trial);
     if (diagnosis.symptom == Symptom::TooLarge) {
-      proposals = smaller_plans(subject_, entry.plan, trial);
-      if (!entry.patient) {
+      proposals = smaller_plans(planner_, entry.plan, trial);
+      if (!entry.high_limit) {
         // A plan that grew because a smaller one failed has little to gain from shrinking.
-        const int delay = proposals.empty() || (!is_first && entry.parent->type != "TooLarge") ? 0 : kCostOfPatience;
+        const int delay = proposals.empty() || (!is_first && entry.parent->type != "TooLarge") ? 0 : kCostOfHighLimit;
         queue_[{cost + delay, -static_cast<int>(tried_.size()), proposals.size()}] = {entry.plan, entry.origin,
                                                                                       entry.first, entry.parent, true};
       }
@@ -59,8 +60,8 @@ void Search::expand(int cost, const Entry& entry, const Trial& trial) {
                              trial.lines == entry.parent->lines && trial.steps <= entry.parent->steps;
       if (is_repeat) return;
       if (trial.stage != Stage::Build && diagnosis.symptom != Symptom::Unavailable)
-        repair_inputs(subject_, entry.plan, trial, diagnosis, proposals);
-      repair_arguments(subject_, entry.plan, trial, diagnosis, proposals);
+        repair_inputs(planner_, entry.plan, trial, diagnosis, proposals);
+      repair_arguments(planner_, entry.plan, trial, diagnosis, proposals);
     }
     const bool is_asked_for = diagnosis.symptom == Symptom::TooLarge || diagnosis.symptom == Symptom::MissingField ||
                               diagnosis.symptom == Symptom::UnexpectedArgument;
@@ -75,7 +76,7 @@ void Search::expand(int cost, const Entry& entry, const Trial& trial) {
   const auto parent = std::make_shared<const Trial>(trial);
   for (std::size_t index = 0; index < proposals.size(); ++index) {
     queue_[{cost + proposals[index].cost, -static_cast<int>(tried_.size()), index}] = {
-        std::move(proposals[index].plan), entry.origin, entry.first, parent, entry.patient};
+        std::move(proposals[index].plan), entry.origin, entry.first, parent, entry.high_limit};
   }
   while (queue_.size() > kQueuedPlans) queue_.erase(std::prev(queue_.end()));
 }
@@ -85,10 +86,10 @@ std::optional<Attempt> Search::explore(double effort) {
   while (!queue_.empty() && (!furthest_ || (probe_.effort() < limit && !probe_.exhausted()))) {
     const auto next = queue_.extract(queue_.begin());
     const Entry& entry = next.mapped();
-    std::pair key(entry.plan, entry.patient);
+    std::pair key(entry.plan, entry.high_limit);
     if (std::ranges::find(tried_, key) != tried_.end()) continue;
     tried_.push_back(std::move(key));
-    const Attempt attempt{entry.plan, probe_.run(entry.plan, entry.patient)};
+    const Attempt attempt{entry.plan, probe_.run(entry.plan, entry.high_limit)};
     if (attempt.trial.stage == Stage::Done) return undo_needless_changes(attempt, *entry.first);
     expand(std::get<0>(next.key()), entry, attempt.trial);
     if (attempt.trial.stage != Stage::Built) note_failure(attempt);
@@ -96,11 +97,11 @@ std::optional<Attempt> Search::explore(double effort) {
   return std::nullopt;
 }
 
-// A search picks up changes on its way that had no part in its success.
+// Restores each argument of the first plan whose change turns out to be unnecessary.
 Attempt Search::undo_needless_changes(Attempt attempt, const Plan& first) {
   for (const std::string& key : std::vector(attempt.plan.model.keys)) {
     Plan plan = attempt.plan;
-    if (key.empty() || excess(attempt.trial.cost) > 0) continue;
+    if (key.empty() || over_budget(attempt.trial.cost) > 0) continue;
     if (const Value* original = first.model.find(key)) {
       plan.model.set(key, *original);
     } else {
@@ -108,21 +109,21 @@ Attempt Search::undo_needless_changes(Attempt attempt, const Plan& first) {
     }
     if (plan == attempt.plan) continue;
     Trial trial = probe_.run(plan, false);
-    if (trial.stage == Stage::Done && excess(trial.cost) == 0) attempt = {std::move(plan), std::move(trial)};
+    if (trial.stage == Stage::Done && over_budget(trial.cost) == 0) attempt = {std::move(plan), std::move(trial)};
   }
   return attempt;
 }
 
 Attempt Search::shrink(Attempt attempt) {
-  for (int round = 0; round < kShrinkRounds && excess(attempt.trial.cost) > 0; ++round) {
-    const double before = excess(attempt.trial.cost);
-    for (Proposal& smaller : smaller_plans(subject_, attempt.plan, attempt.trial)) {
+  for (int round = 0; round < kShrinkRounds && over_budget(attempt.trial.cost) > 0; ++round) {
+    const double before = over_budget(attempt.trial.cost);
+    for (Proposal& smaller : smaller_plans(planner_, attempt.plan, attempt.trial)) {
       Trial trial = probe_.run(smaller.plan, true);
-      if (trial.stage != Stage::Done || excess(trial.cost) >= before) continue;
+      if (trial.stage != Stage::Done || over_budget(trial.cost) >= before) continue;
       attempt = {std::move(smaller.plan), std::move(trial)};
       break;
     }
-    if (excess(attempt.trial.cost) == before) break;
+    if (over_budget(attempt.trial.cost) == before) break;
   }
   return attempt;
 }
@@ -136,7 +137,7 @@ std::optional<Attempt> Search::run(double effort) {
   const double limit = probe_.effort() + effort;
   while (std::optional<Attempt> found = run_unchecked(limit - probe_.effort())) {
     Attempt& attempt = *found;
-    if (Plan tidy = without_unread_fields(attempt.plan, *attempt.trial.cut); tidy != attempt.plan) {
+    if (Plan tidy = without_unread_fields(attempt.plan, *attempt.trial.slice); tidy != attempt.plan) {
       Trial trial = probe_.run(tidy, true);
       if (trial.stage == Stage::Done) attempt = {std::move(tidy), std::move(trial)};
     }

@@ -4,8 +4,8 @@
 #include <map>
 #include <optional>
 
+#include "mine/planner.hpp"
 #include "mine/probe.hpp"
-#include "mine/subject.hpp"
 
 namespace kettlecorn::mine {
 
@@ -16,14 +16,14 @@ struct Attempt {
 
 class Search {
  public:
-  Search(Subject& subject, Probe& probe, const Proposals& first_plans);
+  Search(Planner& planner, Probe& probe, const Proposals& first_plans);
 
-  // Goes on from where it stopped, for about this much more effort. A result is shrunk and its text checked.
+  // Resumes the search for about this much more effort. A plan that runs is shrunk, and its task's text is run too.
   std::optional<Attempt> run(double effort);
   // The same without the check, for a plan that will not become a task.
   std::optional<Attempt> run_unchecked(double effort);
-  // The first plan that ran but only handed its inputs back.
-  const std::optional<Attempt>& idle() const { return idle_; }
+  // The first plan that ran but returned its inputs unchanged.
+  const std::optional<Attempt>& identity_attempt() const { return identity_attempt_; }
   // The failure that got furthest. Only after a run.
   const Attempt& furthest() const { return furthest_.value(); }
 
@@ -32,8 +32,8 @@ class Search {
     Plan plan;
     int origin;  // the cost of the first plan that it descends from
     std::shared_ptr<const Plan> first;
-    std::shared_ptr<const Trial> parent;
-    bool patient = false;
+    std::shared_ptr<const Trial> parent;  // the trial that suggested it
+    bool high_limit = false;
   };
 
   std::optional<Attempt> explore(double effort);
@@ -42,13 +42,13 @@ class Search {
   void expand(int cost, const Entry& entry, const Trial& trial);
   void note_failure(const Attempt& attempt);
 
-  Subject& subject_;
+  Planner& planner_;
   Probe& probe_;
   // By cost; among equals, the repairs of the latest trial first, in the order proposed.
   std::map<std::tuple<int, int, std::size_t>, Entry> queue_;
   std::vector<std::pair<Plan, bool>> tried_;
   std::optional<Attempt> furthest_;
-  std::optional<Attempt> idle_;
+  std::optional<Attempt> identity_attempt_;
 };
 
 }  // namespace kettlecorn::mine

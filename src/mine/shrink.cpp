@@ -10,11 +10,11 @@ using Sort = Value::Sort;
 constexpr Cost kBudget{.flops = 3e8, .weights = 4e6, .elements = 1e7, .operations = 400};
 
 // Applies `smaller` to every integer argument that has one of the roles, and to the inputs' axes of that size.
-Plan with_smaller(Subject& subject, Plan plan, const std::function<bool(Role)>& has_role,
+Plan with_smaller(Planner& planner, Plan plan, const std::function<bool(Role)>& has_role,
                   std::int64_t (*smaller)(std::int64_t)) {
   const Plan before = plan;
-  for (const Parameter& parameter : subject.constructor()) {
-    const std::optional<Value> fallback = subject.default_of(parameter);
+  for (const Parameter& parameter : planner.constructor()) {
+    const std::optional<Value> fallback = planner.default_of(parameter);
     if (fallback && plan.model.find(parameter.name) == nullptr && !parameter.positional_only)
       plan.model.set(parameter.name, *fallback);
   }
@@ -29,9 +29,9 @@ Plan with_smaller(Subject& subject, Plan plan, const std::function<bool(Role)>& 
       });
     }
   });
-  for (const Parameter& parameter : subject.constructor()) {
+  for (const Parameter& parameter : planner.constructor()) {
     const Value* value = plan.model.find(parameter.name);
-    if (value != nullptr && before.model.find(parameter.name) == nullptr && *value == subject.default_of(parameter)) {
+    if (value != nullptr && before.model.find(parameter.name) == nullptr && *value == planner.default_of(parameter)) {
       plan.model.erase(parameter.name);
     }
   }
@@ -49,31 +49,31 @@ Plan with_smaller_inputs(Plan plan, const std::function<void(Value&)>& change) {
 
 }  // namespace
 
-double excess(const Cost& cost) {
+double over_budget(const Cost& cost) {
   const auto beyond = [](double amount, double budget) { return std::max(0.0, (amount / budget) - 1); };
   return beyond(cost.flops, kBudget.flops) + beyond(cost.weights, kBudget.weights) +
          beyond(cost.elements, kBudget.elements) + beyond(cost.operations, kBudget.operations);
 }
 
-Proposals smaller_plans(Subject& subject, const Plan& plan, const Trial& trial) {
+Proposals smaller_plans(Planner& planner, const Plan& plan, const Trial& trial) {
   const bool unknown = trial.stage != Trial::Stage::Done;
   const bool too_heavy = unknown || trial.cost.weights > kBudget.weights;
   const bool too_slow = unknown || trial.cost.flops > kBudget.flops || trial.cost.elements > kBudget.elements;
-  const InputGuesser guesser = subject.inputs(plan, trial);
+  const InputGuesser guesser = planner.inputs(plan, trial);
   Proposals plans;
   const auto add = [&](bool helps, Plan smaller) {
     if (helps && smaller != plan) plans.push_back({static_cast<int>(plans.size()), std::move(smaller)});
   };
   const auto halve_widths = [&](bool helps) {
-    add(helps, with_smaller(subject, plan, is_width,
+    add(helps, with_smaller(planner, plan, is_width,
                             [](std::int64_t size) { return size >= 32 ? (size + 15) / 16 * 8 : size; }));
   };
   add(true,
       with_smaller(
-          subject, plan, [](Role role) { return role == Role::Depth; }, [](std::int64_t size) { return size / 2; }));
+          planner, plan, [](Role role) { return role == Role::Depth; }, [](std::int64_t size) { return size / 2; }));
   halve_widths(too_heavy);
   const Plan fewer_pixels = with_smaller(
-      subject, plan, [](Role role) { return role == Role::ImageSide || role == Role::ImageShape; },
+      planner, plan, [](Role role) { return role == Role::ImageSide || role == Role::ImageShape; },
       [](std::int64_t size) { return size >= 32 ? size / 2 : size; });
   add(too_slow || too_heavy, fewer_pixels);
   add(too_slow, with_smaller_inputs(plan, [&](Value& value) {
@@ -92,7 +92,7 @@ Proposals smaller_plans(Subject& subject, const Plan& plan, const Trial& trial) 
                                   : std::max(value.shape[axis] / 2, std::min<std::int64_t>(value.shape[axis], 4));
       }));
   add(too_heavy, with_smaller(
-                     subject, plan, [](Role role) { return role == Role::Classes || role == Role::Length; },
+                     planner, plan, [](Role role) { return role == Role::Classes || role == Role::Length; },
                      [](std::int64_t size) { return std::min<std::int64_t>(size, 100); }));
   return plans;
 }

@@ -99,8 +99,8 @@ void note_use(const Node& use, Usage& usage) {
   if (parent.is(Kind::call) && use.field == Field::args) note_argument(parent, usage);
 }
 
-// Uses count until the name is bound anew, and go on wherever the class reads the attribute that keeps the value.
-Usage usage_of(const std::string& name, const Node& function, const std::vector<Definition>& lineage) {
+// Counts the parameter's uses until it is reassigned, and those of any attribute that it is stored in.
+Usage usage_of(const std::string& name, const Node& function, const std::vector<Definition>& mro) {
   Usage usage;
   NameSet attributes;
   const Node* rebinding = nullptr;
@@ -116,7 +116,7 @@ Usage usage_of(const std::string& name, const Node& function, const std::vector<
     const Node* target = node.parent()->is(Kind::assign) ? node.parent()->child(Field::targets) : nullptr;
     if (target != nullptr && target->is(Kind::attribute)) attributes.insert(target->text());
   }
-  for (const Definition& owner : lineage) {
+  for (const Definition& owner : mro) {
     if (attributes.empty()) break;
     for (const Node& node : owner.node->walk()) {
       const bool reads = node.is(Kind::attribute) && !node.stores && attributes.contains(node.text());
@@ -126,17 +126,18 @@ Usage usage_of(const std::string& name, const Node& function, const std::vector<
   return usage;
 }
 
-Signature own_parameters(const Definition& function, const std::vector<Definition>& lineage) {
+Signature own_parameters(const Definition& function, const std::vector<Definition>& mro) {
   Signature signature;
   std::vector<const Node*> nodes = syntax::parameters(*function.node);
-  if (!lineage.empty() && !nodes.empty() && nodes.front()->field == Field::args) nodes.erase(nodes.begin());
+  if (!mro.empty() && !nodes.empty() && nodes.front()->field == Field::args) nodes.erase(nodes.begin());
   for (const Node* node : nodes) {
     if (node->field == Field::kwarg) continue;
     Parameter parameter{node->text(), function.unit, node->child(Field::default_value), node->child(Field::annotation),
                         node};
     if (node->field == Field::vararg) parameter.passing = Passing::Variadic;
-    if (node->field == Field::kwonlyargs && !needs_opening(*function.node)) parameter.passing = Passing::KeywordOnly;
-    parameter.usage = usage_of(node->text(), *function.node, lineage);
+    if (node->field == Field::kwonlyargs && !has_keyword_only_input(*function.node))
+      parameter.passing = Passing::KeywordOnly;
+    parameter.usage = usage_of(node->text(), *function.node, mro);
     signature.push_back(std::move(parameter));
   }
   // Those before a `/` cannot be named, nor those before a `*layers` that is to be filled.
@@ -151,7 +152,7 @@ Signature own_parameters(const Definition& function, const std::vector<Definitio
   return signature;
 }
 
-// The call by which a method hands its `*args` or `**kwargs` on to the same method of a base, or null.
+// The call by which a method forwards its `*args` or `**kwargs` to the same method of a base, or null.
 const Node* delegation(const Node& method) {
   for (const Node& node : method.walk()) {
     if (callee_name(node) != method.text()) continue;
@@ -166,7 +167,7 @@ const Node* delegation(const Node& method) {
 
 Signature method_signature(const ClassInfo& info, std::span<const Definition> methods) {
   if (methods.empty()) return {};
-  Signature signature = own_parameters(methods.front(), info.lineage);
+  Signature signature = own_parameters(methods.front(), info.mro);
   const Node* call = delegation(*methods.front().node);
   if (call == nullptr) return signature;
   const bool by_position =
@@ -186,7 +187,7 @@ Signature method_signature(const ClassInfo& info, std::span<const Definition> me
 // The fields of a dataclass or named tuple.
 Signature field_signature(const ClassInfo& info) {
   Signature signature;
-  for (auto owner = info.lineage.rbegin(); owner != info.lineage.rend(); ++owner) {
+  for (auto owner = info.mro.rbegin(); owner != info.mro.rend(); ++owner) {
     if (info.is_module && owner->node->child(Field::decorator_list) == nullptr) continue;
     for (const Node* field : owner->node->children(Field::body)) {
       if (!field->is(Kind::ann_assign)) continue;
@@ -211,7 +212,7 @@ Signature forward_signature(const ClassInfo& info) { return method_signature(inf
 
 Signature function_signature(const Definition& function) { return own_parameters(function, {}); }
 
-bool needs_opening(const Node& function) {
+bool has_keyword_only_input(const Node& function) {
   const auto is_required = [](const Node* parameter) { return parameter->child(Field::default_value) == nullptr; };
   return function.text() == "forward" && function.child(Field::vararg) == nullptr &&
          std::ranges::any_of(function.children(Field::kwonlyargs), is_required);

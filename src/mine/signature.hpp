@@ -42,15 +42,15 @@ struct Parameter {
 
 using Signature = std::vector<Parameter>;
 
-// Without `self`. What `*args` and `**kwargs` hand on to a base class is listed in their place.
+// Without `self`. What `*args` and `**kwargs` forward to a base class is listed in their place.
 Signature constructor_signature(const ClassInfo& info);
 Signature forward_signature(const ClassInfo& info);
 Signature function_signature(const Definition& function);
 
 // Whether this is a `forward` with a required keyword-only parameter that could come by position. A task passes its
 // inputs by position, so its file drops the `*`, and signatures count such parameters as ordinary.
-bool needs_opening(const Node& function);
-// Whether a `*name` parameter is there only to swallow or hand on whatever comes.
+bool has_keyword_only_input(const Node& function);
+// Whether a `*name` parameter is there only to ignore or forward extra arguments, as `*args` is.
 bool is_catch_all(std::string_view name);
 const Parameter* find_parameter(const Signature& signature, std::string_view name);
 

@@ -44,12 +44,13 @@ std::int64_t Sizes::pick(std::uint64_t question, const Shape& answers) const {
 }
 
 std::int64_t Sizes::unused(Role role) {
-  if (is_width(role) && style_ != Style::Small) return role == Role::HeadWidth ? kUniformWidth / 4 : kUniformWidth;
+  if (is_width(role) && policy_ != SizePolicy::Small)
+    return role == Role::HeadWidth ? kUniformWidth / 4 : kUniformWidth;
   const Shape& sizes = pool(role);
   return sizes[(seed_ + drawn_[role]++) % sizes.size()];
 }
 
-std::int64_t Sizes::first_width() const { return Sizes(style_, seed_).unused(Role::Width); }
+std::int64_t Sizes::first_width() const { return Sizes(policy_, seed_).unused(Role::Width); }
 
 std::int64_t Sizes::fresh(Role role, const std::string& name) {
   const auto [entry, added] = by_name_.try_emplace(name);
@@ -70,7 +71,7 @@ std::int64_t Sizes::small(Role role, std::int64_t size) {
       return size > kLargestCount ? remembered(counts_) : size;
     case Role::ImageSide:
     case Role::ImageShape:
-      // A quarter, like the patches, keeps the grid of patches as the author had it.
+      // Patches shrink to a quarter too, so their number stays the same.
       if (size > kLargestSide) sides_[size] = size % 4 == 0 && size <= 4 * kLargestSide ? size / 4 : kLargestSide;
       return mapped(sides_, size);
     case Role::Patch:
@@ -82,10 +83,10 @@ std::int64_t Sizes::small(Role role, std::int64_t size) {
 }
 
 std::int64_t Sizes::resized(Role role, std::int64_t size) {
-  if (style_ == Style::Literal || size <= 0) return size;
+  if (policy_ == SizePolicy::Literal || size <= 0) return size;
   if (role == Role::Depth) return std::min<std::int64_t>(size, 2);
-  if (style_ == Style::Small || style_ == Style::Uniform || role == Role::Classes) return small(role, size);
-  if (style_ != Style::Proportional || size % 4 != 0) return size;
+  if (policy_ == SizePolicy::Small || policy_ == SizePolicy::Uniform || role == Role::Classes) return small(role, size);
+  if (policy_ != SizePolicy::Proportional || size % 4 != 0) return size;
   if (role == Role::Heads) return size > 4 ? size / 4 : size;
   return is_width(role) && size >= kSmallWidth ? widths_[size] = size / 4 : size;
 }
@@ -103,9 +104,9 @@ void Sizes::scale_stages(const Value& widths) {
 
 Value Sizes::resized(Role role, const Value& evidence) {
   if (evidence.is(Sort::Integer)) return integer(resized(role, evidence.number));
-  if (!holds_integers(evidence) || style_ == Style::Literal) return evidence;
+  if (!holds_integers(evidence) || policy_ == SizePolicy::Literal) return evidence;
   Value result = evidence;
-  if (is_width(role) && style_ == Style::Small) scale_stages(evidence);
+  if (is_width(role) && policy_ == SizePolicy::Small) scale_stages(evidence);
   const bool is_repetition = std::ranges::count(result.items, result.items.front()) == std::ssize(result.items);
   if (is_width(role) && is_repetition && result.items.size() > 5) result.items.resize(3);
   for (Value& item : result.items) {
@@ -117,8 +118,8 @@ Value Sizes::resized(Role role, const Value& evidence) {
 
 Value Sizes::resized_input(const Value& evidence) {
   Value result = evidence;
-  if (style_ == Style::Literal) return result;
-  const bool is_free = style_ == Style::Small || style_ == Style::Uniform;
+  if (policy_ == SizePolicy::Literal) return result;
+  const bool is_free = policy_ == SizePolicy::Small || policy_ == SizePolicy::Uniform;
   visit(result, [&](Value& value) {
     if (!value.is(Sort::Tensor) || value.shape.empty()) return;
     const auto resized_axis = [&](std::int64_t size, bool is_side) {

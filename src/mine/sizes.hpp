@@ -10,19 +10,19 @@
 
 namespace kettlecorn::mine {
 
-// How far sizes may depart from the evidence, from the most to the least.
-enum class Style : std::uint8_t {
+// How far sizes may differ from those that the repository uses (the evidence), from the most to the least.
+enum class SizePolicy : std::uint8_t {
   Small,         // sizes of our own; those that are equal in the evidence stay equal
-  Uniform,       // one width for all, for models that add what the evidence does not show to be equal
+  Uniform,       // one width for all, for models that need widths to be equal although the evidence does not show it
   Proportional,  // a quarter of each width, with the geometry as it is
   Shallow,       // only fewer layers
-  Literal,
+  Literal,       // no change
 };
 
 // Remembers its choices, so that one plan's sizes agree. They depend on `seed` alone.
 class Sizes {
  public:
-  Sizes(Style style, std::uint64_t seed) : style_(style), seed_(seed) {}
+  Sizes(SizePolicy policy, std::uint64_t seed) : policy_(policy), seed_(seed) {}
 
   // A size for a parameter about which there is no evidence.
   std::int64_t fresh(Role role, const std::string& name);
@@ -45,7 +45,7 @@ class Sizes {
   std::int64_t small(Role role, std::int64_t size);
   void scale_stages(const Value& widths);
 
-  Style style_;
+  SizePolicy policy_;
   std::uint64_t seed_;
   std::map<Role, std::uint64_t> drawn_;
   std::map<std::string, std::int64_t> by_name_;

@@ -1,4 +1,4 @@
-// One module class, cut out of its repository.
+// One module class, with the code of its repository that it needs.
 #pragma once
 
 #include <memory>

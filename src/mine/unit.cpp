@@ -25,7 +25,7 @@ bool is_training_loop(const Node& statement) {
   });
 }
 
-// `try: import a` with a handler that only complains, or does nothing, offers no other meaning for `a`.
+// `try: import a` with a handler that only warns, or does nothing, gives `a` no other value.
 bool only_guards_imports(const Node& statement) {
   const auto is_import = [](const Node* inner) { return inner->is(Kind::import_stmt) || inner->is(Kind::import_from); };
   if (!statement.is(Kind::try_stmt) || !std::ranges::all_of(statement.children(Field::body), is_import)) return false;

@@ -57,6 +57,7 @@ inline std::string to_string(DropReason reason) { return std::string(kDropReason
 struct Drop {
   DropReason reason;
   std::string message;
+  bool accident = false;  // a signal from outside or a full disk caused it, so it is not stored
 };
 
 template <class T>

@@ -66,7 +66,7 @@ class Parser::Workers {
     std::unique_lock lock(mutex_);
     if (idle_.empty()) {
       lock.unlock();
-      const JobScope none(nullptr);  // it outlives the job, and serves threads that could not run again
+      const JobScope none(nullptr);  // so that it is never evicted: it also serves callers that cannot be retried
       return pool_.spawn();
     }
     Worker worker = std::move(idle_.back());

@@ -19,7 +19,7 @@ std::set<const Node*> needed_statements(const Tree& tree, NameSet& needed) {
   std::vector<std::pair<const Node*, NameSet>> providers;
   for (const Node* statement : tree.statements()) {
     NameSet provided = bound_names(*statement);
-    // `torch.manual_seed(0)` and its like are a script's doings, not part of any definition.
+    // `torch.manual_seed(0)` and its like are a script's side effects, which no definition needs.
     for (const std::string& name : mutations.names(*statement)) {
       if (!imported.contains(name)) provided.insert(name);
     }

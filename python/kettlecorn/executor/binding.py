@@ -78,4 +78,4 @@ class Signals:
 
 def check(failure: bytes | None) -> None:
     if failure is not None:
-        raise errors.from_report(json.loads(failure))
+        raise errors.from_report(**json.loads(failure))

@@ -1,7 +1,5 @@
 """What the executor raises."""
 
-from typing import Any
-
 
 class KernelFault(RuntimeError):
     """A kernel did something that is wrong on a GPU, whether or not a GPU would notice.
@@ -37,13 +35,20 @@ class Unsupported(RuntimeError):
         self.line = line
 
 
-def from_report(report: dict[str, Any]) -> Exception:
+def from_report(
+    error: str,
+    message: str,
+    kind: str = "",
+    kernel: str = "",
+    file: str = "",
+    line: int = 0,
+    program: list[int] | None = None,
+) -> Exception:
     """The exception for a failure that the library reported."""
-    message, file, line = report["message"], report.get("file") or None, report.get("line") or None
-    if report["error"] == "fault":
-        program = report["program"] and tuple(report["program"])
-        return KernelFault(message, report["kind"], report["kernel"] or None, file, line, program)
-    if report["error"] == "unsupported":
+    if error == "fault":
+        ids = (program[0], program[1], program[2]) if program else None
+        return KernelFault(message, kind, kernel or None, file or None, line or None, ids)
+    if error == "unsupported":
         place = f" (line {line})" if line else ""
-        return Unsupported(f"the CPU executor cannot run {message}{place}", message, file, line)
-    return MemoryError(message) if report["error"] == "memory" else ValueError(message)
+        return Unsupported(f"the CPU executor cannot run {message}{place}", message, file or None, line or None)
+    return MemoryError(message) if error == "memory" else ValueError(message)

@@ -11,7 +11,7 @@ import operator
 import struct
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import torch
 
@@ -73,6 +73,15 @@ def _live_tensors() -> list[torch.Tensor]:
     return list(found.values())
 
 
+class Flow(TypedDict):
+    """What a kernel may store through one argument."""
+
+    target: int
+    sources: list[int]  # the arguments whose loaded values reach it
+    computes: bool  # it does more than move or cast them
+    narrowest: int  # the bits of the narrowest float on the way
+
+
 class Kernel:
     def __init__(self, ir: str, warps: int = 4, is_dependent: bool = False) -> None:
         """`warps` and `is_dependent` are Triton's options `num_warps` and `launch_pdl`."""
@@ -88,7 +97,7 @@ class Kernel:
         facts = json.loads(description.value or b"")
         self.file: str = facts["file"]
         self.line: int = facts["line"]
-        self.flow: list[dict[str, Any]] = facts["flow"]
+        self.flow: list[Flow] = facts["flow"]
         self._parameters: list[str] = facts["parameters"]
 
     def __del__(self) -> None:

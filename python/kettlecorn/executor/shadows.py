@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import json
 import weakref
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -107,11 +107,15 @@ def check_initialised(tensor: torch.Tensor) -> None:
         binding.check(binding.library().kc_shadow_check(handle, tensor.data_ptr(), width, len(sizes), sizes, strides))
 
 
-def logged_stores(tensor: torch.Tensor, index: int | None) -> list[dict[str, Any]]:
-    """The "kernel", "file" and "line" of each recorded store to the tensor's storage since PyTorch last wrote it.
+class LoggedStore(TypedDict):
+    kernel: str
+    file: str
+    line: int
+    chosen: bool  # it last wrote the element that was asked about
 
-    The one that last wrote the element at `index`, counted in row-major order, is "chosen".
-    """
+
+def logged_stores(tensor: torch.Tensor, index: int | None) -> list[LoggedStore]:
+    """The recorded stores to the tensor's storage since PyTorch last wrote it. `index` counts in row-major order."""
     _require_host(tensor)
     element, stores = None, ctypes.c_char_p()
     if index is not None and 0 <= index < tensor.numel():

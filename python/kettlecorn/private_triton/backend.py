@@ -53,7 +53,7 @@ class _Metadata:
 
     @functools.cached_property
     def shared(self) -> int:
-        """It takes part of a compilation for the GPU to find out."""
+        """Finding it out needs a partial compilation for the GPU."""
         return resources.shared_memory(self._source, self._options)
 
 

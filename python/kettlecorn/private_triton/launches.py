@@ -9,7 +9,7 @@ from typing import Any
 
 from triton.compiler.compiler import CompiledKernel
 
-from kettlecorn.executor.kernel import Kernel
+from kettlecorn.executor.kernel import Flow, Kernel
 from kettlecorn.private_triton.backend import TRIAL_CODE, ExecutorKernel, ir_arguments
 
 _RUN = CompiledKernel.run
@@ -23,19 +23,17 @@ class Launch:
     file: str
     line: int
     tuning: bool  # one of the autotuner's trials
-    # For each argument that may be stored to: its "target" index, the "sources" whose loaded values reach it, whether
-    # it "computes" on them, and the bits of the "narrowest" float on the way. Shared between launches.
-    flow: list[dict[str, Any]]
+    flow: list[Flow]  # for each argument that may be stored to; shared between launches
     written: Sequence[float] | None = None  # what `Kernel.launch` returned, once the executor has run the launch
 
 
 Hook = Callable[[Launch], contextlib.AbstractContextManager[Any]]
 
 _hooks: list[Hook] = []
-_facts: weakref.WeakKeyDictionary[Any, tuple[str, int, list[dict[str, Any]] | None]] = weakref.WeakKeyDictionary()
+_facts: weakref.WeakKeyDictionary[Any, tuple[str, int, list[Flow] | None]] = weakref.WeakKeyDictionary()
 
 
-def _facts_of(compiled: Any) -> tuple[str, int, list[dict[str, Any]] | None]:
+def _facts_of(compiled: Any) -> tuple[str, int, list[Flow] | None]:
     if compiled not in _facts:
         try:
             kernel = compiled.loaded if isinstance(compiled, ExecutorKernel) else Kernel(compiled.asm["ttir"])
@@ -45,7 +43,7 @@ def _facts_of(compiled: Any) -> tuple[str, int, list[dict[str, Any]] | None]:
     return _facts[compiled]
 
 
-def _any_flow(arguments: list[Any]) -> list[dict[str, Any]]:
+def _any_flow(arguments: list[Any]) -> list[Flow]:
     tensors = [index for index, value in enumerate(arguments) if hasattr(value, "data_ptr")]
     return [{"target": index, "sources": tensors, "computes": True, "narrowest": 0} for index in tensors]
 

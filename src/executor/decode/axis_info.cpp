@@ -247,7 +247,7 @@ class Analysis {
     return op.name == "scf.if" && yields.size() == 2 ? joined(yields[0], yields[1]) : Infos();
   }
 
-  // Each pass can only know less of the carried values than the last, so the passes end.
+  // Each pass can only weaken the facts about the carried values, so this reaches a fixed point.
   Infos counted_loop(const Operation& op, const Infos& operands) {
     AxisInfo counter = either(operands[0], operands[2]);
     counter.constant.reset();

@@ -47,20 +47,20 @@ void Access::out_of_bounds(uint64_t pointer) const {
 }
 
 // An instruction keeps the first cause of each kind that it meets. Returns 0 if it has none yet.
-uint8_t Suspicion::known_cause(Doubt doubt, int safe_warp) {
+uint8_t LaneTaints::known_cause(TaintKind kind, int safe_warp) {
   Machine& machine = access_.machine;
   machine.begin_tainting();
   const std::vector<Cause>& causes = machine.causes;
   for (size_t i = causes.size(); i-- > 0;) {
     const bool full = causes.size() >= 251;  // leaves room for one of each kind
-    if (causes[i].doubt == doubt && (full || (causes[i].reader == &access_.in && causes[i].safe_warp == safe_warp))) {
+    if (causes[i].kind == kind && (full || (causes[i].reader == &access_.in && causes[i].safe_warp == safe_warp))) {
       return static_cast<uint8_t>(i + 1);
     }
   }
   return 0;
 }
 
-uint8_t Suspicion::mark(size_t lane, uint8_t taint) {
+uint8_t LaneTaints::mark(size_t lane, uint8_t taint) {
   Value& found = access_.machine.spare_taints[1];
   if (!std::exchange(any_, true)) {
     found.set_dense(access_.varied);
@@ -69,15 +69,15 @@ uint8_t Suspicion::mark(size_t lane, uint8_t taint) {
   return found.elements<uint8_t>()[lane] = taint;
 }
 
-uint8_t Suspicion::mark_new(size_t lane, Cause cause) {
+uint8_t LaneTaints::mark_new(size_t lane, Cause cause) {
   std::vector<Cause>& causes = access_.machine.causes;
   causes.push_back(std::move(cause));
   return mark(lane, static_cast<uint8_t>(causes.size()));
 }
 
-uint8_t Suspicion::read_garbage(const Tensor& tensor, uint64_t pointer, size_t lane, Shadow::State state) {
+uint8_t LaneTaints::read_garbage(const Tensor& tensor, uint64_t pointer, size_t lane, Shadow::State state) {
   const Machine& machine = access_.machine;
-  if (const uint8_t taint = known_cause(Doubt::garbage, kNoWarp)) return mark(lane, taint);
+  if (const uint8_t taint = known_cause(TaintKind::garbage, kNoWarp)) return mark(lane, taint);
   return mark_new(lane, {.reader = &access_.in,
                          .source = state == Shadow::State::derived
                                        ? tensor.allocation->shadow->source()
@@ -85,7 +85,7 @@ uint8_t Suspicion::read_garbage(const Tensor& tensor, uint64_t pointer, size_t l
                                                        access_.element_of(tensor, pointer)}});
 }
 
-void Suspicion::apply() {
+void LaneTaints::apply() {
   Machine& machine = access_.machine;
   if (any_) merge_taint(machine, machine.taints[access_.in.out], machine.spare_taints[1]);
 }

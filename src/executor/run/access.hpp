@@ -105,23 +105,23 @@ class Access {
   int row_bits_ = 0;
 };
 
-// Marks lanes of an instruction's result as untrustworthy, once the access is done.
-class Suspicion {
+// Collects the tainted lanes of an instruction's result, and marks them once the access is done.
+class LaneTaints {
  public:
-  explicit Suspicion(Access& access) : access_(access) {}
+  explicit LaneTaints(Access& access) : access_(access) {}
 
   // These return the taint that they give the lane.
   uint8_t read_garbage(const Tensor& tensor, uint64_t pointer, size_t lane, Shadow::State state);
   template <class MakeFault>
-  uint8_t doubt(size_t lane, Doubt doubt, const MakeFault& make_fault, int safe_warp = kNoWarp) {
-    if (const uint8_t taint = known_cause(doubt, safe_warp)) return mark(lane, taint);
-    return mark_new(lane, {&access_.in, doubt, safe_warp, make_fault()});
+  uint8_t add(size_t lane, TaintKind kind, const MakeFault& make_fault, int safe_warp = kNoWarp) {
+    if (const uint8_t taint = known_cause(kind, safe_warp)) return mark(lane, taint);
+    return mark_new(lane, {&access_.in, kind, safe_warp, make_fault()});
   }
 
   void apply();
 
  private:
-  uint8_t known_cause(Doubt doubt, int safe_warp);
+  uint8_t known_cause(TaintKind kind, int safe_warp);
   uint8_t mark_new(size_t lane, Cause cause);
   uint8_t mark(size_t lane, uint8_t taint);
 

@@ -67,13 +67,13 @@ class Updater {
 };
 
 // Follows garbage and races through one lane of an atomic.
-void track_atomic(Access& access, const Run& lane, uint8_t taint, bool changes, Suspicion& suspicion) {
+void track_atomic(Access& access, const Run& lane, uint8_t taint, bool changes, LaneTaints& lane_taints) {
   std::byte* to = host_address(lane.pointer);
   Shadow* shadow = lane.tensor.allocation->shadow;
   const Shadow::State state = shadow == nullptr ? Shadow::State::clean : shadow->state_of(to, access.width);
   if (shadow != nullptr) shadow->mark_clean(to, access.width);
   if (state != Shadow::State::clean) {
-    const uint8_t held = suspicion.read_garbage(lane.tensor, lane.pointer, lane.lane, state);
+    const uint8_t held = lane_taints.read_garbage(lane.tensor, lane.pointer, lane.lane, state);
     if (static_cast<Atomic>(access.in.number) != Atomic::exchange) write_tainted(access, lane, held, changes);
   }
   if (taint != 0) write_tainted(access, lane, taint, changes);
@@ -110,7 +110,7 @@ class Atomics {
                                       : operands_),
         taints_(written_taints(access)),
         results_(machine_.values[access.in.out].template elements<T>()),
-        suspicion_(access) {}
+        lane_taints_(access) {}
 
   void run() {
     if (const Tensor* tensor = accept_scatter(access_)) {
@@ -118,13 +118,13 @@ class Atomics {
       update_lanes(*tensor, 0, lane_count(access_.varied), access_.mask, [=](size_t lane) { return pointers[lane]; });
     } else {
       access_.for_each_run([&](const Run& run) {
-        tally_write(access_, run);
+        count_write(access_, run);
         if (try_shared_run(run)) return;
         update_lanes(run.tensor, run.lane, run.lane + run.count, nullptr,
                      [&](size_t lane) { return run.pointer + (lane - run.lane) * sizeof(T); });
       });
     }
-    suspicion_.apply();
+    lane_taints_.apply();
   }
 
  private:
@@ -132,7 +132,7 @@ class Atomics {
     return taints_ != nullptr || (tensor.allocation->shadow != nullptr && tensor.allocation->shadow->is_active());
   }
 
-  // Elements that several programs have already updated need no further accounts.
+  // Elements that several programs have already updated need no further bookkeeping.
   bool try_shared_run(const Run& run) {
     const Owner* owners = owners_for(access_, run.tensor);
     if (owners == nullptr || is_tracked(run.tensor) || machine_.worker.program.has_open_loop) return false;
@@ -168,7 +168,7 @@ class Atomics {
       results_[lane] = old;
       if (tracked)
         track_atomic(access_, {tensor, pointer, lane, 1}, taints_ == nullptr ? 0 : taints_[lane], value != old,
-                     suspicion_);
+                     lane_taints_);
       if (value == old) continue;
       std::memcpy(host_address(pointer), &value, sizeof(T));
       ++changes;
@@ -185,7 +185,7 @@ class Atomics {
   const T* expected_;
   const uint8_t* taints_;
   T* results_;
-  Suspicion suspicion_;
+  LaneTaints lane_taints_;
 };
 
 }  // namespace

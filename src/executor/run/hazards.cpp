@@ -41,7 +41,7 @@ void for_each_entry(const Access& access, const Run& run, const Visit& visit) {
   const size_t stretch = lane_count(access.varied & ~warp_mask & (warp_mask - 1));  // of lanes in one warp
   log.reserve();
   const int shift = std::countr_zero(access.width);
-  WarpLog::Toucher own{access.in.layout, 0};
+  WarpLog::WarpAccess own{access.in.layout, 0};
   for (size_t i = 0; i < run.count; ++i) {
     const size_t lane = run.lane + i;
     if (i == 0 || (lane & (stretch - 1)) == 0) own.warp = access.warp_of(lane);
@@ -56,10 +56,10 @@ WarpLog& WarpLog::of_this_thread() {
   return log;
 }
 
-void note_read(Access& access, const Run& run, Suspicion& suspicion) {
+void note_read(Access& access, const Run& run, LaneTaints& lane_taints) {
   Machine& machine = access.machine;
   if (Owner* readers = readers_of(access, run.tensor, run.pointer)) {
-    AddressRange& range = machine.worker.tallies[run.tensor.index].read;
+    AddressRange& range = machine.worker.access_stats[run.tensor.index].read;
     range = {std::min(range.low, run.pointer), std::max(range.high, run.pointer + run.count * access.width)};
     const Owner own = machine.owner;
     for (Owner& reader : std::span(readers, granules_in(access, run))) {
@@ -68,15 +68,15 @@ void note_read(Access& access, const Run& run, Suspicion& suspicion) {
   }
   // Every warp loads a single element for itself, so it is stale in all but the one that stored it.
   const bool by_every_warp = access.in.bits == 0;
-  for_each_entry(access, run, [&](WarpLog::Entry& entry, WarpLog::Toucher own, size_t i) {
-    const WarpLog::Toucher writer = entry.writer;
+  for_each_entry(access, run, [&](WarpLog::Entry& entry, WarpLog::WarpAccess own, size_t i) {
+    const WarpLog::WarpAccess writer = entry.writer;
     if (writer.layout != 0 && !entry.several_writers && (by_every_warp || writer.warp != own.warp)) {
       const auto fault = [&] {
         RaceReport report = access.race(Conflict::read_across_warps, run.tensor, run.pointer + i * access.width);
         report.line = machine.worker.program.layouts[writer.layout].line;
         return race_fault(machine.site(access.in), report);
       };
-      suspicion.doubt(run.lane + i, Doubt::other_warp, fault, by_every_warp ? writer.warp : kNoWarp);
+      lane_taints.add(run.lane + i, TaintKind::other_warp, fault, by_every_warp ? writer.warp : kNoWarp);
     }
     entry.readers[entry.readers[0].layout == 0 || entry.readers[0].warp == own.warp ? 0 : 1] = own;
   });
@@ -96,11 +96,11 @@ void note_store(Access& access, const Run& run, const std::byte* from) {
   }
   // A value that moves to another layout passes a barrier on the way.
   const int family = access.layout().family;
-  for_each_entry(access, run, [&](WarpLog::Entry& entry, WarpLog::Toucher own, size_t i) {
+  for_each_entry(access, run, [&](WarpLog::Entry& entry, WarpLog::WarpAccess own, size_t i) {
     entry.several_writers |= entry.writer.layout != 0 && entry.writer.warp != own.warp;
     if (!changes(i)) return;
     entry.writer = own;
-    for (const WarpLog::Toucher reader : entry.readers) {
+    for (const WarpLog::WarpAccess reader : entry.readers) {
       if (reader.layout == 0 || reader.warp == own.warp || family < 0) continue;
       if (machine.worker.program.layouts[reader.layout].family != family) continue;
       note_overwrite(access, run.pointer + i * width, reader.layout);
@@ -113,7 +113,7 @@ void note_update(const Access& access, const Tensor& tensor, uint64_t pointer) {
   if (reader != nullptr && is_foreign(*reader, access.machine.owner)) note_overwrite(access, pointer, 0);
 }
 
-void doubt_overwritten(Access& access, const Run& run, Suspicion& suspicion) {
+void taint_overwritten(Access& access, const Run& run, LaneTaints& lane_taints) {
   const Machine& machine = access.machine;
   const Overwrites& overwrites = machine.worker.overwrites;
   for (size_t i = 0; i < run.count; ++i) {
@@ -123,7 +123,7 @@ void doubt_overwritten(Access& access, const Run& run, Suspicion& suspicion) {
     const Overwrite& overwrite = found->second;
     const bool own = overwrite.program == machine.number;
     if (own ? overwrite.reader == 0 || overwrite.reader != access.in.layout : overwrite.reader != 0) continue;
-    suspicion.doubt(run.lane + i, own ? Doubt::other_warp : Doubt::other_program, [&] {
+    lane_taints.add(run.lane + i, own ? TaintKind::other_warp : TaintKind::other_program, [&] {
       RaceReport report =
           access.race(own ? Conflict::store_across_warps : Conflict::read_of_store, run.tensor, pointer);
       report.other = program_id(machine.worker.options.grid, overwrite.program);

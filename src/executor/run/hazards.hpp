@@ -22,15 +22,15 @@ using Overwrites = std::unordered_map<uint64_t, Overwrite>;  // by address
 // displace another's, which can hide a race but not invent one.
 class WarpLog {
  public:
-  struct Toucher {
+  struct WarpAccess {
     uint16_t layout : 11 = 0;  // of the access; 0 for none
     uint16_t warp : 5 = 0;
   };
 
   struct Entry {
     uint64_t key = 0;
-    Toucher writer;
-    std::array<Toucher, 2> readers;  // in different warps
+    WarpAccess writer;
+    std::array<WarpAccess, 2> readers;  // in different warps
     bool several_writers = false;
   };
 
@@ -58,15 +58,15 @@ class WarpLog {
 };
 
 class Access;
-class Suspicion;
+class LaneTaints;
 struct Run;
 
-void note_read(Access& access, const Run& run, Suspicion& suspicion);
+void note_read(Access& access, const Run& run, LaneTaints& lane_taints);
 // Before the store is made. `from` holds the elements of the run.
 void note_store(Access& access, const Run& run, const std::byte* from);
 // For an element that an atomic has changed.
 void note_update(const Access& access, const Tensor& tensor, uint64_t pointer);
-// In a replay: doubts the lanes whose elements were overwritten.
-void doubt_overwritten(Access& access, const Run& run, Suspicion& suspicion);
+// In a replay: taints the lanes whose elements were overwritten.
+void taint_overwritten(Access& access, const Run& run, LaneTaints& lane_taints);
 
 }  // namespace kettlecorn::executor

@@ -4,17 +4,17 @@
 namespace kettlecorn::executor {
 namespace {
 
-void inspect_garbage(Access& access, const Run& run, Suspicion& suspicion) {
+void inspect_garbage(Access& access, const Run& run, LaneTaints& lane_taints) {
   const Shadow* shadow = run.tensor.allocation->shadow;
   if (shadow == nullptr || !shadow->may_hold_garbage(host_address(run.pointer), run.count * access.width)) return;
   for (size_t i = 0; i < run.count; ++i) {
     const uint64_t pointer = run.pointer + i * access.width;
     const Shadow::State state = shadow->state_of(host_address(pointer), access.width);
-    if (state != Shadow::State::clean) suspicion.read_garbage(run.tensor, pointer, run.lane + i, state);
+    if (state != Shadow::State::clean) lane_taints.read_garbage(run.tensor, pointer, run.lane + i, state);
   }
 }
 
-void inspect_owners(Access& access, const Run& run, Suspicion& suspicion) {
+void inspect_owners(Access& access, const Run& run, LaneTaints& lane_taints) {
   const Machine& machine = access.machine;
   const Allocation& allocation = *run.tensor.allocation;
   const Owner* owners = allocation.owners.load(std::memory_order_acquire);
@@ -22,40 +22,41 @@ void inspect_owners(Access& access, const Run& run, Suspicion& suspicion) {
   const size_t granules = (run.count * access.width) >> allocation.shift;
   if (!any_foreign(owners + allocation.granule(run.pointer), granules, machine.owner)) return;
   // Two threads that store one value at once may each overwrite the other's claim, and then read their own store.
-  if (machine.worker.has_company && machine.worker.tallies[run.tensor.index].last_program == machine.number) return;
+  if (machine.worker.is_multithreaded && machine.worker.access_stats[run.tensor.index].last_program == machine.number)
+    return;
   for (size_t i = 0; i < run.count; ++i) {
     const uint64_t pointer = run.pointer + i * access.width;
     const Owner other = owners[allocation.granule(pointer)];
     if (is_foreign(other, machine.owner) && other != kSeveral) {
-      suspicion.doubt(run.lane + i, Doubt::other_program, [&] {
+      lane_taints.add(run.lane + i, TaintKind::other_program, [&] {
         return race_fault(machine.site(access.in), access.race(Conflict::read_of_store, run.tensor, pointer, other));
       });
     }
   }
 }
 
-void inspect_earlier_launch(Access& access, const Run& run, Suspicion& suspicion) {
+void inspect_earlier_launch(Access& access, const Run& run, LaneTaints& lane_taints) {
   if (!run.tensor.allocation->unfinished || access.machine.has_waited) return;
   for (size_t i = 0; i < run.count; ++i) {
-    suspicion.doubt(run.lane + i, Doubt::other_program, [&] {
+    lane_taints.add(run.lane + i, TaintKind::other_program, [&] {
       return race_fault(access.machine.site(access.in), access.race(Conflict::early_read, run.tensor, run.pointer));
     });
   }
 }
 
-void inspect(Access& access, const Run& run, Suspicion& suspicion) {
+void inspect(Access& access, const Run& run, LaneTaints& lane_taints) {
   const bool in_place = run.tensor.allocation->is_in_place();
   if (access.machine.worker.replays) {
-    if (in_place) doubt_overwritten(access, run, suspicion);
+    if (in_place) taint_overwritten(access, run, lane_taints);
     return;
   }
-  if (in_place) note_read(access, run, suspicion);
-  inspect_earlier_launch(access, run, suspicion);
-  inspect_owners(access, run, suspicion);
-  inspect_garbage(access, run, suspicion);
+  if (in_place) note_read(access, run, lane_taints);
+  inspect_earlier_launch(access, run, lane_taints);
+  inspect_owners(access, run, lane_taints);
+  inspect_garbage(access, run, lane_taints);
 }
 
-// Returns whether any tensor that it read needs a closer look.
+// Returns whether any tensor that it read needs checks for garbage or races.
 bool read(Access& access, Value& out, Value& other) {
   Machine& machine = access.machine;
   const Workspace& space = machine.space;
@@ -115,10 +116,10 @@ void load(Machine& machine, const Instruction& in) {
   Access access(machine, in, varied, out.width);
   out.set_dense(access.varied);
   const bool watched = read(access, out, other);
-  Suspicion suspicion(access);
-  if (!machine.worker.replays) check_vectors(access, &suspicion);
-  if (watched) access.for_each_run([&](const Run& run) { inspect(access, run, suspicion); });
-  suspicion.apply();
+  LaneTaints lane_taints(access);
+  if (!machine.worker.replays) check_vectors(access, &lane_taints);
+  if (watched) access.for_each_run([&](const Run& run) { inspect(access, run, lane_taints); });
+  lane_taints.apply();
 }
 
 }  // namespace kettlecorn::executor

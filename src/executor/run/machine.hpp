@@ -10,7 +10,7 @@
 namespace kettlecorn::executor {
 
 // What one thread has done to one tensor.
-struct Tally {
+struct AccessStats {
   uint64_t bytes = 0;
   uint64_t low = ~uint64_t{0}, high = 0;  // the pointers between which it may have claimed elements
   uint64_t last_program = ~uint64_t{0};
@@ -27,15 +27,15 @@ struct Worker {
   const LaunchOptions& options;
   Memory& memory;
   std::span<const Argument> arguments;
-  std::vector<Tally> tallies;
-  bool has_company = false;  // other threads run this launch too
-  uint64_t changes = 0;      // grows whenever a kernel with a `while` changes memory
-  uint64_t rounds = 0;       // of `while` loops, since a program last began or ended
+  std::vector<AccessStats> access_stats;
+  bool is_multithreaded = false;  // other threads run this launch too
+  uint64_t changes = 0;           // grows whenever a kernel with a `while` changes memory
+  uint64_t rounds = 0;            // of `while` loops, since a program last began or ended
   double waiting_since = 0;
   bool (*should_stop)() = nullptr;
   uint64_t ticks = 0;
   uint64_t tick_limit = ~uint64_t{0};
-  bool replays = false;  // it stores nothing, and doubts what is read from `overwrites`
+  bool replays = false;  // it stores nothing, and taints what is read from `overwrites`
   Overwrites overwrites;
   std::vector<uint64_t> address_sums;  // of the active lanes of the probes on each of the program's lines
   std::chrono::steady_clock::time_point last_asked = std::chrono::steady_clock::now();
@@ -64,15 +64,15 @@ class RegisterFile {
 // Programs are numbered with axis 0 changing fastest.
 ProgramId program_id(const ProgramId& grid, uint64_t number);
 
-// What a lane was read from.
-enum class Doubt : uint8_t { garbage, other_program, other_warp, hint };
+// A lane is tainted by uninitialised memory, a race with another program or warp, or a false hint.
+enum class TaintKind : uint8_t { garbage, other_program, other_warp, hint };
 
 constexpr int kNoWarp = -1;
 
 // Why a lane cannot be trusted. A lane's taint is 0, or its cause's position in Machine::causes plus 1.
 struct Cause {
   const Instruction* reader = nullptr;
-  Doubt doubt = Doubt::garbage;
+  TaintKind kind = TaintKind::garbage;
   int safe_warp = kNoWarp;     // in this warp the lane can be trusted
   std::optional<Fault> fault;  // to throw if the lane is stored
   GarbageSource source;        // instead, for garbage

@@ -7,7 +7,7 @@ void probe(Machine& machine, const Instruction& in) {
   if (mask.is_zero()) return;
   Access access(machine, in, machine.values[in.in[0]].varying | mask.varying, width_of(in.element));
   if (machine.has_guessed) {
-    // The kernel may never come this way, so only an offset that has plainly wrapped counts.
+    // After a guessed branch the kernel may never run this access, so only an offset that has overflowed counts.
     const AddressRange range =
         machine.space.routines->address_range(access.addresses(), access.mask, lane_count(access.varied));
     const Tensor* tensor = machine.worker.memory.origin_of(range.low);

@@ -114,7 +114,7 @@ Fault hint_fault(const Site& site, const std::string& text) {
 }
 
 Fault vector_fault(const Site& site, const VectorReport& report) {
-  // In the order of `Breach`.
+  // In the order of `HintViolation`.
   constexpr std::array<std::string_view, 3> kWordings{"that address is not aligned for it",
                                                       "their addresses do not follow one another",
                                                       "the mask is not the same for all of them"};
@@ -122,7 +122,7 @@ Fault vector_fault(const Site& site, const VectorReport& report) {
       site, fmt::format("a hint on line {} (`tl.multiple_of`, `tl.max_contiguous` or `tl.max_constancy`) is untrue. "
                         "It makes a GPU {} {} elements at once from offset {} of `{}`, but {}",
                         fmt::join(report.hint_lines, " or "), report.op == Op::load ? "load" : "store", report.lanes,
-                        report.element, report.tensor, kWordings[static_cast<size_t>(report.breach)]));
+                        report.element, report.tensor, kWordings[static_cast<size_t>(report.violation)]));
 }
 
 Fault assertion_fault(const Site& site, const std::string& text) {

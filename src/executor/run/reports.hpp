@@ -10,7 +10,7 @@
 // The wording of faults and of printed values. Each fault says what happened, where, and how it is usually mended.
 namespace kettlecorn::executor {
 
-// No mistake but an overflow of 32 bits leads this far below a tensor's start.
+// Only an overflow of 32 bits leads this far below a tensor's start.
 constexpr int64_t kWrappedOffset = -(int64_t{1} << 30);
 
 struct BoundsReport {
@@ -37,10 +37,10 @@ struct RaceReport {
   int line = 0;  // of the other warp's store
 };
 
-enum class Breach : uint8_t { misaligned, scattered, mask_varies };
+enum class HintViolation : uint8_t { misaligned, scattered, mask_varies };
 
 struct VectorReport {
-  Breach breach = Breach::misaligned;
+  HintViolation violation = HintViolation::misaligned;
   Op op = Op::load;
   size_t lanes = 0;
   std::vector<int> hint_lines;

@@ -30,7 +30,7 @@ void write_run(const Access& access, const Run& run, const std::byte* from, cons
   const Allocation& allocation = *run.tensor.allocation;
   const size_t bytes = run.count * access.width;
   std::byte* to = host_address(run.pointer);
-  tally_write(access, run);
+  count_write(access, run);
   if (allocation.shadow != nullptr) allocation.shadow->mark_clean(to, bytes);
   write_tainted(access, run, taints, from);
   if (machine.worker.program.has_open_loop && std::memcmp(to, from, bytes) != 0) ++machine.worker.changes;

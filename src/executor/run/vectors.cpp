@@ -17,14 +17,14 @@ bool is_plainly_sound(const Access& access, Axis vector) {
 
 }  // namespace
 
-void check_vectors(Access& access, Suspicion* suspicion) {
+void check_vectors(Access& access, LaneTaints* lane_taints) {
   const Layout& layout = access.layout();
   const Axis vector = layout.hinted_vector;
   if (vector.bits == 0 || is_plainly_sound(access, vector)) return;
   const uint64_t* pointers = access.addresses();
   const auto active = [&](size_t lane) { return access.mask == nullptr || access.mask[lane] != 0; };
-  const auto fault = [&](Breach breach, uint64_t pointer) {
-    VectorReport report{breach, access.kind(), size_t{1} << vector.bits, layout.hint_lines};
+  const auto fault = [&](HintViolation violation, uint64_t pointer) {
+    VectorReport report{violation, access.kind(), size_t{1} << vector.bits, layout.hint_lines};
     if (const Tensor* tensor = access.machine.worker.memory.origin_of(pointer)) {
       report.tensor = access.machine.tensor_name(*tensor);
       report.element = access.element_of(*tensor, pointer);
@@ -36,13 +36,15 @@ void check_vectors(Access& access, Suspicion* suspicion) {
     const size_t place = (lane >> low) & all_bits(vector.bits);
     const size_t first = lane - (place << low);
     if (place == 0 && active(lane) && pointers[lane] % (access.width << vector.bits) != 0) {
-      throw fault(Breach::misaligned, pointers[lane]);
+      throw fault(HintViolation::misaligned, pointers[lane]);
     }
     const bool same_mask = active(lane) == active(first);
     if (same_mask && (!active(lane) || pointers[lane] == pointers[first] + place * access.width)) continue;
-    const auto harm = [&] { return fault(same_mask ? Breach::scattered : Breach::mask_varies, pointers[first]); };
+    const auto harm = [&] {
+      return fault(same_mask ? HintViolation::scattered : HintViolation::mask_varies, pointers[first]);
+    };
     if (access.kind() != Op::load) throw harm();
-    if (suspicion != nullptr) suspicion->doubt(lane, Doubt::hint, harm);
+    if (lane_taints != nullptr) lane_taints->add(lane, TaintKind::hint, harm);
   }
 }
 

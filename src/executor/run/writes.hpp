@@ -4,21 +4,21 @@
 
 #include "executor/run/access.hpp"
 
-// The accounts that stores and atomics both keep.
+// The bookkeeping that stores and atomics share.
 namespace kettlecorn::executor {
 
 // Notes `count` elements written somewhere from `low` to `high`.
-inline void tally_write(const Access& access, const Tensor& tensor, AddressRange range, size_t count) {
-  Tally& tally = access.machine.worker.tallies[tensor.index];
-  tally.bytes += count * access.width;
-  tally.low = std::min(tally.low, range.low);
-  tally.high = std::max(tally.high, range.high + access.width);
-  tally.last_program = access.machine.number;
-  tally.last_line = access.in.line;
+inline void count_write(const Access& access, const Tensor& tensor, AddressRange range, size_t count) {
+  AccessStats& stats = access.machine.worker.access_stats[tensor.index];
+  stats.bytes += count * access.width;
+  stats.low = std::min(stats.low, range.low);
+  stats.high = std::max(stats.high, range.high + access.width);
+  stats.last_program = access.machine.number;
+  stats.last_line = access.in.line;
 }
 
-inline void tally_write(const Access& access, const Run& run) {
-  tally_write(access, run.tensor, {run.pointer, run.pointer + (run.count - 1) * access.width}, run.count);
+inline void count_write(const Access& access, const Run& run) {
+  count_write(access, run.tensor, {run.pointer, run.pointer + (run.count - 1) * access.width}, run.count);
 }
 
 // Null where races are not looked for: in a launch of one program, and in writes to parts of an element.
@@ -35,7 +35,7 @@ inline const uint8_t* written_taints(const Access& access) {
   return machine.space.view<uint8_t>(machine.spare_taints[0], access.varied, 3);
 }
 
-// Accounts for a tainted lane that is about to be written.
+// Before a tainted lane is written: marks the memory as garbage, or throws the taint's fault.
 inline void write_tainted(const Access& access, const Run& lane, uint8_t taint, bool changes) {
   const Machine& machine = access.machine;
   const Cause& cause = machine.causes[taint - 1];
@@ -44,7 +44,7 @@ inline void write_tainted(const Access& access, const Run& lane, uint8_t taint, 
     if (shadow != nullptr) shadow->mark_derived(host_address(lane.pointer), access.width, cause.source);
     return;
   }
-  const bool may_hold_lock = cause.doubt == Doubt::other_program && machine.synchronised;
+  const bool may_hold_lock = cause.kind == TaintKind::other_program && machine.synchronised;
   if (changes && !may_hold_lock && cause.safe_warp != access.warp_of(lane.lane)) throw Fault(*cause.fault);
 }
 
@@ -57,7 +57,7 @@ inline void write_tainted(const Access& access, const Run& run, const uint8_t* t
   }
 }
 
-// In a replay nothing is written, and only the taints count. The values come from overwritten memory, and say nothing.
+// In a replay nothing is written, and only the taints count. The values come from overwritten memory, so are ignored.
 inline void replay_write(Access& access) {
   const uint8_t* taints = written_taints(access);
   if (taints != nullptr) access.for_each_run([&](const Run& run) { write_tainted(access, run, taints, nullptr); });
@@ -74,7 +74,7 @@ inline void log_write(Access& access) {
   });
 }
 
-// For scattered lanes that all fall in one tensor: checks and tallies them at once, and returns that tensor.
+// For scattered lanes that all fall in one tensor: checks and counts them at once, and returns that tensor.
 inline const Tensor* accept_scatter(Access& access) {
   if (access.has_rows()) return nullptr;
   const size_t lanes = lane_count(access.varied);
@@ -83,7 +83,7 @@ inline const Tensor* accept_scatter(Access& access) {
   if (tensor == nullptr || size_t{1} << tensor->allocation->shift != access.width) return nullptr;
   uint32_t active = access.mask == nullptr ? lanes : 0;
   for (size_t lane = 0; access.mask != nullptr && lane < lanes; ++lane) active += access.mask[lane];
-  tally_write(access, *tensor, range, active);
+  count_write(access, *tensor, range, active);
   return tensor;
 }
 

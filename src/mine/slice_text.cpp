@@ -1,4 +1,4 @@
-#include "mine/cut.hpp"
+#include "mine/slice_text.hpp"
 
 #include <fmt/format.h>
 
@@ -25,17 +25,17 @@ std::string file_suffix(const Unit* unit) {
   return stem.empty() ? "module" : stem;
 }
 
-// Whether a local variable would hide the entity at a place where the author spelled it otherwise.
-bool is_hidden(const Entity& entity, const std::set<const Node*>& assigned_imports) {
-  return std::ranges::any_of(entity.uses, [&](const Node* use) {
-    const bool is_respelled = use->is(Kind::attribute) || assigned_imports.contains(use) || use->text() != entity.name;
-    return is_respelled && syntax::scope_of(entity.name, *use) != nullptr;
+// Whether a local variable would shadow the global at a use that has to be rewritten to its name.
+bool is_hidden(const Global& global, const std::set<const Node*>& assigned_imports) {
+  return std::ranges::any_of(global.uses, [&](const Node* use) {
+    const bool is_respelled = use->is(Kind::attribute) || assigned_imports.contains(use) || use->text() != global.name;
+    return is_respelled && syntax::scope_of(global.name, *use) != nullptr;
   });
 }
 
 // The target keeps its name; then come the task's own imports, the target's file, other imports and the rest.
 void make_names_unique(Closure& closure) {
-  const Entity& target = closure.entities.front();
+  const Global& target = closure.globals.front();
   NameSet spelled;
   std::set<const Node*> assigned_imports;
   for (const auto& [position, piece] : closure.pieces) {
@@ -44,24 +44,24 @@ void make_names_unique(Closure& closure) {
     }
     for (const auto& [alias, source] : piece.imports) assigned_imports.insert(alias);
   }
-  std::vector<Entity*> order;
-  order.reserve(closure.entities.size());
-  for (Entity& entity : closure.entities) order.push_back(&entity);
-  std::ranges::stable_sort(order, {}, [&](const Entity* entity) {
-    return std::tuple(entity != &target, entity->unit != nullptr, entity->unit != target.unit, entity->dotted.empty());
+  std::vector<Global*> order;
+  order.reserve(closure.globals.size());
+  for (Global& global : closure.globals) order.push_back(&global);
+  std::ranges::stable_sort(order, {}, [&](const Global* global) {
+    return std::tuple(global != &target, global->unit != nullptr, global->unit != target.unit, global->dotted.empty());
   });
   NameSet taken = {"get_inputs", "get_init_inputs", target.name + "New"};
   for (const auto& [name, reason] : closure.unbound) taken.insert(name);
-  for (Entity* entity : order) {
-    const bool is_fixed = entity == &target || (entity->unit == nullptr && entity->name != target.name);
-    if (!is_fixed && (taken.contains(entity->name) || is_hidden(*entity, assigned_imports))) {
-      const std::string base = entity->name + "_" + file_suffix(entity->unit);
-      entity->name = base;
-      for (int count = 2; taken.contains(entity->name) || spelled.contains(entity->name); ++count) {
-        entity->name = fmt::format("{}_{}", base, count);
+  for (Global* global : order) {
+    const bool is_fixed = global == &target || (global->unit == nullptr && global->name != target.name);
+    if (!is_fixed && (taken.contains(global->name) || is_hidden(*global, assigned_imports))) {
+      const std::string base = global->name + "_" + file_suffix(global->unit);
+      global->name = base;
+      for (int count = 2; taken.contains(global->name) || spelled.contains(global->name); ++count) {
+        global->name = fmt::format("{}_{}", base, count);
       }
     }
-    taken.insert(entity->name);
+    taken.insert(global->name);
   }
 }
 
@@ -70,7 +70,7 @@ class Ordering {
  public:
   explicit Ordering(const Closure& closure) {
     for (const auto& [position, piece] : closure.pieces) by_unit_[piece.unit].push_back(&piece);
-    add_unit(closure.entities.front().unit);
+    add_unit(closure.globals.front().unit);
     for (const auto& [position, piece] : closure.pieces) add_unit(piece.unit);
   }
 
@@ -103,7 +103,7 @@ class Ordering {
 };
 
 std::string options_text(const Piece& piece) {
-  const Entity& options = *piece.options;
+  const Global& options = *piece.options;
   std::vector<std::string> fields;
   for (const Option& option : command_line_options(*piece.unit)) {
     const bool is_read = std::ranges::any_of(options.uses, [&](const Node* use) {
@@ -143,12 +143,12 @@ void rewrite_import(const Piece& piece, const Node& statement, syntax::Edits& ed
 }
 
 // A task is built from its seed alone: it neither reads the command line nor downloads weights.
-void cut_off_the_outside(const Repository& repository, const Unit& unit, const Node& call, syntax::Edits& edits) {
+void remove_external_inputs(const Repository& repository, const Unit& unit, const Node& call, syntax::Edits& edits) {
   if (parses_command_line(call)) return edits.insert(call.span.end - 1, "[]");
   const Node* pretrained = syntax::keyword_argument(call, "pretrained");
   const Node* weights = syntax::keyword_argument(call, "weights");
   if (pretrained != nullptr && pretrained->is(Kind::boolean, "True")) edits.replace(pretrained->span, "False");
-  if (!repository.meaning_of(unit, *call.child(Field::func)).path.starts_with("torchvision.models.")) return;
+  if (!repository.resolve(unit, *call.child(Field::func)).path.starts_with("torchvision.models.")) return;
   if (weights != nullptr && !weights->is(Kind::none)) edits.replace(weights->span, "None");
   if (const Node* first = call.child(Field::args); first != nullptr && first->is(Kind::boolean, "True")) {
     edits.replace(first->span, "False");
@@ -163,7 +163,7 @@ void remove_decorator(const syntax::Tree& tree, const Node& decorator, syntax::E
 }
 
 // `(x, y=1, *, mask)` becomes `(x, y=1, mask=None)`, which takes every call that the original takes.
-void open_keywords(const syntax::Tree& tree, const Node& function, syntax::Edits& edits) {
+void make_keywords_positional(const syntax::Tree& tree, const Node& function, syntax::Edits& edits) {
   const std::string& source = tree.source();
   std::size_t previous_end = tree.name_span(function).end;
   bool after_default = false;
@@ -190,21 +190,21 @@ std::string piece_text(const Repository& repository, const Piece& piece, const I
   syntax::Edits edits(tree);
   edits.dedent(*piece.statement);
   for (const Node* decorator : piece.registrations) remove_decorator(tree, *decorator, edits);
-  for (const auto& [node, entity] : piece.references) {
+  for (const auto& [node, global] : piece.references) {
     if (node->is(Kind::attribute)) {
-      edits.replace(node->span, entity->name);
-    } else if (node->text() != entity->name) {
-      edits.rename(*node, entity->name);
+      edits.replace(node->span, global->name);
+    } else if (node->text() != global->name) {
+      edits.rename(*node, global->name);
     }
   }
   for (const Node& node : piece.statement->walk()) {
     if (node.is(Kind::import_stmt) || node.is(Kind::import_from)) rewrite_import(piece, node, edits);
-    if (node.is(Kind::call)) cut_off_the_outside(repository, *piece.unit, node, edits);
+    if (node.is(Kind::call)) remove_external_inputs(repository, *piece.unit, node, edits);
     if (node.is(Kind::function_def)) header.insert_local_imports(tree, node, edits);
   }
   for (const Definition& forward : forwards) {
-    if (forward.unit == piece.unit && piece.statement->contains(*forward.node) && needs_opening(*forward.node))
-      open_keywords(tree, *forward.node, edits);
+    if (forward.unit == piece.unit && piece.statement->contains(*forward.node) && has_keyword_only_input(*forward.node))
+      make_keywords_positional(tree, *forward.node, edits);
   }
   return edits.apply(tree.with_comments(*piece.statement));
 }
@@ -219,13 +219,13 @@ bool compares_class_names(const Closure& closure) {
 
 }  // namespace
 
-Cut cut(const Repository& repository, const CutRequest& request) {
+SliceText write_slice(const Repository& repository, const SliceRequest& request) {
   Closure closure = close_over(repository, request.roots, request.modules);
   make_names_unique(closure);
   const ImportHeader header(closure, request.missing, repository.vocabulary().standard_modules);
   const bool keeps_class_names = compares_class_names(closure);
   const Ordering ordering(closure);
-  Cut result;
+  SliceText result;
   result.source = header.text();
   const Piece* previous = nullptr;
   for (const Piece* piece : ordering.pieces()) {
@@ -248,7 +248,7 @@ Cut cut(const Repository& repository, const CutRequest& request) {
   result.source.erase(0, result.source.find_first_not_of('\n'));
   std::ranges::sort(result.files);
   result.files.erase(std::unique(result.files.begin(), result.files.end()), result.files.end());
-  for (const auto& [node, entity] : closure.definitions) result.names[node] = entity->name;
+  for (const auto& [node, global] : closure.definitions) result.names[node] = global->name;
   result.unbound = std::move(closure.unbound);
   std::erase_if(result.unbound, [](const auto& entry) { return entry.second.empty(); });
   return result;

@@ -1,4 +1,4 @@
-#include "mine/subject.hpp"
+#include "mine/planner.hpp"
 
 #include <algorithm>
 
@@ -12,13 +12,13 @@ constexpr std::size_t kExamplesTried = 3;
 
 }  // namespace
 
-Subject::Subject(const Catalog& catalog, const ClassInfo& info, Parser& parser)
+Planner::Planner(const Catalog& catalog, const ClassInfo& info, Parser& parser)
     : info_(info),
       parser_(parser),
       evaluator_(catalog),
       forward_(forward_signature(info)),
       seed_(hash64(info.definition.unit->tree.source(*info.definition.node)) >> 1U),
-      sizes_(Style::Small, seed_),
+      sizes_(SizePolicy::Small, seed_),
       arguments_(evaluator_, *info.definition.unit, sizes_) {
   // A `forward` that is torch's own, or hands everything on to it, takes one tensor.
   const std::vector<Definition> methods = info.methods("forward");
@@ -32,13 +32,13 @@ Subject::Subject(const Catalog& catalog, const ClassInfo& info, Parser& parser)
   }
 }
 
-std::optional<Value> Subject::default_of(const Parameter& parameter) {
+std::optional<Value> Planner::default_of(const Parameter& parameter) {
   return parameter.default_value == nullptr ? std::nullopt
                                             : evaluator_.evaluate(*parameter.unit, *parameter.default_value);
 }
 
 // A task passes its inputs by position, so those that were skipped get their defaults.
-std::optional<Values> Subject::in_order(Value inputs) {
+std::optional<Values> Planner::in_order(Value inputs) {
   if (inputs.items.empty()) return std::nullopt;
   const auto positional = std::ranges::count(inputs.keys, "");
   Values ordered(inputs.items.begin(), inputs.items.begin() + positional);
@@ -55,8 +55,8 @@ std::optional<Values> Subject::in_order(Value inputs) {
   return ordered;
 }
 
-Plan Subject::plan_from(const Example& example, Style style) {
-  Sizes sizes(style, seed_);
+Plan Planner::plan_from(const Example& example, SizePolicy policy) {
+  Sizes sizes(policy, seed_);
   Value model = example.model;
   model.sort = Value::Sort::Call;
   model.definition = info_.definition;
@@ -68,16 +68,19 @@ Plan Subject::plan_from(const Example& example, Style style) {
   return {std::move(model), in_order(sizes.resized_input(example.inputs))};
 }
 
-Proposals Subject::first_plans() {
+Proposals Planner::first_plans() {
   std::vector<Example> examples = find_examples(evaluator_, info_);
   examples.resize(std::min(examples.size(), kExamplesTried));
   examples.emplace_back();
-  const std::pair<Style, int> styles[] = {
-      {Style::Small, 0}, {Style::Proportional, 4}, {Style::Uniform, 5}, {Style::Shallow, 7}, {Style::Literal, 12}};
+  const std::pair<SizePolicy, int> policies[] = {{SizePolicy::Small, 0},
+                                                 {SizePolicy::Proportional, 4},
+                                                 {SizePolicy::Uniform, 5},
+                                                 {SizePolicy::Shallow, 7},
+                                                 {SizePolicy::Literal, 12}};
   Proposals plans;
-  for (const auto& [style, cost] : styles) {
+  for (const auto& [policy, cost] : policies) {
     for (std::size_t index = 0; index < examples.size(); ++index) {
-      Plan plan = plan_from(examples[index], style);
+      Plan plan = plan_from(examples[index], policy);
       plans.push_back({cost + (2 * static_cast<int>(index)), plan});
       if (plan.inputs) plans.push_back({plans.back().cost + 2, {plan.model, std::nullopt}});
     }
@@ -85,7 +88,7 @@ Proposals Subject::first_plans() {
   return plans;
 }
 
-InputGuesser Subject::inputs(const Plan& plan, const Trial& trial) {
+InputGuesser Planner::inputs(const Plan& plan, const Trial& trial) {
   Value settings = plan.model;
   for (const Parameter& parameter : constructor()) {
     const std::optional<Value> fallback =
@@ -96,9 +99,9 @@ InputGuesser Subject::inputs(const Plan& plan, const Trial& trial) {
   return {forward_, settings, trial.layers, sizes_};
 }
 
-const syntax::Tree& Subject::tree_of(const std::shared_ptr<const Cut>& cut) {
-  auto found = trees_.find(cut);
-  if (found == trees_.end()) found = trees_.emplace(cut, parser_.parse_valid(cut->source)).first;
+const syntax::Tree& Planner::tree_of(const std::shared_ptr<const SliceText>& slice) {
+  auto found = trees_.find(slice);
+  if (found == trees_.end()) found = trees_.emplace(slice, parser_.parse_valid(slice->source)).first;
   return found->second;
 }
 

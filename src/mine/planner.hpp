@@ -1,4 +1,4 @@
-// One class whose task is being searched for, with what is known about it before anything runs.
+// Makes plans for one class from its source alone: its signatures, its examples and guesses.
 #pragma once
 
 #include <map>
@@ -19,23 +19,23 @@ struct Proposal {
 
 using Proposals = std::vector<Proposal>;
 
-// One thread uses a subject at a time.
-class Subject {
+// Not thread-safe.
+class Planner {
  public:
-  Subject(const Catalog& catalog, const ClassInfo& info, Parser& parser);
-  Subject(const Subject&) = delete;
-  Subject& operator=(const Subject&) = delete;
+  Planner(const Catalog& catalog, const ClassInfo& info, Parser& parser);
+  Planner(const Planner&) = delete;
+  Planner& operator=(const Planner&) = delete;
 
-  // The plans to start from: the repository's examples and then bare guesses, in several styles of size.
+  // The plans to start from: the repository's examples and then guesses, under each SizePolicy.
   Proposals first_plans();
-  Plan plan_from(const Example& example, Style style);
+  Plan plan_from(const Example& example, SizePolicy policy);
 
   const Signature& forward() const { return forward_; }
   const Signature& constructor() { return evaluator_.signature(info_.definition); }
   ArgumentGuesser& arguments() { return arguments_; }
   InputGuesser inputs(const Plan& plan, const Trial& trial);
   std::optional<Value> default_of(const Parameter& parameter);
-  const syntax::Tree& tree_of(const std::shared_ptr<const Cut>& cut);
+  const syntax::Tree& tree_of(const std::shared_ptr<const SliceText>& slice);
 
  private:
   std::optional<Values> in_order(Value inputs);
@@ -48,7 +48,7 @@ class Subject {
   Sizes sizes_;
   ArgumentGuesser arguments_;
   Value options_;
-  std::map<std::shared_ptr<const Cut>, syntax::Tree> trees_;
+  std::map<std::shared_ptr<const SliceText>, syntax::Tree> trees_;
 };
 
 }  // namespace kettlecorn::mine
