@@ -42,7 +42,7 @@ std::string kernel_text(int64_t number) {
   return text + fmt::format("\n\nclass Net{}New(torch.nn.Module):\n    pass\n", number);
 }
 
-Json likeness(int64_t number) {
+Json signature(int64_t number) {
   const int64_t earlier = number / 20 * 10;
   std::mt19937_64 random(number % 10 == 2 ? earlier : number);
   Sketch text{};
@@ -57,7 +57,7 @@ ClassRecord store_class(Jobs& jobs, int64_t number) {
   const std::string task = task_text(number);
   const std::string kernel = kernel_text(number);
   const auto result = [](const Json& value) { return [value] { return JobResult{dump_json(value)}; }; };
-  jobs.run({"likeness", name, task}, result(likeness(number)));
+  jobs.run({"features", name, task}, result(signature(number)));
   const Json pair = {{"triton_code", kernel}, {"original_triton_code", kernel}, {"ops", {"aten.addmm"}}};
   return {.number = number,
           .source = number / kClassesPerSource,

@@ -1,6 +1,6 @@
 """What `--ray` needs of Ray, and `python -m kettlecorn.ray start ...`, which is `ray start` without its reporting.
 
-The executable decides what runs where. It sends `drive` an address, then the orders `command`, `hire` and `run`, and
+The executable decides what runs where. It sends `drive` an address, then the orders `command`, `reserve` and `run`, and
 gets the events `nodes`, `ready`, `note`, `done`, `failed`, `lost` and `error`.
 """
 
@@ -162,7 +162,7 @@ class Driver:
                 if kind == "command":
                     self._name, self._command = order["name"], self._ray.put(order["command"])
                 else:
-                    action = {"hire": self._hire, "run": self._run}[kind]
+                    action = {"reserve": self._reserve, "run": self._run}[kind]
                     threading.Thread(target=self._attend, args=(action, order), daemon=True).start()
         finally:
             os._exit(0)  # Ray then ends the actors, and the shards end with them
@@ -210,7 +210,7 @@ class Driver:
         except Exception as error:
             self.tell("error", message=str(error))
 
-    def _hire(self, node: str, cores: int, gpus: int) -> None:
+    def _reserve(self, node: str, cores: int, gpus: int) -> None:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         there = NodeAffinitySchedulingStrategy(node, soft=False)

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "build/agenda.hpp"
+#include "build/compile_queue.hpp"
 #include "build/publish.hpp"
 #include "build/source_shares.hpp"
 #include "dataset/earlier_build.hpp"
 #include "dataset/files.hpp"
-#include "dataset/screen.hpp"
+#include "dataset/row_filter.hpp"
 #include "dataset/summary.hpp"
 #include "util/disk.hpp"
 #include "util/error.hpp"
@@ -39,13 +39,13 @@ ClassRecord without_outcome(ClassRecord record) {
   return record;
 }
 
-// Takes classes that have begun to their end, and into the ledger. Thread-safe.
+// Compiles and verifies mined classes, and records them in the ledger. Thread-safe.
 class Finisher {
  public:
-  Finisher(Stages& stages, Screen& screen, Ledger& ledger) : stages_(&stages), screen_(&screen), ledger_(&ledger) {}
+  Finisher(Stages& stages, RowFilter& filter, Ledger& ledger) : stages_(&stages), filter_(&filter), ledger_(&ledger) {}
 
   void finish(Begun& begun, StatusLine& status) {
-    if (begun.task && !begun.reused) screen_->start();
+    if (begun.task && !begun.reused) filter_->start();
     stages_->finish(begun);
     const ClassRecord& record = begun.record;
     if (record.drop && record.drop->reason == DropReason::InternalError) {
@@ -54,39 +54,39 @@ class Finisher {
         status.note(fmt::format("{} in {}: internal error: {}", record.name, record.path, record.drop->message));
       }
     }
-    if (!record.drop) screen_->prepare(record);
+    if (!record.drop) filter_->prepare(record);
     ledger_->add(record);
     status.advance(!record.verified_on.empty(), begun.reused);
   }
 
  private:
   Stages* stages_;
-  Screen* screen_;
+  RowFilter* filter_;
   Ledger* ledger_;
   std::atomic<int> internal_errors_ = 0;
 };
 
-void process_classes(Intake& intake, Stages& stages, Finisher& finisher, StatusLine& status, int threads) {
+void process_classes(Scanner& scanner, Stages& stages, Finisher& finisher, StatusLine& status, int threads) {
   const auto begin_next = [&]() -> std::optional<Begun> {
-    std::optional<Work> work = intake.next();
+    std::optional<FoundClass> work = scanner.next();
     if (!work) return std::nullopt;
     return stages.begin(std::move(*work));
   };
   const size_t few = kHeldBackForEachOtherJob * (threads - 1);
-  Agenda agenda(begin_next, [&] { return intake.has_fewer_than(few); });
+  CompileQueue queue(begin_next, [&] { return scanner.has_fewer_than(few); });
   parallel_for(threads, threads, [&](size_t) {
     try {
-      while (auto begun = agenda.next()) finisher.finish(*begun, status);
+      while (auto begun = queue.next()) finisher.finish(*begun, status);
     } catch (...) {
-      agenda.stop();
-      intake.stop();
+      queue.stop();
+      scanner.stop();
       throw;
     }
   });
 }
 
-// They are compiled and judged from their stored tasks, so that what the card says holds for every row. Unless the
-// options or the software have changed, the store has all of it.
+// Classes kept from the last build are compiled and judged from their stored tasks, so that what the card says holds
+// for every row. Unless the options or the software have changed, the store has all of it.
 void process_kept(const std::vector<int64_t>& numbers, Store& store, Ledger& ledger, Finisher& finisher, int threads) {
   if (numbers.empty()) return;
   StatusLine status("earlier classes", "verified");
@@ -96,10 +96,8 @@ void process_kept(const std::vector<int64_t>& numbers, Store& store, Ledger& led
   parallel_for(numbers.size(), threads, [&](size_t index) {
     auto [record, source] = ledger.find(numbers[index]);
     if (record.task_key.empty()) return status.advance(false, true);
-    const Json task = stored_result(store, record.task_key);
-    Begun begun = {.record = without_outcome(record),
-                   .task = Task{{record.name}, task.at("python_code"), task.at("entry_point")},
-                   .ready_made = source.synthetic};
+    Begun begun = {
+        .record = without_outcome(record), .task = stored_task(store, record), .ready_made = source.synthetic};
     finisher.finish(begun, status);
   });
 }
@@ -129,25 +127,26 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   check_shard_folder(store, RunKind::Build, options.shard);
   Parser parser(workers);
   Stages stages(run, options.run, parser, options.tune);
-  Fetcher fetcher(store.folder() / ".sources", store.scratch(), workers);
   SourceShares shares = share_sources(sources, options.limit, shard);
+  FetchQueue fetches(std::move(sources), Fetcher(store.folder() / ".sources", store.scratch(), workers),
+                     [&](size_t number) { return shares.division.opens(number); });
   // A shard may have no source, or only bad ones, in a build that is sound.
-  if (shard.count == 1) require_readable_source(sources, fetcher);
-  Screen screen(run, options.run, parser, benchmark, options.keep_benchmarks);
+  if (shard.count == 1) fetches.require_readable();
+  RowFilter filter(run, options.run, parser, benchmark, options.keep_benchmarks);
   EarlierBuild earlier(store, workers);
 
   ShardLog log(store, RunKind::Build, options.shard);
   Ledger ledger(store);
-  Finisher finisher(stages, screen, ledger);
+  Finisher finisher(stages, filter, ledger);
   {
     StatusLine status("classes", "verified");
-    Intake intake(std::move(sources), std::move(shares.division), options.limit > 0 ? options.limit : INT64_MAX,
-                  std::move(fetcher), parser, ledger, log, status);
-    process_classes(intake, stages, finisher, status, options.run.threads);
+    Scanner scanner(fetches, std::move(shares.division), options.limit > 0 ? options.limit : INT64_MAX, parser, ledger,
+                    log, status);
+    process_classes(scanner, stages, finisher, status, options.run.threads);
   }
   if (!options.prune) {
     if (options.shard) {
-      earlier.refuse_unreached_rows();  // its ledger must hold its share alone
+      earlier.refuse_unreached_rows();  // a shard's ledger must hold only its own share
     } else {
       process_kept(earlier.keep_unreached(ledger, log), store, ledger, finisher, options.run.threads);
     }
@@ -158,12 +157,12 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   if (!options.prune) earlier.refuse_failed_rows();
   Json settings = run.describe();
   settings["rules"] = kRules.of(options.run.judge.rules);
-  settings["exclude_tasks"] = describe_benchmark(options.benchmark, benchmark.size(), screen.traced());
+  settings["exclude_tasks"] = describe_benchmark(options.benchmark, benchmark.size(), filter.traced());
   settings["keep_benchmarks"] = options.keep_benchmarks;
   settings["tuned"] = options.tune;
   if (options.shard) settings["shard"] = options.shard->name();
   if (!options.store_only) {
-    screen.apply(ledger);
+    filter.apply(ledger);
     publish_dataset(store, ledger, workers, settings);
   }
   log.finish(shares.inputs, options.run.judge, settings);

@@ -21,7 +21,7 @@ struct BuildOptions {
   bool tune = false;             // choose launches by measuring, and time the pairs
   bool prune = false;            // remove the folder's classes that this command does not reach
   std::optional<Shard> shard;
-  bool store_only = false;  // leave screening and writing to a merge
+  bool store_only = false;  // leave filtering and writing to a merge
 };
 
 // `sources` with their lists expanded, then `synthetic_folder`. Throws a UserError if there is none.

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <optional>
 
-#include "dataset/screen.hpp"
+#include "dataset/row_filter.hpp"
 
 namespace kettlecorn {
 
@@ -23,7 +23,7 @@ class RowChecks {
   Parser parser_;
   std::mutex mutex_;
   std::optional<Run> run_;
-  std::optional<Screen> screen_;
+  std::optional<RowFilter> filter_;
 };
 
 }  // namespace kettlecorn

@@ -30,7 +30,7 @@ int64_t estimate_classes(const fs::path& path) {
   try {
     for (const fs::path& file : find_python_files(path)) bytes += size_of(path / file);
   } catch (const UserError&) {
-    return 1;  // it is reported in its turn
+    return 1;  // fetching it reports that later
   }
   return 1 + bytes / kBytesPerClass;
 }

@@ -96,7 +96,7 @@ void Stages::warm_up() {
   });
 }
 
-Begun Stages::begin(Work work) {
+Begun Stages::begin(FoundClass work) {
   Begun begun = {.record = std::move(work.record), .ready_made = std::holds_alternative<fs::path>(work.input)};
   ClassRecord& record = begun.record;
   JobResult result;

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <optional>
 
-#include "build/intake.hpp"
+#include "build/scanner.hpp"
 #include "inductor/compiler.hpp"
 #include "mine/miner.hpp"
 #include "run/run.hpp"
@@ -25,7 +25,7 @@ class Stages {
   // Throws a UserError if it is to tune, and the run has no GPU.
   Stages(Run& run, const RunOptions& options, Parser& parser, bool tune);
 
-  Begun begin(Work work);
+  Begun begin(FoundClass work);
   // Fills in the record as far as the class gets.
   void finish(Begun& begun);
 

@@ -4,7 +4,7 @@
 #include "cli/run_flags.hpp"
 #include "cli/tracing_flags.hpp"
 #include "dataset/fingerprints.hpp"
-#include "dataset/screen.hpp"
+#include "dataset/row_filter.hpp"
 
 namespace kettlecorn {
 
@@ -20,10 +20,10 @@ std::function<int()> declare_fingerprint(Arguments& arguments) {
     const std::vector<Task> tasks = load_task_set(*set, options.workers);
     Run run(options);
     Parser parser(options.workers);
-    Screen screen(run, options, parser, tasks, true);
+    RowFilter filter(run, options, parser, tasks, true);
     fmt::print("# Printed by `kettlecorn fingerprint`, with torch {}.\n", run.jobs().versions().torch);
     for (const Task& task : tasks)
-      fmt::print("{}", fingerprint_line({task.level, task.problem, screen.benchmark_likeness(task)}));
+      fmt::print("{}", fingerprint_line({task.level, task.problem, filter.benchmark_signature(task)}));
     return 0;
   };
 }

@@ -19,7 +19,7 @@ std::map<int64_t, SourceListing> listings_of(StoreSnapshot& store) {
 
 }  // namespace
 
-void JoinedLedger::survey(const Part& part, Sources& sources, bool partial) {
+void JoinedLedger::list_sources(const Part& part, Sources& sources, bool partial) {
   StoreSnapshot store(part.folder);
   part.confirm(store);
   const auto listings = listings_of(store);
@@ -52,7 +52,7 @@ JoinedLedger::JoinedLedger(const Parts& parts, bool partial) : parts_(&parts) {
   bool any_read = false;
   for (const std::vector<Part>& run : parts.runs) {
     Sources& sources = runs_.emplace_back();
-    for (const Part& part : run) survey(part, sources, partial);
+    for (const Part& part : run) list_sources(part, sources, partial);
     for (auto& [own_number, joined] : sources) {
       joined.listing.source = number++;
       joined.listing.first = classes;

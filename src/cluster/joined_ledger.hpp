@@ -31,7 +31,7 @@ class JoinedLedger {
   };
   using Sources = std::map<int64_t, Joined>;  // by their number in their own run
 
-  void survey(const Part& part, Sources& sources, bool partial);
+  void list_sources(const Part& part, Sources& sources, bool partial);
   static void copy_part(const Part& part, const Sources& sources, Store& store, Ledger& ledger, bool keep_excluded);
 
   const Parts* parts_;

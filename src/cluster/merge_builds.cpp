@@ -6,7 +6,7 @@
 #include "cluster/joined_ledger.hpp"
 #include "cluster/merge.hpp"
 #include "dataset/earlier_build.hpp"
-#include "dataset/screen.hpp"
+#include "dataset/row_filter.hpp"
 #include "dataset/summary.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
@@ -34,15 +34,15 @@ bool all_kept_benchmarks(const Parts& parts) {
   });
 }
 
-// The shards have studied their rows, but under other keys if their software was not exactly this machine's.
-void prepare_rows(Ledger& ledger, Screen& screen, int threads) {
+// The shards have stored their rows' features, but under other keys if their software differs from this machine's.
+void prepare_rows(Ledger& ledger, RowFilter& filter, int threads) {
   constexpr size_t kRowsAtOnce = 1024;
   std::vector<ClassRecord> rows;
   const auto prepare = [&] {
-    parallel_for(rows.size(), threads, [&](size_t index) { screen.prepare(rows[index]); });
+    parallel_for(rows.size(), threads, [&](size_t index) { filter.prepare(rows[index]); });
     rows.clear();
   };
-  ledger.for_each_best_known_first([&](const ClassRecord& record) {
+  ledger.for_each_by_priority([&](const ClassRecord& record) {
     rows.push_back(record);
     if (rows.size() == kRowsAtOnce) prepare();
   });
@@ -81,12 +81,12 @@ std::string merge_builds(const Parts& parts, Run& run, const MergeOptions& optio
   store.settle_seed(settings.at("seed").get<uint64_t>());
 
   Parser parser(options.run.workers);
-  Screen screen(run, options.run, parser, benchmark, keep_benchmarks);
-  prepare_rows(ledger, screen, options.run.threads);
-  screen.apply(ledger);
+  RowFilter filter(run, options.run, parser, benchmark, keep_benchmarks);
+  prepare_rows(ledger, filter, options.run.threads);
+  filter.apply(ledger);
   if (!benchmark.empty()) {
     const Json earlier = settings.at("exclude_tasks");
-    settings["exclude_tasks"] = describe_benchmark(options.benchmark, benchmark.size(), screen.traced());
+    settings["exclude_tasks"] = describe_benchmark(options.benchmark, benchmark.size(), filter.traced());
     if (!earlier.is_null() && earlier != settings["exclude_tasks"]) {
       fmt::print(stderr, "kettlecorn: --exclude-tasks takes the place of the shards' {}\n", earlier.at("set").dump());
     }

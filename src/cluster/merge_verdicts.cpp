@@ -12,14 +12,14 @@
 namespace kettlecorn {
 namespace {
 
-struct Survey {
+struct RunOutline {
   bool timing = false;
   std::vector<int> ks;
   std::map<int64_t, NamedTask> tasks;  // by number
 };
 
-Survey survey(const Parts& parts) {
-  Survey whole;
+RunOutline outline_of(const Parts& parts) {
+  RunOutline whole;
   for (const Part& part : parts.runs.front()) {
     StoreSnapshot from(part.folder);
     part.confirm(from);
@@ -42,7 +42,7 @@ struct Joined {
 };
 
 // Makes the store's log that of the whole run.
-Joined join_logs(const Parts& parts, Survey whole, Store& store, bool prune) {
+Joined join_logs(const Parts& parts, RunOutline whole, Store& store, bool prune) {
   const Json settings = Json::parse(parts.settings);
   std::vector<NamedTask> named;
   named.reserve(whole.tasks.size());
@@ -79,7 +79,7 @@ Joined join_logs(const Parts& parts, Survey whole, Store& store, bool prune) {
 }  // namespace
 
 EvalReport merge_evals(const Parts& parts, Store& store, const MergeOptions& options) {
-  Survey whole = survey(parts);
+  RunOutline whole = outline_of(parts);
   std::vector<TaskOrigin> tasks;
   tasks.reserve(whole.tasks.size());
   for (const auto& [number, task] : whole.tasks) tasks.push_back({task.id, task.level, task.problem});
@@ -89,7 +89,7 @@ EvalReport merge_evals(const Parts& parts, Store& store, const MergeOptions& opt
 }
 
 int64_t merge_audits(const Parts& parts, Store& store, const MergeOptions& options) {
-  const auto [run, kept] = join_logs(parts, survey(parts), store, options.prune);
+  const auto [run, kept] = join_logs(parts, outline_of(parts), store, options.prune);
   write_audit_file(store, !kept.empty());
   AuditPrinter printer(options.json);
   StoreSnapshot joined(store.folder());

@@ -30,7 +30,7 @@ int64_t missed_earlier(const Part& part) {
   return Json::parse(part.record.settings).value("missing_shards", int64_t{0});
 }
 
-// It has its merge's exclusions, and the rows of any later command, which the shards beside it lack.
+// A merged build has its merge's exclusions, and the rows of any later command, which the shards beside it lack.
 bool is_whole_build(const Part& part) {
   return part.kind == RunKind::Build && !part.record.shard && part.record.finished && missed_earlier(part) == 0;
 }
@@ -69,7 +69,8 @@ std::string common_settings(const std::vector<Part>& parts) {
     }
     for (const auto& [key, value] : common.items()) {
       const Json theirs = settings.value(key, Json());
-      // Each row says where it was judged, but scores cannot mix devices. Exclusions are the merge's to settle.
+      // Each row says where it was judged, but scores cannot mix devices. Exclusions may differ, since the merge
+      // applies its own.
       const bool may_differ =
           key == "device" ? part.kind != RunKind::Eval : key == "exclude_tasks" || key == "keep_benchmarks";
       if (may_differ || theirs == value || key == "shard" || key == "missing_shards") continue;

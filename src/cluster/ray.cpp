@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "cluster/assignment.hpp"
-#include "cluster/collection.hpp"
+#include "cluster/collected_shards.hpp"
 #include "cluster/ray_link.hpp"
-#include "cluster/roster.hpp"
+#include "cluster/shard_scheduler.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
@@ -46,62 +46,63 @@ std::vector<std::string> own_arguments() {
 
 class Dispatcher {
  public:
-  Dispatcher(RayLink& link, Run& run, Collection& collection, Device device)
-      : link_(&link), run_(&run), collection_(&collection), device_(device), roster_(waiting_shards()) {}
+  Dispatcher(RayLink& link, Run& run, CollectedShards& collected, Device device)
+      : link_(&link), run_(&run), collected_(&collected), device_(device), scheduler_(waiting_shards()) {}
 
   void run(Nodes nodes) {
-    meet(std::move(nodes));
-    while (!roster_.over()) {
+    update_nodes(std::move(nodes));
+    while (!scheduler_.over()) {
       if (const auto event = link_->receive()) handle(*event);
-      while (const auto turn = roster_.next()) start(*turn);
+      while (const auto placement = scheduler_.next()) start(*placement);
       watch_idleness();
     }
-    if (roster_.given_up() == 0) return;
+    if (scheduler_.given_up() == 0) return;
     throw InternalError(fmt::format("{} failed {} times, and the same command tries again. The last failure: {}",
-                                    format_count(roster_.given_up(), "shard"), Roster::kTriesOfShard, failure_));
+                                    format_count(scheduler_.given_up(), "shard"), ShardScheduler::kTriesOfShard,
+                                    failure_));
   }
 
  private:
   std::deque<int64_t> waiting_shards() {
-    status_.expect(collection_->count());
+    status_.expect(collected_->count());
     std::deque<int64_t> shards;
-    for (int64_t shard = 0; shard < collection_->count(); ++shard) {
-      collection_->has(shard) ? status_.advance(true, true) : shards.push_back(shard);
+    for (int64_t shard = 0; shard < collected_->count(); ++shard) {
+      collected_->has(shard) ? status_.advance(true, true) : shards.push_back(shard);
     }
     return shards;
   }
 
-  void meet(Nodes nodes) {
+  void update_nodes(Nodes nodes) {
     alive_ = std::move(nodes);
     for (const auto& [id, node] : alive_) {
-      if (known_.emplace(id, node).second) hire(id);
+      if (known_.emplace(id, node).second) reserve(id);
     }
   }
 
-  void hire(const std::string& id) {
-    link_->send({{"order", "hire"}, {"node", id}, {"cores", known_[id].cores}, {"gpus", known_[id].gpus}});
+  void reserve(const std::string& id) {
+    link_->send({{"order", "reserve"}, {"node", id}, {"cores", known_[id].cores}, {"gpus", known_[id].gpus}});
   }
 
-  void start(const Roster::Turn& turn) {
-    const Node& node = known_[turn.node];
-    const Assignment assignment = {.shard = {turn.shard, collection_->count()},
+  void start(const ShardScheduler::Placement& placement) {
+    const Node& node = known_[placement.node];
+    const Assignment assignment = {.shard = {placement.shard, collected_->count()},
                                    .device = node.gpus > 0 ? Device::Cuda : Device::Cpu,
                                    .cores = node.cores,
                                    .seed = run_->judge().options().seed};
     link_->send({{"order", "run"},
-                 {"node", turn.node},
+                 {"node", placement.node},
                  {"assignment", assignment_to_json(assignment)},
-                 {"folder", collection_->folder(turn.shard).string()}});
+                 {"folder", collected_->folder(placement.shard).string()}});
   }
 
-  void complain(const std::string& id, const std::string& message, bool users_fault) {
-    const auto shard = roster_.shard_on(id);
+  void report_failure(const std::string& id, const std::string& message, bool users_fault) {
+    const auto shard = scheduler_.shard_on(id);
     failure_ = fmt::format("{}{}: {}", shard ? fmt::format("shard {} on ", *shard) : "", known_[id].name, message);
     users_fault_ = users_fault;
     status_.note(failure_);
   }
 
-  void welcome(const std::string& id, const Json& event) {
+  void on_ready(const std::string& id, const Json& event) {
     const Versions& ours = run_->jobs().versions();
     for (const auto& [name, wanted] : {std::pair{"kettlecorn", std::string(version())},
                                        {"build", build_id()},
@@ -109,51 +110,51 @@ class Dispatcher {
                                        {"triton", ours.triton}}) {
       const std::string found = event.at("versions").at(name);
       if (found == wanted) continue;
-      complain(id, fmt::format("it has {} {}, and this machine {}", name, found.empty() ? "missing" : found, wanted),
-               true);
-      roster_.retire(id);
+      report_failure(
+          id, fmt::format("it has {} {}, and this machine {}", name, found.empty() ? "missing" : found, wanted), true);
+      scheduler_.retire(id);
       return;
     }
-    std::set<int64_t> begun;
+    std::set<int64_t> unfinished;
     for (const std::string name : event.at("begun")) {
       const int64_t shard = parse_integer(name.substr(0, name.find('-'))).value_or(-1);
-      if (Shard{shard, collection_->count()}.name() == name) begun.insert(shard);
+      if (Shard{shard, collected_->count()}.name() == name) unfinished.insert(shard);
     }
-    roster_.ready(id, std::move(begun));
+    scheduler_.ready(id, std::move(unfinished));
   }
 
   void handle(const Json& event) {
     const std::string kind = event.at("event");
     const std::string id = event.value("node", "");
     if (kind == "error") throw InternalError(event.at("message").get<std::string>() + "; the same command resumes");
-    if (kind == "nodes") meet(usable_nodes(event, device_));
-    if (kind == "ready") welcome(id, event);
-    // Shards that share a source all say the same of it.
+    if (kind == "nodes") update_nodes(usable_nodes(event, device_));
+    if (kind == "ready") on_ready(id, event);
+    // Shards that share a source each print the same notes about it.
     if (kind == "note" && noted_.insert(hash64(event.at("message").dump())).second) {
       status_.note(event.at("message").get<std::string>());
     }
     if (kind == "done") {
-      collection_->add(roster_.shard_on(id).value_or(-1));
-      roster_.succeeded(id);
+      collected_->add(scheduler_.shard_on(id).value_or(-1));
+      scheduler_.succeeded(id);
       status_.advance(true, false);
     }
     if (kind == "failed") {
-      complain(id, event.at("message"), event.at("status") == 2);
-      roster_.failed(id);
+      report_failure(id, event.at("message"), event.at("status") == 2);
+      scheduler_.failed(id);
     }
     if (kind == "lost") {
-      complain(id, "lost: " + event.at("message").get<std::string>(), false);
-      roster_.lost(id);
-      if (event.at("alive") && !roster_.is_retired(id)) hire(id);
+      report_failure(id, "lost: " + event.at("message").get<std::string>(), false);
+      scheduler_.lost(id);
+      if (event.at("alive") && !scheduler_.is_retired(id)) reserve(id);
     }
   }
 
   void watch_idleness() {
-    if (roster_.running() > 0 || roster_.over()) {
+    if (scheduler_.running() > 0 || scheduler_.over()) {
       idle_ = {};
       return;
     }
-    const auto retired = [&](const auto& entry) { return roster_.is_retired(entry.first); };
+    const auto retired = [&](const auto& entry) { return scheduler_.is_retired(entry.first); };
     if (!alive_.empty() && std::ranges::all_of(alive_, retired)) {
       if (users_fault_) throw UserError("no node can do the work: " + failure_);
       throw InternalError("no node can do the work: " + failure_);
@@ -165,10 +166,10 @@ class Dispatcher {
 
   RayLink* link_;
   Run* run_;
-  Collection* collection_;
+  CollectedShards* collected_;
   Device device_;
   StatusLine status_{"shards", "collected"};
-  Roster roster_;
+  ShardScheduler scheduler_;
   Nodes alive_;
   Nodes known_;
   std::set<uint64_t> noted_;
@@ -185,7 +186,7 @@ Json connect(RayLink& link, const std::string& address) {
   return *event;
 }
 
-Collection collect_shards(const RayJob& job, Run& run) {
+CollectedShards collect_shards(const RayJob& job, Run& run) {
   RayLink link(job.run.workers, run.store().scratch() / "ray.log");
   const Json cluster = connect(link, job.address);
   Device device = job.run.judge.device;
@@ -207,10 +208,10 @@ Collection collect_shards(const RayJob& job, Run& run) {
   // A head that has been restarted may have another address.
   const std::string identity = hash_hex({replace_all(dump_json(command), job.address, ""), dump_json(run.describe()),
                                          kDevices.of(device), stamp_files(inputs)});
-  Collection collection(run.store(), identity, job.shards, kShardsPerNode * std::ssize(nodes));
-  link.send({{"order", "command"}, {"name", collection.name()}, {"command", command}});
-  Dispatcher(link, run, collection, device).run(nodes);
-  return collection;
+  CollectedShards collected(run.store(), identity, job.shards, kShardsPerNode * std::ssize(nodes));
+  link.send({{"order", "command"}, {"name", collected.name()}, {"command", command}});
+  Dispatcher(link, run, collected, device).run(nodes);
+  return collected;
 }
 
 }  // namespace
@@ -219,17 +220,17 @@ void run_on_ray(const RayJob& job, const std::function<void(const Parts&, Run&)>
   RunOptions here = job.run;
   here.judge.device = Device::Cpu;  // nothing is judged on this machine
   Run run(here);
-  Collection collection = collect_shards(job, run);
+  CollectedShards collected = collect_shards(job, run);
   std::vector<fs::path> folders;
-  folders.reserve(collection.count());
-  for (int64_t shard = 0; shard < collection.count(); ++shard) folders.push_back(collection.folder(shard));
+  folders.reserve(collected.count());
+  for (int64_t shard = 0; shard < collected.count(); ++shard) folders.push_back(collected.folder(shard));
   try {
     merge(find_parts(folders, false), run);
   } catch (const UserError&) {
-    collection.close();  // if the shards disagree, only running them again can help
+    collected.close();  // if the shards disagree, only running them again can help
     throw;
   }
-  collection.close();
+  collected.close();
 }
 
 }  // namespace kettlecorn

@@ -34,13 +34,13 @@ constexpr const char* kPutBack = R"(
   DELETE FROM listings; INSERT INTO listings SELECT * FROM earlier_listings;
   INSERT OR REPLACE INTO results SELECT * FROM earlier_results;)";
 
-// `./models/` is `models`.
+// Labels are normalised, so that `./models/` matches `models`.
 constexpr const char* kPlaces = R"(
   CREATE TEMP TABLE {0}places AS SELECT c.number, name, path, ifnull(id, '') AS id, repo_name,
     rtrim(CASE WHEN label LIKE './_%' THEN substr(label, 3) ELSE label END, '/') AS label
   FROM {0}classes c JOIN {0}sources s ON s.number = c.source;)";
 
-// A class that gave no task this time, whatever the reason, has nothing to put in the place of its row.
+// A class that gave no task this time, whatever the reason, counts as unreached, so that its earlier row is kept.
 constexpr const char* kMatch = R"(
   CREATE INDEX temp.places_by_label ON places (name, path, label);
   CREATE INDEX temp.places_by_repository ON places (name, path, repo_name);
@@ -53,7 +53,7 @@ constexpr const char* kMatch = R"(
     OR (reason IS NULL AND number NOT IN (SELECT earlier FROM reached JOIN classes USING (number) WHERE id IS NOT NULL))
     ORDER BY number;)";
 
-// They keep source records of their own, since the commit may have changed.
+// Kept classes have source records of their own, since the commit may have changed.
 constexpr const char* kAppend = R"(
   CREATE TEMP TABLE unreached_sources AS SELECT * FROM earlier_sources WHERE number IN (SELECT source FROM unreached);
   UPDATE unreached_sources SET number = number + {0};
@@ -149,7 +149,7 @@ std::vector<int64_t> EarlierBuild::keep_unreached(Ledger& ledger, ShardLog& log)
   });
   std::vector<int64_t> numbers;
   database_->run("SELECT number FROM unreached", {}, [&](const Row& row) { numbers.push_back(row.integer(0)); });
-  // They come last, and must not lose their places to the classes that were their duplicates.
+  // Kept classes come last, and must not lose their places to the classes that were their duplicates.
   if (!numbers.empty()) database_->run(kEarlierRows, {}, [&](const Row& row) { ledger.prefer(row.integer(0)); });
   return numbers;
 }
@@ -182,7 +182,7 @@ void EarlierBuild::refuse_failed_rows() {
 }
 
 void EarlierBuild::refuse(int64_t rows, const std::string& example, const char* advice) {
-  // A copy that was made from the dataset is no whole ledger.
+  // A copy that was made from the dataset is not a whole ledger, so it cannot be restored.
   if (database_->integer("SELECT count(*) FROM earlier_results") > 0) {
     database_->run_together(kPutBack);
     const ShardRecord record = read_shard_record(*store_, RunKind::Build).value_or(ShardRecord());

@@ -22,10 +22,10 @@ class EarlierBuild {
   // Once the ledger has all of the command's own classes, adds those that it did not reach, as they were. Returns their
   // numbers there.
   std::vector<int64_t> keep_unreached(Ledger& ledger, ShardLog& log);
-  // For a command that cannot keep them. These two put the earlier ledger back and throw a UserError, if the folder's
-  // dataset would lose rows.
+  // For a command that cannot keep unreached classes. This and the next put the earlier ledger back and throw a
+  // UserError, if the folder's dataset would lose rows.
   void refuse_unreached_rows();
-  // After either of those: for rows that could not be run this time, which says nothing against their pairs.
+  // Call it after one of the two above. It is for rows that failed to run this time, whose pairs may still be right.
   void refuse_failed_rows();
   // Once the new build has finished.
   void discard();

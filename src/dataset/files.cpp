@@ -46,6 +46,11 @@ Json stored_result(Store& store, const std::string& key) {
   return Json::parse(*value);
 }
 
+Task stored_task(Store& store, const ClassRecord& record) {
+  const Json task = stored_result(store, record.task_key);
+  return {{record.name}, task.at("python_code"), task.at("entry_point")};
+}
+
 void write_datasets(Store& store, Ledger& ledger, const WorkerSettings& settings, const Versions& versions) {
   const std::vector<std::string> files = {kScrapedFile, kSyntheticFile, kPermissiveFile, kAllRowsFile};
   const TempDir drafts(store.scratch());

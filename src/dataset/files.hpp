@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dataset/ledger.hpp"
+#include "spec/task.hpp"
 #include "store/parquet.hpp"
 #include "worker/versions.hpp"
 
@@ -13,6 +14,7 @@ inline constexpr const char* kPermissiveFile = "dataset_permissive.parquet";
 
 // The result that a record's `task_key` or `pair_key` names.
 Json stored_result(Store& store, const std::string& key);
+Task stored_task(Store& store, const ClassRecord& record);
 
 // Writes the ledger's rows to the four files under datasets/. Each appears whole or not at all.
 void write_datasets(Store& store, Ledger& ledger, const WorkerSettings& settings, const Versions& versions);

@@ -5,20 +5,20 @@
 #include <string>
 #include <vector>
 
-#include "dataset/lookalikes.hpp"
+#include "dataset/duplicate_index.hpp"
 
 namespace kettlecorn {
 
 // In the Python package. `kettlecorn fingerprint` prints it.
 inline constexpr const char* kKernelBenchFingerprints = "kernelbench_fingerprints.jsonl";
 
-// How alike a text must be to match. A benchmark's task that slips through costs more than a row that is lost.
-inline constexpr double kLikeBenchmark = 0.85;
+// How similar a text must be to match. A benchmark's task that slips through costs more than a row that is lost.
+inline constexpr double kBenchmarkSimilarity = 0.85;
 
 struct Fingerprint {
   int64_t level = 0;
   int64_t problem = 0;
-  Likeness likeness;  // the graph's outline, and the text
+  Signature signature;  // the graph's outline, and the text
 };
 
 std::string fingerprint_line(const Fingerprint& fingerprint);

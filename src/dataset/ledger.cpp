@@ -117,7 +117,7 @@ std::string Ledger::origin(int64_t number) {
   return origin;
 }
 
-void Ledger::for_each_best_known_first(const std::function<void(const ClassRecord&)>& visit) {
+void Ledger::for_each_by_priority(const std::function<void(const ClassRecord&)>& visit) {
   // No query stays open during a visit: the write-ahead log could not be reused, and would grow with every drop.
   std::vector<int64_t> numbers;
   database_->run(

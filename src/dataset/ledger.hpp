@@ -67,7 +67,7 @@ class Ledger {
   void add_skipped_file(int64_t source, const std::string& message);
 
   std::pair<ClassRecord, SourceRecord> find(int64_t number);
-  // Puts the class before those that are otherwise as well known.
+  // Puts the class before the others of equal priority.
   void prefer(int64_t number);
   void drop(int64_t number, const Drop& drop);
   // Forgets the links of an earlier build.
@@ -85,7 +85,7 @@ class Ledger {
   void for_each_source(const std::function<void(const SourceRecord&)>& visit);
   // The classes that were not dropped: mined before synthetic, then by stars, then with a licence, then the preferred,
   // then as they were given. Only `number`, `name` and `task_key` are filled in. `visit` may drop the class.
-  void for_each_best_known_first(const std::function<void(const ClassRecord&)>& visit);
+  void for_each_by_priority(const std::function<void(const ClassRecord&)>& visit);
   // The classes that were not dropped, by id.
   void for_each_row(const std::function<void(const ClassRecord&, const SourceRecord&)>& visit);
 

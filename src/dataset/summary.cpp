@@ -15,21 +15,21 @@
 namespace kettlecorn {
 namespace {
 
-using Tally = std::vector<std::pair<std::string, int64_t>>;
+using Ranking = std::vector<std::pair<std::string, int64_t>>;
 constexpr size_t kSourcesShown = 20;
 
-Tally largest_first(const std::map<std::string, int64_t>& counts) {
-  Tally tally(counts.begin(), counts.end());
-  std::ranges::stable_sort(tally, std::greater(), &Tally::value_type::second);
-  return tally;
+Ranking largest_first(const std::map<std::string, int64_t>& counts) {
+  Ranking ranking(counts.begin(), counts.end());
+  std::ranges::stable_sort(ranking, std::greater(), &Ranking::value_type::second);
+  return ranking;
 }
 
 // The message of such a drop is the package's name.
-Tally missing_imports(Ledger& ledger) { return largest_first(ledger.count_messages(DropReason::MissingImport)); }
+Ranking missing_imports(Ledger& ledger) { return largest_first(ledger.count_messages(DropReason::MissingImport)); }
 
-Json to_object(const Tally& tally) {
+Json to_object(const Ranking& ranking) {
   Json object = Json::object();
-  for (const auto& [name, count] : tally) object[name] = count;
+  for (const auto& [name, count] : ranking) object[name] = count;
   return object;
 }
 
@@ -52,9 +52,9 @@ std::vector<std::string> counts_row(const std::string& name, const Counts& count
   return row;
 }
 
-std::string describe_tally(std::string_view title, const Tally& tally) {
+std::string describe_ranking(std::string_view title, const Ranking& ranking) {
   std::vector<std::string> parts;
-  for (const auto& [name, count] : tally) parts.push_back(fmt::format("{} {}", one_line(name), count));
+  for (const auto& [name, count] : ranking) parts.push_back(fmt::format("{} {}", one_line(name), count));
   return parts.empty() ? "" : fmt::format("{}: {}\n", title, join(parts, ", "));
 }
 
@@ -108,10 +108,10 @@ std::string describe_build(Ledger& ledger) {
   const Counts total = ledger.count();
   if (read > kSourcesShown) table.push_back({fmt::format("and {} more", read - kSourcesShown)});
   if (read > 1) table.push_back(counts_row("total", total));
-  Tally imports = missing_imports(ledger);
+  Ranking imports = missing_imports(ledger);
   imports.resize(std::min<size_t>(imports.size(), 10));
-  return format_table(table) + describe_tally("dropped", largest_first(total.dropped)) +
-         describe_tally("classes lost to packages that are not installed", imports) +
+  return format_table(table) + describe_ranking("dropped", largest_first(total.dropped)) +
+         describe_ranking("classes lost to packages that are not installed", imports) +
          (failed > 0 ? fmt::format("sources that could not be read: {}\n", failed) : "");
 }
 

@@ -35,12 +35,12 @@ std::string escape(CURL* curl, const std::string& text) {
 
 }  // namespace
 
-std::optional<int64_t> Answer::number(const std::string& header) const {
+std::optional<int64_t> Response::number(const std::string& header) const {
   const auto found = headers.find(header);
   return found == headers.end() ? std::nullopt : parse_integer(trim(found->second));
 }
 
-int64_t Answer::time() const {
+int64_t Response::time() const {
   const auto found = headers.find("date");
   const time_t stated = found == headers.end() ? -1 : curl_getdate(found->second.c_str(), nullptr);
   return stated > 0 ? stated : std::time(nullptr);
@@ -50,7 +50,8 @@ Connection::Connection() : curl_(curl_easy_init(), curl_easy_cleanup) {
   if (!curl_) throw InternalError("cannot start libcurl");
 }
 
-Answer Connection::get(const std::string& url, const Parameters& parameters, const std::vector<std::string>& headers) {
+Response Connection::get(const std::string& url, const Parameters& parameters,
+                         const std::vector<std::string>& headers) {
   CURL* curl = curl_.get();
   std::vector<std::string> pairs;
   pairs.reserve(parameters.size());
@@ -58,7 +59,7 @@ Answer Connection::get(const std::string& url, const Parameters& parameters, con
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> lines(nullptr, curl_slist_free_all);
   for (const std::string& header : headers) lines.reset(curl_slist_append(lines.release(), header.c_str()));
 
-  Answer answer;
+  Response response;
   curl_easy_setopt(curl, CURLOPT_URL, (url + "?" + join(pairs, "&")).c_str());
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, lines.get());
@@ -66,7 +67,7 @@ Answer Connection::get(const std::string& url, const Parameters& parameters, con
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_TIMEOUT, kTimeoutSeconds);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &receive);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer.body);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &response.body);
   if (const char* bundle = std::getenv("SSL_CERT_FILE"); bundle != nullptr && *bundle != '\0') {
     curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
   }
@@ -80,12 +81,12 @@ Answer Connection::get(const std::string& url, const Parameters& parameters, con
     throw UserError(fmt::format("cannot reach {}: {}", without_credentials(url), curl_easy_strerror(code)));
   }
   if (code != CURLE_OK) return {.body = curl_easy_strerror(code)};
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
   for (curl_header* header = curl_easy_nextheader(curl, CURLH_HEADER, -1, nullptr); header != nullptr;
        header = curl_easy_nextheader(curl, CURLH_HEADER, -1, header)) {
-    answer.headers[to_lower(header->name)] = header->value;
+    response.headers[to_lower(header->name)] = header->value;
   }
-  return answer;
+  return response;
 }
 
 }  // namespace kettlecorn::discover

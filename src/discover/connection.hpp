@@ -10,7 +10,7 @@
 
 namespace kettlecorn::discover {
 
-struct Answer {
+struct Response {
   long status = 0;                             // 0 if no whole answer came; `body` then says why
   std::map<std::string, std::string> headers;  // by lower-case name
   std::string body;
@@ -28,7 +28,7 @@ class Connection {
 
   Connection();
   // Throws a UserError for a failure that trying again would not mend.
-  Answer get(const std::string& url, const Parameters& parameters, const std::vector<std::string>& headers);
+  Response get(const std::string& url, const Parameters& parameters, const std::vector<std::string>& headers);
 
  private:
   std::unique_ptr<void, void (*)(void*)> curl_;

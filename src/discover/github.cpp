@@ -52,24 +52,24 @@ std::string text_at(const Json& object, const char* key) {
 }
 
 // By the server's clock, since ours may be wrong. Both are in whole seconds, hence the extra one.
-int64_t seconds_to_reset(const Answer& answer) {
-  const auto reset = answer.number("x-ratelimit-reset");
-  if (!reset || answer.number("x-ratelimit-remaining") != 0) return 0;
-  return std::max(*reset, answer.time()) - answer.time() + 1;
+int64_t seconds_to_reset(const Response& response) {
+  const auto reset = response.number("x-ratelimit-reset");
+  if (!reset || response.number("x-ratelimit-remaining") != 0) return 0;
+  return std::max(*reset, response.time()) - response.time() + 1;
 }
 
-bool is_rate_limit(const Answer& answer) {
-  if (answer.status != 403) return answer.status == 429;
-  return answer.headers.contains("retry-after") || answer.number("x-ratelimit-remaining") == 0 ||
-         contains(to_lower(answer.body), "rate limit");
+bool is_rate_limit(const Response& response) {
+  if (response.status != 403) return response.status == 429;
+  return response.headers.contains("retry-after") || response.number("x-ratelimit-remaining") == 0 ||
+         contains(to_lower(response.body), "rate limit");
 }
 
 // Nothing if asking again would not help.
-std::optional<int64_t> seconds_to_retry(const Answer& answer, int retries) {
-  const bool limited = is_rate_limit(answer);
-  if (!limited && answer.status != 0 && answer.status != 408 && answer.status < 500) return std::nullopt;
-  const auto asked = answer.number("retry-after");
-  const int64_t reset = seconds_to_reset(answer);
+std::optional<int64_t> seconds_to_retry(const Response& response, int retries) {
+  const bool limited = is_rate_limit(response);
+  if (!limited && response.status != 0 && response.status != 408 && response.status < 500) return std::nullopt;
+  const auto asked = response.number("retry-after");
+  const int64_t reset = seconds_to_reset(response);
   if (asked || reset > 0) return std::max(asked.value_or(0), reset);
   return int64_t{limited ? 60 : 1} << retries;
 }
@@ -109,17 +109,17 @@ void GitHub::wait(int64_t seconds, const std::string& why) const {
   std::this_thread::sleep_for(std::chrono::seconds(seconds));
 }
 
-std::string GitHub::describe(const Answer& answer) const {
-  if (answer.status == 0) return fmt::format("cannot reach {}: {}", address(), answer.body);
-  const Json body = parse_json(answer.body).value_or(Json());
+std::string GitHub::describe(const Response& response) const {
+  if (response.status == 0) return fmt::format("cannot reach {}: {}", address(), response.body);
+  const Json body = parse_json(response.body).value_or(Json());
   std::string message = text_at(body, "message");
   if (body.contains("errors")) {
     for (const Json& error : body.at("errors")) message += ": " + text_at(error, "message");
   }
-  if (answer.status / 100 == 3) message = "redirects are not followed; set GITHUB_API_URL to the API's own address";
-  if (answer.status == 401) message += " (check GH_TOKEN or GITHUB_TOKEN)";
+  if (response.status / 100 == 3) message = "redirects are not followed; set GITHUB_API_URL to the API's own address";
+  if (response.status == 401) message += " (check GH_TOKEN or GITHUB_TOKEN)";
   if (has_token()) message = replace_all(message, token_, "***");  // a gateway may quote the request
-  return fmt::format("{} answered {}{}{}", address(), answer.status, message.empty() ? "" : ": ",
+  return fmt::format("{} answered {}{}{}", address(), response.status, message.empty() ? "" : ": ",
                      shorten(one_line(message), 300));
 }
 
@@ -134,18 +134,18 @@ Page GitHub::search(const std::string& query, int64_t number) {
                                              {"page", std::to_string(number)}};
   if (seconds_to_reset_ > 0) wait(seconds_to_reset_, "the rate limit is used up");
   for (int retries = 0;; ++retries) {
-    const Answer answer = connection_.get(url_ + "/search/repositories", parameters, headers);
-    if (answer.status == 200) {
-      seconds_to_reset_ = seconds_to_reset(answer);
+    const Response response = connection_.get(url_ + "/search/repositories", parameters, headers);
+    if (response.status == 200) {
+      seconds_to_reset_ = seconds_to_reset(response);
       try {
-        return page_from_json(parse_json(answer.body).value_or(Json()));
+        return page_from_json(parse_json(response.body).value_or(Json()));
       } catch (const Json::exception&) {
         throw UserError(fmt::format("{} did not answer as GitHub's API does: check GITHUB_API_URL", address()));
       }
     }
-    const auto seconds = seconds_to_retry(answer, retries);
-    if (!seconds || retries == kMaxRetries) throw UserError(describe(answer));
-    wait(*seconds, describe(answer));
+    const auto seconds = seconds_to_retry(response, retries);
+    if (!seconds || retries == kMaxRetries) throw UserError(describe(response));
+    wait(*seconds, describe(response));
   }
 }
 

@@ -48,7 +48,7 @@ class GitHub {
 
  private:
   void wait(int64_t seconds, const std::string& why) const;
-  std::string describe(const Answer& answer) const;
+  std::string describe(const Response& response) const;
 
   Note note_;
   std::string url_;

@@ -21,7 +21,7 @@ constexpr int64_t kAnyStars = INT64_MAX;
 constexpr int64_t kEarliest = 1199145600;  // 2008
 constexpr int64_t kLatest = 2208988800;    // 2040
 // A server that never gives a whole answer must not make us cut for ever.
-constexpr int kMaxDoubts = 4;
+constexpr int kMaxIncompleteCuts = 4;
 
 std::string timestamp(int64_t seconds) { return fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", fmt::gmtime(seconds)); }
 
@@ -31,7 +31,7 @@ struct Range {
   int64_t max_stars = kAnyStars;
   int64_t from = kEarliest;
   int64_t to = kLatest;
-  int doubts = 0;  // how many of the ranges that it was cut from were under the cap, yet not given whole
+  int incomplete_cuts = 0;  // how many of the ranges that it was cut from were under the cap, yet not given whole
 
   std::string qualifiers() const {
     std::string text = max_stars == kAnyStars ? fmt::format("stars:>={}", min_stars)
@@ -76,9 +76,9 @@ void check_query(const std::string& query) {
 }
 
 // Ranges are read from the most stars down, so what has been found is always the top of the whole list.
-class Walk {
+class RangeSearch {
  public:
-  Walk(const Search& search, const Ask& ask)
+  RangeSearch(const Search& search, const Ask& ask)
       : search_(search), ask_(ask), wanted_(search.limit > 0 ? search.limit : SIZE_MAX) {}
 
   Findings run() {
@@ -99,14 +99,14 @@ class Walk {
  private:
   void read(Range range) {
     const std::string query(trim(one_line(search_.query + " " + range.qualifiers())));
-    const bool is_final = !range.can_cut() || range.doubts == kMaxDoubts;
+    const bool is_final = !range.can_cut() || range.incomplete_cuts == kMaxIncompleteCuts;
     std::set<int64_t> seen;  // pages may overlap, since equals come in no fixed order
     int64_t most_stars = 0;
     bool incomplete = false;
     Page page;
     for (int64_t number = 1; number == 1 || (number - 1) * kPageSize < std::min(page.total, kResultCap); ++number) {
       page = ask_(query, number, found_.size());
-      // A few strays are usual: the search's index lags behind the counts of stars.
+      // A few hits outside the range are usual: the search's index lags behind the counts of stars.
       if (std::ranges::count_if(page.hits, [&](const Hit& hit) { return range.excludes(hit); }) >= kPageSize) {
         throw UserError(fmt::format("the server ignored the range in '{}': try a simpler --query", query));
       }
@@ -122,7 +122,7 @@ class Walk {
     }
     if (!incomplete && std::ssize(seen) >= page.total) return;
     if (is_final) return partial_.push_back(query);
-    if (page.total <= kResultCap || page.hits.empty()) ++range.doubts;
+    if (page.total <= kResultCap || page.hits.empty()) ++range.incomplete_cuts;
     for (const Range& half : range.cut(most_stars)) pending_.push_back(half);
   }
 
@@ -138,7 +138,7 @@ class Walk {
 
 Findings find_repositories(const Search& search, const Ask& ask) {
   check_query(search.query);
-  return Walk(search, ask).run();
+  return RangeSearch(search, ask).run();
 }
 
 }  // namespace kettlecorn::discover

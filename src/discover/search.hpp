@@ -24,7 +24,7 @@ struct Findings {
 // Gives a page of a query. `found` is the number of repositories so far.
 using Ask = std::function<Page(const std::string& query, int64_t number, size_t found)>;
 
-// Throws a UserError if the query has a qualifier that would fight those that are added to it.
+// Throws a UserError if the query has a qualifier that conflicts with those that are added to it.
 Findings find_repositories(const Search& search, const Ask& ask);
 
 }  // namespace kettlecorn::discover

@@ -25,8 +25,8 @@ bool erase_matches(std::vector<Task>& built_in, const WorkerSettings& settings) 
   Pool pool(settings, {"graph"});
   pool.start();
   const std::vector<Fingerprint> known = read_fingerprints(settings.package / kKernelBenchFingerprints);
-  Lookalikes benchmark(known.size(), kLikeBenchmark);
-  for (const Fingerprint& fingerprint : known) benchmark.add(fingerprint.problem, fingerprint.likeness);
+  DuplicateIndex benchmark(known.size(), kBenchmarkSimilarity);
+  for (const Fingerprint& fingerprint : known) benchmark.add(fingerprint.problem, fingerprint.signature);
 
   // The texts come first, while the worker imports PyTorch.
   Parser parser(settings);

@@ -55,15 +55,16 @@ Verdict judge_code(Judge& judge, const Problem& problem, const std::string& code
   return verdict;
 }
 
-Step settle(Verdict verdict, const std::string& key, const Problem& problem, Purse& purse, Baselines& baselines) {
+Step make_step(Verdict verdict, const std::string& key, const Problem& problem, RewardTracker& rewards,
+               Baselines& baselines) {
   baselines.apply(problem.key, verdict);
   if (verdict.status != Status::Correct) return {verdict, 0, std::string(trim(llm::feedback_text(verdict)))};
-  const double best_before = purse.best();
-  const double reward = purse.pay(verdict, key);
+  const double best_before = rewards.best();
+  const double reward = rewards.reward_for(verdict, key);
   std::string remarks;
   if (!verdict.timing) remarks += fmt::format(" It was not timed, since {}.", why_untimed(verdict));
-  if (best_before > 0 && purse.best() <= best_before) remarks += " It is not clearly better than your best so far.";
-  const llm::NextGoal goal = goal_after(verdict, purse.options());
+  if (best_before > 0 && rewards.best() <= best_before) remarks += " It is not clearly better than your best so far.";
+  const llm::NextGoal goal = goal_after(verdict, rewards.options());
   return {verdict, reward, std::string(trim(llm::correct_answer_text(verdict, remarks, goal))),
           goal == llm::NextGoal::Nothing};
 }

@@ -52,7 +52,7 @@ class EpisodeReader {
   // The file may be in use. Throws a UserError if it is not ours, or a later release wrote it.
   explicit EpisodeReader(const fs::path& file);
 
-  // The server's, but for those that `is_asked` picks by their stored names. The device is always as asked.
+  // The stored settings, except that the device, and each setting whose name `is_asked` accepts, come from `asked`.
   Terms terms(const Terms& asked, const std::function<bool(const std::string&)>& is_asked);
   // The next few, in the order of their first steps. Empty at the end.
   std::vector<StoredEpisode> next();

@@ -10,8 +10,8 @@
 
 namespace kettlecorn::env {
 
-// Each client has a line, and the next job comes from the client with the fewest running, so one that sends many jobs,
-// or slow ones, delays only itself. Within a line, the jobs for one task go together and so share its reference.
+// Each client has a queue, and the next job comes from the client with the fewest running, so one that sends many jobs,
+// or slow ones, delays only itself. Within a queue, the jobs for one task go together and so share its reference.
 class FairQueue {
  public:
   using Id = uint64_t;
@@ -25,27 +25,27 @@ class FairQueue {
   size_t size() const;
   // About how many waiting jobs would start before a new one of this client's.
   size_t ahead_of(const std::string& client) const;
-  // The last job of the longest line, if that is longer than this client's would be with one more.
-  std::optional<Id> surplus_over(const std::string& client) const;
+  // The last job of the longest queue, if that is longer than this client's would be with one more.
+  std::optional<Id> job_to_evict(const std::string& client) const;
 
  private:
   struct Entry {
     Id job;
     std::string task;
     Stopwatch waiting;
-    bool gathered = false;
+    bool grouped = false;
   };
-  struct Line {
+  struct ClientQueue {
     std::string client;
     std::deque<Entry> entries;
     int running = 0;
   };
 
-  Line& line_of(const std::string& client);
+  ClientQueue& queue_of(const std::string& client);
   size_t length_of(const std::string& client) const;
-  void drop_idle_lines();
+  void drop_idle_clients();
 
-  std::list<Line> lines_;  // the one that was served longest ago first
+  std::list<ClientQueue> clients_;  // the one that was served longest ago first
 };
 
 }  // namespace kettlecorn::env

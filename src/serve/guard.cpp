@@ -29,7 +29,8 @@ struct PathRequest {
 };
 const WorkerCall<PathRequest, bool> kCanRead("machine.can_read");
 
-// A page can have its own domain resolve to 127.0.0.1, and then counts as of the same origin. Its Host gives it away.
+// A page can have its own domain resolve to 127.0.0.1, and then counts as of the same origin. Its Host header still
+// names that domain.
 bool names_loopback(const std::string& host) {
   if (host.starts_with('[')) return host.starts_with("[::1]");
   const std::string name = host.substr(0, host.find(':'));
@@ -107,9 +108,9 @@ Guard::Guard(const std::string& token, double rate)
     : token_digest_(token.empty() ? "" : sha256_of(token)), rate_(rate) {}
 
 std::optional<Refusal> Guard::check(const Request& head) {
-  if (is_cross_origin(head)) return Refusal{Trouble::Forbidden, "requests from another site's pages are refused"};
+  if (is_cross_origin(head)) return Refusal{ErrorKind::Forbidden, "requests from another site's pages are refused"};
   if (token_digest_.empty() && !names_loopback(to_lower(head.header("host")))) {
-    return Refusal{Trouble::Forbidden, "a server with no token answers only to the names localhost and 127.0.0.1"};
+    return Refusal{ErrorKind::Forbidden, "a server with no token answers only to the names localhost and 127.0.0.1"};
   }
   if (head.path == "/health") return std::nullopt;
   if (auto refusal = count(head.address)) return refusal;
@@ -117,7 +118,7 @@ std::optional<Refusal> Guard::check(const Request& head) {
   if (token_digest_.empty() || sha256_of(offered_token(head.header("authorization"))) == token_digest_) {
     return std::nullopt;
   }
-  return Refusal{Trouble::Unauthorised, "this server needs its token, in the header `Authorization: Bearer TOKEN`"};
+  return Refusal{ErrorKind::Unauthorised, "this server needs its token, in the header `Authorization: Bearer TOKEN`"};
 }
 
 std::optional<Refusal> Guard::count(const std::string& address) {
@@ -127,7 +128,7 @@ std::optional<Refusal> Guard::count(const std::string& address) {
   Bucket& bucket = buckets_[address];
   bucket.used = std::max(0.0, bucket.used - rate_ * std::exchange(bucket.since, {}).seconds());
   if (bucket.used + 1 > rate_ * kBurstSeconds) {
-    return Refusal{Trouble::RateLimit,
+    return Refusal{ErrorKind::RateLimit,
                    fmt::format("an address may send {:g} requests a second (--rate); retry in 1 s", rate_), 1};
   }
   ++bucket.used;

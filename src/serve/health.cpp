@@ -10,7 +10,7 @@ namespace kettlecorn::env {
 namespace {
 
 constexpr double kSecondsBetweenChecks = 5;
-constexpr double kPatienceSeconds = 600;
+constexpr double kDeadlineSeconds = 600;
 
 constexpr const char* kTrivialTask = R"(import torch
 class Model(torch.nn.Module):
@@ -34,21 +34,21 @@ void check_that_it_judges(Judge& judge) {
 }
 
 void Health::tick() {
-  if (!doubted_ || checking_ || (since_check_ && since_check_->seconds() < kSecondsBetweenChecks)) return;
-  doubted_ = false;
+  if (!check_wanted_ || checking_ || (since_check_ && since_check_->seconds() < kSecondsBetweenChecks)) return;
+  check_wanted_ = false;
   checking_ = true;
   Job job{"health", "health", [&judge = judge_](const std::stop_token&) {
             check_that_it_judges(judge);
             return Verdict{.status = Status::Correct};
           }};
   // No client has this name, since theirs begin with an address.
-  const Caller caller{.client = "health", .patience_seconds = kPatienceSeconds};
+  const Caller caller{.client = "health", .deadline_seconds = kDeadlineSeconds};
   scheduler_.submit(std::move(job), caller, [this](const std::variant<Verdict, Refusal>& outcome) {
     checking_ = false;
     since_check_.emplace();
     const auto* verdict = std::get_if<Verdict>(&outcome);
     if (verdict != nullptr) good_ = verdict->status == Status::Correct;
-    doubted_ |= verdict == nullptr || !good_;
+    check_wanted_ |= verdict == nullptr || !good_;
   });
 }
 

@@ -16,7 +16,7 @@ constexpr size_t kLongestId = 255;
 constexpr double kMostPatience = 24 * 3600;
 
 [[noreturn]] void refuse(const char* name, const std::string& need) {
-  throw Refusal{Trouble::Invalid, fmt::format("`{}` must be {}", name, need)};
+  throw Refusal{ErrorKind::Invalid, fmt::format("`{}` must be {}", name, need)};
 }
 
 const Json* field(const Json& object, const char* name) {
@@ -82,10 +82,10 @@ Json read_object(std::string_view text) {
   if (trim(text).empty()) return Json::object();
   std::string why;
   // Python writes NaN for a missing value in a dataset's row. It writes half a surrogate pair too if a model makes it,
-  // and that model must not be spared its verdict.
+  // and that answer must still be judged.
   std::optional<Json> json = parse_json(to_standard_json(text), &why);
-  if (!json) throw Refusal{Trouble::BadJson, "invalid JSON: " + shorten(why, 300)};
-  if (!json->is_object()) throw Refusal{Trouble::Invalid, "a request must be a JSON object"};
+  if (!json) throw Refusal{ErrorKind::BadJson, "invalid JSON: " + shorten(why, 300)};
+  if (!json->is_object()) throw Refusal{ErrorKind::Invalid, "a request must be a JSON object"};
   return std::move(*json);
 }
 
@@ -109,7 +109,7 @@ std::optional<int64_t> read_integer(const Json& object, const char* name) {
 
 std::optional<Split> read_split(const Json& object) { return read_choice(object, "split", kSplits); }
 
-std::optional<double> read_patience(const Json& object) {
+std::optional<double> read_timeout(const Json& object) {
   const Json* value = field(object, "timeout_s");
   if (value == nullptr && object.contains("metadata")) value = field(object["metadata"], "timeout_s");
   if (value == nullptr) return std::nullopt;
@@ -131,7 +131,7 @@ ResetArguments read_reset(const Json& data) {
 std::string read_action(const Json& action) {
   read_language(action);  // the code itself shows which it is
   std::optional<std::string> code = read_text(action, "code");
-  if (!code) throw Refusal{Trouble::Invalid, "the action needs `code`: a module's source, or a model's whole reply"};
+  if (!code) throw Refusal{ErrorKind::Invalid, "the action needs `code`: a module's source, or a model's whole reply"};
   return std::move(*code);
 }
 
@@ -148,7 +148,7 @@ Json observation_of(const Episode& episode, const JudgeOptions& options) {
   observation["metadata"] = {{"episode_id", episode.id},
                              {"split", kSplits.of(problem.split)},
                              {"rules", kRules.of(problem.rules)},
-                             {"best_reward", episode.purse.best()}};
+                             {"best_reward", episode.rewards.best()}};
   if (!episode.steps.empty()) {
     describe_step(episode.steps.back(), observation);
   } else {
@@ -185,7 +185,7 @@ Json state_of(const Episode* episode) {
 }
 
 Json error_of(const Refusal& refusal) {
-  const TroubleRow& row = row_of(refusal.trouble);
+  const ErrorInfo& row = info_of(refusal.kind);
   return {{"message", refusal.message},
           {"code", row.code},
           {"reason", row.reason},

@@ -16,7 +16,7 @@ std::optional<std::string> read_text(const Json& object, const char* name, size_
 std::optional<int64_t> read_integer(const Json& object, const char* name);
 std::optional<Split> read_split(const Json& object);
 // `timeout_s`, in the object or in its `metadata`.
-std::optional<double> read_patience(const Json& object);
+std::optional<double> read_timeout(const Json& object);
 
 ResetArguments read_reset(const Json& data);
 // The action's `code`.

@@ -8,8 +8,8 @@
 
 namespace kettlecorn::env {
 
-// Every way in which a request can end without an answer. None uses a turn or pays a reward.
-enum class Trouble : uint8_t {
+// Every way in which a request can end without an answer. None uses a turn or earns a reward.
+enum class ErrorKind : uint8_t {
   BadJson,
   UnknownType,
   Invalid,
@@ -31,24 +31,24 @@ enum class Trouble : uint8_t {
   Internal,
 };
 
-struct TroubleRow {
-  Trouble trouble;
+struct ErrorInfo {
+  ErrorKind kind;
   std::string_view reason;  // ours, and stable
   std::string_view code;    // OpenEnv's
   int http_status;
 };
 
-const TroubleRow& row_of(Trouble trouble);
+const ErrorInfo& info_of(ErrorKind kind);
 
-// A value where it is passed to an Answer, and an exception where a request is being read.
+// A value where it is passed to a Responder, and an exception where a request is being read.
 struct Refusal {
-  Trouble trouble;
+  ErrorKind kind;
   std::string message;
   int retry_after_seconds = 0;  // 0: the same request would fail again
 };
 
 // Gets the outcome of a request, exactly once.
 template <class Value>
-using Answer = std::function<void(const std::variant<Value, Refusal>&)>;
+using Responder = std::function<void(const std::variant<Value, Refusal>&)>;
 
 }  // namespace kettlecorn::env

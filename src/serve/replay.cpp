@@ -77,10 +77,10 @@ class Rejudge {
       status_.advance(steps[i][turn].verdict.status == Status::Correct, false);
     });
     for (size_t i = 0; i < batch.size(); ++i) {
-      Purse purse(reward_);
+      RewardTracker rewards(reward_);
       for (size_t turn = 0; turn < steps[i].size(); ++turn) {
         const std::string key = Submission(batch[i].replies[turn]).key;
-        steps[i][turn] = settle(steps[i][turn].verdict, key, *batch[i].episode.problem, purse, baselines_);
+        steps[i][turn] = make_step(steps[i][turn].verdict, key, *batch[i].episode.problem, rewards, baselines_);
       }
     }
     return steps;

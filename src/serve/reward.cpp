@@ -15,8 +15,8 @@ constexpr double kPinnedSeconds = 1800;
 // A timing's interval covers the noise among its own rounds. This is for the noise from one process to the next.
 constexpr double kLeastImprovement = 1.05;
 
-// If it ran `times` as fast.
-double worth_of_correct(const Verdict& verdict, RewardKind kind, double times) {
+// The score of a correct answer, if it ran `times` as fast as was measured.
+double score_of_correct(const Verdict& verdict, RewardKind kind, double times) {
   if (kind == RewardKind::Correctness) return 1;
   if (!verdict.timing) return kForBeingCorrect;
   if (kind == RewardKind::Roofline)
@@ -26,18 +26,18 @@ double worth_of_correct(const Verdict& verdict, RewardKind kind, double times) {
 
 }  // namespace
 
-double Purse::pay(const Verdict& verdict, const std::string& key) {
+double RewardTracker::reward_for(const Verdict& verdict, const std::string& key) {
   if (verdict.status != Status::Correct) return 0;
   const double share = options_.by_kernel_share && verdict.pure != true ? verdict.kernel_share.value_or(0) : 1;
-  const double worth = share * worth_of_correct(verdict, options_.kind, 1);
-  const bool is_best = correct_.insert(key).second && worth > to_beat_;
-  const double gain = is_best ? worth - best_ : 0;
+  const double score = share * score_of_correct(verdict, options_.kind, 1);
+  const bool is_best = correct_.insert(key).second && score > to_beat_;
+  const double gain = is_best ? score - best_ : 0;
   if (is_best) {
     const double interval = verdict.timing ? verdict.timing->speedup_high / verdict.timing->speedup_low : 1;
-    best_ = worth;
-    to_beat_ = share * worth_of_correct(verdict, options_.kind, kLeastImprovement * std::max(1.0, interval));
+    best_ = score;
+    to_beat_ = share * score_of_correct(verdict, options_.kind, kLeastImprovement * std::max(1.0, interval));
   }
-  return options_.improvement_only ? gain : worth;
+  return options_.improvement_only ? gain : score;
 }
 
 void Baselines::apply(const std::string& task_key, Verdict& verdict) {

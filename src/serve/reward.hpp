@@ -21,20 +21,20 @@ struct RewardOptions {
 
 // One episode's rewards. An answer becomes the best only if it is better by more than a timing's noise, or trying the
 // same kernel again and again would collect that noise.
-class Purse {
+class RewardTracker {
  public:
-  explicit Purse(const RewardOptions& options) : options_(options) {}
+  explicit RewardTracker(const RewardOptions& options) : options_(options) {}
 
   // Answers with one `key` are the same code.
-  double pay(const Verdict& verdict, const std::string& key);
-  // What the best answer so far was worth on its own.
+  double reward_for(const Verdict& verdict, const std::string& key);
+  // What the best answer so far scored on its own.
   double best() const { return best_; }
   const RewardOptions& options() const { return options_; }
 
  private:
   RewardOptions options_;
   double best_ = 0;
-  double to_beat_ = 0;  // the most that another timing of the best answer might be worth
+  double to_beat_ = 0;  // the most that another timing of the best answer might score
   std::set<std::string> correct_;
 };
 

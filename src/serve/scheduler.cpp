@@ -11,10 +11,10 @@
 namespace kettlecorn::env {
 namespace {
 
-// How long a caller that was told to ask again keeps its claim.
+// How long a caller that was told to ask again still counts as waiting.
 constexpr double kGraceSeconds = 60;
 // The mean time of a job follows about this many of the latest.
-constexpr int kMemory = 50;
+constexpr int kJobsInMean = 50;
 // A job that has run this many times the mean is taken to hang.
 constexpr double kHanging = 4;
 
@@ -28,13 +28,13 @@ Verdict run(const Job& job, const std::stop_token& stop) {
 
 Refusal busy(const std::string& why, double seconds) {
   const int wait = static_cast<int>(std::clamp(std::ceil(seconds), 1.0, 30.0));
-  return {Trouble::Busy, fmt::format("the server is busy: {}. No turn was used; retry in {} s", why, wait), wait};
+  return {ErrorKind::Busy, fmt::format("the server is busy: {}. No turn was used; retry in {} s", why, wait), wait};
 }
 
 }  // namespace
 
-Scheduler::Scheduler(Desk& desk, Metrics& metrics, const SchedulerOptions& options)
-    : desk_(desk), metrics_(metrics), options_(options) {
+Scheduler::Scheduler(EventLoop& loop, Metrics& metrics, const SchedulerOptions& options)
+    : loop_(loop), metrics_(metrics), options_(options) {
   metrics.set(Metric::Workers, options.jobs);
 }
 
@@ -53,46 +53,46 @@ double Scheduler::expected_wait(const std::string& client) const {
 std::optional<Refusal> Scheduler::make_room(const Caller& caller) {
   if (running_ < options_.jobs) return std::nullopt;
   // The job itself may run to its time limit, and that must fit as well.
-  const double own = std::min(std::max(options_.timeout_seconds, mean_seconds_), caller.patience_seconds / 2);
+  const double own = std::min(std::max(options_.timeout_seconds, mean_seconds_), caller.deadline_seconds / 2);
   const double wait = expected_wait(caller.client);
   if (const double excess = wait + own - caller.seconds_left(); excess > 0) {
     return busy(
-        fmt::format("this would wait about {:.0f} s, and not be answered within {:g} s", wait, caller.patience_seconds),
+        fmt::format("this would wait about {:.0f} s, and not be answered within {:g} s", wait, caller.deadline_seconds),
         excess);
   }
   if (std::cmp_less(queue_.size(), options_.capacity)) return std::nullopt;
   Refusal full = busy(fmt::format("{} jobs wait (--queue)", options_.capacity), wait / 4);
-  const std::optional<FairQueue::Id> surplus = queue_.surplus_over(caller.client);
-  if (!surplus) return full;
-  review_claims([&](FairQueue::Id id, const Claim&, std::optional<Refusal>& refusal) {
-    if (id == *surplus) refusal = full;
-    return id == *surplus;
+  const std::optional<FairQueue::Id> evicted = queue_.job_to_evict(caller.client);
+  if (!evicted) return full;
+  review_waiters([&](FairQueue::Id id, const Waiter&, std::optional<Refusal>& refusal) {
+    if (id == *evicted) refusal = full;
+    return id == *evicted;
   });
   return std::nullopt;
 }
 
-void Scheduler::submit(Job job, const Caller& caller, Answer<Verdict> answer) {
+void Scheduler::submit(Job job, const Caller& caller, Responder<Verdict> respond) {
   if (const auto found = by_key_.find(job.key); found != by_key_.end()) {
     const FairQueue::Id id = found->second;
     Entry& entry = entries_.at(id);
-    const auto earlier = std::ranges::find_if(entry.claims, [&](const Claim& claim) {
-      return !claim.answer && claim.caller.client == caller.client &&
-             (!claim.caller.on_websocket || claim.caller.connection == caller.connection);
+    const auto earlier = std::ranges::find_if(entry.waiters, [&](const Waiter& waiter) {
+      return !waiter.respond && waiter.caller.client == caller.client &&
+             (!waiter.caller.on_websocket || waiter.caller.connection == caller.connection);
     });
-    if (earlier != entry.claims.end()) {
-      entry.claims.erase(earlier);
+    if (earlier != entry.waiters.end()) {
+      entry.waiters.erase(earlier);
     } else {
       metrics_.add(Metric::Coalesced);
     }
-    if (!entry.verdict) return entry.claims.push_back({caller, std::move(answer)});
+    if (!entry.verdict) return entry.waiters.push_back({caller, std::move(respond)});
     const Verdict verdict = *entry.verdict;
-    drop_if_unclaimed(id);
-    return answer(verdict);
+    drop_if_abandoned(id);
+    return respond(verdict);
   }
-  if (const auto refusal = make_room(caller)) return answer(*refusal);
+  if (const auto refusal = make_room(caller)) return respond(*refusal);
   const FairQueue::Id id = by_key_[job.key] = ++last_id_;
   queue_.push(caller.client, job.task, id);
-  entries_[id] = {.job = std::move(job), .client = caller.client, .claims = {{caller, std::move(answer)}}};
+  entries_[id] = {.job = std::move(job), .client = caller.client, .waiters = {{caller, std::move(respond)}}};
   start_jobs();
 }
 
@@ -105,7 +105,7 @@ void Scheduler::start_jobs() {
     ++running_;
     ++threads_;
     entry.thread = std::jthread([this, id = *id, &job = entry.job](const std::stop_token& stop) {
-      desk_.post([this, id, verdict = run(job, stop)] { finish(id, verdict); });
+      loop_.post([this, id, verdict = run(job, stop)] { finish(id, verdict); });
       --threads_;
     });
   }
@@ -120,25 +120,25 @@ void Scheduler::finish(FairQueue::Id id, const Verdict& verdict) {
   entry.verdict = verdict;
   --running_;
   queue_.finish(entry.client);
-  if (!entry.claims.empty()) {
+  if (!entry.waiters.empty()) {
     metrics_.add(Metric::Jobs);
     metrics_.observe(Metric::JobSeconds, entry.watch.seconds());
-    samples_ = std::min(samples_ + 1, kMemory);
+    samples_ = std::min(samples_ + 1, kJobsInMean);
     mean_seconds_ += (entry.watch.seconds() - mean_seconds_) / samples_;
   }
-  std::vector<Answer<Verdict>> answers;
-  std::erase_if(entry.claims, [&](const Claim& claim) {
-    if (claim.answer) answers.push_back(claim.answer);
-    return claim.answer || verdict.status == Status::InternalError;  // which is worth another try
+  std::vector<Responder<Verdict>> responses;
+  std::erase_if(entry.waiters, [&](const Waiter& waiter) {
+    if (waiter.respond) responses.push_back(waiter.respond);
+    return waiter.respond || verdict.status == Status::InternalError;  // which is worth another try
   });
-  drop_if_unclaimed(id);
+  drop_if_abandoned(id);
   start_jobs();
-  for (const Answer<Verdict>& answer : answers) answer(verdict);
+  for (const Responder<Verdict>& respond : responses) respond(verdict);
 }
 
-void Scheduler::drop_if_unclaimed(FairQueue::Id id) {
+void Scheduler::drop_if_abandoned(FairQueue::Id id) {
   Entry& entry = entries_.at(id);
-  if (!entry.claims.empty()) return;
+  if (!entry.waiters.empty()) return;
   if (const auto found = by_key_.find(entry.job.key); found != by_key_.end() && found->second == id) {
     by_key_.erase(found);
     if (!entry.verdict) metrics_.add(Metric::Cancelled);
@@ -152,46 +152,47 @@ void Scheduler::drop_if_unclaimed(FairQueue::Id id) {
   metrics_.set(Metric::Queued, static_cast<double>(queue_.size()));
 }
 
-void Scheduler::review_claims(const std::function<bool(FairQueue::Id, const Claim&, std::optional<Refusal>&)>& settle) {
-  // An answer may submit another job, so none is given until the entries are in order.
-  std::vector<std::pair<Answer<Verdict>, Refusal>> answers;
+void Scheduler::review_waiters(
+    const std::function<bool(FairQueue::Id, const Waiter&, std::optional<Refusal>&)>& decide) {
+  // A responder may submit another job, so none is called while the entries are being changed.
+  std::vector<std::pair<Responder<Verdict>, Refusal>> responses;
   for (auto next = entries_.begin(); next != entries_.end();) {
     auto& [id, entry] = *next++;
-    for (auto claim = entry.claims.begin(); claim != entry.claims.end();) {
+    for (auto waiter = entry.waiters.begin(); waiter != entry.waiters.end();) {
       std::optional<Refusal> refusal;
-      const bool ends = settle(id, *claim, refusal);
-      if (refusal && claim->answer) answers.emplace_back(std::exchange(claim->answer, {}), *refusal);
-      claim = ends ? entry.claims.erase(claim) : claim + 1;
+      const bool ends = decide(id, *waiter, refusal);
+      if (refusal && waiter->respond) responses.emplace_back(std::exchange(waiter->respond, {}), *refusal);
+      waiter = ends ? entry.waiters.erase(waiter) : waiter + 1;
     }
-    drop_if_unclaimed(id);
+    drop_if_abandoned(id);
   }
-  for (const auto& [answer, refusal] : answers) answer(refusal);
+  for (const auto& [respond, refusal] : responses) respond(refusal);
 }
 
-void Scheduler::hang_up(uint64_t connection) {
-  review_claims([&](FairQueue::Id, const Claim& claim, std::optional<Refusal>& refusal) {
-    const bool gone = claim.caller.connection == connection && (claim.answer || claim.caller.on_websocket);
-    if (gone) refusal = {Trouble::Cancelled, "the client closed its connection, so its work was cancelled"};
+void Scheduler::disconnect(uint64_t connection) {
+  review_waiters([&](FairQueue::Id, const Waiter& waiter, std::optional<Refusal>& refusal) {
+    const bool gone = waiter.caller.connection == connection && (waiter.respond || waiter.caller.on_websocket);
+    if (gone) refusal = {ErrorKind::Cancelled, "the client closed its connection, so its work was cancelled"};
     return gone;
   });
 }
 
 void Scheduler::tick() {
-  review_claims([&](FairQueue::Id, const Claim& claim, std::optional<Refusal>& refusal) {
-    if (claim.answer && claim.caller.seconds_left() <= 0) {
-      refusal = {Trouble::Pending,
+  review_waiters([&](FairQueue::Id, const Waiter& waiter, std::optional<Refusal>& refusal) {
+    if (waiter.respond && waiter.caller.seconds_left() <= 0) {
+      refusal = {ErrorKind::Pending,
                  fmt::format("there is no verdict after {:g} s, and the work goes on. No turn was used; retry the same "
                              "request to get it",
-                             claim.caller.patience_seconds),
+                             waiter.caller.deadline_seconds),
                  1};
     }
-    return claim.caller.seconds_left() < -kGraceSeconds;
+    return waiter.caller.seconds_left() < -kGraceSeconds;
   });
 }
 
 bool Scheduler::has_callers() const {
   return std::ranges::any_of(entries_, [](const auto& entry) {
-    return std::ranges::any_of(entry.second.claims, [](const Claim& claim) { return bool(claim.answer); });
+    return std::ranges::any_of(entry.second.waiters, [](const Waiter& waiter) { return bool(waiter.respond); });
   });
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "judge/verdict.hpp"
-#include "serve/desk.hpp"
+#include "serve/event_loop.hpp"
 #include "serve/fair_queue.hpp"
 #include "serve/metrics.hpp"
 #include "serve/refusal.hpp"
@@ -16,11 +16,11 @@ namespace kettlecorn::env {
 struct Caller {
   uint64_t connection = 0;
   std::string client;         // clients get equal shares
-  bool on_websocket = false;  // then it has gone for good when its connection has
-  double patience_seconds = 0;
+  bool on_websocket = false;  // then it cannot come back once its connection has closed
+  double deadline_seconds = 0;
   Stopwatch since_request;
 
-  double seconds_left() const { return patience_seconds - since_request.seconds(); }
+  double seconds_left() const { return deadline_seconds - since_request.seconds(); }
 };
 
 struct Job {
@@ -36,31 +36,32 @@ struct SchedulerOptions {
 };
 
 // Decides which jobs are taken, runs them on threads of their own, and answers every caller in time. All its methods
-// are for the desk's thread.
+// must be called on the event loop.
 //
-// A job lives while somebody waits for it. A caller whose time runs out is told to ask again, and keeps its claim for a
-// while: a build that takes minutes still ends, and the repeated request gets its verdict.
+// A job lives while somebody waits for it. A caller whose time runs out is told to ask again, and counts as waiting for
+// a while longer, so a build that takes minutes still ends, and the repeated request gets its verdict.
 class Scheduler {
  public:
-  Scheduler(Desk& desk, Metrics& metrics, const SchedulerOptions& options);
+  Scheduler(EventLoop& loop, Metrics& metrics, const SchedulerOptions& options);
 
-  void submit(Job job, const Caller& caller, Answer<Verdict> answer);
-  void hang_up(uint64_t connection);
+  void submit(Job job, const Caller& caller, Responder<Verdict> respond);
+  void disconnect(uint64_t connection);
   void tick();
 
   bool has_callers() const;
-  // Once the desk has closed: cancels all that runs, and says whether it ended in time. If not, this object must live.
+  // Once the event loop has stopped: cancels all that runs, and says whether it ended in time. If not, this object must
+  // live.
   bool stop(double seconds);
 
  private:
-  struct Claim {
+  struct Waiter {
     Caller caller;
-    Answer<Verdict> answer;  // empty once it has been told to ask again
+    Responder<Verdict> respond;  // empty once it has been told to ask again
   };
   struct Entry {
     Job job;
     std::string client;
-    std::vector<Claim> claims;
+    std::vector<Waiter> waiters;
     Stopwatch watch;  // since it was queued, and then since it started
     std::optional<Verdict> verdict;
     std::jthread thread;  // while it runs
@@ -70,11 +71,11 @@ class Scheduler {
   double expected_wait(const std::string& client) const;
   void start_jobs();
   void finish(FairQueue::Id id, const Verdict& verdict);
-  void drop_if_unclaimed(FairQueue::Id id);
-  // `settle` may take a claim's answer, with a refusal for it, and says whether the claim ends.
-  void review_claims(const std::function<bool(FairQueue::Id, const Claim&, std::optional<Refusal>&)>& settle);
+  void drop_if_abandoned(FairQueue::Id id);
+  // Calls `decide` for each waiter. It may set a refusal to send, and returns whether to remove the waiter.
+  void review_waiters(const std::function<bool(FairQueue::Id, const Waiter&, std::optional<Refusal>&)>& decide);
 
-  Desk& desk_;
+  EventLoop& loop_;
   Metrics& metrics_;
   SchedulerOptions options_;
   FairQueue queue_;

@@ -33,7 +33,7 @@ std::vector<Task> load_tasks(const ServeOptions& options, bool on_gpu) {
   return tasks;
 }
 
-std::vector<Task> tasks_to_deal(std::vector<Task> tasks, const ServeOptions& options) {
+std::vector<Task> tasks_to_serve(std::vector<Task> tasks, const ServeOptions& options) {
   if (options.keep_benchmarks || !set_to_serve(options).empty()) return tasks;
   tasks = without_benchmarks(std::move(tasks), options.workers);
   if (tasks.empty())
@@ -49,8 +49,9 @@ void stop_when_stdin_closes() {
   }).detach();
 }
 
-void announce(const std::string& url, const Deck& deck, const Judge& judge, const EpisodeWriter* store, bool json) {
-  const auto count = [&](Split split) { return std::ssize(deck.in(split)); };
+void announce(const std::string& url, const TaskPool& task_pool, const Judge& judge, const EpisodeWriter* store,
+              bool json) {
+  const auto count = [&](Split split) { return std::ssize(task_pool.in(split)); };
   const std::string_view device = kDevices.of(judge.options().device);
   if (json) {
     fmt::print("{{\"url\":\"{}\",\"device\":\"{}\",\"tasks\":{}}}\n", url, device, count(Split::All));
@@ -94,17 +95,18 @@ void serve(ServeOptions options) {
   EpisodeWriter* writer = store ? &*store : nullptr;
   check_hidden_from_workers({options.token_file, store ? store->file() : ""}, options.workers);
   // The tasks are compared while the judge warms up.
-  auto kept = std::async(std::launch::async, [&] { return tasks_to_deal(std::move(tasks), options); });
+  auto kept = std::async(std::launch::async, [&] { return tasks_to_serve(std::move(tasks), options); });
   check_that_it_judges(judge);  // it also keeps the wait for PyTorch's import out of the first client's time
-  Deck deck(kept.get(), options.rules, options.selection.eval_percent());
+  TaskPool task_pool(kept.get(), options.rules, options.selection.eval_percent());
 
   Metrics metrics;
-  Desk desk;
-  Scheduler scheduler(desk, metrics, {options.jobs, options.queue, judging.timeout_seconds});
+  EventLoop loop;
+  Scheduler scheduler(loop, metrics, {options.jobs, options.queue, judging.timeout_seconds});
   {
-    Environment environment(desk, judge, deck, scheduler, metrics, writer, options.terms.reward, options.max_turns);
-    Service service(desk, scheduler, environment, metrics, Guard(token, options.rate), options.deadline_seconds);
-    server.run(service, [&] { announce(server.url(), deck, judge, writer, options.json); });
+    Environment environment(loop, judge, task_pool, scheduler, metrics, writer, options.terms.reward,
+                            options.max_turns);
+    Service service(loop, scheduler, environment, metrics, Guard(token, options.rate), options.deadline_seconds);
+    server.run(service, [&] { announce(server.url(), task_pool, judge, writer, options.json); });
   }
   store.reset();
   if (!scheduler.stop(kStopSeconds)) std::_Exit(0);  // the workers end when we do

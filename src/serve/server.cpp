@@ -51,7 +51,8 @@ struct Shared {
 
   size_t max_bytes() const { return static_cast<size_t>(options.max_message_kib) << 10; }
   Refusal too_large() const {
-    return {Trouble::TooLarge, fmt::format("a message may have at most {} (--max-message)", format_bytes(max_bytes()))};
+    return {ErrorKind::TooLarge,
+            fmt::format("a message may have at most {} (--max-message)", format_bytes(max_bytes()))};
   }
 };
 
@@ -77,7 +78,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     http::async_read_header(socket(), buffer_, *parser_, then(&Connection::on_head));
   }
 
-  // Ends once what it has to say has left.
+  // Closes the connection once its pending response has been sent.
   void stop() {
     if (upgraded_ && !responding_) close_websocket();
     if (!upgraded_ && !responding_) end();
@@ -129,7 +130,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!is_malformed) return end();
     respond(shared_.handler->refuse_request(
         error == http::error::body_limit ? shared_.too_large()
-                                         : Refusal{Trouble::Invalid, "the request is not HTTP: " + error.message()}));
+                                         : Refusal{ErrorKind::Invalid, "the request is not HTTP: " + error.message()}));
   }
 
   void on_head(Error error) {
@@ -142,12 +143,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
     request_.query = mark == std::string::npos ? "" : target.substr(mark + 1);
     for (const auto& field : head) request_.headers[to_lower(std::string(field.name_string()))] = field.value();
 
-    if (auto response = shared_.handler->screen(request_)) return respond(std::move(*response));
+    if (auto response = shared_.handler->check_head(request_)) return respond(std::move(*response));
     if (std::cmp_greater(shared_.connections.size(), shared_.options.max_connections)) {
       parser_.reset();
       return respond(shared_.handler->refuse_request(
-          {Trouble::Busy, fmt::format("{} clients are connected (--max-connections)", shared_.options.max_connections),
-           1}));
+          {ErrorKind::Busy,
+           fmt::format("{} clients are connected (--max-connections)", shared_.options.max_connections), 1}));
     }
     if (websocket::is_upgrade(head) && request_.path == "/ws") return open_websocket();
     if (to_lower(request_.header("expect")) != "100-continue") return read_body({});

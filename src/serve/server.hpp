@@ -31,13 +31,13 @@ struct Response {
   std::map<std::string, std::string> headers;
 };
 
-// What the server is for. It is called on the server's thread, and may call back on any.
+// Handles the server's requests. It is called on the server's thread, and may call back on any.
 class Handler {
  public:
   virtual ~Handler() = default;
 
   // Sees every request before its body is read. A response ends the request there.
-  virtual std::optional<Response> screen(const Request& head) = 0;
+  virtual std::optional<Response> check_head(const Request& head) = 0;
   virtual void request(Request request, std::function<void(Response)> respond) = 0;
   // A WebSocket's next message comes after the reply to this one. An empty reply closes it.
   virtual void message(const Request& opening, std::string text, std::function<void(std::string)> reply) = 0;

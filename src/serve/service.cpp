@@ -6,10 +6,10 @@
 #include <tuple>
 
 #include "serve/call.hpp"
-#include "serve/expiry.hpp"
 #include "serve/protocol.hpp"
 #include "util/encoding.hpp"
 #include "util/hash.hpp"
+#include "util/http.hpp"
 #include "util/loose_json.hpp"
 #include "util/text.hpp"
 
@@ -23,7 +23,7 @@ constexpr double kFinishedSeconds = 120;
 constexpr size_t kLongestClientName = 64;
 constexpr size_t kBytesToListATask = 64;
 
-const Refusal kDraining{Trouble::Draining, "the server is shutting down. No turn was used; retry on another", 1};
+const Refusal kDraining{ErrorKind::Draining, "the server is shutting down. No turn was used; retry on another", 1};
 
 Caller caller_at(const Request& request, bool on_websocket) {
   return {.connection = request.connection,
@@ -36,14 +36,7 @@ Json read_query(std::string_view query) {
   for (const std::string_view pair : split(query, '&')) {
     const size_t equals = pair.find('=');
     if (equals == std::string_view::npos) continue;
-    std::string value;
-    for (size_t i = equals + 1; i < pair.size(); ++i) {
-      const bool is_escape = pair[i] == '%' && i + 2 < pair.size();
-      value += is_escape ? static_cast<char>(std::strtol(std::string(pair.substr(i + 1, 2)).c_str(), nullptr, 16))
-                         : (pair[i] == '+' ? ' ' : pair[i]);
-      i += is_escape ? 2 : 0;
-    }
-    data[std::string(pair.substr(0, equals))] = value;
+    data[std::string(pair.substr(0, equals))] = percent_decode(replace_all(pair.substr(equals + 1), "+", " "));
   }
   return data;
 }
@@ -61,7 +54,7 @@ void run_or_refuse(const std::function<void()>& work, const std::function<void(c
   } catch (const Refusal& refusal) {
     refuse(refusal);
   } catch (const std::exception& error) {
-    refuse({Trouble::Internal, error.what()});
+    refuse({ErrorKind::Internal, error.what()});
   }
 }
 
@@ -72,7 +65,8 @@ std::optional<std::string> episode_id_in(const Json& data, const Caller& caller)
 
 }  // namespace
 
-// Lives while a message is read. If its connection closes meanwhile, the desk must hear so after the message.
+// Lives while a message is read. If its connection closes meanwhile, the event loop must handle the disconnection after
+// the message.
 struct Service::Reading {
   Service& service;
   uint64_t connection;
@@ -80,47 +74,48 @@ struct Service::Reading {
 
   Reading(Service& owner, uint64_t of) : service(owner), connection(of) {}
   ~Reading() {
-    if (closed) service.hang_up(connection);
+    if (closed) service.disconnect(connection);
   }
 };
 
-Service::Service(Desk& desk, Scheduler& scheduler, Environment& environment, Metrics& metrics, Guard guard,
+Service::Service(EventLoop& loop, Scheduler& scheduler, Environment& environment, Metrics& metrics, Guard guard,
                  double deadline_seconds)
-    : desk_(desk),
+    : loop_(loop),
       scheduler_(scheduler),
       environment_(environment),
       metrics_(metrics),
       guard_(std::move(guard)),
       deadline_seconds_(deadline_seconds) {
-  desk.open([this] { tick(); });
+  loop.start([this] { tick(); });
 }
 
-Service::~Service() { desk_.close(); }
+Service::~Service() { loop_.stop(); }
 
 Response Service::refuse_request(const Refusal& refusal) {
-  metrics_.add(Metric::Refusals, 1, row_of(refusal.trouble).reason);
+  metrics_.add(Metric::Refusals, 1, info_of(refusal.kind).reason);
   Json body = error_of(refusal);
   body["detail"] = refusal.message;  // where clients of OpenEnv's own server look
-  Response response{row_of(refusal.trouble).http_status, dump_json(body)};
+  Response response{info_of(refusal.kind).http_status, dump_json(body)};
   if (refusal.retry_after_seconds > 0) response.headers["Retry-After"] = std::to_string(refusal.retry_after_seconds);
-  if (refusal.trouble == Trouble::Unauthorised) response.headers["WWW-Authenticate"] = "Bearer";
+  if (refusal.kind == ErrorKind::Unauthorised) response.headers["WWW-Authenticate"] = "Bearer";
   return response;
 }
 
 std::string Service::refuse_message(const Refusal& refusal) {
-  metrics_.add(Metric::Refusals, 1, row_of(refusal.trouble).reason);
+  metrics_.add(Metric::Refusals, 1, info_of(refusal.kind).reason);
   return dump_json({{"type", "error"}, {"data", error_of(refusal)}});
 }
 
-std::optional<Response> Service::screen(const Request& head) {
+std::optional<Response> Service::check_head(const Request& head) {
   if (const auto refusal = guard_.check(head)) return refuse_request(*refusal);
   const auto route = std::ranges::find(routes(), head.path, &Route::path);
   if (route == routes().end()) {
     return refuse_request(
-        {Trouble::NotFound, fmt::format("there is no {}: see /openapi.json", shorten(head.path, 100))});
+        {ErrorKind::NotFound, fmt::format("there is no {}: see /openapi.json", shorten(head.path, 100))});
   }
   if (route->method != (head.method == "HEAD" ? "GET" : head.method)) {
-    Response response = refuse_request({Trouble::WrongMethod, fmt::format("{} takes {}", route->path, route->method)});
+    Response response =
+        refuse_request({ErrorKind::WrongMethod, fmt::format("{} takes {}", route->path, route->method)});
     response.headers["Allow"] = route->method;
     return response;
   }
@@ -142,16 +137,16 @@ void Service::read(size_t bytes, const Call& call, std::function<void()> work) {
   readers_.post(
       bytes, [reading, work = std::move(work), refuse = call.refuse] { run_or_refuse(work, refuse); },
       [refuse = call.refuse] {
-        refuse({Trouble::Busy, "the server is busy reading other messages. No turn was used; retry in 1 s", 1});
+        refuse({ErrorKind::Busy, "the server is busy reading other messages. No turn was used; retry in 1 s", 1});
       });
 }
 
-void Service::at_desk(const Call& call, std::function<void()> work) {
-  desk_.post([work = std::move(work), refuse = call.refuse] { run_or_refuse(work, refuse); });
+void Service::on_loop(const Call& call, std::function<void()> work) {
+  loop_.post([work = std::move(work), refuse = call.refuse] { run_or_refuse(work, refuse); });
 }
 
 void Service::request(Request request, std::function<void(Response)> respond) {
-  if (request.path == "/ws") return respond(refuse_request({Trouble::Invalid, "/ws is for WebSockets"}));
+  if (request.path == "/ws") return respond(refuse_request({ErrorKind::Invalid, "/ws is for WebSockets"}));
   Call call{.caller = caller_at(request, false),
             .send =
                 [respond](const char*, const Json& data) {
@@ -159,7 +154,7 @@ void Service::request(Request request, std::function<void(Response)> respond) {
                 },
             .refuse = [this, respond](const Refusal& refusal) { respond(refuse_request(refusal)); }};
   const auto serve = std::ranges::find(routes(), request.path, &Route::path)->serve;
-  const size_t listed = serve == &Service::tasks ? environment_.deck().in(Split::All).size() : 0;
+  const size_t listed = serve == &Service::tasks ? environment_.task_pool().in(Split::All).size() : 0;
   const size_t bytes = request.body.size() + listed * kBytesToListATask;
   read(bytes, call, [this, serve, call, request = std::move(request)] {
     if (request.path == "/mcp") return call.send("mcp", answer_mcp(parse_json(to_standard_json(request.body))));
@@ -183,13 +178,13 @@ void Service::dispatch_message(const Call& call, Json message) {
   const std::string type = read_text(message, "type").value_or("");
   const auto found = message.find("data");
   const Json data = found == message.end() || found->is_null() ? Json::object() : std::move(*found);
-  if (!data.is_object()) throw Refusal{Trouble::Invalid, "`data` must be an object"};
+  if (!data.is_object()) throw Refusal{ErrorKind::Invalid, "`data` must be an object"};
   if (type == "reset") return reset(call, data);
   if (type == "step") return step(call, data);
   if (type == "state") return state(call, data);
   if (type == "mcp") return call.send("mcp", answer_mcp(data));
   if (type == "close") return call.send(nullptr, {});
-  throw Refusal{Trouble::UnknownType,
+  throw Refusal{ErrorKind::UnknownType,
                 fmt::format("unknown message type '{}': use reset, step, state or close", shorten(type, 100))};
 }
 
@@ -197,12 +192,12 @@ void Service::closed(uint64_t connection) {
   if (const auto entry = reading_.extract(connection)) {
     if (const std::shared_ptr<Reading> reading = entry.mapped().lock()) reading->closed = true;
   }
-  hang_up(connection);
+  disconnect(connection);
 }
 
-void Service::hang_up(uint64_t connection) {
-  desk_.post([this, connection] {
-    scheduler_.hang_up(connection);
+void Service::disconnect(uint64_t connection) {
+  loop_.post([this, connection] {
+    scheduler_.disconnect(connection);
     by_connection_.erase(connection);
   });
 }
@@ -210,7 +205,7 @@ void Service::hang_up(uint64_t connection) {
 void Service::drain(std::function<void()> done) {
   draining_ = true;
   metrics_.set(Metric::Draining, 1);
-  desk_.post([this, done = std::move(done)] { drained_ = done; });
+  loop_.post([this, done = std::move(done)] { drained_ = done; });
 }
 
 void Service::tick() {
@@ -230,13 +225,13 @@ void Service::refuse_if_draining() const {
 
 Caller Service::caller_of(const Call& call, const Json& data) const {
   Caller caller = call.caller;
-  std::optional<double> patience = read_patience(data);
-  if (!patience && data.contains("action")) patience = read_patience(data["action"]);
-  caller.patience_seconds = patience.value_or(deadline_seconds_);
+  std::optional<double> timeout = read_timeout(data);
+  if (!timeout && data.contains("action")) timeout = read_timeout(data["action"]);
+  caller.deadline_seconds = timeout.value_or(deadline_seconds_);
   return caller;
 }
 
-Answer<EpisodePtr> Service::observe(const Call& call) const {
+Responder<EpisodePtr> Service::observe(const Call& call) const {
   return [this, send = call.send, refuse = call.refuse](const std::variant<EpisodePtr, Refusal>& outcome) {
     if (const auto* refusal = std::get_if<Refusal>(&outcome)) return refuse(*refusal);
     send("observation", observation_of(*std::get<EpisodePtr>(outcome), environment_.judge_options()));
@@ -250,7 +245,7 @@ EpisodePtr Service::episode_of(const Caller& caller, const std::optional<std::st
   }
   if (!id) return nullptr;
   if (const auto found = by_id_.find(*id); found != by_id_.end()) return found->second;
-  throw Refusal{Trouble::NoEpisode, fmt::format("there is no episode '{}': call reset", shorten(*id, 100))};
+  throw Refusal{ErrorKind::NoEpisode, fmt::format("there is no episode '{}': call reset", shorten(*id, 100))};
 }
 
 void Service::keep(const Caller& caller, const EpisodePtr& episode) {
@@ -268,31 +263,32 @@ void Service::keep(const Caller& caller, const EpisodePtr& episode) {
 
 void Service::reset(const Call& call, const Json& data) {
   // If this reset fails, an answer meant for the new task must not be judged against the old.
-  desk_.post([this, caller = call.caller, id = episode_id_in(data, call.caller).value_or("")] {
+  loop_.post([this, caller = call.caller, id = episode_id_in(data, call.caller).value_or("")] {
     caller.on_websocket ? by_connection_.erase(caller.connection) : by_id_.erase(id);
   });
-  at_desk(call, [this, call, arguments = read_reset(data), caller = caller_of(call, data)] {
+  on_loop(call, [this, call, arguments = read_reset(data), caller = caller_of(call, data)] {
     refuse_if_draining();
     environment_.reset(arguments, caller,
-                       [this, caller, answer = observe(call)](const std::variant<EpisodePtr, Refusal>& outcome) {
+                       [this, caller, respond = observe(call)](const std::variant<EpisodePtr, Refusal>& outcome) {
                          if (const auto* episode = std::get_if<EpisodePtr>(&outcome)) keep(caller, *episode);
-                         answer(outcome);
+                         respond(outcome);
                        });
   });
 }
 
 void Service::step(const Call& call, const Json& data) {
   const bool on_websocket = call.caller.on_websocket;
-  if (!on_websocket && !data.contains("action")) throw Refusal{Trouble::Invalid, "a step needs an `action`"};
+  if (!on_websocket && !data.contains("action")) throw Refusal{ErrorKind::Invalid, "a step needs an `action`"};
   const auto submission = std::make_shared<const Submission>(read_action(on_websocket ? data : data["action"]));
   const Caller caller = caller_of(call, data);
   const std::string request_id = read_text(data, "request_id", 255).value_or("");
-  at_desk(call, [=, this, id = episode_id_in(data, caller)] {
+  on_loop(call, [=, this, id = episode_id_in(data, caller)] {
     const EpisodePtr episode = episode_of(caller, id);
     if (!episode) {
-      throw Refusal{Trouble::NoEpisode, on_websocket ? "call reset before step: this connection has no episode"
-                                                     : "call reset before step, and send its `metadata.episode_id` as "
-                                                       "`episode_id` beside `action`"};
+      throw Refusal{ErrorKind::NoEpisode, on_websocket
+                                              ? "call reset before step: this connection has no episode"
+                                              : "call reset before step, and send its `metadata.episode_id` as "
+                                                "`episode_id` beside `action`"};
     }
     refuse_if_draining();
     environment_.step(episode, submission, request_id, caller, observe(call));
@@ -300,13 +296,13 @@ void Service::step(const Call& call, const Json& data) {
 }
 
 void Service::state(const Call& call, const Json& data) {
-  at_desk(call, [this, call, id = episode_id_in(data, call.caller)] {
+  on_loop(call, [this, call, id = episode_id_in(data, call.caller)] {
     call.send("state", state_of(episode_of(call.caller, id).get()));
   });
 }
 
 void Service::close(const Call& call, const Json& data) {
-  at_desk(call, [this, call, id = read_text(data, "episode_id").value_or("")] {
+  on_loop(call, [this, call, id = read_text(data, "episode_id").value_or("")] {
     call.send("", {{"closed", by_id_.erase(id) > 0}});
   });
 }
@@ -316,18 +312,18 @@ void Service::judge(const Call& call, const Json& data) {
   const std::optional<std::string> source = read_text(data, "task");
   const std::optional<std::string> entry_point = read_text(data, "entry_point");
   if (id.has_value() == source.has_value()) {
-    throw Refusal{Trouble::Invalid, "give either `task_id`, or a task's source as `task`"};
+    throw Refusal{ErrorKind::Invalid, "give either `task_id`, or a task's source as `task`"};
   }
-  if (id && entry_point) throw Refusal{Trouble::Invalid, "`entry_point` goes with `task`, and not with `task_id`"};
+  if (id && entry_point) throw Refusal{ErrorKind::Invalid, "`entry_point` goes with `task`, and not with `task_id`"};
   const auto submission = std::make_shared<const Submission>(read_action(data));
   std::shared_ptr<Problem> problem;
   if (id) {
     problem = environment_.problem_named(*id);
   } else {
     Task task{{"task-" + hash_hex({*source}).substr(0, 12)}, decode_text(*source), entry_point.value_or("")};
-    problem = std::make_shared<Problem>(std::move(task), environment_.deck().rules());
+    problem = std::make_shared<Problem>(std::move(task), environment_.task_pool().rules());
   }
-  at_desk(call, [=, this, caller = caller_of(call, data)] {
+  on_loop(call, [=, this, caller = caller_of(call, data)] {
     refuse_if_draining();
     environment_.step(environment_.single_turn(problem), submission, "", caller, observe(call));
   });

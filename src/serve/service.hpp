@@ -10,15 +10,15 @@
 namespace kettlecorn::env {
 
 // OpenEnv's routes and messages, over an Environment. A reader's thread parses each message, and
-// leaves at the desk only what touches an episode or the queue.
+// posts to the event loop only what touches an episode or the queue.
 class Service : public Handler {
  public:
-  // Opens the desk, and closes it at the end.
-  Service(Desk& desk, Scheduler& scheduler, Environment& environment, Metrics& metrics, Guard guard,
+  // Starts the event loop, and stops it at the end.
+  Service(EventLoop& loop, Scheduler& scheduler, Environment& environment, Metrics& metrics, Guard guard,
           double deadline_seconds);
   ~Service() override;
 
-  std::optional<Response> screen(const Request& head) override;
+  std::optional<Response> check_head(const Request& head) override;
   void request(Request request, std::function<void(Response)> respond) override;
   void message(const Request& opening, std::string text, std::function<void(std::string)> reply) override;
   void closed(uint64_t connection) override;
@@ -34,17 +34,17 @@ class Service : public Handler {
 
   // These two turn what the work throws into a refusal.
   void read(size_t bytes, const Call& call, std::function<void()> work);
-  void at_desk(const Call& call, std::function<void()> work);
-  void hang_up(uint64_t connection);
+  void on_loop(const Call& call, std::function<void()> work);
+  void disconnect(uint64_t connection);
 
-  // For the desk's thread.
+  // On the event loop.
   void refuse_if_draining() const;
-  Answer<EpisodePtr> observe(const Call& call) const;
+  Responder<EpisodePtr> observe(const Call& call) const;
   EpisodePtr episode_of(const Caller& caller, const std::optional<std::string>& id) const;
   void keep(const Caller& caller, const EpisodePtr& episode);
   void tick();
 
-  // For a reader's thread.
+  // On a reader's thread.
   Caller caller_of(const Call& call, const Json& data) const;
   void reset(const Call& call, const Json& data);
   void step(const Call& call, const Json& data);
@@ -63,7 +63,7 @@ class Service : public Handler {
   void task_count(const Call& call, const Json& data);
   void task(const Call& call, const Json& data);
 
-  Desk& desk_;
+  EventLoop& loop_;
   Scheduler& scheduler_;
   Environment& environment_;
   Metrics& metrics_;

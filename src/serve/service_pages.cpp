@@ -17,8 +17,8 @@ Json describe(const Problem& problem) {
   return {{"task_id", problem.task.name}, {"split", kSplits.of(problem.split)}, {"level", problem.task.level}};
 }
 
-const std::vector<std::shared_ptr<Problem>>& asked_of(const Deck& deck, const Json& data) {
-  return deck.in(read_split(data).value_or(Split::All));
+const std::vector<std::shared_ptr<Problem>>& tasks_in_split(const TaskPool& task_pool, const Json& data) {
+  return task_pool.in(read_split(data).value_or(Split::All));
 }
 
 Json body_schema(const std::string& path) {
@@ -97,7 +97,7 @@ void Service::splits(const Call& call, const Json& /*data*/) {
 }
 
 void Service::tasks(const Call& call, const Json& data) {
-  const auto& problems = asked_of(environment_.deck(), data);
+  const auto& problems = tasks_in_split(environment_.task_pool(), data);
   const int64_t count = std::ssize(problems);
   const auto bound = [&](const char* name, int64_t otherwise) {
     const int64_t index = read_integer(data, name).value_or(otherwise);
@@ -110,14 +110,14 @@ void Service::tasks(const Call& call, const Json& data) {
 }
 
 void Service::task_count(const Call& call, const Json& data) {
-  call.send("", {{"num_tasks", asked_of(environment_.deck(), data).size()}});
+  call.send("", {{"num_tasks", tasks_in_split(environment_.task_pool(), data).size()}});
 }
 
 void Service::task(const Call& call, const Json& data) {
-  const auto& problems = asked_of(environment_.deck(), data);
+  const auto& problems = tasks_in_split(environment_.task_pool(), data);
   const int64_t index = read_integer(data, "index").value_or(-1);
   if (index < 0 || index >= std::ssize(problems)) {
-    throw Refusal{Trouble::Invalid, fmt::format("`index` must be at least 0 and below {}", problems.size())};
+    throw Refusal{ErrorKind::Invalid, fmt::format("`index` must be at least 0 and below {}", problems.size())};
   }
   call.send("", {{"task", describe(*problems[index])}});
 }

@@ -23,7 +23,7 @@ struct Source {
     Git,      // `version` is a branch, tag or commit
     Archive,  // at a URL
     Pypi,
-    Invalid,  // `location` says why; it fails in its turn, so that the other sources go on
+    Invalid,  // `location` says why; it fails only when fetched, so that the other sources go on
   };
 
   Kind kind = Kind::Invalid;

@@ -36,8 +36,8 @@ std::vector<Section> read_sections(std::string_view text, const std::string& fil
     if (line.starts_with('[') && line.ends_with(']')) {
       const std::string name(trim(line.substr(1, line.size() - 2)));
       if (!is_identifier(name)) fail_at(origin, "an operator's name is letters, digits and _, such as [my_gelu]");
-      if (const auto [twin, is_new] = origins.emplace(name, origin); !is_new) {
-        fail_at(origin, fmt::format("[{}] is already at {}", name, twin->second));
+      if (const auto [earlier, is_new] = origins.emplace(name, origin); !is_new) {
+        fail_at(origin, fmt::format("[{}] is already at {}", name, earlier->second));
       }
       sections.push_back({name, origin});
     } else if (equals == std::string::npos || !is_identifier(trim(line.substr(0, equals)))) {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "judge/operators.hpp"
-#include "synth/standards.hpp"
+#include "synth/criteria.hpp"
 #include "util/json.hpp"
 
 namespace kettlecorn::synth {
@@ -43,11 +43,11 @@ Checker::Checker(Run& run, const RunOptions& options, Parser& parser)
       parser_(&parser),
       pool_(options.workers, {"graph", "synth"}),
       timeout_seconds_(options.judge.timeout_seconds),
-      places_(options.threads) {}
+      worker_slots_(options.threads) {}
 
 Checked Checker::check(const SampledTask& task) {
-  const bool foreign = std::ranges::any_of(task.operators, [](const OperatorUse& use) { return !use.row->built_in; });
-  Checked checked = stored(task.source, foreign, std::nullopt);
+  const bool untrusted = std::ranges::any_of(task.operators, [](const OperatorUse& use) { return !use.row->built_in; });
+  Checked checked = stored(task.source, untrusted, std::nullopt);
   if (checked.graph.outline != 0 && checked.output_shape != task.output_shape) {
     checked.rejection = {Fault::Error, fmt::format("for an input of shape {} its output has shape {}, and by the "
                                                    "family it should be {}",
@@ -57,11 +57,11 @@ Checked Checker::check(const SampledTask& task) {
   return checked;
 }
 
-Checked Checker::check_foreign(const std::string& source, TaskSize size) { return stored(source, true, size); }
+Checked Checker::check_untrusted(const std::string& source, TaskSize size) { return stored(source, true, size); }
 
-Checked Checker::stored(const std::string& source, bool foreign, std::optional<TaskSize> size) {
+Checked Checker::stored(const std::string& source, bool untrusted, std::optional<TaskSize> size) {
   const JobResult result = jobs_->run({"synth", source, size ? kTaskSizes.of(*size) : ""}, [&] {
-    Checked checked = in_worker(source, foreign, size);
+    Checked checked = in_worker(source, untrusted, size);
     if (checked.rejection) return JobResult{dump_json(to_json(checked)), Keep::WhileUnchanged};
     const auto parsed = parser_->parse(source);
     if (const auto* tree = std::get_if<syntax::Tree>(&parsed)) checked.text = sketch_text(*tree);
@@ -81,10 +81,10 @@ std::unique_ptr<Checker::Shared> Checker::take_shared() {
   return std::make_unique<Shared>(Shared{pool_.spawn()});
 }
 
-Checked Checker::in_worker(const std::string& source, bool foreign, std::optional<TaskSize> size) {
-  places_.acquire();
-  const std::shared_ptr<void> release(nullptr, [&](void*) { places_.release(); });
-  if (foreign) {
+Checked Checker::in_worker(const std::string& source, bool untrusted, std::optional<TaskSize> size) {
+  worker_slots_.acquire();
+  const std::shared_ptr<void> release(nullptr, [&](void*) { worker_slots_.release(); });
+  if (untrusted) {
     Worker worker = pool_.spawn();
     return examine(worker, source, size);
   }

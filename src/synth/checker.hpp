@@ -36,7 +36,7 @@ class Checker {
   // Also checks that the output has the shape that the sampler expects.
   Checked check(const SampledTask& task);
   // Also checks that its tensors suit the size.
-  Checked check_foreign(const std::string& source, TaskSize size);
+  Checked check_untrusted(const std::string& source, TaskSize size);
 
  private:
   struct Shared {
@@ -44,8 +44,8 @@ class Checker {
     int served = 0;
   };
 
-  Checked stored(const std::string& source, bool foreign, std::optional<TaskSize> size);
-  Checked in_worker(const std::string& source, bool foreign, std::optional<TaskSize> size);
+  Checked stored(const std::string& source, bool untrusted, std::optional<TaskSize> size);
+  Checked in_worker(const std::string& source, bool untrusted, std::optional<TaskSize> size);
   Checked examine(Worker& worker, const std::string& source, std::optional<TaskSize> size) const;
   std::unique_ptr<Shared> take_shared();
 
@@ -53,7 +53,7 @@ class Checker {
   Parser* parser_;
   Pool pool_;
   double timeout_seconds_;
-  std::counting_semaphore<> places_;
+  std::counting_semaphore<> worker_slots_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Shared>> idle_;
 };

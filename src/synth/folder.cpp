@@ -19,7 +19,7 @@ TaskFolder::TaskFolder(fs::path folder, Store& store, const Json& settings)
     if (settings.value(name, Json()) != value) changed.push_back(fmt::format("{} was {}", name, dump_json(value)));
   }
   const auto is_our_task = [&](const fs::directory_entry& entry) {
-    return entry.path().extension() == ".py" && store.get(synth_receipt_key(entry.path().filename()));
+    return entry.path().extension() == ".py" && store.get(synth_hash_key(entry.path().filename()));
   };
   if (!changed.empty() && std::ranges::any_of(fs::directory_iterator(folder_), is_our_task)) {
     throw UserError(fmt::format("{} holds tasks from other settings ({}): choose another folder, or delete them",
@@ -29,7 +29,7 @@ TaskFolder::TaskFolder(fs::path folder, Store& store, const Json& settings)
 }
 
 bool TaskFolder::is_untouched(const std::string& name) const {
-  return fs::exists(folder_ / name) && store_->get(synth_receipt_key(name)) == hash_hex({read_file(folder_ / name)});
+  return fs::exists(folder_ / name) && store_->get(synth_hash_key(name)) == hash_hex({read_file(folder_ / name)});
 }
 
 bool TaskFolder::write(const std::string& name, std::string_view content) {
@@ -39,7 +39,7 @@ bool TaskFolder::write(const std::string& name, std::string_view content) {
     if (present && !is_untouched(name)) return false;
     write_file(path, content);
   }
-  store_->put(synth_receipt_key(name), hash_hex({content}));
+  store_->put(synth_hash_key(name), hash_hex({content}));
   return true;
 }
 

@@ -16,14 +16,14 @@ constexpr size_t kLongestFormula = 32;
 // One try at one row, on a copy of the program.
 class Placement {
  public:
-  Placement(const Row& row, const Site& site, const Scale& scale, Random& random, Program program)
+  Placement(const Row& row, const Slot& slot, const Scale& scale, Random& random, Program program)
       : row_(row),
-        site_(site),
+        slot_(slot),
         scale_(scale),
         random_(random),
         program_(std::move(program)),
-        input_(program_.values.at(site.input).shape),
-        step_{.row = &row, .code = random.pick(row.spellings), .operands = {{"x", site.input}}},
+        input_(program_.values.at(slot.input).shape),
+        step_{.row = &row, .code = random.pick(row.spellings), .operands = {{"x", slot.input}}},
         in_code_(placeholders_in(step_.code)) {}
 
   std::optional<Program> run() {
@@ -62,26 +62,26 @@ class Placement {
   }
 
   void draw_dim() {
-    const bool may_be_features = row_.family != Family::Reduce || site_.last;
+    const bool may_be_features = row_.family != Family::Reduce || slot_.last;
     geometry_.dim = input_.feature_dim();
     if (!input_.spatial.empty() && (!may_be_features || random_.percent(35))) {
       geometry_.dim = input_.layout == Layout::Sequence ? 1 : static_cast<int>(random_.within({2, input_.rank() - 1}));
     }
-    geometry_.keepdim = in_code_.contains("keepdim") && site_.last && random_.percent(40);
+    geometry_.keepdim = in_code_.contains("keepdim") && slot_.last && random_.percent(40);
     const bool from_end = geometry_.dim == input_.rank() - 1 && random_.percent(70);
     bindings_["dim"] = from_end ? "-1" : std::to_string(geometry_.dim);
     bindings_["keepdim"] = geometry_.keepdim ? "True" : "False";
   }
 
   void draw_out() {
-    geometry_.out = site_.out;
+    geometry_.out = slot_.out;
     if (geometry_.out) return;
     const int64_t groups = setting("groups", 1);
     const int64_t size = draw_size(random_, scale_.of(input_.layout).features);
     geometry_.out = program_.add_global("", (size + groups - 1) / groups * groups);
   }
 
-  // Each group or head keeps at least two features, or a norm of it would say nothing.
+  // Each group or head keeps at least two features, because normalising a single value gives a constant.
   bool divides(const Axis& features) const {
     return std::ranges::all_of(std::array{setting("groups", 1), setting("heads", 1)},
                                [&](int64_t count) { return features.size % count == 0 && features.size >= 2 * count; });
@@ -103,22 +103,22 @@ class Placement {
     return may_add ? std::optional(program_.add_input(input_)) : std::nullopt;
   }
 
-  // One supporting operator leaves too little between two values: max(relu(x), x) is no task.
+  // Two values that differ by one supporting operator combine trivially: max(relu(x), x) is relu(x).
   bool is_source(size_t value) const {
     return std::ranges::any_of(program_.steps, [&](const Step& step) {
-      return step.result == site_.input && step.operands.at("x") == value && step.row->role == Role::Supporting;
+      return step.result == slot_.input && step.operands.at("x") == value && step.row->role == Role::Supporting;
     });
   }
 
   bool add_operands() {
     for (const char* name : {"y", "z"}) {
       if (!in_code_.contains(name)) continue;
-      const auto peer = site_.partner && name == std::string_view("y") ? site_.partner : find_peer();
+      const auto peer = slot_.partner && name == std::string_view("y") ? slot_.partner : find_peer();
       if (!peer) return false;
       step_.operands[name] = *peer;
     }
     if (in_code_.contains("y")) geometry_.other = program_.values[step_.operands["y"]].shape.features;
-    if (site_.partner && !in_code_.contains("y")) return false;
+    if (slot_.partner && !in_code_.contains("y")) return false;
     const auto add = [&](const char* operand, const char* name, const std::string& call,
                          const std::vector<Axis>& axes) {
       if (!in_code_.contains(operand)) return true;
@@ -137,9 +137,9 @@ class Placement {
   }
 
   bool fits(const TensorShape& shape) const {
-    if (site_.like && !shape.alike_but_for_features(*site_.like)) return false;
+    if (slot_.like && !shape.alike_but_for_features(*slot_.like)) return false;
     if (geometry_.out && !divides(*geometry_.out)) return false;
-    if (row_.family == Family::Reduce && geometry_.dim == input_.feature_dim() && !site_.last) return false;
+    if (row_.family == Family::Reduce && geometry_.dim == input_.feature_dim() && !slot_.last) return false;
     if (shape.elements() > scale_.most_elements || shape.features.formula.size() > kLongestFormula) return false;
     if (row_.role != Role::Core) return true;
     // Attention sums over the sequence, and a convolution over its window.
@@ -169,7 +169,8 @@ class Placement {
 
   Value result(const TensorShape& shape) const {
     const auto gives = [&](Effect effect) { return row_.gives.contains(effect); };
-    Value value = {.shape = shape, .maker = &row_, .positive = row_.role == Role::Supporting && !gives(Effect::Signed)};
+    Value value = {
+        .shape = shape, .producer = &row_, .positive = row_.role == Role::Supporting && !gives(Effect::Signed)};
     for (const auto& [name, index] : step_.operands) {
       const Value& operand = program_.values[index];
       if (name != "mask") value.positive &= operand.positive;
@@ -184,7 +185,7 @@ class Placement {
   }
 
   const Row& row_;
-  const Site& site_;
+  const Slot& slot_;
   const Scale& scale_;
   Random& random_;
   Program program_;
@@ -197,24 +198,24 @@ class Placement {
 
 }  // namespace
 
-bool suits(const Row& row, const Program& program, const Site& site) {
-  const Value& input = program.values.at(site.input);
+bool suits(const Row& row, const Program& program, const Slot& slot) {
+  const Value& input = program.values.at(slot.input);
   if (std::ranges::find(row.layouts, input.shape.layout) == row.layouts.end()) return false;
-  if (site.partner) {
-    const bool same_shape = program.values.at(*site.partner).shape == input.shape;
+  if (slot.partner) {
+    const bool same_shape = program.values.at(*slot.partner).shape == input.shape;
     if (!row.uses("y") || (!same_shape && row.family != Family::Concat)) return false;
   }
-  if (input.maker != nullptr && row.role == Role::Supporting) {
-    if (input.maker == &row || (!row.group.empty() && input.maker->group == row.group)) return false;
+  if (input.producer != nullptr && row.role == Role::Supporting) {
+    if (input.producer == &row || (!row.group.empty() && input.producer->group == row.group)) return false;
   }
-  if (row.needs.contains(Need::Input) && input.maker != nullptr) return false;
+  if (row.needs.contains(Need::Input) && input.producer != nullptr) return false;
   if (row.needs.contains(input.positive ? Need::Signed : Need::Positive)) return false;
   return !(input.large && row.gives.contains(Effect::Large)) &&
          !((input.flat || input.large) && row.gives.contains(Effect::Flat));
 }
 
-bool place(const Row& row, const Site& site, const Scale& scale, Random& random, Program& program) {
-  std::optional<Program> longer = Placement(row, site, scale, random, program).run();
+bool place(const Row& row, const Slot& slot, const Scale& scale, Random& random, Program& program) {
+  std::optional<Program> longer = Placement(row, slot, scale, random, program).run();
   if (longer) program = std::move(*longer);
   return longer.has_value();
 }

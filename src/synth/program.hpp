@@ -16,10 +16,10 @@ struct Global {
 
 struct Value {
   TensorShape shape;
-  const Row* maker = nullptr;  // none for an input
-  bool positive = false;       // no element is below zero
-  bool large = false;          // its spread has been widened since it was last normalised
-  bool flat = false;           // or narrowed
+  const Row* producer = nullptr;  // none for an input
+  bool positive = false;          // no element is below zero
+  bool large = false;             // its spread has been widened since it was last normalised
+  bool flat = false;              // or narrowed
 };
 
 struct Input {

@@ -21,11 +21,11 @@ std::unique_ptr<StoreSnapshot> open_if_sampled(const fs::path& folder) {
 bool SampledTasks::contains(const fs::path& file) {
   const auto [entry, is_new] = stores_.try_emplace(file.parent_path());
   if (is_new) entry->second = open_if_sampled(file.parent_path());
-  const auto receipt = entry->second ? entry->second->get(synth_receipt_key(file.filename())) : std::nullopt;
+  const auto written = entry->second ? entry->second->get(synth_hash_key(file.filename())) : std::nullopt;
   try {
-    return receipt && *receipt == hash_hex({read_python_file(file)});
+    return written && *written == hash_hex({read_python_file(file)});
   } catch (const UserError&) {
-    return false;  // it is dropped in its turn
+    return false;  // reading its task reports that later
   }
 }
 

@@ -12,7 +12,7 @@ namespace kettlecorn {
 // Where a folder of `synth` keeps its store, and that store's keys: for its settings, and for a written file's hash.
 inline constexpr const char* kSynthStore = ".synth";
 inline constexpr const char* kSynthSettingsKey = "synth settings";
-inline std::string synth_receipt_key(const std::string& name) { return "synth wrote " + name; }
+inline std::string synth_hash_key(const std::string& name) { return "synth wrote " + name; }
 
 class SampledTasks {
  public:

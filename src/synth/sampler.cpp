@@ -44,10 +44,10 @@ Program start_program(Layout layout, const Scale& scale, Random& random) {
   }
 }
 
-// Grows one program. A copy is a point to go back to.
-class Growth {
+// Builds one program. It backtracks by restoring a copy.
+class ProgramBuilder {
  public:
-  Growth(const SamplerOptions& options, const Catalogue& catalogue, Random& random)
+  ProgramBuilder(const SamplerOptions& options, const Catalogue& catalogue, Random& random)
       : catalogue_(&catalogue), scale_(&scale_of(options.size)), random_(&random) {
     core_left_ = draw_count(random, options.core);
     supporting_left_ = draw_count(random, options.supporting);
@@ -58,7 +58,7 @@ class Growth {
     if (left() == 0) return std::nullopt;
     for (size_t tip = 0; left() > 0; tip = program_.steps.back().result) {
       if (supporting_left_ > 0 && left() >= 3 && random_->percent(22) && fork(tip)) continue;
-      const Role role = take_role(program_.values[tip].maker);
+      const Role role = take_role(program_.values[tip].producer);
       if (!extend(role, {.input = tip, .last = left() == 0})) return std::nullopt;
     }
     return program_;
@@ -81,18 +81,18 @@ class Growth {
     return core ? Role::Core : Role::Supporting;
   }
 
-  bool extend(Role role, const Site& site) {
+  bool extend(Role role, const Slot& slot) {
     std::vector<const Row*> rows;
     std::vector<int64_t> weights;
     for (const Row& row : catalogue_->rows()) {
-      if (row.role != role || row.weight == 0 || !suits(row, program_, site)) continue;
+      if (row.role != role || row.weight == 0 || !suits(row, program_, slot)) continue;
       rows.push_back(&row);
       weights.push_back(row.weight);
     }
     for (int tries = 0; tries < kRowTries * kParameterTries && !rows.empty(); tries += kParameterTries) {
       const Row& row = *rows[random_->weighted(weights)];
       for (int draw = 0; draw < kParameterTries; ++draw) {
-        if (place(row, site, *scale_, *random_, program_)) return true;
+        if (place(row, slot, *scale_, *random_, program_)) return true;
       }
     }
     return false;
@@ -103,11 +103,11 @@ class Growth {
     const int64_t length = random_->within({1, most});
     for (int64_t index = 0; index < length; ++index) {
       // A branch starts as a model does.
-      const Role role = take_role(index == 0 ? nullptr : program_.values[tip].maker);
-      Site site = {.input = tip, .like = like};
+      const Role role = take_role(index == 0 ? nullptr : program_.values[tip].producer);
+      Slot slot = {.input = tip, .like = like};
       const bool bottleneck = core_left_ > 0 && index + 2 < length;
-      if (like && !bottleneck) site.out = like->features;
-      if (!extend(role, site)) return std::nullopt;
+      if (like && !bottleneck) slot.out = like->features;
+      if (!extend(role, slot)) return std::nullopt;
       tip = program_.steps.back().result;
     }
     return tip;
@@ -135,14 +135,14 @@ class Growth {
   }
 
   bool repeats(size_t first, size_t second) const {
-    const Row* maker = program_.values[first].maker;
-    return maker == program_.values[second].maker && maker->init.empty();
+    const Row* producer = program_.values[first].producer;
+    return producer == program_.values[second].producer && producer->init.empty();
   }
 
   bool fork(size_t base) {
     const bool residual = random_->percent(50);
     for (int tries = 0; tries < kForkTries; ++tries) {
-      Growth trial = *this;
+      ProgramBuilder trial = *this;
       if (!trial.try_fork(base, residual)) continue;
       *this = std::move(trial);
       return true;
@@ -171,10 +171,10 @@ std::optional<SampledTask> sample_alone(const Row& row, TaskSize size, uint64_t 
 }  // namespace
 
 SampledTask sample_task(uint64_t seed, const SamplerOptions& options, const Catalogue& catalogue) {
-  // Or neighbouring seeds could share a stream.
+  // The seed is mixed first, because neighbouring seeds could otherwise share a stream.
   Random random(Random(seed).next());
   for (int tries = 0; tries < kProgramTries; ++tries) {
-    if (const auto program = Growth(options, catalogue, random).run()) return write_task(*program, random);
+    if (const auto program = ProgramBuilder(options, catalogue, random).run()) return write_task(*program, random);
   }
   throw UserError(
       fmt::format("the chosen operators make no task with {}-{} core and {}-{} supporting ones: allow more "

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "dataset/screen.hpp"
+#include "dataset/row_filter.hpp"
 #include "llm/endpoint.hpp"
 #include "synth/folder.hpp"
-#include "synth/tally.hpp"
+#include "synth/statistics.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
@@ -19,13 +19,13 @@ namespace kettlecorn::synth {
 namespace {
 
 constexpr int kSummaryFormat = 1;
-// How many samples one task may take, and after how many tasks in a row with none the run stops.
+// How many samples one task may take, and how many tasks in a row may fail before the run stops.
 constexpr int kDraws = 40;
 constexpr int kDrawsWithModel = 3;
-constexpr int kPatience = 10;
+constexpr int kMostFailuresInARow = 10;
 constexpr int kTasksForThread = 16;
 
-// Stands for the rows and the sampler together, whichever of them has changed.
+// A hash that changes when the catalogue or the sampler does.
 std::string fingerprint(const SynthOptions& options) {
   std::string hash;
   for (const Row& row : options.catalogue.rows()) {
@@ -79,37 +79,38 @@ void try_user_rows(const SynthOptions& options, Checker& checker) {
 // does not depend on the number of threads, or on how many come after it.
 class Synthesis {
  public:
-  Synthesis(const SynthOptions& options, Store& store, Checker& checker, const Screen& screen, TaskFolder& folder)
+  Synthesis(const SynthOptions& options, Store& store, Checker& checker, const RowFilter& filter, TaskFolder& folder)
       : options_(options),
         checker_(checker),
-        screen_(screen),
+        filter_(filter),
         folder_(folder),
-        tally_(options.catalogue, options.count),
-        kept_(options.count, Screen::kLikeRow),
+        statistics_(options.catalogue, options.count),
+        kept_(options.count, RowFilter::kDuplicateSimilarity),
         status_("tasks", "passed") {
     if (!options.model) return;
     client_.emplace(*options.model, store, [this](std::string_view note) { status_.note(note); });
-    author_.emplace(*client_, checker, options.sampler.size, options.tries);
+    engine_.emplace(*client_, checker, options.sampler.size, options.tries);
   }
 
-  const Tally& tally() const { return tally_; }
+  const Statistics& statistics() const { return statistics_; }
   const std::optional<llm::Client>& client() const { return client_; }
-  const std::optional<std::string>& stopped() const { return stopped_ ? stopped_ : lost_; }
+  const std::optional<std::string>& stopped() const { return stopped_ ? stopped_ : server_error_; }
 
   void run() {
     status_.expect(options_.count);
     const int threads = options_.run.threads + (options_.model ? options_.model->concurrency : 0);
-    int64_t barren = 0;
+    int64_t failures_in_a_row = 0;
     // The first round is short, so that a hopeless run costs little.
-    int64_t round = std::max(threads, kPatience);
-    for (int64_t first = 1; first <= options_.count && barren < kPatience && !stopped_;) {
+    int64_t round = std::max(threads, kMostFailuresInARow);
+    for (int64_t first = 1; first <= options_.count && failures_in_a_row < kMostFailuresInARow && !stopped_;) {
       std::vector<std::vector<Sample>> series(std::min(round, options_.count - first + 1));
       parallel_for(series.size(), threads, [&](size_t index) {
         const bool passed = draw(first + static_cast<int64_t>(index), series[index]);
         if (!series[index].empty()) status_.advance(passed, series[index].back().draft.checked.reused);
       });
-      for (std::vector<Sample>& samples : series) barren = settle(first++, samples) ? 0 : barren + 1;
-      round = barren == 0 ? int64_t{threads} * kTasksForThread : threads;
+      for (std::vector<Sample>& samples : series)
+        failures_in_a_row = finish_task(first++, samples) ? 0 : failures_in_a_row + 1;
+      round = failures_in_a_row == 0 ? int64_t{threads} * kTasksForThread : threads;
     }
   }
 
@@ -117,11 +118,12 @@ class Synthesis {
   // A spent budget or a lost server ends the run, but the tasks that were paid for are still written.
   std::optional<Draft> ask(const SampledTask& plan, uint64_t seed) {
     try {
-      Draft draft = author_->write(plan, seed);
-      if (!draft.lost) return draft;
+      Draft draft = engine_->write(plan, seed);
+      if (!draft.server_error) return draft;
       // Another sample in its place would be paid for, and then replaced when the next run gets this reply.
       const std::scoped_lock lock(mutex_);
-      lost_ = fmt::format("the server failed on a task, with {}; the same command tries again", *draft.lost);
+      server_error_ =
+          fmt::format("the server failed on a task, with {}; the same command tries again", *draft.server_error);
     } catch (const UserError& error) {
       const std::scoped_lock lock(mutex_);
       if (!stopped_) stopped_ = error.what();
@@ -131,14 +133,14 @@ class Synthesis {
 
   // Adds samples until one passes. False if they run out.
   bool draw(int64_t number, std::vector<Sample>& samples) {
-    while (std::ssize(samples) < (author_ ? kDrawsWithModel : kDraws)) {
+    while (std::ssize(samples) < (engine_ ? kDrawsWithModel : kDraws)) {
       const uint64_t seed = hash64(fmt::format("{} {} {}", options_.run.seed.value_or(0), number, samples.size()));
       SampledTask plan = sample_task(seed, options_.sampler, options_.catalogue);
-      std::optional<Draft> draft = author_ ? ask(plan, seed) : Draft{plan.source, checker_.check(plan)};
+      std::optional<Draft> draft = engine_ ? ask(plan, seed) : Draft{plan.source, checker_.check(plan)};
       if (!draft) return false;
       Checked& checked = samples.emplace_back(Sample{std::move(plan), std::move(*draft)}).draft.checked;
       if (checked.rejection) continue;
-      const auto match = screen_.find_in_benchmark({checked.graph.outline, checked.text});
+      const auto match = filter_.find_in_benchmark({checked.graph.outline, checked.text});
       if (!match) return true;
       checked.rejection = {Fault::Excluded, *match};
     }
@@ -146,21 +148,21 @@ class Synthesis {
   }
 
   // Writes the task, after drawing again for as long as it is a duplicate.
-  bool settle(int64_t number, std::vector<Sample>& samples) {
+  bool finish_task(int64_t number, std::vector<Sample>& samples) {
     bool passed = !samples.empty() && !samples.back().draft.checked.rejection;
     while (passed && !keep(number, samples.back())) passed = draw(number, samples);
-    for (const Sample& sample : samples) tally_.add(number, sample);
+    for (const Sample& sample : samples) statistics_.add(number, sample);
     return passed;
   }
 
   bool keep(int64_t number, Sample& sample) {
     Checked& checked = sample.draft.checked;
-    const Likeness likeness = {checked.graph.detailed, checked.text, checked.graph.operators};
-    if (const auto twin = kept_.find(likeness)) {
-      checked.rejection = {Fault::Duplicate, twin->describe(fmt::format("task {}", twin->number))};
+    const Signature signature = {checked.graph.detailed, checked.text, checked.graph.operators};
+    if (const auto earlier = kept_.find(signature)) {
+      checked.rejection = {Fault::Duplicate, earlier->describe(fmt::format("task {}", earlier->number))};
       return false;
     }
-    kept_.add(number, likeness);
+    kept_.add(number, signature);
     const std::string name = fmt::format("{}_{}.py", number, sample.plan.name);
     if (!folder_.write_task(number, name, sample.draft.source))
       status_.note(name + " has been changed, and is left as it is");
@@ -169,16 +171,16 @@ class Synthesis {
 
   const SynthOptions& options_;
   Checker& checker_;
-  const Screen& screen_;
+  const RowFilter& filter_;
   TaskFolder& folder_;
-  Tally tally_;
-  Lookalikes kept_;
+  Statistics statistics_;
+  DuplicateIndex kept_;
   StatusLine status_;
   std::optional<llm::Client> client_;
-  std::optional<Author> author_;
+  std::optional<ModelEngine> engine_;
   std::mutex mutex_;
   std::optional<std::string> stopped_;
-  std::optional<std::string> lost_;
+  std::optional<std::string> server_error_;
 };
 
 }  // namespace
@@ -194,30 +196,32 @@ SynthReport synthesise(const SynthOptions& options) {
   Parser parser(hidden.workers);
   Checker checker(run, hidden, parser);
   try_user_rows(options, checker);
-  const Screen screen(run, hidden, parser, benchmark, options.keep_benchmarks);
-  Synthesis synthesis(options, run.store(), checker, screen, folder);
+  const RowFilter filter(run, hidden, parser, benchmark, options.keep_benchmarks);
+  Synthesis synthesis(options, run.store(), checker, filter, folder);
   synthesis.run();
 
-  const Tally& tally = synthesis.tally();
-  if (synthesis.stopped() && tally.samples() == 0) throw UserError(*synthesis.stopped());
-  SynthReport report = {.text = tally.describe(), .stopped = synthesis.stopped()};
+  const Statistics& statistics = synthesis.statistics();
+  if (synthesis.stopped() && statistics.samples() == 0) throw UserError(*synthesis.stopped());
+  SynthReport report = {.text = statistics.describe(), .stopped = synthesis.stopped()};
   summary["keep_benchmarks"] = options.keep_benchmarks;
-  summary.update(tally.summary());
+  summary.update(statistics.summary());
   summary.update({{"format", kSummaryFormat}, {"kettlecorn_version", version()}});
   if (const auto& client = synthesis.client()) {
     summary["llm"] = llm::totals_to_json(client->totals());
     report.text += client->totals().describe() + "\n";
   }
   report.json = dump_json(summary, 2) + "\n";
-  for (const auto& [name, text] : {std::pair{"synth.json", report.json}, {"dropped.jsonl", tally.dropped_lines()}}) {
+  for (const auto& [name, text] :
+       {std::pair{"synth.json", report.json}, {"dropped.jsonl", statistics.dropped_lines()}}) {
     if (!folder.write(name, text)) fmt::print(stderr, "kettlecorn: {} has been changed, and is left as it is\n", name);
   }
-  report.text += fmt::format("wrote {} to {}\n", format_count(tally.written(), "task"), options.run.folder.string());
-  if (tally.written() < options.count && !report.stopped) {
+  report.text +=
+      fmt::format("wrote {} to {}\n", format_count(statistics.written(), "task"), options.run.folder.string());
+  if (statistics.written() < options.count && !report.stopped) {
     const std::string shortfall =
-        fmt::format("only {} of {} tasks were found, because too many samples were dropped (see {})", tally.written(),
-                    options.count, (options.run.folder / "dropped.jsonl").string());
-    if (tally.written() == 0) {
+        fmt::format("only {} of {} tasks were found, because too many samples were dropped (see {})",
+                    statistics.written(), options.count, (options.run.folder / "dropped.jsonl").string());
+    if (statistics.written() == 0) {
       report.stopped = shortfall;
     } else {
       fmt::print(stderr, "kettlecorn: {}\n", shortfall);

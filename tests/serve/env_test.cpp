@@ -4,13 +4,12 @@
 #include <atomic>
 #include <latch>
 
-#include "serve/deck.hpp"
 #include "serve/episode.hpp"
-#include "serve/expiry.hpp"
 #include "serve/fair_queue.hpp"
 #include "serve/metrics.hpp"
 #include "serve/readers.hpp"
 #include "serve/reward.hpp"
+#include "serve/task_pool.hpp"
 
 namespace kettlecorn::env {
 namespace {
@@ -24,7 +23,7 @@ Verdict timed(double low, double high = 0) {
 }
 
 double first_reward(const Verdict& verdict, const RewardOptions& options = {}) {
-  return Purse(options).pay(verdict, "code");
+  return RewardTracker(options).reward_for(verdict, "code");
 }
 
 TEST(EnvReward, PaysForTheLowEndOfTheSpeedup) {
@@ -45,46 +44,46 @@ TEST(EnvReward, HasOtherKinds) {
 }
 
 TEST(EnvReward, ImprovementsAddUpToTheBest) {
-  Purse purse({});
-  EXPECT_DOUBLE_EQ(purse.pay(timed(2), "a"), 1.3);
-  EXPECT_EQ(purse.pay(timed(1), "b"), 0);
-  EXPECT_DOUBLE_EQ(purse.pay(timed(4), "c"), 1);
-  EXPECT_DOUBLE_EQ(purse.best(), 2.3);
+  RewardTracker rewards({});
+  EXPECT_DOUBLE_EQ(rewards.reward_for(timed(2), "a"), 1.3);
+  EXPECT_EQ(rewards.reward_for(timed(1), "b"), 0);
+  EXPECT_DOUBLE_EQ(rewards.reward_for(timed(4), "c"), 1);
+  EXPECT_DOUBLE_EQ(rewards.best(), 2.3);
 }
 
 TEST(EnvReward, NeitherRepeatingNorNoiseEarnsAnything) {
   for (const RewardKind kind : {RewardKind::Speedup, RewardKind::Roofline, RewardKind::Correctness}) {
-    Purse purse({.kind = kind});
-    const double first = purse.pay(timed(2, 2.2), "a");
-    EXPECT_EQ(purse.pay(timed(3), "a"), 0);
-    EXPECT_EQ(purse.pay(timed(2.3), "edited"), 0);
-    EXPECT_EQ(purse.best(), first);
-    EXPECT_EQ(purse.pay(timed(2.4), "faster") > 0, kind != RewardKind::Correctness);
+    RewardTracker rewards({.kind = kind});
+    const double first = rewards.reward_for(timed(2, 2.2), "a");
+    EXPECT_EQ(rewards.reward_for(timed(3), "a"), 0);
+    EXPECT_EQ(rewards.reward_for(timed(2.3), "edited"), 0);
+    EXPECT_EQ(rewards.best(), first);
+    EXPECT_EQ(rewards.reward_for(timed(2.4), "faster") > 0, kind != RewardKind::Correctness);
   }
 }
 
 TEST(EnvReward, CanPayEveryAnswerInFull) {
-  Purse purse({.improvement_only = false});
-  EXPECT_DOUBLE_EQ(purse.pay(timed(4), "a"), 2.3);
-  EXPECT_DOUBLE_EQ(purse.pay(timed(2), "b"), 1.3);
-  EXPECT_DOUBLE_EQ(purse.best(), 2.3);
+  RewardTracker rewards({.improvement_only = false});
+  EXPECT_DOUBLE_EQ(rewards.reward_for(timed(4), "a"), 2.3);
+  EXPECT_DOUBLE_EQ(rewards.reward_for(timed(2), "b"), 1.3);
+  EXPECT_DOUBLE_EQ(rewards.best(), 2.3);
 }
 
 TEST(EnvEpisode, EndsWhenNoAnswerCouldEarnMore) {
   const auto step_for = [](const Verdict& verdict, const RewardOptions& options = {}) {
-    Purse purse(options);
+    RewardTracker rewards(options);
     Baselines baselines;
-    return settle(verdict, "code", Problem({}, 0, Rules::Mixed), purse, baselines);
+    return make_step(verdict, "code", Problem({}, Rules::Mixed), rewards, baselines);
   };
   const Verdict untimed{.status = Status::Correct, .device = "cpu", .pure = false, .kernel_share = 0.5};
   EXPECT_TRUE(step_for(untimed).ends_episode);
   EXPECT_EQ(step_for(untimed).feedback, "Your answer is correct. It was not timed, since there is no GPU.");
   EXPECT_TRUE(step_for(timed(2), {.kind = RewardKind::Correctness}).ends_episode);
-  for (const auto& [step, wish] : {std::pair(step_for(timed(2)), "Make it faster"),
+  for (const auto& [step, goal] : {std::pair(step_for(timed(2)), "Make it faster"),
                                    std::pair(step_for(untimed, {.by_kernel_share = true}), "Move more"),
                                    std::pair(step_for({.status = Status::Wrong}), "Mend it")}) {
     EXPECT_FALSE(step.ends_episode);
-    EXPECT_THAT(step.feedback, HasSubstr(wish));
+    EXPECT_THAT(step.feedback, HasSubstr(goal));
   }
 }
 
@@ -177,23 +176,23 @@ TEST(EnvQueue, GathersATasksJobsButNotThoseThatComeLater) {
   EXPECT_THAT(pop_all(queue), ElementsAre(3, 2, 4, 5));
 }
 
-TEST(EnvDeck, ASeedEndsAtOneTaskWhicheverFlawsAreKnown) {
+TEST(EnvTaskPool, ASeedEndsAtOneTaskWhicheverAreKnownToBeBad) {
   std::vector<Task> tasks(20);
   for (size_t i = 0; i < tasks.size(); ++i) tasks[i].name = std::to_string(i);
   const auto is_flawed = [](const Problem& problem) { return problem.task.name.size() == 2; };
-  const Deck known(tasks, std::nullopt);
-  for (const auto& problem : known.in(Split::All)) problem->flaw = is_flawed(*problem) ? "flawed" : "";
+  const TaskPool known(tasks, std::nullopt);
+  for (const auto& problem : known.in(Split::All)) problem->error = is_flawed(*problem) ? "flawed" : "";
   for (uint64_t seed = 0; seed < 50; ++seed) {
-    const Deck fresh(tasks, std::nullopt);
+    const TaskPool fresh(tasks, std::nullopt);
     std::mt19937_64 random(seed);
     std::mt19937_64 same = random;
     auto problem = fresh.draw(Split::All, random);
-    for (; is_flawed(*problem); problem = fresh.draw(Split::All, random)) problem->flaw = "flawed";
+    for (; is_flawed(*problem); problem = fresh.draw(Split::All, random)) problem->error = "flawed";
     EXPECT_EQ(problem->task.name, known.draw(Split::All, same)->task.name);
   }
 }
 
-TEST(EnvDeck, RulesAreStrictForOneRankAndMixedForSeveral) {
+TEST(EnvTaskPool, RulesAreStrictForOneRankAndMixedForSeveral) {
   const Task several{{}, "def solution(x):\n    return x\ndef get_inputs(rank, world_size):\n    return []\n"};
   const Task one{{}, "class Model(nn.Module):\n    pass\ndef get_inputs():\n    return []\n"};
   EXPECT_EQ(Problem(one, std::nullopt).rules, Rules::Strict);

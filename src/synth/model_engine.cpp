@@ -1,4 +1,4 @@
-#include "synth/author.hpp"
+#include "synth/model_engine.hpp"
 
 #include <fmt/format.h>
 
@@ -75,16 +75,16 @@ std::optional<Rejection> assess_finish(const llm::Completion& reply) {
 
 }  // namespace
 
-Draft Author::read(const llm::Completion& reply, const SampledTask& plan) {
+Draft ModelEngine::read(const llm::Completion& reply, const SampledTask& plan) {
   Draft draft = {.source = extract_code(reply.text), .checked = {assess_finish(reply)}};
   // What follows a closed block is only commentary, and may be cut off.
   const bool whole = contains(draft.source, "def get_init_inputs") && contains(reply.text, "\n```\n");
   if (draft.checked.rejection && !(reply.finish == llm::Finish::CutOff && whole)) return draft;
   if (draft.source.empty()) return {.checked = {Rejection{Fault::NoCode, "it holds no code"}}};
-  draft.checked = checker_->check_foreign(draft.source, size_);
+  draft.checked = checker_->check_untrusted(draft.source, size_);
   if (draft.checked.graph.outline == 0) return draft;
   std::vector<std::string> names;
-  for (const Row* row : usage_.missing(plan.operators, draft.checked.operators)) {
+  for (const Row* row : matcher_.missing(plan.operators, draft.checked.operators)) {
     const int64_t times = std::ranges::count(plan.operators, row, &OperatorUse::row);
     names.push_back(times == 1 ? row->name : fmt::format("{} ({} times)", row->name, times));
   }
@@ -94,12 +94,12 @@ Draft Author::read(const llm::Completion& reply, const SampledTask& plan) {
   return draft;
 }
 
-Draft Author::write(const SampledTask& plan, uint64_t seed) {
+Draft ModelEngine::write(const SampledTask& plan, uint64_t seed) {
   llm::Request request = {
       .id = fmt::format("synth {}", seed), .messages = {{llm::Role::User, prompt_for(plan)}}, .seed = seed % INT32_MAX};
   for (int replies = 1;; ++replies) {
     const llm::Completion reply = client_->complete(request);
-    if (reply.finish == llm::Finish::Failed) return {.lost = reply.error};
+    if (reply.finish == llm::Finish::Failed) return {.server_error = reply.error};
     Draft draft = read(reply, plan);
     draft.replies = replies;
     draft.checked.reused = reply.reused;

@@ -1,8 +1,8 @@
-#include "build/agenda.hpp"
+#include "build/compile_queue.hpp"
 
 namespace kettlecorn {
 
-std::optional<Begun> Agenda::next() {
+std::optional<Begun> CompileQueue::next() {
   while (std::optional<Begun> begun = begin_next_()) {
     if (begun->effort == 0 || !near_end_()) return begun;
     const std::scoped_lock lock(mutex_);
@@ -10,11 +10,11 @@ std::optional<Begun> Agenda::next() {
   }
   const std::scoped_lock lock(mutex_);
   if (stopped_ || held_.empty()) return std::nullopt;
-  heavy_turn_ = !heavy_turn_;
-  return std::move(held_.extract(heavy_turn_ ? held_.begin() : std::prev(held_.end())).mapped());
+  heaviest_next_ = !heaviest_next_;
+  return std::move(held_.extract(heaviest_next_ ? held_.begin() : std::prev(held_.end())).mapped());
 }
 
-void Agenda::stop() {
+void CompileQueue::stop() {
   const std::scoped_lock lock(mutex_);
   stopped_ = true;
 }

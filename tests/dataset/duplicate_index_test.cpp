@@ -1,4 +1,4 @@
-#include "dataset/lookalikes.hpp"
+#include "dataset/duplicate_index.hpp"
 
 #include <gtest/gtest.h>
 
@@ -68,12 +68,12 @@ TEST(Sketch, AnotherOperatorInASmallTaskCounts) {
 
 TEST(Sketch, AFileThatDefinesNothingHasNone) { EXPECT_FALSE(sketch_text(shared_parser().parse_valid("x = 1\n"))); }
 
-TEST(Lookalikes, MatchesByGraphOrByTextWithinAFamily) {
-  Lookalikes known(2, 0.9);
+TEST(DuplicateIndex, MatchesByGraphOrByTextWithTheSameOperators) {
+  DuplicateIndex known(2, 0.9);
   known.add(7, {11, random_sketch(1), 5});
   known.add(8, {0, std::nullopt, 0});
-  const auto found = [&](const Likeness& likeness) {
-    const auto match = known.find(likeness).value_or(Lookalikes::Match{-1, false});
+  const auto found = [&](const Signature& signature) {
+    const auto match = known.find(signature).value_or(DuplicateIndex::Match{-1, false});
     return std::pair<int, bool>(match.number, match.by_graph);
   };
   EXPECT_EQ(found({11, random_sketch(2), 6}), std::pair(7, true));
@@ -83,15 +83,15 @@ TEST(Lookalikes, MatchesByGraphOrByTextWithinAFamily) {
   EXPECT_FALSE(known.find({0, std::nullopt, 0}));
 }
 
-TEST(Lookalikes, FindsEachAmongMany) {
+TEST(DuplicateIndex, FindsEachAmongMany) {
   constexpr int kCount = 5000;
-  Lookalikes known(kCount, 0.9);
+  DuplicateIndex known(kCount, 0.9);
   for (int i = 0; i < kCount; ++i) {
     ASSERT_FALSE(known.find({0, random_sketch(i)}));
     known.add(i, {0, random_sketch(i)});
   }
   for (int i = 0; i < kCount; ++i) {
-    ASSERT_EQ(known.find({0, with_changes(random_sketch(i), 12)}).value_or(Lookalikes::Match{-1, false}).number, i);
+    ASSERT_EQ(known.find({0, with_changes(random_sketch(i), 12)}).value_or(DuplicateIndex::Match{-1, false}).number, i);
   }
 }
 

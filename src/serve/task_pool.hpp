@@ -12,32 +12,32 @@
 
 namespace kettlecorn::env {
 
-// A task as the server sets it.
+// A task, with what the server knows about it.
 struct Problem {
   Problem(Task given, std::optional<Rules> asked, int eval_percent = kEvalPercent);
 
   Task task;
   Split split;
   Rules rules;      // unless they were asked for, strict for one rank and mixed for several
-  std::string key;  // of all that determines its verdicts
+  std::string key;  // a hash of all that determines its verdicts
 
   // Known once the judge has examined it.
   bool examined = false;
   bool shrunk = false;
-  std::string flaw;  // why it cannot be scored, if so
+  std::string error;  // why it cannot be scored, if so
 };
 
-// The tasks that a server deals.
-class Deck {
+// The tasks that episodes are drawn from.
+class TaskPool {
  public:
-  Deck(std::vector<Task> tasks, std::optional<Rules> rules, int eval_percent = kEvalPercent);
+  TaskPool(std::vector<Task> tasks, std::optional<Rules> rules, int eval_percent = kEvalPercent);
 
   std::optional<Rules> rules() const { return rules_; }
   const std::vector<std::shared_ptr<Problem>>& in(Split split) const { return splits_.at(split); }
   // Null if there is none.
   std::shared_ptr<Problem> find(const std::string& id) const;
-  // The next task that `random` draws and that is not known to be flawed, or null if all are. So a seed ends at the
-  // same task whichever flaws had been found before.
+  // The next task that `random` draws and that is not known to be bad, or null if all are. Bad tasks are skipped and
+  // not removed, so that a seed leads to the same task whichever of them had been found before.
   std::shared_ptr<Problem> draw(Split split, std::mt19937_64& random) const;
 
  private:

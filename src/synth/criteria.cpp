@@ -1,4 +1,4 @@
-#include "synth/standards.hpp"
+#include "synth/criteria.hpp"
 
 #include <fmt/core.h>
 
@@ -117,7 +117,7 @@ std::optional<Rejection> assess_values(Worker& worker, const std::string& source
     if (auto rejection = assess_output(output)) return rejection;
   }
   const std::vector<std::string_view> lines = split_lines(source);
-  // From the end, because a line that is lost hides all that leads up to it.
+  // From the end, because a line with no effect also removes the effect of the lines that feed it.
   const auto& influences = studied.value().influences;
   for (auto entry = influences.rbegin(); entry != influences.rend(); ++entry) {
     const auto [line, influence] = *entry;

@@ -9,9 +9,9 @@ namespace kettlecorn::synth {
 
 // Tells from a trace whether a task uses an operator. No row says how it looks in a trace: that is learnt by tracing
 // its examples, so it works for users' rows too. Thread-safe.
-class Usage {
+class OperatorMatcher {
  public:
-  explicit Usage(Checker& checker) : checker_(&checker) {}
+  explicit OperatorMatcher(Checker& checker) : checker_(&checker) {}
 
   // The rows that the outputs do not depend on as often as they are wanted.
   std::vector<const Row*> missing(const std::vector<OperatorUse>& wanted, const GraphOperators& found);

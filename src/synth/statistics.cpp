@@ -1,4 +1,4 @@
-#include "synth/tally.hpp"
+#include "synth/statistics.hpp"
 
 #include <fmt/core.h>
 
@@ -14,13 +14,13 @@ constexpr size_t kUnusedNamed = 12;
 
 }  // namespace
 
-Tally::Tally(const Catalogue& catalogue, int64_t requested) : requested_(requested) {
+Statistics::Statistics(const Catalogue& catalogue, int64_t requested) : requested_(requested) {
   for (const Row& row : catalogue.rows()) {
     if (row.weight > 0) tasks_with_[row.name] = 0;
   }
 }
 
-void Tally::add(int64_t number, const Sample& sample) {
+void Statistics::add(int64_t number, const Sample& sample) {
   ++samples_;
   std::set<std::string> names;
   for (const OperatorUse& use : sample.plan.operators) names.insert(use.row->name);
@@ -42,7 +42,7 @@ void Tally::add(int64_t number, const Sample& sample) {
                     "\n";
 }
 
-std::vector<std::string> Tally::unused() const {
+std::vector<std::string> Statistics::unused() const {
   std::vector<std::string> names;
   for (const auto& [name, count] : tasks_with_) {
     if (count == 0) names.push_back(name);
@@ -50,7 +50,7 @@ std::vector<std::string> Tally::unused() const {
   return names;
 }
 
-Json Tally::summary() const {
+Json Statistics::summary() const {
   Json dropped = Json::object();
   for (const auto& [fault, count] : dropped_) dropped[std::string(kFaults.of(fault))] = count;
   return {{"requested", requested_},
@@ -63,7 +63,7 @@ Json Tally::summary() const {
           {"operators", tasks_with_}};
 }
 
-std::string Tally::describe() const {
+std::string Statistics::describe() const {
   const auto line = [&](std::string_view label, int64_t count) -> std::vector<std::string> {
     return {std::string(label), std::to_string(count), fmt::format("{:.1f}%", 100.0 * count / samples_)};
   };

@@ -1,4 +1,4 @@
-#include "cluster/collection.hpp"
+#include "cluster/collected_shards.hpp"
 
 #include <fmt/core.h>
 
@@ -16,26 +16,31 @@ std::string key_of(int64_t shard) { return fmt::format("collected {}", shard); }
 
 }  // namespace
 
-Collection::Collection(Store& store, const std::string& command, int64_t count, int64_t usual) : store_(&store) {
+CollectedShards::CollectedShards(Store& store, const std::string& command, int64_t count, int64_t usual)
+    : store_(&store) {
   const Json last = Json::parse(store.get(kKey).value_or("{}"));
   name_ = last.value("name", fmt::format("{:016x}", random_seed()));
   count_ = count > 0 ? count : last.value("count", usual);
   round_ = last.value("round", int64_t{0});
-  mark_ = hash_hex({command, std::to_string(count_), std::to_string(round_)});
+  run_id_ = hash_hex({command, std::to_string(count_), std::to_string(round_)});
   save();
 }
 
-void Collection::save() {
+void CollectedShards::save() {
   store_->put(kKey, dump_json({{"format", kFormat}, {"name", name_}, {"count", count_}, {"round", round_}}));
 }
 
-fs::path Collection::folder(int64_t shard) const { return store_->folder() / ".shards" / Shard{shard, count_}.name(); }
+fs::path CollectedShards::folder(int64_t shard) const {
+  return store_->folder() / ".shards" / Shard{shard, count_}.name();
+}
 
-bool Collection::has(int64_t shard) const { return store_->get(key_of(shard)) == mark_ && fs::exists(folder(shard)); }
+bool CollectedShards::has(int64_t shard) const {
+  return store_->get(key_of(shard)) == run_id_ && fs::exists(folder(shard));
+}
 
-void Collection::add(int64_t shard) { store_->put(key_of(shard), mark_); }
+void CollectedShards::add(int64_t shard) { store_->put(key_of(shard), run_id_); }
 
-void Collection::close() {
+void CollectedShards::close() {
   ++round_;
   save();
 }

@@ -1,4 +1,4 @@
-#include "dataset/screen.hpp"
+#include "dataset/row_filter.hpp"
 
 #include <fmt/core.h>
 
@@ -16,34 +16,34 @@ constexpr int kUntracedNamed = 3;
 
 }  // namespace
 
-Screen::Screen(Run& run, const RunOptions& options, Parser& parser, const std::vector<Task>& benchmark,
-               bool keep_benchmarks)
+RowFilter::RowFilter(Run& run, const RunOptions& options, Parser& parser, const std::vector<Task>& benchmark,
+                     bool keep_benchmarks)
     : run_(&run),
       parser_(&parser),
       pool_(options.workers, {"graph"}),
       timeout_seconds_(options.judge.timeout_seconds),
-      benchmark_(0, kLikeBenchmark) {
+      benchmark_(0, kBenchmarkSimilarity) {
   const std::vector<Fingerprint> known = keep_benchmarks
                                              ? std::vector<Fingerprint>()
                                              : read_fingerprints(options.workers.package / kKernelBenchFingerprints);
-  benchmark_ = Lookalikes(benchmark.size() + known.size(), kLikeBenchmark);
+  benchmark_ = DuplicateIndex(benchmark.size() + known.size(), kBenchmarkSimilarity);
   if (!benchmark.empty()) add_benchmark(benchmark, options.threads);
-  for (const auto& [level, problem, likeness] : known) {
-    benchmark_.add(std::ssize(benchmark_names_), likeness);
+  for (const auto& [level, problem, signature] : known) {
+    benchmark_.add(std::ssize(benchmark_names_), signature);
     benchmark_names_.push_back(fmt::format("KernelBench's level {}, problem {}", level, problem));
   }
 }
 
-void Screen::add_benchmark(const std::vector<Task>& benchmark, int threads) {
+void RowFilter::add_benchmark(const std::vector<Task>& benchmark, int threads) {
   StatusLine status("tasks to exclude", "traced");
   status.expect(std::ssize(benchmark));
-  std::vector<Study> studies(benchmark.size());
+  std::vector<Features> features(benchmark.size());
   parallel_for(benchmark.size(), threads, [&](size_t index) {
-    studies[index] = study(benchmark[index]);
-    status.advance(studies[index].graph.outline != 0, studies[index].reused);
+    features[index] = features_of(benchmark[index]);
+    status.advance(features[index].graph.outline != 0, features[index].reused);
   });
   for (int64_t index = 0; index < std::ssize(benchmark); ++index) {
-    const Study& found = studies[index];
+    const Features& found = features[index];
     const std::string& name = benchmark_names_.emplace_back(benchmark[index].name);
     benchmark_.add(index, {found.graph.outline, found.text});
     if (found.graph.outline != 0) {
@@ -54,7 +54,7 @@ void Screen::add_benchmark(const std::vector<Task>& benchmark, int threads) {
   }
 }
 
-JobResult Screen::examine(const Task& task) {
+JobResult RowFilter::compute_features(const Task& task) {
   const CallResult traced = [&] {
     Worker worker = pool_.spawn();
     return trace_graph(worker, task.source(), task.entry_point(), timeout_seconds_);
@@ -69,9 +69,9 @@ JobResult Screen::examine(const Task& task) {
   return {dump_json(value), graph.outline == 0 ? Keep::WhileUnchanged : Keep::Always};
 }
 
-Screen::Study Screen::study(const Task& task) {
+RowFilter::Features RowFilter::features_of(const Task& task) {
   const JobResult result =
-      run_->jobs().run({"likeness", task.entry_point(), task.source()}, [&] { return examine(task); });
+      run_->jobs().run({"features", task.entry_point(), task.source()}, [&] { return compute_features(task); });
   const Json value = Json::parse(result.value);
   return {.graph = {value.at("detailed"), value.at("outline"), value.at("operators")},
           .text = value.contains("text") ? std::optional(value.at("text").get<Sketch>()) : std::nullopt,
@@ -79,35 +79,32 @@ Screen::Study Screen::study(const Task& task) {
           .reused = result.reused};
 }
 
-Screen::Study Screen::study(const ClassRecord& record) {
-  const Json task = stored_result(run_->store(), record.task_key);
-  return study(Task{{record.name}, task.at("python_code"), task.at("entry_point")});
-}
+void RowFilter::prepare(const ClassRecord& record) { features_of(stored_task(run_->store(), record)); }
 
-Likeness Screen::benchmark_likeness(const Task& task) {
-  const Study found = study(task);
+Signature RowFilter::benchmark_signature(const Task& task) {
+  const Features found = features_of(task);
   return {found.graph.outline, found.text};
 }
 
-std::optional<std::string> Screen::find_in_benchmark(const Likeness& likeness) const {
-  const auto task = benchmark_.find(likeness);
+std::optional<std::string> RowFilter::find_in_benchmark(const Signature& signature) const {
+  const auto task = benchmark_.find(signature);
   return task ? std::optional(task->describe(benchmark_names_[task->number])) : std::nullopt;
 }
 
-void Screen::apply(Ledger& ledger) {
-  Lookalikes kept(ledger.count().rows, kLikeRow);
+void RowFilter::apply(Ledger& ledger) {
+  DuplicateIndex kept(ledger.count().rows, kDuplicateSimilarity);
   ledger.start_linking_duplicates();
-  ledger.for_each_best_known_first([&](const ClassRecord& record) {
-    const Study found = study(record);
+  ledger.for_each_by_priority([&](const ClassRecord& record) {
+    const Features found = features_of(stored_task(run_->store(), record));
     // Two classes can share most of their text, in helpers, and still compute with different operators.
-    const Likeness likeness = {found.graph.detailed, found.text, found.graph.operators};
+    const Signature signature = {found.graph.detailed, found.text, found.graph.operators};
     if (const auto task = find_in_benchmark({found.graph.outline, found.text})) {
       ledger.drop(record.number, {DropReason::Excluded, *task});
-    } else if (const auto row = kept.find(likeness)) {
+    } else if (const auto row = kept.find(signature)) {
       ledger.drop(record.number, {DropReason::Duplicate, row->describe(ledger.origin(row->number))});
       ledger.link_duplicate(record.number, row->number);
     } else {
-      kept.add(record.number, likeness);
+      kept.add(record.number, signature);
     }
   });
 }

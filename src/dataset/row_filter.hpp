@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "dataset/duplicate_index.hpp"
 #include "dataset/graph.hpp"
 #include "dataset/ledger.hpp"
-#include "dataset/lookalikes.hpp"
 #include "run/run.hpp"
 #include "spec/task_set.hpp"
 #include "syntax/parser.hpp"
@@ -13,32 +13,33 @@
 namespace kettlecorn {
 
 // Keeps benchmarks' tasks, and near-duplicates, out of the rows. Each task's graph and text are a job in the store.
-class Screen {
+class RowFilter {
  public:
-  // How alike the texts of two rows may be before one is dropped.
-  static constexpr double kLikeRow = 0.9;
+  // How similar the texts of two rows may be before one is dropped.
+  static constexpr double kDuplicateSimilarity = 0.9;
 
-  // Studies the user's benchmark, which may be empty. KernelBench is known by its fingerprints, unless it is to be
-  // kept.
-  Screen(Run& run, const RunOptions& options, Parser& parser, const std::vector<Task>& benchmark, bool keep_benchmarks);
+  // Traces the user's benchmark, which may be empty. KernelBench's tasks are excluded by their fingerprints, unless
+  // `keep_benchmarks`.
+  RowFilter(Run& run, const RunOptions& options, Parser& parser, const std::vector<Task>& benchmark,
+            bool keep_benchmarks);
 
-  // How many of the benchmark's tasks have a graph. The others are known by their text alone.
+  // How many of the benchmark's tasks have a graph. The others are matched by their text alone.
   int64_t traced() const { return traced_; }
 
   // What a benchmark's task is recognised by. Thread-safe.
-  Likeness benchmark_likeness(const Task& task);
+  Signature benchmark_signature(const Task& task);
   // Says which benchmark's task has such an outline or text, and how. Thread-safe.
-  std::optional<std::string> find_in_benchmark(const Likeness& likeness) const;
+  std::optional<std::string> find_in_benchmark(const Signature& signature) const;
 
   // Lets its workers warm up in the background. Thread-safe.
   void start() { pool_.start(); }
   // Does the slow part of apply() for one row ahead of time. Thread-safe.
-  void prepare(const ClassRecord& record) { study(record); }
-  // Drops the rows that match a benchmark, and those that match a better known row.
+  void prepare(const ClassRecord& record);
+  // Drops the rows that match a benchmark, and those that match a row of higher priority.
   void apply(Ledger& ledger);
 
  private:
-  struct Study {
+  struct Features {
     GraphHashes graph;
     std::optional<Sketch> text;
     std::string failure;  // why it has no graph
@@ -46,16 +47,15 @@ class Screen {
   };
 
   void add_benchmark(const std::vector<Task>& benchmark, int threads);
-  JobResult examine(const Task& task);
-  Study study(const Task& task);
-  Study study(const ClassRecord& record);
+  JobResult compute_features(const Task& task);
+  Features features_of(const Task& task);
 
   Run* run_;
   Parser* parser_;
   Pool pool_;
   double timeout_seconds_;
   std::vector<std::string> benchmark_names_;
-  Lookalikes benchmark_;
+  DuplicateIndex benchmark_;
   int64_t traced_ = 0;
 };
 

@@ -1,4 +1,4 @@
-#include "serve/deck.hpp"
+#include "serve/task_pool.hpp"
 
 #include <fmt/core.h>
 
@@ -27,7 +27,7 @@ Problem::Problem(Task given, std::optional<Rules> asked, int eval_percent)
       rules(asked.value_or(task.is_multi_rank() ? Rules::Mixed : Rules::Strict)),
       key(task.digest()) {}
 
-Deck::Deck(std::vector<Task> tasks, std::optional<Rules> rules, int eval_percent)
+TaskPool::TaskPool(std::vector<Task> tasks, std::optional<Rules> rules, int eval_percent)
     : rules_(rules), splits_{{Split::All, {}}, {Split::Train, {}}, {Split::Eval, {}}} {
   for (Task& task : tasks) {
     const auto problem = std::make_shared<Problem>(std::move(task), rules, eval_percent);
@@ -37,17 +37,17 @@ Deck::Deck(std::vector<Task> tasks, std::optional<Rules> rules, int eval_percent
   }
 }
 
-std::shared_ptr<Problem> Deck::find(const std::string& id) const {
+std::shared_ptr<Problem> TaskPool::find(const std::string& id) const {
   const auto found = by_id_.find(id);
   return found == by_id_.end() ? nullptr : found->second;
 }
 
-std::shared_ptr<Problem> Deck::draw(Split split, std::mt19937_64& random) const {
+std::shared_ptr<Problem> TaskPool::draw(Split split, std::mt19937_64& random) const {
   const auto& problems = in(split);
-  if (std::ranges::none_of(problems, [](const auto& problem) { return problem->flaw.empty(); })) return nullptr;
+  if (std::ranges::none_of(problems, [](const auto& problem) { return problem->error.empty(); })) return nullptr;
   while (true) {
     const auto& problem = problems[random() % problems.size()];
-    if (problem->flaw.empty()) return problem;
+    if (problem->error.empty()) return problem;
   }
 }
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <unordered_set>
 
-#include "synth/author.hpp"
+#include "synth/model_engine.hpp"
 
 namespace kettlecorn::synth {
 
@@ -14,9 +14,9 @@ struct Sample {
 };
 
 // A run's yield and coverage.
-class Tally {
+class Statistics {
  public:
-  Tally(const Catalogue& catalogue, int64_t requested);
+  Statistics(const Catalogue& catalogue, int64_t requested);
 
   // The sample is a task unless it has a rejection.
   void add(int64_t number, const Sample& sample);

@@ -12,10 +12,10 @@ namespace kettlecorn {
 // The order in which classes are compiled: as they come, until few are left. Those are all mined first, and then the
 // heaviest go early, so that a build does not end with one job on a large model and the others idle. The lightest
 // alternate with them, which keeps the rate, and so the estimate of the time left, near the truth. Thread-safe.
-class Agenda {
+class CompileQueue {
  public:
   // `begin_next` takes the next class as far as its task. `near_end` says whether few enough are left to hold it back.
-  Agenda(std::function<std::optional<Begun>()> begin_next, std::function<bool()> near_end)
+  CompileQueue(std::function<std::optional<Begun>()> begin_next, std::function<bool()> near_end)
       : begin_next_(std::move(begin_next)), near_end_(std::move(near_end)) {}
 
   // Gives nothing once this caller has no more to do. A class that another is still mining is left to that one.
@@ -28,7 +28,7 @@ class Agenda {
   std::function<bool()> near_end_;
   std::mutex mutex_;
   std::multimap<double, Begun, std::greater<>> held_;
-  bool heavy_turn_ = false;
+  bool heaviest_next_ = false;
   bool stopped_ = false;
 };
 

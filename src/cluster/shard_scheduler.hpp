@@ -10,22 +10,22 @@
 
 namespace kettlecorn {
 
-class Roster {
+class ShardScheduler {
  public:
   static constexpr int kTriesOfShard = 5;
   static constexpr int kFailuresOfNode = 2;  // in a row
 
-  struct Turn {
+  struct Placement {
     std::string node;
     int64_t shard = 0;
   };
 
-  explicit Roster(std::deque<int64_t> shards) : waiting_(std::move(shards)) {}
+  explicit ShardScheduler(std::deque<int64_t> shards) : waiting_(std::move(shards)) {}
 
-  // `begun` are the shards that an earlier run left unfinished on the node's disk.
-  void ready(const std::string& node, std::set<int64_t> begun);
+  // `unfinished` are the shards that an earlier run left on the node's disk.
+  void ready(const std::string& node, std::set<int64_t> unfinished);
   // A waiting shard for an idle node, while there are both.
-  std::optional<Turn> next();
+  std::optional<Placement> next();
   std::optional<int64_t> shard_on(const std::string& node) const;
 
   void succeeded(const std::string& node);
@@ -46,7 +46,7 @@ class Roster {
     bool ready = false;
     int failures = 0;
     std::optional<int64_t> shard;
-    std::set<int64_t> begun;
+    std::set<int64_t> unfinished;
   };
 
   std::map<std::string, Node> nodes_;

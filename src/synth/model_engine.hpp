@@ -2,7 +2,7 @@
 
 #include "llm/client.hpp"
 #include "synth/checker.hpp"
-#include "synth/usage.hpp"
+#include "synth/operator_matcher.hpp"
 
 namespace kettlecorn::synth {
 
@@ -10,15 +10,15 @@ struct Draft {
   std::string source;
   Checked checked;
   int replies = 0;
-  std::optional<std::string> lost;  // why the server gave no reply, which says nothing of the sample
+  std::optional<std::string> server_error;  // why the server gave no reply; this does not reject the sample
 };
 
-// The model engine: a language model writes a task around the operators of a sampled one, which shows that they can go
+// Has a language model write a task around the operators of a sampled one, which shows that they can go
 // together. Thread-safe.
-class Author {
+class ModelEngine {
  public:
-  Author(llm::Client& client, Checker& checker, TaskSize size, int tries)
-      : client_(&client), checker_(&checker), usage_(checker), size_(size), tries_(tries) {}
+  ModelEngine(llm::Client& client, Checker& checker, TaskSize size, int tries)
+      : client_(&client), checker_(&checker), matcher_(checker), size_(size), tries_(tries) {}
 
   // The first draft that passes, or else the last. Each failure goes back to the model.
   Draft write(const SampledTask& plan, uint64_t seed);
@@ -28,7 +28,7 @@ class Author {
 
   llm::Client* client_;
   Checker* checker_;
-  Usage usage_;
+  OperatorMatcher matcher_;
   TaskSize size_;
   int tries_;
 };

@@ -1,4 +1,4 @@
-#include "serve/desk.hpp"
+#include "serve/event_loop.hpp"
 
 #include <cstdio>
 
@@ -8,9 +8,9 @@ namespace {
 constexpr std::chrono::milliseconds kTick{100};
 
 // One request's failure must not end every episode.
-void run(const Desk::Errand& errand) {
+void run(const EventLoop::Callback& callback) {
   try {
-    errand();
+    callback();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "kettlecorn: %s\n", error.what());
   }
@@ -18,30 +18,30 @@ void run(const Desk::Errand& errand) {
 
 }  // namespace
 
-void Desk::post(Errand errand) {
+void EventLoop::post(Callback callback) {
   const std::scoped_lock lock(mutex_);
-  errands_.push_back(std::move(errand));
+  callbacks_.push_back(std::move(callback));
   posted_.notify_one();
 }
 
-void Desk::open(Errand tick) {
-  thread_ = std::jthread([this, tick = std::move(tick)](const std::stop_token& stop) {
+void EventLoop::start(Callback tick) {
+  thread_ = std::jthread([this, tick = std::move(tick)](const std::stop_token& token) {
     auto next_tick = std::chrono::steady_clock::now();
-    while (!stop.stop_requested()) {
+    while (!token.stop_requested()) {
       if (std::chrono::steady_clock::now() >= next_tick) {
         run(tick);
         next_tick = std::chrono::steady_clock::now() + kTick;
       }
       std::unique_lock lock(mutex_);
-      if (!posted_.wait_until(lock, stop, next_tick, [&] { return !errands_.empty(); })) continue;
-      const Errand errand = std::move(errands_.front());
-      errands_.pop_front();
+      if (!posted_.wait_until(lock, token, next_tick, [&] { return !callbacks_.empty(); })) continue;
+      const Callback callback = std::move(callbacks_.front());
+      callbacks_.pop_front();
       lock.unlock();
-      run(errand);
+      run(callback);
     }
   });
 }
 
-void Desk::close() { thread_ = {}; }
+void EventLoop::stop() { thread_ = {}; }
 
 }  // namespace kettlecorn::env

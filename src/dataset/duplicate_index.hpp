@@ -10,15 +10,15 @@
 namespace kettlecorn {
 
 // What a task is recognised by.
-struct Likeness {
+struct Signature {
   uint64_t graph = 0;  // zero matches nothing
   std::optional<Sketch> text;
-  uint64_t family = 0;  // texts match only within one
+  uint64_t operators = 0;  // a hash of the set of operators; two texts match only if it is equal
 };
 
 // Finds an earlier task with the same graph or nearly the same text, in constant time and about 450 bytes for a task.
 // Texts are compared only if a band of their sketches is equal.
-class Lookalikes {
+class DuplicateIndex {
  public:
   struct Match {
     int64_t number;
@@ -30,11 +30,11 @@ class Lookalikes {
   };
 
   // `expected` is about how many tasks will be added.
-  Lookalikes(size_t expected, double least_similarity);
+  DuplicateIndex(size_t expected, double least_similarity);
 
-  void add(int64_t number, const Likeness& likeness);
+  void add(int64_t number, const Signature& signature);
   // The first task with this graph, or else the one with the nearest text.
-  std::optional<Match> find(const Likeness& likeness) const;
+  std::optional<Match> find(const Signature& signature) const;
 
  private:
   static constexpr size_t kBands = 16;
@@ -42,12 +42,12 @@ class Lookalikes {
 
   struct Entry {
     int64_t number;
-    uint64_t family;
+    uint64_t operators;
     Sketch text;
     std::array<uint32_t, kBands> next;  // in each of its buckets
   };
 
-  size_t bucket(const Sketch& text, uint64_t family, size_t band) const;
+  size_t bucket(const Sketch& text, uint64_t operators, size_t band) const;
 
   double least_similarity_;
   std::unordered_map<uint64_t, int64_t> graphs_;

@@ -11,48 +11,43 @@
 #include "dataset/ledger.hpp"
 #include "mine/scan.hpp"
 #include "run/shard_log.hpp"
-#include "sources/fetch.hpp"
+#include "sources/fetch_queue.hpp"
 #include "util/status_line.hpp"
 
 namespace kettlecorn {
 
-// One class on its way to a row.
-struct Work {
+// A class that was found in a source, or a ready-made task.
+struct FoundClass {
   ClassRecord record;
   std::variant<Drop, Slice, fs::path> input;  // a path is that of a ready-made task
 };
 
-// Fetches sources until one can be read, and throws a UserError if none can. Those that fail become invalid, so that
-// they are not fetched twice.
-void require_readable_source(std::deque<Source>& sources, const Fetcher& fetcher);
-
-// Fetches and scans the sources in the background, a little ahead of the jobs, and hands out their classes in order. A
-// source that fails is named on the status line and in the ledger, and the others go on. Other shards' sources and
-// classes are passed over.
-class Intake {
+// Scans the sources in the background, a little ahead of the jobs, and hands out their classes in order. A
+// source that fails is named on the status line and in the ledger, and the others go on. Other shards' classes are
+// skipped.
+class Scanner {
  public:
-  Intake(std::deque<Source> sources, Division division, int64_t limit, Fetcher fetcher, Parser& parser, Ledger& ledger,
-         ShardLog& log, StatusLine& status);
-  Intake(const Intake&) = delete;
-  Intake& operator=(const Intake&) = delete;
-  ~Intake();
+  Scanner(FetchQueue& sources, Division division, int64_t limit, Parser& parser, Ledger& ledger, ShardLog& log,
+          StatusLine& status);
+  Scanner(const Scanner&) = delete;
+  Scanner& operator=(const Scanner&) = delete;
+  ~Scanner();
 
   // Thread-safe. Waits for a class; gives nothing once all have been handed out, or after stop().
-  std::optional<Work> next();
+  std::optional<FoundClass> next();
   // Whether all sources have been read, and fewer than `count` classes are left to hand out.
   bool has_fewer_than(size_t count);
   void stop();
 
  private:
   void run();
-  void admit(size_t number, const std::function<Fetched()>& fetch);
-  std::vector<Work> list_classes(size_t number, const Fetched& fetched);
+  void scan(const FetchQueue::Item& item);
+  std::vector<FoundClass> list_classes(size_t number, const Source& source, const Fetched& fetched);
   bool wait_for_room();
 
-  const std::deque<Source> sources_;
+  FetchQueue* sources_;
   const Division division_;
   const int64_t limit_;
-  const Fetcher fetcher_;
   Parser* parser_;
   Ledger* ledger_;
   ShardLog* log_;
@@ -63,7 +58,7 @@ class Intake {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<Work> queue_;
+  std::deque<FoundClass> queue_;
   bool finished_ = false;
   bool stopped_ = false;
   std::exception_ptr failure_;

@@ -1,11 +1,11 @@
-#include "synth/usage.hpp"
+#include "synth/operator_matcher.hpp"
 
 #include <algorithm>
 
 namespace kettlecorn::synth {
 namespace {
 
-// Which of these PyTorch runs depends on ranks, strides or a turn of phrase.
+// Which of these PyTorch runs depends on ranks, strides or how the code is written.
 std::string common_name(const std::string& name) {
   static const std::map<std::string_view, std::string_view> synonyms = {
       {"addmm", "mm"}, {"bmm", "mm"},   {"baddbmm", "mm"},        {"amax", "max"},
@@ -16,7 +16,7 @@ std::string common_name(const std::string& name) {
 
 }  // namespace
 
-Usage::Signatures Usage::signatures_of(const Row& row) {
+OperatorMatcher::Signatures OperatorMatcher::signatures_of(const Row& row) {
   if (const std::scoped_lock lock(mutex_); known_.contains(&row)) return known_.at(&row);
   Signatures signatures;
   for (const SampledTask& example : sample_examples(row)) {
@@ -31,7 +31,7 @@ Usage::Signatures Usage::signatures_of(const Row& row) {
   return known_[&row] = signatures;
 }
 
-std::vector<const Row*> Usage::missing(const std::vector<OperatorUse>& wanted, const GraphOperators& found) {
+std::vector<const Row*> OperatorMatcher::missing(const std::vector<OperatorUse>& wanted, const GraphOperators& found) {
   std::map<std::string, int64_t> counts;
   for (const auto* operators : {&found.computing, &found.others}) {
     for (const auto& [name, count] : *operators) counts[common_name(name)] += count;
