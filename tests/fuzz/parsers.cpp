@@ -11,6 +11,7 @@
 #include "sources/spdx.hpp"
 #include "spec/reply.hpp"
 #include "spec/statements.hpp"
+#include "spec/task.hpp"
 #include "spec/task_file.hpp"
 #include "synth/sampler.hpp"
 #include "util/encoding.hpp"
@@ -19,6 +20,7 @@
 #include "util/json.hpp"
 #include "util/loose_json.hpp"
 #include "util/records.hpp"
+#include "worker/settings.hpp"
 
 namespace kettlecorn::fuzz {
 namespace {
