@@ -116,6 +116,30 @@ bool has_restriction(const std::string& text) {
   return has_any(text, restrictions) && !has_any(text, public_domain);
 }
 
+// Wording that limits who may use the software, or for what. Ordinary comments have some of it too, so it counts only
+// beside a permissive text.
+bool has_added_condition(const std::string& text) {
+  static const Phrases conditions = {" may only be used ",
+                                     " may not be used for ",
+                                     " software cannot be used ",
+                                     " software may not be used ",
+                                     " may not use the software ",
+                                     " may not use this software ",
+                                     " must not use the software ",
+                                     " do not use the software ",
+                                     " may not install ",
+                                     " may not use copy ",
+                                     " limited solely to ",
+                                     " solely and exclusively ",
+                                     " only for use ",
+                                     " not include the right to ",
+                                     " but not the right to ",
+                                     " not granted any other rights ",
+                                     " nuclear facility ",
+                                     " military "};
+  return has_any(text, conditions);
+}
+
 const Licence* find_by_name(std::string_view name) {
   static const Phrases fillers = {"", "the", "license", "licence", "software", "version"};
   std::string plain = " ";
@@ -194,7 +218,9 @@ std::vector<std::string> identify_licence_text(std::string_view text) {
     }
   }
   if (const Licence* named = ids.empty() ? find_by_name(text.substr(0, 100)) : nullptr) ids.emplace_back(named->id);
-  if (ids.empty() || (is_permissive(ids) && has_restriction(plain))) ids.emplace_back(kUnknownLicence);
+  if (ids.empty() || (is_permissive(ids) && (has_restriction(plain) || has_added_condition(plain)))) {
+    ids.emplace_back(kUnknownLicence);
+  }
   return ids;
 }
 

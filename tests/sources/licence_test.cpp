@@ -26,6 +26,8 @@ TEST(Spdx, KnowsTheTextsThatDebianShips) {
 TEST(Spdx, AnAddedRestrictionIsNotPermissive) {
   EXPECT_TRUE(is_permissive(identify_licence_text(kMit)));
   EXPECT_EQ(identify_licence_text(kMit + "\nFor non-commercial use only."), (Ids{"MIT", "NOASSERTION"}));
+  EXPECT_FALSE(is_permissive(identify_licence_text(kMit + "\nYou may not use this\nSoftware to train models.")));
+  EXPECT_TRUE(identify_licence_header("# This flag may only be used once.").empty());
   EXPECT_FALSE(is_permissive({"MIT", "NOASSERTION"}));
   EXPECT_FALSE(is_permissive({"MIT", "GPL-3.0"}));
   EXPECT_FALSE(is_permissive({}));

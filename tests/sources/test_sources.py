@@ -15,10 +15,7 @@ import tarfile
 import threading
 import zipfile
 
-import httpx2
 import pytest
-
-from kettlecorn.download.connection import resolve_url
 
 MARK = "def (:\n"
 
@@ -331,6 +328,11 @@ def test_find_links_urls_and_lists(build, serve, tmp_path):
 
 
 def test_a_login_stays_on_its_scheme_host_and_port():
+    # Imported here, so that a machine without these packages can collect the other tests.
+    import httpx2
+
+    from kettlecorn.download.connection import resolve_url
+
     page = httpx2.URL("https://me:s%40cret@example.org/simple/a/")
     assert str(resolve_url(page, "../../f/a.zip")) == "https://me:s%40cret@example.org/f/a.zip"
     assert str(resolve_url(page, "https://example.org/a.zip")) == "https://me:s%40cret@example.org/a.zip"
