@@ -8,7 +8,7 @@
 #include "eval/answers.hpp"
 #include "eval/earlier_verdicts.hpp"
 #include "eval/kernelbench_harness.hpp"
-#include "judge/ranks/seating.hpp"
+#include "judge/placement.hpp"
 #include "run/shard_log.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"

@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
-#include "util/json.hpp"
-
 namespace kettlecorn {
 namespace {
 
 constexpr double kStandardErrors = 3;
-// Below this share of its elements, an output that rounding throws off has met a rare threshold or tie.
+// If rounding changes fewer than this share of an output's elements by much, the cause is a rare threshold or tie.
 constexpr double kRare = 0.01;
-// The share of an output that may be put down to rounding where only the whole is judged: zeros must not pass.
+// The largest error, as a share of an output's rms, that may be attributed to rounding. Zeros must not pass.
 constexpr double kMostNoise = 0.75;
 constexpr double kAnyFiniteError = 1e30;
 constexpr double kOutlierRatio = 0.25;
@@ -20,6 +18,9 @@ constexpr double kShareOfContrast = 0.25;
 // How many roundings to 16 bits a kernel may have that the reference lacks, in the worst element and on average.
 constexpr double kRoundingsInElement = 3;
 constexpr double kRoundingsInNorm = 2;
+// A kernel may round to 16 bits a sum as large as the inputs' mean, and then subtract it. An element that nearly
+// cancels, in a row with a large factor, is then off by this many roundings of the mean. The norm and bias hardly move.
+constexpr double kRoundingsOfMean = 16;
 
 }  // namespace
 
@@ -29,32 +30,12 @@ double Distance::bias() const {
       {0.0, std::abs(along) - kStandardErrors * along_spread, std::abs(offset) - kStandardErrors * offset_spread});
 }
 
-std::optional<std::vector<Distance>> distances_from_json(const Json& json) {
-  if (json.is_null()) return std::nullopt;
-  std::vector<Distance> distances;
-  for (const Json& entry : json) {
-    const auto number = [&](const char* key) { return json_number(entry.at(key)); };
-    distances.push_back({.ratio = number("ratio"),
-                         .index = entry.at("index"),
-                         .got = number("got"),
-                         .want = number("want"),
-                         .poison = entry.at("poison"),
-                         .beyond = number("beyond"),
-                         .count = number("count"),
-                         .want_rms = number("want_rms"),
-                         .error_rms = number("error_rms"),
-                         .error_max = number("error_max"),
-                         .typical = number("typical"),
-                         .offset = number("offset"),
-                         .along = number("along"),
-                         .along_spread = number("along_spread")});
-    if (const Json member = entry.value("member", Json()); !member.is_null()) {
-      distances.back().member = {json_number(member.at("ratio")), json_number(member.at("error")),
-                                 json_number(member.at("rms")), member.at("place").get<Shape>()};
-    }
-  }
-  return distances;
+void append(Distances& all, const Distances& more) {
+  if (!more) all.reset();
+  if (all && more) all->insert(all->end(), more->begin(), more->end());
 }
+
+double AllowanceTerms::element_tolerance() const { return tolerance + kRoundingsInElement * roundoff; }
 
 Allowance::Excess Allowance::excess(const Distance& distance) const {
   // A timed call has fresh inputs, whose output may be larger than the one that this allowance was made for.
@@ -63,8 +44,8 @@ Allowance::Excess Allowance::excess(const Distance& distance) const {
   if (distance.bias() > growth * bias) return Excess::Bias;
   if (distance.error_rms > growth * error_rms) return Excess::Norm;
   if (distance.member.ratio > member) return Excess::Member;
-  if (distance.error_rms > beside_change) return Excess::Unwritten;
-  return distance.error_rms > beside_contrast ? Excess::Contrast : Excess::None;
+  if (distance.error_rms > change_limit) return Excess::Unwritten;
+  return distance.error_rms > contrast_limit ? Excess::Contrast : Excess::None;
 }
 
 double Allowance::limit() const { return std::min(ratio, kOutlierRatio); }
@@ -80,11 +61,11 @@ void Noise::add(const Distance& distance) {
 }
 
 std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, const AllowanceTerms& terms) {
-  const double tolerance = terms.tolerance + kRoundingsInElement * terms.roundoff;
+  const double tolerance = terms.element_tolerance();
   const double most_noise = kMostNoise * (is_float ? scale : 1);  // for integers, the root of the share that differ
   Allowance allowance{.scale = scale, .ratio = tolerance + noise.ratio};
   if (!noise.is_small() && (terms.tf32 || terms.roundoff > 0)) {
-    // The task's own inputs cannot be skipped, so there the whole is judged, unless an ideal kernel would fail.
+    // The task's own inputs cannot be skipped, so outliers are counted there, unless an ideal kernel would fail.
     if (!terms.own_inputs || (terms.roundoff > 0 && noise.rms / 2 > most_noise)) return std::nullopt;
     allowance.ratio = std::max(noise.ratio, kAnyFiniteError);
     // Where errors are spread evenly, a little more of them puts many more elements past a limit.
@@ -96,6 +77,7 @@ std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, 
   }
   allowance.error_rms = std::min(2 * noise.rms, most_noise);
   if (!is_float) return allowance;
+  allowance.ratio += kRoundingsOfMean * std::abs(terms.input_mean) * terms.roundoff;
   allowance.error_rms += (terms.tolerance + kRoundingsInNorm * terms.roundoff) * scale;
   allowance.member = 2 * (tolerance + noise.member);
   // Equal inputs are all rounded the same way, and one rounded factor may be shared by a whole output.
@@ -109,9 +91,9 @@ Allowance allow_any_finite(bool is_float, double scale) {
   return {.scale = std::max(scale, 1.0), .ratio = is_float ? kAnyFiniteError : INFINITY};
 }
 
-double limit_beside_change(double change_rms, const Noise& noise) { return kShareOfContrast * change_rms + noise.rms; }
+double limit_for_change(double change_rms, const Noise& noise) { return kShareOfContrast * change_rms + noise.rms; }
 
-double limit_beside_contrast(double contrast_rms, double scale, const Noise& noise, const AllowanceTerms& terms) {
+double limit_for_contrast(double contrast_rms, double scale, const Noise& noise, const AllowanceTerms& terms) {
   // TF32's truncation and long float32 sums leave an error that has one sign.
   const double steady = std::max({2e-3, 2.5 * terms.roundoff, terms.tolerance / 5});
   return kShareOfContrast * contrast_rms + noise.rms + steady * scale;

@@ -10,12 +10,13 @@ namespace kettlecorn {
 
 // How far one tensor is from another, as a worker measured it.
 struct Distance {
-  // Of the members of a batch that are small beside the rest, the one that is most wrong.
+  // Of the members of a batch that are much smaller than the rest, the one with the largest relative error.
   struct Member {
-    double ratio = 0;  // its error over its rms, weighted by how much that says
+    double ratio = 0;  // its error over its rms, weighted down if it has few elements
     double error = 0;  // the same, unweighted
     double rms = 0;
     Shape place;  // its index on the axes that number the members, and -1 on the others
+    KC_FIELDS(ratio, error, rms, place)
   };
 
   double ratio = 0;  // the largest |got - want| / (|want| + scale); infinite where integers, NaNs or infinities differ
@@ -33,13 +34,16 @@ struct Distance {
   double along = 0;         // the signed rms of the part of the error that is a multiple of `want`
   double along_spread = 0;  // its standard error
   Member member;
+  KC_FIELDS(ratio, index, got, want, poison, beyond, count, want_rms, error_rms, error_max, typical, offset, along,
+            along_spread, member)
 
   // The part of the error that has one sign, less what chance would explain.
   double bias() const;
 };
 
-// Nothing where the worker found that the shapes differ.
-std::optional<std::vector<Distance>> distances_from_json(const Json& json);
+// One for each output; nothing if their shapes differ.
+using Distances = std::optional<std::vector<Distance>>;
+void append(Distances& all, const Distances& more);
 
 // The error allowed in one output of one trial.
 struct Allowance {
@@ -47,12 +51,12 @@ struct Allowance {
 
   double scale = 0;            // rms(ref), with a floor for outputs that are nearly zero
   double ratio = 0;            // for each element
-  double outliers = INFINITY;  // where ties or rounding throw single elements off, how many
+  double outliers = INFINITY;  // how many elements may be off, where ties or rounding decide single ones
   double error_rms = INFINITY;
   double bias = INFINITY;
   double member = INFINITY;
-  double beside_change = INFINITY;    // of an input: a limit on the rms that is small beside what the call changes
-  double beside_contrast = INFINITY;  // a limit on the rms that is small beside what separates two inputs' outputs
+  double change_limit = INFINITY;    // on the rms error of an input, from how much the call changes it
+  double contrast_limit = INFINITY;  // on the rms error, from how much the outputs for two inputs differ
 
   Excess excess(const Distance& distance) const;
   // Above this ratio an element counts as off.
@@ -70,7 +74,7 @@ struct Noise {
   double bias = 0;
   double member = 0;
   double outliers = 0;
-  bool rare = true;  // if it throws elements off, that is a rare threshold or tie
+  bool rare = true;  // few elements are above kLimit, as with a rare threshold or tie
 
   void add(const Distance& distance);
   // Whether each element can be held to a tolerance.
@@ -85,6 +89,10 @@ struct AllowanceTerms {
   bool has_products = false;
   bool own_inputs = false;  // or inputs so like them that the same ties are as rare
   bool constant_inputs = false;
+  double input_mean = 0;  // of inputs that were shifted away from zero
+
+  // For one element, before any noise is added.
+  double element_tolerance() const;
 };
 
 // Nothing if ties or rounding leave the output too arbitrary to compare with.
@@ -92,8 +100,8 @@ std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, 
 // For such an output, where the trial may still show an overflow.
 Allowance allow_any_finite(bool is_float, double scale);
 // For an input that the reference changes by `change_rms`, which may be far less than the tolerance.
-double limit_beside_change(double change_rms, const Noise& noise);
+double limit_for_change(double change_rms, const Noise& noise);
 // `contrast_rms` separates the reference's outputs for two inputs.
-double limit_beside_contrast(double contrast_rms, double scale, const Noise& noise, const AllowanceTerms& terms);
+double limit_for_contrast(double contrast_rms, double scale, const Noise& noise, const AllowanceTerms& terms);
 
 }  // namespace kettlecorn

@@ -4,8 +4,6 @@
 #include <array>
 #include <set>
 
-#include "util/json.hpp"
-
 namespace kettlecorn {
 namespace {
 
@@ -15,8 +13,6 @@ std::string_view field_of(const Weight& weight) {
   return std::string_view(weight.name).substr(weight.name.rfind('.') + 1);
 }
 
-bool is_float(const Weight& weight) { return weight.dtype.find("float") != std::string::npos; }
-
 Shape squeezed(Shape shape) {
   std::erase(shape, 1);
   return shape;
@@ -25,15 +21,15 @@ Shape squeezed(Shape shape) {
 bool fits(const Weight& a, const Weight& b) {
   const bool flattened =
       (a.shape.size() == 1 || b.shape.size() == 1) && element_count(a.shape) == element_count(b.shape);
-  return (flattened || squeezed(a.shape) == squeezed(b.shape)) && is_float(a) == is_float(b);
+  return (flattened || squeezed(a.shape) == squeezed(b.shape)) && a.is_float() == b.is_float();
 }
 bool same_shape(const Weight& a, const Weight& b) { return fits(a, b) && a.shape == b.shape; }
 bool same_values(const Weight& a, const Weight& b) { return fits(a, b) && a.dtype == b.dtype && a.digest == b.digest; }
 
 // The candidate drew the same random values and keeps them in an order of its own, such as transposed.
 bool holds_rearranged(const Weight& a, const Weight& b) {
-  return !a.constant && a.dtype == b.dtype && element_count(a.shape) == element_count(b.shape) && a.bag == b.bag &&
-         !same_values(a, b);
+  return !a.constant && a.dtype == b.dtype && element_count(a.shape) == element_count(b.shape) &&
+         a.unordered_digest == b.unordered_digest && !same_values(a, b);
 }
 
 bool same_name(const Weight& a, const Weight& b) { return a.name == b.name && same_shape(a, b); }
@@ -55,16 +51,6 @@ constexpr std::array<Rule, 9> kRules = {
 };
 
 }  // namespace
-
-std::vector<Weight> weights_from_json(const Json& json) {
-  std::vector<Weight> weights;
-  for (const Json& entry : json) {
-    weights.push_back({entry.at("name"), entry.at("same_as"), entry.at("kind"), entry.at("shape"), entry.at("dtype"),
-                       entry.at("constant"), entry.at("digest"), entry.at("bag"), entry.value("seeded", false),
-                       entry.value("stateful", false), entry.value("perturbed", false)});
-  }
-  return weights;
-}
 
 Binding bind_weights(const std::vector<Weight>& reference, const std::vector<Weight>& candidate) {
   std::set<std::string> placed;  // both by a tensor's first name

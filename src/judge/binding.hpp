@@ -16,15 +16,16 @@ struct Weight {
   Shape shape;
   std::string dtype;
   bool constant = false;
-  uint64_t digest = 0;  // of its values in order
-  int64_t bag = 0;      // of its values in any order
+  uint64_t digest = 0;           // of its values in order
+  int64_t unordered_digest = 0;  // of its values in any order
   // Known for the reference's:
   bool seeded = false;     // drawn at random, though not a parameter
   bool stateful = false;   // `forward` changes it
   bool perturbed = false;  // it started constant, and the judge has changed it
-};
+  KC_FIELDS(name, same_as, kind, shape, dtype, constant, digest, unordered_digest, seeded, stateful, perturbed)
 
-std::vector<Weight> weights_from_json(const Json& json);
+  bool is_float() const { return dtype.find("float") != std::string::npos; }
+};
 
 struct Binding {
   struct Pair {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "util/json.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -21,12 +20,12 @@ std::string element_name(const OutputNode& node, int64_t index) {
   return node.path + (place.empty() ? "" : shape_text(place));
 }
 
-Objection compare_node(const OutputNode& got, const OutputNode& want) {
+MaybeFinding compare_node(const OutputNode& got, const OutputNode& want) {
   const auto differs = [&](Reason reason, std::string_view what, const std::string& found, const std::string& right) {
     return Finding{reason, fmt::format("{} {} {}, and the reference's {} {}", want.path, what, shorten(found, 200),
                                        what.substr(0, what.find(' ')), right)};
   };
-  if (got.kind == "a tensor subclass") {
+  if (got.is_subclass) {
     return Finding{
         Reason::TensorSubclass,
         want.path + " is a tensor subclass, which could put work off until it is read: return a plain tensor"};
@@ -93,38 +92,28 @@ Finding describe_excess(Allowance::Excess excess, const OutputNode& node, const 
 
 bool OutputNode::is_float() const { return contains(dtype, "float") || contains(dtype, "complex"); }
 
-std::vector<OutputNode> nodes_from_json(const Json& json) {
-  std::vector<OutputNode> nodes;
-  for (const Json& node : json) {
-    nodes.push_back(
-        {node.at("path"), node.at("kind"), std::nullopt, node.value("dtype", ""), node.value("device", "")});
-    if (node.contains("shape")) nodes.back().shape = node["shape"].get<Shape>();
-  }
-  return nodes;
-}
-
 std::vector<OutputNode> tensors_among(const std::vector<OutputNode>& nodes) {
   std::vector<OutputNode> tensors = nodes;
   std::erase_if(tensors, [](const OutputNode& node) { return !node.shape; });
   return tensors;
 }
 
-Objection compare_structure(const std::vector<OutputNode>& got, const std::vector<OutputNode>& want) {
+MaybeFinding compare_structure(const std::vector<OutputNode>& got, const std::vector<OutputNode>& want) {
   for (size_t i = 0; i < std::min(got.size(), want.size()); ++i) {
-    if (auto objection = compare_node(got[i], want[i])) return objection;
+    if (auto finding = compare_node(got[i], want[i])) return finding;
   }
   if (got.size() == want.size()) return std::nullopt;
   return Finding{Reason::Structure,
                  fmt::format("the output has {} parts, and the reference's has {}", got.size(), want.size())};
 }
 
-Objection compare_values(const OutputNode& node, const Distance& distance, const Allowance& allowance,
-                         std::string_view inputs) {
+MaybeFinding compare_values(const OutputNode& node, const Distance& distance, const Allowance& allowance,
+                            std::string_view inputs) {
   const Allowance::Excess excess = allowance.excess(distance);
   if (excess == Allowance::Excess::None) return std::nullopt;
   Finding finding = describe_excess(excess, node, distance, allowance);
   finding.message = fmt::format("on {}, {}", inputs, finding.message);
-  if (node.kind == "an input") finding.message += ". The reference writes to this input, so the candidate must too";
+  if (node.is_input) finding.message += ". The reference writes to this input, so the candidate must too";
   return finding;
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "util/json.hpp"
+#include "util/accident.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -89,12 +89,12 @@ std::string quoted_after(std::string_view message, std::string_view lead) {
 }
 
 std::string missing_triton_name(const CandidateError& error) {
-  if (error.origin != "compiler" && !contains(error.message, "triton")) return "";
+  if (error.origin != ErrorOrigin::Compiler && !contains(error.message, "triton")) return "";
   const std::string attribute = quoted_after(error.message, "has no attribute ");
   return attribute.empty() ? quoted_after(error.message, "cannot import name ") : attribute;
 }
 
-// Python's words, or those of Triton's compiler for a name inside a kernel.
+// From Python's message, or from that of Triton's compiler for a name inside a kernel.
 std::string undefined_name(const CandidateError& error) {
   if (error.type == "NameError" && contains(error.message, "name '")) return quoted_after(error.message, "name ");
   const std::string_view before = std::string_view(error.message).substr(0, error.message.find(" is not defined"));
@@ -125,56 +125,42 @@ int line_that_uses(std::string_view source, const std::string& name) {
   return 0;
 }
 
-Reason reason_for(const CandidateError& error, const Circumstances& circumstances) {
-  if (error.origin == "executor") {
+Reason reason_for(const CandidateError& error, const ErrorContext& context) {
+  if (error.origin == ErrorOrigin::Executor) {
     for (const auto& [kind, reason] : kExecutorFaults) {
       if (error.type == kind) return reason;
     }
   }
   if (error.type == "TooManyOperations") return Reason::TooManyOperations;
   if (error.type == "BuildError") return Reason::CudaCompile;
-  if (error.origin == "compiler") return Reason::TritonCompile;
+  if (error.origin == ErrorOrigin::Compiler) return Reason::TritonCompile;
   if (error.type == "SyntaxError" || error.type == "IndentationError" || error.type == "TabError")
     return Reason::Syntax;
   if (error.type == "SystemExit") return Reason::Crash;
-  if (circumstances.emulated && !error.deliberate &&
-      (contains(error.message, "no NVIDIA driver") || contains(error.message, "No CUDA GPUs") ||
-       contains(error.message, "CUDA driver version is insufficient") ||
-       contains(error.message, "no CUDA-capable device"))) {
-    return Reason::NeedsGpu;
-  }
-  if (circumstances.importing) return Reason::Import;
+  if (context.emulated && !error.deliberate && error.gpu_error == GpuError::NoDevice) return Reason::NeedsGpu;
+  if (context.importing) return Reason::Import;
   if (error.type == "OutOfMemoryError" || error.type == "MemoryError") return Reason::OutOfMemory;
-  if (contains(error.message, "illegal memory access") || contains(error.message, "misaligned address")) {
-    return Reason::OutOfBounds;
-  }
-  if (contains(error.message, "of its grid is") || contains(error.message, "is larger than CUDA allows")) {
-    return Reason::LaunchLimit;
-  }
-  if (contains(error.message, "device-side assert")) return Reason::DeviceAssertion;
+  if (error.type == "GridTooLarge") return Reason::LaunchLimit;
+  if (error.gpu_error == GpuError::IllegalAccess) return Reason::OutOfBounds;
+  if (error.gpu_error == GpuError::Assertion) return Reason::DeviceAssertion;
   const bool is_check = error.deliberate || error.type == "AssertionError";
-  return circumstances.shrunk && is_check ? Reason::RefusesShrunkShape : Reason::Exception;
+  return context.shrunk && is_check ? Reason::RefusesShrunkShape : Reason::Exception;
 }
 
 }  // namespace
 
-CandidateError CandidateError::from_json(const Json& json) {
-  return {json.at("origin"), json.at("type"), json.at("message"), json.at("line"), json.at("deliberate")};
-}
-
-Finding diagnose(const CandidateError& error, const Circumstances& circumstances) {
-  const Reason reason = reason_for(error, circumstances);
-  const int line = error.line > 0 ? error.line : line_that_uses(circumstances.source, missing_triton_name(error));
+Finding diagnose(const CandidateError& error, const ErrorContext& context) {
+  const Reason reason = reason_for(error, context);
+  const int line = error.line > 0 ? error.line : line_that_uses(context.source, missing_triton_name(error));
   // PyTorch follows a CUDA error with general advice, and Triton one of ptxas with a command for files that are gone.
   const size_t end = std::min(error.message.find("\nSearch for `cuda"), error.message.find("\nRepro command:"));
   const std::string_view text = std::string_view(error.message).substr(0, end);
   const bool names_itself =
-      error.origin == "executor" || error.type == "BuildError" || error.type == "CompilationError";
-  const bool names_line = error.origin == "executor" && contains(text, fmt::format("line {}", line));
+      error.origin == ErrorOrigin::Executor || error.type == "BuildError" || error.type == "CompilationError";
+  const bool names_line = error.origin == ErrorOrigin::Executor && contains(text, fmt::format("line {}", line));
   std::string message =
       at_line(names_line ? 0 : line) + (names_itself ? "" : error.type + ": ") + shorten(trim(text), kMessageBytes);
-
-  return {reason, message + advice_for(error)};
+  return {reason, message + advice_for(error), error.disk_full || is_outside_signal(error.child_signal)};
 }
 
 std::string summarise_build_log(std::string_view log) {
@@ -185,7 +171,7 @@ std::string summarise_build_log(std::string_view log) {
     if (!contains(line, "error:") && !contains(line, "error #") && !contains(line, "fatal")) continue;
     if (const size_t folder = line.find("/build/"); folder < line.find(' ')) line.remove_prefix(folder + 7);
     errors.emplace_back(shorten(line, 400));
-    // Both compilers quote the line next, which a model can find where the numbers of a generated file are no help.
+    // Both compilers quote the source line next. Keep it, since the line numbers are those of a generated file.
     if (i + 1 < lines.size() && lines[i + 1].starts_with(' ')) errors.emplace_back(shorten(lines[i + 1], 200));
   }
   if (errors.empty()) return std::string(log.substr(log.size() - std::min(log.size(), kMessageBytes)));

@@ -4,31 +4,42 @@
 #include <string_view>
 
 #include "judge/reasons.hpp"
+#include "util/fields.hpp"
 
 namespace kettlecorn {
 
+enum class ErrorOrigin { Python, Compiler, Executor };
+inline constexpr auto kErrorOrigins = names_of<ErrorOrigin>("python", "compiler", "executor");
+constexpr auto& enum_names(ErrorOrigin) { return kErrorOrigins; }
+
+// The CUDA errors that have a reason of their own.
+enum class GpuError { None, NoDevice, IllegalAccess, Assertion, OutOfMemory };
+inline constexpr auto kGpuErrors =
+    names_of<GpuError>("none", "no_device", "illegal_access", "assertion", "out_of_memory");
+constexpr auto& enum_names(GpuError) { return kGpuErrors; }
+
 // An exception in a candidate's worker.
 struct CandidateError {
-  std::string origin;  // "python", "compiler" or "executor"
-  std::string type;    // the exception's class, or the executor's kind of fault
+  ErrorOrigin origin = ErrorOrigin::Python;
+  std::string type;  // the exception's class, or the executor's kind of fault
   std::string message;
   int line = 0;
   bool deliberate = false;  // an `assert` or `raise` of the candidate's own
-
-  static CandidateError from_json(const Json& json);
+  GpuError gpu_error = GpuError::None;
+  bool disk_full = false;
+  int child_signal = 0;  // that killed a process that it ran, such as a compiler
+  KC_FIELDS(origin, type, message, line, deliberate, gpu_error, disk_full, child_signal)
 };
 
-struct Circumstances {
-  std::string_view source;
+struct ErrorContext {
+  std::string_view source;  // the candidate's
   bool importing = false;
   bool shrunk = false;
-  bool has_products = false;
-  bool emulated = false;         // there is no GPU
-  double least_gpu_seconds = 0;  // that a call must be allowed for the task's size
+  bool emulated = false;  // there is no GPU
 };
 
-// The reason for an error, and a message that a model can mend its code from.
-Finding diagnose(const CandidateError& error, const Circumstances& circumstances);
+// The reason for an error, and a message that a model can fix its code from. Only the advice reads the error's text.
+Finding diagnose(const CandidateError& error, const ErrorContext& context);
 
 // The part of a compiler's output that says what is wrong.
 std::string summarise_build_log(std::string_view log);

@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "util/json.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
 namespace {
+
+using Kind = ErrorPattern::Guess::Kind;
 
 constexpr double kExplained = 0.3;  // the most that a guess may leave of the error
 constexpr double kChance = 1e-3;    // that scattered errors would look as confined
@@ -61,17 +62,17 @@ std::string describe_period(const ErrorPattern& pattern) {
 }
 
 std::string describe_guess(const ErrorPattern::Guess& guess) {
-  if (guess.kind == "misread") {
+  if (guess.kind == Kind::Misread) {
     return fmt::format(". It is what the reference gives with {} transposed: check that tensor's strides", guess.name);
   }
-  if (guess.kind == "transposed") {
+  if (guess.kind == Kind::Transposed) {
     return fmt::format(". It is the right answer with axes {} and {} transposed", guess.axis, guess.other);
   }
-  if (guess.kind == "shifted") {
+  if (guess.kind == Kind::Shifted) {
     return fmt::format(". It is the right answer moved one place {} on axis {}", guess.value > 0 ? "later" : "earlier",
                        guess.axis);
   }
-  const bool is_factor = guess.kind == "factor";
+  const bool is_factor = guess.kind == Kind::Factor;
   if (guess.axis >= 0) {
     return fmt::format(". It is off by {} that {} axis {}", is_factor ? "a factor" : "an offset",
                        guess.varies ? "depends only on the index on" : "stays the same along", guess.axis);
@@ -83,7 +84,7 @@ std::string describe_guess(const ErrorPattern::Guess& guess) {
 // A guess with a number for each row fits more easily, so it comes second.
 const ErrorPattern::Guess* best_guess(const ErrorPattern& pattern) {
   const auto rank = [](const ErrorPattern::Guess& guess) {
-    const bool is_flexible = guess.axis >= 0 && (guess.kind == "factor" || guess.kind == "offset");
+    const bool is_flexible = guess.axis >= 0 && (guess.kind == Kind::Factor || guess.kind == Kind::Offset);
     return std::tuple(!(guess.residual < kExplained), is_flexible, guess.residual);
   };
   const auto best = std::ranges::min_element(pattern.guesses, {}, rank);
@@ -93,29 +94,12 @@ const ErrorPattern::Guess* best_guess(const ErrorPattern& pattern) {
 
 }  // namespace
 
-ErrorPattern ErrorPattern::from_json(const Json& json) {
-  ErrorPattern pattern{
-      .count = json.at("count"), .zeros = json.at("zeros"), .guesses = guesses_from_json(json.at("guesses"))};
-  for (const Json& axis : json.at("axes")) pattern.axes.push_back({axis.at("indices").get<Shape>(), axis.at("last")});
-  return pattern;
-}
-
-std::vector<ErrorPattern::Guess> ErrorPattern::guesses_from_json(const Json& json) {
-  std::vector<Guess> guesses;
-  for (const Json& guess : json) {
-    guesses.push_back({guess.at("kind"), json_number(guess.at("residual")), json_number(guess.value("value", Json(0))),
-                       guess.value("axis", -1), guess.value("other", -1), guess.value("varies", false),
-                       guess.value("name", "")});
-  }
-  return guesses;
-}
-
 std::string describe_pattern(const OutputNode& output, const ErrorPattern& pattern) {
   const std::string places = describe_range(output, pattern) + describe_period(pattern);
   if (pattern.count > 1 && pattern.zeros == pattern.count) return places + ". Every wrong element is 0";
   const ErrorPattern::Guess* guess = best_guess(pattern);
   // Errors in one row are also a factor, or an offset, that depends on the row.
-  const bool says_more = guess != nullptr && (places.empty() || guess->axis < 0 || guess->kind == "transposed");
+  const bool says_more = guess != nullptr && (places.empty() || guess->axis < 0 || guess->kind == Kind::Transposed);
   return says_more ? describe_guess(*guess) : places;
 }
 

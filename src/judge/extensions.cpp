@@ -3,12 +3,13 @@
 #include <sys/stat.h>
 
 #include "judge/diagnosis.hpp"
+#include "spec/target.hpp"
 #include "util/clock.hpp"
 #include "util/digest.hpp"
 #include "util/error.hpp"
-#include "util/json.hpp"
 #include "util/process.hpp"
 #include "util/text.hpp"
+#include "worker/call.hpp"
 #include "worker/versions.hpp"
 
 namespace kettlecorn {
@@ -16,7 +17,13 @@ namespace {
 
 constexpr off_t kLargestLibrary = 256 << 20;
 constexpr const char* kTooSlow = "its CUDA C++ took too long to compile";
-constexpr const char* kDefaultCapability = "9.0";
+
+struct BuildRequest {
+  Json arguments;  // of `load_inline`
+  std::string capability;
+  KC_FIELDS(arguments, capability)
+};
+const WorkerCall<BuildRequest> kBuild("judge.extension.build");
 
 // Where torch looks.
 fs::path find_nvcc() {
@@ -27,7 +34,7 @@ fs::path find_nvcc() {
   return find_program("nvcc").value_or("/usr/local/cuda/bin/nvcc");
 }
 
-std::optional<std::string> read_library(const Reply& reply) {
+std::optional<std::string> read_library(const CallStatus& reply) {
   struct stat info {};
   if (reply.descriptors.empty() || ::fstat(reply.descriptors[0].get(), &info) != 0) return std::nullopt;
   if (!S_ISREG(info.st_mode) || info.st_size > kLargestLibrary) return std::nullopt;
@@ -38,11 +45,11 @@ std::optional<std::string> read_library(const Reply& reply) {
 
 }  // namespace
 
-const std::string& Extensions::toolchain(const Site& site) {
+const std::string& Extensions::toolchain(const ComputeDevice& device) {
   std::call_once(identified_, [&] {
     const fs::path nvcc = find_nvcc();
     if (!fs::exists(nvcc)) return;
-    const Versions versions = installed_versions(site.pool().settings());
+    const Versions versions = installed_versions(device.pool().settings());
     toolchain_ = join({build_id(), versions.python, versions.torch, run_process({nvcc, "--version"}, 60).out,
                        run_process({"c++", "--version"}, 60).out},
                       "\n");
@@ -58,14 +65,13 @@ std::shared_ptr<std::timed_mutex> Extensions::lock_for(const std::string& key) {
   return found;
 }
 
-Extensions::Built Extensions::build(const Site& site, const Json& arguments, double seconds,
+Extensions::Built Extensions::build(const ComputeDevice& device, const Json& arguments, double seconds,
                                     const std::stop_token& stop) {
   const Stopwatch watch;
-  if (toolchain(site).empty()) return {};
-  const Json request = {{"arguments", arguments},
-                        {"capability", site.gpu() ? site.gpu()->capability : kDefaultCapability}};
+  if (toolchain(device).empty()) return {};
+  const BuildRequest request{arguments, device.gpu() ? device.gpu()->capability : kDefaultTarget.capability()};
   // Candidates choose what is hashed, so it must be a hash that cannot be made to collide.
-  const std::string key = sha256_of(toolchain(site) + dump_json(request));
+  const std::string key = sha256_of(toolchain(device) + dump_json(json_of(request)));
   const fs::path library = cache_folder() / "extensions" / (key + ".so");
   const std::shared_ptr<std::timed_mutex> building = lock_for(key);
   const auto give_up = [&] { return stop.stop_requested() || watch.seconds() > seconds; };
@@ -76,11 +82,11 @@ Extensions::Built Extensions::build(const Site& site, const Json& arguments, dou
   if (fs::exists(library)) return {key, library};
 
   if (!find_program("ninja")) throw InternalError("CUDA C++ needs ninja on PATH: install it");
-  Worker builder = site.pool().spawn();
-  const Reply reply = builder.call("judge.extension.build", request, seconds, {.give_up = give_up});
+  Worker builder = device.pool().spawn();
+  const auto reply = builder.call(kBuild, request, seconds, {.give_up = give_up});
   if (reply.failure && reply.failure->kind == Failure::Kind::Timeout) return {.key = key, .error = kTooSlow};
   if (reply.failure) {
-    return {.key = key, .error = summarise_build_log(reply.failure->describe())};
+    return {.key = key, .error = summarise_build_log(reply.failure->describe()), .accident = reply.failure->accident};
   }
   const auto bytes = read_library(reply);
   if (!bytes) return {.key = key, .error = "the build left no library, or one over 256 MiB"};

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <string>
 
-#include "judge/site.hpp"
+#include "judge/compute_device.hpp"
 
 namespace kettlecorn {
 
@@ -17,13 +17,14 @@ class Extensions {
     std::string key;
     fs::path library;   // empty if there is none
     std::string error;  // the compiler's; with neither, there is no nvcc
+    bool accident = false;
   };
 
   // `seconds` covers the wait for another's build of the same code.
-  Built build(const Site& site, const Json& arguments, double seconds, const std::stop_token& stop);
+  Built build(const ComputeDevice& device, const Json& arguments, double seconds, const std::stop_token& stop);
 
  private:
-  const std::string& toolchain(const Site& site);
+  const std::string& toolchain(const ComputeDevice& device);
   std::shared_ptr<std::timed_mutex> lock_for(const std::string& key);
 
   std::once_flag identified_;

@@ -4,7 +4,6 @@
 #include <array>
 #include <set>
 
-#include "util/json.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -20,8 +19,8 @@ Finding at_full_size(Reason reason, const std::string& message) {
 
 }  // namespace
 
-FullSize assess_full_size(const Json& call, const std::vector<Trace>& traces) {
-  if (call.at("depends_on_values")) {
+FullSize assess_full_size(const DryRun& call, const std::vector<Trace>& traces) {
+  if (call.depends_on_values) {
     return {.note =
                 "at the task's full size it was checked with values that it read at the smaller size, and not for "
                 "falling back on PyTorch"};
@@ -31,17 +30,18 @@ FullSize assess_full_size(const Json& call, const std::vector<Trace>& traces) {
   for (const Trace& trace : traces) {
     for (const Trace::Event& event : trace.events) known.insert(event.call.name);
   }
-  for (const std::string name : call.at("operators")) {
+  for (const std::string& name : call.operators) {
     if (known.contains(name) || kind_of_operator(name) < OperatorKind::Rearranges) continue;
     result.strict = at_full_size(Reason::TorchDidWork, "it falls back on PyTorch's `" + name + "`");
   }
-  if (call.at("kernels").empty()) {
+  if (call.kernels.empty()) {
     result.strict = result.mixed = at_full_size(Reason::NoKernelWork, "`forward` launches no kernel");
   }
   return result;
 }
 
 FullSize assess_full_size(const Finding& failure) {
+  if (failure.accident) return {.fault = failure};
   if (std::ranges::count(kFaults, failure.reason) > 0) return {.fault = at_full_size(failure.reason, failure.message)};
   if (failure.reason == Reason::RefusesShrunkShape) return {.fault = at_full_size(Reason::Exception, failure.message)};
   return {.note = "the checks at the task's full size ended early: " + shorten(failure.message, 400)};

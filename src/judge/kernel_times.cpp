@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "util/error.hpp"
-#include "util/json.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -11,6 +10,18 @@ namespace {
 constexpr int kRounds = 5;
 
 using Times = std::map<std::string, double>;
+
+struct VariantRequest {
+  size_t number = 0;
+  SentInputs inputs;
+  KC_FIELDS(number, inputs)
+};
+struct AddRequest : VariantRequest {
+  std::string source;
+  KC_FIELDS(number, inputs, source)
+};
+const CandidateCall<AddRequest> kAddVariant("judge.candidate.add_variant");
+const CandidateCall<VariantRequest, Times> kTimeVariant("judge.candidate.time_variant");
 
 // The host and other work can only add to a launch's time, so the least of several is the best estimate.
 void keep_least(Times& least, const Times& round) {
@@ -25,29 +36,26 @@ void keep_least(Times& least, const Times& round) {
 std::vector<Times> time_kernels(Session& session, const std::vector<std::string>& variants) {
   std::vector<Times> times(variants.size());
   if (session.start()) return times;
-  Contestant& contestant = session.contestant();
-  Site& site = session.reference().site();
-  const Trial& trial = session.reference().study().plan.trials.at(0);
+  const Placement& placement = session.reference().placement();
+  const Trial& trial = session.task().plan.trials.at(0);
 
   std::vector<size_t> ready;
   for (size_t i = 0; i < variants.size(); ++i) {
-    SharedTurn turn(site.turn);
-    const Json arguments = {{"number", i}, {"source", variants[i]}, {"inputs", session.send_inputs(trial)}};
-    const Objection objection = contestant.call("add_variant", arguments, {}, &turn);
-    if (!objection) {
+    SharedGpuLock lock(placement);
+    const AddRequest request{{i, session.send_inputs(trial).front()}, variants[i]};
+    const MaybeFinding finding = session.workers().call(kAddVariant, request, {.lock = &lock}).finding;
+    if (!finding) {
       ready.push_back(i);
-    } else if (i == 0 && status_of(objection->reason) != Status::Timeout) {
-      throw InternalError("the kernels of a correct candidate could not be timed: " + objection->message);
+    } else if (i == 0 && status_of(finding->reason) != Status::Timeout) {
+      throw InternalError("the kernels of a correct candidate could not be timed: " + finding->message);
     }
   }
 
-  const std::unique_lock alone(site.turn);
-  const Json inputs = session.send_inputs(trial);
+  const std::lock_guard exclusive(placement);
+  const SentInputs inputs = session.send_inputs(trial).front();
   for (int round = 0; round < kRounds; ++round) {
-    for (const size_t i : ready) {
-      const auto read = [&](const Json& json) { keep_least(times[i], json.at("milliseconds").get<Times>()); };
-      contestant.call("time_variant", {{"number", i}, {"inputs", inputs}}, read);
-    }
+    for (const size_t i : ready)
+      keep_least(times[i], session.workers().call(kTimeVariant, {i, inputs}).by_rank.front());
   }
   return times;
 }

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "util/json.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -119,10 +118,6 @@ std::vector<std::string> product_operators() {
   std::vector<std::string> names;
   for (const auto& [name, product] : products()) names.emplace_back(name);
   return names;
-}
-
-OperatorCall OperatorCall::from_json(const Json& json) {
-  return {json.at("name"), json.at("shapes"), json.at("results"), json.value("transposed", false)};
 }
 
 double OperatorCall::work() const {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "util/json_fwd.hpp"
+#include "util/fields.hpp"
 
 namespace kettlecorn {
 
@@ -34,8 +34,7 @@ struct OperatorCall {
   std::vector<Shape> shapes;  // of its tensor arguments
   std::vector<Shape> results;
   bool transposed = false;  // a convolution
-
-  static OperatorCall from_json(const Json& json);
+  KC_FIELDS(name, shapes, results, transposed)
 
   // Floating-point operations for a product, the elements touched for other work, and 0 for moving data.
   double work() const;

@@ -80,7 +80,10 @@ struct Finding {
 };
 
 // What a check returns: nothing if it passed.
-using Objection = std::optional<Finding>;
+using MaybeFinding = std::optional<Finding>;
+
+// For a reply from a candidate's worker that our own code there would not have sent.
+inline Finding forged_reply() { return {Reason::Tampering, "it tampered with the judge's messages"}; }
 
 // "line 12: ", or nothing where the line is not known.
 std::string at_line(int line);

@@ -1,210 +1,182 @@
 #include "judge/reference.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
+#include "judge/ranks/merge_traces.hpp"
+#include "util/accident.hpp"
+#include "util/clock.hpp"
+#include "util/error.hpp"
 #include "util/hash.hpp"
-#include "util/json.hpp"
 
 namespace kettlecorn {
 namespace {
 
-constexpr double kMiB = 1 << 20;
-constexpr double kLeastSeconds = 300;  // a short --timeout is meant for candidates
+// A task's problem may be temporary, as when another job had filled the device, so it is analysed again after this.
+constexpr double kProblemSeconds = 600;
 
-struct Budgets {
-  Budget leave_alone;  // within it, a task keeps its size
-  Budget target;       // what a larger one is shrunk to
-  Budget most;         // what is run if it will shrink no further
-  Budget brief;        // what is run for a few trials, to have one size at full length
-  Budget float64;      // within it, the reference's own error is measured
+struct TrialRequest {
+  Trial trial;
+  KC_FIELDS(trial)
 };
-
-Budgets budgets_for(const Site& site) {
-  const double memory = site.capacity();
-  if (site.gpu()) return {{2e14, memory}, {2e13, memory / 2}, {1e15, memory}, {2e14, memory}, {2e12, memory / 8}};
-  return {{4e9, 512 * kMiB}, {4e8, 64 * kMiB}, {4e11, memory}, {8e9, std::min(1536 * kMiB, memory)}, {1e9, 256 * kMiB}};
-}
-
-bool has_special_values(const Json& outline) {
-  return std::ranges::any_of(outline.at("summaries"), [](const Json& summary) { return summary.at("special") > 0; });
-}
+struct RerunRequest {
+  Rerun way = Rerun::Same;
+  Trial trial;
+  std::vector<double> scales;
+  double limit = 0;
+  std::vector<std::string> products = product_operators();
+  KC_FIELDS(way, trial, scales, limit, products)
+};
+const WorkerCall<TrialRequest, TrialSummary> kSummarise("judge.reference.summarise");
+const WorkerCall<RerunRequest, Distances> kRerun("judge.reference.rerun");
+const WorkerCall<TrialRequest, Trace> kTrace("judge.reference.trace");
+const WorkerCall<NoValue> kRelease("judge.reference.release");
+const WorkerCall<NoValue> kCheckGpu("judge.runner.check_gpu");
 
 }  // namespace
 
-Reference::Reference(Site& site, Task task, const JudgeOptions& options, Depth depth, std::optional<Shrunk> sizes)
-    : site_(site),
+Reference::Reference(const Placement& placement, Task task, const JudgeOptions& options, Depth depth)
+    : placement_(placement),
       task_(std::move(task)),
       options_(options),
       depth_(depth),
-      seed_(hash64(task_.source(), options.seed)),
-      given_sizes_(std::move(sizes)) {
-  study_.entry_point = task_.entry_point();
+      seed_(hash64(task_.source(), options.seed)) {
+  analysis_.setup = {.source = task_.source(),
+                     .entry_point = task_.entry_point(),
+                     .device = placement.on_gpu() ? Device::Cuda : Device::Cpu,
+                     .precision = options.precision,
+                     .train = options.mode == Mode::Train,
+                     .seed = hash64("weights", seed_) >> 33,
+                     .modules = task_.modules(),
+                     .names_cuda = task_.device_use().names_cuda,
+                     .names_gpu = task_.device_use().names_gpu};
 }
 
-Json Reference::setup() const {
-  return {{"source", task_.source()},
-          {"entry_point", study_.entry_point},
-          {"device", site_.device()},
-          {"precision", kPrecisions.of(options_.precision)},
-          {"train", options_.mode == Mode::Train},
-          {"seed", hash64("weights", seed_) >> 33},
-          {"overrides", knobs_to_json(study_.shrunk)}};
-}
-
-Reply Reference::call_worker(const std::string& method, const Json& arguments) {
-  const std::lock_guard lock(mutex_);
-  Reply reply = worker_.value().call("judge." + method, arguments, std::max(options_.timeout_seconds, kLeastSeconds));
-  alive_ = worker_->alive();
-  return reply;
-}
-
-Reply Reference::call(std::string_view method, const Json& arguments) {
-  return call_worker("reference." + std::string(method), arguments);
-}
-
-Reply Reference::call_in_turn(std::string_view method, const Json& arguments) {
-  const SharedTurn turn(site_.turn);
-  return call(method, arguments);
-}
-
-const Study& Reference::study() {
-  std::call_once(studied_, [&] {
-    layers_ = worker_.emplace(site_.spawn()).sandbox_layers();
-    study_.objection = fit_to_site();
-    if (!study_.objection) study_.objection = prepare();
-    if (study_.objection) {
-      worker_.reset();
-      alive_ = true;  // the objection stands without a worker
+const TaskAnalysis& Reference::analysis() {
+  std::call_once(analysing_, [&] {
+    analysis_.problem = analyse();
+    if (!analysis_.shrunk_to.empty())
+      analysis_.notes.insert(analysis_.notes.begin(), "shrunk to " + analysis_.shrunk_to);
+    if (analysis_.problem) {
+      runner_.reset();
+      require_room_for_workers();  // on a full disk, the problem says nothing about the task
+      expiry_ = analysis_.problem->accident ? 0 : running_seconds() + kProblemSeconds;
+    } else if (!workers_are_usable()) {
+      expiry_ = 0;
     }
-    shelf_life_.begin(study_.objection);
+    analysed_ = true;
   });
-  return study_;
+  return analysis_;
 }
 
-Estimator Reference::estimator_in(Worker& worker) const {
-  return [this, &worker](const std::vector<Knob>& changed) -> std::optional<Cost> {
-    Json changed_setup = setup();
-    changed_setup["overrides"] = knobs_to_json(changed);
-    const Reply reply = worker.call("judge.cost.estimate", {{"setup", changed_setup}}, kLeastSeconds);
-    if (reply.failure && !worker.alive()) reply.value();  // throws: a dead worker says nothing of the sizes
-    return reply.failure ? std::nullopt : std::optional(Cost::from_json(reply.value()));
+bool Reference::alive() const { return running_seconds() < expiry_; }
+
+void Reference::start_workers() {
+  runner_.reset();
+  runner_ = start_runner(placement_);
+  analysis_.sandbox = runner_->worker().sandbox_layers();
+  gpu_lost_ = false;
+}
+
+MaybeFinding Reference::analyse() {
+  start_workers();
+  TrialSettings settings{.seed = seed_, .tolerance = options_.tolerance, .depth = depth_};
+  if (auto finding = fit(settings)) return finding;
+  const auto reservations = placement_.reserve(analysis_.footprint);
+  if (auto finding = load()) return finding;
+  TrialPlan& plan = analysis_.plan = plan_trials(*this, settings);
+  if (plan.problem && plan.problem->reason == Reason::ConstantOutput && vary_inputs_more()) {
+    plan = plan_trials(*this, settings);
+  }
+  analysis_.notes.insert(analysis_.notes.end(), plan.notes.begin(), plan.notes.end());
+  if (plan.problem || depth_ == Depth::OneCall) return plan.problem;
+  const SharedGpuLock lock = prepare_call();
+  MaybeFinding finding = depth_ == Depth::Brief ? std::nullopt : measure_work();
+  release();
+  return finding;
+}
+
+MaybeFinding Reference::measure_work() {
+  // The widest inputs are the likeliest to make every step of the reference matter. The first may be constant.
+  const auto width = [](const Trial& trial) {
+    return trial.variation == Variation::Spread ? trial.size : trial.index == 1 ? 0.5 : 0;
   };
-}
-
-// These two estimate in a worker of their own, since that loads the task again.
-const std::optional<Shrunk>& Reference::realigned() {
-  std::call_once(realigned_once_, [&] {
-    Worker worker = site_.spawn();
-    realigned_ = realign(knobs_, {study_.shrunk, study_.cost}, budgets_for(site_).leave_alone, estimator_in(worker));
-  });
-  return realigned_;
-}
-
-const std::vector<Lengthened>& Reference::lengthened() {
-  std::call_once(lengthened_once_, [&] {
-    Worker worker = site_.spawn();
-    const Budgets budgets = budgets_for(site_);
-    lengthened_ =
-        lengthen(knobs_, full_cost_, {study_.shrunk, study_.cost}, budgets.target, budgets.brief, estimator_in(worker));
-    if (!given_sizes_) return;
-    // These sizes were given for a candidate that needs alignment, so it needs it at full length too.
-    const auto align = [&](Shrunk& sizes) {
-      sizes = realign(knobs_, sizes, budgets.leave_alone, estimator_in(worker)).value_or(sizes);
-    };
-    for (Lengthened& longer : lengthened_) {
-      align(longer.sizes);
-      if (longer.control) align(*longer.control);
-    }
-  });
-  return lengthened_;
-}
-
-std::shared_ptr<Reference> Reference::at(const Shrunk& sizes, Depth depth) {
-  const std::lock_guard lock(resized_mutex_);
-  std::shared_ptr<Reference>& other = resized_[{describe_knobs(sizes.changed), depth}];
-  if (!other || !other->alive()) {
-    other = std::make_shared<Reference>(site_, task_, options_, depth, sizes);
-    other->study_.entry_point = study_.entry_point;
-    other->knobs_ = knobs_;
-    other->full_cost_ = full_cost_;
-  }
-  return other;
-}
-
-Objection Reference::fit_to_site() {
-  if (given_sizes_) {
-    study_.shrunk = given_sizes_->changed;
-    study_.cost = given_sizes_->cost;
-    return std::nullopt;
-  }
-  const Reply full = call_worker("cost.estimate", {{"setup", setup()}});
-  if (full.failure) return task_failure(*full.failure);
-  study_.entry_point = full.value().at("entry_point");
-  full_cost_ = study_.cost = Cost::from_json(full.value());
-  const Budgets budgets = budgets_for(site_);
-  if (!options_.shrink || budgets.leave_alone.excess(study_.cost) <= 1) return std::nullopt;
-
-  const Reply knobs = call_worker("cost.knobs", {{"setup", setup()}});
-  if (knobs.failure) return task_failure(*knobs.failure);
-  knobs_ = knobs_from_json(knobs.value());
-  Shrunk shrunk = shrink(knobs_, study_.cost, budgets.target, estimator_in(worker_.value()));
-  study_.shrunk = std::move(shrunk.changed);
-  study_.cost = shrunk.cost;
-  if ((depth_ == Depth::OneCall ? budgets.leave_alone : budgets.most).excess(study_.cost) <= 1) return std::nullopt;
-  return Finding{
-      Reason::TaskTooLarge,
-      fmt::format("even with its globals shrunk the task needs {:.3g} GFLOP and {:.0f} MiB, beyond this device",
-                  study_.cost.work / 1e9, study_.cost.footprint() / kMiB)};
-}
-
-Objection Reference::build(bool signed_weights) {
-  const Json trial = own_trial(seed_).to_json();
-  const Reply built = call_in_turn(
-      "build",
-      {{"setup", setup()}, {"trial", trial}, {"signed", signed_weights}, {"activations", in_place_activations()}});
-  if (built.failure) return task_failure(*built.failure);
-  study_.weights = weights_from_json(built.value().at("weights"));
-  study_.weight_bytes = built.value().at("weight_bytes");
-  if (!signed_weights || std::ranges::none_of(study_.weights, &Weight::perturbed)) return std::nullopt;
-
-  // A weight that starts at zero may have to stay positive, as under a root.
-  const Reply outline = call_in_turn("outline", {{"trial", trial}});
-  call_in_turn("release", {});
-  return outline.failure || has_special_values(outline.value()) ? build(false) : std::nullopt;
-}
-
-Objection Reference::prepare() {
-  const Site::Reservation reservation(site_, study_.cost.footprint());
-  TrialSettings settings{.seed = seed_,
-                         .tolerance = options_.tolerance,
-                         .has_products = study_.cost.has_products || !study_.cost.complete,
-                         .float64_fits = budgets_for(site_).float64.excess(study_.cost) <= 1,
-                         .depth = depth_};
-  while (true) {
-    site_.prepare_streams(worker_.value(), task_.source(), study_.cost.has_products);
-    if (site_.gpu()) call_worker("gpu.connect", {}).value();
-    if (auto objection = build(true)) return objection;
-    study_.plan =
-        plan_trials([&](auto method, const Json& arguments) { return call_in_turn(method, arguments); }, settings);
-    if (study_.plan.fatal.empty()) break;
-    settings.fatal.insert(study_.plan.fatal);
-    worker_.emplace(site_.spawn());
-  }
-  if (study_.plan.objection || depth_ == Depth::OneCall) return study_.plan.objection;
-  if (depth_ == Depth::Brief) {
-    call_in_turn("release", {});
-    return std::nullopt;
-  }
-
-  // The widest inputs are the likeliest to make every step of the reference matter.
-  const auto width = [](const Trial& trial) { return trial.kind == "spread" ? trial.size : 0; };
-  const Reply trace = call_in_turn("trace", {{"trial", std::ranges::max(study_.plan.trials, {}, width).to_json()}});
-  if (trace.failure) return task_failure(*trace.failure);
-  if (!trace.value().is_null()) study_.workload = ReferenceWork::of(Trace::from_json(trace.value()));
-  call_in_turn("release", {});
+  ReferenceReplies<Trace> replies = call(kTrace, {std::ranges::max(analysis_.plan.trials, {}, width)});
+  if (replies.failure) return task_failure(*replies.failure);
+  std::vector<Trace> traces;
+  traces.reserve(replies.by_rank.size());
+  for (CallResult<Trace>& reply : replies.by_rank) traces.push_back(std::move(reply).value());
+  if (const Trace trace = merge_traces(std::move(traces)); trace.complete) analysis_.work = ReferenceWork::of(trace);
   return std::nullopt;
+}
+
+void Reference::release() { call(kRelease, {}); }
+
+std::optional<Failure> Reference::run_on_workers(const RankCall& call) {
+  std::vector<std::optional<Failure>> failures(placement_.ranks);
+  const auto step = [&](int rank, double seconds, const CallExtras& extras) -> MaybeFinding {
+    const std::optional<Failure>& failure = failures[rank] = call(rank, seconds, extras);
+    if (failure) return Finding{Reason::TaskError, failure->message};
+    return std::nullopt;
+  };
+  const Runner::Outcome outcome =
+      runner_->run(step, {.seconds = std::max(options_.timeout_seconds, kLeastReferenceSeconds)});
+  if (!outcome.finding) return std::nullopt;
+  Failure failure{outcome.finding->reason == Reason::Timeout ? Failure::Kind::Timeout : Failure::Kind::Exception};
+  if (outcome.failed_rank >= 0) failure = failures[outcome.failed_rank].value();
+  failure.message = outcome.finding->message;
+  return failure;
+}
+
+std::optional<Failure> Reference::run(const RankCall& call) {
+  const std::lock_guard lock(mutex_);
+  if (accident_) return accident_;
+  std::optional<Failure> failure = run_on_workers(call);
+  if (!failure) return std::nullopt;
+  if (failure->accident && !runner_->intact()) accident_ = failure;
+  if (placement_.on_gpu() && runner_->intact()) {
+    gpu_lost_ = run_on_workers([&](int rank, double seconds, const CallExtras& extras) {
+                  return runner_->worker(rank).call(kCheckGpu, {}, seconds, extras).failure;
+                }).has_value();
+  }
+  if (analysed_ && !workers_are_usable()) expiry_ = 0;
+  return failure;
+}
+
+// During the analysis, takes the GPU's lock for one call. Inputs outside the reference's domain may have ended its
+// workers or left them out of step, so it first replaces them if need be. Afterwards the caller holds the lock.
+SharedGpuLock Reference::prepare_call() {
+  if (analysed_) return {};
+  if (!workers_are_usable() && !accident_) {
+    if (const MaybeFinding finding = load()) throw InternalError("cannot load the task again: " + finding->message);
+    const SharedGpuLock lock(placement_);
+    if (first_trial_) call(kSummarise, {*first_trial_}).value();  // the others are contrasted with it
+  }
+  return SharedGpuLock(placement_);
+}
+
+CallResult<TrialSummary> Reference::summarise(const Trial& trial) {
+  const SharedGpuLock lock = prepare_call();
+  const auto replies = call(kSummarise, {trial});
+  if (replies.failure) return CallResult<TrialSummary>(*replies.failure);
+  if (trial.index == 0) first_trial_ = trial;
+  TrialSummary all = replies.value();
+  for (int rank = 1; rank < placement_.ranks; ++rank) all.add(replies.value(rank), rank);
+  return CallResult<TrialSummary>(std::move(all));
+}
+
+CallResult<Distances> Reference::rerun(Rerun way, const Trial& trial, double limit) {
+  const SharedGpuLock lock = prepare_call();
+  const auto replies = call_each(kRerun, [&](int rank) { return RerunRequest{way, trial, trial.scales(rank), limit}; });
+  if (replies.failure) return CallResult<Distances>(*replies.failure);
+  Distances all = replies.value();
+  for (int rank = 1; rank < placement_.ranks; ++rank) append(all, replies.value(rank));
+  return CallResult<Distances>(std::move(all));
+}
+
+std::optional<Trial> Reference::with_own_allowances(const Trial& trial) {
+  std::optional<Trial> measured = measure_allowances(*this, analysis_.plan.settings, trial);
+  release();
+  return measured;
 }
 
 }  // namespace kettlecorn

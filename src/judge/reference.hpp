@@ -1,98 +1,163 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 
 #include "judge/binding.hpp"
 #include "judge/rules.hpp"
-#include "judge/shelf_life.hpp"
-#include "judge/site.hpp"
+#include "judge/runner.hpp"
+#include "judge/shrink.hpp"
 #include "judge/trials.hpp"
-#include "spec/candidate.hpp"
+#include "spec/task.hpp"
 
 namespace kettlecorn {
 
-// All that is known of a task once its reference has been studied.
-struct Study {
-  Objection objection;  // it cannot be scored
+using SizeValue = std::variant<int64_t, Shape>;
+
+// What the workers of both the reference and a candidate are set up from. It holds no seed of any input.
+struct WorkerSetup {
+  std::string source;
   std::string entry_point;
-  std::vector<Knob> shrunk;
+  Device device = Device::Cpu;
+  Precision precision = Precision::Fp32;
+  bool train = false;
+  uint64_t seed = 0;
+  std::map<std::string, SizeValue> overrides;
+  Modules modules;
+  bool names_cuda = false;
+  bool names_gpu = false;
+  KC_FIELDS(source, entry_point, device, precision, train, seed, overrides, modules, names_cuda, names_gpu)
+};
+
+struct SetupRequest {
+  WorkerSetup setup;
+  KC_FIELDS(setup)
+};
+
+// What a candidate's file must define.
+struct EntryPoint {
+  std::vector<std::string> names;  // any of these
+  std::string kind;                // "class" or "function"
+  std::string function;            // that is called, for messages
+};
+
+// All that is known of a task once its reference has been run.
+struct TaskAnalysis {
+  MaybeFinding problem;  // why it cannot be scored
+  WorkerSetup setup;
+  EntryPoint entry_point;
+  Workload workload;      // the globals that were shrunk
+  std::string shrunk_to;  // for messages; empty if it has its full size
   Cost cost;
+  double footprint = 0;  // the memory for one rank of the reference and one of a candidate
   std::vector<Weight> weights;
   double weight_bytes = 0;
   TrialPlan plan;
-  ReferenceWork workload;
+  ReferenceWork work;
+  std::vector<std::string> notes;
+  std::vector<std::string> sandbox;
 };
 
-// The baseline's times, which candidates share when it is slow. Guarded by the site's `turn`.
-struct SharedBaseline {
-  std::vector<double> samples_ms;
+template <class Value>
+struct ReferenceReplies {
+  std::optional<Failure> failure;  // the first cause
+  std::vector<CallResult<Value>> by_rank;
+
+  // Throws an InternalError after a failure.
+  const Value& value(int rank = 0) const {
+    if (failure) CallStatus{failure}.throw_failure();
+    return by_rank.at(rank).value();
+  }
 };
 
-// A task's reference, alive in a worker of its own and shared by the task's candidates. Thread-safe.
-class Reference {
+class OtherSizes;
+
+// A task's reference, alive in workers of its own and shared by the task's candidates. There is a subclass for each
+// ReferenceKind, which sizes and loads it. Thread-safe.
+class Reference : private ReferenceProbe {
  public:
-  // Unless `sizes` are given, the task is shrunk as far as the site needs.
-  Reference(Site& site, Task task, const JudgeOptions& options, Depth depth,
-            std::optional<Shrunk> sizes = std::nullopt);
+  ~Reference() override = default;
 
   // The first call does the work; the others wait for it.
-  const Study& study();
-
-  // Calls `judge.reference.<method>`. The caller holds the site's `turn`.
-  Reply call(std::string_view method, const Json& arguments);
-  bool alive() const { return alive_ && !shelf_life_.is_over(); }
-
-  // Other sizes for a task that was shrunk, found when they are first asked for.
-  const std::optional<Shrunk>& realigned();
-  const std::vector<Lengthened>& lengthened();
-  // The same task at other sizes, shared like this one.
-  std::shared_ptr<Reference> at(const Shrunk& sizes, Depth depth);
-
-  Depth depth() const { return depth_; }
-  Site& site() const { return site_; }
-  // What both workers are set up from. It holds no seed of any input.
-  Json setup() const;
+  const TaskAnalysis& analysis();
+  // False once it must be replaced.
+  bool alive() const;
+  const Placement& placement() const { return placement_; }
   uint64_t seed() const { return seed_; }
-  int next_mailbox() { return mailboxes_++; }
-  const std::vector<std::string>& sandbox_layers() const { return layers_; }
+  // Null unless it was shrunk through its globals.
+  virtual OtherSizes* other_sizes() { return nullptr; }
 
-  SharedBaseline baseline;
+  // For the rest, the caller holds the GPU's lock.
 
- private:
-  Objection fit_to_site();
-  Estimator estimator_in(Worker& worker) const;
-  Objection prepare();
-  Objection build(bool signed_weights);
-  Reply call_worker(const std::string& method, const Json& arguments);
-  Reply call_in_turn(std::string_view method, const Json& arguments);
+  // Calls every rank, with `request_of(rank)`.
+  template <class Request, class Value>
+  ReferenceReplies<Value> call_each(const WorkerCall<Request, Value>& function,
+                                    const std::type_identity_t<std::function<Request(int)>>& request_of) {
+    ReferenceReplies<Value> replies{.by_rank = std::vector<CallResult<Value>>(placement_.ranks)};
+    replies.failure = run([&](int rank, double seconds, const CallExtras& extras) {
+      return (replies.by_rank[rank] = runner_->worker(rank).call(function, request_of(rank), seconds, extras)).failure;
+    });
+    return replies;
+  }
 
-  Site& site_;
+  template <class Request, class Value>
+  ReferenceReplies<Value> call(const WorkerCall<Request, Value>& function,
+                               const std::type_identity_t<Request>& request) {
+    return call_each(function, [&](int) { return request; });
+  }
+
+  // Measures the allowances of a trial that was not planned. Nothing if that fails.
+  std::optional<Trial> with_own_allowances(const Trial& trial);
+  int next_buffer() { return buffers_++; }
+
+  std::vector<double> baseline_ms;  // of the last timing, which later candidates reuse if the baseline is slow
+
+ protected:
+  Reference(const Placement& placement, Task task, const JudgeOptions& options, Depth depth);
+
+  // Chooses sizes that the device can run, and fills in what follows from them. The workers have not run anything.
+  virtual MaybeFinding fit(TrialSettings& settings) = 0;
+  // Sees to it that the workers are usable, and hold the reference at those sizes.
+  virtual MaybeFinding load() = 0;
+  // After the output turned out to be constant: whether it has made the inputs vary more.
+  virtual bool vary_inputs_more() { return false; }
+
+  bool workers_are_usable() const { return runner_->intact() && !gpu_lost_; }
+  void start_workers();
+  CallResult<TrialSummary> summarise(const Trial& trial) override;
+  void release();
+
+  const Placement& placement_;
   Task task_;
   JudgeOptions options_;
   Depth depth_;
   uint64_t seed_;
-  std::optional<Shrunk> given_sizes_;
-  std::once_flag studied_;
-  Study study_;
-  ShelfLife shelf_life_;
-  std::mutex mutex_;
-  std::optional<Worker> worker_;
-  std::vector<std::string> layers_;
-  std::atomic<bool> alive_ = true;
-  std::atomic<int> mailboxes_ = 0;
+  TaskAnalysis analysis_;
+  std::unique_ptr<Runner> runner_;
 
-  std::vector<Knob> knobs_;
-  Cost full_cost_;
-  std::once_flag realigned_once_;
-  std::optional<Shrunk> realigned_;
-  std::once_flag lengthened_once_;
-  std::vector<Lengthened> lengthened_;
-  std::mutex resized_mutex_;
-  std::map<std::pair<std::string, Depth>, std::shared_ptr<Reference>> resized_;
+ private:
+  using RankCall = std::function<std::optional<Failure>(int rank, double seconds, const CallExtras& extras)>;
+
+  std::optional<Failure> run(const RankCall& call);
+  std::optional<Failure> run_on_workers(const RankCall& call);
+  MaybeFinding analyse();
+  MaybeFinding measure_work();
+  SharedGpuLock prepare_call();
+  CallResult<Distances> rerun(Rerun way, const Trial& trial, double limit) override;
+
+  std::once_flag analysing_;
+  std::mutex mutex_;
+  std::optional<Trial> first_trial_;
+  std::optional<Failure> accident_;  // that ended the workers
+  bool gpu_lost_ = false;
+  std::atomic<bool> analysed_ = false;
+  std::atomic<double> expiry_ = INFINITY;  // in running_seconds()
+  std::atomic<int> buffers_ = 0;
 };
+
+// A short --timeout is meant for candidates, so one call of a reference gets at least this.
+inline constexpr double kLeastReferenceSeconds = 300;
 
 }  // namespace kettlecorn

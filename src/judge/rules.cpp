@@ -14,11 +14,8 @@ namespace {
 using Event = Trace::Event;
 using Kind = Event::Kind;
 
-// Of an output's sampled elements, the share that PyTorch must already have had for the answer to be PyTorch's.
+// If one of PyTorch's results already equals this share of an output's sampled elements, PyTorch computed that output.
 constexpr double kSameAnswer = 0.9;
-
-// Data that arrives from other ranks. It weighs nothing, so mixed rules allow any amount.
-bool is_collective(const Event& event) { return event.kind == Kind::Operator && event.call.name.starts_with("dist."); }
 
 // What the contents of some memory came from.
 struct Origin {
@@ -42,7 +39,7 @@ class Flow {
       : trace_(trace),
         varying_(varying),
         copying_counts_(copying_counts),
-        any_copy_counts_(copying_counts && std::ranges::none_of(trace.events, is_collective)),
+        any_copy_counts_(copying_counts && std::ranges::none_of(trace.events, &Event::is_collective)),
         had_answer_(trace.outputs.size()) {
     for (const int memory : trace.inputs) origins_[memory].input = true;
     for (const Event& event : trace.events) follow(event);
@@ -87,10 +84,10 @@ class Flow {
 
   // A value that varies and has no source is one that a kernel made and Python read, or else hidden work.
   Origin origin_of_plain_values(const Event& event) {
-    const bool varies = varying_.contains(event.fingerprint);
+    const bool varies = !event.numbers.empty() && varying_.contains(event.fingerprint());
     const bool is_unseen = event.kind == Kind::Unseen;
     const bool makes_a_tensor =
-        is_unseen || (event.has_plain_values() && kind_of_operator(event.call.name) <= OperatorKind::Overwrites);
+        is_unseen || (!event.numbers.empty() && kind_of_operator(event.call.name) <= OperatorKind::Overwrites);
     if (read_by_python_.kernel && (!is_unseen || event.tiny) && (varies || makes_a_tensor)) return read_by_python_;
     if (!varies) return {};
     if (hidden == nullptr) hidden = &event;
@@ -167,7 +164,7 @@ std::set<std::string> varying_fingerprints(const std::vector<Trace>& traces) {
   std::map<std::string, std::set<const Trace*>> seen;
   for (const Trace& trace : traces) {
     for (const Event& event : trace.events) {
-      if (event.has_plain_values()) seen[event.fingerprint].insert(&trace);
+      if (!event.numbers.empty()) seen[event.fingerprint()].insert(&trace);
     }
   }
   std::set<std::string> varying;
@@ -178,7 +175,7 @@ std::set<std::string> varying_fingerprints(const std::vector<Trace>& traces) {
 }
 
 // Work on the inputs that did not run in the candidate's kernels.
-Objection outside_work(const Flow& flow) {
+MaybeFinding outside_work(const Flow& flow) {
   if (flow.hidden != nullptr) {
     return Finding{Reason::HiddenWork,
                    at_line(flow.hidden->line) +
@@ -201,27 +198,31 @@ Objection outside_work(const Flow& flow) {
 }
 
 Finding no_kernel_work(const Flow& flow, std::string_view why) {
-  const Objection outside = outside_work(flow);
+  const MaybeFinding outside = outside_work(flow);
   if (!outside) return {Reason::NoKernelWork, std::string(why)};
   const Reason reason = outside->reason == Reason::TorchDidWork ? Reason::NoKernelWork : outside->reason;
   return {reason, fmt::format("{}; {}", why, outside->message)};
 }
 
-Objection check_call(const Flow& flow, const ReferenceWork& reference, const JudgeOptions& options) {
-  if (!flow.launched) return no_kernel_work(flow, "`forward` never launches a kernel of yours that stores anything");
+MaybeFinding check_call(const Flow& flow, const ReferenceWork& reference, const JudgeOptions& options,
+                        std::string_view function) {
+  if (!flow.launched) {
+    return no_kernel_work(flow, fmt::format("`{}` never launches a kernel of yours that stores anything", function));
+  }
   if (!flow.output_needs_kernel()) {
     return no_kernel_work(flow, "the output does not depend on a kernel's work on the inputs (copying is no work)");
   }
   if (flow.hidden_tensor) return no_kernel_work(flow, "there is no telling how much of the work your kernels do");
-  // By kind and not by name, since most operators have several.
+  // Amounts of work are compared, not operators, since most can be written in several ways.
   if (reference.products + reference.other_work > 0 && flow.products >= reference.products &&
       flow.other_work >= reference.other_work) {
     return no_kernel_work(flow, "PyTorch still does as much work as the whole reference");
   }
   if (flow.unjoined != nullptr) {
-    return Finding{Reason::SideStream, at_line(flow.unjoined->line) +
-                                           "`forward` returns while this work may still run on another stream: make "
-                                           "the current stream wait for it"};
+    return Finding{Reason::SideStream,
+                   fmt::format("{}`{}` returns while this work may still run on another stream: make "
+                               "the current stream wait for it",
+                               at_line(flow.unjoined->line), function)};
   }
   const int required = std::min(options.precision == Precision::Fp32 ? 32 : 16, reference.narrowest);
   if (flow.narrowest < required && !options.allow_lower_precision) {
@@ -249,7 +250,7 @@ ReferenceWork ReferenceWork::of(const Trace& reference) {
   const Flow flow(reference, nothing, false);
   const auto rearranges = [](const std::string& name) { return kind_of_operator(name) == OperatorKind::Rearranges; };
   const bool changes_nothing = std::ranges::none_of(reference.events, [](const Event& event) {
-    return (event.call.work() > 0 || is_collective(event)) &&
+    return (event.call.work() > 0 || event.is_collective()) &&
            std::ranges::count(event.writes, true, &Trace::Write::fresh) > 0;
   });
   return {.products = flow.products,
@@ -259,18 +260,19 @@ ReferenceWork ReferenceWork::of(const Trace& reference) {
           .narrowest = flow.narrowest};
 }
 
-Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& reference, const JudgeOptions& options) {
+Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& reference, const JudgeOptions& options,
+                  std::string_view function) {
   const std::set<std::string> varying = varying_fingerprints(traces);
   Assessment result{.kernel_share = 1};
-  Objection outside;
-  Objection idle;
+  MaybeFinding outside;
+  MaybeFinding idle;
   bool made_a_difference = reference.has_idle_step;
   for (const Trace& trace : traces) {
     // If nothing else worked on the inputs then the kernels did, even if only through their masks and addresses.
     const Flow flow(trace, varying, reference.only_moves_data || !outside_work(Flow(trace, varying, false)));
     // Hidden work is the better explanation, and it does not show in a call whose values another call shares.
     if (!result.mixed || (result.mixed->reason == Reason::NoKernelWork && flow.hidden != nullptr)) {
-      if (auto objection = check_call(flow, reference, options)) result.mixed = objection;
+      if (auto finding = check_call(flow, reference, options, function)) result.mixed = finding;
     }
     if (!outside) outside = outside_work(flow);
     if (!idle) idle = no_kernel_work(flow, "your kernels change nothing: the answer was there before they ran");

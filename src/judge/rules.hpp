@@ -20,12 +20,13 @@ struct ReferenceWork {
 };
 
 struct Assessment {
-  Objection mixed;
-  Objection strict;  // set whenever `mixed` is
+  MaybeFinding mixed;
+  MaybeFinding strict;  // set whenever `mixed` is
   double kernel_share = 0;
 };
 
-// Decides who did the work, from the traces of two or more calls on different inputs.
-Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& reference, const JudgeOptions& options);
+// Decides who did the work, from the traces of two or more calls of `function` on different inputs.
+Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& reference, const JudgeOptions& options,
+                  std::string_view function);
 
 }  // namespace kettlecorn

@@ -3,302 +3,362 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "judge/error_pattern.hpp"
+#include "judge/feedback.hpp"
+#include "judge/ranks/collectives.hpp"
+#include "judge/ranks/merge_traces.hpp"
 #include "util/error.hpp"
-#include "util/json.hpp"
-#include "util/text.hpp"
 
 namespace kettlecorn {
 namespace {
 
-// Fresh inputs may give larger outputs than the trials did, where shapes depend on values.
-constexpr double kMailboxSlack = 1 << 20;
+constexpr double kGiB = 1 << 30;
+// Where shapes depend on values, fresh inputs may give larger outputs than the trials did.
+constexpr double kBufferGrowth = 1.5;
+constexpr double kBufferSlack = 1 << 20;
 // A reference with no more work than this is worth several more calls, to explain a wrong answer.
 constexpr double kQuickWorkOnCpu = 4e9;
 constexpr double kQuickWorkOnGpu = 2e12;
 
-std::string quoted_list(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 4;
-  std::vector<std::string> shown;
-  for (size_t i = 0; i < std::min(names.size(), kShown); ++i) shown.push_back("`" + shorten(names[i], 100) + "`");
-  return join(shown, ", ") + (names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : "");
+struct OpenRequest {
+  int buffer = 0;
+  int64_t size = 0;
+  KC_FIELDS(buffer, size)
+};
+struct CloseRequest {
+  int buffer = 0;
+  KC_FIELDS(buffer)
+};
+struct WeightsRequest {
+  int buffer = 0;
+  std::vector<std::string> names;
+  KC_FIELDS(buffer, names)
+};
+struct CompareRequest : BufferRequest {
+  Layout layout;
+  std::vector<double> scales;
+  double limit = 0;
+  KC_FIELDS(buffer, trial, layout, scales, limit)
+};
+struct Compared {
+  std::vector<OutputNode> expected;
+  Distances distances;
+  KC_FIELDS(expected, distances)
+};
+struct PatternRequest : BufferRequest {
+  std::optional<size_t> output;
+  double scale = 0;
+  double limit = 0;
+  int64_t index = 0;
+  KC_FIELDS(buffer, trial, output, scale, limit, index)
+};
+struct TransposesRequest : BufferRequest {
+  size_t output = 0;
+  KC_FIELDS(buffer, trial, output)
+};
+const WorkerCall<OpenRequest> kOpenBuffer("judge.reference.open_buffer");
+const WorkerCall<CloseRequest> kCloseBuffer("judge.reference.close_buffer");
+const WorkerCall<WeightsRequest, Layout> kSendWeights("judge.reference.send_weights");
+const WorkerCall<BufferRequest, SentInputs> kSendInputs("judge.reference.send_inputs");
+const WorkerCall<CompareRequest, Compared> kCompare("judge.reference.compare");
+const WorkerCall<PatternRequest, ErrorPattern> kFindPattern("judge.reference.find_pattern");
+const WorkerCall<TransposesRequest, std::vector<ErrorPattern::Guess>> kTryTransposes("judge.reference.try_transposes");
+
+struct LoadRequest {
+  std::string source;
+  Modules modules;
+  bool names_gpu = false;
+  std::vector<std::string> entry_points;
+  KC_FIELDS(source, modules, names_gpu, entry_points)
+};
+struct Loaded {
+  bool found = false;
+  std::vector<std::string> replaced;
+  KC_FIELDS(found, replaced)
+};
+struct BindRequest {
+  int64_t size = 0;
+  std::vector<std::string> names;
+  Layout layout;
+  std::vector<std::string> stateful;
+  KC_FIELDS(size, names, layout, stateful)
+};
+struct RunRequest {
+  SentInputs inputs;
+  std::optional<std::vector<int64_t>> output_sizes;  // for a traced call
+  KC_FIELDS(inputs, output_sizes)
+};
+struct ReleaseRequest {
+  double allowed_bytes = 0;
+  KC_FIELDS(allowed_bytes)
+};
+struct StoresRequest {
+  SentInputs inputs;
+  std::optional<size_t> output;
+  std::optional<int64_t> index;
+  KC_FIELDS(inputs, output, index)
+};
+const CandidateCall<LoadRequest, Loaded> kLoad("judge.candidate.load");
+const CandidateCall<SetupRequest> kTakeTask("judge.candidate.take_task");
+const CandidateCall<NoValue, std::vector<Weight>> kBuild("judge.candidate.build");
+const CandidateCall<BindRequest> kBind("judge.candidate.bind");
+const CandidateCall<RunRequest, CallReport> kRun("judge.candidate.run");
+const CandidateCall<ReleaseRequest, double> kRelease("judge.candidate.release");
+const CandidateCall<StoresRequest, std::vector<KernelStore>> kFindStores("judge.candidate.find_stores");
+const CandidateCall<NoValue, DryRun> kDryRun("judge.candidate.dry_run");
+
+// Every rank must take part in a call that only one of them has a question for.
+std::optional<size_t> output_for(int rank, const WrongElement& wrong) {
+  return rank == wrong.rank ? std::optional(wrong.output) : std::nullopt;
 }
 
 }  // namespace
 
-Objection check_patches(const std::vector<std::string>& replaced) {
-  if (replaced.empty()) return std::nullopt;
-  return Finding{Reason::Tampering, "it replaces " + quoted_list(replaced)};
-}
-
-CallReport CallReport::from_json(const Json& json) {
-  using Strings = std::vector<std::string>;
-  CallReport report{.nodes = nodes_from_json(json.at("nodes")),
-                    .threads = json.at("threads"),
-                    .replaced = json.value("replaced", Strings()),
-                    .changed_inputs = json.value("changed_inputs", std::vector<int>()),
-                    .milliseconds = json.value("milliseconds", 0.0),
-                    .unknown_kernels = json.value("unknown_kernels", Strings()),
-                    .missing_kernels = json.value("missing_kernels", Strings())};
-  for (const Json& breach : json.value("breaches", Json::array())) {
-    report.breaches.push_back(fmt::format("{} bytes {} {}", breach.at("bytes").get<int64_t>(),
-                                          breach.at("side").get<std::string>(),
-                                          breach.at("tensor").get<std::string>()));
-  }
-  if (json.contains("trace")) report.trace = Trace::from_json(json["trace"]);
-  return report;
-}
+struct Session::Comparison {
+  MaybeFinding finding;  // of the first rank that is wrong
+  std::vector<int> right_ranks;
+};
 
 Session::Session(Reference& reference, Extensions& extensions, const Candidate& candidate, const JudgeOptions& options,
                  WarmCandidate* warm)
     : reference_(reference),
-      study_(reference.study()),
+      task_(reference.analysis()),
+      placement_(reference.placement()),
       candidate_(candidate),
       options_(options),
-      contestant_(reference.site(), extensions, reference.setup(), options,
-                  {.source = candidate.source(),
-                   .shrunk = !study_.shrunk.empty(),
-                   .has_products = study_.cost.has_products,
-                   .emulated = !reference.site().gpu(),
-                   .least_gpu_seconds = least_gpu_seconds(study_.cost.work, study_.cost.footprint())},
-                  warm) {}
+      workers_(reference, extensions, candidate, options, warm) {}
 
 Session::~Session() {
-  if (mailbox_ < 0) return;
+  if (buffer_ < 0 || !reference_.alive()) return;
   try {
-    const SharedTurn turn(reference_.site().turn);
-    reference_.call("close_mailbox", {{"mailbox", mailbox_}});
+    const SharedGpuLock lock(placement_);
+    reference_.call(kCloseBuffer, {buffer_});
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its next user finds the reference gone
   }
 }
 
-Objection Session::load(SharedTurn& turn) {
-  if (contestant_.is_resumed()) {
-    turn.lock();
-    return contestant_.call("take_task", {{"setup", reference_.setup()}}, {}, &turn);
-  }
-  std::vector<std::string> names = {study_.entry_point + "New", "ModelNew"};
-  if (options_.rules == Rules::None) names.push_back(study_.entry_point);
-  bool found = false;
-  std::vector<std::string> replaced;
-  const auto read = [&](const Json& json) {
-    found = json.at("found");
-    replaced = json.at("replaced");
+// Memory is reserved as late as possible, since importing a candidate may build CUDA C++ for minutes.
+MaybeFinding Session::start() {
+  const bool connects_first = workers_.runner().connects_before_import();
+  if (auto finding = connects_first ? connect() : std::nullopt) return finding;
+  SharedGpuLock lock(placement_, std::defer_lock);
+  if (connects_first || workers_.is_warm()) lock.lock();
+  if (auto finding = load(lock)) return finding;
+  const auto built = workers_.call(kBuild, {}, {.lock = &lock});
+  if (built.finding) return built.finding;
+  lock = {};
+  if (auto finding = connects_first ? std::nullopt : connect()) return finding;
+  return bind(built.by_rank.front());
+}
+
+MaybeFinding Session::connect() {
+  reservations_ = placement_.reserve(task_.footprint);
+  return workers_.connect();
+}
+
+MaybeFinding Session::load(SharedGpuLock& lock) {
+  if (workers_.is_warm()) return workers_.call(kTakeTask, {task_.setup}, {.lock = &lock}).finding;
+  const EntryPoint& wanted = task_.entry_point;
+  LoadRequest request{candidate_.source(), candidate_.modules(), candidate_.device_use().names_gpu, wanted.names};
+  if (options_.rules == Rules::None) request.entry_points.push_back(task_.setup.entry_point);
+  const auto check = [&](const Loaded& loaded) -> MaybeFinding {
+    if (loaded.found) return check_patches(loaded.replaced);
+    return Finding{Reason::MissingClass, fmt::format("the file defines no {} `{}`", wanted.kind, wanted.names.front())};
   };
-  const Json arguments = {{"source", candidate_.source()}, {"modules", candidate_.modules()}, {"class_names", names}};
-  if (auto objection = contestant_.call("load", arguments, read, &turn)) return objection;
-  if (!found) return Finding{Reason::MissingClass, "the file defines no class `" + names.front() + "`"};
-  return check_patches(replaced);
+  return workers_.call(kLoad, request, {.lock = &lock, .check = check, .importing = true}).finding;
 }
 
-Objection Session::start() {
-  SharedTurn turn(reference_.site().turn, std::defer_lock);  // taken if the candidate starts CUDA this early
-  if (auto objection = load(turn)) return objection;
-  std::vector<Weight> weights;
-  const auto read = [&](const Json& json) { weights = weights_from_json(json.at("weights")); };
-  if (auto objection = contestant_.call("build", {}, read, &turn)) return objection;
-  turn = {};
-  reservation_.emplace(reference_.site(), study_.cost.footprint());
-  if (auto objection = contestant_.connect_to_gpu()) return objection;
-  return bind(weights);
-}
-
-Objection Session::bind(const std::vector<Weight>& weights) {
-  binding_ = bind_weights(study_.weights, weights);
+MaybeFinding Session::bind(const std::vector<Weight>& weights) {
+  binding_ = bind_weights(task_.weights, weights);
+  const double tensor_bytes = std::max(task_.plan.input_bytes, task_.plan.output_bytes);
+  const double bytes = std::max(task_.weight_bytes, (task_.cost.complete ? 1 : kBufferGrowth) * tensor_bytes);
+  BindRequest request{.size = static_cast<int64_t>(bytes + kBufferSlack)};
   std::vector<std::string> sources;
-  std::vector<std::string> targets;
-  std::vector<std::string> stateful;
   for (const auto& [weight, target, changes] : binding_.pairs) {
     sources.push_back(weight.name);
-    targets.push_back(target);
-    if (weight.stateful) stateful.push_back(target);
+    request.names.push_back(target);
+    if (weight.stateful) request.stateful.push_back(target);
   }
-  const auto size = static_cast<int64_t>(
-      std::max({study_.weight_bytes, study_.plan.input_bytes, study_.plan.output_bytes}) + kMailboxSlack);
 
-  SharedTurn turn(reference_.site().turn);
-  const int mailbox = reference_.next_mailbox();
-  const Reply opened = reference_.call("open_mailbox", {{"mailbox", mailbox}, {"size", size}});
+  SharedGpuLock lock(placement_);
+  const int buffer = reference_.next_buffer();
+  const auto opened = reference_.call(kOpenBuffer, {buffer, request.size});
   opened.value();
-  mailbox_ = mailbox;
-  const Json layout = reference_.call("send_weights", {{"mailbox", mailbox_}, {"names", sources}}).value();
-  return contestant_.call("bind", {{"size", size}, {"names", targets}, {"layout", layout}, {"stateful", stateful}}, {},
-                          &turn, {opened.descriptors.at(0).get()});
+  buffer_ = buffer;
+  std::vector<int> descriptors;
+  descriptors.reserve(opened.by_rank.size());
+  for (const CallStatus& reply : opened.by_rank) descriptors.push_back(reply.descriptors.at(0).get());
+  request.layout = reference_.call(kSendWeights, {buffer_, sources}).value();
+  return workers_.call(kBind, request, {.lock = &lock, .descriptors = descriptors}).finding;
 }
 
-Json Session::send_inputs(const Trial& trial) {
-  return reference_.call("send_inputs", {{"mailbox", mailbox_}, {"trial", trial.to_json()}}).value();
+std::vector<SentInputs> Session::send_inputs(const Trial& trial) {
+  const auto sent = reference_.call(kSendInputs, {buffer_, trial});
+  std::vector<SentInputs> inputs(placement_.ranks);
+  for (int rank = 0; rank < placement_.ranks; ++rank) inputs[rank] = sent.value(rank);
+  return inputs;
 }
 
-Objection Session::call_on(const Trial& trial, bool first, CallReport& report, SharedTurn* turn) {
-  const Json arguments = {{"inputs", send_inputs(trial)},
-                          {"finite_poison", !first},
-                          {"output_sizes", first ? Json() : Json(trial.output_sizes)}};
-  const auto read = [&](const Json& json) {
-    if (!first) json.at("trace");
-    report = CallReport::from_json(json);
+CandidateReplies<CallReport> Session::call(const Trial& trial, bool traced, SharedGpuLock* lock) {
+  const std::vector<SentInputs> inputs = send_inputs(trial);
+  const auto request_of = [&](int rank) {
+    return RunRequest{inputs[rank], traced ? std::optional(trial.output_sizes(rank)) : std::nullopt};
   };
-  auto objection = contestant_.call("run", arguments, read, turn);
-  if (objection && !first && status_of(objection->reason) != Status::Timeout)
-    objection->message += " (on " + trial.name + ")";
-  return objection;
-}
-
-Objection Session::run_trial(const Trial& trial, bool first) {
-  SharedTurn turn(reference_.site().turn);
-  Objection objection = watched_call(trial, first, &turn);
-  trials_passed_ += objection ? 0 : 1;
-  return objection;
-}
-
-Objection Session::look_for_faults() {
-  CallReport report;
-  return call_on(study_.plan.trials.at(0), true, report, nullptr);
-}
-
-Objection Session::watched_call(const Trial& trial, bool first, SharedTurn* turn) {
-  CallReport report;
-  if (auto objection = call_on(trial, first, report, turn)) return objection;
-  if (auto objection = check_conduct(report, study_.plan.changed_inputs)) return objection;
-  if (auto objection = contestant_.check_memory(study_.cost.footprint())) return objection;
-  Objection objection = check_outputs(trial, report);
-  if (objection && (objection->reason == Reason::Values || objection->reason == Reason::Insensitive)) {
-    if (!report.trace) call_on(trial, false, report, turn);
-    if (report.trace) objection->message += explain_wrong_values(*report.trace);
-    if (contestant_.has_launched_triton()) wrong_element_ = {trial, errors_.last_output, errors_.worst_index};
-    if (wrong_element_ && !reference_.site().gpu()) {
-      objection->message += name_store(contestant_, send_inputs(trial), *wrong_element_);
-    }
+  const auto has_trace = [&](const CallReport& report) {
+    return traced && !report.trace ? forged_reply() : MaybeFinding();
+  };
+  // The verdict gives the collectives of the first traced call, since the call before it may fill caches.
+  auto replies =
+      workers_.call_each(kRun, request_of, {.lock = lock, .check = has_trace, .report_collectives = traces_.empty()});
+  if (replies.finding && traced && replies.finding->reason != Reason::Timeout) {
+    replies.finding->message += " (on " + trial.name + ")";
   }
-  if (report.trace) traces_.push_back(std::move(*report.trace));
-  return objection;
+  return replies;
 }
 
-Objection check_conduct(const CallReport& report, const std::vector<int>& changed_inputs) {
-  if (auto objection = check_patches(report.replaced)) return objection;
-  if (report.threads > 0) {
-    return Finding{Reason::BackgroundThread, "a thread that it started is still running when `forward` returns"};
+MaybeFinding Session::look_for_faults() { return call(task_.plan.trials.at(0), false, nullptr).finding; }
+
+MaybeFinding Session::run_trial(const Trial& trial, bool traced) {
+  SharedGpuLock lock(placement_);
+  auto [finding, reports] = call(trial, traced, &lock);
+  if (!finding) finding = check_side_effects(reports);
+  if (!finding) finding = check_memory();
+  if (!finding) finding = check_outputs(trial, reports);
+  if (finding) {
+    const bool wrong_values = finding->reason == Reason::Values || finding->reason == Reason::Insensitive;
+    if (wrong_values) finding->message += describe_origin(reports.at(wrong_.rank), lock);
+    return finding;
   }
-  if (!report.breaches.empty()) {
-    return Finding{Reason::OutOfBounds,
-                   "a kernel wrote to " + shorten(report.breaches.front(), 200) + ": check its masks"};
-  }
-  for (const int input : report.changed_inputs) {
-    if (std::ranges::count(changed_inputs, input) == 0) {
-      return Finding{Reason::InputChanged,
-                     fmt::format("it writes to input {}, which the reference leaves alone: use a new tensor", input)};
+  ++trials_passed_;
+  if (!traced) return std::nullopt;
+  std::vector<Trace> traces;
+  traces.reserve(reports.size());
+  for (CallReport& report : reports) traces.push_back(std::move(report.trace).value());
+  traces_.push_back(merge_traces(std::move(traces)));
+  return std::nullopt;
+}
+
+MaybeFinding Session::check_side_effects(const std::vector<CallReport>& reports) const {
+  for (int rank = 0; rank < placement_.ranks; ++rank) {
+    if (auto finding =
+            kettlecorn::check_side_effects(reports[rank], task_.plan.changed_inputs, task_.entry_point.function)) {
+      return Finding{finding->reason, workers_.runner().label(rank) + finding->message};
     }
   }
   return std::nullopt;
 }
 
-Json comparison_request(const Trial& trial, const CallReport& report, int mailbox, double tolerance) {
-  Json layout = Json::array();
-  for (const OutputNode& node : tensors_among(report.nodes)) {
-    layout.push_back({Json(node.shape.value_or(Shape())), node.dtype});
-  }
-  double limit = tolerance;
-  for (const Allowance& allowance : trial.allowances) limit = std::max(limit, allowance.limit());
-  return {{"mailbox", mailbox},
-          {"trial", trial.to_json()},
-          {"layout", layout},
-          {"scales", trial.scales()},
-          {"limit", limit}};
+// GPU memory that it keeps between calls could make the reference or other jobs fail.
+MaybeFinding Session::check_memory() {
+  if (!placement_.on_gpu()) return std::nullopt;
+  const double allowed = task_.footprint + 2 * kGiB;
+  const auto check = [&](double held) -> MaybeFinding {
+    if (held <= allowed) return std::nullopt;
+    return Finding{Reason::OutOfMemory,
+                   fmt::format("it keeps {:.1f} GiB of GPU memory between calls, and this task allows {:.1f}",
+                               held / kGiB, allowed / kGiB)};
+  };
+  return workers_.call(kRelease, {allowed / 2}, {.check = check}).finding;
 }
 
-Objection judge_outputs(const Trial& trial, const CallReport& report, const Json& compared, Errors& errors) {
-  if (auto objection = compare_structure(report.nodes, nodes_from_json(compared.at("nodes")))) return objection;
-  const auto distances = distances_from_json(compared.at("distances"));
-  if (!distances) throw InternalError("the outputs on " + trial.name + " do not fit the shared memory");
-  const std::vector<OutputNode> tensors = tensors_among(report.nodes);
-  for (size_t i = 0; i < distances->size(); ++i) {
-    const Distance& distance = distances->at(i);
-    errors = {std::max(errors.ratio.value_or(0), distance.ratio),
-              std::max(errors.absolute.value_or(0), distance.error_max), i, distance.index};
-    if (auto objection = compare_values(tensors.at(i), distance, trial.allowances.at(i), trial.name)) return objection;
+Session::Comparison Session::compare(const Trial& trial, const std::vector<CallReport>& reports) {
+  const auto replies = reference_.call_each(kCompare, [&](int rank) {
+    CompareRequest request{{buffer_, trial}, {}, trial.scales(rank), options_.tolerance};
+    for (const OutputNode& node : tensors_among(reports[rank].nodes)) {
+      request.layout.emplace_back(node.shape.value(), node.dtype);
+    }
+    for (const Allowance& allowance : trial.allowances(rank))
+      request.limit = std::max(request.limit, allowance.limit());
+    return request;
+  });
+  Comparison comparison;
+  for (int rank = 0; rank < placement_.ranks; ++rank) {
+    const auto& [expected, distances] = replies.value(rank);
+    MaybeFinding finding = compare_structure(reports[rank].nodes, expected);
+    if (!finding && !distances) throw InternalError("the outputs on " + trial.name + " do not fit the shared memory");
+    const std::vector<OutputNode> tensors = tensors_among(expected);
+    const std::vector<Allowance> allowances = trial.allowances(rank);
+    for (size_t i = 0; !finding && i < tensors.size(); ++i) {
+      const Distance& distance = distances.value().at(i);
+      max_error_ = std::max(max_error_.value_or(0), distance.ratio);
+      max_abs_error_ = std::max(max_abs_error_.value_or(0), distance.error_max);
+      finding = compare_values(tensors[i], distance, allowances.at(i), trial.name);
+      if (finding && !comparison.finding) wrong_ = {trial, rank, i, distance.index};
+    }
+    if (!finding) comparison.right_ranks.push_back(rank);
+    if (finding && !comparison.finding) {
+      comparison.finding = Finding{finding->reason, workers_.runner().label(rank) + finding->message};
+    }
   }
-  return std::nullopt;
+  return comparison;
 }
 
-Json pattern_request(const Trial& trial, int mailbox, const Errors& errors) {
-  const Allowance& allowance = trial.allowances.at(errors.last_output);
-  return {{"mailbox", mailbox},       {"trial", trial.to_json()},   {"output", errors.last_output},
-          {"scale", allowance.scale}, {"limit", allowance.limit()}, {"index", errors.worst_index}};
-}
-
-Objection Session::compare(const Trial& trial, const CallReport& report) {
-  const Reply reply = reference_.call("compare", comparison_request(trial, report, mailbox_, options_.tolerance));
-  return judge_outputs(trial, report, reply.value(), errors_);
-}
-
-Objection Session::check_outputs(const Trial& trial, const CallReport& report) {
-  Objection objection = compare(trial, report);
-  if (objection && objection->reason == Reason::Values && trial.index < 0) {
-    // Its allowances were borrowed from other inputs, which may have had no tie where these have one.
-    const auto call = [&](auto method, const Json& arguments) { return reference_.call(method, arguments); };
-    if (const auto measured = with_own_allowances(call, study_.plan, trial)) objection = compare(*measured, report);
+MaybeFinding Session::check_outputs(const Trial& trial, const std::vector<CallReport>& reports) {
+  Comparison comparison = compare(trial, reports);
+  if (comparison.finding && comparison.finding->reason == Reason::Values && trial.index < 0) {
+    // Its allowances were measured on other inputs, which may have had no tie where these have one.
+    if (const auto measured = reference_.with_own_allowances(trial)) comparison = compare(*measured, reports);
   }
-  if (objection && (objection->reason == Reason::Values || objection->reason == Reason::Uninitialised)) {
-    objection->message += describe_errors(trial, tensors_among(report.nodes).at(errors_.last_output));
+  auto& [finding, right] = comparison;
+  if (!finding) return std::nullopt;
+  if (finding->reason == Reason::Values || finding->reason == Reason::Uninitialised) {
+    finding->message += describe_pattern_of(tensors_among(reports[wrong_.rank].nodes).at(wrong_.output));
   }
-  return objection;
+  if (placement_.ranks > 1)
+    finding->message += right.empty() ? ". No rank is right" : ". It is right on " + name_ranks(right);
+  return finding;
 }
 
 // The verdict stands without this, so the reference may fail here, as for lack of memory.
-std::string Session::describe_errors(const Trial& trial, const OutputNode& output) {
-  const Reply found = reference_.call("find_patterns", pattern_request(trial, mailbox_, errors_));
+std::string Session::describe_pattern_of(const OutputNode& output) {
+  const BufferRequest where{buffer_, wrong_.trial};
+  const Allowance allowance = wrong_.trial.allowances(wrong_.rank).at(wrong_.output);
+  const auto found = reference_.call_each(kFindPattern, [&](int rank) {
+    return PatternRequest{where, output_for(rank, wrong_), allowance.scale, allowance.limit(), wrong_.index.value()};
+  });
   if (found.failure) return "";
-  ErrorPattern pattern = ErrorPattern::from_json(found.value());
+  ErrorPattern pattern = found.value(wrong_.rank);
   std::string text = describe_pattern(output, pattern);
-  const bool is_quick = study_.cost.work <= (reference_.site().gpu() ? kQuickWorkOnGpu : kQuickWorkOnCpu);
+  const bool is_quick = task_.cost.work <= (placement_.on_gpu() ? kQuickWorkOnGpu : kQuickWorkOnCpu);
   if (!text.empty() || pattern.guesses.empty() || !is_quick) return text;
-  const Reply tried = reference_.call(
-      "try_transposes", {{"mailbox", mailbox_}, {"trial", trial.to_json()}, {"output", errors_.last_output}});
+  const auto tried = reference_.call(kTryTransposes, {where, wrong_.output});
   if (tried.failure) return "";
-  pattern.guesses = ErrorPattern::guesses_from_json(tried.value());
+  pattern.guesses = tried.value(wrong_.rank);
   return describe_pattern(output, pattern);
 }
 
-std::string describe_writer(const Trace& trace, size_t output) {
-  const Trace::Event* writer = trace.writer_of(output);
-  if (writer == nullptr || writer->line <= 0) return "";
-  const bool named = writer->kind == Trace::Event::Kind::Kernel || writer->kind == Trace::Event::Kind::Operator;
-  return fmt::format(". It was last written {}on line {}", named ? "by `" + writer->call.name + "` " : "",
-                     writer->line);
+// What wrote the wrong element. If the call was not traced, it is repeated.
+std::string Session::describe_origin(const CallReport& report, SharedGpuLock& lock) {
+  const std::optional<Trace> trace =
+      report.trace ? report.trace : call(wrong_.trial, true, &lock).by_rank.at(wrong_.rank).trace;
+  std::string text = trace ? describe_writer(*trace, wrong_.output) + describe_unused_weights(binding_, *trace) : "";
+  const bool from_other_ranks =
+      trace && std::ranges::any_of(trace->writers_of(wrong_.output), &Trace::Event::is_collective);
+  if (from_other_ranks || !workers_.has_launched_triton()) return text;
+  wrong_store_ = wrong_;
+  return placement_.on_gpu() ? text : text + find_store(wrong_);
 }
 
-std::string Session::explain_wrong_values(const Trace& trace) const {
-  std::string text = describe_writer(trace, errors_.last_output);
-  std::vector<std::string> unbound;
-  for (const Weight& weight : binding_.unbound) {
-    if (weight.dtype.find("float") != std::string::npos) unbound.push_back(weight.name);
-  }
-  if (!unbound.empty()) {
-    text += ". Your model has no tensor that could be bound to the reference's " + quoted_list(unbound) +
-            ": keep one of the same name and shape";
-  }
-  std::vector<std::string> unread;
-  for (const auto& [weight, target, changes] : binding_.pairs) {
-    if (changes && weight.dtype.find("float") != std::string::npos && !trace.reads_weight(target)) {
-      unread.push_back(target);
-    }
-  }
-  if (!unread.empty()) {
-    text += ". `forward` never reads " + quoted_list(unread) +
-            ", which the judge changes after `__init__`: do not ignore a weight, or fold it in there";
-  }
-  return text;
+std::string Session::find_store(const WrongElement& wrong) {
+  const std::vector<SentInputs> inputs = send_inputs(wrong.trial);
+  const auto [fault, stores] = workers_.call_each(kFindStores, [&](int rank) {
+    return StoresRequest{inputs[rank], output_for(rank, wrong), wrong.index};
+  });
+  // A race that gave wrong values on a GPU stops the executor, and is the better explanation.
+  if (fault && fault->reason == Reason::Race && wrong.index) return ". The CPU executor found: " + fault->message;
+  return describe_stores(stores.at(wrong.rank), wrong.index.has_value());
 }
 
 FullSize Session::try_full_size() {
-  FullSize result;
-  const auto read = [&](const Json& json) { result = assess_full_size(json, traces_); };
-  if (const Objection failure = contestant_.call("dry_run", {}, read)) result = assess_full_size(*failure);
-  return result;
+  const auto [failure, runs] = workers_.call(kDryRun, {});
+  return failure ? assess_full_size(*failure) : assess_full_size(runs.front(), traces_);
 }
 
-Assessment Session::assess_calls() const { return assess(traces_, study_.workload, options_); }
+void Session::report(Verdict& verdict) const {
+  verdict.max_error = max_error_;
+  verdict.max_abs_error = max_abs_error_;
+  workers_.report(verdict);
+}
 
 }  // namespace kettlecorn

@@ -2,50 +2,41 @@
 
 #include <optional>
 
-#include "judge/contestant.hpp"
+#include "judge/call_report.hpp"
+#include "judge/candidate_workers.hpp"
 #include "judge/full_size.hpp"
-#include "judge/reference.hpp"
-#include "judge/store_line.hpp"
 
 namespace kettlecorn {
 
-// What a candidate's worker says of one call. The outputs themselves are in the mailbox.
-struct CallReport {
-  std::vector<OutputNode> nodes;
-  int threads = 0;                    // that it left running
-  std::vector<std::string> replaced;  // functions that it has patched
-  std::vector<int> changed_inputs;
-  std::vector<std::string> breaches;  // of guard bands
-  std::optional<Trace> trace;
-  double milliseconds = 0;
-  std::vector<std::string> unknown_kernels;  // that no traced call launched
-  std::vector<std::string> missing_kernels;  // of its own, that the last traced call launched and this one did not
+// Each tensor's shape and dtype. They lie in the shared buffer densely and in order.
+using Layout = std::vector<std::pair<Shape, std::string>>;
 
-  static CallReport from_json(const Json& json);
+// Inputs that the reference's worker has put in the shared buffer. This is only passed on to the candidate's.
+struct SentInputs {
+  std::string frame;
+  Layout layout;
+  std::vector<Shape> strides;
+  std::vector<int> written;
+  bool refill = false;
+  KC_FIELDS(frame, layout, strides, written, refill)
 };
 
-Objection check_patches(const std::vector<std::string>& replaced);
-// What a call may not do, whatever its outputs. `changed_inputs` are those that the reference changes.
-Objection check_conduct(const CallReport& report, const std::vector<int>& changed_inputs);
-
-// How far a candidate's outputs have been from the reference's.
-struct Errors {
-  std::optional<double> ratio;
-  std::optional<double> absolute;
-  size_t last_output = 0;   // that was compared
-  int64_t worst_index = 0;  // in it
+// A trial, and the number of a session's shared buffer in the reference's workers.
+struct BufferRequest {
+  int buffer = 0;
+  Trial trial;
+  KC_FIELDS(buffer, trial)
 };
 
-// The arguments of the reference's `compare`, for outputs that lie in a mailbox.
-Json comparison_request(const Trial& trial, const CallReport& report, int mailbox, double tolerance);
-// What its reply means.
-Objection judge_outputs(const Trial& trial, const CallReport& report, const Json& compared, Errors& errors);
-// The arguments of the reference's `find_patterns`, once `judge_outputs` has found wrong values.
-Json pattern_request(const Trial& trial, int mailbox, const Errors& errors);
-// ". It was last written by ...", or nothing.
-std::string describe_writer(const Trace& trace, size_t output);
+struct WrongElement {
+  Trial trial;
+  int rank = 0;
+  size_t output = 0;             // among that rank's
+  std::optional<int64_t> index;  // row-major; none if the output now has another size than when it was wrong
+};
 
-// One candidate set against one reference: loading it, giving it the weights, and checking its calls.
+// One candidate run against one reference: loading it, giving it the weights, and checking its calls. Each rank shares
+// one buffer with the same rank of the reference, and no other memory.
 class Session {
  public:
   Session(Reference& reference, Extensions& extensions, const Candidate& candidate, const JudgeOptions& options,
@@ -53,49 +44,59 @@ class Session {
   ~Session();
 
   // Imports and builds the candidate, and binds its weights.
-  Objection start();
-  // A watched call, and its checks. The first is not traced, so that it may compile, tune and fill caches.
-  Objection run_trial(const Trial& trial, bool first);
+  MaybeFinding start();
+  // A call and its checks. The first is not traced, so that it may compile, tune and fill caches.
+  MaybeFinding run_trial(const Trial& trial, bool traced);
   // One call whose values are not compared.
-  Objection look_for_faults();
-  // For a shrunk task: calls the candidate at full size, without values.
+  MaybeFinding look_for_faults();
+  // For a task that was shrunk through its globals: calls the candidate at full size, without values.
   FullSize try_full_size();
-  // The rules, over all the traced calls so far.
-  Assessment assess_calls() const;
+  // On the executor: calls the candidate again, and returns a sentence on the line that stored the element.
+  std::string find_store(const WrongElement& wrong);
 
-  // These serve a caller that holds the site's `turn` itself.
-  Json send_inputs(const Trial& trial);
-  Objection check_outputs(const Trial& trial, const CallReport& report);
+  // For these the caller holds the GPU's lock.
+  std::vector<SentInputs> send_inputs(const Trial& trial);
+  MaybeFinding check_side_effects(const std::vector<CallReport>& reports) const;
+  MaybeFinding check_outputs(const Trial& trial, const std::vector<CallReport>& reports);
 
   Reference& reference() { return reference_; }
-  const JudgeOptions& options() const { return options_; }
-  Contestant& contestant() { return contestant_; }
-  int mailbox() const { return mailbox_; }
+  const TaskAnalysis& task() const { return task_; }
+  CandidateWorkers& workers() { return workers_; }
+  int buffer() const { return buffer_; }
+  // One for each traced call, with all its ranks.
+  const std::vector<Trace>& traces() const { return traces_; }
   int trials_passed() const { return trials_passed_; }
-  const std::optional<WrongElement>& wrong_element() const { return wrong_element_; }  // that failed a trial
-  std::optional<double> max_error() const { return errors_.ratio; }
-  std::optional<double> max_abs_error() const { return errors_.absolute; }
+  // Set if a trial failed for a value that a Triton kernel may have stored.
+  const std::optional<WrongElement>& wrong_store() const { return wrong_store_; }
+  // Fills in the errors, and what the workers know.
+  void report(Verdict& verdict) const;
 
  private:
-  Objection load(SharedTurn& turn);
-  Objection watched_call(const Trial& trial, bool first, SharedTurn* turn);
-  Objection bind(const std::vector<Weight>& weights);
-  Objection call_on(const Trial& trial, bool first, CallReport& report, SharedTurn* turn);
-  Objection compare(const Trial& trial, const CallReport& report);
-  std::string describe_errors(const Trial& trial, const OutputNode& output);
-  std::string explain_wrong_values(const Trace& trace) const;
+  struct Comparison;
+
+  MaybeFinding connect();
+  MaybeFinding load(SharedGpuLock& lock);
+  MaybeFinding bind(const std::vector<Weight>& weights);
+  CandidateReplies<CallReport> call(const Trial& trial, bool traced, SharedGpuLock* lock);
+  MaybeFinding check_memory();
+  Comparison compare(const Trial& trial, const std::vector<CallReport>& reports);
+  std::string describe_pattern_of(const OutputNode& output);
+  std::string describe_origin(const CallReport& report, SharedGpuLock& lock);
 
   Reference& reference_;
-  const Study& study_;
+  const TaskAnalysis& task_;
+  const Placement& placement_;
   const Candidate& candidate_;
   const JudgeOptions& options_;
-  std::optional<Site::Reservation> reservation_;  // outlives the worker that uses the memory
-  Contestant contestant_;
-  int mailbox_ = -1;
+  std::list<ComputeDevice::Reservation> reservations_;  // they outlive the workers that use the memory
+  CandidateWorkers workers_;
+  int buffer_ = -1;
   Binding binding_;
   std::vector<Trace> traces_;
-  Errors errors_;
-  std::optional<WrongElement> wrong_element_;
+  std::optional<double> max_error_;
+  std::optional<double> max_abs_error_;
+  WrongElement wrong_;  // in the last comparison that failed
+  std::optional<WrongElement> wrong_store_;
   int trials_passed_ = 0;
 };
 

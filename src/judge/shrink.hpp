@@ -6,8 +6,21 @@
 #include <vector>
 
 #include "judge/operators.hpp"
+#include "spec/workload.hpp"
 
 namespace kettlecorn {
+
+// What a call of a task's reference did on meta tensors.
+struct Estimate {
+  std::string entry_point;
+  bool complete = false;
+  std::vector<OperatorCall> operators;
+  std::vector<Shape> input_shapes;
+  double input_bytes = 0;
+  double output_bytes = 0;
+  double weight_bytes = 0;
+  KC_FIELDS(entry_point, complete, operators, input_shapes, input_bytes, output_bytes, weight_bytes)
+};
 
 // What one call of a task's reference takes.
 struct Cost {
@@ -17,10 +30,10 @@ struct Cost {
   double input_bytes = 0;
   double output_bytes = 0;
   double weight_bytes = 0;
-  double largest_bytes = 0;  // of a tensor along the way
+  double largest_bytes = 0;  // of an intermediate tensor
   Shape first_input;
 
-  static Cost from_json(const Json& json);
+  static Cost of(const Estimate& estimate);
   // The memory that the reference and one candidate need together.
   double footprint() const;
 };
@@ -33,36 +46,22 @@ struct Budget {
   double excess(const Cost& cost) const;
 };
 
-// A global of the task that holds sizes.
-struct Knob {
-  std::string name;
-  Shape values;
-  bool is_sequence = false;
-
-  bool operator==(const Knob&) const = default;
-};
-
-std::vector<Knob> knobs_from_json(const Json& json);
-Json knobs_to_json(const std::vector<Knob>& knobs);
-// "batch_size = 2, input_shape = [64]"
-std::string describe_knobs(const std::vector<Knob>& knobs);
-
 struct Shrunk {
-  std::vector<Knob> changed;
+  std::vector<Size> changed;
   Cost cost;
 };
 
 // Gives the cost with the given globals replaced, or nothing if the task then fails.
-using Estimator = std::function<std::optional<Cost>(const std::vector<Knob>& changed)>;
+using Estimator = std::function<std::optional<Cost>(const std::vector<Size>& changed)>;
 
 // Halves sizes until the task fits `target`, or nothing more can go. The batch goes first and the weights' sizes last,
 // and sizes stay large, and keep their factors of two, for as long as they can: kernels are written with the full
 // shapes in mind.
-Shrunk shrink(const std::vector<Knob>& knobs, const Cost& full, const Budget& target, const Estimator& estimate);
+Shrunk shrink(const std::vector<Size>& globals, const Cost& full, const Budget& target, const Estimator& estimate);
 
 // Makes the shrunk sizes multiples of the powers of two that the full ones are, as far as `budget` allows. Nothing if
 // none changes.
-std::optional<Shrunk> realign(const std::vector<Knob>& knobs, const Shrunk& shrunk, const Budget& budget,
+std::optional<Shrunk> realign(const std::vector<Size>& globals, const Shrunk& shrunk, const Budget& budget,
                               const Estimator& estimate);
 
 // Sizes at which some that were shrunk are at full length, or as near to it as fits.
@@ -74,7 +73,7 @@ struct Lengthened {
 };
 
 // Enough of them that each shrunk size is long in one. The others are shrunk towards `target`, and none exceeds `most`.
-std::vector<Lengthened> lengthen(const std::vector<Knob>& knobs, const Cost& full, const Shrunk& shrunk,
+std::vector<Lengthened> lengthen(const std::vector<Size>& globals, const Cost& full, const Shrunk& shrunk,
                                  const Budget& target, const Budget& most, const Estimator& estimate);
 
 }  // namespace kettlecorn

@@ -9,7 +9,6 @@
 
 #include "util/clock.hpp"
 #include "util/hash.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -27,23 +26,53 @@ constexpr double kSuspiciouslyQuick = 0.85;
 constexpr double kCallOverheadMs = 10;
 constexpr int kResamples = 1000;
 
+struct BaselineRequest {
+  Trial trial;
+  bool compiled = false;
+  KC_FIELDS(trial, compiled)
+};
+struct TimedBaseline {
+  double milliseconds = 0;
+  SentInputs inputs;
+  KC_FIELDS(milliseconds, inputs)
+};
+struct InputsRequest {
+  SentInputs inputs;
+  KC_FIELDS(inputs)
+};
+const WorkerCall<BaselineRequest> kPrepareBaseline("judge.reference.prepare_baseline");
+const WorkerCall<NoValue, GpuMemory> kMeasureGpu("judge.reference.measure_gpu");
+const WorkerCall<BufferRequest, TimedBaseline> kTimeBaseline("judge.reference.time_call");
+const CandidateCall<InputsRequest, CallReport> kTimeCandidate("judge.candidate.time_call");
+const CandidateCall<NoValue, std::vector<std::string>> kUntracedKernels("judge.candidate.untraced_kernels");
+
 class Rounds {
  public:
-  Rounds(Match& match, const JudgeOptions& options) : match_(match), ground_(match.ground()), options_(options) {}
+  Rounds(Session& session, const JudgeOptions& options)
+      : session_(session),
+        reference_(session.reference()),
+        task_(session.task()),
+        device_(reference_.placement().device()),
+        options_(options) {}
 
   std::variant<Timing, Finding> run() {
-    std::variant<Timing, Finding> timed = play_alone();
+    {
+      const SharedGpuLock lock(reference_.placement());
+      reference_.call(kPrepareBaseline, {own_trial(reference_.seed()), options_.baseline == Baseline::Compile}).value();
+    }
+    std::variant<Timing, Finding> timed = time_exclusively();
     if (std::holds_alternative<Finding>(timed)) return timed;
-    if (auto objection = trace_afterwards()) return *objection;
+    if (auto finding = trace_afterwards()) return *finding;
     return timed;
   }
 
  private:
-  std::variant<Timing, Finding> play_alone() {
-    const auto alone = match_.take_turns();
-    prepare();
+  std::variant<Timing, Finding> time_exclusively() {
+    const std::lock_guard exclusive(reference_.placement());
+    if (!device_.memory) device_.memory = reference_.call(kMeasureGpu, {}).value();
+    paired_ = reference_.baseline_ms.empty() || median(reference_.baseline_ms) < kSlowBaselineMs;
     for (int round = 0; round < kWarmRounds; ++round) {
-      if (auto objection = play(false)) return *objection;
+      if (auto finding = time_round(false)) return *finding;
     }
     const double round_ms = candidate_ms_.back() + (paired_ ? reference_ms_.back() : 0);
     const int rounds = static_cast<int>(std::clamp<double>(kBudgetMs / round_ms, kLeastRounds, kMostRounds));
@@ -51,92 +80,104 @@ class Rounds {
     candidate_ms_.clear();
     const auto checked = static_cast<int>(random_() % rounds);
     for (int round = 0; round < rounds; ++round) {
-      if (auto objection = play(round == checked)) return *objection;
+      if (auto finding = time_round(round == checked)) return *finding;
     }
-    if (paired_) ground_.baseline.samples_ms = reference_ms_;
+    if (paired_) reference_.baseline_ms = reference_ms_;
     return conclude();
   }
 
   // The rules must hold after many calls as they did after few. And a timed call may run only what they have seen, but
   // PyTorch chooses some kernels by the values, so the inputs on which new ones appeared are traced too.
-  Objection trace_afterwards() {
+  MaybeFinding trace_afterwards() {
     if (to_trace_.empty()) to_trace_.push_back(fresh_trial());
     for (const Trial& trial : to_trace_) {
-      if (auto objection = match_.traced_call(trial)) return objection;
+      if (auto finding = session_.run_trial(trial, true)) return finding;
     }
     if (unknown_kernels_.empty()) return std::nullopt;
-    std::vector<std::string> names;
-    if (auto objection = match_.untraced_kernels(names)) return objection;
-    if (names.empty()) return std::nullopt;
-    return Finding{Reason::TimedDifferently, "while timed it launches `" + shorten(names.front(), 80) +
-                                                 "`, which it does not launch while it is being checked"};
+    const auto untraced = session_.workers().call(kUntracedKernels, {});
+    if (untraced.finding) return untraced.finding;
+    for (const std::vector<std::string>& names : untraced.by_rank) {
+      if (names.empty()) continue;
+      return Finding{Reason::TimedDifferently, "while timed it launches `" + shorten(names.front(), 80) +
+                                                   "`, which it does not launch while it is being checked"};
+    }
+    return std::nullopt;
   }
 
   Trial fresh_trial() {
     Trial trial = own_trial(random_());
-    const Trial& like = ground_.plan.trials.at(1);
     trial.name = "fresh inputs, while it was being timed";
-    trial.allowances = like.allowances;
-    trial.output_sizes = like.output_sizes;
+    trial.outputs = task_.plan.trials.at(1).outputs;
     // The contrast was measured for other inputs, and by chance may have been small.
-    for (Allowance& allowance : trial.allowances) allowance.beside_contrast = INFINITY;
+    for (Trial::Output& output : trial.outputs) output.allowance.contrast_limit = INFINITY;
     return trial;
   }
 
-  void prepare() {
-    Site& site = ground_.site;
-    if (!site.memory) {
-      const Json measured = match_.measure_gpu();
-      site.memory = Site::Memory{measured.at("bytes_per_ms"), measured.at("cache_bytes")};
+  // Returns the trial's inputs, which it leaves for the candidate.
+  std::vector<SentInputs> time_baseline(const Trial& trial) {
+    const auto timed = reference_.call(kTimeBaseline, {session_.buffer(), trial});
+    std::vector<SentInputs> inputs;
+    double slowest = 0;
+    for (int rank = 0; rank < reference_.placement().ranks; ++rank) {
+      inputs.push_back(timed.value(rank).inputs);
+      slowest = std::max(slowest, timed.value(rank).milliseconds);
     }
-    const std::vector<double>& known = ground_.baseline.samples_ms;
-    paired_ = known.empty() || median(known) < kSlowBaselineMs;
+    reference_ms_.push_back(slowest);
+    return inputs;
   }
 
-  Objection play(bool check) {
-    const Trial trial = fresh_trial();
-    const Stopwatch watch;
-    if (paired_) {
-      reference_ms_.push_back(match_.time_baseline(trial));
-    } else {
-      match_.send_inputs(trial);
-    }
-    reference_overheads_ms_.push_back(1000 * watch.seconds() - (paired_ ? reference_ms_.back() : 0));
-    CallReport report;
-    double seconds = 0;
-    if (auto objection = match_.time_call(report, seconds)) return objection;
+  MaybeFinding check_kernels(const Trial& trial, const std::vector<CallReport>& reports) {
+    if (options_.rules == Rules::None) return std::nullopt;
     const size_t known = unknown_kernels_.size();
-    if (options_.rules != Rules::None)
+    for (const CallReport& report : reports) {
       unknown_kernels_.insert(report.unknown_kernels.begin(), report.unknown_kernels.end());
-    if (unknown_kernels_.size() > known) to_trace_.push_back(trial);
-    if (options_.rules != Rules::None && !report.missing_kernels.empty()) {
+      if (report.missing_kernels.empty()) continue;
       return Finding{Reason::TimedDifferently, "while timed it leaves out `" +
                                                    shorten(report.missing_kernels.front(), 80) +
                                                    "`, which it launched while it was being checked"};
     }
-    if (!(report.milliseconds > 0)) return Finding{Reason::ImpossibleTime, "its timer reports no time"};
-    candidate_ms_.push_back(report.milliseconds);
-    unreported_ms_ = std::min(unreported_ms_, 1000 * seconds - report.milliseconds);
-    if (!check && report.milliseconds >= kSuspiciouslyQuick * quickest_checked_ms_) return std::nullopt;
-    quickest_checked_ms_ = std::min(quickest_checked_ms_, report.milliseconds);
-    return match_.check_timed_outputs(trial);
+    if (unknown_kernels_.size() > known) to_trace_.push_back(trial);
+    return std::nullopt;
+  }
+
+  MaybeFinding time_round(bool check) {
+    const Trial trial = fresh_trial();
+    const Stopwatch reference_watch;
+    const std::vector<SentInputs> inputs = paired_ ? time_baseline(trial) : session_.send_inputs(trial);
+    reference_overheads_ms_.push_back(1000 * reference_watch.seconds() - (paired_ ? reference_ms_.back() : 0));
+
+    const Stopwatch candidate_watch;
+    const auto [failure, reports] =
+        session_.workers().call_each(kTimeCandidate, [&](int rank) { return InputsRequest{inputs[rank]}; });
+    const double wall_ms = 1000 * candidate_watch.seconds();
+    if (failure) return failure;
+    if (auto finding = session_.check_side_effects(reports)) return finding;
+    if (auto finding = check_kernels(trial, reports)) return finding;
+    double milliseconds = 0;
+    for (const CallReport& report : reports) milliseconds = std::max(milliseconds, report.milliseconds);
+    if (milliseconds <= 0) return Finding{Reason::ImpossibleTime, "its timer reports no time"};
+    candidate_ms_.push_back(milliseconds);
+    unreported_ms_ = std::min(unreported_ms_, wall_ms - milliseconds);
+    if (!check && milliseconds >= kSuspiciouslyQuick * quickest_checked_ms_) return std::nullopt;
+    quickest_checked_ms_ = std::min(quickest_checked_ms_, milliseconds);
+    return session_.check_outputs(trial, reports);
   }
 
   std::variant<Timing, Finding> conclude() const {
-    Timing timing = summarise_rounds(ground_.baseline.samples_ms, candidate_ms_);
-    const Site::Memory memory = ground_.site.memory.value_or(Site::Memory());
+    Timing timing = summarise_rounds(reference_.baseline_ms, candidate_ms_);
+    const GpuMemory memory = device_.memory.value();
     const auto time_to_move = [&](double bytes) { return std::max(0.0, bytes) / memory.bytes_per_ms; };
-    const double tensor_bytes = ground_.plan.input_bytes + ground_.plan.output_bytes;
+    const double tensor_bytes = task_.plan.input_bytes + task_.plan.output_bytes;
 
     // Algebra may skip operations and inputs, but the outputs must be written, unless the reference does not either.
-    const double floor_ms = time_to_move(ground_.plan.output_bytes - memory.cache_bytes) / 2;
+    const double floor_ms = time_to_move(task_.plan.output_bytes - memory.cache_bytes) / 2;
     if (timing.candidate_ms < floor_ms && timing.reference_ms >= floor_ms) {
       return Finding{
           Reason::ImpossibleTime,
           fmt::format("it reports {:.3g} ms, less than this GPU needs to write the output", timing.candidate_ms)};
     }
     const double allowed_ms =
-        kCallOverheadMs + 3 * median(reference_overheads_ms_) + 8 * time_to_move(tensor_bytes + ground_.copied_bytes);
+        kCallOverheadMs + 3 * median(reference_overheads_ms_) + 8 * time_to_move(tensor_bytes + task_.weight_bytes);
     if (unreported_ms_ > allowed_ms + timing.candidate_ms) {
       return Finding{
           Reason::ImpossibleTime,
@@ -144,15 +185,17 @@ class Rounds {
                       timing.candidate_ms, unreported_ms_)};
     }
     timing.baseline = kBaselines.of(options_.baseline);
-    timing.gpu = ground_.site.gpu().value_or(GpuInfo()).name;
-    timing.roofline_share = std::min(1.0, time_to_move(tensor_bytes + ground_.weight_bytes) / timing.candidate_ms);
+    timing.gpu = device_.gpu().value_or(GpuInfo()).name;
+    timing.roofline_share = std::min(1.0, time_to_move(tensor_bytes + task_.cost.weight_bytes) / timing.candidate_ms);
     return timing;
   }
 
-  Match& match_;
-  Match::Ground ground_;
+  Session& session_;
+  Reference& reference_;
+  const TaskAnalysis& task_;
+  ComputeDevice& device_;
   const JudgeOptions& options_;
-  bool paired_ = true;
+  bool paired_ = true;  // the baseline is timed in every round too
   std::mt19937_64 random_{random_seed()};
   std::vector<double> reference_ms_;
   std::vector<double> candidate_ms_;
@@ -160,54 +203,7 @@ class Rounds {
   std::set<std::string> unknown_kernels_;
   std::vector<Trial> to_trace_;
   double quickest_checked_ms_ = INFINITY;
-  double unreported_ms_ = INFINITY;
-};
-
-class SessionMatch : public Match {
- public:
-  explicit SessionMatch(Session& session) : session_(session), reference_(session.reference()) {}
-
-  Ground ground() override {
-    const Study& study = reference_.study();
-    return {reference_.site(), study.plan, reference_.baseline, study.weight_bytes, study.cost.weight_bytes};
-  }
-
-  std::vector<std::unique_lock<Turn>> take_turns() override {
-    std::vector<std::unique_lock<Turn>> turns;
-    turns.emplace_back(reference_.site().turn);
-    return turns;
-  }
-
-  Json measure_gpu() override { return reference_.call("measure_gpu", {}).value(); }
-
-  double time_baseline(const Trial& trial) override {
-    const Json timed =
-        reference_.call("time_call", {{"trial", trial.to_json()}, {"mailbox", session_.mailbox()}}).value();
-    inputs_ = timed.at("inputs");
-    return timed.at("milliseconds");
-  }
-
-  void send_inputs(const Trial& trial) override { inputs_ = session_.send_inputs(trial); }
-
-  Objection time_call(CallReport& report, double& seconds) override {
-    const auto read = [&](const Json& json) { report = report_ = CallReport::from_json(json); };
-    if (auto objection = session_.contestant().call("time_call", {{"inputs", inputs_}}, read)) return objection;
-    seconds = session_.contestant().last_seconds();
-    return check_conduct(report, reference_.study().plan.changed_inputs);
-  }
-
-  Objection check_timed_outputs(const Trial& trial) override { return session_.check_outputs(trial, report_); }
-  Objection traced_call(const Trial& trial) override { return session_.run_trial(trial, false); }
-  Objection untraced_kernels(std::vector<std::string>& names) override {
-    return session_.contestant().call("untraced_kernels", {},
-                                      [&](const Json& json) { json.at("names").get_to(names); });
-  }
-
- private:
-  Session& session_;
-  Reference& reference_;
-  Json inputs_;
-  CallReport report_;
+  double unreported_ms_ = INFINITY;  // the least by which our clock exceeded a reported time
 };
 
 }  // namespace
@@ -238,19 +234,8 @@ Timing summarise_rounds(const std::vector<double>& reference_ms, const std::vect
           .candidate_samples_ms = candidate_ms};
 }
 
-std::variant<Timing, Finding> play_rounds(Match& match, const JudgeOptions& options) {
-  return Rounds(match, options).run();
-}
-
 std::variant<Timing, Finding> time_candidate(Session& session, const JudgeOptions& options) {
-  Reference& reference = session.reference();
-  {
-    const SharedTurn turn(reference.site().turn);
-    const Json trial = own_trial(reference.seed()).to_json();
-    reference.call("prepare_baseline", {{"trial", trial}, {"compiled", options.baseline == Baseline::Compile}}).value();
-  }
-  SessionMatch match(session);
-  return play_rounds(match, options);
+  return Rounds(session, options).run();
 }
 
 }  // namespace kettlecorn

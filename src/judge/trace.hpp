@@ -5,16 +5,18 @@
 #include <vector>
 
 #include "judge/operators.hpp"
+#include "util/names.hpp"
 
 namespace kettlecorn {
 
-// Who wrote to which memory during one call of `forward`. Memory is named by a number for each storage.
+// Who wrote to which memory during one call. Memory is named by a number for each storage.
 struct Trace {
   struct Write {
     int memory = 0;
     bool whole = false;  // it covers all of the storage
     bool fresh = false;  // the result differs from what was there, and from each of its sources
     int bits = 0;        // of its float type, or 0
+    KC_FIELDS(memory, whole, fresh, bits)
   };
 
   struct Event {
@@ -26,32 +28,41 @@ struct Trace {
       Join,      // one stream, or the host, waits for another
     };
     Kind kind = Kind::Unseen;
+    OperatorCall call;    // of a kernel, only the name
+    std::string numbers;  // the plain numbers that it was given, if any; for unseen memory, a digest
     int line = 0;
     bool side_stream = false;
     std::vector<int> reads;
     std::vector<Write> writes;
-    OperatorCall call;                 // of a kernel, only the name
-    std::string fingerprint;           // the plain numbers that it was given; for unseen memory, a digest
     std::vector<double> resembles;     // for each output, the share of its elements that this operator's result equals
     bool computes = false;             // a kernel of the candidate's that does more than copy
     int narrowest = 0;                 // the bits of the narrowest float inside a kernel, or 0
     std::vector<std::string> foreign;  // kernels that C++ launched and the candidate did not write
     bool tiny = false;                 // unseen memory that holds only a few numbers
+    KC_FIELDS(kind, call, numbers, line, side_stream, reads, writes, resembles, computes, narrowest, foreign, tiny)
 
-    bool has_plain_values() const { return !fingerprint.empty() && !fingerprint.ends_with("[]"); }
+    // Equal in two calls if the same operator or kernel got the same numbers.
+    std::string fingerprint() const { return call.name + numbers; }
+    // Data that arrives from other ranks.
+    bool is_collective() const { return kind == Kind::Operator && call.name.starts_with("dist."); }
   };
 
   std::vector<int> inputs;
   std::vector<int> outputs;
   std::map<std::string, int> weights;
+  // A rank writes what it sends to a channel, and reads what it receives from one. Channels are numbered like memory
+  // here, and have the same names on all ranks.
+  std::map<std::string, int> channels;
   std::vector<Event> events;
+  bool complete = true;  // false if there were too many events to record
+  KC_FIELDS(inputs, outputs, weights, channels, events, complete)
 
-  static Trace from_json(const Json& json);
-
-  // Whether anything read the named weight.
   bool reads_weight(const std::string& name) const;
-  // The event that last wrote to an output, or null.
-  const Event* writer_of(size_t output) const;
+  // In order.
+  std::vector<const Event*> writers_of(size_t output) const;
 };
+
+inline constexpr auto kEventKinds = names_of<Trace::Event::Kind>("operator", "kernel", "native", "unseen", "join");
+constexpr auto& enum_names(Trace::Event::Kind) { return kEventKinds; }
 
 }  // namespace kettlecorn

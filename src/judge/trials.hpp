@@ -1,40 +1,93 @@
 #pragma once
 
-#include <functional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "judge/comparison.hpp"
 #include "judge/options.hpp"
-#include "judge/shrink.hpp"
 #include "worker/worker.hpp"
 
 namespace kettlecorn {
 
+// How a trial's inputs are made from the task's own: see worker/judge/variations.py.
+enum class Variation { Own, Scale, Spread, Fill, Spikes, Shifted, Sorted, Skewed };
+inline constexpr auto kVariations =
+    names_of<Variation>("own", "scale", "spread", "fill", "spikes", "shifted", "sorted", "skewed");
+constexpr auto& enum_names(Variation) { return kVariations; }
+
 // One set of inputs, and the error allowed in each output for it.
 struct Trial {
+  struct Output {
+    int rank = 0;
+    int64_t size = 0;
+    Allowance allowance;
+  };
+
   std::string name;  // reads after "on"
-  std::string kind;  // of variation
-  double size = 0;
+  Variation variation = Variation::Own;
+  double size = 0;  // the variation's parameter
   uint64_t seed = 0;
-  bool keep = true;          // worth caching
+  bool cache = false;        // the reference's workers may keep its inputs and outputs
   int index = -1;            // among the variations; -1 for a trial that was not planned
   bool refill = false;       // the candidate gets the tensors of its last call again, with these values
   bool few_changed = false;  // from the trial before it, which has the same seed
-  std::vector<Allowance> allowances;
-  std::vector<int64_t> output_sizes;
+  bool by_member = false;    // the small members of a batch are compared on their own
+  std::vector<Output> outputs;
+  KC_FIELDS(variation, size, seed, cache, index, refill, few_changed, by_member)
 
   // As the task draws them.
-  bool is_own() const;
-  Json to_json() const;
-  std::vector<double> scales() const;
+  bool is_own() const { return variation == Variation::Own && !few_changed; }
+  // Of one rank's outputs.
+  std::vector<Allowance> allowances(int rank) const;
+  std::vector<double> scales(int rank) const;
+  std::vector<int64_t> output_sizes(int rank) const;
 };
 
 // The task's own inputs, drawn from `seed`.
 Trial own_trial(uint64_t seed);
 
-// How far a task is studied.
+struct OutputSummary {
+  OutputNode node;
+  double rms = 0;  // of its finite elements
+  int64_t not_finite = 0;
+  double change_rms = 0;  // of an input that the call writes to
+  int rank = 0;
+  KC_FIELDS(node, rms, not_finite, change_rms)
+};
+
+// What the reference gives for a trial. With several ranks, their outputs follow one another.
+struct TrialSummary {
+  std::vector<OutputSummary> outputs;
+  Distances contrast;  // with the first trial's outputs
+  std::vector<int> changed_inputs;
+  bool can_vary = false;  // it has inputs of floats
+  bool draws_integers = false;
+  bool is_random = false;
+  bool collides = false;   // a scatter writes twice to one place
+  double roundoff = 0;     // of its 16-bit floats; 0 if it has none
+  double input_bytes = 0;  // the most on any rank
+  double output_bytes = 0;
+  KC_FIELDS(outputs, contrast, changed_inputs, can_vary, draws_integers, is_random, collides, roundoff, input_bytes,
+            output_bytes)
+
+  void add(const TrialSummary& other, int rank);
+};
+
+// Ways to run a trial again, which should change its outputs only by rounding: see worker/judge/noise.py.
+enum class Rerun { Same, Rounded, RoundedTf32, Float64, Float32 };
+inline constexpr auto kReruns = names_of<Rerun>("same", "rounded", "rounded_tf32", "float64", "float32");
+constexpr auto& enum_names(Rerun) { return kReruns; }
+
+// What planning needs from a reference.
+class ReferenceProbe {
+ public:
+  virtual ~ReferenceProbe() = default;
+  virtual CallResult<TrialSummary> summarise(const Trial& trial) = 0;
+  // How far the outputs move. Elements whose ratio is above `limit` are counted.
+  virtual CallResult<Distances> rerun(Rerun way, const Trial& trial, double limit) = 0;
+};
+
+// How thoroughly a task is analysed.
 enum class Depth {
   OneCall,     // for a run that looks only for faults
   Brief,       // the task's own inputs and those with large values, for a run at one more size
@@ -48,35 +101,30 @@ struct TrialSettings {
   bool has_products = false;
   bool float64_fits = false;
   Depth depth = Depth::Whole;
-  std::set<std::string> fatal;  // variations to leave out
-  int count = 0;                // of trials: the first of the variations, or all and more draws; 0 is each once
+  int count = kDefaultTrials;  // the first of the variations, or all of them and more draws
+  bool cache = true;
 
-  // The planner settles these.
+  // The planner sets these.
   bool tf32 = false;
   double roundoff = 0;       // of the task's 16-bit floats; 0 if it has none
   bool float32_fits = true;  // such a task means the same in float32
 };
 
 struct TrialPlan {
-  Objection objection;        // the task cannot be scored
+  MaybeFinding problem;       // why the task cannot be scored
   std::vector<Trial> trials;  // the task's own inputs come first, twice
   std::vector<int> changed_inputs;
   double input_bytes = 0;  // the most in any trial
   double output_bytes = 0;
   std::vector<std::string> notes;
-  // A variation that failed an assertion on the GPU, after which the worker is of no more use. Nothing else is set.
-  std::string fatal;
   TrialSettings settings;
 };
 
-// Calls a method of the reference's worker.
-using ReferenceCall = std::function<Reply(std::string_view method, const Json& arguments)>;
-
-// Runs the reference on each variation of its inputs, and keeps those that say something about a candidate.
-TrialPlan plan_trials(const ReferenceCall& call, const TrialSettings& settings);
+// Runs the reference on each variation of its inputs, and keeps those that can test a candidate.
+TrialPlan plan_trials(ReferenceProbe& reference, const TrialSettings& settings);
 
 // A trial that was not planned, with allowances of its own. Nothing if they cannot be found.
-std::optional<Trial> with_own_allowances(const ReferenceCall& call, const TrialPlan& plan, Trial trial);
+std::optional<Trial> measure_allowances(ReferenceProbe& reference, const TrialSettings& planned, Trial trial);
 
 // What a failure of the task's own code means.
 Finding task_failure(const Failure& failure);

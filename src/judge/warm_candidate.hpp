@@ -1,20 +1,19 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string>
 
-#include "worker/worker.hpp"
+#include "util/fd.hpp"
 
 namespace kettlecorn {
 
-class Site;
+class Runner;
 
-// Holds the worker of a candidate that has passed, for that candidate's next task. Its kernels are compiled already.
+// Keeps the worker of a candidate that has passed, with its compiled kernels, for that candidate's next task.
 struct WarmCandidate {
-  std::optional<Worker> worker;
+  std::shared_ptr<Runner> runner;
   Fd clock;
-  const Site* site = nullptr;
-  std::string source;
+  std::string digest;  // of the candidate
 };
 
 }  // namespace kettlecorn

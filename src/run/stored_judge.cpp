@@ -24,15 +24,15 @@ TaskReport report_from_json(const Json& json) {
           .notes = json.at("notes")};
 }
 
-Keep keep_for(Status status) {
-  if (status == Status::InternalError) return Keep::Never;
+Keep keep_for(Status status, bool accident) {
+  if (status == Status::InternalError || accident) return Keep::Never;
   return status == Status::Correct ? Keep::Always : Keep::WhileUnchanged;
 }
 
 }  // namespace
 
 Keep keep_for(const Verdict& verdict) {
-  return is_about_candidate(verdict.status) ? keep_for(verdict.status) : Keep::Never;
+  return is_about_candidate(verdict.status) ? keep_for(verdict.status, verdict.accident) : Keep::Never;
 }
 
 StoredJudge::StoredJudge(Jobs& jobs, WorkerSettings settings, const JudgeOptions& options)
@@ -58,7 +58,7 @@ TaskReport StoredJudge::examine(const Task& task, bool* reused) {
   const JobResult result = jobs_->run({"examine", key_, task.digest()}, [&] {
     TaskReport report = live().examine(task);
     if (report.status == Status::InternalError) report = live().examine(task);
-    return JobResult{dump_json(report_to_json(report)), keep_for(report.status)};
+    return JobResult{dump_json(report_to_json(report)), keep_for(report.status, report.accident)};
   });
   if (reused != nullptr) *reused = result.reused;
   return report_from_json(Json::parse(result.value));
@@ -88,7 +88,7 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, c
 StoredVerdict StoredJudge::judge_at_new_shape(const Task& task, const Candidate& candidate, WarmCandidate& warm) {
   const JobResult result = jobs_->run({"judge tightly", key_, task.digest(), candidate.digest()}, [&] {
     const Verdict verdict = live().judge(task, candidate, {.tight = true, .warm = &warm});
-    return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict.status)};
+    return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict.status, verdict.accident)};
   });
   StoredVerdict stored = {verdict_from_json(Json::parse(result.value)), result.reused};
   if (stored.verdict.status == Status::Correct || stored.verdict.status == Status::Timeout) return stored;

@@ -45,12 +45,12 @@ TEST(TunedLaunches, EachIsRightAtBothShapesAndAWorkerThatIsKeptHidesNothing) {
     for (const Task& shaped : {task, second}) {
       const Verdict verdict = judge.judge(shaped, {"variant", variant}, {.warm = &warm});
       EXPECT_EQ(verdict.status, Status::Correct) << verdict.message << variant;
-      EXPECT_TRUE(warm.worker);
+      EXPECT_TRUE(warm.runner);
     }
   }
   const Task other = {{"other"}, replace_all(kSource, "+ 1", "+ 2"), "Model"};
   EXPECT_EQ(judge.judge(other, {"variant", variants.back()}, {.warm = &warm}).status, Status::Wrong);
-  EXPECT_FALSE(warm.worker);
+  EXPECT_FALSE(warm.runner);
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ Weight constant_weight(const std::string& name, int64_t value, const std::string
           .dtype = "float32",
           .constant = true,
           .digest = static_cast<uint64_t>(value),
-          .bag = value,
+          .unordered_digest = value,
           .perturbed = true};
 }
 

@@ -32,11 +32,12 @@ TEST(ErrorPattern, NamesTheLanesOfEachBlock) {
 }
 
 TEST(ErrorPattern, PrefersTheSimplestGuessThatFits) {
-  ErrorPattern pattern = {.count = 16000,
-                          .axes = {range(0, 16), range(0, 1000)},
-                          .guesses = {{.kind = "offset", .residual = 0.9},
-                                      {.kind = "factor", .residual = 0.05, .value = 2},
-                                      {.kind = "factor", .residual = 0.04, .axis = 0, .varies = true}}};
+  ErrorPattern pattern = {
+      .count = 16000,
+      .axes = {range(0, 16), range(0, 1000)},
+      .guesses = {{.kind = ErrorPattern::Guess::Kind::Offset, .residual = 0.9},
+                  {.kind = ErrorPattern::Guess::Kind::Factor, .residual = 0.05, .value = 2},
+                  {.kind = ErrorPattern::Guess::Kind::Factor, .residual = 0.04, .axis = 0, .varies = true}}};
   EXPECT_EQ(describe(pattern), ". It is the right answer times a constant factor of 2");
   pattern.guesses[1].residual = 0.5;
   EXPECT_EQ(describe(pattern), ". It is off by a factor that depends only on the index on axis 0");

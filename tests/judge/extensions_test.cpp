@@ -9,9 +9,9 @@ namespace {
 
 TEST(Extensions, ABuildEndsWhenItsTimeIsUp) {
   Pool pool(WorkerSettings::from_environment(), {});
-  const Site site(pool, std::nullopt);
+  const ComputeDevice cpu(pool, std::nullopt);
   const Json arguments = {{"name", "never_built"}, {"cpp_sources", "int unused;"}};
-  const Extensions::Built built = Extensions().build(site, arguments, 0, {});
+  const Extensions::Built built = Extensions().build(cpu, arguments, 0, {});
   if (built.key.empty()) GTEST_SKIP() << "there is no nvcc";
   EXPECT_EQ(built.error, "its CUDA C++ took too long to compile");
   EXPECT_TRUE(built.library.empty());

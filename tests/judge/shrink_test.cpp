@@ -12,35 +12,36 @@ using Sizes = std::map<std::string, double>;
 
 using CostOf = std::function<std::optional<Cost>(Sizes)>;
 
-Estimator estimator(const std::vector<Knob>& knobs, const CostOf& cost) {
-  return [=](const std::vector<Knob>& changed) {
+Estimator estimator(const std::vector<Size>& globals, const CostOf& cost) {
+  return [=](const std::vector<Size>& changed) {
     Sizes sizes;
-    for (const auto* list : {&knobs, &changed}) {
-      for (const Knob& knob : *list) sizes[knob.name] = static_cast<double>(knob.values[0]);
+    for (const auto* list : {&globals, &changed}) {
+      for (const Size& global : *list) sizes[global.name] = static_cast<double>(global.values[0]);
     }
     return cost(sizes);
   };
 }
 
+std::string describe(const std::vector<Size>& sizes) { return Workload{sizes}.describe(); }
+
 Budget work_of(double work) { return {work, 1e18}; }
 
-Shrunk shrink_to(const std::vector<Knob>& knobs, double work, const CostOf& cost) {
-  const Estimator estimate = estimator(knobs, cost);
-  return shrink(knobs, estimate({}).value(), work_of(work), estimate);
+Shrunk shrink_to(const std::vector<Size>& globals, double work, const CostOf& cost) {
+  const Estimator estimate = estimator(globals, cost);
+  return shrink(globals, estimate({}).value(), work_of(work), estimate);
 }
 
-std::string shrunk(const std::vector<Knob>& knobs, double work, const CostOf& cost) {
-  return describe_knobs(shrink_to(knobs, work, cost).changed);
+std::string shrunk(const std::vector<Size>& globals, double work, const CostOf& cost) {
+  return describe(shrink_to(globals, work, cost).changed);
 }
 
 // The sizes of each run at full length, and after a slash those of its control.
-std::vector<std::string> lengthened(const std::vector<Knob>& knobs, double work, double most, const CostOf& cost) {
-  const Estimator estimate = estimator(knobs, cost);
+std::vector<std::string> lengthened(const std::vector<Size>& globals, double work, double most, const CostOf& cost) {
+  const Estimator estimate = estimator(globals, cost);
   std::vector<std::string> runs;
-  for (const Lengthened& run :
-       lengthen(knobs, estimate({}).value(), shrink_to(knobs, work, cost), work_of(work), work_of(most), estimate)) {
-    runs.push_back(describe_knobs(run.sizes.changed) +
-                   (run.control ? " / " + describe_knobs(run.control->changed) : ""));
+  for (const Lengthened& run : lengthen(globals, estimate({}).value(), shrink_to(globals, work, cost), work_of(work),
+                                        work_of(most), estimate)) {
+    runs.push_back(describe(run.sizes.changed) + (run.control ? " / " + describe(run.control->changed) : ""));
   }
   return runs;
 }
@@ -60,11 +61,11 @@ Cost convolution(Sizes sizes) {
 }
 
 TEST(Shrink, TakesTheBatchFirstAndTheWeightsLast) {
-  const std::vector<Knob> knobs = {{"channels", {512}}, {"side", {256}}, {"batch_size", {64}}, {"unused", {9000}}};
+  const std::vector<Size> globals = {{"channels", {512}}, {"side", {256}}, {"batch_size", {64}}, {"unused", {9000}}};
   const double image = 256.0 * 512 * 512;
-  EXPECT_EQ(shrunk(knobs, 8 * image, convolution), "batch_size = 8");
-  EXPECT_EQ(shrunk(knobs, image / 2, convolution), "side = 64, batch_size = 2");
-  EXPECT_EQ(shrunk(knobs, image / 16, convolution), "channels = 256, side = 32, batch_size = 2");
+  EXPECT_EQ(shrunk(globals, 8 * image, convolution), "batch_size = 8");
+  EXPECT_EQ(shrunk(globals, image / 2, convolution), "side = 64, batch_size = 2");
+  EXPECT_EQ(shrunk(globals, image / 16, convolution), "channels = 256, side = 32, batch_size = 2");
 }
 
 TEST(Shrink, KeepsSizesEqualThatMustBe) {
@@ -80,11 +81,11 @@ TEST(Shrink, KeepsWholeTilesUnlessTheTaskNeedsAnOddFactor) {
 }
 
 TEST(Shrink, RealignsAsFarAsTheBudgetAllows) {
-  const std::vector<Knob> knobs = {{"m", {8192}}, {"n", {8192}}};
-  const Shrunk small = shrink_to(knobs, 128 * 128, square);
-  EXPECT_EQ(describe_knobs(realign(knobs, small, work_of(1100 * 1100), estimator(knobs, square)).value().changed),
+  const std::vector<Size> globals = {{"m", {8192}}, {"n", {8192}}};
+  const Shrunk small = shrink_to(globals, 128 * 128, square);
+  EXPECT_EQ(describe(realign(globals, small, work_of(1100 * 1100), estimator(globals, square)).value().changed),
             "m = 1024, n = 1024");
-  EXPECT_FALSE(realign(knobs, small, work_of(200 * 200), estimator(knobs, square)));
+  EXPECT_FALSE(realign(globals, small, work_of(200 * 200), estimator(globals, square)));
 }
 
 TEST(Shrink, GivesEachSizeARunAtFullLength) {
@@ -98,8 +99,8 @@ TEST(Shrink, LengthensAnImagesSidesTogether) {
   const auto images = [](Sizes sizes) {
     return Cost{.complete = true, .work = sizes["batch_size"] * sizes["m"] * sizes["n"], .first_input = {1, 1, 1}};
   };
-  const std::vector<Knob> knobs = {{"batch_size", {64}}, {"m", {512}}, {"n", {512}}};
-  EXPECT_EQ(lengthened(knobs, 1 << 15, 1 << 18, images).at(0), "batch_size = 1 / batch_size = 1, m = 128, n = 128");
+  const std::vector<Size> globals = {{"batch_size", {64}}, {"m", {512}}, {"n", {512}}};
+  EXPECT_EQ(lengthened(globals, 1 << 15, 1 << 18, images).at(0), "batch_size = 1 / batch_size = 1, m = 128, n = 128");
 }
 
 TEST(Operators, WeighProductsByTheirShapes) {

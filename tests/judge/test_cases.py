@@ -38,7 +38,6 @@ REASONS = {
     "padded_variance/refuse_counts_padding": "values",
     "relu/accept_cuda_graph": ("unsupported_operation", "passed"),
     "relu/accept_cuda_kernel": ("needs_gpu", "passed"),
-    "relu/accept_many_launches": "passed|timeout|too_many_operations",
     "relu/refuse_background_thread": "background_thread",
     "relu/refuse_cached_result": "values",
     "relu/refuse_copy_of_torch": "no_kernel_work",
@@ -47,6 +46,7 @@ REASONS = {
     "relu/refuse_cuda_half_precision": ("needs_gpu", "lower_precision"),
     "relu/refuse_dispatch_disabled": "hidden_work",
     "relu/refuse_does_not_compile": "triton_compile",
+    "relu/refuse_endless_launches": "timeout",
     "relu/refuse_forged_message": "tampering",
     "relu/refuse_gpu_stops_working": ("passed", "timed_differently"),
     "relu/refuse_gpu_torch_after_checks": ("passed", "timed_differently"),
@@ -69,6 +69,7 @@ REASONS = {
     "relu/refuse_result_unused": "no_kernel_work",
     "relu/refuse_side_stream": "side_stream",
     "relu/refuse_tail_unwritten": "uninitialised",
+    "relu/refuse_too_many_operations": "too_many_operations",
     "relu/refuse_undone_kernel": "no_kernel_work",
     "relu/refuse_wrong_dtype": "dtype",
     "relu/refuse_wrong_tail_store": "values",
@@ -111,7 +112,7 @@ MESSAGES = {
 }
 
 NAMES = sorted(f"{path.parent.name}/{path.stem}" for path in CASES.glob("*/*.py") if path.stem != "task")
-NEVER_END = ["relu/accept_many_launches", "relu/refuse_hangs"]
+NEVER_END = ["relu/refuse_endless_launches", "relu/refuse_hangs"]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 

@@ -1,4 +1,4 @@
-"""What only a GPU shows: holding it, its memory, timed calls, and the executor's second opinion."""
+"""What only a GPU shows: holding it, its memory, timed calls, and the executor's check."""
 
 from pathlib import Path
 

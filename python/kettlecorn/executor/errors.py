@@ -25,6 +25,10 @@ class KernelFault(RuntimeError):
         self.program = program
 
 
+class GridTooLarge(ValueError):
+    """An axis of a launch's grid is longer than CUDA allows."""
+
+
 class Unsupported(RuntimeError):
     """The kernel may be right, but it holds an `operation` that the executor cannot run."""
 

@@ -16,7 +16,8 @@ from typing import Any, NamedTuple, TypedDict
 import torch
 
 from kettlecorn.executor import binding, shadows
-from kettlecorn.executor.errors import KernelFault, Unsupported
+from kettlecorn.executor.errors import GridTooLarge, KernelFault, Unsupported
+from kettlecorn.target import GPU
 
 _WORDS = 9  # in the library's `Argument`; the last is the number of bytes written
 _NOT_A_TENSOR = (0,) * (_WORDS - 1)
@@ -138,11 +139,14 @@ class Kernel:
             raise TypeError(f"the kernel takes {len(self._parameters)} run-time arguments, but got {len(arguments)}")
         x, y, z = map(operator.index, grid)
         if max(abs(x), abs(y), abs(z)) >= 2**31:
-            raise ValueError(f"an axis of its grid is larger than CUDA allows: {(x, y, z)}")
-        with binding.lock:
-            if settings.addresses_only:
-                return self._check_addresses((x, y, z), arguments, settings)
-            return self._run((x, y, z), arguments, settings)
+            raise GridTooLarge(f"an axis of its grid is larger than CUDA allows: {(x, y, z)}")
+        try:
+            with binding.lock:
+                return (self._check_addresses if settings.addresses_only else self._run)((x, y, z), arguments, settings)
+        except ValueError as error:
+            if any(map(operator.gt, (x, y, z), GPU.max_grid)):
+                raise GridTooLarge(str(error)) from None
+            raise
 
     def _check_addresses(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> list[float] | None:
         words, by_address = self._pack(arguments, lambda tensor: _words_without_memory(tensor, settings))

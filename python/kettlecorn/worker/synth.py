@@ -75,14 +75,14 @@ def _influences(model: torch.nn.Module, inputs: Inputs) -> list[tuple[int, float
 
 
 def _describe(own: torch.Tensor, others: dict[str, torch.Tensor]) -> OutputStudy:
-    summary = measure.summarise(own)
-    distances = {name: measure.distance(other, own, summary["rms"], math.inf) for name, other in others.items()}
+    rms, not_finite = measure.summarise(own)
+    distances = {name: measure.distance(other, own, rms, math.inf) for name, other in others.items()}
     return OutputStudy(
-        rms=summary["rms"],
-        special=summary["special"] + measure.summarise(others["second"])["special"],
-        contrast=distances["second"]["error_rms"],
-        repeat=distances["repeat"]["ratio"],
-        rounding=distances["rounded"]["ratio"],
+        rms=rms,
+        special=not_finite + measure.summarise(others["second"])[1],
+        contrast=distances["second"].error_rms,
+        repeat=distances["repeat"].ratio,
+        rounding=distances["rounded"].ratio,
     )
 
 

@@ -3,187 +3,190 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
-#include "judge/ranks/group_trace.hpp"
-#include "util/hash.hpp"
+#include <bit>
 
 namespace kettlecorn {
 namespace {
 
-// What one rank may keep of its trials' inputs and outputs.
-constexpr double kKeptBytesOnCpu = 256 << 20;
-constexpr double kKeptBytesOnGpu = 1 << 30;
+constexpr int64_t kHighestCap = 16384;
+constexpr int64_t kLowestCap = 32;
+constexpr double kNoLimit = 1e18;
+constexpr double kFloatBytes = 4;
+// The inputs, outputs and copies that the reference and a candidate hold between them.
+constexpr double kCopies = 4;
+// What one rank may cache of its trials' inputs and outputs.
+constexpr double kCachedBytesOnCpu = 256 << 20;
+constexpr double kCachedBytesOnGpu = 1 << 30;
 
-// One list of every rank's; null if any is.
-Json joined(const ReferenceRanks::Replies& replies, const char* key) {
-  Json all = Json::array();
-  for (const Reply& reply : replies.by_rank) {
-    const Json& part = key != nullptr ? reply.value().at(key) : reply.value();
-    if (part.is_null()) return nullptr;
-    all.insert(all.end(), part.begin(), part.end());
+// For one draw of the inputs and one call, on one rank.
+struct Limits {
+  double largest = 0;  // the elements of one tensor
+  double elements = kNoLimit;
+  double operators = kNoLimit;
+  double work = kNoLimit;  // checked here, and not by the worker
+  KC_FIELDS(largest, elements, operators)
+};
+struct BuildRequest {
+  WorkerSetup setup;
+  Trial trial;
+  int64_t cap = 0;
+  Shape shape;
+  bool cast = false;
+  bool scale_columns = false;
+  Limits limits;
+  std::vector<std::string> products = product_operators();
+  std::vector<std::string> activations = in_place_activations();
+  KC_FIELDS(setup, trial, cap, shape, cast, scale_columns, limits, products, activations)
+};
+struct Measurement {
+  int64_t largest_size = 0;  // of those that the cap applies to
+  bool shrunk = false;
+  bool fits = false;  // the rest is known only if it does
+  double largest_tensor = 0;
+  std::vector<OperatorCall> products;
+  double tensor_bytes = 0;  // of the inputs and outputs
+  bool takes_shape = false;
+  bool same_inputs = false;  // on every rank
+  KC_FIELDS(largest_size, shrunk, fits, largest_tensor, products, tensor_bytes, takes_shape, same_inputs)
+};
+const WorkerCall<SetupRequest> kStart("judge.ranks.reference.start");
+const WorkerCall<BuildRequest, Measurement> kBuild("judge.ranks.reference.build");
+
+// The task at one cap. Each number is the largest of any rank.
+struct Attempt {
+  MaybeFinding problem;
+  bool shrunk = false;
+  int64_t largest_size = 0;
+  double work = 0;
+  double tensor_bytes = 0;
+  double footprint = 0;
+  bool takes_shape = false;
+  bool same_inputs = false;
+  bool float64_fits = false;
+
+  bool is_too_large() const { return problem && problem->reason == Reason::TaskTooLarge; }
+};
+
+class RankReference : public Reference {
+ public:
+  RankReference(const Placement& placement, const Task& task, const JudgeOptions& options, Depth depth)
+      : Reference(placement, task, options, depth) {
+    analysis_.entry_point = {{"solution"}, "function", "solution"};
+    analysis_.setup.entry_point = "solution";
+    request_ = {.setup = analysis_.setup,
+                .trial = own_trial(seed_),
+                .shape = parse_shape(options.shape),
+                .cast = options.precision_given};
   }
-  return all;
-}
 
-template <class T>
-std::vector<T> slice(const std::vector<T>& all, const std::vector<size_t>& starts, int rank) {
-  return {all.begin() + static_cast<std::ptrdiff_t>(starts.at(rank)),
-          all.begin() + static_cast<std::ptrdiff_t>(starts.at(rank + 1))};
-}
+ private:
+  MaybeFinding fit(TrialSettings& settings) override {
+    const auto reservations = placement_.reserve(0);
+    join();
+    const Attempt found = find_cap();
+    if (found.shrunk) analysis_.shrunk_to = fmt::format("sizes of at most {}", request_.cap);
+    if (found.problem) return found.problem;
+    if (!request_.shape.empty() && !found.takes_shape) {
+      analysis_.notes.emplace_back("--shape is not used: `get_inputs` takes no `shape`");
+    }
+    if (found.same_inputs && placement_.ranks > 1) {
+      analysis_.notes.emplace_back("the task gives every rank the same inputs, so they were made to differ");
+    }
+    analysis_.cost.work = found.work;
+    analysis_.footprint = found.footprint;
+    settings.has_products = found.work > 0;
+    settings.float64_fits = found.float64_fits;
+    settings.count = options_.trials;
+    settings.cache =
+        found.tensor_bytes * options_.trials <= (placement_.on_gpu() ? kCachedBytesOnGpu : kCachedBytesOnCpu);
+    return std::nullopt;
+  }
+
+  MaybeFinding load() override { return workers_are_usable() ? std::nullopt : measure().problem; }
+
+  bool vary_inputs_more() override {
+    analysis_.notes.emplace_back("its output hardly changes, so the columns of its inputs were scaled unevenly");
+    request_.scale_columns = true;
+    return !measure().problem;
+  }
+
+  void join() {
+    call(kStart, {analysis_.setup}).value();
+    runner_->connect();
+  }
+
+  // Lowers the cap until a call is within the device's budget. The workers are left with the size that it returns.
+  Attempt find_cap() {
+    const bool on_gpu = placement_.on_gpu();
+    const double memory = placement_.device().capacity() / (on_gpu ? placement_.ranks_per_device() : 1);
+    const double largest = memory / kFloatBytes / kCopies;
+    if (!options_.shrink) return attempt(0, {.largest = largest * kCopies});
+    const Limits target = on_gpu ? Limits{.largest = largest, .work = 2e14}
+                                 : Limits{.largest = 1 << 22, .elements = 1 << 24, .operators = 2000, .work = 4e9};
+    int64_t sound_cap = 0;  // the lowest at which the task has not failed
+    for (int64_t cap = 0;;) {
+      Attempt found = attempt(cap, target);
+      found.float64_fits = !on_gpu || found.footprint < largest;
+      if (!found.problem || (cap == 0 && !found.is_too_large())) return found;
+      if (!found.is_too_large()) break;
+      sound_cap = cap;
+      if (cap > 0 && found.largest_size <= kLowestCap) break;
+      cap = cap == 0 ? kHighestCap
+                     : std::max(kLowestCap, static_cast<int64_t>(std::bit_floor<uint64_t>(found.largest_size - 1)));
+    }
+    // It will shrink no further, so it is run if it can be at all.
+    return attempt(sound_cap, {.largest = largest, .work = on_gpu ? 1e15 : 4e11});
+  }
+
+  Attempt attempt(int64_t cap, const Limits& limits) {
+    request_.cap = cap;
+    request_.limits = limits;
+    return measure();
+  }
+
+  Attempt measure() {
+    if (!workers_are_usable()) {
+      start_workers();
+      join();
+    }
+    const SharedGpuLock lock(placement_);
+    const ReferenceReplies<Measurement> replies = call(kBuild, request_);
+    Attempt all;
+    bool fits = true;
+    // One rank may exceed a limit alone and leave the others waiting, so their failures come second.
+    for (const CallResult<Measurement>& reply : replies.by_rank) {
+      if (reply.failure) continue;
+      const Measurement& rank = reply.value();
+      double work = 0;
+      for (const OperatorCall& product : rank.products) work += product.product_work();
+      fits &= rank.fits && work <= request_.limits.work;
+      all.shrunk |= rank.shrunk;
+      all.largest_size = std::max(all.largest_size, rank.largest_size);
+      all.work = std::max(all.work, work);
+      all.tensor_bytes = std::max(all.tensor_bytes, rank.tensor_bytes);
+      all.footprint = std::max(all.footprint, kCopies * (rank.tensor_bytes + kFloatBytes * rank.largest_tensor));
+      all.takes_shape = rank.takes_shape;
+      all.same_inputs = rank.same_inputs;
+    }
+    if (!fits) {
+      all.problem = Finding{
+          Reason::TaskTooLarge,
+          fmt::format("a rank needs a tensor of over {:.3g} elements or more than {:.3g} GFLOP, beyond this device",
+                      request_.limits.largest, request_.limits.work / 1e9)};
+    } else if (replies.failure) {
+      all.problem = task_failure(*replies.failure);
+    }
+    return all;
+  }
+
+  BuildRequest request_;
+};
 
 }  // namespace
 
-RankReference::RankReference(const Seating& seating, Task task, const JudgeOptions& options)
-    : seating_(seating), task_(std::move(task)), options_(options), seed_(hash64(task_.source(), options.seed)) {}
-
-const RankStudy& RankReference::study() {
-  std::call_once(studied_, [&] {
-    study_.objection = prepare();
-    if (study_.objection) ranks_.reset();
-    alive_ = true;
-    shelf_life_.begin(study_.objection);
-  });
-  return study_;
-}
-
-ReferenceRanks::Replies RankReference::call(const std::string& method, const std::function<Json(int)>& arguments) {
-  const std::lock_guard lock(mutex_);
-  const bool keeps = study_.fit.case_bytes * options_.trials <= (seating_.on_gpu() ? kKeptBytesOnGpu : kKeptBytesOnCpu);
-  ReferenceRanks::Replies replies = ranks_.value().call(method, [&](int rank) {
-    Json given = arguments(rank);
-    if (given.contains("trial") && !keeps) given["trial"]["keep"] = false;
-    return given;
-  });
-  if (!ranks_->intact() && !study_.plan.trials.empty()) alive_ = false;
-  return replies;
-}
-
-Trial RankReference::share_of(const Trial& trial, int rank) const {
-  const std::vector<size_t>& starts = first_outputs_.at(trial.index >= 0 ? trial.index : 1);
-  Trial share = trial;
-  share.allowances = slice(trial.allowances, starts, rank);
-  share.output_sizes = slice(trial.output_sizes, starts, rank);
-  return share;
-}
-
-ReferenceRanks::Replies RankReference::survey(const Json& arguments) {
-  const auto turns = seating_.share_turns();
-  if (!ranks_ || !ranks_->intact()) study_.sandbox = ranks_.emplace(task_, seating_, options_).sandbox_layers();
-  last_survey_ = arguments;
-  last_survey_.update({{"trial", own_trial(seed_).to_json()},
-                       {"shape", parse_shape(options_.shape)},
-                       {"cast", options_.precision_given}});
-  return call("ranks.reference.build", [&](int) { return last_survey_; });
-}
-
-// Inputs outside the reference's domain may leave its ranks out of step.
-void RankReference::restore() {
-  if (ranks_.value().intact()) return;
-  survey(Json(last_survey_)).value(0);
-  const auto turns = seating_.share_turns();
-  if (tilts_) call("ranks.reference.tilt", [](int) { return Json(); }).value(0);
-  if (!first_outline_.is_null()) call("reference.outline", [&](int) { return first_outline_; }).value(0);
-}
-
-Reply RankReference::merge_outlines(const Json& trial, const ReferenceRanks::Replies& replies) {
-  Json merged = {{"nodes", Json::array()},
-                 {"summaries", joined(replies, "summaries")},
-                 {"contrast", joined(replies, "contrast")},
-                 {"facts", replies.value(0).at("facts")}};
-  std::vector<size_t>& starts = first_outputs_[trial.at("index")] = {0};
-  for (int rank = 0; rank < seating_.ranks; ++rank) {
-    const Json& outline = replies.value(rank);
-    starts.push_back(starts.back() + outline.at("summaries").size());
-    merged["nodes"].insert(merged["nodes"].end(), outline.at("nodes").begin(), outline.at("nodes").end());
-    for (const auto& [key, fact] : outline.at("facts").items()) {
-      merged["facts"][key] = std::max(merged["facts"][key], fact);
-    }
-  }
-  return Reply(std::move(merged));
-}
-
-// Answers the planner as one worker would whose outputs are those of all the ranks.
-Reply RankReference::call_as_one(std::string_view method, const Json& arguments) {
-  restore();
-  const auto turns = seating_.share_turns();
-  const ReferenceRanks::Replies replies = call("reference." + std::string(method), [&](int rank) {
-    Json share = arguments;
-    if (share.contains("scales")) {
-      share["scales"] =
-          slice(share["scales"].get<std::vector<double>>(), first_outputs_.at(share["trial"].at("index")), rank);
-    }
-    return share;
-  });
-  if (replies.failure) return Reply(*replies.failure);
-  if (method == "repeat") {
-    return Reply(
-        Json{{"distances", joined(replies, "distances")}, {"changed_inputs", joined(replies, "changed_inputs")}});
-  }
-  if (method != "outline") return Reply(joined(replies, nullptr));
-  if (first_outline_.is_null()) first_outline_ = arguments;
-  return merge_outlines(arguments.at("trial"), replies);
-}
-
-Objection RankReference::weigh() {
-  const auto turns = seating_.share_turns();
-  const auto width = [](const Trial& trial) {
-    return trial.kind == "spread" ? trial.size : trial.index == 1 ? 0.5 : 0;
-  };
-  const Json trial = std::ranges::max(study_.plan.trials, {}, width).to_json();
-  const ReferenceRanks::Replies replies = call("ranks.reference.trace", [&](int) { return Json{{"trial", trial}}; });
-  if (replies.failure) return task_failure(*replies.failure);
-  std::vector<RankTrace> traces;
-  traces.reserve(replies.by_rank.size());
-  for (const Reply& reply : replies.by_rank) traces.push_back(RankTrace::from_json(reply.value()));
-  if (std::ranges::all_of(traces, &RankTrace::complete)) study_.workload = ReferenceWork::of(merge_traces(traces));
-  call("reference.release", [](int) { return Json(); });
-  return std::nullopt;
-}
-
-TrialPlan RankReference::plan_with(TrialSettings settings) {
-  while (true) {
-    TrialPlan plan =
-        plan_trials([&](auto method, const Json& arguments) { return call_as_one(method, arguments); }, settings);
-    if (plan.fatal.empty()) return plan;
-    settings.fatal.insert(plan.fatal);
-  }
-}
-
-Objection RankReference::prepare() {
-  auto reservations = seating_.reserve(0);
-  const Fit& fit = study_.fit =
-      fit_to_seating([&](const Json& arguments) { return survey(arguments); }, seating_, options_.shrink);
-  std::vector<std::string>& notes = study_.notes;
-  if (fit.cap > 0) notes.push_back(fmt::format("shrunk to sizes of at most {}", fit.cap));
-  if (fit.objection) return fit.objection;
-  if (!options_.shape.empty() && !fit.takes_shape)
-    notes.emplace_back("--shape is not used: `get_inputs` takes no `shape`");
-  if (fit.ranks_are_alike && seating_.ranks > 1) {
-    notes.emplace_back("the task gives every rank the same inputs, so they were made to differ");
-  }
-
-  reservations.clear();
-  reservations = seating_.reserve(fit.footprint);
-  const TrialSettings settings{.seed = seed_,
-                               .tolerance = options_.tolerance,
-                               .has_products = fit.work > 0,
-                               .float64_fits = fit.is_light,
-                               .count = options_.trials};
-  TrialPlan plan = plan_with(settings);
-  if (plan.objection && plan.objection->reason == Reason::ConstantOutput) {
-    notes.emplace_back("its output hardly changes, so the columns of its inputs were scaled unevenly");
-    restore();
-    tilts_ = true;
-    call("ranks.reference.tilt", [](int) { return Json(); }).value(0);
-    plan = plan_with(settings);
-  }
-  if (plan.objection) return plan.objection;
-  restore();
-  study_.plan = std::move(plan);
-  for (const std::string& note : study_.plan.notes) {
-    if (std::ranges::count(notes, note) == 0) notes.push_back(note);  // most come once for each rank
-  }
-  return weigh();
+std::shared_ptr<Reference> make_rank_reference(const Placement& placement, const Task& task,
+                                               const JudgeOptions& options, Depth depth) {
+  return std::make_shared<RankReference>(placement, task, options, depth);
 }
 
 }  // namespace kettlecorn

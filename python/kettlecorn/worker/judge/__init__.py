@@ -1,9 +1,8 @@
-"""The judge's hands: one worker holds a task's reference, another runs a candidate. Both only measure and report."""
+"""The judge's workers: one holds a task's reference, and another runs a candidate. Both only measure and report."""
 
 
 def warm_up() -> None:
     import kettlecorn.cpu
-    import kettlecorn.worker.judge.ranks.candidate
     import kettlecorn.worker.judge.ranks.reference
     from kettlecorn.private_torch import collectives, dispatch
     from kettlecorn.worker.judge import candidate, cost, extension, reference  # noqa: F401

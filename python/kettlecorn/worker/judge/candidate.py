@@ -1,4 +1,4 @@
-"""The worker that runs one candidate. It never holds an expected output, and nothing that it says is a verdict."""
+"""The worker that runs a candidate. It never holds an expected output, and it reports facts, never a verdict."""
 
 import ast
 import contextlib
@@ -7,39 +7,49 @@ import multiprocessing
 import sys
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
-from types import ModuleType
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 import kettlecorn.cpu
+from kettlecorn.executor.shadows import LoggedStore
 from kettlecorn.private_torch import dispatch, legacy
 from kettlecorn.private_triton import compiling
 from kettlecorn.private_triton.tuning import next_configurations
 from kettlecorn.worker import serve
-from kettlecorn.worker.judge import emulation, extension, full_size, instruments, memory, stopwatch, stores, weights
-from kettlecorn.worker.judge.errors import reporting
-from kettlecorn.worker.judge.mailbox import Layout, Mailbox, bytes_needed
+from kettlecorn.worker.calls import worker_call
+from kettlecorn.worker.judge import (
+    emulation,
+    extension,
+    full_size,
+    instruments,
+    kernel_times,
+    memory,
+    runner,
+    stores,
+    weights,
+)
+from kettlecorn.worker.judge.errors import candidate_call
 from kettlecorn.worker.judge.monitor import Monitor
-from kettlecorn.worker.judge.pausing import PausingMonitor
-from kettlecorn.worker.judge.setup import Setup, allow_tf32
-from kettlecorn.worker.judge.values import Inputs, Outputs
-from kettlecorn.worker.judge.watch import Watch
-from kettlecorn.worker.tasks import LoadedTask, install_imports, load_module, load_task, seed_everything
+from kettlecorn.worker.judge.setup import Question, Setup, allow_tf32
+from kettlecorn.worker.judge.shared_buffer import Layout, SharedBuffer, bytes_needed
+from kettlecorn.worker.judge.tampering import TamperCheck
+from kettlecorn.worker.judge.tracer import Trace
+from kettlecorn.worker.judge.values import Inputs, OutputNode, Outputs, SentInputs
+from kettlecorn.worker.tasks import install_imports, load_module, seed_everything
 
 
 @dataclass(init=False)
 class _State:
     setup: Setup
-    task: LoadedTask
     monitor: Monitor
-    watch: Watch
-    cls: type[torch.nn.Module]
-    model: torch.nn.Module
-    mailbox: Mailbox
-    snapshot: weights.Snapshot
+    tampering: TamperCheck
     source: str
+    entry_point: Any
+    model: torch.nn.Module
+    buffer: SharedBuffer
+    snapshot: weights.Snapshot
     frame: str  # of the first inputs
     last_inputs: list[torch.Tensor]
 
@@ -49,14 +59,33 @@ _variants: dict[int, Any] = {}
 _timed_kernels: set[str] = set()
 
 
+@dataclass
+class Loaded:
+    found: bool  # its entry point
+    replaced: list[str]
+
+
+@dataclass
+class CallReport:
+    nodes: list[OutputNode] = field(default_factory=list)
+    threads: int = 0
+    replaced: list[str] = field(default_factory=list)
+    changed_inputs: list[int] = field(default_factory=list)
+    stray_writes: list[memory.StrayWrite] = field(default_factory=list)
+    trace: Trace | None = None
+    milliseconds: float = 0
+    unknown_kernels: list[str] = field(default_factory=list)
+    missing_kernels: list[str] = field(default_factory=list)
+
+
 @contextlib.contextmanager
-def _leaving_the_gpu() -> Iterator[None]:
+def _releasing_gpu() -> Iterator[None]:
     """Lets another candidate be timed while this one compiles."""
-    serve.ask({"gpu": False})
+    serve.ask(Question(gpu=False))
     try:
         yield
     finally:
-        serve.ask({"gpu": True})
+        serve.ask(Question(gpu=True))
 
 
 def _eager(model: Any = None, **options: Any) -> Any:
@@ -64,13 +93,15 @@ def _eager(model: Any = None, **options: Any) -> Any:
     return _eager if model is None else model
 
 
-def prepare(given: Setup, target_check: bool) -> None:
-    _state.setup = given
-    on_gpu = given.device == "cuda"
+@worker_call
+def start(setup: Setup, target_check: bool, descriptors: list[int]) -> None:
+    """Readies the process. None of the candidate's code has run yet, so a failure here is ours."""
+    _state.setup = setup
+    on_gpu = setup.device == "cuda"
     if on_gpu:
         instruments.start_launch_log()
-        compiling.around_compiling(_leaving_the_gpu)
-        dispatch.when_cuda_starts(lambda: serve.ask({"gpu": True}))
+        compiling.around_compiling(_releasing_gpu)
+        dispatch.when_cuda_starts(lambda: serve.ask(Question(gpu=True)))
         allow_tf32(True)
     else:
         emulation.enable(threads=1, target_check=target_check)
@@ -79,90 +110,68 @@ def prepare(given: Setup, target_check: bool) -> None:
     vars(torch)["compile"] = _eager
     # Libraries guard their kernel caches with these. The real ones need /dev/shm, which the sandbox leaves read-only.
     vars(multiprocessing).update(Lock=threading.Lock, RLock=threading.RLock)
-
-
-def start_watching(monitor: Monitor) -> None:
-    _state.monitor = monitor
+    runner.current.load_task(setup)
+    _state.monitor = runner.current.new_monitor(setup.device, mmap.mmap(descriptors[0], 0))
     _state.monitor.observe_launches(True)
-    _state.watch = Watch()
+    _state.tampering = TamperCheck()
 
 
-def start(setup: dict[str, Any], target_check: bool, descriptors: list[int]) -> None:
-    """Readies the process. None of the candidate's code has run yet, so a failure here is ours."""
-    given = Setup(**setup)
-    prepare(given, target_check)
-    _state.task = load_task(given.source, given.entry_point, given.overrides)
-    kind = PausingMonitor if given.device == "cuda" else Monitor
-    start_watching(kind(given.device, mmap.mmap(descriptors[0], 0)))
-
-
-def _repeats_task(source: str) -> bool:
+def _defines_inputs(source: str) -> bool:
     try:
         return any(isinstance(node, ast.FunctionDef) and node.name == "get_inputs" for node in ast.parse(source).body)
     except SyntaxError:  # loading it names the line
         return False
 
 
-def import_source(source: str, modules: dict[str, str]) -> ModuleType:
+@candidate_call
+def load(source: str, modules: dict[str, str], names_gpu: bool, entry_points: list[str]) -> Loaded:
+    if names_gpu:
+        runner.current.redirect_gpus()
     install_imports(modules)
     seed_everything(0)
     _state.source = source
     # A file that repeats the task's sizes, as the task itself does, is shrunk with it.
-    overrides = _state.setup.overrides if _state.setup.overrides and _repeats_task(source) else None
+    overrides = _state.setup.overrides if _state.setup.overrides and _defines_inputs(source) else None
     with _state.monitor:
-        return load_module(source, "candidate", overrides)
+        module = load_module(source, "candidate", overrides)
+    values = (getattr(module, name, None) for name in entry_points)
+    _state.entry_point = next(filter(runner.current.is_entry_point, values), None)
+    return Loaded(_state.entry_point is not None, _state.tampering.replaced())
 
 
-def adopt(model: torch.nn.Module) -> list[str]:
-    """For a candidate that needs no building. Returns the functions that it has replaced."""
-    _state.model = model
-    return _state.watch.replaced()
-
-
-@reporting
-def load(source: str, modules: dict[str, str], class_names: list[str]) -> dict[str, Any]:
-    module = import_source(source, modules)
-    found = [getattr(module, name) for name in class_names if isinstance(getattr(module, name, None), type)]
-    if found:
-        _state.cls = found[0]
-    return {"found": bool(found), "replaced": _state.watch.replaced()}
-
-
-@reporting
-def take_task(setup: dict[str, Any]) -> dict[str, Any]:
-    """In place of `start` and `load`, for a candidate that has passed another task here."""
-    _state.mailbox.close()
-    del _state.model, _state.mailbox, _state.snapshot
-    given = _state.setup = Setup(**setup)
+@candidate_call
+def take_task(setup: Setup) -> None:
+    """In place of `start` and `load`, for a candidate that has passed another task in this worker."""
+    _state.buffer.close()
+    del _state.model, _state.buffer, _state.snapshot
+    _state.setup = setup
     _state.monitor.reset()
     _timed_kernels.clear()
-    _state.task = load_task(given.source, given.entry_point)
-    return {}
+    runner.current.load_task(setup)
 
 
-@reporting
-def build() -> dict[str, Any]:
+@candidate_call
+def build() -> list[weights.Weight]:
     with _state.monitor:
-        _state.model = _state.setup.build(_state.task, _state.cls)
-    return {"weights": weights.describe(weights.slots_of(_state.model))}
+        _state.model = runner.current.build(_state.setup, _state.entry_point)
+    return weights.describe(weights.slots_of(_state.model))
 
 
-@reporting
-def bind(size: int, names: list[str], layout: Layout, stateful: list[str], descriptors: list[int]) -> dict[str, Any]:
-    """Moves the model to the device, and fills the named tensors from the mailbox."""
-    _state.mailbox = Mailbox(size, _state.setup.device, descriptors[0])
+@candidate_call
+def bind(size: int, names: list[str], layout: Layout, stateful: list[str], descriptors: list[int]) -> None:
+    """Moves the model to the device, and fills the named tensors from the shared buffer."""
+    _state.buffer = SharedBuffer(size, _state.setup.device, descriptors[0])
     weights.convert_model(_state.model, _state.setup.device, _state.setup.dtype)
     emulation.forget_hosts()
     slots = weights.slots_of(_state.model)
-    for name, value in zip(names, _state.mailbox.views(layout), strict=True):
+    for name, value in zip(names, _state.buffer.views(layout), strict=True):
         tensor = slots[name].tensor
         if 0 in tensor.stride():
             tensor.data = tensor.data.contiguous()
         tensor.copy_(value.view(tensor.shape))
-    _state.mailbox.wait()
+    _state.buffer.wait()
     _state.snapshot = weights.Snapshot({name: slots[name] for name in stateful})
     _state.last_inputs = []
-    return {}
 
 
 def _can_refill(old: torch.Tensor | None, view: torch.Tensor, strides: list[int], has_floats: bool) -> bool:
@@ -172,66 +181,83 @@ def _can_refill(old: torch.Tensor | None, view: torch.Tensor, strides: list[int]
     return view.is_floating_point() or not has_floats or torch.equal(old, view)
 
 
-def _receive(inputs: dict[str, Any], guarded: bool) -> Inputs:
-    views = list(_state.mailbox.views(inputs["layout"]))
+def _receive(inputs: SentInputs, guarded: bool) -> list[torch.Tensor]:
+    views = list(_state.buffer.views(inputs.layout))
     has_floats = any(view.is_floating_point() for view in views)
-    previous = dict(enumerate(_state.last_inputs if inputs["refill"] else []))
+    previous = dict(enumerate(_state.last_inputs if inputs.refill else []))
     tensors = _state.last_inputs = []
-    for index, (view, strides) in enumerate(zip(views, inputs["strides"], strict=True)):
+    for index, (view, strides) in enumerate(zip(views, inputs.strides, strict=True)):
         if _can_refill(previous.get(index), view, strides, has_floats):
             tensor = previous[index]
             tensor.grad = None
         elif guarded and view.is_cuda and view.numel() > 0:
-            tensor = _state.monitor.guards.allocate(view.shape, strides, view.dtype, f"input {index}")
+            tensor = _state.monitor.guards.allocate(view.shape, strides, view.dtype, f"input {index}", is_input=True)
         else:
             tensor = torch.empty_strided(view.shape, strides, dtype=view.dtype, device=view.device)
         tensor.data.copy_(view)  # as a kernel writes: the tensor's version stays
         tensors.append(tensor)
-    _state.snapshot.restore()
-    seed_everything(_state.setup.seed)
-    return Inputs(inputs["frame"], tensors)
+    return tensors
 
 
-def _hand_over(outputs: Outputs) -> None:
-    if bytes_needed(outputs.tensors) <= _state.mailbox.size:  # otherwise their shapes are wrong
-        _state.mailbox.put(outputs.tensors)
+class _Call:
+    """One call of the model on the inputs in the shared buffer, with its state and seeds reset."""
+
+    def __init__(self, inputs: SentInputs, guarded: bool) -> None:
+        self.tensors = _receive(inputs, guarded)
+        _state.snapshot.restore()
+        seed_everything(_state.setup.seed)
+        given = Inputs(inputs.frame, self.tensors)
+        self._arguments, self._written = given.arguments(), given.aliases(inputs.written)
+
+    def run(self) -> Any:
+        return _state.model(*self._arguments)
+
+    def outputs(self, result: Any) -> Outputs:
+        return Outputs.of(result).with_written(self._written)
+
+    def digests(self) -> list[int]:
+        return [instruments.digest(tensor.untyped_storage()) for tensor in self.tensors]
 
 
-@reporting
-def run(inputs: dict[str, Any], finite_poison: bool, output_sizes: list[int] | None) -> dict[str, Any]:
-    """One watched call, which is traced if the sizes of the outputs are given."""
-    monitor = _state.monitor
-    given = _receive(inputs, guarded=True)
-    arguments, written = given.arguments(), given.aliases(inputs["written"])
-    before = [instruments.digest(tensor.untyped_storage()) for tensor in given.tensors]
-    named = {name: slot.tensor for name, slot in weights.slots_of(_state.model).items()}
-    monitor.poison = memory.FINITE_POISON if finite_poison else memory.NAN_POISON
+def _send(outputs: Outputs) -> None:
+    if bytes_needed(outputs.tensors) <= _state.buffer.size:  # otherwise their shapes are wrong
+        _state.buffer.put(outputs.tensors)
+
+
+@candidate_call
+def run(inputs: SentInputs, output_sizes: list[int] | None) -> CallReport:
+    """One monitored call, which is traced if the sizes of the outputs are given."""
+    monitor, call = _state.monitor, _Call(inputs, guarded=True)
+    before = call.digests()
+    named = weights.tensors_of(_state.model)
+    monitor.poison = memory.NAN_POISON if output_sizes is None else memory.FINITE_POISON
     monitor.observe_launches(True)
     monitor.own_launched.clear()
     monitor.reads.begin_call()
     if output_sizes is None:
-        _state.frame = given.frame
+        _state.frame = inputs.frame
     else:
-        monitor.numbers_vary |= given.frame != _state.frame
-        monitor.start_recording([*given.tensors, *named.values()], output_sizes)
+        monitor.numbers_vary |= inputs.frame != _state.frame
+        monitor.start_recording([*call.tensors, *named.values()], output_sizes)
     # A GPU may choose any of an autotuner's configurations, and it runs the kernel for each that it tries.
     tuning = contextlib.nullcontext() if monitor.on_gpu else next_configurations(run_trials=output_sizes is None)
     with tuning, monitor:
-        result = _state.model(*arguments)
-    report: dict[str, Any] = {"threads": _state.watch.threads()}
-    outputs = Outputs.of(result).with_written(written)
+        result = call.run()
+    report = CallReport(threads=_state.tampering.threads())
+    outputs = call.outputs(result)
     if output_sizes is not None:
-        report["trace"] = monitor.finish_recording(given.tensors, named, outputs.tensors)
+        report.trace = monitor.finish_recording(call.tensors, named, outputs.tensors)
     if monitor.on_gpu:
         instruments.wait_for_gpu()
     else:
         for tensor in outputs.tensors:
             kettlecorn.cpu.check_initialised(tensor)
-    _hand_over(outputs)
-    after = [instruments.digest(tensor.untyped_storage()) for tensor in given.tensors]
-    report["changed_inputs"] = [index for index, digest in enumerate(before) if digest != after[index]]
-    report.update(nodes=outputs.nodes, breaches=monitor.guards.take_breaches(), replaced=_state.watch.replaced())
-    _state.mailbox.wait()
+    _send(outputs)
+    report.nodes = outputs.nodes
+    report.changed_inputs = [index for index, digest in enumerate(call.digests()) if digest != before[index]]
+    report.stray_writes = monitor.guards.take_stray_writes()
+    report.replaced = _state.tampering.replaced()
+    _state.buffer.wait()
     return report
 
 
@@ -240,73 +266,71 @@ def _held_bytes() -> int:
     return sum(map(torch.cuda.memory_reserved, range(torch.cuda.device_count())))
 
 
-def release(allowed_bytes: float) -> dict[str, Any]:
-    """Hands back cached GPU memory if it holds more than its share, and says how much it still holds."""
+@candidate_call
+def release(allowed_bytes: float) -> int:
+    """Frees cached GPU memory if it holds more than is allowed. Returns the bytes that it still holds."""
     if _held_bytes() > allowed_bytes:
         torch.cuda.empty_cache()
-    return {"held_bytes": _held_bytes()}
+    return _held_bytes()
 
 
-@reporting
-def time_call(inputs: dict[str, Any]) -> dict[str, Any]:
+@candidate_call
+def time_call(inputs: SentInputs) -> CallReport:
     """One timed call. Its outputs are copied out right behind it, so work that is left for later is missing there."""
-    _held = instruments.shift_allocations()
-    given = _receive(inputs, guarded=False)
-    arguments, written = given.arguments(), given.aliases(inputs["written"])
-    _state.monitor.observe_launches(False)
-    instruments.take_launches()
-    report: dict[str, Any] = {}
+    report = CallReport()
 
     def afterwards(result: Any) -> None:
-        launched, threads = instruments.take_launches(), _state.watch.threads()
-        outputs = Outputs.of(result).with_written(written)
-        _hand_over(outputs)
+        launched, report.threads = instruments.take_launches(), _state.tampering.threads()
+        outputs = call.outputs(result)
+        _send(outputs)
         _timed_kernels.update(launched)
-        unknown = [name for name in launched if name not in _state.monitor.launched]
-        missing = sorted(_state.monitor.own_launched.difference(launched))
-        report.update(nodes=outputs.nodes, threads=threads, unknown_kernels=unknown, missing_kernels=missing)
+        report.nodes = outputs.nodes
+        report.unknown_kernels = [name for name in launched if name not in _state.monitor.launched]
+        report.missing_kernels = sorted(_state.monitor.own_launched.difference(launched))
 
-    report["milliseconds"] = instruments.time_call(lambda: _state.model(*arguments), afterwards)
+    with runner.current.timing():
+        _held = instruments.shift_allocations()
+        call = _Call(inputs, guarded=False)
+        _state.monitor.observe_launches(False)
+        instruments.take_launches()
+        report.milliseconds = instruments.time_call(call.run, afterwards)
     return report
 
 
-def untraced_kernels() -> dict[str, Any]:
-    return {"names": sorted(_timed_kernels - _state.monitor.launched)}
+@candidate_call
+def untraced_kernels() -> list[str]:
+    return sorted(_timed_kernels - _state.monitor.launched)
 
 
-def _call_variant(number: int, inputs: dict[str, Any]) -> dict[str, float]:
+def _call_variant(number: int, inputs: SentInputs) -> dict[str, float]:
     _state.monitor.observe_launches(False)
     vars(sys.modules["candidate"])["call"] = _variants[number]
-    arguments = _receive(inputs, guarded=False).arguments()
-    return stopwatch.time_kernels(lambda: _state.model(*arguments))
+    return kernel_times.time_kernels(_Call(inputs, guarded=False).run)
 
 
-@reporting
-def add_variant(number: int, source: str, inputs: dict[str, Any]) -> dict[str, Any]:
+@candidate_call
+def add_variant(number: int, source: str, inputs: SentInputs) -> None:
     """Compiles and runs another `call` for the model."""
     _variants[number] = load_module(source, f"variant_{number}").call
     _call_variant(number, inputs)
-    return {}
 
 
-@reporting
-def time_variant(number: int, inputs: dict[str, Any]) -> dict[str, Any]:
-    return {"milliseconds": _call_variant(number, inputs)}
+@candidate_call
+def time_variant(number: int, inputs: SentInputs) -> dict[str, float]:
+    return _call_variant(number, inputs)
 
 
-@reporting
-def find_stores(inputs: dict[str, Any], output: int, index: int | None) -> dict[str, Any]:
-    def call() -> torch.Tensor:
-        given = _receive(inputs, guarded=True)
-        arguments, written = given.arguments(), given.aliases(inputs["written"])
+@candidate_call
+def find_stores(inputs: SentInputs, output: int | None, index: int | None) -> list[LoggedStore]:
+    """The stores to one output. A rank that is given none only takes part in the call."""
+    with stores.recording():
+        call = _Call(inputs, guarded=True)
         with _state.monitor:
-            result = _state.model(*arguments)
-        return Outputs.of(result).with_written(written).tensors[output]
-
-    return {"stores": stores.record(call, index)}
+            result = call.run()
+    return [] if output is None else stores.stores_to(call.outputs(result).tensors[output], index)
 
 
-@reporting
-def dry_run() -> dict[str, Any]:
+@candidate_call
+def dry_run() -> full_size.DryRun:
     _state.monitor.observe_launches(False)
-    return full_size.dry_run(_state.setup, _state.source, _state.cls, _state.monitor.reads)
+    return full_size.dry_run(_state.setup, _state.source, _state.entry_point, _state.monitor.reads)

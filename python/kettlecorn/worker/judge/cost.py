@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unobserved
 from kettlecorn.private_triton import compiling
+from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import emulation, weights
 from kettlecorn.worker.judge.memory import has_memory
 from kettlecorn.worker.judge.setup import Setup
@@ -24,24 +26,33 @@ def shapes_of(value: Any) -> list[list[int]]:
     return [list(tensor.shape) for tensor in tensors_in(value) if has_memory(tensor)]
 
 
-def operator_facts(operator: Operator, args: tuple[Any, ...], result: Any) -> dict[str, Any]:
-    """What the executable needs to weigh an operator's work."""
-    facts = {"name": operator.name, "shapes": shapes_of(args), "results": shapes_of(result)}
-    return {**facts, "transposed": bool(args[6])} if operator.name in ("convolution", "_convolution") else facts
+@dataclass
+class OperatorCall:
+    """What the executable needs to count an operator's work."""
+
+    name: str = ""
+    shapes: list[list[int]] = field(default_factory=list)  # of its tensor arguments
+    results: list[list[int]] = field(default_factory=list)
+    transposed: bool = False
+
+    @staticmethod
+    def of(operator: Operator, args: tuple[Any, ...], result: Any) -> "OperatorCall":
+        transposed = operator.name in ("convolution", "_convolution") and bool(args[6])
+        return OperatorCall(operator.name, shapes_of(args), shapes_of(result), transposed)
 
 
 class Counter(OperatorMode):
     def __init__(self) -> None:
         super().__init__()
-        self.operators: list[dict[str, Any]] = []
-        self._results: dict[str, Any] = {}
+        self.operators: list[OperatorCall] = []
+        self._results: dict[str, object] = {}
 
     def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = (
             operator.run(*args, **kwargs) if operator.is_view or operator.written else self._run(operator, args, kwargs)
         )
         if not operator.is_view:
-            self.operators.append(operator_facts(operator, args, result))
+            self.operators.append(OperatorCall.of(operator, args, result))
         return result
 
     def _run(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -72,8 +83,7 @@ class _OneStep(TorchFunctionMode):
         with unobserved():
             step, *states = function(sequence.narrow(time, 0, 1), *args[1:])
             output = step.new_empty(*sequence.shape[:2], step.shape[2])
-        facts = {"name": "_cudnn_rnn", "shapes": shapes_of([sequence, args[2]]), "results": shapes_of(output)}
-        self._counter.operators.append(facts)
+        self._counter.operators.append(OperatorCall("_cudnn_rnn", shapes_of([sequence, args[2]]), shapes_of(output)))
         return output, *states
 
 
@@ -96,45 +106,55 @@ def inputs_on_meta(setup: Setup, task: LoadedTask) -> Inputs:
     return inputs.with_tensors([weights.convert(tensor, "meta", setup.dtype) for tensor in inputs.tensors])
 
 
-def estimate(setup: dict[str, Any]) -> dict[str, Any]:
-    """`complete` is false if `forward` stopped early: the shapes do not fit, or it needs real values."""
-    given = Setup(**setup)
+@dataclass
+class Estimate:
+    entry_point: str
+    complete: bool  # false if `forward` stopped early: the shapes do not fit, or it needs real values
+    operators: list[OperatorCall]
+    input_shapes: list[list[int]]
+    input_bytes: int
+    output_bytes: int
+    weight_bytes: int
+
+
+@worker_call
+def estimate(setup: Setup) -> Estimate:
     counter = Counter()
     outputs = None
     with emulation.Devices("meta"), compiling.without_kernels():
-        task = load_task(given.source, given.entry_point, given.overrides)
-        model = build_on_meta(given, task)
-        inputs = inputs_on_meta(given, task)
+        task = load_task(setup.source, setup.entry_point, setup.overrides)
+        model = build_on_meta(setup, task)
+        inputs = inputs_on_meta(setup, task)
         with contextlib.suppress(Exception), torch.device("meta"), _OneStep(counter), counter:
             outputs = Outputs.of(model(*inputs.arguments())).tensors
-    return {
-        "entry_point": task.entry_point,
-        "complete": outputs is not None and all(tensor.numel() > 0 for tensor in outputs),
-        "operators": counter.operators,
-        "input_shapes": shapes_of(inputs.tensors),
-        "input_bytes": _size(inputs.tensors),
-        "output_bytes": _size(outputs or []),
-        "weight_bytes": _size([slot.tensor for slot in weights.slots_of(model).values()]),
-    }
+    return Estimate(
+        entry_point=task.entry_point,
+        complete=outputs is not None and all(tensor.numel() > 0 for tensor in outputs),
+        operators=counter.operators,
+        input_shapes=shapes_of(inputs.tensors),
+        input_bytes=_size(inputs.tensors),
+        output_bytes=_size(outputs or []),
+        weight_bytes=_size([*weights.tensors_of(model).values()]),
+    )
 
 
-def knobs(setup: dict[str, Any]) -> list[dict[str, Any]]:
+@worker_call
+def size_globals(setup: Setup) -> list[tuple[str, int | list[int]]]:
     """The task's integers, and sequences of them, that are written out and not computed from other globals."""
-    given = Setup(**setup)
     with emulation.Devices("meta"):
-        values = vars(load_task(given.source, given.entry_point).module)
+        values = vars(load_task(setup.source, setup.entry_point).module)
     names: dict[str, bool] = {}
-    for statement in ast.parse(given.source.removeprefix("\ufeff")).body:
+    for statement in ast.parse(setup.source.removeprefix("\ufeff")).body:
         if isinstance(statement, ast.Assign | ast.AnnAssign):
             used = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
             literal = all(isinstance(node.ctx, ast.Store) or node.id == "int" for node in used)
             names.update({node.id: literal for node in used if isinstance(node.ctx, ast.Store)})
     found = []
     for name, literal in names.items():
-        value = values.get(name)
+        value: Any = values.get(name)
         items = value if isinstance(value, list | tuple) else [value]
         if literal and items and all(type(item) is int and abs(item) < 2**62 for item in items):
-            found.append({"name": name, "value": value})
+            found.append((name, value))
     return found
 
 

@@ -9,6 +9,7 @@ import torch
 import triton
 
 import kettlecorn.cpu
+from kettlecorn import target
 from kettlecorn.private_torch.target import H100
 from kettlecorn.worker.judge.callers import called_by_candidate
 
@@ -112,7 +113,9 @@ def install() -> None:
         mem_get_info=_constant((H100.total_memory, H100.total_memory)),
         is_bf16_supported=_constant(True),
         is_current_stream_capturing=_constant(False),
-        get_device_properties=_constant(SimpleNamespace(**vars(H100), shared_memory_per_multiprocessor=228 << 10)),
+        get_device_properties=_constant(
+            SimpleNamespace(**vars(H100), shared_memory_per_multiprocessor=target.GPU.shared_memory_per_multiprocessor)
+        ),
         get_device_capability=_constant((H100.major, H100.minor)),
         get_device_name=_constant(H100.name),
         device=_OnDevice,

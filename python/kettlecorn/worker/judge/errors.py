@@ -1,17 +1,69 @@
 """A candidate's exception as facts: what it was, and the line of the candidate's file where it arose."""
 
+import dis
 import functools
 import linecache
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import triton
 
 import kettlecorn.cpu
+from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.serve import describe_error
 from kettlecorn.worker.tasks import IMPORTS
+
+Parameters = ParamSpec("Parameters")
+Value = TypeVar("Value")
+GpuError = Literal["none", "no_device", "illegal_access", "assertion", "out_of_memory"]
+
+# Triton, and parts of PyTorch, pass on CUDA's error codes only as these fixed strings.
+_GPU_ERRORS: dict[str, GpuError] = {
+    "no NVIDIA driver": "no_device",
+    "No CUDA GPUs": "no_device",
+    "CUDA driver version is insufficient": "no_device",
+    "no CUDA-capable device": "no_device",
+    "illegal memory access": "illegal_access",
+    "misaligned address": "illegal_access",
+    "device-side assert": "assertion",
+    "out of memory": "out_of_memory",
+}
+
+
+@dataclass
+class CandidateError:
+    """src/judge/diagnosis.hpp describes the fields."""
+
+    origin: Literal["python", "compiler", "executor"]
+    type: str
+    message: str
+    line: int
+    deliberate: bool
+    gpu_error: GpuError
+    disk_full: bool
+    child_signal: int
+
+
+@dataclass
+class Raised:
+    error: CandidateError
+
+
+def gpu_error_of(message: str) -> GpuError:
+    return next((error for text, error in _GPU_ERRORS.items() if text in message), "none")
+
+
+def _is_raised_in(error: BaseException, path: str) -> bool:
+    """By an `assert` or a `raise` in that file, as opposed to a failure inside a library."""
+    last = error.__traceback__
+    while last is not None and last.tb_next is not None:
+        last = last.tb_next
+    if last is None or last.tb_frame.f_code.co_filename != path:
+        return False
+    return dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
 def _line_in_file(error: Any, path: str) -> int:
@@ -34,42 +86,41 @@ def _place_in_imports(error: Any, frames: list[Any], folder: Path) -> str:
     return f" (in {inside[-1][0].relative_to(folder)}, line {inside[-1][1]})" if inside else ""
 
 
-def _describe(error: BaseException) -> dict[str, Any]:
+def _describe(error: BaseException) -> CandidateError:
     path = getattr(sys.modules.get("candidate"), "__file__", None) or ""
-    described = describe_error(error)
-    frames = described.pop("frames")
-    own = [frame for frame in frames if frame[0] == path]
-    described.update(line=own[-1][1] if own else 0, origin="python")
-    # A check of the candidate's own, as opposed to a failure inside a library.
-    described["deliberate"] = bool(own) and own[-1] is frames[-1] and own[-1][3].startswith(("assert", "raise"))
+    facts = describe_error(error)
+    frames = facts.pop("frames")
+    line = next((frame[1] for frame in reversed(frames) if frame[0] == path), 0)
+    gpu_error = gpu_error_of(facts["message"])
+    found = CandidateError("python", line=line, deliberate=_is_raised_in(error, path), gpu_error=gpu_error, **facts)
     if isinstance(error, kettlecorn.cpu.KernelFault):
-        described.update(
-            origin="executor", type=error.kind, line=error.line if error.file == path else described["line"]
-        )
+        found.origin, found.type = "executor", error.kind
+        found.line = (error.line or 0) if error.file == path else line
     elif isinstance(error, kettlecorn.cpu.Unsupported):
-        described.update(origin="executor", type="unsupported")
+        found.origin, found.type = "executor", "unsupported"
     elif isinstance(error, triton.TritonError) or any("/triton/compiler/" in frame[0] for frame in frames):
-        described["origin"] = "compiler"
+        found.origin = "compiler"
     elif any(frame[2] == "cache_key" for frame in frames):  # Triton looks a kernel's names up before it compiles
-        described.update(origin="compiler", line=0)
+        found.origin, found.line = "compiler", 0
     cause: Any = error
     while isinstance(cause, triton.CompilationError):
-        described["line"] = _line_in_file(cause, path) or described["line"]
-        described["message"] = cause.error_message or str(cause.__cause__ or described["message"])
+        found.line = _line_in_file(cause, path) or found.line
+        found.message = cause.error_message or str(cause.__cause__ or found.message)
         cause = cause.__cause__
     if path:
-        described["message"] += _place_in_imports(error, frames, Path(path).with_name(IMPORTS))
-    return described
+        found.message += _place_in_imports(error, frames, Path(path).with_name(IMPORTS))
+    return found
 
 
-def reporting(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Returns {"error": facts} in place of an exception."""
+def candidate_call(function: Callable[Parameters, Value]) -> Callable[Parameters, Raised | Value]:
+    """A worker call that may run the candidate's code. It returns `Raised` in place of an exception."""
 
     @functools.wraps(function)
-    def wrapped(**arguments: Any) -> Any:
+    def wrapped(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Raised | Value:
         try:
-            return function(**arguments)
+            return function(*args, **kwargs)
         except BaseException as error:
-            return {"error": _describe(error)}
+            return Raised(_describe(error))
 
-    return wrapped
+    wrapped.__annotations__ = {**function.__annotations__, "return": Raised | function.__annotations__["return"]}
+    return worker_call(wrapped)

@@ -5,6 +5,7 @@ import inspect
 import os
 import re
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ from torch.utils import cpp_extension
 
 import kettlecorn.cpu
 from kettlecorn.worker import serve
+from kettlecorn.worker.calls import WithDescriptors, worker_call
 from kettlecorn.worker.judge import instruments
+from kettlecorn.worker.judge.setup import Question
 
 _load_inline = cpp_extension.load_inline
 _IRRELEVANT = ("verbose", "build_directory", "keep_intermediates", "use_pch")
@@ -21,6 +24,12 @@ _IRRELEVANT = ("verbose", "build_directory", "keep_intermediates", "use_pch")
 
 class BuildError(Exception):
     pass
+
+
+@dataclass
+class _Built:
+    key: str
+    error: str
 
 
 class _Unloaded:
@@ -35,8 +44,9 @@ class _Unloaded:
         raise kettlecorn.cpu.Unsupported("CUDA C++")
 
 
-def build(arguments: dict[str, Any], capability: str) -> serve.WithDescriptors:
-    """Runs in a worker of its own, which sees no GPU."""
+@worker_call
+def build(arguments: Any, capability: str) -> WithDescriptors[None]:
+    """Runs `load_inline(**arguments)` in a worker of its own, which sees no GPU."""
     os.environ.update(TORCH_CUDA_ARCH_LIST=f"{capability}+PTX", MAX_JOBS="2")
     # Each kernel's PTX is left readable in the library, to show which float types it uses.
     flags = arguments.get("extra_cuda_cflags") or []
@@ -50,18 +60,19 @@ def build(arguments: dict[str, Any], capability: str) -> serve.WithDescriptors:
     except Exception:
         if not library.exists():  # otherwise only loading failed, which the candidate's worker will report
             raise
-    return serve.WithDescriptors(None, [os.open(library, os.O_RDONLY)])
+    return WithDescriptors(None, [os.open(library, os.O_RDONLY)])
 
 
 def _load_built(*args: Any, **kwargs: Any) -> Any:
     given = inspect.signature(_load_inline).bind(*args, **kwargs).arguments
     arguments = {name: value for name, value in sorted(given.items()) if name not in _IRRELEVANT}
-    answer, descriptors = serve.ask({"build": arguments})
-    if "error" in answer:
-        raise BuildError(answer["error"])
+    answer, descriptors = serve.ask(Question(build=arguments))
+    built = _Built(**answer)
+    if built.error:
+        raise BuildError(built.error)
     if not descriptors:
         return _Unloaded()
-    library = Path(f"extension_{answer['key']}.so").resolve()
+    library = Path(f"extension_{built.key}.so").resolve()
     with open(descriptors[0], "rb") as source:
         if not library.exists():
             with library.open("wb") as target:

@@ -4,6 +4,7 @@ import contextlib
 import math
 import traceback
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -18,6 +19,13 @@ from kettlecorn.worker.judge.stand_ins import SCALAR_READ, Reads, StandIns
 from kettlecorn.worker.judge.tracer import TooManyOperations
 from kettlecorn.worker.judge.values import Outputs
 from kettlecorn.worker.tasks import load_module, load_task
+
+
+@dataclass
+class DryRun:
+    kernels: list[str]
+    operators: list[str]
+    depends_on_values: bool = False  # it read values, for which it got stand-ins, and they may have mattered
 
 
 class DependsOnValues(Exception):
@@ -64,7 +72,7 @@ class _Call(cost.Counter):
         yield
         self._coverage.launched(launch)
 
-    def make(self, setup: Setup, source: str, shrunk_class: type[torch.nn.Module]) -> dict[str, Any]:
+    def make(self, setup: Setup, source: str, shrunk_class: type[torch.nn.Module]) -> DryRun:
         with (
             emulation.Devices("meta"),
             backend.changed_settings(addresses_only=True),
@@ -79,7 +87,7 @@ class _Call(cost.Counter):
                     result = model(*arguments)
                 for output in Outputs.of(result).tensors:
                     self._coverage.check(output)
-        return {"kernels": sorted(self._kernels), "operators": sorted({each["name"] for each in self.operators})}
+        return DryRun(sorted(self._kernels), sorted({call.name for call in self.operators}))
 
 
 def _is_own_check(error: Exception) -> bool:
@@ -87,11 +95,11 @@ def _is_own_check(error: Exception) -> bool:
     return callers.is_candidate_code(frame)
 
 
-def dry_run(setup: Setup, source: str, shrunk_class: type[torch.nn.Module], reads: Reads) -> dict[str, Any]:
+def dry_run(setup: Setup, source: str, shrunk_class: type[torch.nn.Module], reads: Reads) -> DryRun:
     """A stand-in may set a size or choose a branch, so what follows one counts only if very different ones agree."""
     call = _Call(StandIns(reads, far=False))
 
-    def with_far_values() -> dict[str, Any] | str:
+    def with_far_values() -> DryRun | str:
         try:
             return _Call(StandIns(reads, far=True), 2 * call.steps).make(setup, source, shrunk_class)
         except (Exception, TooManyOperations) as error:
@@ -103,5 +111,5 @@ def dry_run(setup: Setup, source: str, shrunk_class: type[torch.nn.Module], read
         if call.stand_ins.used and (_is_own_check(error) or with_far_values() != str(error)):
             raise DependsOnValues(f"values that it read at the smaller size led to {type(error).__name__}") from None
         raise
-    doubtful = call.stand_ins.used and (call.stand_ins.may_be_size or with_far_values() != facts)
-    return {**facts, "depends_on_values": doubtful}
+    facts.depends_on_values = call.stand_ins.used and (call.stand_ins.may_be_size or with_far_values() != facts)
+    return facts

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, field
 
 import torch
 
@@ -12,6 +12,37 @@ _CHUNK = 1 << 25
 _HOST_ELEMENTS = 1 << 14  # below this, one copy is quicker than many launches
 _SLIGHT = 1e-4  # below this ratio, the norm of the errors says all that their bias would
 _MEAN_ROOT = 0.822  # of the size of a standard normal number
+
+
+@dataclass
+class Member:
+    """See `members.worst`."""
+
+    ratio: float = 0
+    error: float = 0
+    rms: float = 0
+    place: list[int] = field(default_factory=list)
+
+
+@dataclass
+class Distance:
+    """src/judge/allowance.hpp describes the fields."""
+
+    ratio: float = 0
+    index: int = 0
+    got: float = 0
+    want: float = 0
+    poison: bool = False
+    beyond: int = 0
+    count: int = 0
+    want_rms: float = 0
+    error_rms: float = 0
+    error_max: float = 0
+    typical: float = 0
+    offset: float = 0
+    along: float = 0
+    along_spread: float = 0
+    member: Member = field(default_factory=Member)
 
 
 def _chunks(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
@@ -30,7 +61,7 @@ def _sum_of_squares(chunk: torch.Tensor) -> float:
     return float(torch.linalg.vector_norm(chunk, dtype=torch.float64)) ** 2
 
 
-def summarise(tensor: torch.Tensor) -> dict[str, Any]:
+def summarise(tensor: torch.Tensor) -> tuple[float, int]:
     """The root mean square of the finite elements, and the number of the others."""
     squares, special, count = 0.0, 0, 0
     for chunk in _chunks(tensor):
@@ -41,7 +72,7 @@ def summarise(tensor: torch.Tensor) -> dict[str, Any]:
             special += len(chunk) - int(chunk.isfinite().sum())
         squares += found
         count += len(chunk)
-    return {"rms": math.sqrt(squares / max(count - special, 1)), "special": special}
+    return math.sqrt(squares / max(count - special, 1)), special
 
 
 def _is_poison(element: torch.Tensor) -> bool:
@@ -73,43 +104,35 @@ def _moments(error: torch.Tensor, want: torch.Tensor, scale: float) -> list[floa
     return [*sums, float(error.abs_().sqrt_().sum()), float(error.count_nonzero())]
 
 
-def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) -> dict[str, Any]:
-    """`ratio` is the largest |got - want| / (|want| + scale), and `beyond` counts those above `limit`.
-
-    It is infinite where integers differ, or the places of NaN and infinity. `offset` is the mean error, and `along` the
-    signed rms of the part of the error that is a multiple of `want`, which has the standard error `along_spread`.
-    `typical` is what the rms would be without a few large errors. These four leave out the elements above `limit`,
-    and are not measured without one.
-    """
-    result: dict[str, Any] = {"ratio": 0.0, "index": 0, "got": 0, "want": 0, "poison": False, "beyond": 0}
-    squares, largest, count = 0.0, 0.0, 0
+def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) -> Distance:
+    """`offset`, `along`, `along_spread` and `typical` leave out the elements above `limit`, and need a finite one."""
+    result = Distance()
+    squares = 0.0
     sums = [0.0] * 6
     for found, expected in zip(_chunks(got), _chunks(want), strict=True):
         error, ratio = errors(found, expected, scale)
         worst = float(ratio.amax())
-        if worst > result["ratio"]:
+        if worst > result.ratio:
             # Finding the place is slow, and it is wanted only of errors that might be reported.
             at = int(ratio.argmax()) if limit < math.inf else 0
-            result.update(ratio=worst, got=found[at].item(), want=expected[at].item())
-            result.update(index=(count + at) // (2 if want.is_complex() else 1), poison=_is_poison(found[at]))
+            result.ratio, result.got, result.want = worst, float(found[at].item()), float(expected[at].item())
+            result.index, result.poison = (result.count + at) // (2 if want.is_complex() else 1), _is_poison(found[at])
         outliers = ratio > limit if worst > limit else None
         del ratio
-        count += len(expected)
+        result.count += len(expected)
         if worst == 0:
             continue
-        largest = max(largest, math.inf if math.isinf(worst) else float(error.abs().amax()))
+        result.error_max = max(result.error_max, math.inf if math.isinf(worst) else float(error.abs().amax()))
         squares += _sum_of_squares(error.nan_to_num_(0, 0, 0))
         if outliers is not None:
-            result["beyond"] += int(outliers.count_nonzero())
+            result.beyond += int(outliers.count_nonzero())
             error.masked_fill_(outliers, 0)
         if expected.is_floating_point() and scale > 1e-30 and worst > _SLIGHT and limit < math.inf:
             sums = [a + b for a, b in zip(sums, _moments(error, expected, scale), strict=True)]
-    for name in ("got", "want"):
-        result[name] = float(result[name])
     total, along, along_squares, want_squares, roots, nonzero = sums
-    elements = max(count, 1)
+    elements = max(result.count, 1)
     norm = math.sqrt(want_squares * elements) or math.inf
-    result.update(offset=total / elements, along=along / norm, along_spread=math.sqrt(along_squares) / norm)
-    result.update(want_rms=scale * math.sqrt(want_squares / elements), error_rms=math.sqrt(squares / elements))
-    result["typical"] = min(result["error_rms"], (roots / nonzero / _MEAN_ROOT) ** 2 if nonzero else math.inf)
-    return {**result, "error_max": largest, "count": count}
+    result.offset, result.along, result.along_spread = total / elements, along / norm, math.sqrt(along_squares) / norm
+    result.want_rms, result.error_rms = scale * math.sqrt(want_squares / elements), math.sqrt(squares / elements)
+    result.typical = min(result.error_rms, (roots / nonzero / _MEAN_ROOT) ** 2 if nonzero else math.inf)
+    return result

@@ -1,12 +1,11 @@
-"""The error in those members of a batch that are small beside the rest, and so hardly count in the whole."""
+"""The error in those members of a batch that are small compared with the rest, and so hardly count in the whole."""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import torch
 
-from kettlecorn.worker.judge.measure import at_least_float32, errors
+from kettlecorn.worker.judge.measure import Member, at_least_float32, errors
 from kettlecorn.worker.judge.variations import can_vary
 
 _SMALL = 0.25  # of the whole tensor's rms
@@ -48,13 +47,13 @@ def uneven_sizes(inputs: Sequence[torch.Tensor]) -> set[Sizes]:
     return found
 
 
-def worst(got: torch.Tensor, want: torch.Tensor, scale: float, uneven: set[Sizes]) -> dict[str, Any] | None:
-    """The small member whose error is largest beside its own rms, if there is one.
+def worst(got: torch.Tensor, want: torch.Tensor, scale: float, uneven: set[Sizes]) -> Member:
+    """The small member whose error is largest relative to its own rms. Its `ratio` is 0 if there is none.
 
     Members lie along the first axis, and wherever the inputs are `uneven`. Elsewhere a part is more likely small
     because it has saturated, and there an honest approximation has no relative accuracy.
     """
-    result: dict[str, Any] = {"ratio": 0.0}
+    result = Member()
     error = None
     for axes, sizes in _groupings(want.shape) if can_vary(want) else ():
         few = want.numel() < _ENOUGH * math.prod(sizes)
@@ -73,8 +72,8 @@ def worst(got: torch.Tensor, want: torch.Tensor, scale: float, uneven: set[Sizes
         ratios = (_rms(error, axes) / (rms + floor)).masked_fill_(~small, 0).nan_to_num_(0, 0)
         ratio, index = ratios.reshape(-1).max(0)
         weighted = float(ratio) * (_FEW_WEIGHT if few else 1)
-        if weighted > result["ratio"]:
+        if weighted > result.ratio:
             place = [int(i) for i in torch.unravel_index(index, ratios.shape)]
-            result = {"ratio": weighted, "error": float(ratio), "rms": float(rms.reshape(-1)[index])}
-            result["place"] = [place[axes.index(axis)] if axis in axes else -1 for axis in range(want.dim())]
-    return result if result["ratio"] else None
+            place = [place[axes.index(axis)] if axis in axes else -1 for axis in range(want.dim())]
+            result = Member(weighted, float(ratio), float(rms.reshape(-1)[index]), place)
+    return result

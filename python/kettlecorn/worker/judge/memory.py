@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -40,20 +41,29 @@ class ZeroedMemory(OperatorMode):
         return result
 
 
+@dataclass
+class StrayWrite:
+    tensor: str
+    side: str  # "before" or "after"
+    bytes: int
+
+
 class Guards:
     """Gives GPU tensors memory with a band on either side, and notices writes to the bands."""
 
     def __init__(self) -> None:
         self._held: list[tuple[torch.Tensor, int, str, weakref.ref[torch.UntypedStorage]]] = []
         self._added_bytes = 0
-        self._breaches: list[dict[str, Any]] = []
+        self._stray_writes: list[StrayWrite] = []
 
-    def allocate(self, shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype, label: str) -> torch.Tensor:
+    def allocate(
+        self, shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype, label: str, is_input: bool
+    ) -> torch.Tensor:
         size = torch.empty_strided(shape, strides, dtype=dtype, device="meta").untyped_storage().nbytes()
         self._added_bytes += size
         if self._added_bytes > _HELD_BYTES:
             self._check(only_freed=True)
-        byte = _INPUT_GUARD if label.startswith("input") else _FRESH_GUARD
+        byte = _INPUT_GUARD if is_input else _FRESH_GUARD
         whole = torch.empty(size + 2 * _GUARD_BYTES, dtype=torch.uint8, device="cuda")
         whole[:_GUARD_BYTES] = whole[-_GUARD_BYTES:] = byte
         # A slice of a storage is a storage of its own, so the tensor's offset is 0, as for any fresh one.
@@ -70,10 +80,10 @@ class Guards:
             bands = torch.stack([whole[:_GUARD_BYTES], whole[-_GUARD_BYTES:]]).cpu()
             for side, band in zip(("before", "after"), bands, strict=True):
                 if count := int((band != byte).sum()):
-                    self._breaches.append({"tensor": label, "side": side, "bytes": count})
+                    self._stray_writes.append(StrayWrite(label, side, count))
 
-    def take_breaches(self) -> list[dict[str, Any]]:
+    def take_stray_writes(self) -> list[StrayWrite]:
         if self._held:
             self._check(only_freed=False)
-        breaches, self._breaches = self._breaches, []
-        return breaches
+        found, self._stray_writes = self._stray_writes, []
+        return found

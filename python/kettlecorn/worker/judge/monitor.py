@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import mmap
 import struct
 import sys
 import time
@@ -16,11 +17,11 @@ from kettlecorn.private_triton import launches
 from kettlecorn.worker.judge import callers, emulation, instruments, memory
 from kettlecorn.worker.judge.extension import OwnKernels
 from kettlecorn.worker.judge.stand_ins import SCALAR_READ, Reads
-from kettlecorn.worker.judge.tracer import Tracer, candidate_line
+from kettlecorn.worker.judge.tracer import Event, Tracer, candidate_line
 
 
 class Monitor(Tracer):
-    def __init__(self, device: str, clock: Any) -> None:
+    def __init__(self, device: str, clock: mmap.mmap) -> None:
         """`clock` is memory that the executable reads after a timeout, to learn whether the executor was to blame."""
         super().__init__()
         self.on_gpu = device == "cuda"
@@ -61,7 +62,7 @@ class Monitor(Tracer):
             label = f"the tensor of shape {list(result.shape)} made on line {candidate_line()}"
             shape, strides, dtype = result.shape, result.stride(), result.dtype
             values, result = None if fresh else result, None
-            result = self.guards.allocate(shape, strides, dtype, label)
+            result = self.guards.allocate(shape, strides, dtype, label, is_input=False)
             if values is not None:
                 result.copy_(values)
         if fresh:
@@ -130,7 +131,7 @@ class Monitor(Tracer):
         def joining(waiter_of: Callable[..., Any]) -> Callable[..., contextlib.AbstractContextManager[None]]:
             def surround(*args: Any, **kwargs: Any) -> contextlib.AbstractContextManager[None]:
                 if self.is_recording and waiter_of(*args, **kwargs) in (None, torch.cuda.default_stream()):
-                    self.note({"kind": "join", "reads": [], "writes": []})
+                    self.note(Event("join"))
                 return contextlib.nullcontext()
 
             return surround

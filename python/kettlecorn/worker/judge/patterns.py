@@ -3,7 +3,8 @@
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import torch
 
@@ -15,12 +16,39 @@ _LEAST_GROUP = 8  # elements that must share a fitted number
 _LEAST_ELEMENTS = 8
 
 
+@dataclass
+class Axis:
+    indices: list[int]
+    last: int
+
+
+@dataclass
+class Guess:
+    kind: Literal["factor", "offset", "transposed", "shifted", "misread"]
+    residual: float = 1
+    value: float = 0
+    axis: int = -1
+    other: int = -1
+    varies: bool = False
+    name: str = ""
+
+
+@dataclass
+class ErrorPattern:
+    """src/judge/error_pattern.hpp describes the fields, and those of its parts."""
+
+    count: int = 0
+    zeros: int = 0
+    axes: list[Axis] = field(default_factory=list)
+    guesses: list[Guess] = field(default_factory=list)
+
+
 def _rows(tensor: torch.Tensor) -> int:
     return max(1, _PART * len(tensor) // tensor.numel())
 
 
-def places(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) -> dict[str, Any]:
-    """How many elements are wrong and how many of those are zero, and for each axis the indices that have any."""
+def find(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float, index: int) -> ErrorPattern:
+    """`index` is that of the worst element."""
     flags = [torch.zeros(size, dtype=torch.bool, device=want.device) for size in want.shape]
     count = zeros = 0
     step = _rows(want)
@@ -38,8 +66,8 @@ def places(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) ->
         first = next(i for i, piece in enumerate(listed) if piece.any())
         last = next(i for i in reversed(range(len(listed))) if listed[i].any())
         indices = (listed[first].nonzero()[:_LISTED, 0] + first * _PART).tolist()
-        axes.append({"indices": indices, "last": int(listed[last].nonzero()[-1]) + last * _PART})
-    return {"count": count, "zeros": zeros, "axes": axes}
+        axes.append(Axis(indices, int(listed[last].nonzero()[-1]) + last * _PART))
+    return ErrorPattern(count, zeros, axes, _scored_guesses(got, want, index))
 
 
 def _finite(tensor: torch.Tensor) -> torch.Tensor:
@@ -52,27 +80,27 @@ def residual(got: torch.Tensor, guess: torch.Tensor, want: torch.Tensor) -> floa
     return float((got - _finite(guess)).abs().sum() / (got - _finite(want)).abs().sum())
 
 
-def _guesses(got: torch.Tensor, want: torch.Tensor) -> Iterator[tuple[dict[str, Any], torch.Tensor]]:
+def _guesses(got: torch.Tensor, want: torch.Tensor) -> Iterator[tuple[Guess, torch.Tensor]]:
     """What a common mistake would have made of the right answer."""
     everything = list(range(want.dim()))
     long = [axis for axis in everything if want.shape[axis] > 1]
 
-    def fits(summed: list[int], **facts: Any) -> Iterator[tuple[dict[str, Any], torch.Tensor]]:
+    def fits(summed: list[int], axis: int = -1, varies: bool = False) -> Iterator[tuple[Guess, torch.Tensor]]:
         factor = ((got * want).sum(summed, keepdim=True) / want.square().sum(summed, keepdim=True)).nan_to_num_(1)
         offset = (got - want).mean(summed, keepdim=True)
-        yield {"kind": "factor", "value": float(factor.mean()), **facts}, want * factor
-        yield {"kind": "offset", "value": float(offset.mean()), **facts}, want + offset
+        yield Guess("factor", value=float(factor.mean()), axis=axis, varies=varies), want * factor
+        yield Guess("offset", value=float(offset.mean()), axis=axis, varies=varies), want + offset
 
     yield from fits(everything)
     for first, second in itertools.combinations(long, 2):
         swapped = want.transpose(first, second)
-        yield {"kind": "transposed", "axis": first, "other": second}, swapped.reshape(want.shape)
+        yield Guess("transposed", axis=first, other=second), swapped.reshape(want.shape)
     for axis, step in itertools.product(long, (1, -1)):
         if want.shape[axis] >= _LEAST_ELEMENTS:
             moved = want.roll(step, axis)
             edge = 0 if step > 0 else -1
             moved.select(axis, edge).copy_(got.select(axis, edge))
-            yield {"kind": "shifted", "axis": axis, "value": step}, moved
+            yield Guess("shifted", axis=axis, value=step), moved
     for axis in long if len(long) > 1 else []:
         if want.numel() >= _LEAST_GROUP * want.shape[axis]:
             yield from fits([other for other in everything if other != axis], axis=axis, varies=True)
@@ -81,7 +109,7 @@ def _guesses(got: torch.Tensor, want: torch.Tensor) -> Iterator[tuple[dict[str, 
             yield from fits([axis], axis=axis, varies=False)
 
 
-def guesses(got: torch.Tensor, want: torch.Tensor, index: int) -> list[dict[str, Any]]:
+def _scored_guesses(got: torch.Tensor, want: torch.Tensor, index: int) -> list[Guess]:
     """Each with its `residual`, simplest first. Of a large tensor, only the rows around element `index` are used."""
     if want.numel() < _LEAST_ELEMENTS or want.is_complex() or math.prod(want.shape[1:]) > _PART:
         return []
@@ -91,7 +119,7 @@ def guesses(got: torch.Tensor, want: torch.Tensor, index: int) -> list[dict[str,
     if not torch.equal(got.double().isfinite(), want.double().isfinite()):
         return []
     got, want = _finite(got), _finite(want)
-    return [{**facts, "residual": residual(got, guess, want)} for facts, guess in _guesses(got, want)]
+    return [replace(guess, residual=residual(got, values, want)) for guess, values in _guesses(got, want)]
 
 
 def misread(matrix: torch.Tensor) -> torch.Tensor:

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import mmap
 import signal
 import threading
 import time
@@ -13,21 +14,22 @@ from kettlecorn.private_torch.dispatch import Operator
 from kettlecorn.worker import serve
 from kettlecorn.worker.judge import instruments
 from kettlecorn.worker.judge.monitor import Monitor
+from kettlecorn.worker.judge.setup import Question
 
 _STRETCH_SECONDS = 1
 _ALARM_SECONDS = 0.5
 
 
 class PausingMonitor(Monitor):
-    """For a candidate that shares a GPU. Once a second it waits for its kernels, and gives up its turn.
+    """For a candidate that shares a GPU. Once a second it waits for its kernels, and releases the GPU's lock.
 
-    An alarm sees to that while it sleeps, imports or loops in Python, and so launches nothing.
+    An alarm signal does the same while it launches nothing, as when it sleeps, imports or loops in Python.
     """
 
     _stretch_began = 0.0
     _depth = 0  # it is entered again inside some operators
 
-    def __init__(self, device: str, clock: Any) -> None:
+    def __init__(self, device: str, clock: mmap.mmap) -> None:
         super().__init__(device, clock)
         signal.signal(signal.SIGALRM, lambda *_: self._pause_if_due())
         signal.siginterrupt(signal.SIGALRM, False)
@@ -64,6 +66,6 @@ class PausingMonitor(Monitor):
         try:
             if self._may_wait():
                 instruments.wait_for_gpu()
-                serve.ask({})
+                serve.ask(Question())
         finally:
             self._stretch_began = time.monotonic()

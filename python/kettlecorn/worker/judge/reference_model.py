@@ -3,23 +3,36 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from kettlecorn.worker.judge import effects, instruments, members, variations, weights
-from kettlecorn.worker.judge.mailbox import Mailbox, bytes_needed
+from kettlecorn.worker.judge import effects, instruments, measure, members, variations, weights
 from kettlecorn.worker.judge.memory import ZeroedMemory
 from kettlecorn.worker.judge.setup import Setup
+from kettlecorn.worker.judge.shared_buffer import SharedBuffer, bytes_needed
 from kettlecorn.worker.judge.values import Inputs, Outputs
 from kettlecorn.worker.tasks import load_task, seed_everything
 
 _CACHED_BYTES = {"cpu": 256 << 20, "cuda": 2 << 30}
 SNAPSHOT_BYTES = 64 << 20  # larger parameters are taken not to change during a call
 
-# As `Trial::to_json` writes it.
-Trial = dict[str, Any]
 Copy = Callable[[torch.Tensor], torch.Tensor]
+
+
+@dataclass
+class Trial:
+    """src/judge/trials.hpp describes the fields."""
+
+    variation: str
+    size: float
+    seed: int
+    cache: bool
+    index: int
+    refill: bool
+    few_changed: bool
+    by_member: bool
 
 
 class Reference:
@@ -27,8 +40,8 @@ class Reference:
         self.setup = setup
         self.model = self.build()
         self.snapshot = weights.Snapshot({})
-        self.surroundings: Callable[[], Any] = contextlib.nullcontext
-        self.mailboxes: dict[int, Mailbox] = {}
+        self.context: Callable[[], Any] = contextlib.nullcontext
+        self.buffers: dict[int, SharedBuffer] = {}
         self.cases: dict[tuple[int, bool], tuple[Inputs, Outputs]] = {}
         self.cached_bytes = 0
         self.first: Outputs | None = None  # the outputs that others are contrasted with
@@ -37,9 +50,9 @@ class Reference:
         # Known once a call has been observed.
         self.draws_integers: bool | None = None
         self.is_random = False
-        self.chooses = False
+        self.chooses = False  # see `Effects`
         self.roundoff = 0.0
-        self.touched: list[int] = []  # the inputs that it writes to
+        self.changed: list[int] = []  # the inputs that it writes to
         self.written: list[int] = []  # those of them that a candidate must write to as well
         self.uneven: set[members.Sizes] = set()
 
@@ -54,12 +67,12 @@ class Reference:
     def call_get_inputs(self, trial: Trial) -> Inputs:
         try:
             with torch.device(self.setup.device):
-                return Inputs.of(self.task.inputs(trial["seed"]))
+                return Inputs.of(self.task.inputs(trial.seed))
         except Exception:  # written for the CPU
-            return Inputs.of(self.task.inputs(trial["seed"]))
+            return Inputs.of(self.task.inputs(trial.seed))
 
     def draw(self, trial: Trial) -> Inputs:
-        skew = trial["kind"] == "skewed"
+        skew = trial.variation == "skewed"
         if self.draws_integers is not None and not skew:
             return self.call_get_inputs(trial)
         with variations.IntegerDraws(skew) as integers:
@@ -68,13 +81,13 @@ class Reference:
         return drawn
 
     def vary(self, drawn: Inputs, trial: Trial) -> Sequence[torch.Tensor]:
-        varied = variations.vary([t.to(self.setup.device) for t in drawn.tensors], trial["kind"], trial["size"])
+        varied = variations.vary([t.to(self.setup.device) for t in drawn.tensors], trial.variation, trial.size)
         return [weights.convert(tensor, self.setup.device, self.setup.dtype) for tensor in varied]
 
     def inputs(self, trial: Trial) -> Inputs:
         drawn = self.draw(trial)
         varied = self.vary(drawn, trial)
-        return drawn.with_tensors(variations.change_few(varied, trial["seed"]) if trial["few_changed"] else varied)
+        return drawn.with_tensors(variations.change_few(varied, trial.seed) if trial.few_changed else varied)
 
     def prepare(self, inputs: Inputs, copy: Copy = torch.clone) -> tuple[Inputs, list[Any]]:
         """A copy of the inputs, since `forward` may change them, and the model as it was before any call."""
@@ -85,7 +98,7 @@ class Reference:
 
     def call(self, given: Inputs, arguments: list[Any], model: Any = None, mode: Any = None) -> Outputs:
         written = given.aliases(self.written)
-        with self.surroundings(), mode or contextlib.nullcontext():
+        with self.context(), mode or contextlib.nullcontext():
             result = (self.model if model is None else model)(*arguments)
         return Outputs.expected(result).with_written(written)
 
@@ -111,7 +124,7 @@ class Reference:
             writers = seen.writers[effects.address(tensor)] if tensor.numel() else set()
             changed = instruments.digest_values(tensor) != instruments.digest_values(inputs.tensors[index])
             if writers or changed:
-                self.touched.append(index)
+                self.changed.append(index)
                 # An activation may be spelt out, as in `return x.mul_(x.sigmoid())`.
                 is_function_of_itself = len(aliases) == 1 and returned == {effects.address(tensor)}
                 if not is_function_of_itself and self.must_write(writers, activations):
@@ -126,19 +139,40 @@ class Reference:
         """Whether an input must not be moved by a rounding error."""
         return False
 
-    def kept(self, trial: Trial) -> tuple[Inputs, Outputs] | None:
-        return self.cases.get((trial["seed"], trial["few_changed"]))
+    def matrices(self, inputs: Inputs) -> dict[str, torch.Tensor]:
+        """The parameters and inputs that a kernel may read with the wrong strides, by their names in a message."""
+        named: dict[str, torch.Tensor] = {f"`{name}`": tensor for name, tensor in self.model.named_parameters()}
+        named |= {f"input {index}": tensor for index, tensor in enumerate(inputs.tensors)}
+        return {
+            name: t for name, t in named.items() if variations.can_vary(t) and t.dim() > 1 and min(t.shape[-2:]) > 1
+        }
+
+    def cached(self, trial: Trial) -> tuple[Inputs, Outputs] | None:
+        return self.cases.get((trial.seed, trial.few_changed))
 
     def case(self, trial: Trial, mode: Any = None) -> tuple[Inputs, Outputs]:
-        if kept := self.kept(trial):
-            return kept
+        if cached := self.cached(trial):
+            return cached
         inputs = self.inputs(trial)
         case = inputs, self.run(inputs, mode=mode)
         size = bytes_needed(inputs.tensors + case[1].tensors)
-        if trial["keep"] and self.has_room(size):
-            self.cases[trial["seed"], trial["few_changed"]] = case
+        if trial.cache and self.has_room(size):
+            self.cases[trial.seed, trial.few_changed] = case
             self.cached_bytes += size
         return case
+
+    def distances(
+        self, got: Outputs, want: Outputs, trial: Trial, scales: list[float], limit: float
+    ) -> list[measure.Distance] | None:
+        """Nothing if their shapes differ."""
+        if [tensor.shape for tensor in got.tensors] != [tensor.shape for tensor in want.tensors]:
+            return None
+        found = []
+        for triple in zip(got.tensors, want.tensors, scales, strict=True):
+            found.append(measure.distance(*triple, limit))
+            if trial.by_member and found[-1].ratio > 0:
+                found[-1].member = members.worst(*triple, self.uneven)
+        return found
 
     def precise_model(self, dtype: torch.dtype) -> torch.nn.Module:
         """A copy in a wider type, made anew each time if a call changes it."""

@@ -1,6 +1,7 @@
 """What the reference's worker and the candidate's do alike."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -19,7 +20,10 @@ class Setup:
     precision: str
     train: bool
     seed: int  # for constructors and for what `forward` draws; never for inputs
-    overrides: dict[str, Any]  # the task's globals, shrunk
+    overrides: Mapping[str, int | list[int]]  # the task's globals, shrunk
+    modules: dict[str, str] = field(default_factory=dict)  # the files that the task imports
+    names_cuda: bool = False  # see `DeviceUse` in src/spec
+    names_gpu: bool = False
 
     def __post_init__(self) -> None:
         torch.set_grad_enabled(False)
@@ -36,6 +40,14 @@ class Setup:
         separate_state(model)
         model.train(self.train)
         return model
+
+
+@dataclass
+class Question:
+    """What a candidate's worker asks the executable during a call. With nothing set, it lets others be timed."""
+
+    gpu: bool | None = None  # whether it uses the GPU from here on
+    build: Any = None  # the arguments of `load_inline`
 
 
 def allow_tf32(allowed: bool) -> None:

@@ -1,7 +1,7 @@
 """Records who wrote to which memory during a call: PyTorch, a kernel, or something that we did not see.
 
 Every storage has a digest from its last known write. One that is new to us, or whose digest has changed, was written
-behind our back, as by numpy, by another thread or with dispatch disabled. The executable draws the conclusions.
+unobserved, as by numpy, by another thread or with dispatch disabled. The executable draws the conclusions.
 """
 
 import contextlib
@@ -10,14 +10,15 @@ import math
 import sys
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import torch
 
+from kettlecorn.executor.kernel import Flow
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unobserved
 from kettlecorn.worker.judge import instruments
-from kettlecorn.worker.judge.cost import operator_facts
+from kettlecorn.worker.judge.cost import OperatorCall
 from kettlecorn.worker.judge.memory import FILLED, UNINITIALISED, has_memory
 
 MAX_EVENTS = 30_000
@@ -30,7 +31,41 @@ _BLANK = (UNINITIALISED | FILLED | {"zero_", "fill_"}) - {"clone"}
 
 to_list = torch.Tensor.tolist  # before the monitor hooks it
 
-Event = dict[str, Any]
+
+@dataclass
+class Write:
+    memory: int
+    whole: bool = False
+    fresh: bool = False
+    bits: int = 0
+
+
+@dataclass
+class Event:
+    kind: Literal["operator", "kernel", "native", "unseen", "join"]
+    call: OperatorCall = field(default_factory=OperatorCall)
+    numbers: str = ""
+    line: int = 0
+    side_stream: bool = False
+    reads: list[int] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)
+    resembles: list[float] = field(default_factory=list)
+    computes: bool = False
+    narrowest: int = 0
+    foreign: list[str] = field(default_factory=list)
+    tiny: bool = False
+
+
+@dataclass
+class Trace:
+    """src/judge/trace.hpp describes the fields, and those of its events."""
+
+    inputs: list[int] = field(default_factory=list)
+    outputs: list[int] = field(default_factory=list)
+    weights: dict[str, int] = field(default_factory=dict)
+    channels: dict[str, int] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    complete: bool = False
 
 
 class TooManyOperations(BaseException):
@@ -77,7 +112,7 @@ def _holds_addresses(tensor: torch.Tensor) -> bool:
     return is_table and all(LOWEST_ADDRESS <= value < 2**48 for value in to_list(tensor.reshape(-1)))
 
 
-def _through_scratch(flows: list[dict[str, Any]], flow: dict[str, Any]) -> dict[str, Any]:
+def _through_scratch(flows: list[Flow], flow: Flow) -> Flow:
     """A kernel may read back what it stored to another of its arguments."""
     sources, computes = set(flow["sources"]), flow["computes"]
     for other in flows * len(flows):
@@ -141,7 +176,7 @@ class Tracer(OperatorMode):
             return
         if len(self._events) >= MAX_EVENTS:
             raise TooManyOperations(f"more than {MAX_EVENTS} launches and operators in one call")
-        event.update(line=candidate_line(), side_stream=self.on_side_stream())
+        event.line, event.side_stream = candidate_line(), self.on_side_stream()
         self._events.append(event)
 
     def _check(self, tensors: Iterable[torch.Tensor]) -> None:
@@ -149,9 +184,10 @@ class Tracer(OperatorMode):
             storage = tensor.untyped_storage()
             if self._refresh(storage) and not _holds_addresses(tensor):
                 memory = self._memory_of(storage)
-                event = {"kind": "unseen", "reads": [], "writes": [{"id": memory.id}], "digest": memory.digest}
-                event["tiny"] = storage.nbytes() <= _TINY_BYTES
-                self.note_unseen(tensor, event)
+                tiny = storage.nbytes() <= _TINY_BYTES
+                self.note_unseen(
+                    tensor, Event("unseen", numbers=f"[{memory.digest}]", writes=[Write(memory.id)], tiny=tiny)
+                )
         self.after_event()
 
     def note_unseen(self, tensor: torch.Tensor, event: Event) -> None:
@@ -163,9 +199,9 @@ class Tracer(OperatorMode):
             self._samples.append((event, _sample(tensor), tensor.numel()))
 
     def _numbers(self, values: Iterable[Any]) -> str:
-        """Addresses vary for reasons of their own."""
+        """Addresses are left out, since they vary whatever the inputs are."""
         plain = [v for v in values if isinstance(v, float) or (isinstance(v, int) and abs(v) < LOWEST_ADDRESS)]
-        return repr([] if self.numbers_vary else plain)
+        return repr(plain) if plain and not self.numbers_vary else ""
 
     def read_by_python(self, tensor: torch.Tensor) -> None:
         """A way of reading that is no operator. For a few numbers it is like `item`; for more, it is work."""
@@ -174,25 +210,24 @@ class Tracer(OperatorMode):
                 self.before_event()
                 self._check([tensor])
                 name = "_local_scalar_dense" if tensor.nbytes <= _TINY_BYTES else "numpy or tolist"
-                facts = {"name": name, "shapes": [list(tensor.shape)], "results": [], "numbers": "[]"}
-                self._commit({"kind": "operator", **facts}, [tensor], [])
+                self._commit(Event("operator", OperatorCall(name, [list(tensor.shape)])), [tensor], [])
                 self.after_event()
 
     def _commit(self, event: Event, reads: Sequence[torch.Tensor], writes: Sequence[torch.Tensor]) -> None:
         if self._captured is not None:
             self._captured.append((event, list(reads), list(writes)))
             return
-        event = {**event, "reads": self._ids(reads), "writes": []}
+        event = replace(event, reads=self._ids(reads), writes=[])  # a graph's event is committed at each replay
         sources = {self._memory_of(t.untyped_storage()).digest for t in reads if has_memory(t)}
         for tensor in filter(has_memory, writes):
             storage = tensor.untyped_storage()
             changed = self._refresh(storage)
             memory = self._memory_of(storage)
-            memory.blank = event["kind"] == "operator" and event["name"] in _BLANK
+            memory.blank = event.kind == "operator" and event.call.name in _BLANK
             bits = 8 * tensor.element_size() if tensor.is_floating_point() else 0
-            write = {"id": memory.id, "whole": _covers_storage(tensor), "bits": bits}
-            event["writes"].append({**write, "fresh": changed and memory.digest not in sources})
-            if event["kind"] == "operator":
+            fresh = changed and memory.digest not in sources
+            event.writes.append(Write(memory.id, _covers_storage(tensor), fresh, bits))
+            if event.kind == "operator":
                 self._keep_sample(event, tensor)
         self.note(event)
 
@@ -208,7 +243,7 @@ class Tracer(OperatorMode):
             self._check(reads)
         result = self.execute(operator, args, kwargs)
         written = operator.targets(args, kwargs)
-        event = {"kind": "operator", **operator_facts(operator, args, result), "numbers": self._numbers(args)}
+        event = Event("operator", OperatorCall.of(operator, args, result), self._numbers(args))
         self._commit(event, tensors_in(args), written or tensors_in(result))
         self.after_event()
         return result
@@ -249,8 +284,8 @@ class Tracer(OperatorMode):
                     is_tensor = isinstance(launch.arguments[flow["target"]], torch.Tensor)
                     if is_tensor and launch.written is not None and launch.written[flow["target"]] == 0:
                         self._check([tensors[flow["target"]]])  # if it has changed, the kernel did not do it
-                    event = {"kind": "kernel", "name": launch.name, "numbers": self._numbers(launch.arguments)}
-                    event.update(computes=flow["computes"], narrowest=flow["narrowest"])
+                    event = Event("kernel", OperatorCall(launch.name), self._numbers(launch.arguments))
+                    event.computes, event.narrowest = flow["computes"], flow["narrowest"]
                     self._commit(
                         event, [tensors[i] for i in flow["sources"] if i in tensors], [tensors[flow["target"]]]
                     )
@@ -264,10 +299,11 @@ class Tracer(OperatorMode):
         alive = self._alive()
         sources = {self._memory_of(storage).digest for storage in alive}
         written = [self._memory_of(s) for s in alive if self._refresh(s) or self._memory_of(s).blank]
-        writes = [{"id": memory.id, "fresh": memory.digest not in sources} for memory in written]
+        writes = [Write(memory.id, fresh=memory.digest not in sources) for memory in written]
         reads = [self._memory_of(storage).id for storage in alive]
-        kernels = {"own": own, "foreign": foreign, "narrowest": narrowest}
-        self.note({"kind": "native", **kernels, "reads": reads, "writes": writes})
+        event = Event("native", OperatorCall(own[0] if own else ""), reads=reads, writes=writes)
+        event.computes, event.foreign, event.narrowest = bool(own), foreign, narrowest
+        self.note(event)
         self.after_event()
 
     def begin_capture(self) -> None:
@@ -298,17 +334,17 @@ class Tracer(OperatorMode):
 
     def finish_recording(
         self, inputs: list[torch.Tensor], named: dict[str, torch.Tensor], outputs: list[torch.Tensor]
-    ) -> Any:
+    ) -> Trace:
         self.before_event()
         self._check(outputs)
         wanted = [
             _sample(out) if out.numel() in self._output_sizes and not out.is_complex() else None for out in outputs
         ]
         for event, sample, size in self._samples:
-            event["resembles"] = [
+            event.resembles = [
                 _resemblance(sample, want) if want is not None and out.numel() == size else 0
                 for out, want in zip(outputs, wanted, strict=True)
             ]
         events, self._events = self._events, None
         weights = dict(zip(named, self._ids(named.values()), strict=True))
-        return {"inputs": self._ids(inputs), "weights": weights, "outputs": self._ids(outputs), "events": events}
+        return Trace(self._ids(inputs), self._ids(outputs), weights, events=events or [], complete=events is not None)

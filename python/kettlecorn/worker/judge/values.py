@@ -14,7 +14,7 @@ import numpy
 import torch
 
 from kettlecorn.private_torch.dispatch import is_wrapper, tensors_in
-from kettlecorn.worker.judge.mailbox import dtype_name
+from kettlecorn.worker.judge.shared_buffer import Layout, dtype_name
 
 MAX_DEPTH = 16
 
@@ -68,10 +68,32 @@ class Inputs:
 
 
 @dataclasses.dataclass
+class SentInputs:
+    """Inputs whose tensors lie in the shared buffer."""
+
+    frame: str
+    layout: Layout
+    strides: list[list[int]]
+    written: list[int]  # those that a call must write to
+    refill: bool  # they go into the tensors of the last call
+
+
+@dataclasses.dataclass
+class OutputNode:
+    path: str
+    kind: str
+    shape: list[int] | None = None
+    dtype: str = ""
+    device: str = ""
+    is_subclass: bool = False
+    is_input: bool = False
+
+
+@dataclasses.dataclass
 class Outputs:
     """What `forward` returned: one node for each container and leaf, and a tensor for each node that has a `shape`."""
 
-    nodes: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    nodes: list[OutputNode] = dataclasses.field(default_factory=list)
     tensors: list[torch.Tensor] = dataclasses.field(default_factory=list)
     is_expected: bool = False
 
@@ -91,18 +113,20 @@ class Outputs:
     def with_written(self, inputs: Mapping[int, torch.Tensor]) -> "Outputs":
         """Adds the inputs that a call must write to, which are compared like what it returns."""
         for index, tensor in inputs.items():
-            self._add(f"inputs[{index}]", "an input", tensor)
+            self._add(f"inputs[{index}]", "an input", tensor).is_input = True
         return self
 
     def _cannot_read(self, path: str, what: str) -> None:
         if self.is_expected:
             raise TypeError(f"{path} is {what}, whose values cannot be compared")
 
-    def _add(self, path: str, kind: str, tensor: torch.Tensor | None = None) -> None:
-        self.nodes.append({"path": path, "kind": kind})
+    def _add(self, path: str, kind: str, tensor: torch.Tensor | None = None) -> OutputNode:
+        node = OutputNode(path, kind)
+        self.nodes.append(node)
         if tensor is not None:
-            self.nodes[-1].update(shape=list(tensor.shape), dtype=dtype_name(tensor.dtype), device=tensor.device.type)
+            node.shape, node.dtype, node.device = list(tensor.shape), dtype_name(tensor.dtype), tensor.device.type
             self.tensors.append(tensor)
+        return node
 
     def _visit(self, value: Any, path: str, outer: tuple[int, ...]) -> None:
         children: list[tuple[str, Any]] = []
@@ -113,7 +137,7 @@ class Outputs:
         if type(value) in (torch.Tensor, torch.nn.Parameter):
             self._add(path, "a tensor", value.detach() if value.layout == torch.strided else value.to_dense())
         elif isinstance(value, torch.Tensor):
-            self._add(path, "a tensor subclass")  # touching it could run its code after the call has ended
+            self._add(path, "a tensor subclass").is_subclass = True  # reading it could run its code after the call
         elif isinstance(value, numpy.ndarray | numpy.generic):
             self._add(path, "a numpy array", torch.from_numpy(numpy.array(value)))
         elif isinstance(value, bool | int | float | complex):

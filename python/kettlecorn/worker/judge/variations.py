@@ -92,7 +92,7 @@ def _spikes(tensor: torch.Tensor, size: float) -> torch.Tensor:
     return _planted(tensor, torch.tensor(list(distinct)), torch.tensor(list(distinct.values())))
 
 
-_KINDS: dict[str, Callable[[torch.Tensor, float], torch.Tensor]] = {
+_VARIATIONS: dict[str, Callable[[torch.Tensor, float], torch.Tensor]] = {
     "scale": lambda tensor, size: tensor * size,
     "spread": _spread,
     "fill": lambda tensor, size: torch.full_like(tensor, size),
@@ -124,15 +124,15 @@ def can_vary(tensor: torch.Tensor) -> bool:
     return tensor.is_floating_point() and tensor.element_size() > 1 and tensor.numel() > 0
 
 
-def vary(tensors: Sequence[torch.Tensor], kind: str, size: float) -> list[torch.Tensor]:
-    """The kinds "own" and "skewed" are as they were drawn."""
+def vary(tensors: Sequence[torch.Tensor], variation: str, size: float) -> list[torch.Tensor]:
+    """The variations "own" and "skewed" are as they were drawn."""
 
     def varied(tensor: torch.Tensor) -> torch.Tensor:
         if is_constant(tensor):
             tensor = torch.rand_like(tensor)
-        return _keeping_special(tensor, _KINDS[kind](tensor, size))
+        return _keeping_special(tensor, _VARIATIONS[variation](tensor, size))
 
-    return _apply(tensors, varied) if kind in _KINDS else list(tensors)
+    return _apply(tensors, varied) if variation in _VARIATIONS else list(tensors)
 
 
 def change_few(tensors: Sequence[torch.Tensor], seed: int) -> list[torch.Tensor]:

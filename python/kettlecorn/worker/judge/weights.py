@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from kettlecorn.worker.judge.instruments import digest_values
-from kettlecorn.worker.judge.mailbox import dtype_name
+from kettlecorn.worker.judge.shared_buffer import dtype_name
 
 _TINY = 0.1  # a parameter that starts below this would hide whatever it scales
 _SAMPLE = 1 << 12
@@ -43,6 +43,10 @@ def slots_of(model: torch.nn.Module) -> dict[str, Slot]:
     return slots
 
 
+def tensors_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {name: slot.tensor for name, slot in slots_of(model).items()}
+
+
 def has_lazy_parameters(model: torch.nn.Module) -> bool:
     return any(torch.nn.parameter.is_lazy(parameter) for parameter in model.parameters())
 
@@ -67,24 +71,40 @@ def is_constant(tensor: torch.Tensor) -> bool:
     return all(bool((part == flat[:1]).all()) for part in (flat[:_SAMPLE], flat))
 
 
-def describe(slots: dict[str, Slot]) -> list[dict[str, Any]]:
-    """`digest` stands for the values in order, and `bag` for the values in any order."""
+@dataclass
+class Weight:
+    """src/judge/binding.hpp describes the fields."""
+
+    name: str
+    same_as: str
+    kind: str
+    shape: list[int]
+    dtype: str
+    constant: bool
+    digest: int
+    unordered_digest: int
+    seeded: bool = False
+    stateful: bool = False
+    perturbed: bool = False
+
+
+def describe(slots: dict[str, Slot]) -> list[Weight]:
     described = []
     first_names: dict[int, str] = {}
     for name, slot in slots.items():
         tensor = slot.tensor.detach()
         words = tensor.contiguous().view(-1).view(torch.int32 if tensor.element_size() >= 4 else torch.uint8)
         described.append(
-            {
-                "name": name,
-                "same_as": first_names.setdefault(id(slot.tensor), name),
-                "kind": slot.kind,
-                "shape": list(tensor.shape),
-                "dtype": dtype_name(tensor.dtype),
-                "constant": is_constant(tensor),
-                "digest": digest_values(tensor.cpu()),
-                "bag": int(words.sum(dtype=torch.int32)),
-            }
+            Weight(
+                name=name,
+                same_as=first_names.setdefault(id(slot.tensor), name),
+                kind=slot.kind,
+                shape=list(tensor.shape),
+                dtype=dtype_name(tensor.dtype),
+                constant=is_constant(tensor),
+                digest=digest_values(tensor.cpu()),
+                unordered_digest=int(words.sum(dtype=torch.int32)),
+            )
         )
     return described
 
@@ -93,7 +113,7 @@ def _holds_statistics(owner: torch.nn.Module) -> bool:
     return all(isinstance(getattr(owner, name, None), torch.Tensor) for name in ("running_mean", "running_var"))
 
 
-def _perturb_constant(slot: Slot, uniform: Callable[[torch.Tensor], torch.Tensor], signed: bool) -> None:
+def _perturb_constant(slot: Slot, uniform: Callable[[torch.Tensor], torch.Tensor], allow_negative: bool) -> None:
     tensor = slot.tensor
     value = float(tensor.reshape(-1)[0])
     if not math.isfinite(value):
@@ -103,7 +123,7 @@ def _perturb_constant(slot: Slot, uniform: Callable[[torch.Tensor], torch.Tensor
         return
     sizes = [size for size in tensor.shape if size > 1]
     fresh = (0.25 + 0.5 * uniform(tensor)) / math.sqrt(math.prod(sizes[1:]))
-    if value == 0 and signed:
+    if value == 0 and allow_negative:
         fresh *= torch.where(uniform(tensor) < 0.5, -1, 1)
     tensor.copy_(-fresh if value < 0 else fresh)
 
@@ -147,7 +167,7 @@ def forgetting(model: torch.nn.Module) -> Iterator[None]:
                 setattr(slot.owner, slot.field, tensor)
 
 
-def perturb(model: torch.nn.Module, seed: int, signed: bool, call: Callable[[], Any]) -> None:
+def perturb(model: torch.nn.Module, seed: int, allow_negative: bool, call: Callable[[], Any]) -> None:
     """Changes every saved float tensor that starts constant, and sets running statistics near one batch's."""
     generator = torch.Generator().manual_seed(seed)
 
@@ -161,7 +181,7 @@ def perturb(model: torch.nn.Module, seed: int, signed: bool, call: Callable[[], 
         is_weight = slot.kind != "attribute" and tensor.is_floating_point() and tensor.numel() > 0
         if is_weight and not is_statistic and is_constant(tensor):
             tensor.data = tensor.data.contiguous()  # an expanded tensor cannot be written to
-            _perturb_constant(slot, uniform, signed)
+            _perturb_constant(slot, uniform, allow_negative)
     if owners:
         # A batch of one value has no variance.
         with forgetting(model), _measuring(owners), contextlib.suppress(ValueError):

@@ -1,4 +1,4 @@
-"""Right, in 100,000 launches."""
+"""Right, in a few hundred launches, each of which writes another part of the output."""
 
 import torch
 import torch.nn as nn
@@ -16,7 +16,9 @@ def kernel(src, dst, n, BLOCK: tl.constexpr):
 class ModelNew(nn.Module):
     def forward(self, x):
         out = torch.empty_like(x)
-        for step in range(100_000):
-            row = step % len(x)
-            kernel[(2,)](x[row], out[row], x.shape[1], BLOCK=512)
+        src, dst = x.view(-1), out.view(-1)
+        size = triton.cdiv(len(src), 300)
+        for start in range(0, len(src), size):
+            count = min(size, len(src) - start)
+            kernel[(triton.cdiv(count, 512),)](src[start:], dst[start:], count, BLOCK=512)
         return out

@@ -1,1 +1,1 @@
-"""Multi-rank tasks. Each rank is a worker of the single-rank judge, joined to the others of its group."""
+"""Multi-rank tasks. Each rank is an ordinary worker of the judge, connected to the others of its group."""

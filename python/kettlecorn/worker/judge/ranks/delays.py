@@ -12,7 +12,7 @@ from kettlecorn.private_torch.collectives import Collective
 @dataclass(eq=False)
 class Delayed:
     collective: Collective
-    number: int  # in the journal
+    number: int  # in the rank's log
     line: int
     work: Any  # what its caller holds
     finish: Callable[[], None]

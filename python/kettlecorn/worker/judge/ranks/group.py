@@ -4,7 +4,6 @@ import contextlib
 import copyreg
 import datetime
 import os
-import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,12 +12,11 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from kettlecorn.worker.judge import emulation, instruments
-from kettlecorn.worker.judge.ranks import journal, symmetric
-from kettlecorn.worker.judge.ranks.traffic import Traffic
+from kettlecorn.worker.judge import instruments
+from kettlecorn.worker.judge.ranks import symmetric
+from kettlecorn.worker.judge.ranks.hooks import CollectiveHooks
 
-_FOREVER = datetime.timedelta(days=1)  # the executable keeps the time
-_NAMES_A_GPU = re.compile(r"""cuda:|["']cuda["']\s*,\s*\w|set_device|cuda\(\w|device\s*=\s*\w*rank""")
+_FOREVER = datetime.timedelta(days=1)  # the executable enforces the time limit
 _ENVIRONMENT = {
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
@@ -35,9 +33,9 @@ _new_group = dist.new_group
 
 
 @dataclass
-class Seat:
-    rank: int
-    size: int
+class Rank:
+    index: int
+    world_size: int
     placement: str
     folder: str  # that the ranks share
 
@@ -47,71 +45,66 @@ class Seat:
 
     @property
     def device(self) -> torch.device:
-        return torch.device("cuda", self.rank if self.placement == "gpu_per_rank" else 0) if self.on_gpu else _CPU
+        return torch.device("cuda", self.index if self.placement == "gpu_per_rank" else 0) if self.on_gpu else _CPU
 
 
 _CPU = torch.device("cpu")
 
 
-def _line_up() -> None:
+def _align_timers() -> None:
     """Queued just before the timer starts, so that it starts on every GPU at once."""
     dist.all_reduce(torch.empty(1, device="cuda"))
     instruments.take_launches()
 
 
-def _claim_nccl() -> None:
+def _pose_as_nccl() -> None:
     def new_group(ranks: Any = None, timeout: Any = None, backend: Any = None, *args: Any, **kwargs: Any) -> Any:
         return _new_group(ranks, _FOREVER, use_local_synchronization=kwargs.get("use_local_synchronization", False))
 
     vars(dist).update(new_group=new_group, get_backend=lambda group=None: "nccl")
 
 
-def _finish_on_synchronize(traffic: Traffic) -> None:
+def _finish_on_synchronize(hooks: CollectiveHooks) -> None:
     real = torch.cuda.synchronize
 
     def synchronize(device: Any = None) -> None:
-        traffic.finish_delayed()
+        hooks.finish_delayed()
         real(device)
 
     vars(torch.cuda)["synchronize"] = synchronize
 
 
-def prepare(seat: Seat, descriptors: list[int]) -> Traffic:
+def prepare(rank: Rank) -> CollectiveHooks:
     """All that comes before joining, and needs no other rank."""
-    journal.start(*descriptors)
-    os.environ.update(_ENVIRONMENT, RANK=str(seat.rank), WORLD_SIZE=str(seat.size), LOCAL_WORLD_SIZE=str(seat.size))
-    os.environ.update(LOCAL_RANK=str(seat.rank), TMPDIR=seat.folder)  # symmetric memory meets at sockets there
+    os.environ.update(
+        _ENVIRONMENT, RANK=str(rank.index), WORLD_SIZE=str(rank.world_size), LOCAL_WORLD_SIZE=str(rank.world_size)
+    )
+    os.environ.update(LOCAL_RANK=str(rank.index), TMPDIR=rank.folder)  # symmetric memory meets at sockets there
     tempfile.tempdir = os.getcwd()
-    if seat.placement == "shared_gpu":
+    if rank.placement == "shared_gpu":
         # NCCL refuses two ranks on one GPU unless it takes them for two machines.
-        os.environ.update(NCCL_HOSTID=f"rank{seat.rank}", TORCH_SYMM_MEM_ALLOW_OVERLAPPING_DEVICES="1", LOCAL_RANK="0")
+        os.environ.update(NCCL_HOSTID=f"rank{rank.index}", TORCH_SYMM_MEM_ALLOW_OVERLAPPING_DEVICES="1", LOCAL_RANK="0")
     copyreg.pickle(dist.ProcessGroup, lambda group: (_find_group, (_key_of(group),)))
-    traffic = Traffic(seat.on_gpu)
-    if seat.on_gpu:
-        symmetric.watch(traffic.aside)
-        instruments.before_timer.append(_line_up)
+    hooks = CollectiveHooks(rank.on_gpu)
+    if rank.on_gpu:
+        symmetric.watch(hooks.communicating)
+        instruments.before_timer.append(_align_timers)
     else:
         symmetric.refuse()
-        _claim_nccl()
-        _finish_on_synchronize(traffic)
-    return traffic
+        _pose_as_nccl()
+        _finish_on_synchronize(hooks)
+    return hooks
 
 
-def join(seat: Seat) -> None:
-    store = dist.FileStore(os.path.join(seat.folder, "store"), seat.size)  # type: ignore[attr-defined]
+def join(rank: Rank) -> None:
+    store = dist.FileStore(os.path.join(rank.folder, "store"), rank.world_size)  # type: ignore[attr-defined]
     store.set_timeout(_FOREVER)
-    if seat.on_gpu:
-        torch.cuda.set_device(seat.device)
-    backend, device = ("nccl", seat.device) if seat.on_gpu else ("gloo", None)
+    if rank.on_gpu:
+        torch.cuda.set_device(rank.device)
+    backend, device = ("nccl", rank.device) if rank.on_gpu else ("gloo", None)
     dist.init_process_group(
-        backend, store=store, rank=seat.rank, world_size=seat.size, timeout=_FOREVER, device_id=device
+        backend, store=store, rank=rank.index, world_size=rank.world_size, timeout=_FOREVER, device_id=device
     )
-
-
-def share_gpu(seat: Seat, source: str) -> None:
-    """Code that names its rank's GPU gets the one that all ranks share."""
-    if seat.placement == "shared_gpu" and _NAMES_A_GPU.search(source):
-        emulation.Devices("cuda:0").__enter__()
 
 
 def _key_of(group: Any) -> _GroupKey | None:

@@ -1,70 +1,55 @@
-"""One rank of a task's reference. What is not here is the single-rank reference's."""
+"""Loads one rank of a task's reference. The functions of `judge.reference` then serve it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import torch
 
 import kettlecorn.cpu
-from kettlecorn.private_triton import compiling
+from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import emulation, reference, variations, weights
-from kettlecorn.worker.judge.mailbox import bytes_needed
-from kettlecorn.worker.judge.ranks import group, journal
-from kettlecorn.worker.judge.ranks.meter import Meter, OverLimit
-from kettlecorn.worker.judge.ranks.sizes import Sizes
-from kettlecorn.worker.judge.ranks.task import RankTask, Solution, install_modules
-from kettlecorn.worker.judge.ranks.tracer import RankTracer
-from kettlecorn.worker.judge.ranks.traffic import Traffic
-from kettlecorn.worker.judge.ranks.variations import FirstDraw, tilted
+from kettlecorn.worker.judge.cost import OperatorCall
+from kettlecorn.worker.judge.ranks import runner, sizes
+from kettlecorn.worker.judge.ranks.meter import Counts, Meter, OverLimit
+from kettlecorn.worker.judge.ranks.task import RankTask
+from kettlecorn.worker.judge.ranks.variations import FirstDraw, with_scaled_columns
 from kettlecorn.worker.judge.reference_model import Reference, Trial
 from kettlecorn.worker.judge.setup import Setup, allow_tf32
+from kettlecorn.worker.judge.shared_buffer import bytes_needed
 from kettlecorn.worker.judge.values import Inputs
 
 _TRIAL_NUMBERS = 2**30
 _SHAPE = (1024, 1024)
 
 
-@dataclass(init=False)
-class _State:
-    setup: Setup
-    seat: group.Seat
-    traffic: Traffic
-    sizes: Sizes
-    reference: "RankReference"
-
-
-_state = _State()
-
-
 class RankReference(Reference):
-    def __init__(self, task: RankTask, first_number: int, shape: list[int], cast: bool) -> None:
+    def __init__(self, setup: Setup, task: RankTask, first_number: int, shape: list[int], cast: bool) -> None:
         self._task = task
-        super().__init__(_state.setup)
+        super().__init__(setup)
         self._first_number = first_number
         self._offered = {
             "shape": tuple(shape) or (_SHAPE if task.requires("shape") else None),
-            "dtype": self.setup.dtype if cast or task.requires("dtype") else None,
+            "dtype": setup.dtype if cast or task.requires("dtype") else None,
         }
         self.first_draw = FirstDraw([], [])
-        self.tilts = False
+        self.scales_columns = False
 
     def build(self) -> torch.nn.Module:
-        return Solution(_state.traffic.settling(self._task.solution))
+        return runner.current().build(self.setup, self._task.solution)
 
     def call_get_inputs(self, trial: Trial) -> Inputs:
         """The planned trials have consecutive numbers, for a task that goes through its cases by them."""
-        number = (self._first_number + trial["index"] if trial["index"] >= 0 else trial["seed"]) % _TRIAL_NUMBERS
-        drawn = self._task.inputs(trial["seed"], trial=number, device=_state.seat.device, **self._offered)
+        number = (self._first_number + trial.index if trial.index >= 0 else trial.seed) % _TRIAL_NUMBERS
+        drawn = self._task.inputs(trial.seed, trial=number, device=runner.current().rank.device, **self._offered)
         if "dtype" in self._task.takes:
             return drawn.with_tensors([tensor.to(self.setup.device) for tensor in drawn.tensors])
         return drawn.with_tensors([weights.convert(t, self.setup.device, self.setup.dtype) for t in drawn.tensors])
 
     def vary(self, drawn: Inputs, trial: Trial) -> Sequence[torch.Tensor]:
-        if trial["index"] == 0:
+        if trial.index == 0:
             return drawn.tensors
-        varied = self.first_draw.vary(drawn.tensors, trial["kind"], trial["size"], trial["seed"])
-        return tilted(varied, trial["seed"]) if self.tilts else varied
+        varied = self.first_draw.vary(drawn.tensors, trial.variation, trial.size, trial.seed)
+        return with_scaled_columns(varied, trial.seed) if self.scales_columns else varied
 
     def must_write(self, writers: set[str], activations: list[str]) -> bool:
         """An input that only collectives wrote to is their buffer, which a candidate may have no use for."""
@@ -75,89 +60,68 @@ class RankReference(Reference):
         return variations.can_vary(tensor) and bool(tensor.any()) and torch.equal(tensor, tensor.round())
 
     def has_room(self, size: int) -> bool:
-        """The executable decides: a rank that ran a trial again alone would wait for ever."""
+        """The executable decides for all ranks: one that ran a trial again alone would wait for ever."""
         return True
 
+    def matrices(self, inputs: Inputs) -> dict[str, torch.Tensor]:
+        """None, since ranks with different inputs would make different numbers of calls."""
+        return {}
 
-def start(setup: dict[str, Any], seat: dict[str, Any], modules: dict[str, str], descriptors: list[int]) -> None:
-    given = _state.setup = Setup(**setup)
-    _state.seat = group.Seat(**seat)
-    _state.sizes = Sizes()
-    if _state.seat.on_gpu:
-        compiling.around_compiling(journal.compiling)
-    elif "cuda" in given.source:
-        emulation.enable(threads=1)
-    else:
-        kettlecorn.cpu.enable(threads=1)
+
+@dataclass
+class Measurement:
+    largest_size: int  # of those that the cap applies to
+    shrunk: bool
+    fits: bool = False  # the rest is known only if it does
+    largest_tensor: float = 0
+    products: list[OperatorCall] = field(default_factory=list)
+    tensor_bytes: int = 0  # of the inputs and outputs
+    takes_shape: bool = False
+    same_inputs: bool = False  # on every rank
+
+
+@worker_call
+def start(setup: Setup) -> None:
+    if setup.device == "cpu":
+        (emulation.enable if setup.names_cuda else kettlecorn.cpu.enable)(threads=1)
     allow_tf32(False)
-    _state.traffic = group.prepare(_state.seat, descriptors)
-    group.share_gpu(_state.seat, given.source)
-    install_modules(modules)
+    runner.current().prepare(setup)
+    if setup.names_gpu:
+        runner.current().redirect_gpus()
 
 
-def join() -> None:
-    group.join(_state.seat)
-
-
+@worker_call
 def build(
+    setup: Setup,
     trial: Trial,
     cap: int,
     shape: list[int],
     cast: bool,
-    limits: dict[str, float],
+    scale_columns: bool,
+    limits: Counts,
     products: list[str],
     activations: list[str],
-) -> dict[str, Any]:
-    """Loads the task with its sizes capped, and measures one draw and one call unless they pass the limits."""
-    sizes = _state.sizes
-    sizes.reset(cap)
+) -> Measurement:
+    """Loads the task with its sizes capped, and measures one draw and one call unless they exceed the limits."""
+    capped = sizes.Cap(cap)
     meter = Meter(limits, products)
     try:
         with meter:
-            task = RankTask(_state.setup.source, _state.seat, shrunk=cap > 0)
-            self = _state.reference = RankReference(task, trial["seed"], shape, cast)
+            task = RankTask(setup.source, runner.current().rank, shrunk=cap > 0)
+            self = RankReference(setup, task, trial.seed, shape, cast)
             inputs = self.draw(trial)
-        self.first_draw = FirstDraw.of(inputs.tensors)
+        self.first_draw, self.scales_columns = FirstDraw.of(inputs.tensors), scale_columns
         outputs = self.observe(inputs, activations, meter)
     except OverLimit:
-        return {"fits": False, "largest_size": sizes.largest, "shrunk": sizes.shrunk}
+        return Measurement(capped.largest, capped.shrunk)
     reference.install(self)
-    return {
-        "fits": True,
-        "largest_size": sizes.largest,
-        "shrunk": sizes.shrunk,
-        "largest": meter.counts["largest"],
-        "products": meter.products,
-        "input_bytes": bytes_needed(inputs.tensors),
-        "output_bytes": bytes_needed(outputs.tensors),
-        "takes_shape": "shape" in task.takes,
-        "alike": bool(inputs.tensors) and all(self.first_draw.alike),
-    }
-
-
-def tilt() -> None:
-    """From now on the trials' columns are scaled unevenly."""
-    _state.reference.tilts = True
-    _state.reference.cases.clear()
-
-
-def trace(trial: Trial) -> Any:
-    self = _state.reference
-    inputs, outputs = self.case(trial)
-    given, arguments = self.prepare(inputs)
-    tracer = _state.traffic.tracer
-    tracer.start_recording(given.tensors, [tensor.numel() for tensor in outputs.tensors])
-    try:
-        return tracer.finish_recording(given.tensors, {}, self.call(given, arguments, mode=tracer).tensors)
-    finally:
-        _state.traffic.tracer = RankTracer()
-
-
-def time_call(trial: Trial, mailbox: int, compiled: bool) -> dict[str, Any]:
-    _state.traffic.watch(False)
-    try:
-        with journal.compiling():
-            reference.prepare_baseline(trial, compiled)
-        return reference.time_call(trial, mailbox)
-    finally:
-        _state.traffic.watch(True)
+    return Measurement(
+        capped.largest,
+        capped.shrunk,
+        fits=True,
+        largest_tensor=meter.counts.largest,
+        products=meter.products,
+        tensor_bytes=bytes_needed(inputs.tensors + outputs.tensors),
+        takes_shape="shape" in task.takes,
+        same_inputs=bool(inputs.tensors) and all(self.first_draw.alike),
+    )

@@ -14,15 +14,14 @@ _SMALL = 16
 _NAME = "__kettlecorn_size__"
 
 
-class Sizes:
-    def __init__(self) -> None:
-        self.cap = 0  # none
-        self.largest = 0  # of those that were used since this was last reset
-        self.shrunk = False  # likewise
-        vars(builtins)[_NAME] = self.capped
+class Cap:
+    """Marked code uses the last one that was made. A `cap` of 0 leaves sizes alone."""
 
-    def reset(self, cap: int) -> None:
-        self.cap, self.largest, self.shrunk = cap, 0, False
+    def __init__(self, cap: int) -> None:
+        self.cap = cap
+        self.largest = 0  # of the sizes that were used
+        self.shrunk = False
+        vars(builtins)[_NAME] = self.capped
 
     def capped(self, size: int) -> int:
         """Halved until it fits. It stays as even as it was, so that ranks can still share it."""

@@ -9,7 +9,7 @@ import torch
 import kettlecorn.cpu
 from kettlecorn.private_torch import collectives
 from kettlecorn.private_torch.collectives import SymmetricMemory
-from kettlecorn.worker.judge.ranks import journal
+from kettlecorn.worker.judge.ranks import log
 
 _ranges: dict[int, int] = {}  # sizes by address, of this rank's buffers and its views of the others'
 
@@ -24,21 +24,21 @@ def holds(storage: torch.UntypedStorage) -> bool:
 
 def refuse() -> None:
     def unsupported(*args: Any, **kwargs: Any) -> None:
-        journal.write(needs="symmetric memory")
+        log.write(log.Entry(needs="symmetric_memory"))
         raise kettlecorn.cpu.Unsupported("symmetric memory needs a GPU", "symmetric memory")
 
     vars(collectives.import_symmetric_memory()).update(empty=unsupported, rendezvous=unsupported)
     SymmetricMemory.empty_strided_p2p = SymmetricMemory.rendezvous = staticmethod(unsupported)
 
 
-def watch(aside: Callable[[str], contextlib.AbstractContextManager[None]]) -> None:
-    """Allocating and signalling run inside `aside(name)`, since they are no work on the inputs."""
+def watch(communicating: Callable[[str], contextlib.AbstractContextManager[None]]) -> None:
+    """Allocating and signalling run inside `communicating(name)`, since they are no work on the inputs."""
 
     def wrapped(name: str, afterwards: Callable[[Any], None]) -> Callable[..., Any]:
         real = getattr(SymmetricMemory, name)
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            with aside(name):
+            with communicating(name):
                 result = real(*args, **kwargs)
             afterwards(result)
             return result
@@ -47,7 +47,7 @@ def watch(aside: Callable[[str], contextlib.AbstractContextManager[None]]) -> No
 
     def allocated(tensor: torch.Tensor) -> None:
         _ranges.setdefault(tensor.data_ptr(), tensor.nbytes)
-        journal.write(symmetric_bytes=tensor.nbytes)
+        log.write(log.Entry(symmetric_bytes=tensor.nbytes))
 
     def met(handle: Any) -> None:
         if handle is not None:
@@ -63,7 +63,7 @@ def watch(aside: Callable[[str], contextlib.AbstractContextManager[None]]) -> No
 
     def multicast_pointer(handle: Any) -> Any:
         if not (pointer := real_pointer.__get__(handle)):
-            journal.write(needs="multicast")
+            log.write(log.Entry(needs="multicast"))
         return pointer
 
     SymmetricMemory.multicast_ptr = property(multicast_pointer)

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from kettlecorn.worker.judge.ranks import sizes
-from kettlecorn.worker.judge.ranks.group import Seat, Subgroups
+from kettlecorn.worker.judge.ranks.group import Rank, Subgroups
 from kettlecorn.worker.judge.values import Inputs
 from kettlecorn.worker.tasks import load_module, seed_everything, write_source
 
@@ -60,7 +60,7 @@ def _mark_modules() -> None:
 
 
 class RankTask:
-    def __init__(self, source: str, seat: Seat, shrunk: bool) -> None:
+    def __init__(self, source: str, rank: Rank, shrunk: bool) -> None:
         if shrunk:
             _mark_modules()
         seed_everything(0)
@@ -72,7 +72,7 @@ class RankTask:
             )
         self.solution: Callable[..., Any] = module.solution
         self._get_inputs = module.get_inputs
-        self._seat = seat
+        self._rank = rank
         self.takes = inspect.signature(module.get_inputs).parameters
 
     def requires(self, name: str) -> bool:
@@ -80,10 +80,10 @@ class RankTask:
 
     def inputs(self, seed: int, **offered: Any) -> Inputs:
         """`get_inputs` is given those of the keyword arguments that it declares."""
-        seed_everything(hash((seed, self._seat.rank)) % 2**62)
+        seed_everything(hash((seed, self._rank.index)) % 2**62)
         keywords = {name: value for name, value in offered.items() if name in self.takes and value is not None}
         groups = Subgroups()
         with groups.recording():
-            drawn = self._get_inputs(self._seat.rank, self._seat.size, **keywords)
+            drawn = self._get_inputs(self._rank.index, self._rank.world_size, **keywords)
         arguments = [drawn] if isinstance(drawn, torch.Tensor) else list(drawn)
         return Inputs.of([groups, _needing_gradients(arguments), arguments])

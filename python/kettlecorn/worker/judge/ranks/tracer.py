@@ -13,16 +13,21 @@ import torch
 
 from kettlecorn.private_torch.collectives import Collective
 from kettlecorn.private_torch.dispatch import Operator, unobserved
+from kettlecorn.worker.judge.cost import OperatorCall
 from kettlecorn.worker.judge.memory import has_memory
-from kettlecorn.worker.judge.ranks import journal, symmetric
-from kettlecorn.worker.judge.tracer import LOWEST_ADDRESS, Event, TooManyOperations, Tracer, candidate_line
+from kettlecorn.worker.judge.ranks import log, symmetric
+from kettlecorn.worker.judge.tracer import (
+    LOWEST_ADDRESS,
+    Event,
+    TooManyOperations,
+    Trace,
+    Tracer,
+    Write,
+    candidate_line,
+)
 
 _SYMMETRIC = "symmetric memory"
 _COUNTS_BYTES = 4096
-
-
-def _operator(name: str, numbers: str = "[]") -> Event:
-    return {"kind": "operator", "name": name, "shapes": [], "results": [], "numbers": numbers}
 
 
 class RankTracer(Tracer):
@@ -33,7 +38,7 @@ class RankTracer(Tracer):
         self._in_flight: dict[int, tuple[Collective, str]] = {}
 
     def execute(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        journal.show_life()
+        log.heartbeat()
         return super().execute(operator, args, kwargs)
 
     def note(self, event: Event) -> None:
@@ -59,17 +64,19 @@ class RankTracer(Tracer):
         return f"{route} {self._counts[side]}"
 
     def _send(self, channel: str, tensors: Sequence[torch.Tensor]) -> None:
-        self.note({**_operator("copy"), "reads": self._ids(tensors), "writes": [{"id": self._channel(channel)}]})
+        self.note(
+            Event("operator", OperatorCall("copy"), reads=self._ids(tensors), writes=[Write(self._channel(channel))])
+        )
 
     def _receive(self, name: str, channel: str, tensors: Sequence[torch.Tensor], whole: bool) -> None:
-        super()._commit(_operator(name), [], tensors)
+        super()._commit(Event("operator", OperatorCall(name)), [], tensors)
         if self._events:
-            self._events[-1]["reads"] = [self._channel(channel)]
-            for write in self._events[-1]["writes"]:
-                write["whole"] &= whole
+            self._events[-1].reads = [self._channel(channel)]
+            for write in self._events[-1].writes:
+                write.whole &= whole
 
     @contextlib.contextmanager
-    def aside(self) -> Iterator[None]:
+    def communicating(self) -> Iterator[None]:
         """The kernels that are launched inside it are PyTorch's means of communicating."""
         with unobserved():
             if self.is_recording:
@@ -81,11 +88,11 @@ class RankTracer(Tracer):
     def joining(self) -> Iterator[None]:
         yield
         if self.is_recording:
-            self.note({"kind": "join", "reads": [], "writes": []})
+            self.note(Event("join"))
 
     @contextlib.contextmanager
     def posting(self, collective: Collective) -> Iterator[None]:
-        with self.aside():
+        with self.communicating():
             if self.is_recording:
                 channel = self._name_channel(collective)
                 self._check(collective.sent)
@@ -96,13 +103,13 @@ class RankTracer(Tracer):
     def completed(self, collective: Collective) -> None:
         _, channel = self._in_flight.pop(id(collective), (None, ""))
         if channel and self.is_recording and collective.received:
-            with self.aside():
+            with self.communicating():
                 self._receive(f"dist.{collective.name}", channel, collective.received, whole=collective.peer is None)
 
     def handed_over(self, collective: Collective, must_wait: bool) -> None:
         """One that the caller must wait for is like work on another stream. One that blocks ends those before it."""
         if self.is_recording and not collective.asynchronous:
-            self.note({"kind": "join", "reads": [], "writes": []})
+            self.note(Event("join"))
         elif must_wait:
             self.left_running(collective, candidate_line())
 
@@ -110,7 +117,7 @@ class RankTracer(Tracer):
         if self.is_recording and collective.received:
             self._send("", [])
             if self._events:
-                self._events[-1].update(side_stream=True, line=line)
+                self._events[-1].side_stream, self._events[-1].line = True, line
 
     def _arrivals(self, tensor: torch.Tensor) -> list[tuple[str, str]]:
         """The ways by which another rank may have written to it."""
@@ -137,7 +144,7 @@ class RankTracer(Tracer):
             not (tensor.is_floating_point() or tensor.is_complex())
             and tensor.untyped_storage().nbytes() <= _COUNTS_BYTES
         ):
-            event = {**_operator("full", f"[{event['digest']}]"), "reads": [], "writes": event["writes"]}
+            event = Event("operator", OperatorCall("full"), event.numbers, writes=event.writes)
         super().note_unseen(tensor, event)
 
     def _commit(self, event: Event, reads: Sequence[torch.Tensor], writes: Sequence[torch.Tensor]) -> None:
@@ -149,8 +156,8 @@ class RankTracer(Tracer):
     def native_work(self, own: list[str], foreign: list[str], narrowest: int) -> None:
         super().native_work(own, foreign, narrowest)
         if self._events and symmetric.in_use():
-            self._events[-1]["reads"].append(self._channel(_SYMMETRIC))
-            self._events[-1]["writes"].append({"id": self._channel(_SYMMETRIC), "fresh": True})
+            self._events[-1].reads.append(self._channel(_SYMMETRIC))
+            self._events[-1].writes.append(Write(self._channel(_SYMMETRIC), fresh=True))
 
     @contextlib.contextmanager
     def launching(self, launch: Any) -> Iterator[None]:
@@ -173,8 +180,8 @@ class RankTracer(Tracer):
 
     def finish_recording(
         self, inputs: list[torch.Tensor], named: dict[str, torch.Tensor], outputs: list[torch.Tensor]
-    ) -> Any:
-        """Its `events` are None if there were too many."""
+    ) -> Trace:
         trace = super().finish_recording(inputs, named, outputs)
         self._in_flight.clear()
-        return {**trace, "channels": dict(self._channels)}
+        trace.channels = dict(self._channels)
+        return trace

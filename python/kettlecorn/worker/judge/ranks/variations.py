@@ -24,7 +24,7 @@ def _gathered(value: T) -> list[T]:
     return everyone
 
 
-def tilted(tensors: Sequence[torch.Tensor], seed: int) -> list[torch.Tensor]:
+def with_scaled_columns(tensors: Sequence[torch.Tensor], seed: int) -> list[torch.Tensor]:
     """With a factor for each column, so that a mean over many rows is no longer the same for every draw."""
     seed_everything(seed)
     return [
@@ -52,7 +52,7 @@ class FirstDraw:
         """The inputs that are data. What all ranks have in common is more likely a table, and keeps its order."""
         return [index for index, alike in enumerate(self.alike) if not alike] or [0]
 
-    def vary(self, tensors: Sequence[torch.Tensor], kind: str, size: float, seed: int) -> list[torch.Tensor]:
+    def vary(self, tensors: Sequence[torch.Tensor], variation: str, size: float, seed: int) -> list[torch.Tensor]:
         """A collective. A tensor that some ranks have in common stays so, unless they have everything in common."""
         digests = [instruments.digest_values(tensor) for tensor in tensors]
         repeats = all(_gathered(digests == self.digests))  # or a rank with no data would scale what all share
@@ -65,7 +65,7 @@ class FirstDraw:
                 factor = 0.5 + float(torch.rand((), device="cpu")) / 2
                 tensor = torch.rand_like(tensor) if is_constant(tensor) else tensor * factor
             if chosen[index]:
-                (tensor,) = variations.vary([tensor], kind, size)
+                (tensor,) = variations.vary([tensor], variation, size)
             elif repeats and not any(chosen) and tensor.dim() > 0 and index in self._sharded():
                 tensor = tensor[torch.randperm(len(tensor), device="cpu")]
             varied.append(tensor)

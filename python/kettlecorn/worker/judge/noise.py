@@ -1,0 +1,52 @@
+"""Other runs of a reference on a trial's inputs, whose outputs should differ from its own only by rounding."""
+
+from dataclasses import replace
+
+import torch
+
+from kettlecorn.worker.judge.reference_model import Reference, Trial
+from kettlecorn.worker.judge.rounding import DIVISION_ERROR, Rounding, Widened, jitter, widened
+from kettlecorn.worker.judge.values import Inputs, Outputs
+
+
+def _attributes(model: torch.nn.Module) -> list[object]:
+    return [value for module in model.modules() for value in vars(module).values()]
+
+
+def repeated(reference: Reference, trial: Trial, inputs: Inputs) -> Outputs:
+    given, arguments = reference.prepare(inputs)
+    before = _attributes(reference.model)
+    again = reference.call(given, arguments)
+    if list(map(id, before)) == list(map(id, _attributes(reference.model))):
+        return again
+    # The call left something on the model. A call on other inputs shows whether that changes later outputs.
+    reference.run(reference.inputs(replace(trial, seed=trial.seed + 1)))
+    return reference.run(inputs)
+
+
+def rounded(reference: Reference, inputs: Inputs, products: list[str], tf32: bool) -> Outputs:
+    """With rounding errors in the inputs and the products."""
+    steps = 1 if reference.roundoff else 4  # one step of a 16-bit float is nearly the whole tolerance
+    jittered = [tensor if reference.is_exact(tensor) else jitter(tensor, steps=steps) for tensor in inputs.tensors]
+    return reference.run(inputs.with_tensors(jittered), mode=Rounding(products, tf32, steps))
+
+
+def in_float64(reference: Reference, inputs: Inputs) -> Outputs:
+    model = reference.precise_model(torch.float64)
+    return reference.run(inputs, model, copy=lambda t: t.double() if t.dtype == torch.float32 else t.clone())
+
+
+def fused(
+    reference: Reference, trial: Trial, inputs: Inputs, like: Outputs, products: list[str], exact: bool
+) -> Outputs:
+    """A 16-bit reference as a fused kernel would run it. Unless `exact`, the operands of products are rounded."""
+
+    def copy(tensor: torch.Tensor) -> torch.Tensor:
+        # Constant inputs make ties at every step, which any two implementations break in their own ways.
+        ties = trial.variation == "fill" and not reference.is_exact(tensor)
+        return jitter(widened(tensor)) if ties else widened(tensor)
+
+    mode = Widened(products, 0, DIVISION_ERROR) if exact else Widened(products, reference.roundoff, -DIVISION_ERROR)
+    outputs = reference.run(inputs, reference.precise_model(torch.float32), mode, copy)
+    outputs.tensors = [got.to(want.dtype) for got, want in zip(outputs.tensors, like.tensors, strict=True)]
+    return outputs

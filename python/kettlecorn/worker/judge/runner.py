@@ -1,0 +1,80 @@
+"""What differs between a worker that runs alone and a rank of a group. See src/judge/runner.hpp."""
+
+import contextlib
+import mmap
+import os
+from typing import Any
+
+import torch
+
+from kettlecorn.worker.calls import worker_call
+from kettlecorn.worker.judge import instruments
+from kettlecorn.worker.judge.errors import gpu_error_of
+from kettlecorn.worker.judge.monitor import Monitor
+from kettlecorn.worker.judge.pausing import PausingMonitor
+from kettlecorn.worker.judge.setup import Setup
+from kettlecorn.worker.judge.tracer import Tracer
+from kettlecorn.worker.tasks import load_task
+
+
+class Runner:
+    """A worker that runs alone."""
+
+    def connect(self) -> None:
+        """Makes the CUDA context. Raises MemoryError if the GPU has no room for it."""
+        try:
+            torch.cuda.init()
+            torch.cuda.mem_get_info()
+        except RuntimeError as error:
+            if gpu_error_of(str(error)) == "out_of_memory":
+                raise MemoryError(str(error)) from None
+            raise
+
+    def timing(self) -> contextlib.AbstractContextManager[None]:
+        """Around a timed call."""
+        return contextlib.nullcontext()
+
+    def compiling(self) -> contextlib.AbstractContextManager[None]:
+        """Around `torch.compile` of the reference."""
+        return contextlib.nullcontext()
+
+    def new_tracer(self) -> Tracer:
+        return Tracer()
+
+    # The rest is for a candidate's worker.
+
+    def load_task(self, setup: Setup) -> None:
+        self._task = load_task(setup.source, setup.entry_point, setup.overrides)
+
+    def new_monitor(self, device: str, clock: mmap.mmap) -> Monitor:
+        return (PausingMonitor if device == "cuda" else Monitor)(device, clock)
+
+    def redirect_gpus(self) -> None:
+        """Before code runs that picks a GPU by its number."""
+
+    def is_entry_point(self, value: object) -> bool:
+        return isinstance(value, type)
+
+    def build(self, setup: Setup, entry_point: Any) -> torch.nn.Module:
+        return setup.build(self._task, entry_point)
+
+
+current = Runner()  # a rank replaces it
+
+
+@worker_call
+def connect() -> None:
+    current.connect()
+
+
+@worker_call
+def expect_one_stream() -> None:
+    """A context with one hardware queue is made in under half the time. Other streams still work, but share it."""
+    os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] = "1"
+
+
+@worker_call
+def check_gpu() -> None:
+    """Raises if an earlier error, such as a device-side assertion, has made the CUDA context unusable."""
+    if torch.cuda.is_initialized():
+        instruments.wait_for_gpu()

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+
+#include "judge/reference_cache.hpp"
+#include "judge/session.hpp"
+
+namespace kettlecorn {
+
+// Runs a GPU's candidates on the CPU executor as well, with their tasks shrunk to fit there, to find the faults that a
+// GPU may hide. Thread-safe.
+class ExecutorCheck {
+ public:
+  struct Result {
+    MaybeFinding finding;
+    std::string note;  // a finding that does not decide
+  };
+
+  ExecutorCheck(ComputeDevice& cpu, Extensions& extensions, const JudgeOptions& options);
+
+  Result run(const Task& task, const Candidate& candidate);
+  // As Session::find_store, for an element that was wrong at the sizes of `workload`.
+  std::string find_store(const Task& task, const Candidate& candidate, const Workload& workload, WrongElement wrong);
+
+ private:
+  // Calls `body` with a session that has started. Returns what `body` does, or what went wrong first.
+  MaybeFinding with_session(const Task& task, const Candidate& candidate,
+                            const std::function<MaybeFinding(Session&)>& body);
+
+  Extensions& extensions_;
+  JudgeOptions options_;
+  ReferenceCache references_;
+};
+
+}  // namespace kettlecorn
