@@ -67,6 +67,10 @@ std::string called_name(const Node* node) {
   return node != nullptr && node->is(Kind::call) ? syntax::dotted_name(*node->child(Field::func)) : "";
 }
 
+bool defines_kernel(const Node* statement) {
+  return called_name(statement->child(Field::value)) == "async_compile.triton";
+}
+
 // "triton_poi_fused_add_relu_3" becomes "add_relu_kernel_3".
 std::string kernel_name(const std::string& inductor_name) {
   const std::size_t begin = std::string_view("triton_poi_").size();
@@ -247,11 +251,12 @@ const syntax::NameSet& fixed_names() {
   return names;
 }
 
-bool has_kernel(const std::string& inductor_module) { return contains(inductor_module, "async_compile.triton("); }
+bool has_kernel(const syntax::Tree& inductor_module) {
+  return std::ranges::any_of(inductor_module.statements(), defines_kernel);
+}
 
-CallCode write_call(const std::string& inductor_module, const Trace& trace, const std::vector<Argument>& arguments,
+CallCode write_call(const syntax::Tree& module, const Trace& trace, const std::vector<Argument>& arguments,
                     const syntax::Tree& helper_library, const LaunchPicks& picks, Namer& names, Parser& parser) {
-  const syntax::Tree module = parser.parse_valid(inductor_module);
   Helpers helpers(helper_library, names);
   const syntax::NameSet taken_before = names.taken();
   std::map<std::string, Kernel> kernels;
@@ -260,7 +265,7 @@ CallCode write_call(const std::string& inductor_module, const Trace& trace, cons
   constants.reserve(trace.constants.size());
   for (size_t i = 0; i < trace.constants.size(); ++i) constants.push_back(names.take(fmt::format("CONSTANT_{}", i)));
   for (const Node* statement : module.statements()) {
-    if (called_name(statement->child(Field::value)) != "async_compile.triton") continue;
+    if (!defines_kernel(statement)) continue;
     const std::string& name = assigned_name(*statement)->text();
     const std::string& source = statement->child(Field::value)->children(Field::args).at(1)->text();
     Kernel kernel(parser.parse_valid(source), names.take(kernel_name(name)), helpers, picks);

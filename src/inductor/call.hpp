@@ -27,10 +27,10 @@ struct CallCode {
 // The module-level names that CallCode may bind whatever `names` says.
 const syntax::NameSet& fixed_names();
 
-bool has_kernel(const std::string& inductor_module);
+bool has_kernel(const syntax::Tree& inductor_module);
 
 // `call` takes the arguments in the order given, checks them, and returns the graph's results as a list.
-CallCode write_call(const std::string& inductor_module, const Trace& trace, const std::vector<Argument>& arguments,
+CallCode write_call(const syntax::Tree& module, const Trace& trace, const std::vector<Argument>& arguments,
                     const syntax::Tree& helper_library, const LaunchPicks& picks, Namer& names, Parser& parser);
 
 }  // namespace kettlecorn::inductor

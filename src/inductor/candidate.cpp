@@ -50,7 +50,7 @@ std::string imports_text(const std::set<std::string>& imports, const syntax::Nam
 
 }  // namespace
 
-std::string write_candidate(const syntax::Tree& original, const Trace& trace, const std::string& inductor_module,
+std::string write_candidate(const syntax::Tree& original, const Trace& trace, const syntax::Tree& inductor_module,
                             const syntax::Tree& helper_library, const LaunchPicks& picks, Parser& parser) {
   const std::string adapted = adapted_source(original, trace);
   std::optional<syntax::Tree> changed;

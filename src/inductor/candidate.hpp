@@ -10,7 +10,7 @@
 namespace kettlecorn::inductor {
 
 // `helper_library` is torch's `triton_helpers` module. Throws CannotEmit.
-std::string write_candidate(const syntax::Tree& original, const Trace& trace, const std::string& inductor_module,
+std::string write_candidate(const syntax::Tree& original, const Trace& trace, const syntax::Tree& inductor_module,
                             const syntax::Tree& helper_library, const LaunchPicks& picks, Parser& parser);
 
 }  // namespace kettlecorn::inductor

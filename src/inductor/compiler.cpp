@@ -48,7 +48,8 @@ class Compiler::Shared {
   // Leaves the generality that was tried in `generality`.
   Outcome<inductor::Lowered> lower(const syntax::Tree& task, const std::string& entry_point, double timeout_seconds,
                                    Generality& generality, LeastBatch least) {
-    inductor::Lowering lowering(pool_.spawn(), {task.source(), entry_point, precision_, mode_}, timeout_seconds);
+    inductor::Lowering lowering(pool_.spawn(), *parser_, {task.source(), entry_point, precision_, mode_},
+                                timeout_seconds);
     Outcome<inductor::Lowered> lowered = lowering.run(generality, least);
     generality = lowering.generality();
     return lowered;
@@ -66,7 +67,7 @@ class Compiler::Shared {
     };
     try {
       return Compiled{.triton_code = measure ? inductor::tuned_candidate(candidate, measure) : candidate({}),
-                      .original_triton_code = module,
+                      .original_triton_code = module.source(),
                       .ops = trace.ops,
                       .precision = precision_,
                       .mode = mode_,

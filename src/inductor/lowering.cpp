@@ -79,8 +79,8 @@ Generality feasible(const Trace& trace, Generality most) {
 
 }  // namespace
 
-Lowering::Lowering(Worker worker, TaskSetup task, double timeout_seconds)
-    : worker_(std::move(worker)), task_(std::move(task)), timeout_seconds_(timeout_seconds) {}
+Lowering::Lowering(Worker worker, Parser& parser, TaskSetup task, double timeout_seconds)
+    : worker_(std::move(worker)), parser_(&parser), task_(std::move(task)), timeout_seconds_(timeout_seconds) {}
 
 Outcome<Lowered> Lowering::run(Generality most, LeastBatch least) {
   // Only a call with real values shows whether a fixed graph can replace `forward`.
@@ -152,7 +152,7 @@ Outcome<Lowered> Lowering::generate(Trace trace, LeastBatch least) {
   const bool copy_outputs = trace.ops.empty() && trace.rearranges;
   const CallResult generated = worker_.call(kGenerate, {copy_outputs}, seconds_left());
   if (generated.failure) return drop_for(*generated.failure, DropReason::LoweringFailed);
-  std::string module = without_paths(generated.value());
+  syntax::Tree module = parser_->parse_valid(without_paths(generated.value()));
   if (!has_kernel(module)) {
     return Drop{DropReason::NoKernel, trace.ops.empty() ? "forward returns tensors that already exist"
                                                         : "no kernel comes of " + join(trace.ops, ", ")};

@@ -5,6 +5,7 @@
 
 #include "inductor/trace.hpp"
 #include "judge/options.hpp"
+#include "syntax/parser.hpp"
 #include "util/clock.hpp"
 #include "worker/pool.hpp"
 
@@ -12,7 +13,7 @@ namespace kettlecorn::inductor {
 
 struct Lowered {
   Trace trace;
-  std::string module;  // Inductor's, less the comments that name temporary files
+  syntax::Tree module;  // Inductor's, less the comments that name temporary files
 };
 
 // A task's model, as it is to be run.
@@ -25,7 +26,7 @@ struct TaskSetup {
 
 class Lowering {
  public:
-  Lowering(Worker worker, TaskSetup task, double timeout_seconds);
+  Lowering(Worker worker, Parser& parser, TaskSetup task, double timeout_seconds);
 
   // Call it once.
   Outcome<Lowered> run(Generality most, LeastBatch least);
@@ -44,6 +45,7 @@ class Lowering {
   Outcome<Lowered> generate(Trace trace, LeastBatch least);
 
   Worker worker_;
+  Parser* parser_;
   TaskSetup task_;
   double timeout_seconds_;
   Stopwatch watch_;

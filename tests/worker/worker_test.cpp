@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "util/error.hpp"
-#include "util/json.hpp"
 #include "worker/admission.hpp"
+#include "worker/call.hpp"
 #include "worker/gpus.hpp"
 #include "worker/pool.hpp"
 #include "worker/process_group.hpp"
@@ -17,6 +17,13 @@ namespace {
 
 using testing::HasSubstr;
 using Kind = Failure::Kind;
+
+struct Script {
+  std::string code;
+  KC_FIELDS(code)
+};
+const WorkerCall<Script, Json> kRun("script.run");
+const WorkerCall<Script, std::vector<Script>> kRunForScripts("script.run");
 
 // A copy of the package with one more worker module, which runs a test's Python text.
 class WorkerTest : public testing::Test {
@@ -41,7 +48,7 @@ class WorkerTest : public testing::Test {
 
   Worker spawn(const SpawnOptions& options = {}) { return Pool(settings_, {"script"}).spawn(options); }
   static Reply run(Worker& worker, const std::string& code, double seconds = 60, const CallExtras& extras = {}) {
-    return worker.call("script.run", {{"code", code}}, seconds, extras);
+    return worker.call(kRun, {code}, seconds, extras);
   }
   Failure failure_of(const std::string& code, double seconds = 60) {
     Worker worker = spawn();
@@ -69,6 +76,14 @@ TEST_F(WorkerTest, SurvivesAnException) {
   EXPECT_EQ(run(worker, "result = 1").value(), 1);
 }
 
+TEST_F(WorkerTest, AReplyOfAnotherTypeIsAFailure) {
+  Worker worker = spawn();
+  for (const std::string reply : {"None", "'text'", "[1]", "[{}]", "[{'code': 1}]", "{'code': 'a'}"}) {
+    EXPECT_EQ(worker.call(kRunForScripts, {"result = " + reply}, 60).failure.value().kind, Kind::BadReply) << reply;
+  }
+  EXPECT_EQ(worker.call(kRunForScripts, {"result = [{'code': 'a'}]"}, 60).value().at(0).code, "a");
+}
+
 TEST_F(WorkerTest, NamesEachWayOfEnding) {
   EXPECT_EQ(failure_of("time.sleep(60)", 0.2).kind, Kind::Timeout);
   EXPECT_THAT(failure_of("os._exit(0)").message, HasSubstr("with status 0"));
@@ -77,7 +92,7 @@ TEST_F(WorkerTest, NamesEachWayOfEnding) {
   EXPECT_TRUE(failure_of("os.kill(os.getpid(), 15)").accident);
   EXPECT_TRUE(failure_of("raise OSError(28, os.strerror(28))").accident);
   EXPECT_EQ(failure_of("held = b'x' * (400 << 20); time.sleep(60)").kind, Kind::Memory);
-  EXPECT_THAT(failure_of("while True: print('x' * 100000)").message, HasSubstr("printed more"));
+  EXPECT_EQ(failure_of("while True: print('x' * 100000)").kind, Kind::Output);
   EXPECT_THAT(failure_of("open('f', 'w').truncate(5 << 30); time.sleep(60)").message, HasSubstr("limit of 4 GiB"));
 }
 

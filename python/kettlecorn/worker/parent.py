@@ -12,11 +12,11 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from kettlecorn import native
 from kettlecorn.worker.channel import Channel
-from kettlecorn.worker.serve import serve
+from kettlecorn.worker.serve import Setup, serve
 
 CONTROL_DESCRIPTOR = 3
 
@@ -58,7 +58,7 @@ def _warm_up(modules: list[str]) -> None:
     gc.enable()
 
 
-def _fork(control: Channel, setup: dict[str, Any], descriptors: list[int]) -> int:
+def _fork(control: Channel, setup: Setup, descriptors: list[int]) -> int:
     pid = os.fork()
     if pid == 0:
         try:

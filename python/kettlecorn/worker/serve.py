@@ -13,7 +13,7 @@ import tempfile
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from kettlecorn import native
 from kettlecorn.worker.calls import WithDescriptors as WithDescriptors
@@ -28,6 +28,18 @@ _flush_c_streams = ctypes.CDLL(None).fflush
 # Sends a question to the executable during a call; returns its answer and the descriptors that came with it.
 ask: Callable[[Any], tuple[Any, list[int]]]
 is_asking = False
+
+
+class Setup(TypedDict):
+    scratch: str
+    gpu: str
+    sandbox: Any  # for src/sandbox/enter.cpp
+
+
+class _Request(TypedDict):
+    id: str
+    method: str
+    arguments: dict[str, object] | None
 
 
 def describe_error(error: BaseException) -> dict[str, Any]:
@@ -63,7 +75,7 @@ def _installed_folders() -> list[str]:
     return [folder for folder in folders if os.path.isabs(folder)]
 
 
-def _confine(setup: dict[str, Any]) -> Any:
+def _confine(setup: Setup) -> Any:
     scratch = setup["scratch"]
     os.environ.update(HOME=scratch, TMPDIR=scratch, CUDA_VISIBLE_DEVICES=setup["gpu"])
     for variable in ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "XDG_CACHE_HOME"):
@@ -80,7 +92,7 @@ def _confine(setup: dict[str, Any]) -> Any:
     return result
 
 
-def _answer(channel: Channel, request: dict[str, Any], descriptors: list[int]) -> None:
+def _answer(channel: Channel, request: _Request, descriptors: list[int]) -> None:
     global ask
 
     def ask_during_this_call(question: Any) -> tuple[Any, list[int]]:
@@ -107,7 +119,7 @@ def _answer(channel: Channel, request: dict[str, Any], descriptors: list[int]) -
         channel.send({"id": request["id"], "error": describe_error(error)})
 
 
-def serve(setup: dict[str, Any], channel_descriptor: int, log_descriptor: int) -> None:
+def serve(setup: Setup, channel_descriptor: int, log_descriptor: int) -> None:
     os.setsid()
     os.dup2(log_descriptor, 1)
     os.dup2(log_descriptor, 2)
