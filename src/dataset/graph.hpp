@@ -15,6 +15,7 @@ struct GraphHashes {
   uint64_t detailed = 0;   // with views, types, constants, dimensions, strides and kernel sizes
   uint64_t outline = 0;    // only which operator feeds which
   uint64_t operators = 0;  // only which operators occur
+  KC_FIELDS(detailed, outline, operators)
 };
 
 // The ATen operators that the outputs are computed from, and how often each occurs. A convolution's name has its rank
@@ -22,6 +23,7 @@ struct GraphHashes {
 struct GraphOperators {
   std::map<std::string, int> computing;
   std::map<std::string, int> others;  // views, copies and casts
+  KC_FIELDS(computing, others)
 };
 
 struct GraphTensor {

@@ -4,10 +4,10 @@
 
 #include "dataset/files.hpp"
 #include "dataset/fingerprints.hpp"
-#include "util/json.hpp"
 #include "util/parallel.hpp"
 #include "util/status_line.hpp"
 #include "util/text.hpp"
+#include "util/typed_json.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -59,24 +59,21 @@ JobResult RowFilter::compute_features(const Task& task) {
     Worker worker = pool_.spawn();
     return trace_graph(worker, task.source(), task.entry_point(), timeout_seconds_);
   }();
-  const GraphHashes graph = traced.failure ? GraphHashes() : traced.value().hashes;
-  Json value = {{"detailed", graph.detailed}, {"outline", graph.outline}, {"operators", graph.operators}};
-  if (graph.outline == 0) value["failure"] = traced.failure ? traced.failure->describe() : "it returns no tensor";
+  Features features = {.graph = traced.failure ? GraphHashes() : traced.value().hashes};
   const auto parsed = parser_->parse(task.source());
-  if (const auto* tree = std::get_if<syntax::Tree>(&parsed)) {
-    if (const auto sketch = sketch_text(*tree)) value["text"] = *sketch;
-  }
-  return {dump_json(value), graph.outline == 0 ? Keep::WhileUnchanged : Keep::Always};
+  if (const auto* tree = std::get_if<syntax::Tree>(&parsed)) features.text = sketch_text(*tree);
+  if (features.graph.outline != 0) return {dump_json(json_of(features))};
+  features.failure = traced.failure ? traced.failure->describe() : "it returns no tensor";
+  return {dump_json(json_of(features)),
+          traced.failure && traced.failure->accident ? Keep::Never : Keep::WhileUnchanged};
 }
 
 RowFilter::Features RowFilter::features_of(const Task& task) {
   const JobResult result =
       run_->jobs().run({"features", task.entry_point(), task.source()}, [&] { return compute_features(task); });
-  const Json value = Json::parse(result.value);
-  return {.graph = {value.at("detailed"), value.at("outline"), value.at("operators")},
-          .text = value.contains("text") ? std::optional(value.at("text").get<Sketch>()) : std::nullopt,
-          .failure = value.value("failure", ""),
-          .reused = result.reused};
+  auto features = json_as<Features>(Json::parse(result.value));
+  features.reused = result.reused;
+  return features;
 }
 
 void RowFilter::prepare(const ClassRecord& record) { features_of(stored_task(run_->store(), record)); }

@@ -44,6 +44,7 @@ class RowFilter {
     std::optional<Sketch> text;
     std::string failure;  // why it has no graph
     bool reused = false;
+    KC_FIELDS(graph, text, failure)
   };
 
   void add_benchmark(const std::vector<Task>& benchmark, int threads);

@@ -6,35 +6,12 @@
 
 #include "judge/operators.hpp"
 #include "synth/criteria.hpp"
-#include "util/json.hpp"
+#include "util/typed_json.hpp"
 
 namespace kettlecorn::synth {
 namespace {
 
 constexpr int kTasksForSharedWorker = 500;
-
-Json to_json(const Checked& checked) {
-  Json json = {{"graph", {checked.graph.detailed, checked.graph.outline, checked.graph.operators}},
-               {"computing", checked.operators.computing},
-               {"others", checked.operators.others},
-               {"output_shape", checked.output_shape}};
-  if (checked.text) json["text"] = *checked.text;
-  if (checked.rejection) json["rejection"] = {kFaults.of(checked.rejection->fault), checked.rejection->message};
-  return json;
-}
-
-Checked from_json(const Json& json) {
-  const Json& graph = json.at("graph");
-  Checked checked = {.graph = {graph.at(0), graph.at(1), graph.at(2)},
-                     .operators = {json.at("computing"), json.at("others")},
-                     .output_shape = json.at("output_shape")};
-  if (json.contains("text")) checked.text = json["text"].get<Sketch>();
-  if (json.contains("rejection")) {
-    const Json& rejection = json["rejection"];
-    checked.rejection = {kFaults.find(rejection.at(0).get<std::string>()).value_or(Fault::Error), rejection.at(1)};
-  }
-  return checked;
-}
 
 }  // namespace
 
@@ -62,12 +39,13 @@ Checked Checker::check_untrusted(const std::string& source, TaskSize size) { ret
 Checked Checker::stored(const std::string& source, bool untrusted, std::optional<TaskSize> size) {
   const JobResult result = jobs_->run({"synth", source, size ? kTaskSizes.of(*size) : ""}, [&] {
     Checked checked = in_worker(source, untrusted, size);
-    if (checked.rejection) return JobResult{dump_json(to_json(checked)), Keep::WhileUnchanged};
+    if (checked.rejection)
+      return JobResult{dump_json(json_of(checked)), checked.rejection->accident ? Keep::Never : Keep::WhileUnchanged};
     const auto parsed = parser_->parse(source);
     if (const auto* tree = std::get_if<syntax::Tree>(&parsed)) checked.text = sketch_text(*tree);
-    return JobResult{dump_json(to_json(checked))};
+    return JobResult{dump_json(json_of(checked))};
   });
-  Checked checked = from_json(Json::parse(result.value));
+  auto checked = json_as<Checked>(Json::parse(result.value));
   checked.reused = result.reused;
   return checked;
 }

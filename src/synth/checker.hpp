@@ -22,6 +22,7 @@ struct Checked {
   std::vector<int64_t> output_shape;  // the first output's
   std::optional<Sketch> text;
   bool reused = false;
+  KC_FIELDS(rejection, graph, operators, output_shape, text)
 };
 
 // Traces a task at its full size, and runs it on the CPU, with a smaller batch if it is large. Each check is a job in

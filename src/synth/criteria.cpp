@@ -84,7 +84,7 @@ Rejection assess_failure(const Failure& failure) {
                                                               : Fault::Error;
   std::string message = one_line(where + shorten(failure.describe(), 600));
   if (contains(to_lower(message), "meta tensor")) message += " (no shape or branch may depend on a tensor's values)";
-  return {fault, message};
+  return {fault, message, failure.accident};
 }
 
 std::optional<Rejection> assess_sizes(const TaskGraph& graph, TaskSize size) {

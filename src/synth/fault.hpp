@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "util/fields.hpp"
 #include "util/names.hpp"
 
 namespace kettlecorn::synth {
@@ -31,10 +32,13 @@ inline constexpr auto kFaults =
     names_of<Fault>("no_reply", "cut_off", "no_code", "missing_operators", "error", "timeout", "wrong_size",
                     "non_finite", "random", "constant", "insensitive", "ill_conditioned", "duplicate", "excluded");
 static_assert(kFaults.of(Fault::Excluded) == "excluded", "each fault needs its name");
+constexpr auto& enum_names(Fault) { return kFaults; }
 
 struct Rejection {
-  Fault fault;
-  std::string message;  // what to mend
+  Fault fault = Fault::Error;
+  std::string message;    // what to mend
+  bool accident = false;  // see Failure::accident
+  KC_FIELDS(fault, message)
 };
 
 }  // namespace kettlecorn::synth
