@@ -45,13 +45,19 @@ std::optional<std::string> scratch_limit_exceeded(const fs::path& scratch) {
   return std::nullopt;
 }
 
-Failure exception_from(const Json& error) {
-  Failure failure{Failure::Kind::Exception, error.at("type"), error.at("message")};
-  for (const Json& frame : error.at("frames")) {
-    failure.frames.push_back({frame.at(0), frame.at(1), frame.at(2), frame.at(3)});
-  }
-  failure.accident = error.value("disk_full", false) || is_outside_signal(error.value("child_signal", 0));
-  return failure;
+struct PythonError {
+  std::string type;
+  std::string message;
+  std::vector<Frame> frames;
+  bool disk_full = false;
+  int child_signal = 0;  // that ended a program which the worker ran
+  KC_FIELDS(type, message, frames, disk_full, child_signal)
+};
+
+Failure exception_from(const Json& json) {
+  const auto error = json_as<PythonError>(json);
+  return {Failure::Kind::Exception, error.type, error.message, error.frames,
+          error.disk_full || is_outside_signal(error.child_signal)};
 }
 
 std::optional<Failure> read_value(const Json& value, const std::function<void(const Json&)>& read) {
@@ -196,13 +202,6 @@ std::optional<Message> Worker::receive(double timeout_seconds, const std::functi
     }
   }
   return std::nullopt;
-}
-
-Reply Worker::call(std::string_view method, const Json& arguments, double timeout_seconds, const CallExtras& extras) {
-  Reply reply;
-  const auto read = [&](const Json& value) { reply = Reply(value); };
-  static_cast<CallStatus&>(reply) = send_request(method, arguments, timeout_seconds, extras, read);
-  return reply;
 }
 
 CallStatus Worker::send_request(std::string_view method, const Json& arguments, double timeout_seconds,

@@ -95,12 +95,10 @@ class Worker {
   Worker& operator=(Worker&&) = delete;
   ~Worker();
 
-  // Defined in worker/call.hpp.
+  // Calls a Python function. Defined in worker/call.hpp.
   template <class Request, class Value>
   CallResult<Value> call(const WorkerCall<Request, Value>& function, const std::type_identity_t<Request>& request,
                          double timeout_seconds, const CallExtras& extras = {});
-  // Calls `kettlecorn.worker.<method>(**arguments)`, where a method is "module.function".
-  Reply call(std::string_view method, const Json& arguments, double timeout_seconds, const CallExtras& extras = {});
 
   // Between calls: stops every thread and descendant until the next call.
   void suspend();

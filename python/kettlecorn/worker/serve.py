@@ -12,12 +12,12 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
 from kettlecorn import native
-from kettlecorn.worker.calls import WithDescriptors as WithDescriptors
-from kettlecorn.worker.calls import read_fields
+from kettlecorn.worker.calls import WithDescriptors, read_fields
 from kettlecorn.worker.channel import Channel
 
 MAX_MESSAGE_LENGTH = 20_000
@@ -42,26 +42,37 @@ class _Request(TypedDict):
     arguments: dict[str, object] | None
 
 
-def describe_error(error: BaseException) -> dict[str, Any]:
+@dataclass
+class Frame:
+    file: str
+    line: int
+    function: str
+    text: str
+
+
+@dataclass
+class PythonError:
+    type: str
+    message: str
+    frames: list[Frame]
+    disk_full: bool
+    child_signal: int
+
+
+def describe_error(error: BaseException) -> PythonError:
     try:
         message = str(error)
     except Exception:
         message = "(its message cannot be printed)"
     stack = traceback.extract_tb(error.__traceback__)[-MAX_FRAMES:]
-    frames = [[frame.filename, frame.lineno or 0, frame.name, frame.line or ""] for frame in stack]
+    frames = [Frame(frame.filename, frame.lineno or 0, frame.name, frame.line or "") for frame in stack]
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
-        frames.append([str(error.filename), error.lineno, "<module>", (error.text or "").strip()])
+        frames.append(Frame(str(error.filename), error.lineno, "<module>", (error.text or "").strip()))
     causes = [error, error.__cause__, error.__context__]  # Triton wraps the errors of its compilers
     codes = [cause.returncode for cause in causes if isinstance(cause, subprocess.CalledProcessError)]
-    return {
-        "type": type(error).__name__,
-        "message": message[:MAX_MESSAGE_LENGTH],
-        "frames": frames,
-        "disk_full": any(
-            isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT) for cause in causes
-        ),
-        "child_signal": next((-code for code in codes if type(code) is int and code < 0), 0),
-    }
+    disk_full = any(isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT) for cause in causes)
+    child_signal = next((-code for code in codes if type(code) is int and code < 0), 0)
+    return PythonError(type(error).__name__, message[:MAX_MESSAGE_LENGTH], frames, disk_full, child_signal)
 
 
 def _installed_folders() -> list[str]:
@@ -108,9 +119,7 @@ def _answer(channel: Channel, request: _Request, descriptors: list[int]) -> None
     try:
         module, _, name = request["method"].rpartition(".")
         function = getattr(importlib.import_module(f"kettlecorn.worker.{module}"), name)
-        arguments = request["arguments"] or {}
-        if hasattr(function, "is_worker_call"):
-            arguments = read_fields(function, arguments)
+        arguments = read_fields(function, request["arguments"] or {})
         value = function(**arguments, **({"descriptors": descriptors} if descriptors else {}))
         _flush_c_streams(None)  # a GPU's kernels print through them
         reply = value if isinstance(value, WithDescriptors) else WithDescriptors(value, [])

@@ -13,7 +13,7 @@ import triton
 
 import kettlecorn.cpu
 from kettlecorn.worker.calls import worker_call
-from kettlecorn.worker.serve import describe_error
+from kettlecorn.worker.serve import Frame, describe_error
 from kettlecorn.worker.tasks import IMPORTS
 
 Parameters = ParamSpec("Parameters")
@@ -74,13 +74,13 @@ def _line_in_file(error: Any, path: str) -> int:
     return int(starts[0] + error.node.lineno) if starts and hasattr(error.node, "lineno") else 0
 
 
-def _place_in_imports(error: Any, frames: list[Any], folder: Path) -> str:
+def _place_in_imports(error: Any, frames: list[Frame], folder: Path) -> str:
     """Where it arose in the files that the candidate imports, if it did."""
-    places = [frame[:2] for frame in frames]
+    places: list[tuple[str, int | None]] = [(frame.file, frame.line) for frame in frames]
     if isinstance(error, kettlecorn.cpu.KernelFault):
         places.append((error.file or "", error.line))
     while isinstance(error, triton.CompilationError):
-        places += [(file, _line_in_file(error, str(file))) for file in folder.rglob("*.py")]
+        places += [(str(file), _line_in_file(error, str(file))) for file in folder.rglob("*.py")]
         error = error.__cause__
     inside = [(Path(file), line) for file, line in places if line and Path(file).is_relative_to(folder)]
     return f" (in {inside[-1][0].relative_to(folder)}, line {inside[-1][1]})" if inside else ""
@@ -89,18 +89,20 @@ def _place_in_imports(error: Any, frames: list[Any], folder: Path) -> str:
 def _describe(error: BaseException) -> CandidateError:
     path = getattr(sys.modules.get("candidate"), "__file__", None) or ""
     facts = describe_error(error)
-    frames = facts.pop("frames")
-    line = next((frame[1] for frame in reversed(frames) if frame[0] == path), 0)
-    gpu_error = gpu_error_of(facts["message"])
-    found = CandidateError("python", line=line, deliberate=_is_raised_in(error, path), gpu_error=gpu_error, **facts)
+    frames = facts.frames
+    line = next((frame.line for frame in reversed(frames) if frame.file == path), 0)
+    deliberate, gpu_error = _is_raised_in(error, path), gpu_error_of(facts.message)
+    found = CandidateError(
+        "python", facts.type, facts.message, line, deliberate, gpu_error, facts.disk_full, facts.child_signal
+    )
     if isinstance(error, kettlecorn.cpu.KernelFault):
         found.origin, found.type = "executor", error.kind
         found.line = (error.line or 0) if error.file == path else line
     elif isinstance(error, kettlecorn.cpu.Unsupported):
         found.origin, found.type = "executor", "unsupported"
-    elif isinstance(error, triton.TritonError) or any("/triton/compiler/" in frame[0] for frame in frames):
+    elif isinstance(error, triton.TritonError) or any("/triton/compiler/" in frame.file for frame in frames):
         found.origin = "compiler"
-    elif any(frame[2] == "cache_key" for frame in frames):  # Triton looks a kernel's names up before it compiles
+    elif any(frame.function == "cache_key" for frame in frames):  # Triton looks a kernel's names up before it compiles
         found.origin, found.line = "compiler", 0
     cause: Any = error
     while isinstance(cause, triton.CompilationError):
