@@ -224,12 +224,8 @@ MaybeFinding Session::run_trial(const Trial& trial, bool traced) {
   auto [finding, reports] = call(trial, traced, &lock);
   if (!finding) finding = check_side_effects(reports);
   if (!finding) finding = check_memory();
-  if (!finding) finding = check_outputs(trial, reports);
-  if (finding) {
-    const bool wrong_values = finding->reason == Reason::Values || finding->reason == Reason::Insensitive;
-    if (wrong_values) finding->message += describe_origin(reports.at(wrong_.rank), lock);
-    return finding;
-  }
+  if (!finding) finding = check_outputs(trial, reports, &lock);
+  if (finding) return finding;
   ++trials_passed_;
   if (!traced) return std::nullopt;
   std::vector<Trace> traces;
@@ -294,7 +290,7 @@ Session::Comparison Session::compare(const Trial& trial, const std::vector<CallR
   return comparison;
 }
 
-MaybeFinding Session::check_outputs(const Trial& trial, const std::vector<CallReport>& reports) {
+MaybeFinding Session::check_outputs(const Trial& trial, const std::vector<CallReport>& reports, SharedGpuLock* lock) {
   Comparison comparison = compare(trial, reports);
   if (comparison.finding && comparison.finding->reason == Reason::Values && trial.index < 0) {
     // Its allowances were measured on other inputs, which may have had no tie where these have one.
@@ -305,8 +301,12 @@ MaybeFinding Session::check_outputs(const Trial& trial, const std::vector<CallRe
   if (finding->reason == Reason::Values || finding->reason == Reason::Uninitialised) {
     finding->message += describe_pattern_of(tensors_among(reports[wrong_.rank].nodes).at(wrong_.output));
   }
-  if (placement_.ranks > 1)
+  if (lock != nullptr && (finding->reason == Reason::Values || finding->reason == Reason::Insensitive)) {
+    finding->message += describe_origin(reports[wrong_.rank], *lock);
+  }
+  if (placement_.ranks > 1) {
     finding->message += right.empty() ? ". No rank is right" : ". It is right on " + name_ranks(right);
+  }
   return finding;
 }
 

@@ -57,7 +57,8 @@ class Session {
   // For these the caller holds the GPU's lock.
   std::vector<SentInputs> send_inputs(const Trial& trial);
   MaybeFinding check_side_effects(const std::vector<CallReport>& reports) const;
-  MaybeFinding check_outputs(const Trial& trial, const std::vector<CallReport>& reports);
+  // If it is given that `lock`, it may call the candidate again to learn what wrote a wrong value.
+  MaybeFinding check_outputs(const Trial& trial, const std::vector<CallReport>& reports, SharedGpuLock* lock = nullptr);
 
   Reference& reference() { return reference_; }
   const TaskAnalysis& task() const { return task_; }

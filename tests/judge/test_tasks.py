@@ -102,6 +102,18 @@ CASES = {
         "passed",
         "",
     ),
+    "its worker dies on some inputs": (
+        task("import os; return os._exit(1) if x.min() < 0 else x * x"),
+        candidate("tl.minimum(v * v, 4.0)"),
+        "values",
+        "a few large values",
+    ),
+    "hidden work, with no inputs to vary": (
+        task("return (x * x + x) ** 2", inputs="torch.randperm(40)"),
+        candidate(forward="with torch._C._DisableTorchDispatch(): y = x * x\n    return launch(y + x)"),
+        "hidden_work",
+        "",
+    ),
     "broken task": (task("return x @ x"), candidate(), "task_error", "line 10"),
     "no get_inputs": (HEADER + module("Model", "return x", "pass"), candidate(), "task_error", "get_inputs"),
     "syntax": (SQUARE, "class ModelNew(:\n", "syntax", "line 1"),

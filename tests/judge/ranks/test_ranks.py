@@ -150,6 +150,12 @@ CASES = {
         "task_error",
         "deadlock",
     ),
+    "task that hangs on some inputs": (
+        code("if dist.get_rank() and x.max() < 0:\n    return x\n" + SUM, "torch.rand(200) + 1"),
+        code(SUM.replace("x * x", "launch(x.relu())")),
+        "values",
+        "on signed inputs",
+    ),
     "task without inputs": (code(SUM), code(SUM), "task_error", "get_inputs(rank, world_size)"),
 }
 
