@@ -27,7 +27,7 @@ constexpr std::array kRows = {
     Row{Metric::Workers, "job_slots", "gauge", "How many jobs may run at once."},
     Row{Metric::OpenEpisodes, "open_episodes", "gauge", "Episodes that have turns left."},
     Row{Metric::Tasks, "tasks", "gauge", "Tasks in the set."},
-    Row{Metric::BadTasks, "bad_tasks", "gauge", "Tasks found unfit to be dealt."},
+    Row{Metric::BadTasks, "bad_tasks", "gauge", "Tasks that cannot be scored."},
     Row{Metric::Draining, "draining", "gauge", "1 once the server has been told to stop."},
     Row{Metric::ResidentBytes, "resident_bytes", "gauge", "The server's memory, without its workers'."},
     Row{Metric::QueueSeconds, "queue_seconds", "histogram", "How long jobs waited."},

@@ -18,10 +18,11 @@ def kill_and_wait_for_descendants(process):
     wait_until(lambda: not any(map(is_running, others)), seconds=45)  # git's own limit on a stall is 60
 
 
-def test_a_download_does_not_outlive_a_killed_run(kettlecorn, tmp_path):
+@pytest.mark.parametrize("name", ["stalls.git", "stalls.zip"])
+def test_a_download_does_not_outlive_a_killed_run(kettlecorn, tmp_path, name):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(300)
-        url = f"http://127.0.0.1:{server.getsockname()[1]}/stalls.git"
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/{name}"
         environment = kettlecorn.environment | {"no_proxy": "127.0.0.1", "GIT_CONFIG_GLOBAL": os.devnull}
         command = [*kettlecorn.prefix, "build", url, "--run-dir", tmp_path]
         with subprocess.Popen(command, env=environment) as process, server.accept()[0]:
