@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "util/accident.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
@@ -15,6 +14,8 @@ namespace {
 
 constexpr int kSeed = 42;
 constexpr int kTrials = 5;
+// A worker that is killed this many times in a row is taken to have brought that about itself.
+constexpr int kAttempts = 3;
 
 struct DeviceRequest {
   Device device = Device::Cpu;
@@ -61,6 +62,7 @@ const WorkerCall<ToleranceRequest, Allclose> kRunCandidate("kernelbench.run_cand
 struct Decided {
   Status status;
   std::string message;
+  bool accident = false;
 };
 
 class Checks {
@@ -79,7 +81,7 @@ class Checks {
     if (!reply.failure) return reply.value();
     if (is_candidate && reply.failure->kind == Failure::Kind::Timeout) blame = Status::Timeout;
     if (is_candidate && contains(reply.failure->type, "Unsupported")) blame = Status::Unsupported;
-    throw Decided{blame, shorten(reply.failure->describe(), 2000)};
+    throw Decided{blame, shorten(reply.failure->describe(), 2000), reply.failure->accident};
   }
 
  private:
@@ -129,7 +131,7 @@ Verdict KernelBenchHarness::run_checks(const Task& task, const Candidate& candid
     const size_t gpu = next_gpu_++ % std::max<size_t>(gpus_.size(), 1);
     Checks checks(pool_.spawn({.gpu = gpus_.empty() ? "" : gpus_[gpu].id}), options.timeout_seconds);
     checks.step(kChooseDevice, {options.device, options.precision}, Status::InternalError);
-    checks.step(kLoadReference, {task.source(), task.entry_point(), Json::parse(report.overrides)}, Status::BadTask);
+    checks.step(kLoadReference, {task.source(), task.entry_point(), Json(report.workload)}, Status::BadTask);
     checks.step(kLoadCandidate, {candidate.source(), candidate.modules()}, Status::CompileError, build_seconds);
     std::unique_lock<std::mutex> gpu_lock;
     if (!gpus_.empty()) gpu_lock = std::unique_lock(gpu_locks_[gpu]);
@@ -139,6 +141,7 @@ Verdict KernelBenchHarness::run_checks(const Task& task, const Candidate& candid
   } catch (const Decided& decided) {
     verdict.status = decided.status;
     verdict.message = decided.message;
+    verdict.accident = decided.accident;
   } catch (const InternalError& error) {
     verdict.message = error.what();
   }
@@ -147,9 +150,12 @@ Verdict KernelBenchHarness::run_checks(const Task& task, const Candidate& candid
 
 StoredVerdict KernelBenchHarness::check(const Task& task, const Candidate& candidate) {
   const TaskReport report = run_->judge().examine(task);
-  const JobResult result =
-      run_->jobs().run({"kernelbench", run_->judge().key(), task.digest(), report.overrides, candidate.digest()}, [&] {
-        const Verdict verdict = despite_accidents([&] { return run_checks(task, candidate, report); });
+  const JobResult result = run_->jobs().run(
+      {"kernelbench", run_->judge().key(), task.digest(), report.workload.describe(), candidate.digest()}, [&] {
+        Verdict verdict;  // an internal error
+        for (int attempt = 0; attempt < kAttempts && (verdict.accident || verdict.status == Status::InternalError);
+             ++attempt)
+          verdict = run_checks(task, candidate, report);
         return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict)};
       });
   StoredVerdict stored = {verdict_from_json(Json::parse(result.value)), result.reused};

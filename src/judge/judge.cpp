@@ -159,7 +159,7 @@ TaskReport Judge::examine(const Task& task) {
   const MaybeFinding problem = state_->with_reference(task, Depth::Whole, {}, [&](Reference& reference) {
     const TaskAnalysis& analysis = reference.analysis();
     report.shrunk = !analysis.shrunk_to.empty();
-    report.overrides = dump_json(analysis.workload);
+    report.workload = analysis.workload;
     report.notes = analysis.notes;
     return analysis.problem;
   });

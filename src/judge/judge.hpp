@@ -9,6 +9,7 @@
 #include "judge/options.hpp"
 #include "judge/verdict.hpp"
 #include "spec/candidate.hpp"
+#include "spec/workload.hpp"
 #include "worker/settings.hpp"
 
 namespace kettlecorn {
@@ -19,7 +20,7 @@ struct TaskReport {
   std::string reason;
   std::string message;
   bool shrunk = false;
-  std::string overrides = "{}";  // the shrunk globals, as JSON for the workers' `load_task`
+  Workload workload;  // the sizes that were shrunk
   std::vector<std::string> notes;
   bool accident = false;  // see Finding::accident
 };

@@ -69,8 +69,9 @@ struct LoadRequest {
   std::string source;
   Modules modules;
   bool names_gpu = false;
+  bool defines_inputs = false;
   std::vector<std::string> entry_points;
-  KC_FIELDS(source, modules, names_gpu, entry_points)
+  KC_FIELDS(source, modules, names_gpu, defines_inputs, entry_points)
 };
 struct Loaded {
   bool found = false;
@@ -160,7 +161,8 @@ MaybeFinding Session::connect() {
 MaybeFinding Session::load(SharedGpuLock& lock) {
   if (workers_.is_warm()) return workers_.call(kTakeTask, {task_.setup}, {.lock = &lock}).finding;
   const EntryPoint& wanted = task_.entry_point;
-  LoadRequest request{candidate_.source(), candidate_.modules(), candidate_.device_use().names_gpu, wanted.names};
+  LoadRequest request{candidate_.source(), candidate_.modules(), candidate_.device_use().names_gpu,
+                      candidate_.defines_inputs(), wanted.names};
   if (options_.rules == Rules::None) request.entry_points.push_back(task_.setup.entry_point);
   const auto check = [&](const Loaded& loaded) -> MaybeFinding {
     if (loaded.found) return check_patches(loaded.replaced);

@@ -11,7 +11,7 @@ Json report_to_json(const TaskReport& report) {
           {"reason", report.reason},
           {"message", report.message},
           {"shrunk", report.shrunk},
-          {"overrides", report.overrides},
+          {"workload", report.workload},
           {"notes", report.notes}};
 }
 
@@ -20,7 +20,7 @@ TaskReport report_from_json(const Json& json) {
           .reason = json.at("reason"),
           .message = json.at("message"),
           .shrunk = json.at("shrunk"),
-          .overrides = json.at("overrides"),
+          .workload = json.at("workload").get<Workload>(),
           .notes = json.at("notes")};
 }
 

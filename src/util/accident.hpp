@@ -11,17 +11,6 @@ bool is_outside_signal(int signal);
 // Whether a failure's text names a full disk, or such a signal.
 bool is_accident(std::string_view failure);
 
-// Calls `attempt` again while the `message` of its result is an accident. What ends so three times in a row has brought
-// that about itself.
-template <class Attempt>
-auto despite_accidents(const Attempt& attempt) {
-  constexpr int kAttempts = 3;
-  for (int number = 1;; ++number) {
-    auto result = attempt();
-    if (number == kAttempts || !is_accident(result.message)) return result;
-  }
-}
-
 // Throws an InternalError if the disk that workers write to is all but full.
 void require_room_for_workers();
 

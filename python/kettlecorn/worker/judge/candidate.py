@@ -1,6 +1,5 @@
 """The worker that runs a candidate. It never holds an expected output, and it reports facts, never a verdict."""
 
-import ast
 import contextlib
 import mmap
 import multiprocessing
@@ -116,22 +115,17 @@ def start(setup: Setup, target_check: bool, descriptors: list[int]) -> None:
     _state.tampering = TamperCheck()
 
 
-def _defines_inputs(source: str) -> bool:
-    try:
-        return any(isinstance(node, ast.FunctionDef) and node.name == "get_inputs" for node in ast.parse(source).body)
-    except SyntaxError:  # loading it names the line
-        return False
-
-
 @candidate_call
-def load(source: str, modules: dict[str, str], names_gpu: bool, entry_points: list[str]) -> Loaded:
+def load(
+    source: str, modules: dict[str, str], names_gpu: bool, defines_inputs: bool, entry_points: list[str]
+) -> Loaded:
     if names_gpu:
         runner.current.redirect_gpus()
     install_imports(modules)
     seed_everything(0)
     _state.source = source
     # A file that repeats the task's sizes, as the task itself does, is shrunk with it.
-    overrides = _state.setup.overrides if _state.setup.overrides and _defines_inputs(source) else None
+    overrides = _state.setup.overrides if _state.setup.overrides and defines_inputs else None
     with _state.monitor:
         module = load_module(source, "candidate", overrides)
     values = (getattr(module, name, None) for name in entry_points)
