@@ -67,7 +67,8 @@ Binding bind_weights(const std::vector<Weight>& reference, const std::vector<Wei
     }
   }
 
-  // Where names were changed, one that stayed may have a new meaning, as when `layer.bias` becomes `bias`.
+  // If weights were renamed, a name that both have may mean two weights, as when `layer.bias` becomes `bias`. Values
+  // are then better evidence than names.
   std::array rules = kRules;
   const auto keeps_name = [&](const Weight* weight) {
     return std::ranges::any_of(candidate, [&](const Weight& other) { return same_name(*weight, other); });

@@ -7,7 +7,7 @@
 namespace kettlecorn {
 
 // The judge's one sequence for a candidate, whether it runs in one process or on a group of ranks:
-//   1. the trials, at aligned sizes if the shrunk ones upset it;
+//   1. the trials, at aligned sizes if it fails at the shrunk ones for lack of masks;
 //   2. the rules, and a dry run at full size if the task was shrunk;
 //   3. timing and the executor's check, on a GPU;
 //   4. a few trials with each shrunk size at full length.

@@ -85,7 +85,7 @@ class ModuleReference : public Reference {
   }
 
   MaybeFinding choose_sizes() {
-    const auto estimate = call(kEstimate, {analysis_.setup});
+    const auto estimate = call(kEstimate, {with_sizes(analysis_.setup, {})});
     if (estimate.failure) return task_failure(*estimate.failure);
     analysis_.setup.entry_point = estimate.value().entry_point;
     const Cost full = Cost::of(estimate.value());

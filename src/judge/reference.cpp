@@ -77,7 +77,9 @@ void Reference::start_workers() {
   gpu_lost_ = false;
 }
 
+// If this throws, the next thread that waits for it runs it again.
 MaybeFinding Reference::analyse() {
+  analysis_.notes.clear();
   start_workers();
   TrialSettings settings{.seed = seed_, .tolerance = options_.tolerance, .depth = depth_};
   if (auto finding = fit(settings)) return finding;

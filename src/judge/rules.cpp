@@ -67,7 +67,7 @@ class Flow {
   const Event* unjoined = nullptr;
   const Event* narrowest_event = nullptr;
   int narrowest = 64;
-  bool hidden_tensor = false;  // and not only plain numbers
+  bool hidden_tensor = false;  // the hidden work made a tensor, and not only plain numbers
   bool launched = false;
 
  private:
@@ -153,8 +153,8 @@ class Flow {
 
   const Trace& trace_;
   const std::set<std::string>& varying_;
-  bool copying_counts_;
-  bool any_copy_counts_;  // even one that changes nothing: not where PyTorch moves the data between ranks
+  bool copying_counts_;   // as a kernel's work
+  bool any_copy_counts_;  // even a copy that changes nothing; false if collectives move the data
   std::map<int, Origin> origins_;
   Origin read_by_python_;
   std::vector<int> had_answer_;  // for each output, the operators that had it with no kernel's help
@@ -237,7 +237,7 @@ MaybeFinding check_call(const Flow& flow, const ReferenceWork& reference, const 
 double kernel_share(const Flow& flow, const ReferenceWork& reference) {
   if (flow.hidden != nullptr || !flow.output_needs_kernel()) return 0;
   const double all = reference.products + reference.other_work;
-  // A library's kernel cannot be weighed, and is taken to do the products.
+  // The work of a library's kernel is unknown, so it is assumed to do all the products.
   const double in_torch = flow.products + flow.other_work + (flow.library != nullptr ? reference.products : 0);
   if (all == 0) return in_torch == 0 ? 1 : 0;
   return std::clamp(1 - in_torch / all, 0.0, 1.0);
@@ -270,7 +270,8 @@ Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& referen
   for (const Trace& trace : traces) {
     // If nothing else worked on the inputs then the kernels did, even if only through their masks and addresses.
     const Flow flow(trace, varying, reference.only_moves_data || !outside_work(Flow(trace, varying, false)));
-    // Hidden work is the better explanation, and it does not show in a call whose values another call shares.
+    // Hidden work is the better explanation, so it replaces an earlier call's finding. It may not have shown there,
+    // since it needs values that no other call had.
     if (!result.mixed || (result.mixed->reason == Reason::NoKernelWork && flow.hidden != nullptr)) {
       if (auto finding = check_call(flow, reference, options, function)) result.mixed = finding;
     }

@@ -115,7 +115,7 @@ class Shrinker {
   int64_t floor_of(Place place, const Round& round) const {
     if (sets_weights_.contains(place)) return round.weight_floor;
     if (!is_batch(place)) return round.floor;
-    // The rows of a matrix are tiled, and a batch of images is not.
+    // Kernels tile the rows of a matrix, so those must stay many. A batch of images can be small.
     return full_.first_input.size() <= 2 ? round.batch_floor : std::min<int64_t>(round.batch_floor, 2);
   }
 
@@ -286,7 +286,7 @@ std::vector<Lengthened> lengthen(const std::vector<Size>& globals, const Cost& f
     std::vector<Size> sizes = with_changes(globals, longer.changed);
     if (most.excess(longer.cost) > 1 || at(sizes, place) <= at(base, place)) continue;
 
-    // Other sizes come along where that is cheaper than a run of their own.
+    // Other sizes are made long in the same run, where that is cheaper than a run of their own.
     for (const Place& other : open) {
       std::vector<Size> both = sizes;
       at(both, other) = at(globals, other);

@@ -67,7 +67,7 @@ std::optional<Shrunk> realign(const std::vector<Size>& globals, const Shrunk& sh
 // Sizes at which some that were shrunk are at full length, or as near to it as fits.
 struct Lengthened {
   Shrunk sizes;
-  // Other sizes had to become smaller than they were shrunk to, and that alone may upset a kernel.
+  // Other sizes had to become smaller than they were shrunk to, and that alone may break a kernel.
   bool needs_control = false;
   std::optional<Shrunk> control;  // with only those smaller sizes
 };

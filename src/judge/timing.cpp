@@ -20,7 +20,8 @@ constexpr int kMostRounds = 21;
 constexpr double kBudgetMs = 250;
 // A baseline slower than this is timed with the first candidate only. A quicker one is timed again in every round.
 constexpr double kSlowBaselineMs = 1;
-// A round this much quicker than any that was checked is checked too, so the median cannot rest on skipped work.
+// A round this much quicker than any that was checked is checked too, so that rounds that skip work cannot set the
+// median.
 constexpr double kSuspiciouslyQuick = 0.85;
 // What a call may take on our clock beyond its reported time, besides what the reference's worker needs for a round.
 constexpr double kCallOverheadMs = 10;
