@@ -71,6 +71,7 @@ endfunction()
 embed_files(src/llm/examples.cpp src/llm/examples)
 embed_files(src/report/page.cpp src/report/page)
 embed_files(src/synth/catalogue.cpp src/synth/operators)
+embed_files(src/writer/operator_table.cpp src/writer/operators)
 
 # Everything else is one library, under a tiny main() and the unit tests.
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/*.cpp)

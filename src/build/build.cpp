@@ -126,7 +126,7 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   const Shard shard = options.shard.value_or(Shard());
   check_shard_folder(store, RunKind::Build, options.shard);
   Parser parser(workers);
-  Stages stages(run, options.run, parser, options.tune);
+  Stages stages({&run, options.run, &parser, options.tune}, options.generator);
   SourceShares shares = share_sources(sources, options.limit, shard);
   FetchQueue fetches(std::move(sources), Fetcher(store.folder() / ".sources", store.scratch(), workers),
                      [&](size_t number) { return shares.division.opens(number); });
@@ -159,6 +159,7 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   settings["rules"] = kRules.of(options.run.judge.rules);
   settings["exclude_tasks"] = describe_benchmark(options.benchmark, benchmark.size(), filter.traced());
   settings["keep_benchmarks"] = options.keep_benchmarks;
+  settings["generator"] = options.generator;
   settings["tuned"] = options.tune;
   if (options.shard) settings["shard"] = options.shard->name();
   if (!options.store_only) {

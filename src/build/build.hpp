@@ -18,8 +18,9 @@ struct BuildOptions {
   fs::path benchmark;            // a task set to keep out of the rows
   bool keep_benchmarks = false;  // leave KernelBench's tasks among the rows
   int64_t limit = 0;             // of classes; zero for all
-  bool tune = false;             // choose launches by measuring, and time the pairs
-  bool prune = false;            // remove the folder's classes that this command does not reach
+  std::string generator = "auto";
+  bool tune = false;   // choose launches by measuring, and time the pairs
+  bool prune = false;  // remove the folder's classes that this command does not reach
   std::optional<Shard> shard;
   bool store_only = false;  // leave filtering and writing to a merge
 };

@@ -1,4 +1,5 @@
 #include "build/build.hpp"
+#include "build/generator.hpp"
 
 #include "cli/commands.hpp"
 #include "cli/outcomes.hpp"
@@ -29,6 +30,9 @@ std::function<int()> declare_build(Arguments& arguments) {
       .placeholder("N");
   arguments.flag("--prune", options->prune,
                  "Remove the folder's rows that this command does not name, or cannot read or run");
+  arguments.add_choice("--generator", generator_choices(), 0,
+                       "What writes the kernels; auto tries the kernel writer, and then Inductor",
+                       [options](size_t index) { options->generator = generator_choices()[index]; });
   arguments.flag("--tune", options->tune, "On a GPU, choose launches by measuring, and time each pair");
   flags->declare(arguments, "Where the dataset and the store go; the same command again resumes", false).required();
   exclude_multi_rank_flags(arguments);

@@ -33,7 +33,9 @@ std::vector<Column> columns() {
           {"torch_version", "string"},
           {"triton_version", "string"},
           {"precision", "string"},
-          {"mode", "string"}};
+          {"mode", "string"},
+          {"generator", "string"},
+          {"families", "strings"}};
 }
 
 Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
@@ -81,6 +83,8 @@ void write_datasets(Store& store, Ledger& ledger, const WorkerSettings& settings
     for (const char* column : {"triton_code", "original_triton_code", "ops"}) row[column] = pair.at(column);
     row["precision"] = pair.value("precision", "fp32");
     row["mode"] = pair.value("mode", "eval");
+    row["generator"] = pair.value("generator", "inductor");
+    row["families"] = pair.value("families", Json::array());
     std::vector<std::string> targets = {kAllRowsFile, source.synthetic ? kSyntheticFile : kScrapedFile};
     if (is_permissive(record.licenses)) targets.emplace_back(kPermissiveFile);
     writer.add(std::move(row), targets);

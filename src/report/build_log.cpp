@@ -80,6 +80,9 @@ ClassCode logged_code(StoreSnapshot& store, const ClassRecord& record) {
     const Json pair = Json::parse(*stored);
     code.candidate = pair.at("triton_code").get<std::string>();
     code.ops = pair.at("ops").get<std::vector<std::string>>();
+    code.generator = pair.value("generator", "inductor");
+    code.families = pair.value("families", code.families);
+    code.fallback_cause = pair.value("fallback_cause", "");
   }
   return code;
 }

@@ -45,6 +45,9 @@ struct ClassCode {
   std::optional<std::string> task;
   std::optional<std::string> candidate;
   std::vector<std::string> ops;
+  std::string generator;
+  std::vector<std::string> families;
+  std::string fallback_cause;  // why the kernel writer did not make the pair
 };
 ClassCode logged_code(StoreSnapshot& store, const ClassRecord& record);
 

@@ -28,6 +28,7 @@ constexpr auto kMeanings = std::to_array<std::pair<DropReason, std::string_view>
     {LoweringFailed, "Inductor raised an error."},
     {NoKernel, "It needs no kernel: it returns tensors that exist, or only calls a library."},
     {EmitFailed, "Inductor's output could not be made to stand alone."},
+    {Unwritable, "The kernel writer lacks an operator of the model, or cannot follow its code."},
     {BadTask, "The task cannot be scored: it fails, or its output is constant or random."},
     {Wrong, "The judge found that the pair's results differ."},
     {Rejected, "The judge found that the Triton code breaks a rule."},

@@ -44,7 +44,7 @@ Json identify(const LoggedBuild& build, const LoggedClass& found) {
           {"line", found.line}, {"id", found.id.empty() ? Json() : Json(found.id)},      {"uuid", or_null(found.uuid)}};
 }
 
-Json class_to_json(const LoggedBuild& build, const LoggedClass& found, const std::vector<std::string>& ops) {
+Json class_to_json(const LoggedBuild& build, const LoggedClass& found, const ClassCode& code) {
   const bool verified = !found.verified_on.empty();
   Json json = identify(build, found);
   json.update({{"reason", found.drop ? Json(to_string(found.drop->reason)) : Json()},
@@ -52,7 +52,10 @@ Json class_to_json(const LoggedBuild& build, const LoggedClass& found, const std
                {"message", found.drop ? Json(found.drop->message) : Json()},
                {"kept", found.kept ? identify(build, build.classes[*found.kept]) : Json()},
                {"licenses", found.licenses},
-               {"ops", ops},
+               {"ops", code.ops},
+               {"generator", code.candidate ? Json(code.generator) : Json()},
+               {"families", code.families},
+               {"fallback_cause", code.fallback_cause.empty() ? Json() : Json(code.fallback_cause)},
                {"verified_on", verified ? Json(found.verified_on) : Json()},
                {"pure", verified ? Json(found.pure) : Json()},
                {"dynamic", verified ? Json(found.dynamic) : Json()},
@@ -66,7 +69,7 @@ MatchDetails describe_class(StoreSnapshot& store, const LoggedBuild& build, size
   const LoggedSource& source = build.sources[found.source_index];
   const ClassCode code = logged_code(store, found);
   MatchDetails details = {.name = fmt::format("{} in {} of {}", found.name, file_of(found), source.name()),
-                          .json = dump_json(class_to_json(build, found, code.ops)),
+                          .json = dump_json(class_to_json(build, found, code)),
                           .task = code.task,
                           .candidate = code.candidate};
   auto& facts = details.facts;
@@ -86,6 +89,9 @@ MatchDetails describe_class(StoreSnapshot& store, const LoggedBuild& build, size
   facts.insert(facts.end(),
                {{"duplicates", twins > 0 ? fmt::format("{} dropped in its favour", twins) : ""},
                 {"verified", describe_pair(found)},
+                {"generator", code.generator},
+                {"not written", code.fallback_cause},
+                {"families", join(code.families, ", ")},
                 {"operators", join(code.ops, ", ")},
                 {"licences", found.licenses.empty() && !found.drop ? "none stated" : join(found.licenses, ", ")},
                 {"link", source.repo_link},

@@ -32,6 +32,7 @@ enum class DropReason {
   LoweringFailed,
   NoKernel,
   EmitFailed,
+  Unwritable,
   // verifying
   BadTask,
   Wrong,
@@ -48,8 +49,8 @@ enum class DropReason {
 inline constexpr auto kDropReasons = names_of<DropReason>(
     "unsliceable", "missing_import", "unresolved_import", "import_failed", "needs_gpu", "no_forward", "no_arguments",
     "no_inputs", "bad_output", "too_large", "timeout", "crash", "out_of_memory", "internal_error", "trace_failed",
-    "data_dependent", "random", "lowering_failed", "no_kernel", "emit_failed", "bad_task", "wrong", "rejected",
-    "compile_error", "runtime_error", "unsupported", "not_pure", "duplicate", "excluded");
+    "data_dependent", "random", "lowering_failed", "no_kernel", "emit_failed", "unwritable", "bad_task", "wrong",
+    "rejected", "compile_error", "runtime_error", "unsupported", "not_pure", "duplicate", "excluded");
 static_assert(kDropReasons.of(DropReason::Excluded) == "excluded", "each reason needs its name");
 
 inline std::string to_string(DropReason reason) { return std::string(kDropReasons.of(reason)); }

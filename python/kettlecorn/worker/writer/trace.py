@@ -1,0 +1,176 @@
+"""Builds and calls a task's model, with every expression of the task reporting its value."""
+
+import contextlib
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import CodeType, FrameType, ModuleType
+from typing import Any
+
+import torch
+from torch.multiprocessing.reductions import StorageWeakRef
+
+from kettlecorn.private_torch import half_products
+from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in
+from kettlecorn.worker.calls import worker_call
+from kettlecorn.worker.judge.setup import DTYPES
+from kettlecorn.worker.judge.weights import convert, convert_model
+from kettlecorn.worker.lower_values import map_tensors
+from kettlecorn.worker.tasks import LoadedTask, seed_everything, write_source
+from kettlecorn.worker.writer.instrument import REPORT, RESIZE, Span, instrument
+from kettlecorn.worker.writer.values import Value, Values
+
+_SEED = 0
+# A larger task runs on meta tensors. For a small one those are slower, and they check less.
+_MOST_REAL_INPUTS = 1 << 19
+_MOST_REAL_WEIGHTS = 1 << 24
+
+
+@dataclass
+class Site:
+    span: Span
+    values: list[int] = field(default_factory=list)
+    operators: list[str] = field(default_factory=list)
+    in_constructor: bool = False
+
+
+@dataclass
+class Trace:
+    values: list[Value]
+    sites: list[Site]
+    operators: list[str]
+    model: int
+
+
+@dataclass
+class Sizes:
+    offsets: list[int]
+    replacements: list[tuple[int, int]]
+
+
+class Recorder(OperatorMode):
+    """Follows which memory depends on the inputs, and gives each operator on it to the expression that ran it."""
+
+    def __init__(self, file: str) -> None:
+        super().__init__()
+        self.values = Values(self._varies)
+        self.sites: dict[Span, Site] = {}
+        self.operators: set[str] = set()
+        self._file = file
+        self._in_forward = False
+        self._varying: set[StorageWeakRef] = set()
+        self._unclaimed: dict[FrameType | None, list[str]] = defaultdict(list)
+
+    def _varies(self, tensor: torch.Tensor) -> bool:
+        return tensor.layout == torch.strided and StorageWeakRef(tensor.untyped_storage()) in self._varying
+
+    def _mark(self, tensors: list[torch.Tensor]) -> None:
+        self._varying.update(StorageWeakRef(t.untyped_storage()) for t in tensors if t.layout == torch.strided)
+
+    @contextlib.contextmanager
+    def watching(self, inputs: list[torch.Tensor]) -> Iterator[None]:
+        self._mark(inputs)
+        self._in_forward = True
+        try:
+            with self:
+                yield
+        finally:
+            self._in_forward = False
+
+    def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = operator.run(*args, **kwargs)
+        reads_no_values = operator.name.endswith("_like") or operator.name.startswith("new_")
+        if not operator.is_view:
+            self.operators.add(operator.name)
+        if operator.is_view or reads_no_values or not any(map(self._varies, tensors_in((args, kwargs)))):
+            return result
+        self._mark(tensors_in(result))
+        frame: FrameType | None = sys._getframe()
+        while frame is not None and frame.f_code.co_filename != self._file:
+            frame = frame.f_back
+        self._unclaimed[frame].append(operator.name)
+        return result
+
+    def report(self, span: Span, value: object) -> object:
+        site = self.sites.get(span) or self.sites.setdefault(span, Site(span))
+        if not self._in_forward:
+            site.in_constructor = True
+            if isinstance(value, torch.nn.Module):
+                self.values.made_at.setdefault(value, span)
+            return value
+        # Operands report before the expression that uses them, so whatever ran since is this one's own.
+        site.operators = list(dict.fromkeys([*site.operators, *self._unclaimed.pop(sys._getframe(1), [])]))
+        if (index := self.values.index(value)) not in site.values:
+            site.values.append(index)
+        return value
+
+
+def _load(code: CodeType, entry_point: str, names: dict[str, object]) -> LoadedTask:
+    module = sys.modules["task"] = ModuleType("task")
+    vars(module).update(names, __file__=code.co_filename)
+    seed_everything(_SEED)
+    exec(code, vars(module))
+    return LoadedTask(module, entry_point)
+
+
+def _device_for(task: LoadedTask) -> torch.device:
+    with contextlib.suppress(Exception), torch.device("meta"):
+        inputs = sum(tensor.numel() for tensor in tensors_in(task.inputs(_SEED)))
+        if inputs > _MOST_REAL_INPUTS or sum(p.numel() for p in task.build(_SEED).parameters()) > _MOST_REAL_WEIGHTS:
+            return torch.device("meta")
+    return torch.device("cpu")
+
+
+# Decided by the first call, since a worker sees one task.
+_device: list[torch.device] = []
+
+
+def _call_model(task: LoadedTask, precision: str, train: bool, recorder: Recorder | None) -> tuple[Any, list[Any]]:
+    """The model, and the inputs that it was called with."""
+    if not _device:
+        _device.append(_device_for(task))
+    device, dtype = _device[0], DTYPES[precision]
+    if dtype != torch.float32:
+        half_products.widen_where_slow()
+    try:
+        with device if device.type == "meta" else contextlib.nullcontext(), torch.no_grad():
+            model = task.build(_SEED).train(train)
+            convert_model(model, device.type, dtype)
+            inputs = map_tensors(lambda tensor: convert(tensor, device.type, dtype), task.inputs(_SEED))
+            with recorder.watching(tensors_in(inputs)) if recorder else contextlib.nullcontext():
+                model(*inputs)
+    except (NotImplementedError, RuntimeError) as error:
+        if device.type != "meta" or "meta" not in str(error).lower():
+            raise
+        _device[0] = torch.device("cpu")  # The task needs real values.
+        return _call_model(task, precision, train, recorder)
+    return model, inputs
+
+
+def _task_file(source: str) -> str:
+    path = Path.cwd() / "task.py"
+    write_source(path, source)
+    return str(path)
+
+
+@worker_call
+def input_shapes(source: str, entry_point: str, precision: str, train: bool) -> list[list[int]]:
+    """Raises unless the model runs."""
+    task = _load(compile(source, _task_file(source), "exec", dont_inherit=True), entry_point, {})
+    return [list(tensor.shape) for tensor in tensors_in(_call_model(task, precision, train, None)[1])]
+
+
+@worker_call
+def record(source: str, entry_point: str, precision: str, train: bool, other_sizes: Sizes) -> Trace:
+    """Runs the task as it is written, and then with the other sizes if there are any."""
+    file = _task_file(source)
+    code = compile(instrument(source, other_sizes.offsets), file, "exec", dont_inherit=True)
+    recorder = Recorder(file)
+    models = []
+    for sizes in [{}, dict(other_sizes.replacements)] if other_sizes.replacements else [{}]:
+        names = {REPORT: recorder.report, RESIZE: lambda size, sizes=sizes: sizes.get(size, size)}
+        models.append(_call_model(_load(code, entry_point, names), precision, train, recorder)[0])
+    model = recorder.values.index(models[0])
+    return Trace(recorder.values.table, list(recorder.sites.values()), sorted(recorder.operators), model)

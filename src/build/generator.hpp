@@ -1,0 +1,44 @@
+// What makes a task's pair. Each generator is one file, and one line of the table in generators.cpp.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "dataset/ledger.hpp"
+#include "run/run.hpp"
+#include "syntax/parser.hpp"
+
+namespace kettlecorn {
+
+// One class's way through the stages.
+struct Progress {
+  ClassRecord record;
+  bool reused = true;  // the store had all that was needed so far
+};
+
+struct GeneratorContext {
+  Run* run = nullptr;
+  RunOptions options;
+  Parser* parser = nullptr;
+  bool tunes = false;  // launches are chosen by measuring, and pairs are timed
+};
+
+// Thread-safe. It starts no worker until the store lacks a result.
+class Generator {
+ public:
+  virtual ~Generator() = default;
+
+  // Leaves a verified pair in the record, or a drop.
+  virtual void make_pair(const Task& task, Progress& progress) = 0;
+};
+
+std::unique_ptr<Generator> make_writer_generator(const GeneratorContext& context);
+std::unique_ptr<Generator> make_inductor_generator(const GeneratorContext& context);
+
+// "auto", and then the name of each generator.
+std::vector<std::string> generator_choices();
+// Those of that choice, in the order in which they are tried.
+std::vector<std::unique_ptr<Generator>> make_generators(const std::string& choice, const GeneratorContext& context);
+
+}  // namespace kettlecorn

@@ -1,0 +1,133 @@
+// Pairs from PyTorch's Inductor.
+#include <fmt/core.h>
+
+#include <mutex>
+
+#include "build/stage_jobs.hpp"
+#include "dataset/files.hpp"
+#include "inductor/compiler.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using inductor::Generality;
+using inductor::LeastBatch;
+
+// Empty if the pair refuses a batch of 1.
+std::string single_task(const Json& pair) { return pair.at("single_task"); }
+Generality generality_of(const Json& pair) { return pair.at("generality").get<Generality>(); }
+
+class InductorGenerator : public Generator {
+ public:
+  explicit InductorGenerator(GeneratorContext context) : context_(std::move(context)), run_(*context_.run) {}
+
+  // The most general pair that is verified and pure, or else the most general that is verified.
+  void make_pair(const Task& task, Progress& progress) override {
+    ClassRecord& record = progress.record;
+    const ClassRecord blank = record;
+    Generality tried = attempt(task, Generality::AnySize, LeastBatch::One, progress);
+    // A variable size can leave an operator to PyTorch, and a pure pair is worth more than a general one.
+    while (tried != Generality::Fixed && !record.pure) {
+      Progress next = {blank};
+      tried = attempt(task, inductor::less_general(tried), LeastBatch::One, next);
+      progress.reused &= next.reused;
+      if (record.drop || next.record.pure) record = std::move(next.record);
+    }
+    if (context_.tunes && !record.drop) tune(task, progress);
+  }
+
+ private:
+  // What is left to try after a pair has been judged.
+  enum class Next { Nothing, LargerBatch, LessGeneral };
+
+  Outcome<Json> compile(const Task& task, Generality most, LeastBatch least, const inductor::Measure& measure = {}) {
+    const JudgeOptions& judge = context_.options.judge;
+    std::call_once(started_, [&] {
+      run_.judge().start();
+      compiler_.emplace(context_.options.workers, *context_.parser, judge.precision, judge.mode);
+    });
+    const Outcome<Compiled> outcome = compiler_->compile(task, judge.timeout_seconds, most, least, measure);
+    if (const auto* drop = std::get_if<Drop>(&outcome)) return *drop;
+    const auto& pair = std::get<Compiled>(outcome);
+    return Json{{"generator", "inductor"},
+                {"triton_code", pair.triton_code},
+                {"original_triton_code", pair.original_triton_code},
+                {"ops", pair.ops},
+                {"generality", pair.generality},
+                {"variable_batch", pair.variable_batch},
+                {"precision", kPrecisions.of(pair.precision)},
+                {"mode", kModes.of(pair.mode)},
+                {"second_task", pair.second_task},
+                {"single_task", pair.single_task}};
+  }
+
+  // Judges at the task's shapes, with a batch of 1 if the pair accepts that, and at a second shape.
+  Next verify(const Task& task, const Json& pair, bool timed, Progress& progress) {
+    Verification verification(run_, task, pair, progress);
+    if (!verification.passes(timed))
+      return progress.record.drop->reason == DropReason::BadTask ? Next::Nothing : Next::LessGeneral;
+    if (!single_task(pair).empty() && !verification.passes_as(single_task(pair))) return Next::LargerBatch;
+    if (generality_of(pair) != Generality::Fixed) {
+      if (!verification.passes_as(pair.at("second_task"))) return Next::LessGeneral;
+      progress.record.dynamic = pair.at("variable_batch");
+    }
+    verification.accept();
+    return Next::LessGeneral;
+  }
+
+  // Compiles and verifies. Returns Fixed if nothing less general is left to try, and otherwise this pair's generality.
+  Generality attempt(const Task& task, Generality most, LeastBatch least, Progress& progress) {
+    const JudgeOptions& judge = context_.options.judge;
+    const std::string form = fmt::format("{} {} {} {}", static_cast<int>(most), static_cast<int>(least),
+                                         kPrecisions.of(judge.precision), kModes.of(judge.mode));
+    const JobResult result = run_.jobs().run({"compile", progress.record.id, form},
+                                             [&] { return run_stage([&] { return compile(task, most, least); }); });
+    const auto pair = unless_dropped(result, progress);
+    if (!pair) return Generality::Fixed;
+    progress.record.pair_key = result.key;
+    const Next next = verify(task, *pair, false, progress);
+    if (next != Next::LargerBatch) return next == Next::LessGeneral ? generality_of(*pair) : Generality::Fixed;
+    progress.record.drop.reset();
+    return attempt(task, generality_of(*pair), LeastBatch::Two, progress);
+  }
+
+  // Replaces a verified pair with one whose launches were measured, if that passes too. Either way the pair is timed.
+  void tune(const Task& task, Progress& progress) {
+    ClassRecord& record = progress.record;
+    const Json untuned = stored_result(run_.store(), record.pair_key);
+    const JobResult result = run_.jobs().run({"tune", record.pair_key, run_.judge().key()}, [&] {
+      const auto measure = [&](const auto& variants) { return run_.judge().live().time_kernels(task, variants); };
+      const LeastBatch least = single_task(untuned).empty() ? LeastBatch::Two : LeastBatch::One;
+      return run_stage([&] { return compile(task, generality_of(untuned), least, measure); });
+    });
+    Progress tuned = progress;
+    tuned.record.pair_key = result.key;
+    const auto pair = unless_dropped(result, tuned);
+    const bool is_alike = pair && generality_of(*pair) == generality_of(untuned);
+    if (is_alike) verify(task, *pair, true, tuned);
+    progress.reused = tuned.reused;
+    if (is_alike && !tuned.record.drop && tuned.record.pure == record.pure) {
+      record = std::move(tuned.record);
+    } else if (tuned.record.drop && tuned.record.drop->reason == DropReason::InternalError) {
+      record.drop = tuned.record.drop;
+    } else {
+      verify(task, untuned, true, progress);
+    }
+    if (!record.drop) return;
+    record.verified_on.clear();
+    record.pure = record.dynamic = false;
+  }
+
+  GeneratorContext context_;
+  Run& run_;
+  std::once_flag started_;
+  std::optional<Compiler> compiler_;
+};
+
+}  // namespace
+
+std::unique_ptr<Generator> make_inductor_generator(const GeneratorContext& context) {
+  return std::make_unique<InductorGenerator>(context);
+}
+
+}  // namespace kettlecorn

@@ -1,0 +1,42 @@
+// A stage's result is a job in the store: either its value or why the class was dropped.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "build/generator.hpp"
+#include "judge/warm_candidate.hpp"
+#include "util/json.hpp"
+
+namespace kettlecorn {
+
+JobResult to_result(const Drop& drop);
+// A fault of ours in one class's stage costs that class alone.
+JobResult run_stage(const std::function<Outcome<Json>()>& stage);
+// The job's value, unless it is a drop, which goes into the record.
+std::optional<Json> unless_dropped(const JobResult& result, Progress& progress);
+// Each status but `correct` has a drop reason of its name.
+Drop drop_for(Status status, const std::string& reason, const std::string& message);
+
+// Judges one pair at one or more shapes. A refusal goes into the record.
+class Verification {
+ public:
+  Verification(Run& run, const Task& task, const Json& pair, Progress& progress);
+
+  bool passes(bool timed);
+  bool passes_as(const std::string& resized_task);
+  // Marks the record as verified, by the verdict of passes().
+  void accept();
+
+ private:
+  bool note(const StoredVerdict& stored);
+
+  StoredJudge* judge_;
+  const Task* task_;
+  Candidate candidate_;
+  Progress* progress_;
+  WarmCandidate warm_;
+  Verdict verdict_;
+};
+
+}  // namespace kettlecorn

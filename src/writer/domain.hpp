@@ -1,0 +1,53 @@
+// The axes over which one kernel runs, and how each tensor that it reads lies along them.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "util/names.hpp"
+#include "writer/graph.hpp"
+
+namespace kettlecorn::writer {
+
+enum class Family { Pointwise, Row, Column, Scan, Product, Attention, Convolution, Window };
+inline constexpr auto kFamilies =
+    names_of<Family>("pointwise", "row", "column", "scan", "product", "attention", "convolution", "window");
+
+// A term, with the domain's axis for each of its own.
+struct Use {
+  const Term* term = nullptr;
+  Axes axes;
+
+  auto operator<=>(const Use&) const = default;
+};
+
+struct Domain {
+  Family family = Family::Pointwise;
+  std::set<size_t> operations;
+  Use result;
+  Shape extents;             // of each axis, as traced
+  std::vector<Use> loads;    // the tensors in memory
+  std::set<Use> sources;     // those of them that a product, a convolution or a window reads
+  std::vector<Use> anchors;  // the terms that are not pointwise, each before those that it needs
+  std::set<int> named_axes;  // whose size or position a term reads
+  bool fixes_rank = false;
+  std::map<Use, std::vector<Axes>> operand_axes;
+
+  bool is_loaded(const Term& term) const;
+  Use operand(const Use& use, size_t index) const;
+  // The tensor under a source's transpositions and scalar factors.
+  Use source(const Use& use) const;
+  // The axes that a Reduce, Scan, Size or Position acts along.
+  Axes acts_along(const Use& use) const;
+};
+
+// Nothing if no family computes these operations in one kernel. The last gives the result.
+std::optional<Domain> find_domain(const Graph& graph, const std::set<size_t>& operations);
+
+bool has_axis(const Axes& axes, int axis);
+Axes without(Axes axes, const Axes& removed);
+Axes joined(Axes first, const Axes& second);
+
+}  // namespace kettlecorn::writer

@@ -1,0 +1,244 @@
+#include <algorithm>
+
+#include "writer/families/families.hpp"
+#include "writer/schedule.hpp"
+
+namespace kettlecorn::writer {
+namespace {
+
+// A product of (pixels, taps * channels) by (taps * channels, filters), whose left operand is gathered as it goes.
+class Convolution {
+ public:
+  explicit Convolution(Launcher& launcher)
+      : launcher_(launcher),
+        use_(launcher.domain.anchors.front()),
+        input_(launcher.domain.operand(use_, 0)),
+        weight_(launcher.domain.operand(use_, 1)),
+        rank_(use_.term->axes.size()),
+        is_transposed_(use_.term->op == "transposed"),
+        pixels_(use_.axes.begin() + 2, use_.axes.end()),
+        taps_(weight_.axes.begin() + 2, weight_.axes.end()),
+        filters_{use_.axes[1]},
+        channels_{weight_.axes[is_transposed_ ? 0 : 1]},
+        kernel_(launcher, false) {}
+
+  void write(bool channels_last) {
+    prepare();
+    launcher_.allocate(channels_last ? joined(without(use_.axes, {use_.axes[1]}), {use_.axes[1]}) : Axes{});
+    const ProductSchedule schedule = schedule_convolution(launcher_.extent(pixels_), launcher_.extent(filters_));
+    Expr pixels = 1;
+    Expr phases = 1;
+    for (size_t i = 0; i < rank_ && is_transposed_; ++i) {
+      pixels = pixels * ceil_divide(launcher_.size({pixels_[i]}), setting("stride", i));
+      phases = phases * setting("stride", i);
+    }
+    pixels = is_transposed_ ? launcher_.body.let("phase_pixels", pixels) : launcher_.size(pixels_);
+    const auto block_for = [&](std::string name, const Expr& size, int most) {
+      return launcher_.body.let(std::move(name),
+                                call("min", {tuned(most), call("max", {16, next_power_of_two(size)})}));
+    };
+    const Expr block_p = block_for("block_p", pixels, schedule.rows);
+    const Expr block_f = block_for("block_f", launcher_.size(filters_), schedule.cols);
+    block_p_ = kernel_.constant("BLOCK_P", block_p);
+    block_f_ = kernel_.constant("BLOCK_F", block_f);
+    block_k_ = kernel_.constant(
+        "BLOCK_K", quotient(tuned(schedule.depth_bytes), launcher_.tensor(*input_.term).method("element_size")));
+    write_body();
+    kernel_.launch({ceil_divide(pixels, block_p) * launcher_.body.let("phases", phases),
+                    ceil_divide(launcher_.size(filters_), block_f), launcher_.size(joined({use_.axes[0]}, groups_))},
+                   schedule.warps, schedule.stages);
+  }
+
+ private:
+  Expr setting(const std::string& name, size_t axis) const {
+    return launcher_.setting(use_.term->options.at(name), axis, rank_);
+  }
+  bool pads_to_same() const { return use_.term->options.at("padding").code.is_atom(R"("same")"); }
+  Expr reach(size_t axis) { return setting("dilation", axis) * (launcher_.size({taps_[axis]}) - 1); }
+
+  Expr constant(const std::string& name, size_t axis) {
+    const Expr value = name == "padding" && pads_to_same() ? quotient(reach(axis), 2) : setting(name, axis);
+    return kernel_.constant(axis_setting_name(name, axis, rank_), value);
+  }
+
+  void prepare() {
+    name_window_axes(launcher_, use_);
+    launcher_.name({input_.axes[1]}, "channels");
+    launcher_.name(filters_, "filters");
+    launcher_.make_constant(joined(joined(taps_, channels_), filters_));
+    const bool is_grouped = use_.term->op == "grouped";
+    if (is_grouped) launcher_.name(channels_, "group_channels");
+    launcher_.read_sizes({input_, weight_});
+    if (is_grouped) {
+      const Expr channels = launcher_.size({input_.axes[1]});
+      const Expr filters = launcher_.size(filters_);
+      const int64_t count = launcher_.extent({input_.axes[1]}) / launcher_.extent(channels_);
+      groups_ = {launcher_.split(input_.axes[1], count, -1, channels_[0]).first};
+      filters_ = {launcher_.split(filters_[0], count, groups_[0]).second};
+      launcher_.name(groups_, "groups");
+      launcher_.name(filters_, "group_filters");
+      launcher_.make_constant(joined(groups_, filters_));
+      launcher_.define_size(groups_[0], quotient(channels, launcher_.size(channels_)));
+      launcher_.define_size(filters_[0], quotient(filters, launcher_.size(groups_)));
+    }
+    for (size_t i = 0; i < rank_; ++i) {
+      const Expr size = launcher_.size({input_.axes[i + 2]});
+      const Expr padding = 2 * setting("padding", i);
+      launcher_.define_size(pixels_[i], is_transposed_ ? (size - 1) * setting("stride", i) - padding +
+                                                             launcher_.size({taps_[i]}) + setting("output_padding", i)
+                                        : pads_to_same() ? size
+                                                         : window_count(size + padding, launcher_.size({taps_[i]}),
+                                                                        setting("dilation", i), setting("stride", i)));
+    }
+    launcher_.move_last(input_, input_.axes[1]);
+    launcher_.move_last(weight_, channels_[0]);
+    launcher_.read_sizes();
+  }
+
+  // A flat index as one for each axis with these sizes.
+  static std::vector<Expr> unravel(Expr flat, const std::vector<Expr>& sizes) {
+    std::vector<Expr> indices(sizes.size());
+    Expr after = 1;
+    for (size_t i = sizes.size(); i-- > 0; after = after * sizes[i]) {
+      indices[i] = i == 0 ? quotient(flat, after) : sizes[i].is_atom("1") ? Expr(0) : quotient(flat, after) % sizes[i];
+    }
+    return indices;
+  }
+
+  static Expr product(const std::vector<Expr>& factors) {
+    Expr all = 1;
+    for (const Expr& factor : factors) all = all * factor;
+    return all;
+  }
+
+  Expr derived_constant(const std::string& name, const Expr& value) {
+    const Expr variable = kernel_.body.let(upper_case(name), value);
+    if (variable.is(Expr::Kind::Variable)) variable.variable()->is_constant = true;
+    return variable;
+  }
+
+  // The result's pixels that agree modulo the stride are reached by the same taps.
+  void place_phase() {
+    Body& body = kernel_.body;
+    std::vector<Expr> strides;
+    std::vector<Expr> counts;
+    for (size_t i = 0; i < rank_; ++i) {
+      strides.push_back(constant("stride", i));
+      counts.push_back(call("tl.cdiv", {kernel_.size({pixels_[i]}), strides[i]}));
+    }
+    const Expr phases = derived_constant("phases", product(strides));
+    const Expr number = call("tl.program_id", {0});
+    const std::vector<Expr> phase = unravel(body.let("phase", number % phases), strides);
+    const std::vector<Expr> steps =
+        unravel(body.let("pixel", kernel_.span(quotient(number, phases) * block_p_, block_p_, 0, 2)), counts);
+    Expr inside;
+    std::vector<Expr> positions;
+    for (size_t i = 0; i < rank_; ++i) {
+      const Expr own_phase = body.let(axis_setting_name("phase", i, rank_), phase[i]);
+      positions.push_back(
+          body.let(axis_setting_name(rank_ == 1 ? "position" : "out", i, rank_), steps[i] * strides[i] + own_phase));
+      first_taps_.push_back(
+          body.let(axis_setting_name("first_tap", i, rank_), (own_phase + constant("padding", i)) % strides[i]));
+      inside = inside & below(positions[i], kernel_.size({pixels_[i]}));
+    }
+    inside = body.let("in_output", inside);
+    for (size_t i = 0; i < rank_; ++i) kernel_.place({{pixels_[i]}, positions[i], inside});
+  }
+
+  // Places the input's and the weight's indices for a block of the summed axis.
+  std::pair<Expr, Expr> load_operands(const Expr& depth, const std::vector<Expr>& counts, const Expr& total) {
+    Body& body = kernel_.body;
+    std::vector<Expr> parts = unravel(depth, counts);
+    for (size_t i = 0; i < rank_ && is_transposed_; ++i)
+      parts[i] = body.let(axis_setting_name("back", i, rank_), parts[i]);
+    const Expr channel = body.let("channel", parts.back());
+    std::vector<Expr> taps;
+    Expr is_real = below(depth, total);
+    for (size_t i = 0; i < rank_; ++i) {
+      taps.push_back(body.let(axis_setting_name("tap", i, rank_),
+                              is_transposed_ ? first_taps_[i] + parts[i] * constant("stride", i) : parts[i]));
+      if (is_transposed_) is_real = is_real & below(taps[i], kernel_.size({taps_[i]}));
+    }
+    is_real = is_transposed_ ? body.let("is_tap", is_real) : is_real;
+    const auto across = [](const Expr& vector) { return vector.member("[None, :]"); };
+    const auto down = [](const Expr& vector) { return vector.member("[:, None]"); };
+    Expr inside;
+    std::vector<Expr> positions;
+    for (size_t i = 0; i < rank_; ++i) {
+      const Expr out = kernel_.index({pixels_[i]});
+      const Expr padding = constant("padding", i);
+      const Expr position = is_transposed_
+                                ? quotient(out + padding, constant("stride", i)) - across(parts[i])
+                                : out * constant("stride", i) - padding + across(taps[i]) * constant("dilation", i);
+      positions.push_back(body.let(axis_setting_name(rank_ == 1 ? "source" : "in", i, rank_), position));
+      if (is_transposed_ || !padding.is_atom("0")) {
+        inside = inside & binary(">=", positions[i], 0) & below(positions[i], kernel_.size({input_.axes[i + 2]}));
+      }
+    }
+    inside = kernel_.mask(pixels_) & (is_transposed_ ? across(is_real) : below(across(depth), total)) &
+             (inside ? body.let("in_input", inside) : inside);
+    for (size_t i = 0; i < rank_; ++i) kernel_.place({{input_.axes[i + 2]}, positions[i], inside});
+    kernel_.place({channels_, across(channel)});
+    const Expr x = load_factor(kernel_, use_, 0);
+    if (is_transposed_) {
+      for (size_t i = 0; i < rank_; ++i) kernel_.place({{taps_[i]}, down(taps[i])});
+      kernel_.place({channels_, down(channel), down(is_real)});
+    } else {
+      kernel_.place({joined(taps_, channels_), down(depth), below(down(depth), total)});
+    }
+    return {x, load_factor(kernel_, use_, 1)};
+  }
+
+  void write_body() {
+    Body& body = kernel_.body;
+    body.comment(
+        "A product of (pixels, taps * channels) by (taps * channels, filters), gathered from a channels-last input.");
+    if (is_transposed_)
+      body.comment("A program takes pixels that agree modulo the stride, since the same taps reach all of them.");
+    kernel_.place(joined({use_.axes[0]}, groups_), groups_.empty() ? "sample" : "sample_group", kernel_.program(2),
+                  false);
+    if (is_transposed_) {
+      place_phase();
+    } else {
+      kernel_.place(pixels_, "pixel", kernel_.span(call("tl.program_id", {0}) * block_p_, block_p_, 0, 2), true);
+    }
+    kernel_.place(filters_, "filters", kernel_.span(call("tl.program_id", {1}) * block_f_, block_f_, 1, 2), true);
+    std::vector<Expr> counts;
+    for (size_t i = 0; i < rank_; ++i) {
+      const Expr taps = kernel_.size({taps_[i]});
+      const Expr stride = constant("stride", i);
+      counts.push_back(is_transposed_
+                           ? derived_constant(axis_setting_name("taps", i, rank_), quotient(taps + stride - 1, stride))
+                           : taps);
+    }
+    counts.push_back(kernel_.size(channels_));
+    const Expr total = derived_constant("k", product(counts));
+    if (!is_transposed_) kernel_.know_size(joined(taps_, channels_), total);
+
+    body.blank_line();
+    const Expr acc = body.declare("acc", zeros({block_p_, block_f_}));
+    const Expr start = kernel_.open_loop("start", call("range", {0, total, block_k_}));
+    const auto [x, weight] = load_operands(body.let("ks", kernel_.span(start, block_k_, 0, 1)), counts, total);
+    body.update(acc, "", dot(kernel_, x, weight, acc));
+    kernel_.close_loop();
+
+    body.blank_line();
+    kernel_.define(use_, acc);
+    kernel_.store_result();
+  }
+
+  Launcher& launcher_;
+  Use use_, input_, weight_;
+  size_t rank_;
+  bool is_transposed_;
+  Axes pixels_, taps_, filters_, channels_, groups_;
+  Kernel kernel_;
+  Expr block_p_, block_f_, block_k_;
+  std::vector<Expr> first_taps_;
+};
+
+}  // namespace
+
+void write_convolution(Launcher& launcher, bool channels_last) { Convolution(launcher).write(channels_last); }
+
+}  // namespace kettlecorn::writer

@@ -1,0 +1,88 @@
+#include <algorithm>
+
+#include "writer/families/families.hpp"
+#include "writer/schedule.hpp"
+
+namespace kettlecorn::writer {
+namespace {
+
+// The last axes that every tensor either has all of, side by side, or has none of.
+Axes contiguous_end(const Launcher& launcher) {
+  const Axes& axes = launcher.domain.result.axes;
+  const auto is_whole_or_absent = [&](const Use& load, const Axes& end) {
+    const Axes own = launcher.followed(load);
+    if (without(own, end).size() == own.size()) return true;
+    return !launcher.is_strided(load) && own.size() >= end.size() && std::equal(end.rbegin(), end.rend(), own.rbegin());
+  };
+  Axes end;
+  for (auto first = axes.rbegin(); first != axes.rend(); ++first) {
+    const Axes longer = joined({*first}, end);
+    const bool fits =
+        std::ranges::all_of(launcher.domain.loads, [&](const Use& load) { return is_whole_or_absent(load, longer); });
+    if (!end.empty() && (!fits || !launcher.domain.named_axes.empty())) break;
+    end = longer;
+  }
+  return end;
+}
+
+}  // namespace
+
+bool has_channels(const Launcher& launcher, const Axes& axes) {
+  if (axes.size() < 3) return false;
+  return std::ranges::any_of(launcher.domain.loads, [&](const Use& load) {
+    const Axes own = launcher.followed(load);
+    return own == Axes{axes[1]} || (axes.size() > 3 && own == Axes{axes[0], axes[1]});
+  });
+}
+
+void read_views_through_strides(Launcher& launcher) {
+  for (const Use& load : launcher.domain.loads) {
+    if (launcher.is_strided(load) && !launcher.domain.sources.contains(load)) launcher.read_through_strides(load);
+  }
+}
+
+std::vector<Expr> place_tile(Kernel& kernel, const Axes& rows, const Axes& cols, int elements) {
+  Launcher& launcher = kernel.launcher;
+  if (rows.empty()) {
+    const Expr block = kernel.constant("BLOCK", tuned(elements));
+    kernel.place(cols, launcher.style.pick({"offsets", "offs", "index"}),
+                 kernel.span(kernel.program(0) * block, block, 0, 1), true);
+    return {ceil_divide(launcher.size(cols), tuned(elements))};
+  }
+  const Expr width =
+      launcher.body.let("block_cols", call("min", {next_power_of_two(launcher.size(cols)), tuned(elements)}));
+  const Expr height = launcher.body.let("block_rows", quotient(tuned(elements), width));
+  const Expr block_rows = kernel.constant("BLOCK_ROWS", height);
+  const Expr block_cols = kernel.constant("BLOCK_COLS", width);
+  const int across = launcher.extent(cols) / elements > kManyPrograms ? 0 : 1;
+  kernel.place(rows, "rows", kernel.span(kernel.program(1 - across) * block_rows, block_rows, 0, 2), true);
+  kernel.place(cols, "cols", kernel.span(call("tl.program_id", {across}) * block_cols, block_cols, 1, 2), true);
+  std::vector<Expr> grid = {ceil_divide(launcher.size(rows), height), ceil_divide(launcher.size(cols), width)};
+  if (across == 0) std::swap(grid[0], grid[1]);
+  return grid;
+}
+
+void write_pointwise(Launcher& launcher) {
+  const Axes& axes = launcher.domain.result.axes;
+  read_views_through_strides(launcher);
+  const Axes end = contiguous_end(launcher);
+  launcher.name_usual(axes, has_channels(launcher, axes));
+  for (const Use& table : launcher.domain.sources) {
+    for (const int axis : without(table.axes, axes)) launcher.name({axis}, "entries");
+  }
+  launcher.merge_front(end == axes ? axes : without(axes, end));
+  const Axes cols = launcher.live(end);
+  const Axes rows = launcher.live(without(axes, end));
+  if (rows.size() > 1) launcher.name(rows, "n_rows");
+  if (rows.empty() || launcher.name_of(cols).empty()) launcher.name(cols, rows.empty() ? "numel" : "n_cols");
+  launcher.read_sizes();
+  launcher.allocate();
+
+  Kernel kernel(launcher, true);
+  const std::vector<Expr> grid =
+      axes.empty() ? std::vector<Expr>{1} : place_tile(kernel, rows, cols, kPointwiseElements);
+  kernel.store_result();
+  kernel.launch(grid, 4);
+}
+
+}  // namespace kettlecorn::writer

@@ -1,0 +1,115 @@
+// The Python function that reads its tensors' sizes, checks what its kernels assume, allocates the result and launches.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "writer/domain.hpp"
+#include "writer/style.hpp"
+
+namespace kettlecorn::writer {
+
+struct KernelFunction {
+  Expr variable;       // by which others call it
+  std::string suffix;  // after the launcher's name
+  Function function;
+};
+
+// A tensor as a kernel is given it.
+struct Memory {
+  Expr tensor;
+  Axes axes;                  // from the slowest in memory to the quickest
+  std::vector<Expr> strides;  // of each; none if it is contiguous
+  size_t rank = 0;            // of a tensor with strides, with the axes that it is broadcast along
+};
+
+// A family names the axes and says how tensors are to lie, and then calls read_sizes().
+class Launcher {
+ public:
+  Launcher(const Graph& graph, const Domain& domain, const Style& style);
+
+  // Names one axis, or the number of elements along several.
+  void name(const Axes& axes, std::string name) { names_[live(axes)] = std::move(name); }
+  // By their rank, and by whether the second looks like channels.
+  void name_usual(const Axes& axes, bool has_channels);
+  // The size of these axes is a tl.constexpr.
+  void make_constant(const Axes& axes);
+  // Treats as many of these first axes as it can as one, so that tensors may have any number of them.
+  void merge_front(const Axes& axes);
+  // `axis` is `outer`, which had `count` elements, and then `inner`, where a negative one is new. Returns the two.
+  std::pair<int, int> split(int axis, int64_t count, int outer = -1, int inner = -1);
+  // Whether a tensor that was not contiguous, with its last axis in steps of 1, is read through its strides.
+  bool is_strided(const Use& load) const;
+  void read_through_strides(const Use& load) { strided_.insert(load); }
+  // The tensor is copied, unless it already lies with this axis last.
+  void move_last(const Use& load, int axis) { last_axes_[load] = axis; }
+
+  // Reads the sizes of these tensors' axes, and checks those that are known. Without an argument: of all.
+  void read_sizes(const std::vector<Use>& loads);
+  void read_sizes();
+  void define_size(int axis, const Expr& size);
+  // Allocates the result. With `order`, its axes lie so in memory.
+  void allocate(const Axes& order = {});
+
+  // Without the axes that are merged into another, and with the parts of those that are split.
+  Axes live(const Axes& axes) const;
+  // The axes along which a tensor is not broadcast.
+  Axes followed(const Use& use) const;
+  int64_t extent(const Axes& axes) const;
+  Expr size(const Axes& axes);
+  // Empty for several axes that have no name together.
+  std::string name_of(const Axes& axes) const;
+  bool is_constant(const Axes& axes) const;
+  // A layer's setting for one of `count` axes.
+  Expr setting(const HostValue& value, size_t index, size_t count) const;
+
+  Expr tensor(const Term& load) const;
+  const std::string& dtype(const Term& load) const;
+  Memory memory(const Use& load);
+  const Memory& output() const { return output_; }
+  // Whether some tensor was so large that 32-bit offsets would come near their limit.
+  bool is_huge() const;
+  void check_offsets_fit();
+
+  // What the formulas assumed of layers and plain arguments.
+  std::vector<Statement> checks_of_settings() const;
+  Function finish();
+
+  const Graph& graph;
+  const Domain& domain;
+  const Style& style;
+  Body body;
+  std::vector<KernelFunction> kernels;
+  double cost = 0;  // to compare two uses of one kernel
+
+ private:
+  struct Axis {
+    int64_t extent = 1;
+    Expr size;
+    Axes parts;
+    bool is_constant = false;
+  };
+
+  const Observed& observed(const Term& load) const;
+  bool follows(const Use& use, size_t index) const;
+  bool has_front(const Use& use) const;
+  // The shape that a tensor with these axes must have. Of the front, `*batch`.
+  std::vector<Expr> shape_items(const Use& use);
+  Expr shape_of(const Use& use);
+  void read_sizes_of(const Use& load);
+
+  std::vector<Axis> axes_;
+  std::map<Axes, std::string> names_;
+  Axes front_;        // merged into the first of them
+  Expr front_shape_;  // a sequence of their sizes
+  std::vector<Use> read_;
+  std::vector<Expr> shape_checks_;
+  std::set<Use> strided_;
+  std::set<Use> expanded_;
+  std::map<Use, int> last_axes_;
+  Memory output_;
+  Expr returned_;
+};
+
+}  // namespace kettlecorn::writer

@@ -1,0 +1,51 @@
+// The kernels and launchers of one pair. Equal ones are written once.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "syntax/scopes.hpp"
+#include "writer/launcher.hpp"
+
+namespace kettlecorn::writer {
+
+struct LauncherCall {
+  std::string name;
+  std::vector<Variable*> arguments;  // of the graph's arguments and operations
+};
+
+class Launchers {
+ public:
+  Launchers(syntax::NameSet taken, Style style) : taken_(std::move(taken)), style_(style) {}
+
+  // `owner` is the name of the class or function of the task that the kernel is for.
+  LauncherCall add(const Graph& graph, const Domain& domain, bool channels_last, const std::string& owner);
+
+  bool empty() const { return definitions_.empty(); }
+  std::string text();
+  const std::set<Family>& families() const { return families_; }
+
+ private:
+  struct Definition {
+    std::string name;
+    std::string text;  // of a launcher
+    double cost = 0;   // of the use that its schedule is for
+    std::string checks;
+    Function kernel;
+    std::map<Variable*, std::string> callees;  // of the kernel
+    Family family = Family::Pointwise;
+  };
+
+  std::string take_name(const std::vector<std::string>& choices);
+  Definition* find(const std::string& key);
+
+  syntax::NameSet taken_;
+  Style style_;
+  std::vector<Definition> definitions_;
+  std::map<std::string, size_t> by_key_;
+  std::set<Family> families_;
+};
+
+}  // namespace kettlecorn::writer

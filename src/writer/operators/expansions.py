@@ -1,0 +1,146 @@
+# Operators that take several kernels, or only views, as plain PyTorch. The writer copies a function into the task, and
+# then treats it as the task's own: so branches that the task does not take become assertions. A function whose first
+# parameter is `layer` stands for the layer of its name, less any "_layer".
+
+
+def glu(x, dim=-1):
+    value, gate = x.chunk(2, dim)
+    return value * torch.sigmoid(gate)
+
+
+def glu_layer(layer, x):
+    value, gate = x.chunk(2, layer.dim)
+    return value * torch.sigmoid(gate)
+
+
+def pixel_shuffle(x, factor):
+    batch, _, height, width = x.shape
+    x = x.reshape(batch, -1, factor, factor, height, width).permute(0, 1, 4, 2, 5, 3)
+    return x.reshape(batch, -1, height * factor, width * factor)
+
+
+def pixel_shuffle_layer(layer, x):
+    batch, _, height, width = x.shape
+    factor = layer.upscale_factor
+    x = x.reshape(batch, -1, factor, factor, height, width).permute(0, 1, 4, 2, 5, 3)
+    return x.reshape(batch, -1, height * factor, width * factor)
+
+
+def unfold_layer(layer, x):
+    size, stride, padding = layer.kernel_size, layer.stride, layer.padding
+    assert layer.dilation == 1
+    patches = F.pad(x, (padding,) * 4).unfold(2, size, stride).unfold(3, size, stride)
+    return patches.permute(0, 1, 4, 5, 2, 3).flatten(4).flatten(1, 3)
+
+
+def repeat_interleave(x, repeats, dim):
+    dim %= x.ndim
+    return x.unsqueeze(dim + 1).expand(*x.shape[: dim + 1], repeats, *x.shape[dim + 1 :]).flatten(dim, dim + 1)
+
+
+def local_response_norm(x, size, alpha=1e-4, beta=0.75, k=1.0):
+    padded = F.pad(x.flatten(2), (0, 0, size // 2, (size - 1) // 2))
+    neighbours = padded.unfold(1, size, 1).movedim(-1, 2)
+    return (x.flatten(2) * (k + alpha * neighbours.square().mean(2)) ** -beta).reshape(x.shape)
+
+
+def total_of(terms):
+    total, *rest = terms
+    for term in rest:
+        total = total + term
+    return total
+
+
+def topk_values(x, k, dim=-1):
+    return x.sort(dim, descending=True).values.narrow(dim, 0, k)
+
+
+def lp_pool1d(x, power, kernel_size, stride=None):
+    return (F.avg_pool1d(x**power, kernel_size, stride) * kernel_size) ** (1 / power)
+
+
+def lp_pool2d(x, power, kernel_size, stride=None):
+    return (F.avg_pool2d(x**power, kernel_size, stride) * kernel_size**2) ** (1 / power)
+
+
+def lp_pool3d(x, power, kernel_size, stride=None):
+    return (F.avg_pool3d(x**power, kernel_size, stride) * kernel_size**3) ** (1 / power)
+
+
+def cross_entropy(logits, target):
+    return F.cross_entropy(logits, target, reduction="none").sum() / (target != -100).sum()
+
+
+def rnn_cell(layer, x, state):
+    assert layer.nonlinearity == "tanh"
+    return torch.tanh(F.linear(x, layer.weight_ih, layer.bias_ih) + F.linear(state, layer.weight_hh, layer.bias_hh))
+
+
+def gru_cell(layer, x, state):
+    x_reset, x_update, x_new = F.linear(x, layer.weight_ih, layer.bias_ih).chunk(3, -1)
+    state_reset, state_update, state_new = F.linear(state, layer.weight_hh, layer.bias_hh).chunk(3, -1)
+    reset = torch.sigmoid(x_reset + state_reset)
+    update = torch.sigmoid(x_update + state_update)
+    new = torch.tanh(x_new + reset * state_new)
+    return new + update * (state - new)
+
+
+def lstm_cell(layer, x, state):
+    hidden, cell = state
+    gates = F.linear(x, layer.weight_ih, layer.bias_ih) + F.linear(hidden, layer.weight_hh, layer.bias_hh)
+    input_gate, forget_gate, candidate, output_gate = gates.chunk(4, -1)
+    cell = torch.sigmoid(forget_gate) * cell + torch.sigmoid(input_gate) * torch.tanh(candidate)
+    return torch.sigmoid(output_gate) * torch.tanh(cell), cell
+
+
+def lstm(layer, x, state=None):
+    assert not layer.bidirectional and not layer.proj_size and not (layer.training and layer.dropout)
+    steps = x.transpose(0, 1) if layer.batch_first else x
+    _, batch, _ = steps.shape
+    state = state or (x.new_zeros(layer.num_layers, batch, layer.hidden_size),) * 2
+    last = []
+    for (input_weight, state_weight, input_bias, state_bias), hidden, cell in zip(layer.all_weights, *state):
+        outputs = []
+        for projected in F.linear(steps, input_weight, input_bias):
+            gates = F.linear(hidden, state_weight, state_bias) + projected
+            input_gate, forget_gate, candidate, output_gate = gates.chunk(4, -1)
+            cell = torch.sigmoid(forget_gate) * cell + torch.sigmoid(input_gate) * torch.tanh(candidate)
+            hidden = torch.sigmoid(output_gate) * torch.tanh(cell)
+            outputs.append(hidden)
+        steps = torch.stack(outputs)
+        last.append((hidden, cell))
+    return steps.transpose(0, 1) if layer.batch_first else steps, tuple(torch.stack(part) for part in zip(*last))
+
+
+def gru(layer, x, state=None):
+    assert not layer.bidirectional and not (layer.training and layer.dropout)
+    steps = x.transpose(0, 1) if layer.batch_first else x
+    _, batch, _ = steps.shape
+    state = x.new_zeros(layer.num_layers, batch, layer.hidden_size) if state is None else state
+    last = []
+    for (input_weight, state_weight, input_bias, state_bias), hidden in zip(layer.all_weights, state):
+        outputs = []
+        for projected in F.linear(steps, input_weight, input_bias):
+            x_reset, x_update, x_new = projected.chunk(3, -1)
+            state_reset, state_update, state_new = F.linear(hidden, state_weight, state_bias).chunk(3, -1)
+            new = torch.tanh(x_new + torch.sigmoid(x_reset + state_reset) * state_new)
+            hidden = new + torch.sigmoid(x_update + state_update) * (hidden - new)
+            outputs.append(hidden)
+        steps = torch.stack(outputs)
+        last.append(hidden)
+    return steps.transpose(0, 1) if layer.batch_first else steps, torch.stack(last)
+
+
+def multihead_attention(layer, query, key, value, need_weights=True):
+    assert layer.bias_k is None and not layer.add_zero_attn and not (layer.training and layer.dropout)
+    order = (0, 2, 1, 3) if layer.batch_first else (1, 2, 0, 3)
+    q, k, v = (
+        F.linear(x, weight, bias).unflatten(-1, (layer.num_heads, -1)).permute(order)
+        for x, weight, bias in zip((query, key, value), layer.in_proj_weight.chunk(3), layer.in_proj_bias.chunk(3))
+    )
+    weights = None
+    if need_weights:
+        weights = torch.softmax(q @ k.transpose(-1, -2) * layer.head_dim**-0.5, -1).mean(1)
+    out = F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+    out = F.linear(out, layer.out_proj.weight, layer.out_proj.bias)
+    return out if layer.batch_first else out.transpose(0, 1), weights

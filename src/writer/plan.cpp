@@ -1,0 +1,103 @@
+#include "writer/plan.hpp"
+
+#include <algorithm>
+
+#include "writer/unwritable.hpp"
+
+namespace kettlecorn::writer {
+namespace {
+
+using Group = std::set<size_t>;
+using Place = Plan::Place;
+using Role = Operation::Role;
+
+class Planner {
+ public:
+  explicit Planner(const Graph& graph) : graph_(graph), users_(graph.operations.size()) {
+    plan_.places.resize(users_.size());
+    for (size_t i = users_.size(); i-- > 0;) {
+      if (!is_needed(i)) continue;
+      for (const size_t input : graph.operations[i].inputs) users_[input].insert(i);
+    }
+  }
+
+  Plan run() {
+    for (size_t i = users_.size(); i-- > 0;) {
+      if (!is_needed(i) || plan_.places[i] != Place::Unused) continue;
+      plan_.places[i] = graph_.operations[i].role == Role::Computes || narrows(i) ? Place::Kernel : Place::Python;
+      if (plan_.places[i] == Place::Kernel) add_kernel(i);
+    }
+    return plan_;
+  }
+
+ private:
+  bool is_needed(size_t index) const { return graph_.operations[index].is_required || !users_[index].empty(); }
+
+  // A cast of a kernel's result is free as that kernel stores it.
+  bool narrows(size_t index) const {
+    const Operation& cast = graph_.operations[index];
+    if (cast.inputs.size() != 1 || !may_join(cast.inputs[0], {index})) return false;
+    const Operation& input = graph_.operations[cast.inputs[0]];
+    return input.role == Role::Computes && input.observed.front()->text != cast.observed.front()->text;
+  }
+
+  bool may_join(size_t index, const Group& group) const {
+    return !graph_.operations[index].is_required && !users_[index].empty() &&
+           std::ranges::includes(group, users_[index]);
+  }
+
+  bool fits(const Group& group) const { return find_domain(graph_, group).has_value(); }
+
+  // A product takes a softmax only together with the product before it, and all that lies between them.
+  std::optional<Group> with_attention(Group group, size_t softmax) const {
+    group.insert(softmax);
+    Group between = {softmax};
+    std::vector<size_t> products;
+    for (size_t i = softmax; i-- > 0;) {
+      if (!may_join(i, between)) continue;
+      const auto alone = find_domain(graph_, {i});
+      if (alone && alone->family == Family::Pointwise) between.insert(i);
+      if (alone && alone->family == Family::Product) products.push_back(i);
+    }
+    group.merge(between);
+    for (const size_t product : products) {
+      Group whole = group;
+      whole.insert(product);
+      if (fits(whole)) return whole;
+    }
+    return std::nullopt;
+  }
+
+  void add_kernel(size_t result) {
+    Group group = {result};
+    if (!fits(group)) throw Unwritable("`" + graph_.operations[result].name + "` of tensors of these shapes");
+    for (size_t i = result; i-- > 0;) {
+      if (group.contains(i) || !may_join(i, group)) continue;
+      Group larger = group;
+      larger.insert(i);
+      if (fits(larger)) {
+        group = larger;
+      } else if (graph_.operations[i].name == "softmax") {
+        group = with_attention(group, i).value_or(group);
+      }
+    }
+    // A dropout that separates nothing stays as the task has it, and needs no check.
+    for (const size_t i : Group(group)) {
+      const Operation& operation = graph_.operations[i];
+      const auto is_inside = [&](size_t input) { return group.contains(input); };
+      if (operation.role == Role::Inactive && std::ranges::none_of(operation.inputs, is_inside)) group.erase(i);
+    }
+    for (const size_t i : group) plan_.places[i] = i == result ? Place::Kernel : Place::Fused;
+    plan_.kernels.emplace(result, find_domain(graph_, group).value());
+  }
+
+  const Graph& graph_;
+  std::vector<Group> users_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const Graph& graph) { return Planner(graph).run(); }
+
+}  // namespace kettlecorn::writer

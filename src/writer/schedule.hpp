@@ -1,0 +1,46 @@
+// Block sizes, warps and stages, chosen for the target from the sizes that were traced. Any choice is right at any
+// size.
+#pragma once
+
+#include <cstdint>
+
+namespace kettlecorn::writer {
+
+struct ProductSchedule {
+  int rows = 0;
+  int cols = 0;
+  int depth_bytes = 0;
+  int warps = 0;
+  int stages = 0;
+};
+
+// `weights` is how many products share the left operand.
+ProductSchedule schedule_product(int64_t batches, int64_t rows, int64_t cols, int weights);
+ProductSchedule schedule_convolution(int64_t pixels, int64_t filters);
+
+struct AttentionSchedule {
+  int queries = 0;
+  int keys = 0;
+  int warps = 0;
+  int stages = 0;
+};
+
+AttentionSchedule schedule_attention(int64_t batches, int64_t queries, int64_t head_bytes, bool reads_bias);
+
+struct ReductionSchedule {
+  int block = 0;   // along the reduced axes; 0 if a program holds them whole
+  int kept = 1;    // how many results a program makes
+  int splits = 1;  // how many programs share one result
+  int warps = 0;
+};
+
+// With `is_column`, neighbouring results are neighbours in memory. `outer` counts the results that are not.
+ReductionSchedule schedule_reduction(int64_t outer, int64_t kept, int64_t reduced, bool is_column, bool may_loop,
+                                     bool may_split);
+
+inline constexpr int kPointwiseElements = 1024;
+inline constexpr int kWindowElements = 512;
+// CUDA allows a grid's second and third axes 65,535 programs. Above this, a count goes on the first.
+inline constexpr int64_t kManyPrograms = 16384;
+
+}  // namespace kettlecorn::writer

@@ -1,0 +1,189 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "util/text.hpp"
+#include "writer/certainty.hpp"
+#include "writer/formula.hpp"
+#include "writer/source_edits.hpp"
+
+namespace kettlecorn::writer {
+namespace {
+
+using syntax::Field;
+using syntax::Kind;
+using syntax::Node;
+
+bool is_read(const Node& name) {
+  const Node* function = name.enclosing(Kind::function_def);
+  return !name.is(Kind::name) || function == nullptr || std::ranges::any_of(function->walk(), [&](const Node& other) {
+    return other.is(Kind::name, name.text()) && !other.stores;
+  });
+}
+
+void expand_assignment(SourceEdits& edits, const Node& statement) {
+  const Node& value = *statement.child(Field::value);
+  const bool binds_tighter =
+      value.is(Kind::bin_op) && contains("+-", statement.text()) && contains("* / @ **", value.text());
+  edits.replace(statement.span,
+                fmt::format("{0} = {0} {1} {2}", edits.text(*statement.child(Field::target)), statement.text(),
+                            binds_tighter ? edits.text(value) : edits.operand_text(value)));
+}
+
+// `x.mul_(2).relu_()` as a statement.
+void assign_result(SourceEdits& edits, const Node& statement) {
+  const Node* receiver = statement.child(Field::value);
+  while (receiver->is(Kind::call) && receiver->child(Field::func)->is(Kind::attribute) &&
+         receiver->child(Field::func)->text().ends_with('_')) {
+    receiver = receiver->child(Field::func)->child(Field::value);
+  }
+  if (receiver->is(Kind::name)) edits.replace(statement.span, receiver->text() + " = " + edits.text(statement));
+}
+
+// `values, _ = x.max(1)`.
+void select_field(SourceEdits& edits, const OperatorTable& table, const Node& statement) {
+  const Node& call = *statement.child(Field::value);
+  const std::vector<const Node*> targets = statement.child(Field::targets)->children(Field::elts);
+  const Observed callee = edits.trace.values(*call.child(Field::func));
+  if (targets.size() != 2 || !agree(callee) || table.formula(callee.front()->text + "_values") == nullptr) return;
+  if (is_read(*targets[0]) && is_read(*targets[1])) return;
+  const bool wants_values = is_read(*targets[0]);
+  edits.replace(statement.span, fmt::format("{} = {}.{}", edits.text(*targets[wants_values ? 0 : 1]), edits.text(call),
+                                            wants_values ? "values" : "indices"));
+}
+
+// Attention's weights need the whole matrix of scores, and are seldom used.
+bool skip_attention_weights(SourceEdits& edits, const Node& call) {
+  const Node& parent = *call.parent();
+  const Node* targets = parent.is(Kind::assign) ? parent.child(Field::targets) : nullptr;
+  const bool takes_first = parent.is(Kind::subscript) && parent.child(Field::slice)->is(Kind::integer, "0");
+  const bool drops_second =
+      targets != nullptr && targets->children().size() == 2 && !is_read(*targets->children().back());
+  if (syntax::keyword_argument(call, "need_weights") != nullptr || (!takes_first && !drops_second)) return false;
+  const uint32_t end = call.children().back()->span.end;
+  edits.replace({end, end}, ", need_weights=False");
+  return true;
+}
+
+// einops' `reduce`, where it only removes axes.
+void use_torch_reduction(SourceEdits& edits, const Node& call, const Value& callee) {
+  const Trace& trace = edits.trace;
+  const std::vector<const Node*> arguments = call.children(Field::args);
+  std::string pattern;
+  std::string reduction;
+  if (callee.kind == ValueKind::Layer) {
+    pattern = replace_all(trace.value(callee.attributes.at("pattern")).text, "'", "");
+    reduction = replace_all(trace.value(callee.attributes.at("reduction")).text, "'", "");
+  } else if (arguments.size() == 3 && arguments[1]->is(Kind::string) && arguments[2]->is(Kind::string)) {
+    pattern = arguments[1]->text();
+    reduction = arguments[2]->text();
+  }
+  const size_t arrow = pattern.find("->");
+  if (arrow == std::string::npos || contains(pattern, "(")) return;
+  const auto words = [](std::string_view side) {
+    std::vector<std::string_view> parts = split(side, ' ');
+    std::erase(parts, "");
+    return parts;
+  };
+  const std::vector<std::string_view> before = words(std::string_view(pattern).substr(0, arrow));
+  const std::vector<std::string_view> after = words(std::string_view(pattern).substr(arrow + 2));
+  const int rank = static_cast<int>(largest_shape(trace.values(*arguments[0])).size());
+  std::vector<int> dims;
+  auto kept = after.begin();
+  for (int axis = 0; const std::string_view word : before) {
+    const int end = axis + (word == "..." ? rank + 1 - static_cast<int>(before.size()) : 1);
+    const bool stays = kept != after.end() && *kept == word;
+    kept += stays ? 1 : 0;
+    for (; axis < end; ++axis) {
+      if (!stays) dims.push_back(axis);
+    }
+  }
+  if (kept != after.end() || dims.empty()) return;
+  if (callee.kind == ValueKind::Layer &&
+      uncertain_parameters(trace, *call.child(Field::func)) != std::vector<std::string>{}) {
+    const std::string layer = edits.text(*call.child(Field::func));
+    if (!edits.assert_before(
+            call, fmt::format(R"(({0}.pattern, {0}.reduction) == ("{1}", "{2}"))", layer, pattern, reduction)))
+      return;
+  }
+  edits.replace(call.span,
+                fmt::format("{}.{}({})", edits.operand_text(*arguments[0]),
+                            reduction == "max" || reduction == "min" ? "a" + reduction : reduction,
+                            dims.size() == 1 ? std::to_string(dims[0]) : fmt::format("({})", fmt::join(dims, ", "))));
+}
+
+void split_by_class(SourceEdits& edits, const OperatorTable& table, const Node& call, const Observed& callees) {
+  std::vector<std::string> conditions;
+  bool has_others = false;
+  for (const Value* callee : callees) {
+    const std::string& name = callee->text;
+    const bool is_known =
+        name == "Sequential" || table.formula(name) != nullptr || table.layer_expansion(name) != nullptr;
+    const std::string condition = fmt::format("isinstance({}, nn.{})", edits.text(*call.child(Field::func)), name);
+    if (callee->kind != ValueKind::Layer || !is_known || name == "Identity" || name.starts_with("Dropout")) {
+      has_others = true;
+    } else if (std::ranges::count(conditions, condition) == 0) {
+      conditions.push_back(condition);
+    }
+  }
+  if (!has_others) conditions.pop_back();
+  if (!conditions.empty()) edits.split(call, conditions);
+}
+
+// A wrapper passes `*args` and `**kwargs` on, though a layer takes none.
+bool drop_empty_arguments(SourceEdits& edits, const Node& call) {
+  const std::vector<const Node*> parts = call.children();
+  const Node& last = *parts.back();
+  if (parts.size() < 3 || (!last.is(Kind::starred) && !last.is(Kind::keyword, ""))) return false;
+  const Node& rest = *last.child(Field::value);
+  const Observed values = edits.trace.values(rest);
+  const bool is_empty = agree(values) && (values.front()->text == "()" || values.front()->text == "{}");
+  if (!is_empty || edits.trace.has_work_within(rest)) return false;
+  // Modules of the task may be given some at the same place, so they get a call of their own first.
+  if (!agree(edits.trace.values(*call.child(Field::func))) ||
+      !edits.assert_before(call, "not " + edits.operand_text(rest)))
+    return false;
+  const std::string_view between = edits.trace.task().source({parts[parts.size() - 2]->span.end, last.span.begin});
+  edits.replace({last.span.begin - static_cast<uint32_t>(between.size() - between.rfind(',')), last.span.end}, "");
+  return true;
+}
+
+// Whether it made a change.
+bool simplify_call(SourceEdits& edits, const OperatorTable& table, const Node& call) {
+  const Observed callees = edits.trace.values(*call.child(Field::func));
+  if (callees.empty()) return false;
+  const std::string& name = callees.front()->text;
+  if (drop_empty_arguments(edits, call)) return true;
+  if (call.child(Field::func)->is(Kind::name, "sum") && callees.front()->kind == ValueKind::Other) {
+    edits.add_function(table.expansions(), *table.function_expansion("total_of"));
+    edits.replace(call.child(Field::func)->span, "total_of");
+  } else if (!agree(callees)) {
+    split_by_class(edits, table, call, callees);
+  } else if (name == "Sequential" && callees.front()->kind == ValueKind::Layer) {
+    unroll_sequential(edits, call);
+  } else if (name == "einops_reduce" || name == "einops_Reduce") {
+    use_torch_reduction(edits, call, *callees.front());
+  } else {
+    return name == "MultiheadAttention" && skip_attention_weights(edits, call);
+  }
+  return true;
+}
+
+}  // namespace
+
+void simplify(SourceEdits& edits, const OperatorTable& table) {
+  const Trace& trace = edits.trace;
+  const auto nodes = trace.task().root().walk();
+  std::set<const Node*> changed;  // A statement is changed once in a round, since a change may replace all of it.
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (node->is(Kind::if_stmt)) prune_branches(edits, *node);
+    const Node* value = node->is(Kind::expr_stmt) || node->is(Kind::assign) ? node->child(Field::value) : &*node;
+    if (trace.work(*value).empty() || changed.contains(&statement_of(*node))) continue;
+    if (node->is(Kind::aug_assign)) expand_assignment(edits, *node);
+    if (node->is(Kind::expr_stmt)) assign_result(edits, *node);
+    if (node->is(Kind::assign) && value->is(Kind::call)) select_field(edits, table, *node);
+    if (node->is(Kind::call) && simplify_call(edits, table, *node)) changed.insert(&statement_of(*node));
+  }
+}
+
+}  // namespace kettlecorn::writer

@@ -1,0 +1,60 @@
+// Changes to a task that leave it plain PyTorch, and make it easier to write kernels for. It is traced again after
+// them.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "syntax/edits.hpp"
+#include "writer/operator_table.hpp"
+#include "writer/trace.hpp"
+
+namespace kettlecorn::writer {
+
+// Make the changes inside a node before the change to it.
+class SourceEdits {
+ public:
+  explicit SourceEdits(const Trace& trace) : trace(trace), edits_(trace.task()) {}
+
+  std::string text(const syntax::Node& node) const { return edits_.apply(node.span); }
+  std::string text(syntax::Span span) const { return edits_.apply(span); }
+  // In brackets, unless a method could be called on it as it is.
+  std::string operand_text(const syntax::Node& node) const;
+  void replace(syntax::Span span, std::string text);
+  // Lines after the first are indented like the statement.
+  void replace_statement(const syntax::Node& statement, const std::vector<std::string>& lines);
+  // Puts an assertion before the expression's statement. False if it would not always be reached with the expression.
+  bool assert_before(const syntax::Node& expression, const std::string& condition);
+  // Makes a copy of the expression for each condition and one for none of them, so that each sees one kind of call.
+  void split(const syntax::Node& expression, const std::vector<std::string>& conditions);
+  // Adds a function of operators/expansions.py, unless the task has it.
+  void add_function(const syntax::Tree& file, const syntax::Node& function);
+
+  bool empty() const { return is_empty_; }
+  std::string apply() const { return edits_.apply(); }
+
+  const Trace& trace;
+
+ private:
+  syntax::Edits edits_;
+  std::set<const syntax::Node*> added_;
+  bool is_empty_ = true;
+};
+
+// The innermost statement that holds the node.
+const syntax::Node& statement_of(const syntax::Node& node);
+bool starts_its_line(const syntax::Tree& task, const syntax::Node& statement);
+// Whether running `outer` may evaluate `inner` later, several times or not at all.
+bool is_lazy(const syntax::Node& inner, const syntax::Node& outer);
+// Where the imports that the file starts with end.
+uint32_t end_of_imports(const syntax::Tree& file);
+
+// Turns in-place arithmetic into assignments, branches that were never taken into assertions, an nn.Sequential into
+// calls of its layers, and a call that reaches layers of several classes into one call for each.
+void simplify(SourceEdits& edits, const OperatorTable& table);
+// The parts of simplify() that have files of their own.
+void prune_branches(SourceEdits& edits, const syntax::Node& if_statement);
+void unroll_sequential(SourceEdits& edits, const syntax::Node& call);
+
+}  // namespace kettlecorn::writer

@@ -1,0 +1,142 @@
+#include "writer/tracer.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "syntax/edits.hpp"
+#include "worker/call.hpp"
+#include "writer/unwritable.hpp"
+
+namespace kettlecorn::writer {
+namespace {
+
+using syntax::Field;
+using syntax::Kind;
+using syntax::Node;
+
+struct Sizes {
+  std::vector<uint32_t> offsets;
+  std::vector<std::pair<int64_t, int64_t>> replacements;
+  KC_FIELDS(offsets, replacements)
+};
+
+struct RunRequest {
+  std::string source;
+  std::string entry_point;
+  Precision precision = Precision::Fp32;
+  bool train = false;
+  KC_FIELDS(source, entry_point, precision, train)
+};
+
+struct RecordRequest : RunRequest {
+  Sizes other_sizes;
+  KC_FIELDS(source, entry_point, precision, train, other_sizes)
+};
+
+const WorkerCall<RunRequest, std::vector<Shape>> kInputShapes("writer.trace.input_shapes");
+const WorkerCall<RecordRequest, Recording> kRecord("writer.trace.record");
+
+constexpr size_t kMostDigits = 9;
+
+bool makes_arguments(const Node& statement) {
+  return statement.is(Kind::function_def, "get_inputs") || statement.is(Kind::function_def, "get_init_inputs");
+}
+
+// Smaller where it can be, so that the second verdict costs less than the first.
+std::vector<int64_t> replacements_for(int64_t size) {
+  if (size <= 4) return {size + 1, size * 2};
+  if (size % 4 == 0) return {size / 4 * 3, size / 2, size * 2};
+  return {size + 2, size * 2};
+}
+
+}  // namespace
+
+std::vector<const Node*> size_literals(const syntax::Tree& task) {
+  syntax::NameSet read_by_model;
+  const std::vector<const Node*> statements = task.statements();
+  const auto is_read_by_model = [&](const Node& statement) {
+    return std::ranges::any_of(syntax::bound_names(statement),
+                               [&](const std::string& name) { return read_by_model.contains(name); });
+  };
+  for (const Node* statement : statements) {
+    if (!statement->is(Kind::assign) && !makes_arguments(*statement)) read_by_model.merge(free_names(*statement));
+  }
+  std::vector<const Node*> literals;
+  for (auto statement = statements.rbegin(); statement != statements.rend(); ++statement) {
+    const bool is_global = (*statement)->is(Kind::assign);
+    if (is_global && is_read_by_model(**statement)) {
+      read_by_model.merge(free_names(**statement));
+    } else if (is_global || makes_arguments(**statement)) {
+      for (const Node& node : (*statement)->walk()) {
+        const bool is_size = node.is(Kind::integer) && node.text().size() <= kMostDigits && std::stoll(node.text()) > 1;
+        const bool is_operand = node.parent()->is(Kind::bin_op) || node.parent()->is(Kind::unary_op);
+        if (is_size && !is_operand && node.field != Field::slice) literals.push_back(&node);
+      }
+    }
+  }
+  return literals;
+}
+
+std::string with_sizes(const syntax::Tree& task, const OtherSizes& sizes) {
+  syntax::Edits edits(task);
+  for (const Node* literal : size_literals(task)) {
+    if (const auto found = sizes.find(std::stoll(literal->text())); found != sizes.end()) {
+      edits.replace(literal->span, std::to_string(found->second));
+    }
+  }
+  return edits.apply();
+}
+
+Tracer::Tracer(Worker worker, Parser& parser, std::string entry_point, Precision precision, Mode mode, double seconds)
+    : worker_(std::move(worker)),
+      parser_(&parser),
+      entry_point_(std::move(entry_point)),
+      precision_(precision),
+      mode_(mode),
+      deadline_(std::chrono::steady_clock::now() + std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000))) {}
+
+double Tracer::seconds_left() const {
+  return std::max(0.001, std::chrono::duration<double>(deadline_ - std::chrono::steady_clock::now()).count());
+}
+
+std::optional<std::vector<Shape>> Tracer::input_shapes(const std::string& source) {
+  auto reply = worker_.call(kInputShapes, {source, entry_point_, precision_, mode_ == Mode::Train}, seconds_left());
+  if (!reply.failure) return std::move(reply).value();
+  if (!worker_.alive()) throw Unwritable("a model that fails: " + reply.failure->describe());
+  return std::nullopt;
+}
+
+Trace Tracer::trace(const std::string& source, const OtherSizes& sizes) {
+  syntax::Tree task = parser_->parse_valid(source);
+  RecordRequest request = {{task.source(), entry_point_, precision_, mode_ == Mode::Train}};
+  for (const Node* literal : size_literals(task)) request.other_sizes.offsets.push_back(literal->span.begin);
+  request.other_sizes.replacements.assign(sizes.begin(), sizes.end());
+  auto reply = worker_.call(kRecord, request, seconds_left());
+  if (reply.failure) throw Unwritable("a model that fails: " + reply.failure->describe());
+  return {std::move(task), std::move(reply).value()};
+}
+
+Resizing find_other_sizes(const syntax::Tree& task, Tracer& tracer) {
+  std::set<int64_t> sizes;
+  for (const Node* literal : size_literals(task)) sizes.insert(std::stoll(literal->text()));
+  std::optional<std::vector<Shape>> latest;
+  const auto runs = [&](const OtherSizes& trial) {
+    const auto shapes = tracer.input_shapes(with_sizes(task, trial));
+    if (shapes) latest = shapes;
+    return shapes.has_value();
+  };
+  OtherSizes found;
+  for (const int64_t size : sizes) found[size] = replacements_for(size).front();
+  if (found.empty() || runs(found)) return {found, latest};
+  found.clear();
+  for (const int64_t size : sizes) {
+    for (const int64_t replacement : replacements_for(size)) {
+      found[size] = replacement;
+      if (runs(found)) break;
+      found.erase(size);
+    }
+  }
+  return {found, latest};
+}
+
+}  // namespace kettlecorn::writer

@@ -1,0 +1,43 @@
+// Kettlecorn's own generator of Triton candidates. It needs no GPU. docs/writer.md describes it.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "judge/options.hpp"
+#include "spec/drop.hpp"
+#include "spec/task.hpp"
+
+namespace kettlecorn {
+
+class Parser;
+struct WorkerSettings;
+
+struct Written {
+  std::string triton_code;            // the candidate, which no judge has seen yet
+  std::vector<std::string> ops;       // the ATen operators that the task computes with, such as "aten.addmm", sorted
+  std::vector<std::string> families;  // of its kernels
+  bool uses_tensor_cores = false;
+  // The task with other sizes of its inputs and other arguments for its constructor. Empty if none were found.
+  std::string other_task;
+  bool has_other_batch = false;  // the first size of its first input is among them
+};
+
+// Thread-safe. The same task gives the same text on every machine.
+class Writer {
+ public:
+  Writer(const WorkerSettings& settings, Parser& parser, Precision precision, Mode mode);
+  ~Writer();
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+
+  // A drop says what the writer lacks.
+  Outcome<Written> write(const Task& task, double timeout_seconds, bool allows_tf32);
+
+ private:
+  struct Shared;
+  std::unique_ptr<Shared> shared_;
+};
+
+}  // namespace kettlecorn
