@@ -10,9 +10,8 @@ from torch.utils import cpp_extension
 import kettlecorn.cpu
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import emulation
+from kettlecorn.worker.judge.setup import DTYPES
 from kettlecorn.worker.tasks import LoadedTask, install_imports, load_module, load_task, seed_everything
-
-DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 
 @dataclass
