@@ -13,7 +13,7 @@ ROWS = [
     "dataset inductor llm",
     "sources",
     "mine",
-    "run",
+    "run tuning",
     "judge",
     "spec",
     "languages store syntax",

@@ -22,10 +22,8 @@ constexpr int kInternalErrorsNamed = 5;
 // A large U-Net takes about half as long as this many ordinary classes.
 constexpr size_t kHeldBackForEachOtherJob = 40;
 
-// A pair must hold at its task's own shapes. One that is right but mixed counts as verified, and strict rules then drop
-// it.
+// A pair that is right but mixed counts as verified, and strict rules then drop it.
 RunOptions for_verifying(RunOptions options) {
-  options.judge.shrink = false;
   if (options.judge.rules == Rules::Strict) options.judge.rules = Rules::Mixed;
   return options;
 }
@@ -44,10 +42,10 @@ class Finisher {
  public:
   Finisher(Stages& stages, RowFilter& filter, Ledger& ledger) : stages_(&stages), filter_(&filter), ledger_(&ledger) {}
 
-  void finish(Begun& begun, StatusLine& status) {
-    if (begun.task && !begun.reused) filter_->start();
-    stages_->finish(begun);
-    const ClassRecord& record = begun.record;
+  void finish(MinedClass& mined, StatusLine& status) {
+    if (mined.task && !mined.reused) filter_->start();
+    stages_->finish(mined);
+    const ClassRecord& record = mined.record;
     if (record.drop && record.drop->reason == DropReason::InternalError) {
       if (is_disk_full(record.drop->message)) throw InternalError(record.drop->message);
       if (internal_errors_++ < kInternalErrorsNamed) {
@@ -56,7 +54,7 @@ class Finisher {
     }
     if (!record.drop) filter_->prepare(record);
     ledger_->add(record);
-    status.advance(!record.verified_on.empty(), begun.reused);
+    status.advance(!record.verified_on.empty(), mined.reused);
   }
 
  private:
@@ -67,16 +65,16 @@ class Finisher {
 };
 
 void process_classes(Scanner& scanner, Stages& stages, Finisher& finisher, StatusLine& status, int threads) {
-  const auto begin_next = [&]() -> std::optional<Begun> {
+  const auto mine_next = [&]() -> std::optional<MinedClass> {
     std::optional<FoundClass> work = scanner.next();
     if (!work) return std::nullopt;
-    return stages.begin(std::move(*work));
+    return stages.mine(std::move(*work));
   };
   const size_t few = kHeldBackForEachOtherJob * (threads - 1);
-  CompileQueue queue(begin_next, [&] { return scanner.has_fewer_than(few); });
+  CompileQueue queue(mine_next, [&] { return scanner.has_fewer_than(few); });
   parallel_for(threads, threads, [&](size_t) {
     try {
-      while (auto begun = queue.next()) finisher.finish(*begun, status);
+      while (auto mined = queue.next()) finisher.finish(*mined, status);
     } catch (...) {
       queue.stop();
       scanner.stop();
@@ -96,9 +94,9 @@ void process_kept(const std::vector<int64_t>& numbers, Store& store, Ledger& led
   parallel_for(numbers.size(), threads, [&](size_t index) {
     auto [record, source] = ledger.find(numbers[index]);
     if (record.task_key.empty()) return status.advance(false, true);
-    Begun begun = {
+    MinedClass mined = {
         .record = without_outcome(record), .task = stored_task(store, record), .ready_made = source.synthetic};
-    finisher.finish(begun, status);
+    finisher.finish(mined, status);
   });
 }
 

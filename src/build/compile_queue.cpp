@@ -2,11 +2,11 @@
 
 namespace kettlecorn {
 
-std::optional<Begun> CompileQueue::next() {
-  while (std::optional<Begun> begun = begin_next_()) {
-    if (begun->effort == 0 || !near_end_()) return begun;
+std::optional<MinedClass> CompileQueue::next() {
+  while (std::optional<MinedClass> mined = mine_next_()) {
+    if (mined->effort == 0 || !near_end_()) return mined;
     const std::scoped_lock lock(mutex_);
-    held_.emplace(begun->effort, std::move(*begun));
+    held_.emplace(mined->effort, std::move(*mined));
   }
   const std::scoped_lock lock(mutex_);
   if (stopped_ || held_.empty()) return std::nullopt;

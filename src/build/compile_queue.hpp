@@ -14,20 +14,20 @@ namespace kettlecorn {
 // alternate with them, which keeps the rate, and so the estimate of the time left, near the truth. Thread-safe.
 class CompileQueue {
  public:
-  // `begin_next` takes the next class as far as its task. `near_end` says whether few enough are left to hold it back.
-  CompileQueue(std::function<std::optional<Begun>()> begin_next, std::function<bool()> near_end)
-      : begin_next_(std::move(begin_next)), near_end_(std::move(near_end)) {}
+  // `mine_next` takes the next class as far as its task. `near_end` says whether few enough are left to hold it back.
+  CompileQueue(std::function<std::optional<MinedClass>()> mine_next, std::function<bool()> near_end)
+      : mine_next_(std::move(mine_next)), near_end_(std::move(near_end)) {}
 
   // Gives nothing once this caller has no more to do. A class that another is still mining is left to that one.
-  std::optional<Begun> next();
+  std::optional<MinedClass> next();
   // Drops what is held back.
   void stop();
 
  private:
-  std::function<std::optional<Begun>()> begin_next_;
+  std::function<std::optional<MinedClass>()> mine_next_;
   std::function<bool()> near_end_;
   std::mutex mutex_;
-  std::multimap<double, Begun, std::greater<>> held_;
+  std::multimap<double, MinedClass, std::greater<>> held_;
   bool heaviest_next_ = false;
   bool stopped_ = false;
 };

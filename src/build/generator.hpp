@@ -15,6 +15,7 @@ namespace kettlecorn {
 struct Progress {
   ClassRecord record;
   bool reused = true;  // the store had all that was needed so far
+  bool used_tf32 = false;  // some pair that was judged did
 };
 
 struct GeneratorContext {
@@ -30,7 +31,7 @@ class Generator {
   virtual ~Generator() = default;
 
   // Leaves a verified pair in the record, or a drop.
-  virtual void make_pair(const Task& task, Progress& progress) = 0;
+  virtual void make_pair(const Task& task, bool allows_tf32, Progress& progress) = 0;
 };
 
 std::unique_ptr<Generator> make_writer_generator(const GeneratorContext& context);

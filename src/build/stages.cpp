@@ -36,6 +36,17 @@ void note_fallback(Run& run, ClassRecord& record, const std::string& cause) {
   record.pair_key = run.jobs().run({"fallback", record.pair_key, cause}, annotate).key;
 }
 
+// The judge allows for TF32 unless that leaves too little of a task's output to compare.
+Progress generate(Generator& generator, const Task& task, const ClassRecord& blank) {
+  Progress progress = {blank};
+  generator.make_pair(task, true, progress);
+  if (progress.used_tf32 && progress.record.drop && progress.record.drop->reason == DropReason::Wrong) {
+    progress.record = blank;
+    generator.make_pair(task, false, progress);
+  }
+  return progress;
+}
+
 }  // namespace
 
 Stages::Stages(const GeneratorContext& context, const std::string& generator)
@@ -47,7 +58,7 @@ Stages::Stages(const GeneratorContext& context, const std::string& generator)
   }
 }
 
-Begun Stages::begin(FoundClass found) {
+MinedClass Stages::mine(FoundClass found) {
   Run& run = *context_.run;
   JobResult result;
   if (const auto* drop = std::get_if<Drop>(&found.input)) {
@@ -67,33 +78,35 @@ Begun Stages::begin(FoundClass found) {
   }
   Progress progress = {std::move(found.record)};
   const auto value = unless_dropped(result, progress);
-  Begun begun = {.record = std::move(progress.record),
+  MinedClass mined = {.record = std::move(progress.record),
                  .ready_made = std::holds_alternative<fs::path>(found.input),
                  .reused = progress.reused};
-  if (!value) return begun;
-  const Task& task = begun.task.emplace(Task{{begun.record.name}, value->at("python_code"), value->at("entry_point")});
-  begun.effort = value->value("effort", 0.0);
-  begun.record.task_key = result.key;
-  begun.record.id = hash_hex({task.entry_point(), task.source()});
-  return begun;
+  if (!value) return mined;
+  const Task& task = mined.task.emplace(Task{{mined.record.name}, value->at("python_code"), value->at("entry_point")});
+  mined.effort = value->value("effort", 0.0);
+  mined.record.task_key = result.key;
+  mined.record.id = hash_hex({task.entry_point(), task.source()});
+  return mined;
 }
 
 Progress Stages::make_pair(const Task& task, const ClassRecord& blank) {
-  Progress best = {blank};
-  generators_.front()->make_pair(task, best);
+  Progress best = generate(*generators_.front(), task, blank);
   for (size_t i = 1; i < generators_.size() && !best.record.pure; ++i) {
     const std::optional<Drop>& drop = best.record.drop;
     if (drop && drop->reason == DropReason::BadTask) break;
-    const std::string cause = !drop ? "its pair left some of the work to PyTorch"
+    const std::string cause = !drop ? "the writer's pair left some of the work to PyTorch"
                               : drop->reason == DropReason::Unwritable
                                   ? drop->message
-                                  : "its pair was refused: " + to_string(drop->reason) + ": " + drop->message;
-    Progress next = {blank, best.reused};
-    generators_[i]->make_pair(task, next);
-    best.reused = next.reused;
+                                  : "the writer's pair was refused: " + to_string(drop->reason) + ": " + drop->message;
+    Progress next = generate(*generators_[i], task, blank);
+    best.reused = next.reused = best.reused && next.reused;
     if (!drop && !next.record.pure) continue;
     best = std::move(next);
-    if (!best.record.drop) note_fallback(*context_.run, best.record, cause);
+    if (best.record.drop) {
+      best.record.drop->message += "\nBefore that, " + cause;
+    } else {
+      note_fallback(*context_.run, best.record, cause);
+    }
   }
   if (!best.record.drop && !best.record.pure && context_.options.judge.rules == Rules::Strict) {
     best.record.drop = Drop{DropReason::NotPure, "the pair is right, but leaves some of the work to PyTorch"};
@@ -101,21 +114,21 @@ Progress Stages::make_pair(const Task& task, const ClassRecord& blank) {
   return best;
 }
 
-void Stages::finish(Begun& begun) {
-  if (!begun.task) return;
-  Progress progress = make_pair(*begun.task, begun.record);
-  begun.reused &= progress.reused;
+void Stages::finish(MinedClass& mined) {
+  if (!mined.task) return;
+  Progress progress = make_pair(*mined.task, mined.record);
+  mined.reused &= progress.reused;
   // Mining has shown that a task runs. For a ready-made one the judge does, and it is asked last: a reference that was
   // studied before generating would be gone by the time that it is needed.
-  if (progress.record.drop && begun.ready_made) {
-    if (const TaskReport report = context_.run->judge().examine(*begun.task); report.status != Status::Correct) {
-      begun.record.task_key.clear();
-      begun.record.id.clear();
-      begun.record.drop = drop_for(report.status, report.reason, report.message);
+  if (progress.record.drop && mined.ready_made) {
+    if (const TaskReport report = context_.run->judge().examine(*mined.task); report.status != Status::Correct) {
+      mined.record.task_key.clear();
+      mined.record.id.clear();
+      mined.record.drop = drop_for(report.status, report.reason, report.message);
       return;
     }
   }
-  begun.record = std::move(progress.record);
+  mined.record = std::move(progress.record);
 }
 
 }  // namespace kettlecorn

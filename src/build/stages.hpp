@@ -10,7 +10,7 @@
 namespace kettlecorn {
 
 // A class that has been mined, or read.
-struct Begun {
+struct MinedClass {
   ClassRecord record;
   std::optional<Task> task;  // without one, the record says why
   double effort = 0;         // as for Mined; 0 if it is not known
@@ -24,9 +24,9 @@ class Stages {
   // Throws a UserError if it is to tune, and the run has no GPU.
   Stages(const GeneratorContext& context, const std::string& generator);
 
-  Begun begin(FoundClass found);
+  MinedClass mine(FoundClass found);
   // Fills in the record as far as the class gets.
-  void finish(Begun& begun);
+  void finish(MinedClass& mined);
 
  private:
   // The first pair that is verified and pure, or else the first that is verified.

@@ -8,6 +8,7 @@
 #include "inductor/lowering.hpp"
 #include "inductor/python_text.hpp"
 #include "syntax/parser.hpp"
+#include "util/text.hpp"
 #include "worker/call.hpp"
 #include "worker/pool.hpp"
 
@@ -28,7 +29,7 @@ class Compiler::Shared {
       : pool_(settings, {"lower"}), parser_(&parser), precision_(precision), mode_(mode) {}
 
   Outcome<Compiled> compile(const Task& task, double timeout_seconds, Generality generality, LeastBatch least,
-                            const inductor::Measure& measure) {
+                            const Measure& measure, bool allows_tf32) {
     const auto parsed = parser_->parse(task.source());
     if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed)) {
       return Drop{DropReason::TraceFailed, fmt::format("SyntaxError: {} (line {})", error->message, error->line)};
@@ -36,7 +37,8 @@ class Compiler::Shared {
     const syntax::Tree& helpers = helper_library();
     const auto& tree = std::get<syntax::Tree>(parsed);
     for (;; generality = inductor::less_general(generality)) {
-      const Outcome<inductor::Lowered> lowered = lower(tree, task.entry_point(), timeout_seconds, generality, least);
+      const Outcome<inductor::Lowered> lowered = lower(
+          {tree.source(), task.entry_point(), precision_, mode_, allows_tf32}, timeout_seconds, generality, least);
       const auto* drop = std::get_if<Drop>(&lowered);
       Outcome<Compiled> outcome =
           drop != nullptr ? *drop : write(tree, std::get<inductor::Lowered>(lowered), helpers, generality, measure);
@@ -46,10 +48,9 @@ class Compiler::Shared {
 
  private:
   // Leaves the generality that was tried in `generality`.
-  Outcome<inductor::Lowered> lower(const syntax::Tree& task, const std::string& entry_point, double timeout_seconds,
-                                   Generality& generality, LeastBatch least) {
-    inductor::Lowering lowering(pool_.spawn(), *parser_, {task.source(), entry_point, precision_, mode_},
-                                timeout_seconds);
+  Outcome<inductor::Lowered> lower(inductor::TaskSetup task, double timeout_seconds, Generality& generality,
+                                   LeastBatch least) {
+    inductor::Lowering lowering(pool_.spawn(), *parser_, std::move(task), timeout_seconds);
     Outcome<inductor::Lowered> lowered = lowering.run(generality, least);
     generality = lowering.generality();
     return lowered;
@@ -57,21 +58,30 @@ class Compiler::Shared {
 
   // Leaves `generality` fixed after a failure that a less general form would share.
   Outcome<Compiled> write(const syntax::Tree& task, const inductor::Lowered& lowered, const syntax::Tree& helpers,
-                          Generality& generality, const inductor::Measure& measure) {
+                          Generality& generality, const Measure& measure) {
     const auto& [trace, module] = lowered;
-    const auto candidate = [&](const inductor::LaunchPicks& picks) {
+    const auto candidate = [&](const LaunchPicks& picks) {
       return inductor::write_candidate(task, lowered.trace, lowered.module, helpers, picks, *parser_);
+    };
+    const auto if_it_launches = [&](const LaunchPicks& picks) -> std::optional<std::string> {
+      try {
+        return candidate(picks);
+      } catch (const inductor::CannotEmit&) {  // A small block can make a grid too large.
+        return std::nullopt;
+      }
     };
     const auto resized = [&](const std::vector<inductor::Shape>& shapes) {
       return shapes.empty() ? "" : inductor::resized_task(task.source(), shapes);
     };
     try {
-      return Compiled{.triton_code = measure ? inductor::tuned_candidate(candidate, measure) : candidate({}),
+      const std::string usual = candidate({});
+      return Compiled{.triton_code = measure ? tuned_candidate(if_it_launches, measure) : usual,
                       .original_triton_code = module.source(),
                       .ops = trace.ops,
                       .precision = precision_,
                       .mode = mode_,
                       .generality = generality,
+                      .uses_tf32 = contains(usual, R"(input_precision="tf32")"),
                       .variable_batch = trace.sizes.has_variable_batch(),
                       .second_task = resized(trace.sizes.second_shapes),
                       .single_task = resized(trace.sizes.single_shapes)};
@@ -108,8 +118,8 @@ Compiler::Compiler(const WorkerSettings& settings, Parser& parser, Precision pre
 Compiler::~Compiler() = default;
 
 Outcome<Compiled> Compiler::compile(const Task& task, double timeout_seconds, Generality most, LeastBatch least,
-                                    const inductor::Measure& measure) {
-  return shared_->compile(task, timeout_seconds, most, least, measure);
+                                    const Measure& measure, bool allows_tf32) {
+  return shared_->compile(task, timeout_seconds, most, least, measure, allows_tf32);
 }
 
 }  // namespace kettlecorn

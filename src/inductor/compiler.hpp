@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "inductor/sizes.hpp"
-#include "inductor/tuning.hpp"
 #include "judge/options.hpp"
 #include "spec/drop.hpp"
 #include "spec/task.hpp"
+#include "tuning/tuning.hpp"
 
 namespace kettlecorn {
 
@@ -23,6 +23,7 @@ struct Compiled {
   Precision precision = Precision::Fp32;
   Mode mode = Mode::Eval;
   inductor::Generality generality = inductor::Generality::Fixed;
+  bool uses_tf32 = false;
   bool variable_batch = false;
   // Unless it is fixed, the task with another value for every size that the candidate accepts as variable.
   std::string second_task;
@@ -45,7 +46,7 @@ class Compiler {
   Outcome<Compiled> compile(const Task& task, double timeout_seconds,
                             inductor::Generality most = inductor::Generality::Fixed,
                             inductor::LeastBatch least = inductor::LeastBatch::Two,
-                            const inductor::Measure& measure = {});
+                            const Measure& measure = {}, bool allows_tf32 = true);
 
  private:
   class Shared;

@@ -66,8 +66,10 @@ Problem read_problem(const Node& function, const Node& settings) {
     for (const char* axis : {"M", "N", "K"}) {
       problem.sizes[axis] = std::stoll(setting(settings, "inductor_meta", {"config_args", axis}).text());
     }
-    problem.full_precision =
-        std::ranges::any_of(function.walk(), [](const Node& n) { return n.is(Kind::string, "ieee"); });
+    const auto is_precision = [](const Node& node) { return node.is(Kind::keyword, "input_precision"); };
+    problem.is_32_bits = std::ranges::any_of(function.walk(), is_precision);
+    problem.uses_tensor_cores =
+        std::ranges::none_of(function.walk(), [](const Node& node) { return node.is(Kind::string, "ieee"); });
     return problem;
   }
   const std::vector<const Node*> hints = setting(settings, "size_hints").children();

@@ -119,19 +119,20 @@ Launch product_launch(const Problem& problem, const ProductTiling& tiling) {
   };
   const std::int64_t m = block("M", tiling.m);
   const std::int64_t n = block("N", tiling.n);
-  return {{{"M", m}, {"N", n}, {"K", block("K", tiling.k)}},
+  const std::int64_t k = problem.is_32_bits && m + n > 128 ? kSmallestDot : block("K", tiling.k);
+  return {{{"M", m}, {"N", n}, {"K", k}},
           static_cast<int>(std::min<std::int64_t>(m * n / 128, tiling.warps)),
-          problem.full_precision ? 2 : 3};
+          problem.uses_tensor_cores ? 3 : 2};
 }
 
 ProductTiling usual_product_tiling(const Problem& problem) {
   const std::int64_t m = problem.sizes.at("M");
   const std::int64_t n = problem.sizes.at("N");
-  if (!problem.full_precision && std::min(m, n) >= 1024) return {128, 128, 32, 8};
+  if (problem.uses_tensor_cores && std::min(m, n) >= 1024) return {128, 128, 32, 8};
   const auto side = [](std::int64_t size) { return std::clamp<std::int64_t>(round_up(size), kSmallestDot, 64); };
   const std::int64_t area = side(m) * side(n);
   // Without tensor cores the operands of a whole step sit in registers.
-  return {64, 64, problem.full_precision && area >= 4096 ? 16 : 32,
+  return {64, 64, !problem.uses_tensor_cores && area >= 4096 ? 16 : 32,
           static_cast<int>(std::min<std::int64_t>(area / 256, 4))};
 }
 

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "tuning/tuning.hpp"
+
 namespace kettlecorn::inductor {
 
 // Sizes and blocks go by the prefix of their axis: "x", "y", "z" and "r0_" in Inductor's kernels, and "M", "N" and "K"
@@ -24,7 +26,8 @@ struct Problem {
   Sizes sizes;                        // estimates will do: the choice is right for any size
   bool reduces_columns = false;       // neighbours in memory belong to different results
   bool one_row_a_program = false;     // the kernel fixes its x block at one
-  bool full_precision = true;         // a product of 32-bit numbers, which tensor cores do not take
+  bool is_32_bits = true;             // of a product's operands
+  bool uses_tensor_cores = false;
   bool one_element_a_thread = false;  // see narrow_division.hpp
 };
 
@@ -36,18 +39,8 @@ struct Launch {
   bool operator==(const Launch&) const = default;
 };
 
-inline constexpr std::size_t kMostLaunches = 6;
-
 // Up to kMostLaunches different ones, all right for the same sizes. The first is for when nothing is measured.
 std::vector<Launch> launches_for(const Problem& problem);
-
-// Which of its launches each kernel gets. One that has fewer gets its first.
-struct LaunchPicks {
-  std::size_t usual = 0;
-  std::map<std::string, std::size_t> by_kernel;
-
-  std::size_t of(const std::string& kernel) const { return by_kernel.contains(kernel) ? by_kernel.at(kernel) : usual; }
-};
 
 // The name of an axis's block parameter: "XBLOCK", "R0_BLOCK" or "BLOCK_M".
 std::string block_name(const std::string& axis);

@@ -31,7 +31,8 @@ struct TraceRequest {
 };
 struct GenerateRequest {
   bool copy_outputs = false;
-  KC_FIELDS(copy_outputs)
+  bool allows_tf32 = true;
+  KC_FIELDS(copy_outputs, allows_tf32)
 };
 struct SizesRequest {
   bool batch_of_one = false;

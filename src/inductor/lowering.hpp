@@ -22,6 +22,7 @@ struct TaskSetup {
   std::string entry_point;
   Precision precision = Precision::Fp32;
   Mode mode = Mode::Eval;
+  bool allows_tf32 = true;
 };
 
 class Lowering {

@@ -61,12 +61,13 @@ TEST(Launch, AThreadGetsOneElementWhereThatIsAskedFor) {
 TEST(Launch, ProductsMeetTheSmallestDotAndFitInSharedMemory) {
   EXPECT_TRUE(rc::check([] {
     Problem problem{Problem::Kind::Product, {{"M", any_size()}, {"N", any_size()}, {"K", any_size()}}};
-    problem.full_precision = *rc::gen::arbitrary<bool>();
+    problem.is_32_bits = *rc::gen::arbitrary<bool>();
+    problem.uses_tensor_cores = !problem.is_32_bits || *rc::gen::arbitrary<bool>();
     const Launch launch = any_launch(problem);
     RC_ASSERT(is_power_of_two(launch.num_warps) && launch.num_warps <= 8);
     for (const auto& [axis, block] : launch.blocks) RC_ASSERT(block >= 16 && is_power_of_two(block));
     const std::int64_t operands = (launch.blocks.at("M") + launch.blocks.at("N")) * launch.blocks.at("K");
-    RC_ASSERT(operands * (problem.full_precision ? 4 : 2) * launch.num_stages <= 48 << 10);
+    RC_ASSERT(operands * (problem.is_32_bits ? 4 : 2) * launch.num_stages <= 48 << 10);
   }));
 }
 

@@ -29,13 +29,13 @@ TEST(TunedLaunches, EachIsRightAtBothShapesAndAWorkerThatIsKeptHidesNothing) {
   std::vector<std::string> variants;
   const auto measure = [&](const std::vector<std::string>& candidates) {
     variants = candidates;
-    std::vector<inductor::KernelTimes> times(candidates.size(), {{"matmul_kernel_0", 2}});
+    std::vector<KernelTimes> times(candidates.size(), {{"matmul_kernel_0", 2}});
     times.at(2)["matmul_kernel_0"] = 1;
     return times;
   };
   const auto tuned = std::get<Compiled>(
       compiler.compile(task, 300, inductor::Generality::AnyBatch, inductor::LeastBatch::Two, measure));
-  ASSERT_EQ(variants.size(), inductor::kMostLaunches);
+  ASSERT_EQ(variants.size(), kMostLaunches);
   EXPECT_THAT(variants.front(), testing::ContainsRegex("BLOCK_M=64,\\s+BLOCK_N=64"));
   EXPECT_THAT(tuned.triton_code, testing::ContainsRegex("BLOCK_M=32,\\s+BLOCK_N=32"));
 

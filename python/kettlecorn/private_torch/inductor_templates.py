@@ -5,6 +5,7 @@ kernel's `config_args` tell the chooser the product's `M`, `N` and `K`, and what
 """
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,8 @@ from torch._inductor.utils import Placeholder, sympy_product
 from torch._inductor.virtualized import V
 
 from kettlecorn.target import GPU
+
+FLOAT32_PRODUCTS = ContextVar("FLOAT32_PRODUCTS", default="tf32")  # their `input_precision`
 
 _FIRST_BLOCKS = {"BLOCK_M": 32, "BLOCK_N": 32, "BLOCK_K": 32}
 _SMALLEST_BLOCK = 16
@@ -87,7 +90,8 @@ class _Writer:
         return lines
 
     def loop(self, body: Sequence[str], left: str, right: str) -> list[str]:
-        precision = ', input_precision="ieee"' if self.kernel.output_node.get_dtype() == torch.float32 else ""
+        is_float32 = self.kernel.output_node.get_dtype() == torch.float32
+        precision = f', input_precision="{FLOAT32_PRODUCTS.get()}"' if is_float32 else ""
         steps = [f"ks = k + tl.arange(0, BLOCK_K){self._cast}", *body, f"acc = tl.dot({left}, {right}, acc{precision})"]
         return [
             "acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=tl.float32)",

@@ -15,6 +15,7 @@ from torch import nn
 
 from kettlecorn.private_torch import half_products, inductor_codegen
 from kettlecorn.private_torch.inductor_sizes import Sizes, shape_at, shape_text
+from kettlecorn.private_torch.inductor_templates import FLOAT32_PRODUCTS
 from kettlecorn.private_torch.inductor_trace import Source, Trace, record
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import weights
@@ -263,9 +264,10 @@ def trace(
 
 
 @worker_call
-def generate(copy_outputs: bool) -> str:
+def generate(copy_outputs: bool, allows_tf32: bool) -> str:
     """Inductor's module for the last trace."""
     traced = _traced[0]
+    FLOAT32_PRODUCTS.set("tf32" if allows_tf32 else "ieee")
     return inductor_codegen.generate(traced.trace.graph, traced.arguments, copy_outputs, traced.sizes)
 
 

@@ -1,6 +1,7 @@
 """The worker that runs a candidate. It never holds an expected output, and it reports facts, never a verdict."""
 
 import contextlib
+import inspect
 import mmap
 import multiprocessing
 import sys
@@ -54,7 +55,7 @@ class _State:
 
 
 _state = _State()
-_variants: dict[int, Any] = {}
+_variants: dict[int, dict[str, Any]] = {}
 _timed_kernels: set[str] = set()
 
 
@@ -298,14 +299,16 @@ def untraced_kernels() -> list[str]:
 
 def _call_variant(number: int, inputs: SentInputs) -> dict[str, float]:
     _state.monitor.observe_launches(False)
-    vars(sys.modules["candidate"])["call"] = _variants[number]
+    vars(sys.modules["candidate"]).update(_variants[number])
     return kernel_times.time_kernels(_Call(inputs, guarded=False).run)
 
 
 @candidate_call
 def add_variant(number: int, source: str, inputs: SentInputs) -> None:
-    """Compiles and runs another `call` for the model."""
-    _variants[number] = load_module(source, f"variant_{number}").call
+    """Compiles and runs the model with the functions of `source` in the place of its own."""
+    variant = vars(load_module(source, f"variant_{number}"))
+    variant.update({name: value for name, value in vars(sys.modules["candidate"]).items() if inspect.isclass(value)})
+    _variants[number] = {name: value for name, value in variant.items() if inspect.isfunction(value)}
     _call_variant(number, inputs)
 
 

@@ -1,16 +1,14 @@
-#include "inductor/tuning.hpp"
+#include "tuning/tuning.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "inductor/python_text.hpp"
-
-namespace kettlecorn::inductor {
+namespace kettlecorn {
 namespace {
 
 // Kernel `a` has four launches, of which the second cannot be written, and `b` has three.
-std::string write(const LaunchPicks& picks) {
-  if (picks.of("a") == 1) throw CannotEmit("the grid is too large");
+std::optional<std::string> write(const LaunchPicks& picks) {
+  if (picks.of("a") == 1) return std::nullopt;
   return fmt::format("a{} b{}", picks.of("a") < 4 ? picks.of("a") : 0, picks.of("b") < 3 ? picks.of("b") : 0);
 }
 
@@ -39,4 +37,4 @@ TEST(Tuning, NothingIsMeasuredIfThereIsNoChoice) {
 }
 
 }  // namespace
-}  // namespace kettlecorn::inductor
+}  // namespace kettlecorn

@@ -1,8 +1,8 @@
-#include "inductor/tuning.hpp"
+#include "tuning/tuning.hpp"
 
-#include "inductor/python_text.hpp"
+#include <algorithm>
 
-namespace kettlecorn::inductor {
+namespace kettlecorn {
 namespace {
 
 // A launch replaces the usual one only if it takes less than this share of its time. Smaller gains are mostly noise.
@@ -10,17 +10,15 @@ constexpr double kClearGain = 0.97;
 
 }  // namespace
 
-std::string tuned_candidate(const std::function<std::string(const LaunchPicks&)>& write, const Measure& measure) {
-  std::vector<std::string> candidates = {write({})};
+std::string tuned_candidate(const std::function<std::optional<std::string>(const LaunchPicks&)>& write,
+                            const Measure& measure) {
+  std::vector<std::string> candidates = {write({}).value()};
   std::vector<std::size_t> places = {0};
   for (std::size_t place = 1; place < kMostLaunches; ++place) {
-    try {
-      std::string candidate = write({.usual = place});
-      if (candidate == candidates.front()) break;
-      candidates.push_back(std::move(candidate));
-      places.push_back(place);
-    } catch (const CannotEmit&) {  // NOLINT(bugprone-empty-catch): a small block can make a grid too large
-    }
+    std::optional<std::string> candidate = write({.usual = place});
+    if (!candidate || std::ranges::count(candidates, *candidate) > 0) continue;
+    candidates.push_back(std::move(*candidate));
+    places.push_back(place);
   }
   if (candidates.size() == 1) return candidates.front();
 
@@ -35,7 +33,7 @@ std::string tuned_candidate(const std::function<std::string(const LaunchPicks&)>
       picks.by_kernel[kernel] = places.at(i);
     }
   }
-  return write(picks);
+  return write(picks).value();
 }
 
-}  // namespace kettlecorn::inductor
+}  // namespace kettlecorn
