@@ -9,6 +9,7 @@ check a stranger's dataset on a machine that you can throw away.
 """
 
 import argparse
+import contextlib
 import ctypes
 import importlib.util
 import json
@@ -28,6 +29,8 @@ import pyarrow.parquet
 import torch
 
 TRIALS = 3
+TF32_SLACK = 4
+MOST_FOR_TF32 = 0.1
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 TOLERANCES = {"fp32": 1e-2, "fp16": 2e-2, "bf16": 1e-1}
 KEPT_VARIABLES = ("PATH", "PYTHON", "LD_LIBRARY_PATH", "LANG", "LC_", "CC", "CUDA_", "TRITON_", "TMPDIR", "OPENBLAS_")
@@ -142,6 +145,11 @@ def error_between(got: Any, expected: Any) -> float:
     return worst
 
 
+def to_tf32(tensor: torch.Tensor) -> torch.Tensor:
+    """Drops the 13 bits that tensor cores ignore."""
+    return (tensor.view(torch.int32) & -(1 << 13)).view(torch.float32) if tensor.dtype == torch.float32 else tensor
+
+
 def cast(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     return tensor.to(dtype) if tensor.dtype == torch.float32 else tensor
 
@@ -183,6 +191,10 @@ def check(row: Row, device: str, folder: Path) -> float:
         if weight.is_floating_point():  # so that weights which start equal cannot stand in for each other
             weight.add_(torch.randn_like(weight) * 0.1 * (float(weight.abs().mean()) or 0.5))
     candidate.load_state_dict(reference.state_dict())
+    coarse = None  # shows how far TF32 moves the task's own output
+    if row["precision"] == "fp32" and "tl.dot(" in row["triton_code"] and '"ieee"' not in row["triton_code"]:
+        coarse = build(type(reference), task, row["mode"])
+        coarse.load_state_dict(map_tensors(to_tf32, reference.state_dict()))
     dtype = DTYPES[row["precision"]]
     cast_model(reference, dtype)
     cast_model(candidate, dtype)
@@ -201,10 +213,14 @@ def check(row: Row, device: str, folder: Path) -> float:
             if not signed:
                 raise
             continue  # outside the model's domain
+        rounding = 0.0
+        if coarse is not None:
+            with contextlib.suppress(AssertionError):  # an index that it returns may have changed
+                rounding = error_between(call(coarse, map_tensors(to_tf32, inputs), "cpu", trial)[0], expected)
         if draws and device != "cpu":
             expected, _ = call(reference, inputs, device, trial)
         got, _ = call(candidate, inputs, device, trial)
-        worst = max(worst, error_between(got, expected))
+        worst = max(worst, error_between(got, expected) - min(TF32_SLACK * rounding, MOST_FOR_TF32))
     return worst
 
 

@@ -1,4 +1,4 @@
-"""Prints one pair of a dataset: the shortest, unless a row's uuid is given."""
+"""Prints one pair of a dataset: the kernel writer's shortest, unless a row's uuid is given."""
 
 import argparse
 
@@ -13,7 +13,11 @@ def main() -> None:
 
     batches = pyarrow.parquet.ParquetFile(arguments.dataset).iter_batches(256)
     rows = (row for batch in batches for row in batch.to_pylist() if arguments.uuid in (None, row["uuid"]))
-    row = min(rows, key=lambda row: (not row.get("pure"), len(row["triton_code"])), default=None)
+    row = min(
+        rows,
+        key=lambda row: (not row.get("pure"), row.get("generator") != "writer", len(row["triton_code"])),
+        default=None,
+    )
     if row is None:
         parser.error(f"{arguments.dataset} has no such row")
     print(f"# ---- The task: {row['entry_point']}, from {row['repo_name']} ----\n\n{row['python_code']}")

@@ -9,7 +9,7 @@
 #include "dataset/files.hpp"
 #include "dataset/row_filter.hpp"
 #include "dataset/summary.hpp"
-#include "util/disk.hpp"
+#include "util/accident.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/parallel.hpp"

@@ -14,7 +14,7 @@ namespace kettlecorn {
 // One class's way through the stages.
 struct Progress {
   ClassRecord record;
-  bool reused = true;  // the store had all that was needed so far
+  bool reused = true;      // the store had all that was needed so far
   bool used_tf32 = false;  // some pair that was judged did
 };
 

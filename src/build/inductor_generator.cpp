@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "build/stage_jobs.hpp"
-#include "dataset/files.hpp"
 #include "inductor/compiler.hpp"
 
 namespace kettlecorn {
@@ -22,31 +21,39 @@ class InductorGenerator : public Generator {
   explicit InductorGenerator(GeneratorContext context) : context_(std::move(context)), run_(*context_.run) {}
 
   // The most general pair that is verified and pure, or else the most general that is verified.
-  void make_pair(const Task& task, Progress& progress) override {
+  void make_pair(const Task& task, bool allows_tf32, Progress& progress) override {
     ClassRecord& record = progress.record;
     const ClassRecord blank = record;
-    Generality tried = attempt(task, Generality::AnySize, LeastBatch::One, progress);
+    Generality tried = attempt(task, {Generality::AnySize, LeastBatch::One, allows_tf32}, progress);
     // A variable size can leave an operator to PyTorch, and a pure pair is worth more than a general one.
     while (tried != Generality::Fixed && !record.pure) {
       Progress next = {blank};
-      tried = attempt(task, inductor::less_general(tried), LeastBatch::One, next);
+      tried = attempt(task, {inductor::less_general(tried), LeastBatch::One, allows_tf32}, next);
       progress.reused &= next.reused;
+      progress.used_tf32 |= next.used_tf32;
       if (record.drop || next.record.pure) record = std::move(next.record);
     }
-    if (context_.tunes && !record.drop) tune(task, progress);
+    if (context_.tunes && !record.drop) tune(task, allows_tf32, progress);
   }
 
  private:
   // What is left to try after a pair has been judged.
   enum class Next { Nothing, LargerBatch, LessGeneral };
 
-  Outcome<Json> compile(const Task& task, Generality most, LeastBatch least, const inductor::Measure& measure = {}) {
+  struct Form {
+    Generality most;
+    LeastBatch least;
+    bool allows_tf32;
+  };
+
+  Outcome<Json> compile(const Task& task, const Form& form, const Measure& measure = {}) {
     const JudgeOptions& judge = context_.options.judge;
     std::call_once(started_, [&] {
       run_.judge().start();
       compiler_.emplace(context_.options.workers, *context_.parser, judge.precision, judge.mode);
     });
-    const Outcome<Compiled> outcome = compiler_->compile(task, judge.timeout_seconds, most, least, measure);
+    const Outcome<Compiled> outcome =
+        compiler_->compile(task, judge.timeout_seconds, form.most, form.least, measure, form.allows_tf32);
     if (const auto* drop = std::get_if<Drop>(&outcome)) return *drop;
     const auto& pair = std::get<Compiled>(outcome);
     return Json{{"generator", "inductor"},
@@ -55,6 +62,7 @@ class InductorGenerator : public Generator {
                 {"ops", pair.ops},
                 {"generality", pair.generality},
                 {"variable_batch", pair.variable_batch},
+                {"uses_tf32", pair.uses_tf32},
                 {"precision", kPrecisions.of(pair.precision)},
                 {"mode", kModes.of(pair.mode)},
                 {"second_task", pair.second_task},
@@ -63,7 +71,9 @@ class InductorGenerator : public Generator {
 
   // Judges at the task's shapes, with a batch of 1 if the pair accepts that, and at a second shape.
   Next verify(const Task& task, const Json& pair, bool timed, Progress& progress) {
-    Verification verification(run_, task, pair, progress);
+    // Such a pair refuses other constructor arguments, which a shrunk task may have.
+    const bool is_shrunk = run_.judge().examine(task).shrunk;
+    Verification verification(is_shrunk ? run_.full_size_judge() : run_.judge(), task, pair, progress);
     if (!verification.passes(timed))
       return progress.record.drop->reason == DropReason::BadTask ? Next::Nothing : Next::LessGeneral;
     if (!single_task(pair).empty() && !verification.passes_as(single_task(pair))) return Next::LargerBatch;
@@ -76,46 +86,31 @@ class InductorGenerator : public Generator {
   }
 
   // Compiles and verifies. Returns Fixed if nothing less general is left to try, and otherwise this pair's generality.
-  Generality attempt(const Task& task, Generality most, LeastBatch least, Progress& progress) {
+  Generality attempt(const Task& task, const Form& form, Progress& progress) {
     const JudgeOptions& judge = context_.options.judge;
-    const std::string form = fmt::format("{} {} {} {}", static_cast<int>(most), static_cast<int>(least),
-                                         kPrecisions.of(judge.precision), kModes.of(judge.mode));
-    const JobResult result = run_.jobs().run({"compile", progress.record.id, form},
-                                             [&] { return run_stage([&] { return compile(task, most, least); }); });
+    const std::string settings =
+        fmt::format("{} {} {} {} {}", static_cast<int>(form.most), static_cast<int>(form.least), form.allows_tf32,
+                    kPrecisions.of(judge.precision), kModes.of(judge.mode));
+    const JobResult result = run_.jobs().run({"compile", progress.record.id, settings},
+                                             [&] { return run_stage([&] { return compile(task, form); }); });
     const auto pair = unless_dropped(result, progress);
     if (!pair) return Generality::Fixed;
     progress.record.pair_key = result.key;
     const Next next = verify(task, *pair, false, progress);
     if (next != Next::LargerBatch) return next == Next::LessGeneral ? generality_of(*pair) : Generality::Fixed;
     progress.record.drop.reset();
-    return attempt(task, generality_of(*pair), LeastBatch::Two, progress);
+    return attempt(task, {generality_of(*pair), LeastBatch::Two, form.allows_tf32}, progress);
   }
 
-  // Replaces a verified pair with one whose launches were measured, if that passes too. Either way the pair is timed.
-  void tune(const Task& task, Progress& progress) {
-    ClassRecord& record = progress.record;
-    const Json untuned = stored_result(run_.store(), record.pair_key);
-    const JobResult result = run_.jobs().run({"tune", record.pair_key, run_.judge().key()}, [&] {
-      const auto measure = [&](const auto& variants) { return run_.judge().live().time_kernels(task, variants); };
+  void tune(const Task& task, bool allows_tf32, Progress& progress) {
+    const auto remake = [&](const Json& untuned, const Measure& measure) -> Outcome<Json> {
       const LeastBatch least = single_task(untuned).empty() ? LeastBatch::Two : LeastBatch::One;
-      return run_stage([&] { return compile(task, generality_of(untuned), least, measure); });
-    });
-    Progress tuned = progress;
-    tuned.record.pair_key = result.key;
-    const auto pair = unless_dropped(result, tuned);
-    const bool is_alike = pair && generality_of(*pair) == generality_of(untuned);
-    if (is_alike) verify(task, *pair, true, tuned);
-    progress.reused = tuned.reused;
-    if (is_alike && !tuned.record.drop && tuned.record.pure == record.pure) {
-      record = std::move(tuned.record);
-    } else if (tuned.record.drop && tuned.record.drop->reason == DropReason::InternalError) {
-      record.drop = tuned.record.drop;
-    } else {
-      verify(task, untuned, true, progress);
-    }
-    if (!record.drop) return;
-    record.verified_on.clear();
-    record.pure = record.dynamic = false;
+      Outcome<Json> tuned = compile(task, {generality_of(untuned), least, allows_tf32}, measure);
+      const Json* pair = std::get_if<Json>(&tuned);
+      if (pair == nullptr || generality_of(*pair) == generality_of(untuned)) return tuned;
+      return Drop{DropReason::LoweringFailed, "the tuned pair takes fewer sizes"};
+    };
+    tune_pair(run_, task, progress, remake, [&](const Json& pair, Progress& own) { verify(task, pair, true, own); });
   }
 
   GeneratorContext context_;

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "sources/licence.hpp"
-#include "spec/task_file.hpp"
+#include "spec/python_file.hpp"
 #include "spec/task_folder.hpp"
 #include "synth/sampled_tasks.hpp"
 #include "util/error.hpp"

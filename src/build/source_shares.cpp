@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "spec/task_file.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/hash.hpp"

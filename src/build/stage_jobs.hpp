@@ -6,6 +6,7 @@
 
 #include "build/generator.hpp"
 #include "judge/warm_candidate.hpp"
+#include "tuning/tuning.hpp"
 #include "util/json.hpp"
 
 namespace kettlecorn {
@@ -21,7 +22,7 @@ Drop drop_for(Status status, const std::string& reason, const std::string& messa
 // Judges one pair at one or more shapes. A refusal goes into the record.
 class Verification {
  public:
-  Verification(Run& run, const Task& task, const Json& pair, Progress& progress);
+  Verification(StoredJudge& judge, const Task& task, const Json& pair, Progress& progress);
 
   bool passes(bool timed);
   bool passes_as(const std::string& resized_task);
@@ -38,5 +39,11 @@ class Verification {
   WarmCandidate warm_;
   Verdict verdict_;
 };
+
+// Replaces a verified pair with one whose launches were measured, if that passes too. Either way the pair is timed.
+// `remake` makes the stored pair again with a measure, and `verify` judges and times one.
+void tune_pair(Run& run, const Task& task, Progress& progress,
+               const std::function<Outcome<Json>(const Json& untuned, const Measure&)>& remake,
+               const std::function<void(const Json& pair, Progress&)>& verify);
 
 }  // namespace kettlecorn

@@ -2,7 +2,7 @@
 
 #include "build/stage_jobs.hpp"
 #include "dataset/files.hpp"
-#include "spec/task_file.hpp"
+#include "spec/python_file.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
 
@@ -17,10 +17,9 @@ Outcome<Json> as_json(const Outcome<Mined>& outcome) {
 
 Outcome<Mined> read_task(const fs::path& file) {
   try {
-    std::string source = read_python_file(file);
-    if (!looks_like_task(source)) return Drop{DropReason::BadTask, "a task needs a module class and get_inputs()"};
-    std::string entry_point = guess_entry_point(source, file.stem().string());
-    return Mined{{{file.stem()}, std::move(source), std::move(entry_point)}};
+    Task task = Task({file.stem()}, read_python_file(file)).guessing_from(file.stem().string());
+    if (!task.outline().is_task()) return Drop{DropReason::BadTask, "a task needs a module class and get_inputs()"};
+    return Mined{std::move(task)};
   } catch (const UserError& error) {
     return Drop{DropReason::BadTask, error.what()};
   }
@@ -79,8 +78,8 @@ MinedClass Stages::mine(FoundClass found) {
   Progress progress = {std::move(found.record)};
   const auto value = unless_dropped(result, progress);
   MinedClass mined = {.record = std::move(progress.record),
-                 .ready_made = std::holds_alternative<fs::path>(found.input),
-                 .reused = progress.reused};
+                      .ready_made = std::holds_alternative<fs::path>(found.input),
+                      .reused = progress.reused};
   if (!value) return mined;
   const Task& task = mined.task.emplace(Task{{mined.record.name}, value->at("python_code"), value->at("entry_point")});
   mined.effort = value->value("effort", 0.0);

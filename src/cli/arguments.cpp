@@ -2,8 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "util/accident.hpp"
 #include "util/console.hpp"
-#include "util/disk.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 #include "util/version.hpp"

@@ -60,16 +60,12 @@ Check check_sandbox(const WorkerSettings& settings) {
   return {"sandbox", found};
 }
 
-struct KernelRequest {
-  bool gpu = false;
-  KC_FIELDS(gpu)
-};
-const WorkerCall<KernelRequest> kRunKernel("selftest.run_kernel");
+KC_CALL(kRunKernel, "selftest.run_kernel", void(bool gpu));
 
 // Runs a real kernel in a worker, on the executor if `gpu` is empty.
 Check check_kernel(Pool& pool, const std::string& name, const std::string& found, const std::string& gpu) {
   try {
-    const CallResult reply = pool.spawn({.gpu = gpu}).call(kRunKernel, {.gpu = !gpu.empty()}, 120);
+    const CallResult reply = pool.spawn({.gpu = gpu}).call(kRunKernel, {!gpu.empty()}, 120);
     if (!reply.failure) return {name, found};
     return {name, found, Health::Problem, "a test kernel failed: " + shorten(one_line(reply.failure->describe()), 300)};
   } catch (const std::exception& error) {

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "spec/task_file.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
 

@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
+#include <set>
 
 #include "dataset/files.hpp"
+#include "judge/reasons.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
@@ -68,11 +71,12 @@ constexpr const char* kEarlierRows = R"(
   SELECT number FROM unreached WHERE reason IS NULL
   UNION SELECT number FROM reached WHERE earlier IN (SELECT number FROM earlier_classes WHERE reason IS NULL))";
 
-constexpr const char* kFailedRows = R"(
-  SELECT count(*), min(name || ' in ' || path || ', which failed this time with ' || reason || ' (' || message || ')')
-  FROM classes WHERE number IN ({})
-  AND (reason IN ('timeout', 'crash', 'out_of_memory', 'internal_error', 'missing_import', 'import_failed')
-       OR (reason = 'bad_task' AND message LIKE 'task_error:%')))";
+// Whether a class failed to run, which says nothing against the pair that it had before.
+bool failed_to_run(const Drop& drop) {
+  using enum DropReason;
+  constexpr std::array kFailures = {Timeout, Crash, OutOfMemory, InternalError, MissingImport, ImportFailed};
+  return std::ranges::count(kFailures, drop.reason) > 0 || drop.verdict_reason == code_of(Reason::TaskError);
+}
 
 bool has_copy(Database& database) {
   return database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'earlier_classes'") > 0;
@@ -174,11 +178,15 @@ void EarlierBuild::refuse_unreached_rows() {
 
 void EarlierBuild::refuse_failed_rows() {
   if (!has_dataset()) return;
-  int64_t rows = 0;
-  std::string example;
-  database_->run(fmt::format(kFailedRows, kEarlierRows), {},
-                 [&](const Row& row) { std::tie(rows, example) = std::pair(row.integer(0), row.text(1)); });
-  if (rows > 0) refuse(rows, shorten(example, 400), "mend that");
+  std::set<int64_t> had_rows;
+  database_->run(kEarlierRows, {}, [&](const Row& row) { had_rows.insert(row.integer(0)); });
+  std::vector<std::string> failures;
+  read_classes(*database_, [&](const ClassRecord& record) {
+    if (!had_rows.contains(record.number) || !record.drop || !failed_to_run(*record.drop)) return;
+    failures.push_back(fmt::format("{} in {}, which failed this time with {} ({})", record.name, record.path,
+                                   to_string(record.drop->reason), record.drop->message));
+  });
+  if (!failures.empty()) refuse(std::ssize(failures), shorten(std::ranges::min(failures), 400), "mend that");
 }
 
 void EarlierBuild::refuse(int64_t rows, const std::string& example, const char* advice) {

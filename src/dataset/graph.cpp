@@ -38,19 +38,13 @@ struct Node {
   uint64_t outline = 0;
 };
 
-struct TraceRequest {
-  std::string source;
-  std::string entry_point;
-  KC_FIELDS(source, entry_point)
-};
-
 struct Graph {
   std::vector<Node> nodes;  // each after its inputs
   std::vector<size_t> outputs;
   KC_FIELDS(nodes, outputs)
 };
 
-const WorkerCall<TraceRequest, Graph> kTrace("graph.trace");
+KC_CALL(kTrace, "graph.trace", Graph(std::string source, std::string entry_point));
 
 uint64_t combine(std::string_view label, const std::vector<uint64_t>& parts) {
   uint64_t hash = hash64(label);

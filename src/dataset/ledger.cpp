@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "judge/verdict.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
+#include "util/text.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -36,18 +38,23 @@ SourceRecord read_source(const Row& row, int first) {
           row.text(first + 4), row.integer(first + 5), row.integer(first + 6) != 0, row.text(first + 7)};
 }
 
+std::optional<Drop> read_drop(const std::string& name, const std::string& message) {
+  if (name.empty()) return std::nullopt;
+  const auto reason = kDropReasons.find(name);
+  if (!reason) throw UserError("the store has a drop reason of a later release: upgrade Kettlecorn");
+  // Format 1 has no column for a verdict's reason, and stores "reason: message".
+  const bool is_verdict = kStatuses.find(name) && contains(message, ": ");
+  return Drop{*reason, message, false, is_verdict ? message.substr(0, message.find(": ")) : ""};
+}
+
 ClassRecord read_class(const Row& row) {
-  const auto reason = kDropReasons.find(row.text(6));
-  if (!reason && !row.text(6).empty()) {
-    throw UserError("the store has a drop reason of a later release: upgrade Kettlecorn");
-  }
   return {.number = row.integer(0),
           .source = row.integer(1),
           .name = row.text(2),
           .path = row.text(3),
           .line = row.integer(4),
           .licenses = Json::parse(row.text(5)),
-          .drop = reason ? std::optional(Drop{*reason, row.text(7)}) : std::nullopt,
+          .drop = read_drop(row.text(6), row.text(7)),
           .id = row.text(8),
           .task_key = row.text(9),
           .pair_key = row.text(10),
@@ -157,6 +164,15 @@ std::map<std::string, int64_t> Ledger::count_messages(DropReason reason) {
   std::map<std::string, int64_t> counts;
   database_->run("SELECT message, count(*) FROM classes WHERE reason = ? GROUP BY message ORDER BY 2 DESC LIMIT 10000",
                  {kDropReasons.of(reason)}, [&](const Row& row) { counts[row.text(0)] = row.integer(1); });
+  return counts;
+}
+
+std::map<std::string, int64_t> Ledger::count_generators(bool only_rows) {
+  std::map<std::string, int64_t> counts;
+  database_->run(
+      "SELECT coalesce(json_extract(value, '$.generator'), 'inductor'), count(*) FROM classes "
+      "JOIN results ON key = pair_key WHERE verified_on IS NOT NULL AND (reason IS NULL OR NOT ?) GROUP BY 1",
+      {int64_t{only_rows}}, [&](const Row& row) { counts[row.text(0)] = row.integer(1); });
   return counts;
 }
 

@@ -82,6 +82,9 @@ class Ledger {
   // For one reason, how many classes have each message.
   std::map<std::string, int64_t> count_messages(DropReason reason);
 
+  // How many verified pairs each generator made. With `only_rows`, of those that were not dropped.
+  std::map<std::string, int64_t> count_generators(bool only_rows);
+
   void for_each_source(const std::function<void(const SourceRecord&)>& visit);
   // The classes that were not dropped: mined before synthetic, then by stars, then with a licence, then the preferred,
   // then as they were given. Only `number`, `name` and `task_key` are filled in. `visit` may drop the class.

@@ -71,6 +71,7 @@ fs::path summary_file(const fs::path& folder) {
 void write_summary(Store& store, Ledger& ledger, const Json& settings) {
   Json head = {{"format", kDatasetFormat}};
   head.update(counts_to_json(ledger.count()));
+  head["generators"] = to_object(largest_first(ledger.count_generators(false)));
   head["missing_imports"] = to_object(missing_imports(ledger));
   head["settings"] = settings;
   const std::string text = dump_json(head, 2);
@@ -110,7 +111,9 @@ std::string describe_build(Ledger& ledger) {
   if (read > 1) table.push_back(counts_row("total", total));
   Ranking imports = missing_imports(ledger);
   imports.resize(std::min<size_t>(imports.size(), 10));
-  return format_table(table) + describe_ranking("dropped", largest_first(total.dropped)) +
+  return format_table(table) +
+         describe_ranking("verified pairs by generator", largest_first(ledger.count_generators(false))) +
+         describe_ranking("dropped", largest_first(total.dropped)) +
          describe_ranking("classes lost to packages that are not installed", imports) +
          (failed > 0 ? fmt::format("sources that could not be read: {}\n", failed) : "");
 }

@@ -9,8 +9,8 @@
 #include "llm/trajectory.hpp"
 #include "spec/formats/solution_names.hpp"
 #include "spec/imported_files.hpp"
+#include "spec/python_file.hpp"
 #include "spec/reply.hpp"
-#include "spec/task_file.hpp"
 #include "store/row_ids.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
@@ -166,7 +166,7 @@ Answers sorted(Answers answers) {
 
 // One sample must not pass by importing another. A multi-rank answer may have any name, so its text decides.
 bool is_an_answer(const fs::path& file) {
-  return llm::parse_kernel_file(file.filename().string()) || defines(read_python_file(file), "solution");
+  return llm::parse_kernel_file(file.filename().string()) || TaskOutline(read_python_file(file)).has_solution;
 }
 
 }  // namespace

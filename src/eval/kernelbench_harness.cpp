@@ -17,28 +17,6 @@ constexpr int kTrials = 5;
 // A worker that is killed this many times in a row is taken to have brought that about itself.
 constexpr int kAttempts = 3;
 
-struct DeviceRequest {
-  Device device = Device::Cpu;
-  Precision precision = Precision::Fp32;
-  KC_FIELDS(device, precision)
-};
-struct ReferenceRequest {
-  std::string source;
-  std::string entry_point;
-  Json overrides;
-  int seed = kSeed;
-  int trials = kTrials;
-  KC_FIELDS(source, entry_point, overrides, seed, trials)
-};
-struct CandidateRequest {
-  std::string source;
-  std::map<std::string, std::string> modules;
-  KC_FIELDS(source, modules)
-};
-struct TrialRequest {
-  int trial = 0;
-  KC_FIELDS(trial)
-};
 struct Allclose {
   std::vector<int64_t> shape;
   std::vector<int64_t> expected_shape;
@@ -46,17 +24,15 @@ struct Allclose {
   double difference = 0;
   KC_FIELDS(shape, expected_shape, close, difference)
 };
-struct ToleranceRequest {
-  double tolerance = 0;
-  KC_FIELDS(tolerance)
-};
 
-const WorkerCall<DeviceRequest> kChooseDevice("kernelbench.choose_device");
-const WorkerCall<ReferenceRequest> kLoadReference("kernelbench.load_reference");
-const WorkerCall<CandidateRequest> kLoadCandidate("kernelbench.load_candidate");
+KC_CALL(kChooseDevice, "kernelbench.choose_device", void(Device device, Precision precision));
+KC_CALL(kLoadReference, "kernelbench.load_reference",
+        void(std::string source, std::string entry_point, Json overrides, int seed, int trials));
+KC_CALL(kLoadCandidate, "kernelbench.load_candidate",
+        void(std::string source, std::map<std::string, std::string> modules));
 const WorkerCall<NoValue> kBuildCandidate("kernelbench.build_candidate");
-const WorkerCall<TrialRequest> kRunReference("kernelbench.run_reference");
-const WorkerCall<ToleranceRequest, Allclose> kRunCandidate("kernelbench.run_candidate");
+KC_CALL(kRunReference, "kernelbench.run_reference", void(int trial));
+KC_CALL(kRunCandidate, "kernelbench.run_candidate", Allclose(double tolerance));
 
 // Ends the checks with this verdict.
 struct Decided {
@@ -131,7 +107,8 @@ Verdict KernelBenchHarness::run_checks(const Task& task, const Candidate& candid
     const size_t gpu = next_gpu_++ % std::max<size_t>(gpus_.size(), 1);
     Checks checks(pool_.spawn({.gpu = gpus_.empty() ? "" : gpus_[gpu].id}), options.timeout_seconds);
     checks.step(kChooseDevice, {options.device, options.precision}, Status::InternalError);
-    checks.step(kLoadReference, {task.source(), task.entry_point(), Json(report.workload)}, Status::BadTask);
+    checks.step(kLoadReference, {task.source(), task.entry_point(), Json(report.workload), kSeed, kTrials},
+                Status::BadTask);
     checks.step(kLoadCandidate, {candidate.source(), candidate.modules()}, Status::CompileError, build_seconds);
     std::unique_lock<std::mutex> gpu_lock;
     if (!gpus_.empty()) gpu_lock = std::unique_lock(gpu_locks_[gpu]);

@@ -10,7 +10,6 @@
 #include "run/verdict_log.hpp"
 #include "spec/candidate.hpp"
 #include "spec/split.hpp"
-#include "spec/task_file.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
@@ -133,8 +132,7 @@ class AnswerSource final : public Source {
 
   void add_logged(const LoggedTask& task, Entry& entry) {
     const std::string source = logged_code(*store_, RunKind::Eval, task);
-    entry.task = {
-        {task.id, task.level, task.problem}, source, guess_entry_point(source, fs::path(task.id).filename().string())};
+    entry.task = Task({task.id, task.level, task.problem}, source).guessing_from(fs::path(task.id).filename().string());
     entry.split_id = split_id(entry.task);
     for (const LoggedAnswer& answer : task.answers) {
       std::string code = logged_code(*store_, RunKind::Eval, answer);

@@ -45,8 +45,8 @@ class Compiler {
   // With `measure`, its launches are the quickest of several.
   Outcome<Compiled> compile(const Task& task, double timeout_seconds,
                             inductor::Generality most = inductor::Generality::Fixed,
-                            inductor::LeastBatch least = inductor::LeastBatch::Two,
-                            const Measure& measure = {}, bool allows_tf32 = true);
+                            inductor::LeastBatch least = inductor::LeastBatch::Two, const Measure& measure = {},
+                            bool allows_tf32 = true);
 
  private:
   class Shared;

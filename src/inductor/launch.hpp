@@ -23,10 +23,10 @@ struct Problem {
     Product,
   };
   Kind kind = Kind::Pointwise;
-  Sizes sizes;                        // estimates will do: the choice is right for any size
-  bool reduces_columns = false;       // neighbours in memory belong to different results
-  bool one_row_a_program = false;     // the kernel fixes its x block at one
-  bool is_32_bits = true;             // of a product's operands
+  Sizes sizes;                     // estimates will do: the choice is right for any size
+  bool reduces_columns = false;    // neighbours in memory belong to different results
+  bool one_row_a_program = false;  // the kernel fixes its x block at one
+  bool is_32_bits = true;          // of a product's operands
   bool uses_tensor_cores = false;
   bool one_element_a_thread = false;  // see narrow_division.hpp
 };

@@ -29,19 +29,10 @@ struct TraceRequest {
   std::int64_t largest_constant = kLargestConstant;
   KC_FIELDS(source, entry_point, precision, train, other_mode, trials, largest_constant)
 };
-struct GenerateRequest {
-  bool copy_outputs = false;
-  bool allows_tf32 = true;
-  KC_FIELDS(copy_outputs, allows_tf32)
-};
-struct SizesRequest {
-  bool batch_of_one = false;
-  KC_FIELDS(batch_of_one)
-};
 
 const WorkerCall<TraceRequest, Trace> kTrace("lower.trace");
-const WorkerCall<GenerateRequest, std::string> kGenerate("lower.generate");
-const WorkerCall<SizesRequest, VariableSizes> kVariableSizes("lower.variable_sizes");
+KC_CALL(kGenerate, "lower.generate", std::string(bool copy_outputs, bool allows_tf32));
+KC_CALL(kVariableSizes, "lower.variable_sizes", VariableSizes(bool batch_of_one));
 
 Drop drop_for(const Failure& failure, DropReason if_raised) {
   const std::string message = shorten(one_line(failure.describe()), kLongestMessage);
@@ -151,7 +142,7 @@ Outcome<Trace> Lowering::trace_with_symbols(const Trace& fixed, const SizesToTry
 Outcome<Lowered> Lowering::generate(Trace trace, LeastBatch least) {
   // A model that only transposes or slices gets a kernel that moves the data.
   const bool copy_outputs = trace.ops.empty() && trace.rearranges;
-  const CallResult generated = worker_.call(kGenerate, {copy_outputs}, seconds_left());
+  const CallResult generated = worker_.call(kGenerate, {copy_outputs, task_.allows_tf32}, seconds_left());
   if (generated.failure) return drop_for(*generated.failure, DropReason::LoweringFailed);
   syntax::Tree module = parser_->parse_valid(without_paths(generated.value()));
   if (!has_kernel(module)) {

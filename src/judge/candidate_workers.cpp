@@ -29,12 +29,7 @@ constexpr double kSlowByteRate = 5e9;
 constexpr size_t kShownOutputBytes = 2000;
 constexpr size_t kLeastShownBytes = 100;  // of one rank's output
 
-struct StartRequest {
-  WorkerSetup setup;
-  bool target_check = false;
-  KC_FIELDS(setup, target_check)
-};
-const WorkerCall<StartRequest> kStart("judge.candidate.start");
+KC_CALL(kStart, "judge.candidate.start", void(WorkerSetup setup, bool target_check));
 
 // The answer to `load_inline`. With no library attached and no error, the code cannot run here.
 struct BuildAnswer {

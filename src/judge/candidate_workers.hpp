@@ -13,9 +13,11 @@ struct Raised {
   KC_FIELDS(error)
 };
 
-// A Python function with `@candidate_call`.
+// The reply of a Python function with `@candidate_call`.
+template <class Value = NoValue>
+using OrRaised = std::variant<Raised, Value>;
 template <class Request, class Value = NoValue>
-using CandidateCall = WorkerCall<Request, std::variant<Raised, Value>>;
+using CandidateCall = WorkerCall<Request, OrRaised<Value>>;
 
 template <class Value>
 struct CandidateReplies {

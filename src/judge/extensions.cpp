@@ -18,12 +18,8 @@ namespace {
 constexpr off_t kLargestLibrary = 256 << 20;
 constexpr const char* kTooSlow = "its CUDA C++ took too long to compile";
 
-struct BuildRequest {
-  Json arguments;  // of `load_inline`
-  std::string capability;
-  KC_FIELDS(arguments, capability)
-};
-const WorkerCall<BuildRequest> kBuild("judge.extension.build");
+// The arguments are those of `load_inline`.
+KC_CALL(kBuild, "judge.extension.build", void(Json arguments, std::string capability));
 
 // Where torch looks.
 fs::path find_nvcc() {
@@ -69,9 +65,9 @@ Extensions::Built Extensions::build(const ComputeDevice& device, const Json& arg
                                     const std::stop_token& stop) {
   const Stopwatch watch;
   if (toolchain(device).empty()) return {};
-  const BuildRequest request{arguments, device.gpu() ? device.gpu()->capability : kDefaultTarget.capability()};
+  const std::string capability = device.gpu() ? device.gpu()->capability : kDefaultTarget.capability();
   // Candidates choose what is hashed, so it must be a hash that cannot be made to collide.
-  const std::string key = sha256_of(toolchain(device) + dump_json(json_of(request)));
+  const std::string key = sha256_of(toolchain(device) + capability + dump_json(arguments));
   const fs::path library = cache_folder() / "extensions" / (key + ".so");
   const std::shared_ptr<std::timed_mutex> building = lock_for(key);
   const auto give_up = [&] { return stop.stop_requested() || watch.seconds() > seconds; };
@@ -83,7 +79,7 @@ Extensions::Built Extensions::build(const ComputeDevice& device, const Json& arg
 
   if (!find_program("ninja")) throw InternalError("CUDA C++ needs ninja on PATH: install it");
   Worker builder = device.pool().spawn();
-  const auto reply = builder.call(kBuild, request, seconds, {.give_up = give_up});
+  const auto reply = builder.call(kBuild, {arguments, capability}, seconds, {.give_up = give_up});
   if (reply.failure && reply.failure->kind == Failure::Kind::Timeout) return {.key = key, .error = kTooSlow};
   if (reply.failure) {
     return {.key = key, .error = summarise_build_log(reply.failure->describe()), .accident = reply.failure->accident};

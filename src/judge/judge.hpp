@@ -53,7 +53,7 @@ class Judge {
   Verdict judge(const Task& task, const Candidate& candidate, Rules rules, const std::stop_token& stop);
   Verdict judge(const Task& task, const Candidate& candidate, const VerdictOptions& overrides);
   // On a GPU, the milliseconds of each Triton kernel in one call of each variant; none if that fails. They are
-  // candidates that differ only in `call` and what that uses. The first has passed; nothing is verified here.
+  // candidates that differ only in their top-level functions. The first has passed; nothing is verified here.
   std::vector<std::map<std::string, double>> time_kernels(const Task& task, const std::vector<std::string>& variants);
   TaskReport examine(const Task& task);
 

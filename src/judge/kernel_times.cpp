@@ -11,17 +11,8 @@ constexpr int kRounds = 5;
 
 using Times = std::map<std::string, double>;
 
-struct VariantRequest {
-  size_t number = 0;
-  SentInputs inputs;
-  KC_FIELDS(number, inputs)
-};
-struct AddRequest : VariantRequest {
-  std::string source;
-  KC_FIELDS(number, inputs, source)
-};
-const CandidateCall<AddRequest> kAddVariant("judge.candidate.add_variant");
-const CandidateCall<VariantRequest, Times> kTimeVariant("judge.candidate.time_variant");
+KC_CALL(kAddVariant, "judge.candidate.add_variant", OrRaised<>(size_t number, SentInputs inputs, std::string source));
+KC_CALL(kTimeVariant, "judge.candidate.time_variant", OrRaised<Times>(size_t number, SentInputs inputs));
 
 // The host and other work can only add to a launch's time, so the least of several is the best estimate.
 void keep_least(Times& least, const Times& round) {
@@ -42,8 +33,8 @@ std::vector<Times> time_kernels(Session& session, const std::vector<std::string>
   std::vector<size_t> ready;
   for (size_t i = 0; i < variants.size(); ++i) {
     SharedGpuLock lock(placement);
-    const AddRequest request{{i, session.send_inputs(trial).front()}, variants[i]};
-    const MaybeFinding finding = session.workers().call(kAddVariant, request, {.lock = &lock}).finding;
+    const SentInputs inputs = session.send_inputs(trial).front();
+    const MaybeFinding finding = session.workers().call(kAddVariant, {i, inputs, variants[i]}, {.lock = &lock}).finding;
     if (!finding) {
       ready.push_back(i);
     } else if (i == 0 && status_of(finding->reason) != Status::Timeout) {

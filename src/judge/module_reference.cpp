@@ -9,21 +9,16 @@ namespace {
 
 constexpr double kMiB = 1 << 20;
 
-struct BuildRequest {
-  WorkerSetup setup;
-  Trial trial;
-  bool allow_negative = false;  // whether a weight that starts at zero may be perturbed to below it
-  std::vector<std::string> activations = in_place_activations();
-  KC_FIELDS(setup, trial, allow_negative, activations)
-};
 struct Built {
   std::vector<Weight> described;
   double weight_bytes = 0;
   KC_FIELDS(described, weight_bytes)
 };
-const WorkerCall<SetupRequest, Estimate> kEstimate("judge.cost.estimate");
-const WorkerCall<SetupRequest, std::vector<std::pair<std::string, SizeValue>>> kSizeGlobals("judge.cost.size_globals");
-const WorkerCall<BuildRequest, Built> kBuild("judge.reference.build");
+KC_CALL(kEstimate, "judge.cost.estimate", Estimate(WorkerSetup setup));
+KC_CALL(kSizeGlobals, "judge.cost.size_globals", std::vector<std::pair<std::string, SizeValue>>(WorkerSetup setup));
+// `allow_negative` says whether a weight that starts at zero may be perturbed to below it.
+KC_CALL(kBuild, "judge.reference.build",
+        Built(WorkerSetup setup, Trial trial, bool allow_negative, std::vector<std::string> activations));
 
 struct Budgets {
   Budget leave_alone;  // within it, a task keeps its size
@@ -130,7 +125,7 @@ class ModuleReference : public Reference {
   MaybeFinding build(bool allow_negative) {
     allow_negative_ = allow_negative;
     const SharedGpuLock lock(placement_);
-    const auto built = call(kBuild, {analysis_.setup, own_trial(seed_), allow_negative});
+    const auto built = call(kBuild, {analysis_.setup, own_trial(seed_), allow_negative, in_place_activations()});
     if (built.failure) return task_failure(*built.failure);
     analysis_.weights = built.value().described;
     analysis_.weight_bytes = built.value().weight_bytes;

@@ -14,21 +14,10 @@ namespace {
 // A task's problem may be temporary, as when another job had filled the device, so it is analysed again after this.
 constexpr double kProblemSeconds = 600;
 
-struct TrialRequest {
-  Trial trial;
-  KC_FIELDS(trial)
-};
-struct RerunRequest {
-  Rerun way = Rerun::Same;
-  Trial trial;
-  std::vector<double> scales;
-  double limit = 0;
-  std::vector<std::string> products = product_operators();
-  KC_FIELDS(way, trial, scales, limit, products)
-};
-const WorkerCall<TrialRequest, TrialSummary> kSummarise("judge.reference.summarise");
-const WorkerCall<RerunRequest, Distances> kRerun("judge.reference.rerun");
-const WorkerCall<TrialRequest, Trace> kTrace("judge.reference.trace");
+KC_CALL(kSummarise, "judge.reference.summarise", TrialSummary(Trial trial));
+KC_CALL(kRerun, "judge.reference.rerun",
+        Distances(Rerun way, Trial trial, std::vector<double> scales, double limit, std::vector<std::string> products));
+KC_CALL(kTrace, "judge.reference.trace", Trace(Trial trial));
 const WorkerCall<NoValue> kRelease("judge.reference.release");
 const WorkerCall<NoValue> kCheckGpu("judge.runner.check_gpu");
 
@@ -168,7 +157,8 @@ CallResult<TrialSummary> Reference::summarise(const Trial& trial) {
 
 CallResult<Distances> Reference::rerun(Rerun way, const Trial& trial, double limit) {
   const SharedGpuLock lock = prepare_call();
-  const auto replies = call_each(kRerun, [&](int rank) { return RerunRequest{way, trial, trial.scales(rank), limit}; });
+  const auto replies = call_each(
+      kRerun, [&](int rank) { return std::tuple(way, trial, trial.scales(rank), limit, product_operators()); });
   if (replies.failure) return CallResult<Distances>(*replies.failure);
   Distances all = replies.value();
   for (int rank = 1; rank < placement_.ranks; ++rank) append(all, replies.value(rank));

@@ -31,11 +31,6 @@ struct WorkerSetup {
   KC_FIELDS(source, entry_point, device, precision, train, seed, overrides, modules, names_cuda, names_gpu)
 };
 
-struct SetupRequest {
-  WorkerSetup setup;
-  KC_FIELDS(setup)
-};
-
 // What a candidate's file must define.
 struct EntryPoint {
   std::vector<std::string> names;  // any of these

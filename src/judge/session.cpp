@@ -21,92 +21,42 @@ constexpr double kBufferSlack = 1 << 20;
 constexpr double kQuickWorkOnCpu = 4e9;
 constexpr double kQuickWorkOnGpu = 2e12;
 
-struct OpenRequest {
-  int buffer = 0;
-  int64_t size = 0;
-  KC_FIELDS(buffer, size)
-};
-struct CloseRequest {
-  int buffer = 0;
-  KC_FIELDS(buffer)
-};
-struct WeightsRequest {
-  int buffer = 0;
-  std::vector<std::string> names;
-  KC_FIELDS(buffer, names)
-};
-struct CompareRequest : BufferRequest {
-  Layout layout;
-  std::vector<double> scales;
-  double limit = 0;
-  KC_FIELDS(buffer, trial, layout, scales, limit)
-};
 struct Compared {
   std::vector<OutputNode> expected;
   Distances distances;
   KC_FIELDS(expected, distances)
 };
-struct PatternRequest : BufferRequest {
-  std::optional<size_t> output;
-  double scale = 0;
-  double limit = 0;
-  int64_t index = 0;
-  KC_FIELDS(buffer, trial, output, scale, limit, index)
-};
-struct TransposesRequest : BufferRequest {
-  size_t output = 0;
-  KC_FIELDS(buffer, trial, output)
-};
-const WorkerCall<OpenRequest> kOpenBuffer("judge.reference.open_buffer");
-const WorkerCall<CloseRequest> kCloseBuffer("judge.reference.close_buffer");
-const WorkerCall<WeightsRequest, Layout> kSendWeights("judge.reference.send_weights");
-const WorkerCall<BufferRequest, SentInputs> kSendInputs("judge.reference.send_inputs");
-const WorkerCall<CompareRequest, Compared> kCompare("judge.reference.compare");
-const WorkerCall<PatternRequest, ErrorPattern> kFindPattern("judge.reference.find_pattern");
-const WorkerCall<TransposesRequest, std::vector<ErrorPattern::Guess>> kTryTransposes("judge.reference.try_transposes");
+// `buffer` is the number of a session's shared buffer in the reference's workers.
+KC_CALL(kOpenBuffer, "judge.reference.open_buffer", void(int buffer, int64_t size));
+KC_CALL(kCloseBuffer, "judge.reference.close_buffer", void(int buffer));
+KC_CALL(kSendWeights, "judge.reference.send_weights", Layout(int buffer, std::vector<std::string> names));
+KC_CALL(kSendInputs, "judge.reference.send_inputs", SentInputs(int buffer, Trial trial));
+KC_CALL(kCompare, "judge.reference.compare",
+        Compared(int buffer, Trial trial, Layout layout, std::vector<double> scales, double limit));
+KC_CALL(kFindPattern, "judge.reference.find_pattern",
+        ErrorPattern(int buffer, Trial trial, std::optional<size_t> output, double scale, double limit, int64_t index));
+KC_CALL(kTryTransposes, "judge.reference.try_transposes",
+        std::vector<ErrorPattern::Guess>(int buffer, Trial trial, size_t output));
 
-struct LoadRequest {
-  std::string source;
-  Modules modules;
-  bool names_gpu = false;
-  bool defines_inputs = false;
-  std::vector<std::string> entry_points;
-  KC_FIELDS(source, modules, names_gpu, defines_inputs, entry_points)
-};
 struct Loaded {
   bool found = false;
   std::vector<std::string> replaced;
   KC_FIELDS(found, replaced)
 };
-struct BindRequest {
-  int64_t size = 0;
-  std::vector<std::string> names;
-  Layout layout;
-  std::vector<std::string> stateful;
-  KC_FIELDS(size, names, layout, stateful)
-};
-struct RunRequest {
-  SentInputs inputs;
-  std::optional<std::vector<int64_t>> output_sizes;  // for a traced call
-  KC_FIELDS(inputs, output_sizes)
-};
-struct ReleaseRequest {
-  double allowed_bytes = 0;
-  KC_FIELDS(allowed_bytes)
-};
-struct StoresRequest {
-  SentInputs inputs;
-  std::optional<size_t> output;
-  std::optional<int64_t> index;
-  KC_FIELDS(inputs, output, index)
-};
-const CandidateCall<LoadRequest, Loaded> kLoad("judge.candidate.load");
-const CandidateCall<SetupRequest> kTakeTask("judge.candidate.take_task");
+KC_CALL(kLoad, "judge.candidate.load",
+        OrRaised<Loaded>(std::string source, Modules modules, bool names_gpu, bool defines_inputs,
+                         std::vector<std::string> entry_points));
+KC_CALL(kTakeTask, "judge.candidate.take_task", OrRaised<>(WorkerSetup setup));
 const CandidateCall<NoValue, std::vector<Weight>> kBuild("judge.candidate.build");
-const CandidateCall<BindRequest> kBind("judge.candidate.bind");
-const CandidateCall<RunRequest, CallReport> kRun("judge.candidate.run");
-const CandidateCall<ReleaseRequest, double> kRelease("judge.candidate.release");
-const CandidateCall<StoresRequest, std::vector<KernelStore>> kFindStores("judge.candidate.find_stores");
+KC_CALL(kBind, "judge.candidate.bind",
+        OrRaised<>(int64_t size, std::vector<std::string> names, Layout layout, std::vector<std::string> stateful));
+// The call is traced if `output_sizes` are given.
+KC_CALL(kRun, "judge.candidate.run",
+        OrRaised<CallReport>(SentInputs inputs, std::optional<std::vector<int64_t>> output_sizes));
+KC_CALL(kRelease, "judge.candidate.release", OrRaised<double>(double allowed_bytes));
+KC_CALL(kFindStores, "judge.candidate.find_stores",
+        OrRaised<std::vector<KernelStore>>(SentInputs inputs, std::optional<size_t> output,
+                                           std::optional<int64_t> index));
 const CandidateCall<NoValue, DryRun> kDryRun("judge.candidate.dry_run");
 
 // Every rank must take part in a call that only one of them has a question for.
@@ -161,9 +111,10 @@ MaybeFinding Session::connect() {
 MaybeFinding Session::load(SharedGpuLock& lock) {
   if (workers_.is_warm()) return workers_.call(kTakeTask, {task_.setup}, {.lock = &lock}).finding;
   const EntryPoint& wanted = task_.entry_point;
-  LoadRequest request{candidate_.source(), candidate_.modules(), candidate_.device_use().names_gpu,
-                      candidate_.defines_inputs(), wanted.names};
-  if (options_.rules == Rules::None) request.entry_points.push_back(task_.setup.entry_point);
+  std::vector<std::string> names = wanted.names;
+  if (options_.rules == Rules::None) names.push_back(task_.setup.entry_point);
+  const std::tuple request(candidate_.source(), candidate_.modules(), candidate_.device_use().names_gpu,
+                           candidate_.defines_inputs(), names);
   const auto check = [&](const Loaded& loaded) -> MaybeFinding {
     if (loaded.found) return check_patches(loaded.replaced);
     return Finding{Reason::MissingClass, fmt::format("the file defines no {} `{}`", wanted.kind, wanted.names.front())};
@@ -175,24 +126,24 @@ MaybeFinding Session::bind(const std::vector<Weight>& weights) {
   binding_ = bind_weights(task_.weights, weights);
   const double tensor_bytes = std::max(task_.plan.input_bytes, task_.plan.output_bytes);
   const double bytes = std::max(task_.weight_bytes, (task_.cost.complete ? 1 : kBufferGrowth) * tensor_bytes);
-  BindRequest request{.size = static_cast<int64_t>(bytes + kBufferSlack)};
-  std::vector<std::string> sources;
+  const auto size = static_cast<int64_t>(bytes + kBufferSlack);
+  std::vector<std::string> sources, targets, stateful;
   for (const auto& [weight, target, changes] : binding_.pairs) {
     sources.push_back(weight.name);
-    request.names.push_back(target);
-    if (weight.stateful) request.stateful.push_back(target);
+    targets.push_back(target);
+    if (weight.stateful) stateful.push_back(target);
   }
 
   SharedGpuLock lock(placement_);
   const int buffer = reference_.next_buffer();
-  const auto opened = reference_.call(kOpenBuffer, {buffer, request.size});
+  const auto opened = reference_.call(kOpenBuffer, {buffer, size});
   opened.value();
   buffer_ = buffer;
   std::vector<int> descriptors;
   descriptors.reserve(opened.by_rank.size());
   for (const CallStatus& reply : opened.by_rank) descriptors.push_back(reply.descriptors.at(0).get());
-  request.layout = reference_.call(kSendWeights, {buffer_, sources}).value();
-  return workers_.call(kBind, request, {.lock = &lock, .descriptors = descriptors}).finding;
+  const Layout layout = reference_.call(kSendWeights, {buffer_, sources}).value();
+  return workers_.call(kBind, {size, targets, layout, stateful}, {.lock = &lock, .descriptors = descriptors}).finding;
 }
 
 std::vector<SentInputs> Session::send_inputs(const Trial& trial) {
@@ -205,7 +156,7 @@ std::vector<SentInputs> Session::send_inputs(const Trial& trial) {
 CandidateReplies<CallReport> Session::call(const Trial& trial, bool traced, SharedGpuLock* lock) {
   const std::vector<SentInputs> inputs = send_inputs(trial);
   const auto request_of = [&](int rank) {
-    return RunRequest{inputs[rank], traced ? std::optional(trial.output_sizes(rank)) : std::nullopt};
+    return std::tuple(inputs[rank], traced ? std::optional(trial.output_sizes(rank)) : std::nullopt);
   };
   const auto has_trace = [&](const CallReport& report) {
     return traced && !report.trace ? forged_reply() : MaybeFinding();
@@ -262,13 +213,12 @@ MaybeFinding Session::check_memory() {
 
 Session::Comparison Session::compare(const Trial& trial, const std::vector<CallReport>& reports) {
   const auto replies = reference_.call_each(kCompare, [&](int rank) {
-    CompareRequest request{{buffer_, trial}, {}, trial.scales(rank), options_.tolerance};
-    for (const OutputNode& node : tensors_among(reports[rank].nodes)) {
-      request.layout.emplace_back(node.shape.value(), node.dtype);
-    }
-    for (const Allowance& allowance : trial.allowances(rank))
-      request.limit = std::max(request.limit, allowance.limit());
-    return request;
+    Layout layout;
+    for (const OutputNode& node : tensors_among(reports[rank].nodes))
+      layout.emplace_back(node.shape.value(), node.dtype);
+    double limit = options_.tolerance;
+    for (const Allowance& allowance : trial.allowances(rank)) limit = std::max(limit, allowance.limit());
+    return std::tuple(buffer_, trial, layout, trial.scales(rank), limit);
   });
   Comparison comparison;
   for (int rank = 0; rank < placement_.ranks; ++rank) {
@@ -314,17 +264,17 @@ MaybeFinding Session::check_outputs(const Trial& trial, const std::vector<CallRe
 
 // The verdict stands without this, so the reference may fail here, as for lack of memory.
 std::string Session::describe_pattern_of(const OutputNode& output) {
-  const BufferRequest where{buffer_, wrong_.trial};
   const Allowance allowance = wrong_.trial.allowances(wrong_.rank).at(wrong_.output);
   const auto found = reference_.call_each(kFindPattern, [&](int rank) {
-    return PatternRequest{where, output_for(rank, wrong_), allowance.scale, allowance.limit(), wrong_.index.value()};
+    return std::tuple(buffer_, wrong_.trial, output_for(rank, wrong_), allowance.scale, allowance.limit(),
+                      wrong_.index.value());
   });
   if (found.failure) return "";
   ErrorPattern pattern = found.value(wrong_.rank);
   std::string text = describe_pattern(output, pattern);
   const bool is_quick = task_.cost.work <= (placement_.on_gpu() ? kQuickWorkOnGpu : kQuickWorkOnCpu);
   if (!text.empty() || pattern.guesses.empty() || !is_quick) return text;
-  const auto tried = reference_.call(kTryTransposes, {where, wrong_.output});
+  const auto tried = reference_.call(kTryTransposes, {buffer_, wrong_.trial, wrong_.output});
   if (tried.failure) return "";
   pattern.guesses = tried.value(wrong_.rank);
   return describe_pattern(output, pattern);
@@ -344,9 +294,8 @@ std::string Session::describe_origin(const CallReport& report, SharedGpuLock& lo
 
 std::string Session::find_store(const WrongElement& wrong) {
   const std::vector<SentInputs> inputs = send_inputs(wrong.trial);
-  const auto [fault, stores] = workers_.call_each(kFindStores, [&](int rank) {
-    return StoresRequest{inputs[rank], output_for(rank, wrong), wrong.index};
-  });
+  const auto [fault, stores] = workers_.call_each(
+      kFindStores, [&](int rank) { return std::tuple(inputs[rank], output_for(rank, wrong), wrong.index); });
   // A race that gave wrong values on a GPU stops the executor, and is the better explanation.
   if (fault && fault->reason == Reason::Race && wrong.index) return ". The CPU executor found: " + fault->message;
   return describe_stores(stores.at(wrong.rank), wrong.index.has_value());

@@ -21,13 +21,6 @@ struct SentInputs {
   KC_FIELDS(frame, layout, strides, written, refill)
 };
 
-// A trial, and the number of a session's shared buffer in the reference's workers.
-struct BufferRequest {
-  int buffer = 0;
-  Trial trial;
-  KC_FIELDS(buffer, trial)
-};
-
 struct WrongElement {
   Trial trial;
   int rank = 0;

@@ -27,24 +27,15 @@ constexpr double kSuspiciouslyQuick = 0.85;
 constexpr double kCallOverheadMs = 10;
 constexpr int kResamples = 1000;
 
-struct BaselineRequest {
-  Trial trial;
-  bool compiled = false;
-  KC_FIELDS(trial, compiled)
-};
 struct TimedBaseline {
   double milliseconds = 0;
   SentInputs inputs;
   KC_FIELDS(milliseconds, inputs)
 };
-struct InputsRequest {
-  SentInputs inputs;
-  KC_FIELDS(inputs)
-};
-const WorkerCall<BaselineRequest> kPrepareBaseline("judge.reference.prepare_baseline");
+KC_CALL(kPrepareBaseline, "judge.reference.prepare_baseline", void(Trial trial, bool compiled));
 const WorkerCall<NoValue, GpuMemory> kMeasureGpu("judge.reference.measure_gpu");
-const WorkerCall<BufferRequest, TimedBaseline> kTimeBaseline("judge.reference.time_call");
-const CandidateCall<InputsRequest, CallReport> kTimeCandidate("judge.candidate.time_call");
+KC_CALL(kTimeBaseline, "judge.reference.time_call", TimedBaseline(int buffer, Trial trial));
+KC_CALL(kTimeCandidate, "judge.candidate.time_call", OrRaised<CallReport>(SentInputs inputs));
 const CandidateCall<NoValue, std::vector<std::string>> kUntracedKernels("judge.candidate.untraced_kernels");
 
 class Rounds {
@@ -149,7 +140,7 @@ class Rounds {
 
     const Stopwatch candidate_watch;
     const auto [failure, reports] =
-        session_.workers().call_each(kTimeCandidate, [&](int rank) { return InputsRequest{inputs[rank]}; });
+        session_.workers().call_each(kTimeCandidate, [&](int rank) { return std::tuple(inputs[rank]); });
     const double wall_ms = 1000 * candidate_watch.seconds();
     if (failure) return failure;
     if (auto finding = session_.check_side_effects(reports)) return finding;

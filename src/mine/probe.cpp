@@ -17,7 +17,9 @@ struct ProbeReport {
   struct Error {
     std::string type, message, name;
     std::vector<int> lines;
-    KC_FIELDS(type, message, name, lines)
+    bool disk_full = false;
+    int child_signal = 0;
+    KC_FIELDS(type, message, name, lines, disk_full, child_signal)
   };
   struct Work {
     std::int64_t steps = 0;
@@ -52,44 +54,19 @@ constexpr double kHighCallLimit = 5e10;
 constexpr double kWorkOfSmallTrial = 3e8;
 constexpr double kWorkOfCall = 5e5;  // what Python spends on any call of torch
 
-struct LoadRequest {
-  std::string source;
-  KC_FIELDS(source)
-};
-struct BuildRequest {
-  int slice_number = 0;
-  std::string expression;
-  double limit = 0;
-  KC_FIELDS(slice_number, expression, limit)
-};
-struct CallRequest {
-  std::string expression;
-  double limit = 0;
-  KC_FIELDS(expression, limit)
-};
-struct TraceRequest {
-  int slice_number = 0;
-  std::string model, inputs, wanted;
-  double limit = 0;
-  KC_FIELDS(slice_number, model, inputs, wanted, limit)
-};
-struct CheckRequest {
-  std::string source, entry_point;
-  KC_FIELDS(source, entry_point)
-};
-
-const WorkerCall<LoadRequest, ProbeReport> kLoad("probe.load");
-const WorkerCall<BuildRequest, ProbeReport> kBuild("probe.build");
-const WorkerCall<CallRequest, ProbeReport> kCall("probe.call");
-const WorkerCall<TraceRequest, ProbeReport> kTrace("probe.trace");
-const WorkerCall<CheckRequest, ProbeReport> kCheck("probe.check");
+KC_CALL(kLoad, "probe.load", ProbeReport(std::string source));
+KC_CALL(kBuild, "probe.build", ProbeReport(int slice_number, std::string expression, double limit));
+KC_CALL(kCall, "probe.call", ProbeReport(std::string expression, double limit));
+KC_CALL(kTrace, "probe.trace",
+        ProbeReport(int slice_number, std::string model, std::string inputs, std::string wanted, double limit));
+KC_CALL(kCheck, "probe.check", ProbeReport(std::string source, std::string entry_point));
 
 void read_report(const ProbeReport& report, Trial& trial) {
   if (const auto& error = report.error) {
     trial.type = error->type;
     trial.message = error->message;
     trial.name = error->name;
-    trial.accident = is_accident(error->message);
+    trial.accident = error->disk_full || is_outside_signal(error->child_signal);
     trial.lines = error->lines;
   }
   if (const auto& work = report.work) {
@@ -190,11 +167,9 @@ std::vector<Example> Probe::trace(const Plan& plan, const Definition& inner) {
   Loaded loaded = load(plan);
   const SliceText& source = *loaded.trial.slice;
   if (loaded.number < 0 || !source.names.contains(inner.node)) return {};
-  const TraceRequest request = {.slice_number = loaded.number,
-                                .model = python_text(plan.model, source.names),
-                                .inputs = python_text(list(plan.inputs.value_or(Values())), source.names),
-                                .wanted = source.names.at(inner.node),
-                                .limit = kWorkLimit};
+  const std::tuple request(loaded.number, python_text(plan.model, source.names),
+                           python_text(list(plan.inputs.value_or(Values())), source.names), source.names.at(inner.node),
+                           kWorkLimit);
   const ProbeReport report = call(kTrace, request, loaded.trial);
   built_ = {};
   return read_observations(report.observations, repository_, source);

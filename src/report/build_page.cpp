@@ -137,6 +137,7 @@ Report report_build(StoreSnapshot& store) {
                    {"reasons", describe_reasons(build, with_code)}});
 
   Tally operators;
+  Tally generators;
   std::mutex mutex;
   const Page page(build.classes.size(), [&](size_t index, Json& record, Json& text) {
     const LoggedClass& found = build.classes[index];
@@ -147,10 +148,13 @@ Report report_build(StoreSnapshot& store) {
     if (code.task) text["task"] = *code.task;
     if (code.candidate) text["candidate"] = *code.candidate;
     if (found.drop) return;
-    record["ops"] = code.ops;
+    record.update({{"ops", code.ops}, {"generator", code.generator}, {"families", code.families}});
+    if (!code.fallback_cause.empty()) record["fallback_cause"] = shorten(code.fallback_cause, kMessageInIndex);
     const std::scoped_lock lock(mutex);
+    ++generators[code.generator];
     for (const std::string& name : code.ops) ++operators[name];
   });
+  overview["generators"] = generators;
   overview["operators"] = largest_first(operators);
   return {page.html(overview),
           format_count(build.counts.classes, "class", "classes") + ", " + format_count(build.counts.rows, "row"),

@@ -23,11 +23,7 @@ constexpr const char* kTokenVariable = "KETTLECORN_TOKEN";
 constexpr double kBurstSeconds = 2;
 constexpr size_t kManyAddresses = 4096;
 
-struct PathRequest {
-  fs::path path;
-  KC_FIELDS(path)
-};
-const WorkerCall<PathRequest, bool> kCanRead("machine.can_read");
+KC_CALL(kCanRead, "machine.can_read", bool(fs::path path));
 
 // A page can have its own domain resolve to 127.0.0.1, and then counts as of the same origin. Its Host header still
 // names that domain.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "util/disk.hpp"
+#include "util/accident.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 

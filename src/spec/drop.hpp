@@ -58,7 +58,8 @@ inline std::string to_string(DropReason reason) { return std::string(kDropReason
 struct Drop {
   DropReason reason;
   std::string message;
-  bool accident = false;  // a signal from outside or a full disk caused it, so it is not stored
+  bool accident = false;       // a signal from outside or a full disk caused it, so it is not stored
+  std::string verdict_reason;  // the judge's code, where a verdict caused it
 };
 
 template <class T>

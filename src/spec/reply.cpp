@@ -251,4 +251,6 @@ std::string extract_code(std::string_view reply) {
   return code;
 }
 
+bool has_closed_block(std::string_view reply) { return contains(reply, "\n```\n"); }
+
 }  // namespace kettlecorn

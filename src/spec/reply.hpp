@@ -21,4 +21,7 @@ ReplyParts split_reasoning(std::string_view reply);
 // prose before and after it.
 std::string extract_code(std::string_view reply);
 
+// Whether a fenced block has ended, so that code in it is whole even if the reply was cut off.
+bool has_closed_block(std::string_view reply);
+
 }  // namespace kettlecorn

@@ -4,7 +4,6 @@
 
 #include <filesystem>
 
-#include "spec/task_file.hpp"
 #include "spec/task_folder.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
@@ -13,37 +12,30 @@
 namespace kettlecorn {
 namespace {
 
-constexpr std::string_view kComment = "# Kettlecorn splits this task as ";
 constexpr size_t kRowIdDigits = 32;
 
 bool is_row_id(std::string_view id) {
   return id.size() == kRowIdDigits && id.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-std::string_view last_line(std::string_view source) {
-  const std::string_view text = trim(source);
-  return text.substr(text.rfind('\n') + 1);
-}
-
 }  // namespace
 
 std::string split_id(const Task& task) {
   if (task.level > 0) return task.name;
-  if (const auto line = last_line(task.source()); line.starts_with(kComment))
-    return std::string(line.substr(kComment.size()));
+  if (!task.outline().split_id.empty()) return task.outline().split_id;
   if (is_row_id(task.name) || task.is_multi_rank()) return task.name;
   // Stored splits rest on the guessed class, even where another was given: eval's log does not hold that one.
-  return hash_hex({guess_entry_point(task.source(), task.name.substr(task.name.rfind('/') + 1)), task.source()});
+  return hash_hex({task.outline().entry_point(task.name.substr(task.name.rfind('/') + 1)), task.source()});
 }
 
 Task keeping_split_id(const Task& task, std::string_view id) {
   if (task.level > 0 || task.is_multi_rank() || split_id(task) == id) return task;
-  return task.with_source(fmt::format("{}\n{}{}\n", without_split_id(task.source()), kComment, one_line(id)));
+  return task.with_source(fmt::format("{}\n{}{}\n", without_split_id(task.source()), kSplitComment, one_line(id)));
 }
 
 std::string without_split_id(std::string_view source) {
-  const std::string_view line = last_line(source);
-  if (!line.starts_with(kComment)) return std::string(source);
+  const std::string_view line = trim(source).substr(trim(source).rfind('\n') + 1);
+  if (!line.starts_with(kSplitComment)) return std::string(source);
   source = source.substr(0, line.data() - source.data());
   return std::string(source.substr(0, source.find_last_not_of('\n') + 1)) + '\n';
 }

@@ -1,6 +1,5 @@
 #include "spec/task.hpp"
 
-#include "spec/task_file.hpp"
 #include "util/digest.hpp"
 #include "util/hash.hpp"
 
@@ -10,12 +9,13 @@ Task::Task(TaskOrigin origin, std::string source, std::string entry_point, std::
     : TaskOrigin(std::move(origin)),
       source_(std::move(source)),
       entry_point_(std::move(entry_point)),
-      modules_(std::move(modules)) {
-  if (defines(source_, "solution") && (!defines(source_, "get_init_inputs") || guess_entry_point(source_).empty())) {
+      modules_(std::move(modules)),
+      outline_(source_) {
+  if (outline_.has_solution && (!outline_.has_init_inputs || outline_.entry_point().empty())) {
     kind_ = ReferenceKind::RankFunction;
     entry_point_.clear();
   } else if (entry_point_.empty()) {
-    entry_point_ = guess_entry_point(source_);
+    entry_point_ = outline_.entry_point();
   }
   device_use_.add(source_);
 }
@@ -32,5 +32,10 @@ std::string Task::digest() const {
 }
 
 Task Task::with_source(std::string source) const { return {*this, std::move(source), entry_point_, modules_}; }
+
+Task Task::guessing_from(std::string_view file_stem) && {
+  if (!is_multi_rank()) entry_point_ = outline_.entry_point(file_stem);
+  return std::move(*this);
+}
 
 }  // namespace kettlecorn

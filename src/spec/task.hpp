@@ -6,6 +6,7 @@
 #include <string>
 
 #include "spec/device_use.hpp"
+#include "spec/task_file.hpp"
 
 namespace kettlecorn {
 
@@ -38,12 +39,15 @@ class Task : public TaskOrigin {
   // A module's class. Where the text shows none it is empty, and a worker looks for one in the loaded file.
   const std::string& entry_point() const { return entry_point_; }
   const Modules& modules() const;
+  const TaskOutline& outline() const { return outline_; }
   ReferenceKind kind() const { return kind_; }
   bool is_multi_rank() const { return kind_ == ReferenceKind::RankFunction; }
   const DeviceUse& device_use() const { return device_use_; }
 
   // Of all that determines its results, for keys in a store.
   std::string digest() const;
+  // With the class that a file of this name would be taken to mean.
+  Task guessing_from(std::string_view file_stem) &&;
   // The same origin, entry point and modules.
   Task with_source(std::string source) const;
 
@@ -51,6 +55,7 @@ class Task : public TaskOrigin {
   std::string source_;
   std::string entry_point_;
   std::shared_ptr<const Modules> modules_;  // the tasks of a set share them
+  TaskOutline outline_;
   ReferenceKind kind_ = ReferenceKind::Module;
   DeviceUse device_use_;
 };

@@ -52,8 +52,7 @@ std::string_view first_base(std::string_view header) {
 }
 
 // The name under which to take the file's `Model`; empty if it has none of its own.
-std::string name_of_model(const std::vector<SourceStatement>& statements) {
-  const Bindings bindings = bindings_of(statements);
+std::string name_of_model(const std::vector<SourceStatement>& statements, const Bindings& bindings) {
   const auto model = bindings.find("Model");
   if (model == bindings.end()) return "";
   if (model->second.size() > 1) return "Model";
@@ -67,34 +66,36 @@ std::string name_of_model(const std::vector<SourceStatement>& statements) {
   return is_alias ? aliased->first : "Model";
 }
 
-// Whether `Model` is a function that the class which the file is named after calls.
-bool is_model_a_helper(const std::vector<SourceStatement>& statements, std::string_view file_stem) {
-  bool is_function = false;
-  bool is_called = false;
-  bool in_class = false;
+std::vector<std::string> classes_calling_model(const std::vector<SourceStatement>& statements) {
+  std::vector<std::string> callers;
+  std::string in_class;
   for (const SourceStatement& statement : statements) {
     if (statement.is_global) {
-      const auto names = statement.bound_names();
-      in_class = is_class(statement) && names.front() == file_stem;
-      if (std::ranges::find(names, "Model") != names.end()) is_function = leading_name(statement.code) == "def";
-    } else if (in_class && used_names(statement.code).contains("Model")) {
-      is_called = true;
+      in_class = is_class(statement) ? statement.bound_names().front() : "";
+    } else if (!in_class.empty() && used_names(statement.code).contains("Model")) {
+      callers.push_back(in_class);
     }
   }
-  return is_function && is_called;
+  return callers;
 }
 
 }  // namespace
 
-std::string guess_entry_point(std::string_view source, std::string_view file_stem) {
+TaskOutline::TaskOutline(std::string_view source) {
   const std::vector<SourceStatement> statements = split_statements(source);
-  const size_t digits = file_stem.find_first_not_of("0123456789");
-  if (digits > 0 && digits < file_stem.size() && file_stem[digits] == '_') file_stem.remove_prefix(digits + 1);
-  std::string best = is_model_a_helper(statements, file_stem) ? "" : name_of_model(statements);
-  if (!best.empty()) return best;
+  const Bindings bindings = bindings_of(statements);
+  has_inputs = bindings.contains("get_inputs");
+  has_init_inputs = bindings.contains("get_init_inputs");
+  has_solution = bindings.contains("solution");
+  const std::string_view last_line = trim(source).substr(trim(source).rfind('\n') + 1);
+  if (last_line.starts_with(kSplitComment)) split_id = last_line.substr(kSplitComment.size());
+
+  model = name_of_model(statements, bindings);
+  if (!model.empty() && leading_name(bindings.at("Model").back()->code) == "def")
+    model_callers = classes_calling_model(statements);
+  if (!model.empty() && model_callers.empty()) return;
   const std::set<std::string_view> used = used_names(source);
   std::set<std::string, std::less<>> modules;
-  std::array<bool, 3> best_rank{};
   for (const SourceStatement& statement : statements) {
     if (!is_class(statement)) continue;
     const std::string name = statement.bound_names().front();
@@ -103,18 +104,17 @@ std::string guess_entry_point(std::string_view source, std::string_view file_ste
     const bool is_module =
         contains(bases, "nn.") || contains(bases, "Module") || modules.contains(first_base(statement.code));
     if (is_module) modules.insert(name);
-    const std::array rank = {name == file_stem, is_module, !used.contains(name)};
-    if (rank >= best_rank) std::tie(best, best_rank) = std::pair(name, rank);
+    classes.push_back({name, is_module, used.contains(name)});
   }
-  return best;
 }
 
-bool looks_like_task(std::string_view source) {
-  return defines(source, "get_inputs") && (defines(source, "solution") || !guess_entry_point(source).empty());
-}
-
-bool defines(std::string_view source, std::string_view name) {
-  return contains(source, name) && bindings_of(split_statements(source)).contains(name);
+std::string TaskOutline::entry_point(std::string_view file_stem) const {
+  const size_t digits = file_stem.find_first_not_of("0123456789");
+  if (digits > 0 && digits < file_stem.size() && file_stem[digits] == '_') file_stem.remove_prefix(digits + 1);
+  // A function `Model` is only a helper if the class that the file is named after calls it.
+  if (!model.empty() && std::ranges::count(model_callers, file_stem) == 0) return model;
+  const auto rank = [&](const Class& one) { return std::array{one.name == file_stem, one.is_module, !one.is_used}; };
+  return classes.empty() ? "" : std::ranges::max_element(classes.rbegin(), classes.rend(), {}, rank)->name;
 }
 
 }  // namespace kettlecorn

@@ -1,24 +1,37 @@
-// What a task's text shows, without running it. Only code that makes a `Task` uses this; all later code asks the
-// `Task`.
+// What a task's text shows, without running it. A `Task` holds this, so no later code searches the text.
 #pragma once
 
 #include <string>
 #include <string_view>
-
-#include "spec/python_file.hpp"
-#include "spec/task.hpp"
+#include <vector>
 
 namespace kettlecorn {
 
-// The task's class: `Model`, however the file binds it; or else the one that the file is named after, as in `Net.py` or
-// `12_Net.py`; or else the last module class that nothing else in the file builds or extends. Empty if there is no
-// class but a `<Name>New`.
-std::string guess_entry_point(std::string_view source, std::string_view file_stem = {});
+struct TaskOutline {
+  struct Class {
+    std::string name;
+    bool is_module = false;
+    bool is_used = false;  // something else in the file builds or extends it
+  };
 
-// Whether a file has `get_inputs`, and such a class or `solution`.
-bool looks_like_task(std::string_view source);
+  explicit TaskOutline(std::string_view source = {});
 
-// Whether a file defines, imports or assigns the global name.
-bool defines(std::string_view source, std::string_view name);
+  // Whether the file defines, imports or assigns get_inputs, get_init_inputs and solution.
+  bool has_inputs = false;
+  bool has_init_inputs = false;
+  bool has_solution = false;
+  std::string model;                       // the name under which to take its `Model`; empty if it has none of its own
+  std::vector<std::string> model_callers;  // where `Model` is a function, the classes that call it
+  std::vector<Class> classes;              // that may be the task's, where `model` may not
+  std::string split_id;                    // from the comment that keeping_split_id() adds
+
+  // The task's class: `Model`, however the file binds it; or else the one that the file is named after, as in `Net.py`
+  // or `12_Net.py`; or else the last module class that is not used. Empty if there is no class but a `<Name>New`.
+  std::string entry_point(std::string_view file_stem = {}) const;
+  bool is_task() const { return has_inputs && (has_solution || !entry_point().empty()); }
+};
+
+// How a last line starts that says which id decides the task's split.
+inline constexpr std::string_view kSplitComment = "# Kettlecorn splits this task as ";
 
 }  // namespace kettlecorn

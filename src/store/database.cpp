@@ -6,7 +6,7 @@
 
 #include <memory>
 
-#include "util/disk.hpp"
+#include "util/accident.hpp"
 #include "util/error.hpp"
 
 namespace kettlecorn {

@@ -70,7 +70,6 @@ JobResult Jobs::run(std::initializer_list<std::string_view> kind_and_inputs, con
   JobResult result;
   run_admitted([&] { result = work(); });
   require_room_for_workers();
-  if (result.keep == Keep::WhileUnchanged && is_accident(result.value)) result.keep = Keep::Never;
   if (result.keep == Keep::Never) return result;
   result.key = result.keep == Keep::Always ? key : passing_key;
   store_->put(result.key, result.value);

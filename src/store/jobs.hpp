@@ -17,7 +17,7 @@ enum class Keep : uint8_t {
   // A failure may be mended by a longer time limit, more memory or a package that was missing, so it holds only while
   // these stay as they are.
   WhileUnchanged,
-  Never,  // our own failure
+  Never,  // our own failure, or an accident
 };
 
 struct JobResult {

@@ -25,38 +25,21 @@ namespace {
 constexpr double kCallSeconds = 600;
 constexpr size_t kBatchBytes = 4 << 20;
 
-struct CreateRequest {
-  fs::path folder;
-  std::vector<std::string> files;
-  std::vector<Column> columns;
-  std::map<std::string, std::string> metadata;
-  KC_FIELDS(folder, files, columns, metadata)
-};
-struct AppendRequest {
-  std::vector<ParquetRow> rows;
-  KC_FIELDS(rows)
-};
-struct OpenRequest {
-  std::vector<std::pair<fs::path, fs::path>> parts;  // where each is, and its name within the table
-  KC_FIELDS(parts)
-};
 struct TableInfo {
   std::vector<std::string> columns;
   int64_t rows = 0;
   std::map<std::string, std::string> metadata;
   KC_FIELDS(columns, rows, metadata)
 };
-struct ReadRequest {
-  std::vector<std::string> columns;
-  int64_t count = 0;
-  KC_FIELDS(columns, count)
-};
 
-const WorkerCall<CreateRequest> kCreate("parquet.create");
-const WorkerCall<AppendRequest> kAppend("parquet.append");
+KC_CALL(kCreate, "parquet.create",
+        void(fs::path folder, std::vector<std::string> files, std::vector<Column> columns,
+             std::map<std::string, std::string> metadata));
+KC_CALL(kAppend, "parquet.append", void(std::vector<ParquetRow> rows));
 const WorkerCall<NoValue> kFinish("parquet.finish");
-const WorkerCall<OpenRequest, TableInfo> kStartReading("parquet.start_reading");
-const WorkerCall<ReadRequest, Json> kRead("parquet.read");
+// Each part is where a file is, and its name within the table.
+KC_CALL(kStartReading, "parquet.start_reading", TableInfo(std::vector<std::pair<fs::path, fs::path>> parts));
+KC_CALL(kRead, "parquet.read", Json(std::vector<std::string> columns, int64_t count));
 const WorkerCall<NoValue> kRewind("parquet.rewind");
 
 void check_written(const CallStatus& reply) {
@@ -139,14 +122,14 @@ ParquetReader::ParquetReader(const WorkerSettings& settings, fs::path file)
       parts_(parts_of(file_)),
       pool_(settings, {"parquet"}),
       worker_(pool_.spawn({.readable = resolved(parts_)})) {
-  OpenRequest request;
+  std::vector<std::pair<fs::path, fs::path>> named;
   for (const fs::path& part : parts_) {
     if (const std::string format = name_format(part); !format.empty() && read_start(part, 4) != "PAR1") {
       throw UserError(fmt::format("{} is {}, not Parquet", part.string(), format));
     }
-    request.parts.emplace_back(fs::canonical(part), part.lexically_relative(file_));
+    named.emplace_back(fs::canonical(part), part.lexically_relative(file_));
   }
-  TableInfo table = value_read(file_, worker_.call(kStartReading, request, kCallSeconds));
+  TableInfo table = value_read(file_, worker_.call(kStartReading, {named}, kCallSeconds));
   columns_ = std::move(table.columns);
   rows_ = table.rows;
   const auto format = parse_integer(table.metadata[kDatasetFormatKey]).value_or(0);

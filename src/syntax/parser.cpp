@@ -14,11 +14,6 @@ namespace {
 
 constexpr double kTimeoutSeconds = 120;
 
-struct ParseRequest {
-  std::string source_hex;
-  KC_FIELDS(source_hex)
-};
-
 struct Parsed {
   std::vector<std::string> strings;
   std::vector<uint32_t> nodes;
@@ -26,7 +21,7 @@ struct Parsed {
   KC_FIELDS(strings, nodes, source)
 };
 
-const WorkerCall<ParseRequest, std::variant<syntax::SyntaxError, Parsed>> kParse("syntax.parse");
+KC_CALL(kParse, "syntax.parse", std::variant<syntax::SyntaxError, Parsed>(std::string source_hex));
 const WorkerCall<NoValue, syntax::Vocabulary> kVocabulary("syntax.vocabulary");
 
 // JSON carries only valid UTF-8, and a source file may be in any encoding.
@@ -86,7 +81,7 @@ Parser::Parser(const WorkerSettings& settings) : workers_(std::make_unique<Worke
 Parser::~Parser() = default;
 
 std::variant<syntax::Tree, syntax::SyntaxError> Parser::parse(std::string_view source) {
-  CallResult reply = workers_->call(kParse, ParseRequest{to_hex(source)});
+  CallResult reply = workers_->call(kParse, std::tuple(to_hex(source)));
   if (reply.failure) return syntax::SyntaxError{1, "the parser gave up: " + reply.failure->describe()};
   auto value = std::move(reply).value();
   if (const auto* error = std::get_if<syntax::SyntaxError>(&value)) return *error;

@@ -23,13 +23,6 @@ constexpr double kMostRepeat = 1e-4;
 constexpr double kSizeSlack = 32;
 constexpr double kElementsToRun = 1 << 16;
 
-struct StudyRequest {
-  std::string source;
-  std::map<std::string, int64_t> overrides;
-  std::vector<std::string> products;
-  KC_FIELDS(source, overrides, products)
-};
-
 struct OutputStudy {
   double rms = 0;
   double special = 0;   // how many elements are NaN or infinite
@@ -45,7 +38,8 @@ struct Study {
   KC_FIELDS(outputs, influences)
 };
 
-const WorkerCall<StudyRequest, Study> kStudy("synth.study");
+KC_CALL(kStudy, "synth.study",
+        Study(std::string source, std::map<std::string, int64_t> overrides, std::vector<std::string> products));
 
 // The globals to replace so that a run on the CPU is quick.
 std::map<std::string, int64_t> smaller_batch(const GraphTensor& first) {

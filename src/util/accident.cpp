@@ -1,32 +1,36 @@
 #include "util/accident.hpp"
 
 #include <fmt/core.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
 
-#include "util/disk.hpp"
+#include "util/error.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
-namespace {
 
-constexpr std::array kOutsideSignals = {SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGUSR1, SIGUSR2, SIGTERM, SIGXCPU};
-
-}  // namespace
-
-bool is_outside_signal(int signal) { return std::ranges::count(kOutsideSignals, signal) > 0; }
-
-bool is_accident(std::string_view failure) {
-  return is_disk_full(failure) || std::ranges::any_of(kOutsideSignals, [&](int signal) {
-           // The second is how Python reports a compiler that a worker ran.
-           return contains(failure, fmt::format("killed by signal {} (", signal)) ||
-                  contains(failure, fmt::format("died with <Signals.SIG{}:", ::sigabbrev_np(signal)));
-         });
+bool is_outside_signal(int signal) {
+  constexpr std::array kOutsideSignals = {SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGUSR1, SIGUSR2, SIGTERM, SIGXCPU};
+  return std::ranges::count(kOutsideSignals, signal) > 0;
 }
 
 void require_room_for_workers() { require_room(std::filesystem::temp_directory_path()); }
+
+void require_room(const std::filesystem::path& folder) {
+  constexpr uint64_t kLeastBytes = 4 << 20;
+  constexpr uint64_t kLeastFiles = 64;
+  struct statvfs disk {};
+  if (::statvfs(folder.c_str(), &disk) != 0) return;
+  // Some file systems report no sizes.
+  const bool few_bytes = disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < kLeastBytes;
+  const bool few_files = disk.f_files > 0 && disk.f_ffree < kLeastFiles;
+  if (few_bytes || few_files) {
+    throw InternalError(folder.string() + ": the disk is full; once it has room, the same command resumes");
+  }
+}
 
 }  // namespace kettlecorn

@@ -1,17 +1,27 @@
 // Failures that the machine causes, and that say nothing of the code that met them.
 #pragma once
 
+#include <filesystem>
 #include <string_view>
+
+#include "util/text.hpp"
 
 namespace kettlecorn {
 
 // Whether the signal comes from outside a worker, as a rule. A scheduler that ends a job signals its workers too, and
 // the kernel kills a worker first when memory runs short.
 bool is_outside_signal(int signal);
-// Whether a failure's text names a full disk, or such a signal.
-bool is_accident(std::string_view failure);
 
 // Throws an InternalError if the disk that workers write to is all but full.
 void require_room_for_workers();
+
+// Whether an error's text, from any program, says that a write failed for lack of room.
+inline bool is_disk_full(std::string_view message) {
+  return contains(message, "No space left on device") || contains(message, "Disk quota exceeded") ||
+         contains(message, "disk is full");
+}
+
+// Throws an InternalError if the folder's disk is all but full. Few programs say so when that is why they failed.
+void require_room(const std::filesystem::path& folder);
 
 }  // namespace kettlecorn

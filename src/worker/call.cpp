@@ -1,47 +1,51 @@
 #include "worker/call.hpp"
 
-#include <algorithm>
-#include <map>
+#include <fmt/core.h>
+
+#include "util/text.hpp"
 
 namespace kettlecorn {
 namespace {
 
-auto& declared_calls() {
-  static std::multimap<std::string_view, void (*)(TypeWriter&)> calls;
+struct Declared {
+  std::string_view name, signature;
+  DescribeType request, reply;
+};
+
+std::vector<Declared>& declared_calls() {
+  static std::vector<Declared> calls;
   return calls;
 }
 
 }  // namespace
 
-bool TypeWriter::open_struct(const std::type_info& type) {
-  if (std::ranges::any_of(open_, [&](const std::type_info* open) { return *open == type; })) {
-    text += "[\"recursive\"]";
-    return false;
+Json name_arguments(std::string_view signature, Json values) {
+  if (signature.empty()) return values;
+  Json named;
+  int64_t depth = 0;  // in a template's arguments, where a comma ends no parameter
+  signature.remove_suffix(1);
+  for (const std::string_view part : split(signature.substr(signature.find('(')), ',')) {
+    depth += std::ranges::count(part, '<') - std::ranges::count(part, '>');
+    if (depth == 0) named.emplace(part.substr(part.rfind(' ') + 1), std::move(values.at(named.size())));
   }
-  open_.push_back(&type);
-  text += "[\"struct\", {";
-  return true;
+  return named;
 }
 
-void TypeWriter::close_struct() {
-  open_.pop_back();
-  text.replace(text.size() - 2, 2, "}]");
-}
-
-void TypeWriter::write_names(const std::vector<std::string>& names) { text += "[\"enum\", " + dump_json(names) + "]"; }
-
-void declare_call(std::string_view name, void (*write_types)(TypeWriter&)) {
-  declared_calls().emplace(name, write_types);
+void declare_call(std::string_view name, std::string_view signature, DescribeType request, DescribeType reply) {
+  declared_calls().push_back({name, signature, request, reply});
 }
 
 std::string list_declared_calls() {
-  TypeWriter writer;
-  for (const auto& [name, write_types] : declared_calls()) {
-    writer.text.append(name).append(" ");
-    write_types(writer);
-    writer.text += "\n";
+  std::string lines;
+  for (const auto& [name, signature, request, reply] : declared_calls()) {
+    Json type = request({});
+    if (!signature.empty()) {
+      type.erase(0);
+      type = Json::array({"struct", name_arguments(signature, type)});
+    }
+    lines += fmt::format("{} {}\n", name, dump_json(Json::array({type, reply({})})));
   }
-  return writer.text;
+  return lines;
 }
 
 }  // namespace kettlecorn

@@ -193,6 +193,7 @@ Launchers::Definition* Launchers::find(const std::string& key) {
 }
 
 LauncherCall Launchers::add(const Graph& graph, const Domain& domain, bool channels_last, const std::string& owner) {
+  if (!alternatives_.empty()) style_.alternative = alternatives_.at(main_kernels_.size());
   Launcher launcher(graph, domain, style_);
   const std::vector<Expr> possible = possible_arguments(graph, domain);
   std::vector<Variable> unnamed;
@@ -238,6 +239,8 @@ LauncherCall Launchers::add(const Graph& graph, const Domain& domain, bool chann
     }
     names[variable] = find(keys[variable])->name;
   }
+  const auto is_launched = [](const KernelFunction& kernel) { return !kernel.suffix.empty(); };
+  main_kernels_.push_back(names.at(std::ranges::find_if(launcher.kernels, is_launched)->variable.variable()));
   if (by_key_.try_emplace(key, definitions_.size()).second) definitions_.push_back({call.name});
   Definition& definition = *find(key);
   const bool adds_checks = definition.checks.empty() && !checks_key.empty();
@@ -248,6 +251,12 @@ LauncherCall Launchers::add(const Graph& graph, const Domain& domain, bool chann
   families_.insert(domain.family);
   for (size_t i = 0; i < possible.size(); ++i) *possible[i].variable() = unnamed[i];
   return call;
+}
+
+std::vector<size_t> Launchers::alternatives(const LaunchPicks& picks) const {
+  std::vector<size_t> all(main_kernels_.size());
+  std::ranges::transform(main_kernels_, all.begin(), [&](const std::string& kernel) { return picks.of(kernel); });
+  return all;
 }
 
 std::string Launchers::text() {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "syntax/scopes.hpp"
+#include "tuning/tuning.hpp"
 #include "writer/launcher.hpp"
 
 namespace kettlecorn::writer {
@@ -18,7 +19,9 @@ struct LauncherCall {
 
 class Launchers {
  public:
-  Launchers(syntax::NameSet taken, Style style) : taken_(std::move(taken)), style_(style) {}
+  // `alternatives` gives the schedule for each call of add() in turn.
+  Launchers(syntax::NameSet taken, Style style, std::vector<size_t> alternatives = {})
+      : taken_(std::move(taken)), style_(style), alternatives_(std::move(alternatives)) {}
 
   // `owner` is the name of the class or function of the task that the kernel is for.
   LauncherCall add(const Graph& graph, const Domain& domain, bool channels_last, const std::string& owner);
@@ -26,6 +29,8 @@ class Launchers {
   bool empty() const { return definitions_.empty(); }
   std::string text();
   const std::set<Family>& families() const { return families_; }
+  // What writes the same pair again, with these schedules for its kernels.
+  std::vector<size_t> alternatives(const LaunchPicks& picks) const;
 
  private:
   struct Definition {
@@ -43,6 +48,8 @@ class Launchers {
 
   syntax::NameSet taken_;
   Style style_;
+  std::vector<size_t> alternatives_;
+  std::vector<std::string> main_kernels_;  // of each call of add()
   std::vector<Definition> definitions_;
   std::map<std::string, size_t> by_key_;
   std::set<Family> families_;

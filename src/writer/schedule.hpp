@@ -1,7 +1,8 @@
 // Block sizes, warps and stages, chosen for the target from the sizes that were traced. Any choice is right at any
-// size.
+// size. An `alternative` above 0 gives another choice for `build --tune` to measure, which changes only these numbers.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace kettlecorn::writer {
@@ -15,8 +16,8 @@ struct ProductSchedule {
 };
 
 // `weights` is how many products share the left operand.
-ProductSchedule schedule_product(int64_t batches, int64_t rows, int64_t cols, int weights);
-ProductSchedule schedule_convolution(int64_t pixels, int64_t filters);
+ProductSchedule schedule_product(int64_t batches, int64_t rows, int64_t cols, int weights, size_t alternative);
+ProductSchedule schedule_convolution(int64_t pixels, int64_t filters, size_t alternative);
 
 struct AttentionSchedule {
   int queries = 0;
@@ -25,7 +26,8 @@ struct AttentionSchedule {
   int stages = 0;
 };
 
-AttentionSchedule schedule_attention(int64_t batches, int64_t queries, int64_t head_bytes, bool reads_bias);
+AttentionSchedule schedule_attention(int64_t batches, int64_t queries, int64_t head_bytes, bool reads_bias,
+                                     size_t alternative);
 
 struct ReductionSchedule {
   int block = 0;   // along the reduced axes; 0 if a program holds them whole
@@ -36,10 +38,16 @@ struct ReductionSchedule {
 
 // With `is_column`, neighbouring results are neighbours in memory. `outer` counts the results that are not.
 ReductionSchedule schedule_reduction(int64_t outer, int64_t kept, int64_t reduced, bool is_column, bool may_loop,
-                                     bool may_split);
+                                     bool may_split, size_t alternative);
 
-inline constexpr int kPointwiseElements = 1024;
-inline constexpr int kWindowElements = 512;
+struct TileSchedule {
+  int elements = 0;
+  int warps = 0;
+};
+
+TileSchedule schedule_pointwise(size_t alternative);
+TileSchedule schedule_window(size_t alternative);
+
 // CUDA allows a grid's second and third axes 65,535 programs. Above this, a count goes on the first.
 inline constexpr int64_t kManyPrograms = 16384;
 

@@ -10,6 +10,7 @@ namespace kettlecorn::writer {
 struct Style {
   uint64_t seed = 0;
   bool allows_tf32 = true;
+  size_t alternative = 0;  // see schedule.hpp
 
   // One of several wordings, the same throughout a pair, so that a model learns the idea and not one spelling.
   std::string pick(std::initializer_list<const char*> wordings) const {

@@ -20,21 +20,14 @@ struct Sizes {
   KC_FIELDS(offsets, replacements)
 };
 
-struct RunRequest {
-  std::string source;
-  std::string entry_point;
-  Precision precision = Precision::Fp32;
-  bool train = false;
-  KC_FIELDS(source, entry_point, precision, train)
-};
+KC_CALL(kInputShapes, "writer.trace.input_shapes",
+        std::vector<Shape>(std::string source, std::string entry_point, Precision precision, bool train));
+KC_CALL(kRecord, "writer.trace.record",
+        Recording(std::string source, std::string entry_point, Precision precision, bool train, Sizes other_sizes));
 
-struct RecordRequest : RunRequest {
-  Sizes other_sizes;
-  KC_FIELDS(source, entry_point, precision, train, other_sizes)
-};
-
-const WorkerCall<RunRequest, std::vector<Shape>> kInputShapes("writer.trace.input_shapes");
-const WorkerCall<RecordRequest, Recording> kRecord("writer.trace.record");
+Unwritable failing_model(const Failure& failure) {
+  return Unwritable("a model that fails: " + failure.describe(), failure.accident);
+}
 
 constexpr size_t kMostDigits = 9;
 
@@ -102,17 +95,17 @@ double Tracer::seconds_left() const {
 std::optional<std::vector<Shape>> Tracer::input_shapes(const std::string& source) {
   auto reply = worker_.call(kInputShapes, {source, entry_point_, precision_, mode_ == Mode::Train}, seconds_left());
   if (!reply.failure) return std::move(reply).value();
-  if (!worker_.alive()) throw Unwritable("a model that fails: " + reply.failure->describe());
+  if (!worker_.alive()) throw failing_model(*reply.failure);
   return std::nullopt;
 }
 
 Trace Tracer::trace(const std::string& source, const OtherSizes& sizes) {
   syntax::Tree task = parser_->parse_valid(source);
-  RecordRequest request = {{task.source(), entry_point_, precision_, mode_ == Mode::Train}};
-  for (const Node* literal : size_literals(task)) request.other_sizes.offsets.push_back(literal->span.begin);
-  request.other_sizes.replacements.assign(sizes.begin(), sizes.end());
-  auto reply = worker_.call(kRecord, request, seconds_left());
-  if (reply.failure) throw Unwritable("a model that fails: " + reply.failure->describe());
+  Sizes other = {.replacements = {sizes.begin(), sizes.end()}};
+  for (const Node* literal : size_literals(task)) other.offsets.push_back(literal->span.begin);
+  auto reply =
+      worker_.call(kRecord, {task.source(), entry_point_, precision_, mode_ == Mode::Train, other}, seconds_left());
+  if (reply.failure) throw failing_model(*reply.failure);
   return {std::move(task), std::move(reply).value()};
 }
 

@@ -1,7 +1,5 @@
 #include "writer/writer.hpp"
 
-#include <algorithm>
-
 #include "util/hash.hpp"
 #include "worker/pool.hpp"
 #include "writer/candidate_file.hpp"
@@ -30,7 +28,12 @@ struct Writer::Shared {
   Mode mode;
   OperatorTable table;
 
-  Written write(const Task& task, double timeout_seconds, const Style& style) {
+  std::string file_of(const Task& task, const Trace& trace, syntax::Edits& calls, Launchers& launchers) {
+    remove_unused_methods(trace, calls);
+    return candidate_file(calls.apply(), task.entry_point(), launchers.text(), parser);
+  }
+
+  Written write(const Task& task, double timeout_seconds, const Style& style, const Measure& measure) {
     auto parsed = parser.parse(task.source());
     if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed))
       throw Unwritable("a syntax error: " + error->message);
@@ -57,11 +60,20 @@ struct Writer::Shared {
         continue;
       }
       if (launchers.empty()) throw Unwritable("a task that computes nothing from its inputs");
-      remove_unused_methods(trace, calls);
-      written.triton_code = candidate_file(calls.apply(), task.entry_point(), launchers.text(), parser);
-      for (const Family family : launchers.families()) written.families.emplace_back(kFamilies.of(family));
-      written.uses_tensor_cores = std::ranges::any_of(
-          launchers.families(), [](Family family) { return family >= Family::Product && family != Family::Window; });
+      written.triton_code = file_of(task, trace, calls, launchers);
+      const auto rescheduled = [&](const LaunchPicks& picks) {
+        SourceEdits none(trace);
+        Launchers others(names_in(trace.task()), style, launchers.alternatives(picks));
+        syntax::Edits same_calls(trace.task());
+        rewrite(table, none, others, same_calls);
+        return file_of(task, trace, same_calls, others);
+      };
+      if (measure) written.triton_code = tuned_candidate(rescheduled, measure);
+      for (const Family family : launchers.families()) {
+        written.families.emplace_back(kFamilies.of(family));
+        const bool has_dot = family >= Family::Product && family != Family::Window;
+        written.uses_tf32 |= has_dot && style.allows_tf32 && precision == Precision::Fp32;
+      }
       return written;
     }
     throw Unwritable("layers that are nested so deeply");
@@ -75,13 +87,13 @@ Writer::Writer(const WorkerSettings& settings, Parser& parser, Precision precisi
 
 Writer::~Writer() = default;
 
-Outcome<Written> Writer::write(const Task& task, double timeout_seconds, bool allows_tf32) {
+Outcome<Written> Writer::write(const Task& task, double timeout_seconds, bool allows_tf32, const Measure& measure) {
   constexpr size_t kSeedDigits = 15;
   const Style style = {std::stoull(hash_hex({task.source()}).substr(0, kSeedDigits), nullptr, 16), allows_tf32};
   try {
-    return shared_->write(task, timeout_seconds, style);
+    return shared_->write(task, timeout_seconds, style, measure);
   } catch (const Unwritable& error) {
-    return Drop{DropReason::Unwritable, std::string("the writer cannot take ") + error.what()};
+    return Drop{DropReason::Unwritable, std::string("the writer cannot take ") + error.what(), error.accident};
   }
 }
 

@@ -8,6 +8,7 @@
 #include "judge/options.hpp"
 #include "spec/drop.hpp"
 #include "spec/task.hpp"
+#include "tuning/tuning.hpp"
 
 namespace kettlecorn {
 
@@ -18,7 +19,7 @@ struct Written {
   std::string triton_code;            // the candidate, which no judge has seen yet
   std::vector<std::string> ops;       // the ATen operators that the task computes with, such as "aten.addmm", sorted
   std::vector<std::string> families;  // of its kernels
-  bool uses_tensor_cores = false;
+  bool uses_tf32 = false;
   // The task with other sizes of its inputs and other arguments for its constructor. Empty if none were found.
   std::string other_task;
   bool has_other_batch = false;  // the first size of its first input is among them
@@ -32,8 +33,8 @@ class Writer {
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
 
-  // A drop says what the writer lacks.
-  Outcome<Written> write(const Task& task, double timeout_seconds, bool allows_tf32);
+  // A drop says what the writer lacks. With `measure`, each kernel gets the quickest of several schedules.
+  Outcome<Written> write(const Task& task, double timeout_seconds, bool allows_tf32, const Measure& measure = {});
 
  private:
   struct Shared;

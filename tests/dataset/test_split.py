@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
-from dataset.test_export import pair, write_dataset
+from export.test_export import pair, write_dataset
 from llm.llm_server import LlmServer, chat
 from llm.samples import read_lines
 

@@ -85,10 +85,9 @@ void api_reply(std::string_view bytes) {
 }
 
 void task(std::string_view bytes) {
-  looks_like_task(bytes);
   const Task parsed({}, std::string(bytes));
   const std::vector<SourceStatement> statements = split_statements(bytes);
-  const std::string name = guess_entry_point(bytes, "1_Net");
+  const std::string name = TaskOutline(bytes).entry_point("1_Net");
   const auto has_it = [&](const SourceStatement& statement) { return statement.code.find(name) != std::string::npos; };
   require(name.empty() || std::ranges::any_of(statements, has_it), "the entry point is in the task");
 }

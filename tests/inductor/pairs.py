@@ -33,9 +33,10 @@ class Pair:
         return cls(*args, **kwargs).eval()
 
 
-def build_pairs(kettlecorn, tmp_path_factory, tasks, *flags):
+def build_pairs(kettlecorn, tmp_path_factory, tasks, *flags, generator="inductor"):
     """By their classes' names. Every task must give one."""
     run = tmp_path_factory.mktemp("run")
+    flags = ("--generator", generator, *flags)
     done = kettlecorn(
         "build", "--synthetic-data-dir", tasks, "--run-dir", run, "--device", "cpu", "--keep-benchmarks", *flags
     )

@@ -1,5 +1,5 @@
+import ast
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -34,13 +34,18 @@ def test_tuning_needs_a_gpu(kettlecorn, tmp_path, flags, cause):
     assert not (tmp_path / "datasets/dataset.parquet").exists()
 
 
+def is_kernel(node):
+    return isinstance(node, ast.FunctionDef) and "triton.jit" in map(ast.unparse, node.decorator_list)
+
+
 def without_launches(code):
-    code = re.sub(r"(BLOCK\w*|num_warps|num_stages)=\d+|_kernel_\d+\[.*\]", "", code)
-    return re.sub(r"[\s,]", "", code)
+    """The kernels and the classes."""
+    return [ast.dump(node) for node in ast.parse(code).body if isinstance(node, ast.ClassDef) or is_kernel(node)]
 
 
 @pytest.mark.gpu
-def test_tuning_changes_only_launches_and_times_every_pair(kettlecorn, tmp_path):
+@pytest.mark.parametrize("generator", ["auto", "inductor"])
+def test_tuning_changes_only_launches_and_times_every_pair(kettlecorn, tmp_path, generator):
     (tasks := tmp_path / "tasks").mkdir()
     (tasks / "narrow.py").write_text(NARROW)
     for name in ("affine", "in_place", "library"):
@@ -48,7 +53,7 @@ def test_tuning_changes_only_launches_and_times_every_pair(kettlecorn, tmp_path)
 
     def build(*flags):
         arguments = ["build", "--synthetic-data-dir", tasks, "--run-dir", tmp_path / "run", "--device", "cuda", *flags]
-        done = kettlecorn(*arguments, env={"KETTLECORN_LOG_CALLS": "1"})
+        done = kettlecorn(*arguments, "--generator", generator, env={"KETTLECORN_LOG_CALLS": "1"})
         assert done.returncode == 0, done.stderr
         assert json.loads((tmp_path / "run/summary.json").read_text())["rows"] == 4, done.stdout + done.stderr[-3000:]
         rows = pyarrow.parquet.read_table(tmp_path / "run/datasets/dataset.parquet").to_pylist()

@@ -92,7 +92,7 @@ def declared(kettlecorn):
         name, kinds = line.split(" ", 1)
         module, _, function = name.rpartition(".")
         calls.append(
-            (name, *json.loads(kinds)[1:], getattr(importlib.import_module(f"{worker.__name__}.{module}"), function))
+            (name, *json.loads(kinds), getattr(importlib.import_module(f"{worker.__name__}.{module}"), function))
         )
     return calls
 

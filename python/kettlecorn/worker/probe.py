@@ -15,6 +15,7 @@ import torch
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.probe_meter import Meter, Work, tensors_in
 from kettlecorn.worker.probe_record import Observation, Recorder
+from kettlecorn.worker.serve import describe_error
 from kettlecorn.worker.tasks import import_common_packages, load_module, load_task, seed_everything
 
 MAX_MESSAGE_LENGTH = 1000
@@ -33,6 +34,8 @@ class Error:
     message: str
     name: str
     lines: list[int]
+    disk_full: bool
+    child_signal: int
 
 
 @dataclass
@@ -99,7 +102,9 @@ def _attempt(action: Callable[[], Report], meter: Meter | None = None) -> Report
             frames = [(code.co_filename, line) for line in sorted({line for *_, line in code.co_lines() if line})]
         lines = [line for file, line in frames if Path(file).parent == Path.cwd()]
         name = str(getattr(error, "name", None) or "")
-        report = Report(Error(type(error).__name__, str(error)[:MAX_MESSAGE_LENGTH], name, lines))
+        facts = describe_error(error)
+        message = facts.message[:MAX_MESSAGE_LENGTH]
+        report = Report(Error(facts.type, message, name, lines, facts.disk_full, facts.child_signal))
     report.work = meter.report() if meter else None
     return report
 

@@ -21,11 +21,7 @@ struct Rank {
   fs::path folder;
   KC_FIELDS(index, world_size, placement, folder)
 };
-struct InstallRequest {
-  Rank rank;
-  KC_FIELDS(rank)
-};
-const WorkerCall<InstallRequest> kInstall("judge.ranks.runner.install");
+KC_CALL(kInstall, "judge.ranks.runner.install", void(Rank rank));
 
 class RankGroup : public Runner {
  public:
@@ -39,8 +35,8 @@ class RankGroup : public Runner {
       workers_.push_back(
           placement.device().pool().spawn({.gpu = join(gpus, ","), .group = folder_.path(), .leader = leader}));
       const RankLog& log = logs_.emplace_back(rank, worker(rank).pid());
-      const InstallRequest request{{rank, placement.ranks, placement.report().value().placement, folder_.path()}};
-      worker(rank).call(kInstall, request, kStartSeconds, {.descriptors = log.descriptors()}).value();
+      const Rank place{rank, placement.ranks, placement.report().value().placement, folder_.path()};
+      worker(rank).call(kInstall, {place}, kStartSeconds, {.descriptors = log.descriptors()}).value();
     }
   }
 

@@ -49,7 +49,7 @@ struct Measurement {
   bool same_inputs = false;  // on every rank
   KC_FIELDS(largest_size, shrunk, fits, largest_tensor, products, tensor_bytes, takes_shape, same_inputs)
 };
-const WorkerCall<SetupRequest> kStart("judge.ranks.reference.start");
+KC_CALL(kStart, "judge.ranks.reference.start", void(WorkerSetup setup));
 const WorkerCall<BuildRequest, Measurement> kBuild("judge.ranks.reference.build");
 
 // The task at one cap. Each number is the largest of any rank.

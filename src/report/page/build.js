@@ -23,6 +23,8 @@ function buildTabs(run) {
     filters: [
       bySource,
       { name: "operator", label: "Operator", values: (item) => item.ops },
+      { name: "generator", label: "Generator", values: (item) => [item.generator] },
+      { name: "family", label: "Kernel family", values: (item) => item.families },
       { name: "licence", label: "Licence", values: licences },
       { name: "kind", label: "Kind", values: kinds },
     ],
@@ -32,7 +34,8 @@ function buildTabs(run) {
       el("h2", {}, item.name, kinds(item).map((kind) => badge(kind, { pure: "good", mixed: "warn" }[kind]))),
       origin(item),
       facts([["row", item.uuid], ["licences", licences(item).join(", ")], ["verified on", item.device],
-        ["largest error", rounded(item.max_error)], ["speedup", item.speedup && times(item.speedup)], ["id", item.id]]),
+        ["largest error", rounded(item.max_error)], ["speedup", item.speedup && times(item.speedup)], ["id", item.id],
+        ["generator", item.generator], ["kernels", item.families.join(", ") || null], ["not written", item.fallback_cause]]),
       el("p.chips", {}, item.ops.map((operator) => link("pairs", { operator }, operator))),
     ],
     panes: (item, text) => panesOf(PAIR_TITLES, text),

@@ -60,6 +60,7 @@ function buildOverview(run) {
     figures([
       [run.finished ? "Rows" : "Rows so far", number(counts.rows), `from ${counted(counts.classes, "class", "classes")}`],
       ["Pure", ...ofRows(rows.pure)],
+      ["From the kernel writer", ...ofRows(run.generators.writer ?? 0)],
       ["Dynamic shapes", ...ofRows(rows.dynamic)],
       ["Permissive licence", ...ofRows(rows.permissive)],
     ]),

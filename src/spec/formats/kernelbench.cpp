@@ -5,7 +5,7 @@
 
 #include "spec/formats/format.hpp"
 #include "spec/formats/table.hpp"
-#include "spec/task_file.hpp"
+#include "spec/python_file.hpp"
 #include "spec/task_folder.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
@@ -21,11 +21,11 @@ bool has_levels(const fs::path& folder) {
 }
 
 std::optional<Task> read_one(const fs::path& file, const std::string& source) {
-  return Task({file.string()}, source, guess_entry_point(source, file.stem().string()));
+  return Task({file.string()}, source).guessing_from(file.stem().string());
 }
 
 Task file_task(const fs::path& root, const fs::path& file, const std::string& source) {
-  return {origin_of_file(root, file), source, guess_entry_point(source, file.stem().string())};
+  return Task(origin_of_file(root, file), source).guessing_from(file.stem().string());
 }
 
 std::vector<Task> read_folder(const fs::path& folder, std::vector<std::string>& skipped) {
@@ -44,11 +44,11 @@ std::vector<Task> read_folder(const fs::path& folder, std::vector<std::string>& 
     try {
       Task task = file_task(root, file, read_python_file(root / file));
       // A numbered file of a level is meant as a task: if it is broken, it is shown as a bad one.
-      if (looks_like_task(task.source()) || (task.level > 0 && task.problem >= 0)) {
+      if (task.outline().is_task() || (task.level > 0 && task.problem >= 0)) {
         tasks.push_back(std::move(task));
       } else {
-        skip(defines(task.source(), "get_inputs") ? "it defines no module class, and no solution()"
-                                                  : "it defines no get_inputs()");
+        skip(task.outline().has_inputs ? "it defines no module class, and no solution()"
+                                       : "it defines no get_inputs()");
       }
     } catch (const UserError& error) {
       skip(replace_all(error.what(), (root / file).string(), "it"));

@@ -6,7 +6,7 @@
 #include "spec/formats/format.hpp"
 #include "spec/formats/input_excerpt.hpp"
 #include "spec/formats/table.hpp"
-#include "spec/task_file.hpp"
+#include "spec/python_file.hpp"
 #include "spec/task_folder.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
@@ -58,14 +58,15 @@ std::shared_ptr<const Modules> find_benchmark_modules(const fs::path& folder) {
 
 Task benchmark_task(TaskOrigin origin, std::string_view reference, std::shared_ptr<const Modules> modules) {
   std::string source(reference.substr(0, reference.find_last_not_of(" \t\r\n") + 1));
-  if (!defines(source, "get_inputs"))
+  if (!TaskOutline(source).has_inputs)
     source += fmt::format(kGetInputs, origin.problem) + input_comment(modules.get(), origin.problem);
   return {std::move(origin), std::move(source), "", std::move(modules)};
 }
 
 std::optional<Task> read_one(const fs::path& file, const std::string& source) {
   const auto problem = problem_number(file.stem().string());
-  if (!problem || defines(source, "get_inputs") || !Task({}, source).is_multi_rank()) return std::nullopt;
+  const Task task({}, source);
+  if (!problem || task.outline().has_inputs || !task.is_multi_rank()) return std::nullopt;
   auto modules = find_benchmark_modules(fs::absolute(file).parent_path());
   if (!modules) return std::nullopt;
   return benchmark_task({file.string(), 0, *problem}, source, std::move(modules));
@@ -106,7 +107,7 @@ std::optional<std::vector<Task>> read_table(ParquetReader& reader) {
     const std::string code = row.any_text({"reference_code", "code"}).value_or("");
     if (!problem || code.empty())
       throw UserError(fmt::format("{}: row {} lacks its problem_id or its code", file, row.position));
-    if (!modules && !defines(code, "get_inputs")) {
+    if (!modules && !TaskOutline(code).has_inputs) {
       throw UserError(fmt::format("{} holds no inputs: put ParallelKernelBench's {} in its folder or up to two above",
                                   file, kInputMaker));
     }

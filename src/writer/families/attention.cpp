@@ -32,7 +32,8 @@ class Attention {
     const bool reads_bias = std::ranges::any_of(domain_.loads, [&](const Use& load) { return is_bias(load); });
     const AttentionSchedule schedule =
         schedule_attention(launcher_.extent(batch_), launcher_.extent(queries_),
-                           bytes * static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(widest))), reads_bias);
+                           bytes * static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(widest))), reads_bias,
+                           launcher_.style.alternative);
     block_q_ = kernel_.constant("BLOCK_Q", tuned(schedule.queries));
     block_k_ = kernel_.constant("BLOCK_K", tuned(schedule.keys));
     const int tile_axis = launcher_.extent(batch_) > kManyPrograms ? 1 : 0;

@@ -25,7 +25,8 @@ class Convolution {
   void write(bool channels_last) {
     prepare();
     launcher_.allocate(channels_last ? joined(without(use_.axes, {use_.axes[1]}), {use_.axes[1]}) : Axes{});
-    const ProductSchedule schedule = schedule_convolution(launcher_.extent(pixels_), launcher_.extent(filters_));
+    const ProductSchedule schedule =
+        schedule_convolution(launcher_.extent(pixels_), launcher_.extent(filters_), launcher_.style.alternative);
     Expr pixels = 1;
     Expr phases = 1;
     for (size_t i = 0; i < rank_ && is_transposed_; ++i) {

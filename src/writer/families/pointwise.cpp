@@ -79,10 +79,11 @@ void write_pointwise(Launcher& launcher) {
   launcher.allocate();
 
   Kernel kernel(launcher, true);
+  const TileSchedule schedule = schedule_pointwise(launcher.style.alternative);
   const std::vector<Expr> grid =
-      axes.empty() ? std::vector<Expr>{1} : place_tile(kernel, rows, cols, kPointwiseElements);
+      axes.empty() ? std::vector<Expr>{1} : place_tile(kernel, rows, cols, schedule.elements);
   kernel.store_result();
-  kernel.launch(grid, 4);
+  kernel.launch(grid, schedule.warps);
 }
 
 }  // namespace kettlecorn::writer

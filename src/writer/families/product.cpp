@@ -91,8 +91,9 @@ void write_product(Launcher& launcher) {
   ProductAxes axes = axes_of(domain, products.front());
   prepare(launcher, axes);
   axes.rows = launcher.live(axes.rows);
-  const ProductSchedule schedule = schedule_product(launcher.extent(axes.batch), launcher.extent(axes.rows),
-                                                    launcher.extent(axes.cols), static_cast<int>(products.size()));
+  const ProductSchedule schedule =
+      schedule_product(launcher.extent(axes.batch), launcher.extent(axes.rows), launcher.extent(axes.cols),
+                       static_cast<int>(products.size()), launcher.style.alternative);
 
   Kernel kernel(launcher, false);
   Body& body = kernel.body;

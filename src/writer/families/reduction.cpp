@@ -469,8 +469,9 @@ Layout prepare(Launcher& launcher) {
   constexpr int64_t kLongestHeld = 32768;
   if (must_hold && launcher.extent(layout.reduced) > kLongestHeld)
     throw Unwritable("a sort, scan or argmax along so long an axis");
-  layout.schedule = schedule_reduction(launcher.extent(layout.outer), launcher.extent(layout.kept),
-                                       launcher.extent(layout.reduced), layout.is_column, !must_hold, may_split);
+  layout.schedule =
+      schedule_reduction(launcher.extent(layout.outer), launcher.extent(layout.kept), launcher.extent(layout.reduced),
+                         layout.is_column, !must_hold, may_split, launcher.style.alternative);
   if (!layout.is_column && (layout.schedule.kept == 1 || kept.empty())) layout.outer = std::exchange(layout.kept, {});
   for (const auto& [axes, name] : {std::pair(layout.kept, layout.is_column ? "n_cols" : "n_rows"),
                                    {layout.reduced, layout.is_column ? "n_rows" : "n_cols"}}) {

@@ -30,7 +30,8 @@ class Window {
       kernel_.body.comment("Channels do not mix, so this is a stencil and needs no tensor cores.");
     if (op_.starts_with("adaptive"))
       kernel_.body.comment("Windows differ in size, so the loops cover the widest and mask the rest.");
-    const std::vector<Expr> grid = place_tile(kernel_, rows, cols, kWindowElements);
+    const TileSchedule schedule = schedule_window(launcher_.style.alternative);
+    const std::vector<Expr> grid = place_tile(kernel_, rows, cols, schedule.elements);
     inside_ = kernel_.mask(cols);
     if (moves_only() || op_ == "nearest") {
       for (size_t i = 0; i < rank_; ++i) place(i, source_of(i), inside_);
@@ -39,7 +40,7 @@ class Window {
       kernel_.define(use_, combine(rows.empty()));
     }
     kernel_.store_result();
-    kernel_.launch(grid, 4);
+    kernel_.launch(grid, schedule.warps);
   }
 
  private:
