@@ -56,3 +56,16 @@ def judge_batch(kettlecorn, tmp_path_factory):
         return dict(zip(pairs, verdicts, strict=True))
 
     return run
+
+
+@pytest.fixture
+def executor():
+    """Triton on the CPU."""
+    import torch
+
+    from kettlecorn import cpu
+
+    cpu.enable()
+    with torch.no_grad():
+        yield
+    cpu.disable()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "spec/python_file.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/hash.hpp"

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "spec/python_file.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
 

@@ -31,9 +31,19 @@ const std::vector<Import> kTritonImports = {
     {"libdevice", "triton.language.extra.libdevice", "from triton.language.extra import libdevice"}};
 
 // What PyTorch calls on a module outside `forward`.
-const syntax::NameSet kModuleMethods = {
-    "train",           "eval",         "to", "cuda", "cpu", "state_dict", "load_state_dict", "get_extra_state",
-    "set_extra_state", "right_inverse"};
+const syntax::NameSet kModuleMethods = {"train",
+                                        "eval",
+                                        "to",
+                                        "cuda",
+                                        "cpu",
+                                        "state_dict",
+                                        "load_state_dict",
+                                        "get_extra_state",
+                                        "set_extra_state",
+                                        "right_inverse",
+                                        "_apply",
+                                        "_load_from_state_dict",
+                                        "_save_to_state_dict"};
 
 // The statements for those that the file lacks, each after a newline.
 std::string missing_imports(const syntax::Tree& file, const std::vector<Import>& imports) {
@@ -126,7 +136,7 @@ void remove_unused_methods(const Trace& trace, syntax::Edits& edits) {
     if (name == "forward") {
       const std::vector<const Node*> body = method.children(Field::body);
       edits.replace({body.front()->span.begin, body.back()->span.end}, "raise NotImplementedError");
-    } else if (!name.starts_with('_') && !kModuleMethods.contains(name) &&
+    } else if (!name.starts_with("__") && !kModuleMethods.contains(name) &&
                std::ranges::none_of(root.walk(), names_it)) {
       edits.remove_statement(method);
     }

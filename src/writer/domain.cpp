@@ -1,6 +1,7 @@
 #include "writer/domain.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace kettlecorn::writer {
 namespace {
@@ -45,6 +46,10 @@ class Survey {
       for (const int axis : domain_.acts_along(use)) domain_.named_axes.insert(axis);
       return true;
     }
+    if (term.kind == Kind::Concatenation) {
+      if (std::exchange(domain_.concatenation, use)) return false;
+      domain_.named_axes.insert(domain_.acts_along(use).front());
+    }
     if (term.kind == Kind::Softmax && is_source) {
       domain_.anchors.push_back(use);
       return visit(domain_.operand(use, 1));
@@ -80,6 +85,12 @@ class Survey {
         if (term.op == "rows") return {{new_axis(), use.axes.back()}, use.axes};
         first[term.axes[0]] = new_axis();
         return {first, use.axes};
+      case Kind::Concatenation: {
+        Axes second = first;
+        first[term.axes[0]] = new_axis();
+        second[term.axes[0]] = new_axis();
+        return {first, second};
+      }
       case Kind::Product:
         // Two products of one result share their summed axes, and find_domain() checks that they may.
         while (first.size() < term.operands[0]->shape.size()) first.push_back(new_axis());
@@ -178,6 +189,7 @@ bool are_twins(const Domain& domain, const Use& first, const Use& second) {
 
 std::optional<Family> family_of(const Domain& domain) {
   if (domain.anchors.empty()) return Family::Pointwise;
+  if (domain.concatenation) return {};
   const Use& first = domain.anchors.front();
   if (first.term->kind == Kind::Reduce || first.term->kind == Kind::Scan) return reduction_family(domain);
   if (first.axes != domain.result.axes || !spans(domain, first)) return {};
@@ -221,6 +233,10 @@ Axes Domain::acts_along(const Use& use) const {
   Axes axes;
   for (const int axis : use.term->axes) axes.push_back(use.axes[axis]);
   return axes;
+}
+
+int Domain::part_axis(size_t index) const {
+  return operand(concatenation.value(), index).axes[concatenation.value().term->axes[0]];
 }
 
 std::optional<Domain> find_domain(const Graph& graph, const std::set<size_t>& operations) {

@@ -27,11 +27,12 @@ struct Domain {
   Family family = Family::Pointwise;
   std::set<size_t> operations;
   Use result;
-  Shape extents;             // of each axis, as traced
-  std::vector<Use> loads;    // the tensors in memory
-  std::set<Use> sources;     // those of them that a product, a convolution or a window reads
-  std::vector<Use> anchors;  // the terms that are not pointwise, each before those that it needs
-  std::set<int> named_axes;  // whose size or position a term reads
+  Shape extents;                     // of each axis, as traced
+  std::vector<Use> loads;            // the tensors in memory
+  std::set<Use> sources;             // those of them that a product, a convolution or a window reads
+  std::vector<Use> anchors;          // the terms that are not pointwise, each before those that it needs
+  std::optional<Use> concatenation;  // only a pointwise kernel has one
+  std::set<int> named_axes;          // whose size or position a term reads
   bool fixes_rank = false;
   std::map<Use, std::vector<Axes>> operand_axes;
 
@@ -41,6 +42,8 @@ struct Domain {
   Use source(const Use& use) const;
   // The axes that a Reduce, Scan, Size or Position acts along.
   Axes acts_along(const Use& use) const;
+  // The axis along which one operand of the concatenation is laid after the other.
+  int part_axis(size_t index) const;
 };
 
 // Nothing if no family computes these operations in one kernel. The last gives the result.

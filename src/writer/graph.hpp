@@ -33,19 +33,20 @@ using TermPtr = std::shared_ptr<Term>;
 
 struct Term {
   enum class Kind {
-    Scalar,       // host
-    Tensor,       // host
-    Apply,        // op of the operands, which broadcast; with no op, its one operand
-    Move,         // its operand's axis i is its own axes[i], or is squeezed out if that is -1
-    Size,         // the number of elements along its operand's axes
-    Position,     // the index along its own axes[0]
-    Gather,       // the first operand, whose axis axes[0] is indexed by the second
-    Reduce,       // op over axes, which stay with a size of 1; options: groups
-    Scan,         // op along axes[0]
-    Softmax,      // the first operand, which is the softmax of the second along axes[0]
-    Product,      // the sum over the last axes of its two operands, which have those beside its own
-    Convolution,  // op: plain, grouped or transposed; the operands are the input and the weight
-    Window,       // op over the neighbours along axes of the first operand
+    Scalar,         // host
+    Tensor,         // host
+    Apply,          // op of the operands, which broadcast; with no op, its one operand
+    Move,           // its operand's axis i is its own axes[i], or is squeezed out if that is -1
+    Size,           // the number of elements along its operand's axes
+    Position,       // the index along its own axes[0]
+    Gather,         // the first operand, whose axis axes[0] is indexed by the second
+    Concatenation,  // of its two operands along axes[0]
+    Reduce,         // op over axes, which stay with a size of 1; options: groups
+    Scan,           // op along axes[0]
+    Softmax,        // the first operand, which is the softmax of the second along axes[0]
+    Product,        // the sum over the last axes of its two operands, which have those beside its own
+    Convolution,    // op: plain, grouped or transposed; the operands are the input and the weight
+    Window,         // op over the neighbours along axes of the first operand
   };
   Kind kind = Kind::Apply;
   std::string op;

@@ -83,6 +83,7 @@ std::string result_name(const std::string& operation) {
                                                            {"div", "ratio"},
                                                            {"sum", "total"},
                                                            {"pow", "power"},
+                                                           {"cat", "joined"},
                                                            {"max", "largest"},
                                                            {"min", "smallest"},
                                                            {"abs", "magnitude"},
@@ -299,6 +300,17 @@ Expr Kernel::apply(const Use& use) {
   return operands.size() == 1 ? unary(term.op, operands[0]) : binary(term.op, operands[0], operands[1]);
 }
 
+Expr Kernel::concatenate(const Use& use) {
+  const Axes along = domain.acts_along(use);
+  const Expr position = index(along);
+  const Expr split = size({domain.part_axis(0)});
+  const Expr is_left = body.let("is_left", below(position, split));
+  place({{domain.part_axis(0)}, position, is_left});
+  const Expr left = body.let("", value(domain.operand(use, 0)), "left");
+  place({{domain.part_axis(1)}, position - split, unary("~", is_left) & mask(along)});
+  return where(is_left, left, body.let("", value(domain.operand(use, 1)), "right"));
+}
+
 Expr Kernel::evaluate(const Use& use) {
   const Term& term = *use.term;
   if (domain.is_loaded(term)) {
@@ -326,6 +338,8 @@ Expr Kernel::evaluate(const Use& use) {
       place({{table.axes[term.axes[0]]}, value(domain.operand(use, 1)), mask(launcher.followed(ids))});
       return value(table);
     }
+    case Kind::Concatenation:
+      return concatenate(use);
     default:
       return anchors_.contains(use) ? anchors_.at(use) : compute(use);
   }

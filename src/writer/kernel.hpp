@@ -76,6 +76,7 @@ class Kernel {
   Expr address(const Memory& memory, const std::string& name, const std::string& alternative);
   void sort_parameters();
   Expr apply(const Use& use);
+  Expr concatenate(const Use& use);
   Expr evaluate(const Use& use);
 
   bool is_wide_;

@@ -70,6 +70,12 @@ void name_arguments(const Launcher& launcher, const std::vector<Expr>& arguments
     rename(factor(0, 1), "b");
   } else if (domain.family >= Family::Product) {
     rename(factor(0, 0), "x");
+  } else if (domain.concatenation) {
+    for (size_t i = 0; i < 2; ++i) {
+      const auto is_part = [&](const Use& load) { return has_axis(load.axes, domain.part_axis(i)); };
+      if (std::ranges::count_if(domain.loads, is_part) == 1)
+        rename(*std::ranges::find_if(domain.loads, is_part), i == 0 ? "left" : "right");
+    }
   } else if (const auto main = std::ranges::find_if(domain.loads, varies);
              std::ranges::count_if(domain.loads, varies) == 1) {
     rename(*main, main->term->is_float ? "x" : "ids");
@@ -104,7 +110,8 @@ std::vector<std::string> name_choices(const Graph& graph, const Domain& domain, 
   std::vector<std::string> notable;
   for (const size_t index : domain.operations) {
     const Operation& operation = graph.operations[index];
-    if (operation.role != Operation::Role::Computes || std::ranges::count(all, operation.name) > 0) continue;
+    const bool is_named = operation.role == Operation::Role::Computes || operation.name == "cat";
+    if (!is_named || std::ranges::count(all, operation.name) > 0) continue;
     all.push_back(operation.name);
     if (!is_arithmetic(operation.name)) notable.push_back(operation.name);
   }

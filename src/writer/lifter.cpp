@@ -67,6 +67,12 @@ const Node* transposed_operand(const Trace& trace, const Node& node) {
                                                                                                               : nullptr;
 }
 
+// The tensors of `torch.cat((a, b), ...)`, or none.
+std::vector<const Node*> joined_tensors(const Node& formula, const Node* call) {
+  const Node* given = formula.text() == "cat" && call != nullptr ? call->child(Field::args) : nullptr;
+  return given != nullptr && given->children(Field::elts).size() == 2 ? given->children() : std::vector<const Node*>{};
+}
+
 bool any_varies(const Observed& values) { return std::ranges::any_of(values, &Value::varies); }
 
 }  // namespace
@@ -108,6 +114,10 @@ bool Lifter::is_operation(const Node& node, bool is_operand) const {
     const bool is_cheap =
         (callee->call == nullptr && callee->name != "matmul") || callee->name == "cos" || callee->name == "sin";
     return is_operand && is_cheap;
+  }
+  if (formula->text() == "cat") {
+    const std::vector<const Node*> parts = joined_tensors(*formula, callee->call);
+    return !parts.empty() && !parts[0]->is(Kind::starred) && !parts[1]->is(Kind::starred);
   }
   // What is left moves no data, or only casts. It matters if it stands between operations.
   const Node* input = callee->receiver != nullptr ? callee->receiver
@@ -176,9 +186,11 @@ Operands Lifter::operands(const Node& node, const Callee& callee, Operation& ope
   static const std::map<std::string, std::string> synonyms = {{"axis", "dim"}, {"keepdims", "keepdim"}};
   Operands operands;
   if (callee.receiver != nullptr) operands.positional.push_back(operand(*callee.receiver, operation));
-  for (const Node* given : callee.call != nullptr ? callee.call->children(Field::args) : node.children()) {
-    operands.positional.push_back(operand(*given, operation));
+  std::vector<const Node*> arguments = callee.call != nullptr ? callee.call->children(Field::args) : node.children();
+  if (const auto parts = joined_tensors(*formula_of(callee), callee.call); !parts.empty()) {
+    arguments.insert(arguments.erase(arguments.begin()), parts.begin(), parts.end());
   }
+  for (const Node* given : arguments) operands.positional.push_back(operand(*given, operation));
   for (const Node* keyword :
        callee.call != nullptr ? callee.call->children(Field::keywords) : std::vector<const Node*>{}) {
     const std::string& name = keyword->text();
@@ -251,7 +263,8 @@ std::optional<size_t> Lifter::lift(const Node& node) {
                                            [](const Argument& argument) { return argument.variable.variable(); });
       return edits_.operand_text(*found->node);
     };
-    if (edits_.empty()) edits_.split(node, {text_of(disagreement.condition, source_of)});
+    for (const size_t input : operation.inputs) graph.operations[input].is_required = true;
+    if (edits_.empty() && operation.name != "cat") edits_.split(node, {text_of(disagreement.condition, source_of)});
     return std::nullopt;
   }
   operation.result->operation = graph.operations.size();

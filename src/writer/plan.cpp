@@ -24,7 +24,8 @@ class Planner {
   Plan run() {
     for (size_t i = users_.size(); i-- > 0;) {
       if (!is_needed(i) || plan_.places[i] != Place::Unused) continue;
-      plan_.places[i] = graph_.operations[i].role == Role::Computes || narrows(i) ? Place::Kernel : Place::Python;
+      plan_.places[i] =
+          graph_.operations[i].role == Role::Computes || narrows(i) || joins_results(i) ? Place::Kernel : Place::Python;
       if (plan_.places[i] == Place::Kernel) add_kernel(i);
     }
     return plan_;
@@ -39,6 +40,14 @@ class Planner {
     if (cast.inputs.size() != 1 || !may_join(cast.inputs[0], {index})) return false;
     const Operation& input = graph_.operations[cast.inputs[0]];
     return input.role == Role::Computes && input.observed.front()->text != cast.observed.front()->text;
+  }
+
+  // So is a concatenation of pointwise results.
+  bool joins_results(size_t index) const {
+    const Operation& operation = graph_.operations[index];
+    return operation.name == "cat" && std::ranges::any_of(operation.inputs, [&](size_t input) {
+             return graph_.operations[input].role == Role::Computes && may_join(input, {index}) && fits({input, index});
+           });
   }
 
   bool may_join(size_t index, const Group& group) const {

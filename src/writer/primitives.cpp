@@ -166,6 +166,16 @@ class Call {
     return made(std::move(result));
   }
 
+  Operand concatenate() {
+    evaluation_.operation.role = Operation::Role::Optional;
+    Term result = over_axes(Kind::Concatenation, 0, 2);
+    result.operands.push_back(term(1));
+    result.shape = observed_shape();
+    if (!term(0)->is_float || !term(1)->is_float || term(1)->shape.size() != result.shape.size())
+      lacks("of these tensors");
+    return made(std::move(result));
+  }
+
   // The rows of a table.
   Operand lookup() {
     Term ids = {.kind = Kind::Move, .operands = {term(1)}, .shape = term(1)->shape, .is_float = false};
@@ -309,6 +319,7 @@ Operand apply_primitive(Evaluation& evaluation, const std::string& name, const O
       {"_convolve", &Call::convolve},
       {"_window", &Call::window},
       {"_gather", &Call::gather},
+      {"_concatenate", &Call::concatenate},
       {"_lookup", &Call::lookup},
       {"_last_axes", &Call::last_axes},
       {"_axes_from", &Call::axes_from},

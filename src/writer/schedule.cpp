@@ -94,7 +94,11 @@ ReductionSchedule schedule_reduction(int64_t outer, int64_t kept, int64_t reduce
   return schedule;
 }
 
-TileSchedule schedule_pointwise(size_t alternative) {
+TileSchedule schedule_pointwise(bool transposes, size_t alternative) {
+  if (transposes) {
+    return choose<TileSchedule>(alternative, {4096, 8, 64},
+                                {{{1024, 4, 32}, {2048, 4, 64}, {2048, 4, 32}, {4096, 4, 64}, {8192, 8, 128}}});
+  }
   return choose<TileSchedule>(alternative, {1024, 4}, {{{512, 4}, {2048, 4}, {2048, 8}, {4096, 8}, {256, 2}}});
 }
 

@@ -43,9 +43,10 @@ ReductionSchedule schedule_reduction(int64_t outer, int64_t kept, int64_t reduce
 struct TileSchedule {
   int elements = 0;
   int warps = 0;
+  int widest = 0;  // 0 if a tile may be a single row
 };
 
-TileSchedule schedule_pointwise(size_t alternative);
+TileSchedule schedule_pointwise(bool transposes, size_t alternative);
 TileSchedule schedule_window(size_t alternative);
 
 // CUDA allows a grid's second and third axes 65,535 programs. Above this, a count goes on the first.

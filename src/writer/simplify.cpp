@@ -177,6 +177,7 @@ void simplify(SourceEdits& edits, const OperatorTable& table) {
   std::set<const Node*> changed;  // A statement is changed once in a round, since a change may replace all of it.
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
     if (node->is(Kind::if_stmt)) prune_branches(edits, *node);
+    if (node->is(Kind::call) && !changed.contains(&statement_of(*node))) inline_helper(edits, *node);
     const Node* value = node->is(Kind::expr_stmt) || node->is(Kind::assign) ? node->child(Field::value) : &*node;
     if (trace.work(*value).empty() || changed.contains(&statement_of(*node))) continue;
     if (node->is(Kind::aug_assign)) expand_assignment(edits, *node);

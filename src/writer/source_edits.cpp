@@ -43,9 +43,9 @@ uint32_t end_of_imports(const syntax::Tree& file) {
   return end;
 }
 
-std::string SourceEdits::operand_text(const Node& node) const {
-  const bool is_tight = node.kind >= Kind::call && node.kind <= Kind::none;
-  return is_tight ? text(node) : "(" + text(node) + ")";
+std::string as_operand(const Node& expression, const std::string& text) {
+  const bool is_tight = expression.kind >= Kind::call && expression.kind <= Kind::none;
+  return is_tight && !expression.is(Kind::tuple) ? text : "(" + text + ")";
 }
 
 void SourceEdits::replace(syntax::Span span, std::string text) {

@@ -12,6 +12,9 @@
 
 namespace kettlecorn::writer {
 
+// An expression's text in brackets, unless a method could be called on it as it is.
+std::string as_operand(const syntax::Node& expression, const std::string& text);
+
 // Make the changes inside a node before the change to it.
 class SourceEdits {
  public:
@@ -19,8 +22,7 @@ class SourceEdits {
 
   std::string text(const syntax::Node& node) const { return edits_.apply(node.span); }
   std::string text(syntax::Span span) const { return edits_.apply(span); }
-  // In brackets, unless a method could be called on it as it is.
-  std::string operand_text(const syntax::Node& node) const;
+  std::string operand_text(const syntax::Node& node) const { return as_operand(node, text(node)); }
   void replace(syntax::Span span, std::string text);
   // Lines after the first are indented like the statement.
   void replace_statement(const syntax::Node& statement, const std::vector<std::string>& lines);
@@ -51,10 +53,12 @@ bool is_lazy(const syntax::Node& inner, const syntax::Node& outer);
 uint32_t end_of_imports(const syntax::Tree& file);
 
 // Turns in-place arithmetic into assignments, branches that were never taken into assertions, an nn.Sequential into
-// calls of its layers, and a call that reaches layers of several classes into one call for each.
+// calls of its layers, a short helper into its formula, and a call that reaches layers of several classes into one
+// call for each.
 void simplify(SourceEdits& edits, const OperatorTable& table);
 // The parts of simplify() that have files of their own.
 void prune_branches(SourceEdits& edits, const syntax::Node& if_statement);
 void unroll_sequential(SourceEdits& edits, const syntax::Node& call);
+void inline_helper(SourceEdits& edits, const syntax::Node& call);
 
 }  // namespace kettlecorn::writer

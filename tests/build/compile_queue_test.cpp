@@ -16,10 +16,10 @@ struct Classes {
   std::vector<double> efforts;
   int64_t few = 0;
   std::atomic<int64_t> taken = 0;
-  CompileQueue queue{[this]() -> std::optional<Begun> {
+  CompileQueue queue{[this]() -> std::optional<MinedClass> {
                        const int64_t number = taken++;
                        if (number >= std::ssize(efforts)) return std::nullopt;
-                       return Begun{.record = {.number = number}, .effort = efforts[number]};
+                       return MinedClass{.record = {.number = number}, .effort = efforts[number]};
                      },
                      [this] { return std::ssize(efforts) - taken < few; }};
 };
@@ -27,7 +27,7 @@ struct Classes {
 TEST(CompileQueue, OfTheLastClassesTheHeaviestGoEarly) {
   Classes classes{{1, 9, 2, 0, 7, 2, 8}, 5};
   std::vector<int64_t> order;
-  while (const auto begun = classes.queue.next()) order.push_back(begun->record.number);
+  while (const auto mined = classes.queue.next()) order.push_back(mined->record.number);
   EXPECT_THAT(order, ElementsAre(0, 1, 3, 6, 5, 4, 2));
 }
 
@@ -35,7 +35,7 @@ TEST(CompileQueue, EveryClassIsHandedOutOnceAmongManyJobs) {
   Classes classes{std::vector<double>(2000, 1), 500};
   std::vector<std::atomic<int>> times(2000);
   parallel_for(16, 16, [&](size_t) {
-    while (const auto begun = classes.queue.next()) ++times[begun->record.number];
+    while (const auto mined = classes.queue.next()) ++times[mined->record.number];
   });
   EXPECT_TRUE(std::ranges::all_of(times, [](const auto& count) { return count == 1; }));
 }

@@ -4,6 +4,7 @@
 #include "syntax/scopes.hpp"
 #include "writer/kernel.hpp"
 #include "writer/names.hpp"
+#include "writer/schedule.hpp"
 
 namespace kettlecorn::writer {
 
@@ -21,7 +22,7 @@ void write_window(Launcher& launcher);
 bool has_channels(const Launcher& launcher, const Axes& axes);
 void read_views_through_strides(Launcher& launcher);
 // Gives a program a tile of the result, of which `cols` are the last axes. Returns the grid.
-std::vector<Expr> place_tile(Kernel& kernel, const Axes& rows, const Axes& cols, int elements);
+std::vector<Expr> place_tile(Kernel& kernel, const Axes& rows, const Axes& cols, const TileSchedule& schedule);
 
 // An operand of tl.dot, of the type that the other has.
 Expr load_factor(Kernel& kernel, const Use& product, size_t index);

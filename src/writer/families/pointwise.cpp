@@ -19,10 +19,45 @@ Axes contiguous_end(const Launcher& launcher) {
     const Axes longer = joined({*first}, end);
     const bool fits =
         std::ranges::all_of(launcher.domain.loads, [&](const Use& load) { return is_whole_or_absent(load, longer); });
-    if (!end.empty() && (!fits || !launcher.domain.named_axes.empty())) break;
+    const auto is_named = [&](int axis) { return launcher.domain.named_axes.contains(axis); };
+    if (!end.empty() && (!fits || std::ranges::any_of(longer, is_named))) break;
     end = longer;
   }
   return end;
+}
+
+// The result's axes after the one along which a transposed tensor is contiguous. Empty if there is no such tensor.
+Axes after_transposed_axis(Launcher& launcher) {
+  constexpr int64_t kShortestSide = 16;
+  const Axes& axes = launcher.domain.result.axes;
+  for (const Use& load : launcher.domain.loads) {
+    if (load.term->kind != Term::Kind::Tensor || load.axes != axes || launcher.domain.sources.contains(load)) continue;
+    const Value& seen = *load.term->host.observed.front();
+    if (seen.shape != launcher.domain.result.term->shape) continue;
+    for (size_t i = 0; i + 1 < axes.size(); ++i) {
+      const Axes after(axes.begin() + static_cast<ptrdiff_t>(i) + 1, axes.end());
+      if (seen.strides[i] != 1 || std::min(seen.shape[i], launcher.extent(after)) < kShortestSide) continue;
+      launcher.read_through_strides(load);
+      return after;
+    }
+  }
+  return {};
+}
+
+void read_sizes_of_parts(Launcher& launcher, const Use& concatenation) {
+  const Domain& domain = launcher.domain;
+  const Axes along = domain.acts_along(concatenation);
+  Expr total;
+  for (size_t i = 0; i < 2; ++i) {
+    const int part = domain.part_axis(i);
+    launcher.name({part}, (i == 0 ? "left_" : "right_") + launcher.name_of(along));
+    std::vector<Use> loads;
+    std::ranges::copy_if(domain.loads, std::back_inserter(loads),
+                         [&](const Use& load) { return has_axis(load.axes, part); });
+    launcher.read_sizes(loads);
+    total = total + launcher.size({part});
+  }
+  launcher.define_size(along[0], total);
 }
 
 }  // namespace
@@ -41,8 +76,10 @@ void read_views_through_strides(Launcher& launcher) {
   }
 }
 
-std::vector<Expr> place_tile(Kernel& kernel, const Axes& rows, const Axes& cols, int elements) {
+std::vector<Expr> place_tile(Kernel& kernel, const Axes& rows, const Axes& cols, const TileSchedule& schedule) {
   Launcher& launcher = kernel.launcher;
+  const int elements = schedule.elements;
+  const int widest = schedule.widest == 0 ? elements : schedule.widest;
   if (rows.empty()) {
     const Expr block = kernel.constant("BLOCK", tuned(elements));
     kernel.place(cols, launcher.style.pick({"offsets", "offs", "index"}),
@@ -50,11 +87,11 @@ std::vector<Expr> place_tile(Kernel& kernel, const Axes& rows, const Axes& cols,
     return {ceil_divide(launcher.size(cols), tuned(elements))};
   }
   const Expr width =
-      launcher.body.let("block_cols", call("min", {next_power_of_two(launcher.size(cols)), tuned(elements)}));
+      launcher.body.let("block_cols", call("min", {next_power_of_two(launcher.size(cols)), tuned(widest)}));
   const Expr height = launcher.body.let("block_rows", quotient(tuned(elements), width));
   const Expr block_rows = kernel.constant("BLOCK_ROWS", height);
   const Expr block_cols = kernel.constant("BLOCK_COLS", width);
-  const int across = launcher.extent(cols) / elements > kManyPrograms ? 0 : 1;
+  const int across = launcher.extent(cols) / widest > kManyPrograms ? 0 : 1;
   kernel.place(rows, "rows", kernel.span(kernel.program(1 - across) * block_rows, block_rows, 0, 2), true);
   kernel.place(cols, "cols", kernel.span(call("tl.program_id", {across}) * block_cols, block_cols, 1, 2), true);
   std::vector<Expr> grid = {ceil_divide(launcher.size(rows), height), ceil_divide(launcher.size(cols), width)};
@@ -65,7 +102,8 @@ std::vector<Expr> place_tile(Kernel& kernel, const Axes& rows, const Axes& cols,
 void write_pointwise(Launcher& launcher) {
   const Axes& axes = launcher.domain.result.axes;
   read_views_through_strides(launcher);
-  const Axes end = contiguous_end(launcher);
+  const Axes transposed = after_transposed_axis(launcher);
+  const Axes end = transposed.empty() ? contiguous_end(launcher) : transposed;
   launcher.name_usual(axes, has_channels(launcher, axes));
   for (const Use& table : launcher.domain.sources) {
     for (const int axis : without(table.axes, axes)) launcher.name({axis}, "entries");
@@ -75,13 +113,16 @@ void write_pointwise(Launcher& launcher) {
   const Axes rows = launcher.live(without(axes, end));
   if (rows.size() > 1) launcher.name(rows, "n_rows");
   if (rows.empty() || launcher.name_of(cols).empty()) launcher.name(cols, rows.empty() ? "numel" : "n_cols");
+  if (launcher.domain.concatenation) read_sizes_of_parts(launcher, *launcher.domain.concatenation);
   launcher.read_sizes();
   launcher.allocate();
 
   Kernel kernel(launcher, true);
-  const TileSchedule schedule = schedule_pointwise(launcher.style.alternative);
-  const std::vector<Expr> grid =
-      axes.empty() ? std::vector<Expr>{1} : place_tile(kernel, rows, cols, schedule.elements);
+  const TileSchedule schedule = schedule_pointwise(!transposed.empty(), launcher.style.alternative);
+  if (!transposed.empty())
+    kernel.body.comment(
+        "One operand runs along the rows and the result along the columns, so a square tile suits both.");
+  const std::vector<Expr> grid = axes.empty() ? std::vector<Expr>{1} : place_tile(kernel, rows, cols, schedule);
   kernel.store_result();
   kernel.launch(grid, schedule.warps);
 }

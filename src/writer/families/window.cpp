@@ -31,7 +31,7 @@ class Window {
     if (op_.starts_with("adaptive"))
       kernel_.body.comment("Windows differ in size, so the loops cover the widest and mask the rest.");
     const TileSchedule schedule = schedule_window(launcher_.style.alternative);
-    const std::vector<Expr> grid = place_tile(kernel_, rows, cols, schedule.elements);
+    const std::vector<Expr> grid = place_tile(kernel_, rows, cols, schedule);
     inside_ = kernel_.mask(cols);
     if (moves_only() || op_ == "nearest") {
       for (size_t i = 0; i < rank_; ++i) place(i, source_of(i), inside_);

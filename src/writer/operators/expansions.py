@@ -131,6 +131,12 @@ def gru(layer, x, state=None):
     return steps.transpose(0, 1) if layer.batch_first else steps, torch.stack(last)
 
 
+def scaled_dot_product_attention(q, k, v, is_causal=False, scale=None, enable_gqa=True):
+    q = q.unflatten(-3, (k.shape[-3], -1))
+    k, v = (x.unsqueeze(-3).expand(*q.shape[:-2], -1, -1) for x in (k, v))
+    return F.scaled_dot_product_attention(q, k, v, is_causal=is_causal, scale=scale).flatten(-4, -3)
+
+
 def multihead_attention(layer, query, key, value, need_weights=True):
     assert layer.bias_k is None and not layer.add_zero_attn and not (layer.training and layer.dropout)
     order = (0, 2, 1, 3) if layer.batch_first else (1, 2, 0, 3)

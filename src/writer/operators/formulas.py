@@ -773,6 +773,13 @@ upsample = upsampling_nearest2d = upsampling_bilinear2d = interpolate
 # Gathers
 
 
+def cat(first, second, dim=0):
+    return _concatenate(first, second, dim)
+
+
+concat = concatenate = cat
+
+
 def embedding(input, weight, padding_idx=None, max_norm=None):
     assert max_norm is None
     return _lookup(weight, input)

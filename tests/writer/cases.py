@@ -1,0 +1,186 @@
+"""Small models, each with the families and the number of kernels that the writer should give it."""
+
+import textwrap
+from dataclasses import dataclass
+
+TASK = """import math
+
+import torch
+import torch.nn as nn
+import torch.nn.functional as F
+
+{helpers}
+
+class {name}(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+{layers}
+
+    def forward(self, {parameters}):
+{forward}
+
+
+batch = 3
+length = 37
+width = 24
+
+
+def get_inputs():
+    return [{inputs}]
+
+
+def get_init_inputs():
+    return [[width], {{}}]
+"""
+
+ROWS = "torch.randn(batch, length, width)"
+HEADS = "torch.randn(batch, 4, length, width)"
+IMAGE = "torch.randn(batch, width, 9, 11)"
+
+
+@dataclass
+class Case:
+    families: str
+    kernels: int
+    inputs: dict
+    forward: str
+    layers: str = ""
+    helpers: str = ""
+
+    def source(self, name):
+        def body(text):
+            return textwrap.indent(textwrap.dedent(text).strip(), " " * 8)
+
+        return TASK.format(
+            name=name,
+            helpers=textwrap.dedent(self.helpers),
+            layers=body(self.layers),
+            parameters=", ".join(self.inputs),
+            forward=body(self.forward),
+            inputs=", ".join(self.inputs.values()),
+        )
+
+
+def write_tasks(folder, cases):
+    for name, case in cases.items():
+        (folder / f"{name}.py").write_text(case.source(name))
+    return folder
+
+
+CASES = {
+    "Gate": Case(
+        "pointwise",
+        1,
+        {"x": ROWS},
+        "return x * torch.sigmoid(x * self.gain)",
+        "self.gain = nn.Parameter(torch.randn(width))",
+    ),
+    "Transposed": Case(
+        "pointwise", 1, {"x": "torch.randn(batch, width, length)", "y": ROWS}, "return F.gelu(x.transpose(1, 2) + y)"
+    ),
+    "Rotary": Case(
+        "pointwise",
+        1,
+        {"q": HEADS, "cos": "torch.randn(length, width)", "sin": "torch.randn(length, width)"},
+        "return q * cos + rotate_half(q) * sin",
+        helpers="""
+        def rotate_half(x):
+            first, second = x.chunk(2, dim=-1)
+            return torch.cat((-second, first), dim=-1)
+        """,
+    ),
+    "ClassToken": Case(
+        "pointwise",
+        1,
+        {"x": ROWS},
+        """
+        x = torch.cat([self.token.expand(x.size(0), -1, -1), x], dim=1)
+        return x + self.positions[: x.size(1)]
+        """,
+        """
+        self.token = nn.Parameter(torch.randn(1, 1, width))
+        self.positions = nn.Parameter(torch.randn(100, width))
+        """,
+    ),
+    "BothSigns": Case("pointwise", 1, {"x": IMAGE}, "return torch.cat((F.relu(x), F.relu(-x)), 1)"),
+    "Lookup": Case(
+        "pointwise",
+        1,
+        {"ids": "torch.randint(0, 50, (batch, length))"},
+        "return self.table(ids) * math.sqrt(self.table.embedding_dim)",
+        "self.table = nn.Embedding(100, width)",
+    ),
+    "HelperNorm": Case(
+        "row",
+        1,
+        {"x": ROWS},
+        "return scaled(x.float()).type_as(x) * self.weight",
+        "self.weight = nn.Parameter(torch.randn(width))",
+        """
+        def scaled(x):
+            return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6)
+        """,
+    ),
+    "LongRows": Case("row", 1, {"x": "torch.randn(batch, 17001)"}, "return F.log_softmax(x * 0.5, -1)"),
+    "WholeSum": Case("row", 2, {"x": "torch.randn(batch, 20001)"}, "return (x - 1).abs().mean()"),
+    "Groups": Case("row", 1, {"x": IMAGE}, "return F.silu(self.norm(x))", "self.norm = nn.GroupNorm(2, width)"),
+    "Columns": Case("column", 1, {"x": ROWS}, "return (x - x.mean(1, keepdim=True)) / x.std(1, keepdim=True)"),
+    "Running": Case("scan", 1, {"x": ROWS}, "return torch.cumsum(torch.tanh(x), 1)"),
+    "GatedUnit": Case(
+        "product",
+        1,
+        {"x": ROWS},
+        "return F.silu(self.gate(x)) * self.up(x)",
+        "self.gate, self.up = nn.Linear(width, 70), nn.Linear(width, 70)",
+    ),
+    "Stack": Case(
+        "product",
+        1,
+        {"x": ROWS},
+        """
+        for layer in self.layers:
+            x = x + torch.tanh(layer(x))
+        return x
+        """,
+        "self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(6))",
+    ),
+    "ByHand": Case(
+        "attention",
+        1,
+        {"q": HEADS, "k": HEADS, "v": HEADS, "mask": "torch.rand(length, length) > 0.7"},
+        """
+        scores = q @ k.transpose(-1, -2) / math.sqrt(q.size(-1))
+        return scores.masked_fill(mask, -1e4).softmax(-1) @ v
+        """,
+    ),
+    "GroupedHeads": Case(
+        "attention",
+        1,
+        {"q": HEADS, "k": "torch.randn(batch, 1, length, width)", "v": "torch.randn(batch, 1, length, width)"},
+        "return F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)",
+    ),
+    "Block": Case(
+        "convolution",
+        1,
+        {"x": IMAGE},
+        "return self.layers(x)",
+        "self.layers = nn.Sequential(nn.Conv2d(width, 10, 3, 2, 1), nn.BatchNorm2d(10), nn.LeakyReLU(0.2))",
+    ),
+    "Widen": Case(
+        "convolution", 1, {"x": IMAGE}, "return self.up(x).sin()", "self.up = nn.ConvTranspose2d(width, 5, 4, 2, 1)"
+    ),
+    "Stencil": Case(
+        "window",
+        2,
+        {"x": IMAGE},
+        "return F.max_pool2d(self.depthwise(x), 3, 2, 1)",
+        "self.depthwise = nn.Conv2d(width, width, 3, padding=1, groups=width)",
+    ),
+    "Recurrent": Case(
+        "pointwise product",
+        2,
+        {"x": "torch.randn(batch, 5, width)"},
+        "return self.gru(x)[0]",
+        "self.gru = nn.GRU(width, 20, batch_first=True)",
+    ),
+}

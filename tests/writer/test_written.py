@@ -1,0 +1,99 @@
+"""Written pairs, used as a program that knows nothing of the judge would use them."""
+
+import ast
+import json
+import re
+
+import pyarrow.parquet
+import pytest
+import torch
+
+from inductor.pairs import build_pairs
+from writer.cases import CASES, ROWS, Case, write_tasks
+
+
+@pytest.fixture(scope="module")
+def pairs(kettlecorn, tmp_path_factory):
+    tasks = write_tasks(tmp_path_factory.mktemp("tasks"), CASES)
+    return build_pairs(kettlecorn, tmp_path_factory, tasks, "--rules", "strict", generator="writer")
+
+
+def assert_alike(new, original, inputs):
+    new.load_state_dict(original.state_dict())
+    torch.testing.assert_close(new.eval()(*inputs), original.eval()(*inputs), rtol=2e-2, atol=2e-2)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_work_is_fused_into_the_expected_kernels(pairs, name):
+    row = pairs[name].row
+    assert (row["generator"], row["pure"], row["dynamic"]) == ("writer", True, True)
+    assert sorted(row["families"]) == CASES[name].families.split()
+    assert len(re.findall(r"^def \w+_kernel\(", row["triton_code"], re.MULTILINE)) == CASES[name].kernels
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_no_name_is_a_counter_and_no_line_is_long(pairs, name):
+    code = pairs[name].row["triton_code"]
+    nodes = list(ast.walk(ast.parse(code)))
+    names = {node.id for node in nodes if isinstance(node, ast.Name)}
+    names |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    names |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    assert not [name for name in names if re.search(r"\d$", name)]
+    assert max(map(len, code.splitlines())) <= 120
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("sizes", [(1, 1, 2), (2, 67, 130)])
+def test_other_sizes_and_constructor_arguments_work(pairs, executor, name, sizes):
+    if name == "Columns" and sizes[1] == 1:
+        sizes = (1, 2, 1)  # one value has no deviation
+    pair = pairs[name]
+    task = pair.task
+    task.batch, task.length, task.width = sizes
+    torch.manual_seed(0)
+    assert_alike(pair.new(task.width), pair.original(task.width), task.get_inputs())
+
+
+def test_inputs_may_have_any_strides(pairs, executor):
+    for name in ("Gate", "HelperNorm", "Columns", "GatedUnit", "ClassToken"):
+        x = torch.randn(24, 10, 3).permute(2, 1, 0)[:, ::2]
+        assert_alike(pairs[name].new(24), pairs[name].original(24), [x])
+
+
+def test_outside_its_assumptions_a_pair_raises(pairs, executor):
+    with pytest.raises(AssertionError):
+        pairs["Gate"].new(24)(torch.randn(2, 5, 1))  # PyTorch would broadcast
+    with pytest.raises(AssertionError):
+        pairs["GatedUnit"].new(24)(torch.randn(2, 5, 25))
+    with pytest.raises(AssertionError):
+        pairs["Block"].new(24).train()(torch.randn(2, 24, 5, 5))
+
+
+def test_every_family_holds_at_16_bits(kettlecorn, tmp_path_factory):
+    names = ("Rotary", "HelperNorm", "Columns", "Running", "GatedUnit", "ByHand", "Block", "Stencil")
+    tasks = write_tasks(tmp_path_factory.mktemp("tasks"), {name: CASES[name] for name in names})
+    halves = build_pairs(kettlecorn, tmp_path_factory, tasks, "--precision", "bf16", generator="writer")
+    assert {name: (pair.row["precision"], pair.row["pure"]) for name, pair in halves.items()} == dict.fromkeys(
+        names, ("bf16", True)
+    )
+
+
+def test_inductor_takes_what_the_writer_cannot(kettlecorn, tmp_path):
+    cases = {"Gate": CASES["Gate"], "Bessel": Case("", 0, {"x": ROWS}, "return torch.special.i0(x) * x")}
+    (tasks := tmp_path / "tasks").mkdir()
+    arguments = ["build", "--synthetic-data-dir", write_tasks(tasks, cases), "--device", "cpu"]
+
+    done = kettlecorn(*arguments, "--run-dir", tmp_path / "auto")
+    assert "verified pairs by generator: inductor 1, writer 1" in done.stdout, done.stderr
+    assert json.loads((tmp_path / "auto/summary.json").read_text())["generators"] == {"inductor": 1, "writer": 1}
+    rows = pyarrow.parquet.read_table(tmp_path / "auto/datasets/dataset.parquet").to_pylist()
+    assert {
+        row["entry_point"]: (row["generator"], row["families"], bool(row["original_triton_code"])) for row in rows
+    } == {
+        "Gate": ("writer", ["pointwise"], False),
+        "Bessel": ("inductor", [], True),
+    }
+    assert "i0" in json.loads(kettlecorn("show", tmp_path / "auto", "Bessel", "--json").stdout)["fallback_cause"]
+
+    done = kettlecorn(*arguments, "--run-dir", tmp_path / "writer", "--generator", "writer", "--json")
+    assert json.loads(done.stdout)["dropped"] == {"unwritable": 1}
