@@ -38,12 +38,8 @@ bool is_too_intricate(const Node& node) {
          node.is(Kind::starred) || node.is(Kind::f_string) || node.is(Kind::keyword, "inplace");
 }
 
-// Whether evaluating it again costs nothing and gives the same.
 bool may_repeat(const Trace& trace, const Node& expression) {
-  static const syntax::NameSet views = {"size", "dim", "chunk", "split", "unbind", "unsqueeze"};
-  return !trace.has_work_within(expression) && std::ranges::none_of(expression.walk(), [](const Node& node) {
-    return node.is(Kind::call) && !views.contains(node.child(Field::func)->text());
-  });
+  return !trace.has_work_within(expression) && is_repeatable(expression);
 }
 
 class Substitution {

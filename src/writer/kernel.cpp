@@ -37,6 +37,7 @@ std::string singular(const std::string& axis) {
 std::string letter_of(const std::string& axis) {
   static const std::map<std::string, std::string> letters = {
       {"queries", "m"}, {"keys", "n"}, {"head_dim", "d"}, {"value_dim", "d"}, {"n_rows", "r"}};
+  if (axis.starts_with("left_") || axis.starts_with("right_")) return letter_of(axis.substr(axis.find('_') + 1));
   return letters.contains(axis) ? letters.at(axis) : to_lower(axis.substr(0, 1));
 }
 
@@ -107,6 +108,15 @@ std::string result_name(const std::string& operation) {
          : operation.ends_with("norm") ? "normed"
          : operation.ends_with("pool") ? "pooled"
                                        : "";
+}
+
+// Adds those of a mask's conditions that are new.
+void add_conditions(const Expr& mask, std::vector<Expr>& conditions) {
+  if (mask.is(Expr::Kind::Binary) && mask.text() == "&") {
+    for (const Expr& side : mask.operands()) add_conditions(side, conditions);
+  } else if (std::ranges::count(conditions, mask.key(), &Expr::key) == 0) {
+    conditions.push_back(mask);
+  }
 }
 
 // `x.stride(0), x.stride(1)` becomes `*x.stride()` where those are all of them.
@@ -237,8 +247,7 @@ Expr Kernel::mask(const Axes& axes) {
   std::vector<Expr> parts;
   for (const int axis : axes) {
     const Index* index = find_index(axis);
-    const auto is_same = [&](const Expr& part) { return part.key() == index->mask.key(); };
-    if (index != nullptr && index->mask && std::ranges::none_of(parts, is_same)) parts.push_back(index->mask);
+    if (index != nullptr && index->mask) add_conditions(index->mask, parts);
   }
   Expr all;
   for (const Expr& part : parts) all = all & part;

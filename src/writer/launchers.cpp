@@ -73,8 +73,10 @@ void name_arguments(const Launcher& launcher, const std::vector<Expr>& arguments
   } else if (domain.concatenation) {
     for (size_t i = 0; i < 2; ++i) {
       const auto is_part = [&](const Use& load) { return has_axis(load.axes, domain.part_axis(i)); };
-      if (std::ranges::count_if(domain.loads, is_part) == 1)
-        rename(*std::ranges::find_if(domain.loads, is_part), i == 0 ? "left" : "right");
+      const auto part = std::ranges::find_if(domain.loads, is_part);
+      const bool is_alone = std::ranges::count_if(domain.loads, is_part) == 1 &&
+                            std::ranges::count(domain.loads, part->term, &Use::term) == 1;
+      if (is_alone) rename(*part, i == 0 ? "left" : "right");
     }
   } else if (const auto main = std::ranges::find_if(domain.loads, varies);
              std::ranges::count_if(domain.loads, varies) == 1) {
@@ -121,7 +123,8 @@ std::vector<std::string> name_choices(const Graph& graph, const Domain& domain, 
   const bool is_formula = domain.family < Family::Product && domain.operations.size() > 3;
   std::vector<std::string> choices;
   if (is_formula && !owner.empty()) choices = {owner, "fused_" + owner};
-  const bool has_bias = std::ranges::any_of(domain.loads, [](const Use& load) { return load.term->name == "bias"; });
+  const bool has_bias =
+      std::ranges::any_of(domain.loads, [](const Use& load) { return load.term->name.ends_with("bias"); });
   choices.push_back(base);
   if (all.size() <= 5 && domain.family != Family::Attention) choices.push_back(join(all, "_"));
   if (domain.family >= Family::Product && domain.family != Family::Window)

@@ -130,9 +130,9 @@ bool Lifter::is_operation(const Node& node, bool is_operand) const {
 }
 
 std::string Lifter::key_of(const Node& node) const {
+  if (!is_repeatable(node)) return fmt::format("{}", fmt::ptr(&node));
   std::string key(trace_.task().source(node));
   for (const Node& part : node.walk()) {
-    if (part.is(Kind::call)) return fmt::format("{}", fmt::ptr(&node));  // It may give something else each time.
     if (part.is(Kind::name) && versions_.contains(part.text())) key += fmt::format(" {}", versions_.at(part.text()));
   }
   return key;

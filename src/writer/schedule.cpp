@@ -64,12 +64,11 @@ ProductSchedule schedule_convolution(int64_t pixels, int64_t filters, size_t alt
 
 AttentionSchedule schedule_attention(int64_t batches, int64_t queries, int64_t head_bytes, bool reads_bias,
                                      size_t alternative) {
-  const int keys = head_bytes > 256 ? 32 : 64;
   const int stages = head_bytes > 256 || reads_bias ? 2 : 3;
   const bool fills_device = batches * blocks(queries, 128) >= kMultiprocessors;
-  const int block = block_for(queries, 16, head_bytes > 512 ? 32 : fills_device && head_bytes <= 256 ? 128 : 64);
+  const int block = block_for(queries, 16, fills_device && head_bytes <= 256 ? 128 : 64);
   return choose<AttentionSchedule>(
-      alternative, {block, keys, block == 128 ? 8 : 4, stages},
+      alternative, {block, 64, block == 128 ? 8 : 4, stages},
       {{{128, 128, 8, 2}, {128, 64, 4, 3}, {64, 128, 4, 2}, {64, 64, 4, 3}, {64, 32, 4, 3}}});
 }
 

@@ -26,6 +26,9 @@ struct AttentionSchedule {
   int stages = 0;
 };
 
+inline constexpr int kQueryTileBytes = 32768;
+inline constexpr int kKeyTileBytes = 16384;  // for 64 keys
+
 AttentionSchedule schedule_attention(int64_t batches, int64_t queries, int64_t head_bytes, bool reads_bias,
                                      size_t alternative);
 

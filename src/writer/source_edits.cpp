@@ -33,6 +33,13 @@ bool is_lazy(const Node& inner, const Node& outer) {
   return false;
 }
 
+bool is_repeatable(const Node& expression) {
+  static const syntax::NameSet methods = {"float", "size", "dim", "chunk", "split", "unbind", "unsqueeze"};
+  return std::ranges::none_of(expression.walk(), [](const Node& node) {
+    return node.is(Kind::call) && !methods.contains(node.child(Field::func)->text());
+  });
+}
+
 uint32_t end_of_imports(const syntax::Tree& file) {
   uint32_t end = 0;
   for (const Node* statement : file.statements()) {

@@ -49,6 +49,8 @@ const syntax::Node& statement_of(const syntax::Node& node);
 bool starts_its_line(const syntax::Tree& task, const syntax::Node& statement);
 // Whether running `outer` may evaluate `inner` later, several times or not at all.
 bool is_lazy(const syntax::Node& inner, const syntax::Node& outer);
+// Whether it calls nothing but a tensor's views and casts, so that evaluating it again gives the same.
+bool is_repeatable(const syntax::Node& expression);
 // Where the imports that the file starts with end.
 uint32_t end_of_imports(const syntax::Tree& file);
 

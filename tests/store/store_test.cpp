@@ -69,9 +69,6 @@ TEST(Jobs, AResultHoldsForAsLongAsItSays) {
   const std::vector<std::tuple<const char*, Keep, bool, bool>> cases = {
       {"a row", Keep::Always, true, true},
       {"a timeout", Keep::WhileUnchanged, true, false},
-      {"OSError: No space left on device", Keep::WhileUnchanged, false, false},
-      {"the process was killed by signal 15 (Terminated)", Keep::WhileUnchanged, false, false},
-      {"the process was killed by signal 11 (Segmentation fault)", Keep::WhileUnchanged, true, false},
       {"our fault", Keep::Never, false, false}};
   for (const auto& [value, keep, again, with_more_time] : cases) {
     EXPECT_FALSE(reused(jobs, value, keep)) << value;

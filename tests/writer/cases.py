@@ -94,8 +94,9 @@ CASES = {
         1,
         {"x": ROWS},
         """
-        x = torch.cat([self.token.expand(x.size(0), -1, -1), x], dim=1)
-        return x + self.positions[: x.size(1)]
+        b, n, _ = x.shape
+        x = torch.cat([self.token.expand(b, -1, -1), x], dim=1)
+        return x + self.positions[: n + 1]
         """,
         """
         self.token = nn.Parameter(torch.randn(1, 1, width))
@@ -178,7 +179,7 @@ CASES = {
     ),
     "Recurrent": Case(
         "pointwise product",
-        2,
+        3,
         {"x": "torch.randn(batch, 5, width)"},
         "return self.gru(x)[0]",
         "self.gru = nn.GRU(width, 20, batch_first=True)",

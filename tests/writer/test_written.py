@@ -29,6 +29,8 @@ def test_the_work_is_fused_into_the_expected_kernels(pairs, name):
     assert (row["generator"], row["pure"], row["dynamic"]) == ("writer", True, True)
     assert sorted(row["families"]) == CASES[name].families.split()
     assert len(re.findall(r"^def \w+_kernel\(", row["triton_code"], re.MULTILINE)) == CASES[name].kernels
+    assert "torch.cat" not in row["triton_code"]
+    assert ("square tile" in row["triton_code"]) == (name == "Transposed")
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -34,11 +34,19 @@ class Attention {
         schedule_attention(launcher_.extent(batch_), launcher_.extent(queries_),
                            bytes * static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(widest))), reads_bias,
                            launcher_.style.alternative);
-    block_q_ = kernel_.constant("BLOCK_Q", tuned(schedule.queries));
-    block_k_ = kernel_.constant("BLOCK_K", tuned(schedule.keys));
+    // Wider heads get fewer queries and keys, so that the tiles still fit in shared memory.
+    const Expr width = has_one_width() ? padded(head_) : call("max", {padded(head_), padded(value_)});
+    const Expr row_bytes = launcher_.body.let("head_bytes", width * launcher_.tensor(*q_.term).method("element_size"));
+    const auto at_most = [&](const char* name, int rows, int bytes) {
+      return launcher_.body.let(name, call("min", {tuned(rows), quotient(tuned(bytes), row_bytes)}));
+    };
+    const Expr queries = at_most("block_q", schedule.queries, kQueryTileBytes);
+    block_q_ = kernel_.constant("BLOCK_Q", queries);
+    block_k_ = kernel_.constant("BLOCK_K",
+                                at_most("block_k", schedule.keys, std::max(schedule.keys, 64) * kKeyTileBytes / 64));
     const int tile_axis = launcher_.extent(batch_) > kManyPrograms ? 1 : 0;
     write_body(tile_axis, reads_bias);
-    std::vector<Expr> grid = {ceil_divide(launcher_.size(queries_), tuned(schedule.queries))};
+    std::vector<Expr> grid = {ceil_divide(launcher_.size(queries_), queries)};
     if (!batch_.empty()) grid.insert(grid.begin() + 1 - tile_axis, launcher_.size(batch_));
     kernel_.launch(grid, schedule.warps, schedule.stages);
   }
@@ -75,9 +83,15 @@ class Attention {
     launcher_.allocate(joins_heads ? Axes{batch_[0], queries_[0], batch_[1], value_[0]} : Axes{});
   }
 
-  // A head's axis, padded to a size that tl.dot takes. Returns that size.
+  // A size that tl.dot takes.
+  Expr padded(const Axes& axis) {
+    return launcher_.body.let(axis == head_ ? "block_d" : "block_v",
+                              call("max", {16, next_power_of_two(launcher_.size(axis))}));
+  }
+
+  // Returns the axis's block.
   Expr place_head(const Axes& axis, const std::string& block_name, std::string name) {
-    const Expr block = kernel_.constant(block_name, call("max", {16, next_power_of_two(launcher_.size(axis))}));
+    const Expr block = kernel_.constant(block_name, padded(axis));
     kernel_.place(axis, std::move(name), kernel_.span({}, block, 1, 2), true);
     return block;
   }

@@ -33,10 +33,12 @@ Axes after_transposed_axis(Launcher& launcher) {
   for (const Use& load : launcher.domain.loads) {
     if (load.term->kind != Term::Kind::Tensor || load.axes != axes || launcher.domain.sources.contains(load)) continue;
     const Value& seen = *load.term->host.observed.front();
-    if (seen.shape != launcher.domain.result.term->shape) continue;
+    if (load.term->shape != launcher.domain.result.term->shape || seen.shape.size() != axes.size()) continue;
     for (size_t i = 0; i + 1 < axes.size(); ++i) {
       const Axes after(axes.begin() + static_cast<ptrdiff_t>(i) + 1, axes.end());
-      if (seen.strides[i] != 1 || std::min(seen.shape[i], launcher.extent(after)) < kShortestSide) continue;
+      if (seen.strides[i] != 1 || seen.shape[i] == 1 ||
+          std::min(launcher.extent({axes[i]}), launcher.extent(after)) < kShortestSide)
+        continue;
       launcher.read_through_strides(load);
       return after;
     }
@@ -64,6 +66,8 @@ void read_sizes_of_parts(Launcher& launcher, const Use& concatenation) {
 
 bool has_channels(const Launcher& launcher, const Axes& axes) {
   if (axes.size() < 3) return false;
+  const std::optional<Use>& joined = launcher.domain.concatenation;
+  if (joined && axes.size() > 3 && launcher.domain.acts_along(*joined) == Axes{axes[1]}) return true;
   return std::ranges::any_of(launcher.domain.loads, [&](const Use& load) {
     const Axes own = launcher.followed(load);
     return own == Axes{axes[1]} || (axes.size() > 3 && own == Axes{axes[0], axes[1]});
