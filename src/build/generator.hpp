@@ -16,6 +16,9 @@ struct Progress {
   ClassRecord record;
   bool reused = true;      // the store had all that was needed so far
   bool used_tf32 = false;  // some pair that was judged did
+
+  // The judge allows for TF32 unless that leaves too little of a task's output to compare.
+  bool needs_exact_products() const { return used_tf32 && record.drop && record.drop->reason == DropReason::Wrong; }
 };
 
 struct GeneratorContext {

@@ -25,6 +25,7 @@ class InductorGenerator : public Generator {
     ClassRecord& record = progress.record;
     const ClassRecord blank = record;
     Generality tried = attempt(task, {Generality::AnySize, LeastBatch::One, allows_tf32}, progress);
+    if (progress.needs_exact_products()) return;
     // A variable size can leave an operator to PyTorch, and a pure pair is worth more than a general one.
     while (tried != Generality::Fixed && !record.pure) {
       Progress next = {blank};

@@ -35,12 +35,11 @@ void note_fallback(Run& run, ClassRecord& record, const std::string& cause) {
   record.pair_key = run.jobs().run({"fallback", record.pair_key, cause}, annotate).key;
 }
 
-// The judge allows for TF32 unless that leaves too little of a task's output to compare.
 Progress generate(Generator& generator, const Task& task, const ClassRecord& blank) {
   Progress progress = {blank};
   generator.make_pair(task, true, progress);
-  if (progress.used_tf32 && progress.record.drop && progress.record.drop->reason == DropReason::Wrong) {
-    progress.record = blank;
+  if (progress.needs_exact_products()) {
+    progress = {blank, progress.reused};
     generator.make_pair(task, false, progress);
   }
   return progress;

@@ -2,7 +2,7 @@
 
 #include "sources/spdx.hpp"
 #include "util/error.hpp"
-#include "util/json.hpp"
+#include "util/typed_json.hpp"
 #include "util/version.hpp"
 
 namespace kettlecorn {
@@ -38,8 +38,6 @@ std::vector<Column> columns() {
           {"families", "strings"}};
 }
 
-Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
-
 }  // namespace
 
 Json stored_result(Store& store, const std::string& key) {
@@ -74,8 +72,8 @@ void write_datasets(Store& store, Ledger& ledger, const WorkerSettings& settings
                 {"pure", record.pure},
                 {"dynamic", record.dynamic},
                 {"verified_on", record.verified_on},
-                {"max_error", or_null(record.max_error)},
-                {"speedup", or_null(record.speedup)},
+                {"max_error", json_of(record.max_error)},
+                {"speedup", json_of(record.speedup)},
                 {"torch_version", versions.torch},
                 {"triton_version", versions.triton}};
     row.update(stored_result(store, record.task_key));

@@ -9,10 +9,10 @@
 
 #include "llm/trajectory.hpp"
 #include "util/error.hpp"
-#include "util/json.hpp"
 #include "util/loose_json.hpp"
 #include "util/records.hpp"
 #include "util/text_file.hpp"
+#include "util/typed_json.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
@@ -50,7 +50,7 @@ Json kernelbench_entry(const LoggedAnswer& answer) {
             {"message", verdict.message},
             {"device", verdict.device},
             {"shrunk", verdict.shrunk},
-            {"speedup", verdict.speedup ? Json(*verdict.speedup) : Json()}}},
+            {"speedup", json_of(verdict.speedup)}}},
           {"runtime", verdict.timing ? verdict.timing->candidate_ms : -1.0},
           {"runtime_stats", verdict.timing ? runtime_stats(*verdict.timing) : Json::object()}};
 }

@@ -2,12 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <set>
-
-#include "util/json.hpp"
 #include "util/table.hpp"
 #include "util/text.hpp"
+#include "util/typed_json.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -112,7 +109,7 @@ Json scores_to_json(const Scores& scores) {
           {"answers", scores.answers},
           {"compiled", scores.compiled},
           {"correct", scores.correct},
-          {"pure", scores.pure ? Json(*scores.pure) : Json()},
+          {"pure", json_of(scores.pure)},
           {"statuses", statuses},
           {"compile_rate", rate(scores.compiled)},
           {"correctness", rate(scores.correct)},
@@ -120,7 +117,7 @@ Json scores_to_json(const Scores& scores) {
           {"fast_p", shares_to_json(scores.fast)},
           {"fast_p_best", shares_to_json(scores.fast_best)},
           {"timed", scores.timed},
-          {"geomean_speedup", scores.geomean_speedup ? Json(*scores.geomean_speedup) : Json()}};
+          {"geomean_speedup", json_of(scores.geomean_speedup)}};
 }
 
 }  // namespace

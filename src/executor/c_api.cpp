@@ -7,7 +7,7 @@
 #include "executor/flow.hpp"
 #include "executor/lanes/dispatch.hpp"
 #include "executor/launch.hpp"
-#include "util/json.hpp"
+#include "util/typed_json.hpp"
 
 // The interface for python/kettlecorn/executor/binding.py. A function that can fail returns null, or a JSON object
 // that says why. Returned text is valid until the same thread's next call.
@@ -44,7 +44,7 @@ const char* guarded(Work&& work) noexcept {
                   {"kernel", fault.site.kernel},
                   {"file", fault.site.where.file},
                   {"line", fault.site.where.line},
-                  {"program", fault.site.program ? Json(*fault.site.program) : Json()}});
+                  {"program", json_of(fault.site.program)}});
   } catch (const Unsupported& error) {
     return reply(
         {{"error", "unsupported"}, {"message", error.what()}, {"file", error.where.file}, {"line", error.where.line}});

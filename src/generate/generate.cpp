@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 #include <set>
 
@@ -16,11 +15,11 @@
 #include "util/console.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
-#include "util/json.hpp"
 #include "util/parallel.hpp"
 #include "util/status_line.hpp"
 #include "util/table.hpp"
 #include "util/text.hpp"
+#include "util/typed_json.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
@@ -79,7 +78,7 @@ Json shared_settings(const GenerateOptions& options, const llm::ClientOptions& c
                    {"ranks", judge.ranks},
                    {"shape", judge.shape},
                    {"template", prompts.template_hash()},
-                   {"seed", options.run.seed ? Json(*options.run.seed) : Json()}});
+                   {"seed", json_of(options.run.seed)}});
   return settings;
 }
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "syntax/edits.hpp"
 
 namespace kettlecorn::inductor {

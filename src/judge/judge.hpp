@@ -23,6 +23,7 @@ struct TaskReport {
   Workload workload;  // the sizes that were shrunk
   std::vector<std::string> notes;
   bool accident = false;  // see Finding::accident
+  KC_FIELDS(status, reason, message, shrunk, workload, notes)
 };
 
 struct WarmCandidate;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "util/fields.hpp"
 #include "util/json_fwd.hpp"
 #include "util/names.hpp"
 
@@ -23,6 +24,7 @@ enum class Status {
 };
 inline constexpr auto kStatuses = names_of<Status>("correct", "wrong", "rejected", "compile_error", "runtime_error",
                                                    "timeout", "unsupported", "bad_task", "internal_error");
+constexpr auto& enum_names(Status) { return kStatuses; }
 
 // False where the candidate did not cause the status: such a verdict is never scored, rewarded or cached.
 constexpr bool is_about_candidate(Status status) {
@@ -39,6 +41,8 @@ struct Timing {
   double speedup_high = 0;
   double roofline_share = 0;  // the time that the unavoidable memory traffic takes, over the candidate's
   std::vector<double> candidate_samples_ms;
+  KC_FIELDS(baseline, gpu, rounds, reference_ms, candidate_ms, speedup_low, speedup_high, roofline_share,
+            candidate_samples_ms)
 };
 
 // One kind of collective, in one call of a multi-rank candidate.
@@ -46,6 +50,7 @@ struct CollectiveUse {
   std::string name;
   int64_t calls = 0;  // on the rank that made the most
   int64_t bytes = 0;  // that all the ranks handed to it
+  KC_FIELDS(name, calls, bytes)
 };
 
 // How a multi-rank task was run.
@@ -54,6 +59,7 @@ struct RankReport {
   std::string placement;  // "cpu", "shared_gpu" or "gpu_per_rank"
   std::vector<CollectiveUse> collectives;
   int64_t symmetric_bytes = 0;  // allocated by all the ranks
+  KC_FIELDS(ranks, placement, collectives, symmetric_bytes)
 
   int64_t bytes_moved() const;
 };
@@ -77,6 +83,8 @@ struct Verdict {
   std::string printed;                // the end of what the candidate printed
   std::vector<std::string> imported;  // the files beside the candidate that were judged with it
   bool accident = false;              // see Finding::accident; it is not part of the JSON
+  KC_FIELDS(candidate, status, reason, message, device, pure, kernel_share, max_error, max_abs_error, speedup, timing,
+            shrunk, sandbox, notes, printed, imported)
 };
 
 Json verdict_to_json(const Verdict& verdict);

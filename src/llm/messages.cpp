@@ -1,14 +1,13 @@
 #include "llm/messages.hpp"
 
-#include "util/json.hpp"
+#include "util/typed_json.hpp"
 
 namespace kettlecorn::llm {
 
 Json sampling_to_json(const ClientOptions& options) {
-  const auto or_null = [](const std::optional<double>& value) { return value ? Json(*value) : Json(); };
   return {{"model", options.model},          {"api", kApis.of(options.api)},
-          {"system", options.system},        {"temperature", or_null(options.temperature)},
-          {"top_p", or_null(options.top_p)}, {"extra_body", options.extra_body}};
+          {"system", options.system},        {"temperature", json_of(options.temperature)},
+          {"top_p", json_of(options.top_p)}, {"extra_body", options.extra_body}};
 }
 
 Json completion_to_json(const Completion& completion) {

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "mine/repairs.hpp"
 #include "util/text.hpp"

@@ -7,19 +7,14 @@
 #include "report/build_log.hpp"
 #include "report/near_misses.hpp"
 #include "report/show.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
+#include "util/typed_json.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
 namespace {
 
 constexpr size_t kShortestId = 6;
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
 
 std::string file_of(const LoggedClass& found) {
   return found.line > 0 ? fmt::format("{}:{}", found.path, found.line) : found.path;
@@ -41,7 +36,7 @@ std::string describe_pair(const LoggedClass& found) {
 
 Json identify(const LoggedBuild& build, const LoggedClass& found) {
   return {{"name", found.name}, {"repo_name", build.sources[found.source_index].name()}, {"source_path", found.path},
-          {"line", found.line}, {"id", found.id.empty() ? Json() : Json(found.id)},      {"uuid", or_null(found.uuid)}};
+          {"line", found.line}, {"id", found.id.empty() ? Json() : Json(found.id)},      {"uuid", json_of(found.uuid)}};
 }
 
 Json class_to_json(const LoggedBuild& build, const LoggedClass& found, const ClassCode& code) {
@@ -59,8 +54,8 @@ Json class_to_json(const LoggedBuild& build, const LoggedClass& found, const Cla
                {"verified_on", verified ? Json(found.verified_on) : Json()},
                {"pure", verified ? Json(found.pure) : Json()},
                {"dynamic", verified ? Json(found.dynamic) : Json()},
-               {"max_error", or_null(found.max_error)},
-               {"speedup", or_null(found.speedup)}});
+               {"max_error", json_of(found.max_error)},
+               {"speedup", json_of(found.speedup)}});
   return json;
 }
 

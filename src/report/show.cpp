@@ -7,8 +7,8 @@
 #include "report/near_misses.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
+#include "util/typed_json.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -64,14 +64,13 @@ std::string describe_all(const Lookup& found) {
 }
 
 std::string json_lines(const Lookup& found, const ShowOptions& options) {
-  const auto or_null = [](const std::optional<std::string>& code) { return code ? Json(*code) : Json(); };
   std::string lines;
   for (const auto& [location, read_details] : found.matches) {
     const MatchDetails details = read_details();
     Json line = Json::parse(details.json);
     line["finished"] = found.finished;
-    if (options.task) line["task_code"] = or_null(details.task);
-    if (options.candidate) line["candidate_code"] = or_null(details.candidate);
+    if (options.task) line["task_code"] = json_of(details.task);
+    if (options.candidate) line["candidate_code"] = json_of(details.candidate);
     lines += line.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';  // ASCII, so safe on a terminal
   }
   return lines;

@@ -5,8 +5,8 @@
 #include "report/page.hpp"
 #include "report/report.hpp"
 #include "run/scores.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
+#include "util/typed_json.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
@@ -72,13 +72,13 @@ Json describe_scores(const Tasks& tasks, const LoggedRun& run) {
           {"answers", scores.answers},
           {"compiled", scores.compiled},
           {"correct", scores.correct},
-          {"pure", scores.pure ? Json(*scores.pure) : Json()},
+          {"pure", json_of(scores.pure)},
           {"statuses", statuses},
           {"pass_at", shares_to_json(scores.pass_at)},
           {"fast", shares_to_json(scores.fast)},
           {"fast_best", shares_to_json(scores.fast_best)},
           {"timed", scores.timed},
-          {"geomean_speedup", scores.geomean_speedup ? Json(*scores.geomean_speedup) : Json()}};
+          {"geomean_speedup", json_of(scores.geomean_speedup)}};
 }
 
 // All tasks together, then each level if there are several.

@@ -1,28 +1,10 @@
 #include "run/stored_judge.hpp"
 
-#include "util/json.hpp"
+#include "util/typed_json.hpp"
 #include "worker/gpus.hpp"
 
 namespace kettlecorn {
 namespace {
-
-Json report_to_json(const TaskReport& report) {
-  return {{"status", kStatuses.of(report.status)},
-          {"reason", report.reason},
-          {"message", report.message},
-          {"shrunk", report.shrunk},
-          {"workload", report.workload},
-          {"notes", report.notes}};
-}
-
-TaskReport report_from_json(const Json& json) {
-  return {.status = kStatuses.find(json.at("status").get<std::string>()).value_or(Status::InternalError),
-          .reason = json.at("reason"),
-          .message = json.at("message"),
-          .shrunk = json.at("shrunk"),
-          .workload = json.at("workload").get<Workload>(),
-          .notes = json.at("notes")};
-}
 
 Keep keep_for(Status status, bool accident) {
   if (status == Status::InternalError || accident) return Keep::Never;
@@ -58,10 +40,10 @@ TaskReport StoredJudge::examine(const Task& task, bool* reused) {
   const JobResult result = jobs_->run({"examine", key_, task.digest()}, [&] {
     TaskReport report = live().examine(task);
     if (report.status == Status::InternalError) report = live().examine(task);
-    return JobResult{dump_json(report_to_json(report)), keep_for(report.status, report.accident)};
+    return JobResult{dump_json(json_of(report)), keep_for(report.status, report.accident)};
   });
   if (reused != nullptr) *reused = result.reused;
-  return report_from_json(Json::parse(result.value));
+  return json_as<TaskReport>(Json::parse(result.value));
 }
 
 StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, const VerdictOptions& overrides) {

@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "judge/reasons.hpp"
-#include "util/json.hpp"
 #include "util/loose_json.hpp"
 #include "util/text.hpp"
+#include "util/typed_json.hpp"
 
 namespace kettlecorn::env {
 namespace {
@@ -38,8 +38,6 @@ const Language* read_language(const Json& object) {
   return language;
 }
 
-Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
-
 // kernel-env's word for how far an answer got.
 const char* stage_of(const Verdict& verdict) {
   switch (verdict.status) {
@@ -64,10 +62,10 @@ void describe_step(const Step& step, Json& observation) {
   observation.update({{"stage", stage_of(verdict)},
                       {"feedback", step.feedback},
                       {"correct", verdict.status == Status::Correct},
-                      {"max_abs_err", or_null(verdict.max_abs_error)}});
+                      {"max_abs_err", json_of(verdict.max_abs_error)}});
   observation["metadata"].update({{"timed", verdict.timing.has_value()}, {"verdict", verdict_to_json(verdict)}});
   if (const auto& timing = verdict.timing) {
-    observation.update({{"speedup", or_null(verdict.speedup)},
+    observation.update({{"speedup", json_of(verdict.speedup)},
                         {"speedup_lower_bound", timing->speedup_low},
                         {"speedup_upper_bound", timing->speedup_high},
                         {"t_ref_ms", timing->reference_ms},
@@ -178,7 +176,7 @@ Json state_of(const Episode* episode) {
     state["history"].push_back({{"turn", state["history"].size() + 1},
                                 {"stage", stage_of(step.verdict)},
                                 {"status", kStatuses.of(step.verdict.status)},
-                                {"speedup", or_null(step.verdict.speedup)},
+                                {"speedup", json_of(step.verdict.speedup)},
                                 {"reward", step.reward}});
   }
   return state;

@@ -1,6 +1,5 @@
 #include "util/accident.hpp"
 
-#include <fmt/core.h>
 #include <sys/statvfs.h>
 
 #include <algorithm>

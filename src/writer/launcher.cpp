@@ -1,7 +1,5 @@
 #include "writer/launcher.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
 #include <utility>

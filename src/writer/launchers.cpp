@@ -32,13 +32,17 @@ std::vector<Expr> possible_arguments(const Graph& graph, const Domain& domain) {
       all.push_back(variable);
   };
   std::vector<Use> loads = domain.loads;
-  std::ranges::stable_sort(loads, std::greater{}, [&](const Use& load) {
-    return domain.sources.contains(load) ? SIZE_MAX : load.axes.size();
-  });
+  const auto is_main = [&](const Use& load) {
+    const auto is_part = [&](size_t index) { return has_axis(load.axes, domain.part_axis(index)); };
+    return domain.sources.contains(load) || (domain.concatenation && (is_part(0) || is_part(1)));
+  };
+  std::ranges::stable_sort(loads, std::greater{},
+                           [&](const Use& load) { return is_main(load) ? SIZE_MAX : load.axes.size(); });
   for (const Use& load : loads) {
     if (load.term->kind != Term::Kind::Tensor) {
       add(graph.operations[*load.term->operation].variable);
-    } else if (load.term->host.code.is(Expr::Kind::Variable) && load.term->host.observed.front()->varies) {
+    } else if (load.term->host.code.is(Expr::Kind::Variable) &&
+               (is_main(load) || load.term->host.observed.front()->varies)) {
       add(load.term->host.code);
     }
   }
@@ -107,7 +111,9 @@ void name_arguments(const Launcher& launcher, const std::vector<Expr>& arguments
   }
 }
 
-std::vector<std::string> name_choices(const Graph& graph, const Domain& domain, const std::string& owner) {
+std::vector<std::string> name_choices(const Launcher& launcher, const std::string& owner) {
+  const Graph& graph = launcher.graph;
+  const Domain& domain = launcher.domain;
   std::vector<std::string> all;
   std::vector<std::string> notable;
   for (const size_t index : domain.operations) {
@@ -120,13 +126,17 @@ std::vector<std::string> name_choices(const Graph& graph, const Domain& domain, 
   std::vector<std::string> words = all.size() <= 3 || notable.empty() ? all : notable;
   words.resize(std::min<size_t>(words.size(), 4));
   std::string base = domain.family == Family::Attention ? "attention" : join(words, "_");
+  if (base == "conv") base = "convolution";  // The layer that it is given is `conv`.
   const bool is_formula = domain.family < Family::Product && domain.operations.size() > 3;
   std::vector<std::string> choices;
   if (is_formula && !owner.empty()) choices = {owner, "fused_" + owner};
   const bool has_bias =
       std::ranges::any_of(domain.loads, [](const Use& load) { return load.term->name.ends_with("bias"); });
   choices.push_back(base);
-  if (all.size() <= 5 && domain.family != Family::Attention) choices.push_back(join(all, "_"));
+  if (std::ranges::any_of(domain.loads, [&](const Use& load) { return launcher.is_strided(load); }))
+    choices.push_back("strided_" + base);
+  if (all.size() > words.size() && all.size() <= 5 && domain.family != Family::Attention)
+    choices.push_back(join(all, "_"));
   if (domain.family >= Family::Product && domain.family != Family::Window)
     choices.push_back(base + (has_bias ? "_bias" : "_no_bias"));
   if (domain.family == Family::Column) choices.push_back("column_" + base);
@@ -231,7 +241,7 @@ LauncherCall Launchers::add(const Graph& graph, const Domain& domain, bool chann
   if (find(key) != nullptr && !checks_key.empty() && !find(key)->checks.empty() && find(key)->checks != checks_key)
     key += checks_key;
   if (find(key) == nullptr) {
-    std::vector<std::string> choices = name_choices(graph, domain, owner);
+    std::vector<std::string> choices = name_choices(launcher, owner);
     if (find(keys[launcher.kernels.back().variable.variable()]) != nullptr && !checks_key.empty()) {
       choices.insert(choices.begin() + 1, "checked_" + choices.front());
     }

@@ -19,7 +19,8 @@ std::string snake_case(std::string_view name) {
   };
   std::string text;
   for (size_t i = 0; i < name.size(); ++i) {
-    if (i > 0 && is_upper(i) && (is_lower(i - 1) || (is_upper(i - 1) && is_lower(i + 1)))) text += '_';
+    const bool stands_alone = i + 1 == name.size() || (is_upper(i + 1) && is_lower(i + 2));  // as the T of "ViTBlock"
+    if (i > 0 && is_upper(i) && !stands_alone && (is_lower(i - 1) || (is_upper(i - 1) && is_lower(i + 1)))) text += '_';
     text += name[i];
   }
   return to_lower(text);

@@ -170,6 +170,7 @@ def test_the_files_have_kernelbooks_columns_and_ours(built):
         f"{theirs} id source_path verified_on torch_version triton_version precision mode".split(), text
     )
     types |= {"uuid": pyarrow.int64(), "stars": pyarrow.int64(), "licenses": texts, "ops": texts}
+    types |= {"generator": pyarrow.string(), "families": texts}
     types |= {
         "synthetic": flag,
         "pure": flag,
@@ -426,7 +427,8 @@ def test_the_card_counts_credits_and_warns(built):
         "| `permissive` | `dataset_permissive.parquet` | 2 |",
         "| `GPL-3.0` | 1 |\n| `MIT` | 2 |",
         "No benchmark was excluded",
-        "code copied from PyTorch",
+        "writer made 3 of the pairs, and PyTorch's Inductor 0",
+        "code copied from its templates",
     ):
         assert part in card
 

@@ -24,6 +24,14 @@ def pairs(kettlecorn, tmp_path_factory):
     return build_pairs(kettlecorn, tmp_path_factory, TASKS)
 
 
+def assert_close(got, expected):
+    """Within what TF32 products allow."""
+    for mine, theirs in zip(tree_flatten(got)[0], tree_flatten(expected)[0], strict=True):
+        is_float = torch.is_tensor(theirs) and theirs.is_floating_point()
+        scale = float(theirs.nan_to_num(0, 0, 0).square().mean().sqrt()) if is_float else 0
+        torch.testing.assert_close(mine, theirs, atol=1e-3 + 1e-2 * scale, rtol=1e-2 * is_float, check_device=False)
+
+
 def strided(tensor):
     """The same values, neither contiguous nor at the start of their storage."""
     return torch.stack([tensor, tensor], -1)[..., 1]
@@ -56,7 +64,7 @@ def test_a_candidate_stands_in_for_its_original(pairs, name, executor):
     expected, expected_structure = run(original, inputs)
     got, structure = run(new, strided_inputs)
     assert structure == expected_structure
-    torch.testing.assert_close(got, expected, atol=1e-3, rtol=1e-3)
+    assert_close(got, expected)
     tensors = [[x for x in tree_flatten(tree)[0] if torch.is_tensor(x)] for tree in (strided_inputs, inputs)]
     torch.testing.assert_close(*tensors)
 
@@ -111,6 +119,7 @@ def test_at_another_shape_a_candidate_is_right_or_refuses(pairs, name, shapes, r
         request.getfixturevalue("executor")
     pair = pairs[name]
     original, new = pair.build(pair.original), pair.build(pair.new).to(device)
+    torch.manual_seed(0)
     inputs = [torch.randn(shape) for shape in shapes]
     moved = [x.to(device) for x in inputs]
     with torch.no_grad():
@@ -118,7 +127,7 @@ def test_at_another_shape_a_candidate_is_right_or_refuses(pairs, name, shapes, r
             with pytest.raises(ValueError, match=refusal):
                 new(*moved)
         else:
-            torch.testing.assert_close(new(*moved), original(*inputs), atol=1e-3, rtol=1e-3, check_device=False)
+            assert_close(new(*moved), original(*inputs))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -213,9 +222,7 @@ def test_kernels_compile_for_an_h100(pairs, executor):
     for name in ("Stack", "Products"):
         pair = pairs[name]
         inputs = pair.task.get_inputs()
-        torch.testing.assert_close(
-            pair.build(pair.new)(*inputs), pair.build(pair.original)(*inputs), atol=1e-3, rtol=1e-3
-        )
+        assert_close(pair.build(pair.new)(*inputs), pair.build(pair.original)(*inputs))
 
 
 @pytest.mark.gpu
@@ -230,4 +237,4 @@ def test_a_candidate_matches_its_original_on_a_gpu(pairs, name):
     with torch.no_grad(), torch.backends.cudnn.flags(allow_tf32=False):
         got = run(pair.build(pair.new).cuda(), moved)[0]
         expected = (run(original.cuda(), moved) if draws else run(original, inputs))[0]
-    torch.testing.assert_close(got, expected, atol=1e-3, rtol=1e-3, check_device=False)
+    assert_close(got, expected)

@@ -45,10 +45,9 @@ TEST(Candidate, IsKnownByAllItsFiles) {
 }
 
 TEST(Workload, KeepsAListOfOneApartFromANumber) {
-  const Json json = Json::parse(R"({"batch_size":2,"shape":[64],"kernel":[3,5]})");
-  const auto workload = json.get<Workload>();
+  const Workload workload = {{{"batch_size", {2}}, {"shape", {64}, true}, {"kernel", {3, 5}, true}}};
   EXPECT_EQ(workload.describe(), "batch_size = 2, shape = [64], kernel = [3, 5]");
-  EXPECT_EQ(Json(workload), json);
+  EXPECT_EQ(dump_json(workload), R"({"batch_size":2,"shape":[64],"kernel":[3,5]})");
 }
 
 }  // namespace

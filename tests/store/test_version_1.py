@@ -43,10 +43,11 @@ def query(store, sql):
 
 
 def assert_same_tables(new, earlier):
-    """A release that writes other tables must give them a new format's number, or earlier ones would misread them."""
+    """A release that changes these tables must give them a new format's number, or earlier ones would misread them."""
     sql = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c ORDER BY t.name, c.cid"
     if query(new / "kettlecorn.sqlite", "PRAGMA user_version") == [(1,)]:
-        assert query(new / "kettlecorn.sqlite", sql) == query(earlier / "kettlecorn.sqlite", sql)
+        columns = query(earlier / "kettlecorn.sqlite", sql)
+        assert [column for column in query(new / "kettlecorn.sqlite", sql) if column[0] in dict(columns)] == columns
 
 
 def test_show_tells_of_its_build(old):

@@ -122,6 +122,9 @@ CASES = {
             return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6)
         """,
     ),
+    "NoAxis": Case(
+        "row", 1, {"x": "torch.randn(batch, width)"}, "return self.softmax(x)", "self.softmax = nn.Softmax()"
+    ),
     "LongRows": Case("row", 1, {"x": "torch.randn(batch, 17001)"}, "return F.log_softmax(x * 0.5, -1)"),
     "WholeSum": Case("row", 2, {"x": "torch.randn(batch, 20001)"}, "return (x - 1).abs().mean()"),
     "Groups": Case("row", 1, {"x": IMAGE}, "return F.silu(self.norm(x))", "self.norm = nn.GroupNorm(2, width)"),

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "writer/families/families.hpp"
 #include "writer/schedule.hpp"

@@ -528,16 +528,26 @@ def sort_values(input, dim=-1, descending=False):
 # Normalisation
 
 
-def softmax(input, dim, dtype=None):
+def given_axis(input, dim):
+    if dim is not None:
+        return dim
+    if _rank(input) == 1 or _rank(input) == 3:
+        return 0
+    return 1
+
+
+def softmax(input, dim=None, dtype=None):
+    dim = given_axis(input, dim)
     weights = tl.exp(input - _reduce("max", input, dim))
     return _softmax(weights / _reduce("sum_exp", input, dim), input, dim)
 
 
-def log_softmax(input, dim, dtype=None):
+def log_softmax(input, dim=None, dtype=None):
+    dim = given_axis(input, dim)
     return input - _reduce("max", input, dim) - tl.log(_reduce("sum_exp", input, dim))
 
 
-def softmin(input, dim):
+def softmin(input, dim=None):
     return softmax(-input, dim)
 
 
