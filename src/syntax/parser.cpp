@@ -82,6 +82,7 @@ Parser::~Parser() = default;
 
 std::variant<syntax::Tree, syntax::SyntaxError> Parser::parse(std::string_view source) {
   CallResult reply = workers_->call(kParse, std::tuple(to_hex(source)));
+  if (reply.failure && reply.failure->accident) reply = workers_->call(kParse, std::tuple(to_hex(source)));
   if (reply.failure) return syntax::SyntaxError{1, "the parser gave up: " + reply.failure->describe()};
   auto value = std::move(reply).value();
   if (const auto* error = std::get_if<syntax::SyntaxError>(&value)) return *error;

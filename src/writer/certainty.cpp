@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "syntax/scopes.hpp"
+#include "util/text.hpp"
+#include "writer/source_edits.hpp"
 
 namespace kettlecorn::writer {
 namespace {
@@ -42,6 +44,26 @@ const Node* destination(const Node& maker) {
   }
 }
 
+// Whether `self.name` is given another value or other items here, unless that is the layer which `maker` makes.
+bool is_changed(const Node& attribute, const Node& maker) {
+  static const syntax::NameSet methods = {"append", "extend", "insert", "pop", "add_module", "register_module"};
+  const Node& parent = *attribute.parent();
+  const bool changes = attribute.stores || (parent.is(Kind::subscript) && parent.stores) ||
+                       (parent.is(Kind::attribute) && methods.contains(parent.text()));
+  const bool starts_empty = parent.is(Kind::assign) &&
+                            std::ranges::count(parent.walk(), Kind::call, &Node::kind) <= 1 &&
+                            parent.child(Field::value)->child(Field::func) != nullptr &&
+                            parent.child(Field::value)->child(Field::func)->text() == "ModuleList";
+  return changes && !starts_empty && !statement_of(attribute).contains(maker);
+}
+
+// Whether the attribute may be that of an instance of `owner`.
+bool may_belong_to(const Node& attribute, const Node& owner) {
+  const Node* own = attribute.enclosing(Kind::class_def);
+  if (!is_own_attribute(attribute) || own == nullptr || own == &owner) return true;
+  return std::ranges::any_of(own->children(Field::bases), [](const Node* base) { return base->text() != "Module"; });
+}
+
 bool is_always_made(const Node& maker, const Node& use) {
   const Node* function = maker.enclosing(Kind::function_def);
   const Node* library = syntax::root_name(*maker.child(Field::func));
@@ -52,11 +74,9 @@ bool is_always_made(const Node& maker, const Node& use) {
   }
   const Node* attribute = destination(maker);
   if (attribute == nullptr || !is_own_attribute(*attribute)) return false;
-  int stores = 0;
-  for (const Node& node : function->walk()) {
-    if (!is_own_attribute(node) || node.text() != attribute->text()) continue;
-    stores += node.stores ? 1 : 0;
-    if (stores > 1 || is_conditional(node, *function)) return false;
+  for (const Node& node : use.enclosing(Kind::module)->walk()) {
+    if (!node.is(Kind::attribute, attribute->text()) || !may_belong_to(node, *function->parent())) continue;
+    if (is_changed(node, maker) || (function->contains(node) && is_conditional(node, *function))) return false;
   }
   return true;
 }
@@ -89,9 +109,15 @@ std::optional<std::vector<std::string>> uncertain_parameters(const Trace& trace,
   for (const Value* layer : layers) {
     const Node* maker = trace.maker(*layer);
     if (maker == nullptr || !is_always_made(*maker, expression)) return std::nullopt;
+    if (maker->child(Field::func)->text() != replace_all(layer->text, "einops_", "")) return std::nullopt;
     if (has_starred(*maker)) uncertain.insert(uncertain.end(), layer->parameters.begin(), layer->parameters.end());
-    if (layer->text == "Sequential") continue;
     const std::vector<const Node*> given = maker->children(Field::args);
+    if (layer->text == "Sequential") {
+      // A single argument may be a dictionary of layers.
+      if (given.size() == 1 && (layer->items.empty() || trace.maker(trace.value(layer->items[0])) != given[0]))
+        uncertain.emplace_back("args");
+      continue;
+    }
     for (size_t i = 0; i < std::min(given.size(), layer->parameters.size()); ++i) {
       if (!is_literal(*given[i])) uncertain.push_back(layer->parameters[i]);
     }

@@ -263,6 +263,12 @@ Operand Evaluation::apply(const Node& formula, const Operands& operands, const H
     }
     const auto bound = scope.find(name);
     if (bound == scope.end()) throw Unwritable(fmt::format("`{}` without `{}`", operation.name, name));
+    if (name == "inplace" && formula.text() != "dropout") {  // Only a model that was traced in place was judged so.
+      const HostValue& flag = host(bound->second);
+      const auto is_off = [](const Value* seen) { return seen->text == "False"; };
+      if (!flag.is_certain && std::ranges::all_of(flag.observed, is_off))
+        operation.checks.push_back(unary("not ", flag.code));
+    }
     if (auto* value = std::get_if<HostValue>(&bound->second); value != nullptr && value->name.empty()) {
       const bool is_scalar = all_are(value->observed, ValueKind::Plain) && !value->is_literal;
       if (is_scalar)

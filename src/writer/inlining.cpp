@@ -38,10 +38,6 @@ bool is_too_intricate(const Node& node) {
          node.is(Kind::starred) || node.is(Kind::f_string) || node.is(Kind::keyword, "inplace");
 }
 
-bool may_repeat(const Trace& trace, const Node& expression) {
-  return !trace.has_work_within(expression) && is_repeatable(expression);
-}
-
 class Substitution {
  public:
   Substitution(const Trace& trace, const Node& helper) : trace_(trace), helper_(helper) {}
@@ -49,7 +45,8 @@ class Substitution {
   // False if the helper has the name already, or would evaluate `value` twice at a cost.
   bool bind(const Node& name, const Node& value, const std::string& text) {
     const auto reads_it = [&](const Node& node) { return node.is(Kind::name, name.text()) && !node.stores; };
-    const bool is_free = may_repeat(trace_, value) || std::ranges::count_if(helper_.walk(), reads_it) == 1;
+    const bool is_free = may_repeat(value) || std::ranges::count_if(helper_.walk(), reads_it) == 1;
+    if (!may_repeat(value)) costly_.insert(name.text());
     return is_free && texts_.emplace(name.text(), text).second;
   }
 
@@ -70,15 +67,21 @@ class Substitution {
     for (size_t i = 0; i < names.size(); ++i) {
       const std::string item =
           value.is(Kind::tuple) ? text_of(*value.children().at(i)) : text_of(value) + "[" + std::to_string(i) + "]";
-      if (!names[i]->is(Kind::name) || !may_repeat(trace_, value) || !bind(*names[i], value, item)) return false;
+      if (!names[i]->is(Kind::name) || !may_repeat(value) || !bind(*names[i], value, item)) return false;
     }
     return !names.empty();
   }
 
  private:
+  bool may_repeat(const Node& value) const {
+    const auto is_costly = [&](const Node& node) { return node.is(Kind::name) && costly_.contains(node.text()); };
+    return !trace_.has_work_within(value) && is_repeatable(value) && std::ranges::none_of(value.walk(), is_costly);
+  }
+
   const Trace& trace_;
   const Node& helper_;
   std::map<std::string, std::string> texts_;
+  syntax::NameSet costly_;  // the names whose text may be evaluated only once
 };
 
 std::optional<std::string> as_expression(const SourceEdits& edits, const Node& helper, const Node& call) {

@@ -77,6 +77,13 @@ bool any_varies(const Observed& values) { return std::ranges::any_of(values, &Va
 
 }  // namespace
 
+bool Lifter::Callee::is_chosen() const {
+  if (call == nullptr || layer != nullptr || receiver != nullptr) return false;
+  const Node& function = *call->child(Field::func);
+  const Node* root = syntax::root_name(function);
+  return root == nullptr || syntax::scope_of(root->text(), *root) != nullptr || function.is(Kind::subscript);
+}
+
 std::optional<Lifter::Callee> Lifter::callee_of(const Node& node) const {
   if (const std::string name = operator_name(node); !name.empty()) return Callee{name};
   if (const std::string field = field_of(trace_, node); !field.empty()) {
@@ -203,14 +210,9 @@ Operands Lifter::operands(const Node& node, const Callee& callee, Operation& ope
 void Lifter::evaluate(const Node& formula, const Callee& callee, const Operands& operands, Operation& operation) {
   std::optional<HostValue> layer;
   if (callee.layer != nullptr) layer = argument(*callee.layer, operation);
-  if (callee.call != nullptr && callee.layer == nullptr && callee.receiver == nullptr) {
-    // A function that the model was given, or chose.
-    const Node& function = *callee.call->child(Field::func);
-    const Node* root = syntax::root_name(function);
-    if (root == nullptr || syntax::scope_of(root->text(), *root) != nullptr || function.is(Kind::subscript)) {
-      operation.checks.push_back(
-          equal(argument(function, operation).code.member(".__name__"), atom(syntax::quote(callee.name))));
-    }
+  if (callee.is_chosen()) {
+    const Expr name = argument(*callee.call->child(Field::func), operation).code.member(".__name__");
+    operation.checks.push_back(equal(name, atom(syntax::quote(callee.name))));
   }
   Evaluation evaluation(trace_, table_, graph, operation);
   operation.result = evaluation.pointwise("", {evaluation.apply(formula, operands, layer ? &*layer : nullptr)});
@@ -227,6 +229,11 @@ bool Lifter::expand(const Node& node, const Callee& callee) {
   const Node* enclosing = callee.call->enclosing(Kind::function_def);
   if (enclosing != nullptr && enclosing->text() == function->text() && enclosing->parent()->is(Kind::module))
     return false;
+  const std::string called = edits_.text(*callee.call->child(Field::func));
+  std::string check = callee.is_chosen() ? fmt::format(R"({}.__name__ == "{}")", called, callee.name) : "";
+  if (callee.layer != nullptr && !uncertain_parameters(trace_, *callee.layer))
+    check = fmt::format("isinstance({}, nn.{})", called, callee.name);
+  if (!check.empty() && !edits_.assert_before(node, check)) return false;
   std::vector<std::string> arguments;
   if (callee.layer != nullptr || callee.receiver != nullptr)
     arguments.push_back(edits_.text(callee.layer != nullptr ? *callee.layer : *callee.receiver));

@@ -33,6 +33,9 @@ class Lifter {
     const syntax::Node* call = nullptr;      // null for an operator
     const syntax::Node* receiver = nullptr;  // of a method
     const syntax::Node* layer = nullptr;
+
+    // A function that the model was given, or chose.
+    bool is_chosen() const;
   };
 
   std::optional<Callee> callee_of(const syntax::Node& node) const;

@@ -26,8 +26,27 @@ struct Context {
   syntax::Edits& calls;
 };
 
+// Whether some other function that `forward` reaches may write into a tensor.
+bool others_write_in_place(const Trace& trace, const Node& statement) {
+  return std::ranges::any_of(trace.task().root().walk(), [&](const Node& node) {
+    const bool writes = node.is(Kind::aug_assign) || (node.is(Kind::subscript) && node.stores) ||
+                        (node.is(Kind::attribute) && node.text().ends_with('_') && !node.text().starts_with('_'));
+    const Node* function = writes ? node.enclosing(Kind::function_def) : nullptr;
+    const auto ran_in_forward = [&](const Node& part) { return !trace.values(part).empty(); };
+    return function != nullptr && !function->contains(statement) &&
+           std::ranges::any_of(function->walk(), ran_in_forward);
+  });
+}
+
 // Whether all that it does is to evaluate and bind names, so that a computation may be moved past it.
-bool is_plain(const Node& statement) {
+bool is_plain(const Trace& trace, const Node& statement) {
+  const auto calls_task = [&](const Node& node) {
+    const Observed callees = node.field == Field::func ? trace.values(node) : Observed{};
+    return std::ranges::any_of(callees, [](const Value* callee) {
+      return callee->kind == ValueKind::Module || callee->kind == ValueKind::Other;
+    });
+  };
+  if (std::ranges::any_of(statement.walk(), calls_task) && others_write_in_place(trace, statement)) return false;
   const auto stores_elsewhere = [](const Node& node) {
     return node.stores && (node.is(Kind::subscript) || node.is(Kind::attribute));
   };
@@ -228,9 +247,8 @@ void rewrite_compound(const Context& context, const Node& statement) {
 void rewrite_block(const Context& context, const Block& block) {
   const auto has_work = [&](const Node* statement) { return context.first.trace.has_work_within(*statement); };
   for (auto first = block.begin(); first != block.end();) {
-    const auto end = is_plain(**first)
-                         ? std::find_if_not(first, block.end(), [](const Node* next) { return is_plain(*next); })
-                         : first + 1;
+    const auto may_join = [&](const Node* statement) { return is_plain(context.first.trace, *statement); };
+    const auto end = may_join(*first) ? std::find_if_not(first, block.end(), may_join) : first + 1;
     const Block run(std::exchange(first, end), end);
     if (std::ranges::none_of(run, has_work)) continue;
     if (run.front()->child(Field::body) != nullptr) {

@@ -6,6 +6,7 @@
 #include "writer/certainty.hpp"
 #include "writer/formula.hpp"
 #include "writer/source_edits.hpp"
+#include "writer/unwritable.hpp"
 
 namespace kettlecorn::writer {
 namespace {
@@ -21,7 +22,28 @@ bool is_read(const Node& name) {
   });
 }
 
+// Whether, on some path, the target is also another variable that is read later.
+bool may_have_alias(const Node& statement) {
+  const Node* function = statement.enclosing(Kind::function_def);
+  const Node& target = *statement.child(Field::target);
+  if (function == nullptr || !target.is(Kind::name)) return false;
+  syntax::NameSet aliases;
+  for (const Node& node : function->walk()) {
+    if (node.span.begin >= statement.span.end && node.is(Kind::name) && !node.stores && aliases.contains(node.text()))
+      return true;
+    if (!node.is(Kind::assign) || node.span.begin > statement.span.begin) continue;
+    const Node& left = *node.child(Field::targets);
+    const Node& right = *node.child(Field::value);
+    if (left.is(Kind::name, target.text()) && node.parent()->contains(statement)) aliases.clear();
+    if (!left.is(Kind::name) || !right.is(Kind::name) || left.text() == right.text()) continue;
+    if (left.text() == target.text()) aliases.insert(right.text());
+    if (right.text() == target.text()) aliases.insert(left.text());
+  }
+  return false;
+}
+
 void expand_assignment(SourceEdits& edits, const Node& statement) {
+  if (may_have_alias(statement)) throw Unwritable("arithmetic in place on a tensor that has another name");
   const Node& value = *statement.child(Field::value);
   const bool binds_tighter =
       value.is(Kind::bin_op) && contains("+-", statement.text()) && contains("* / @ **", value.text());

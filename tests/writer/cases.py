@@ -12,7 +12,7 @@ import torch.nn.functional as F
 {helpers}
 
 class {name}(nn.Module):
-    def __init__(self, width):
+    def __init__(self, width{options}):
         super().__init__()
 {layers}
 
@@ -46,6 +46,7 @@ class Case:
     forward: str
     layers: str = ""
     helpers: str = ""
+    options: str = ""
 
     def source(self, name):
         def body(text):
@@ -53,6 +54,7 @@ class Case:
 
         return TASK.format(
             name=name,
+            options=self.options,
             helpers=textwrap.dedent(self.helpers),
             layers=body(self.layers),
             parameters=", ".join(self.inputs),
@@ -124,6 +126,9 @@ CASES = {
     ),
     "NoAxis": Case(
         "row", 1, {"x": "torch.randn(batch, width)"}, "return self.softmax(x)", "self.softmax = nn.Softmax()"
+    ),
+    "Divergence": Case(
+        "row", 2, {"x": ROWS, "y": ROWS}, 'return F.kl_div(x.log_softmax(-1), y.sigmoid(), reduction="batchmean")'
     ),
     "LongRows": Case("row", 1, {"x": "torch.randn(batch, 17001)"}, "return F.log_softmax(x * 0.5, -1)"),
     "WholeSum": Case("row", 2, {"x": "torch.randn(batch, 20001)"}, "return (x - 1).abs().mean()"),

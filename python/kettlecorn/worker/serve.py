@@ -71,6 +71,7 @@ def describe_error(error: BaseException) -> PythonError:
     causes = [error, error.__cause__, error.__context__]  # Triton wraps the errors of its compilers
     codes = [cause.returncode for cause in causes if isinstance(cause, subprocess.CalledProcessError)]
     disk_full = any(isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT) for cause in causes)
+    disk_full = disk_full or os.strerror(errno.ENOSPC) in message  # all that torch and compilers say of it
     child_signal = next((-code for code in codes if type(code) is int and code < 0), 0)
     return PythonError(type(error).__name__, message[:MAX_MESSAGE_LENGTH], frames, disk_full, child_signal)
 

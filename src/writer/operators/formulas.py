@@ -649,6 +649,14 @@ def binary_cross_entropy_with_logits(input, target, weight=None, reduction="mean
     return reduced((1.0 - target) * input - log_sigmoid(input), reduction)
 
 
+def kl_div(input, target, reduction="mean", log_target=False):
+    assert not log_target
+    divergence = tl.where(target == 0, 0.0, target * (tl.log(target) - input))
+    if reduction == "batchmean":
+        return _squeeze(_reduce("sum", divergence, None) / _size(divergence, 0), False)
+    return reduced(divergence, reduction)
+
+
 def cross_entropy(input, target, weight=None, ignore_index=-100, reduction="mean", label_smoothing=0.0):
     assert weight is None and reduction == "none" and label_smoothing == 0 and _rank(input) == 2 and _rank(target) == 1
     label = _along(target, 0, input)
@@ -658,6 +666,7 @@ def cross_entropy(input, target, weight=None, ignore_index=-100, reduction="mean
 
 bce_with_logits_loss = binary_cross_entropy_with_logits
 cross_entropy_loss = cross_entropy
+kl_div_loss = kl_div
 
 # Products
 
