@@ -101,6 +101,9 @@ def build_pairs(tasks: dict[str, Path], precision: str, folder: Path, flags: lis
     for name, path in tasks.items():
         # The dataset would not do: it keeps one of the tasks that differ only in their sizes.
         shown = json.loads(kettlecorn("show", run, path.stem, "--in", f"{name}.py", "--task", "--candidate"))
+        if shown["reason"] == "bad_task" and not name.startswith("tasks/"):
+            print(f"{name} is left out, since no answer to it can be scored: {failure_of(shown):.200}")
+            continue
         verified = shown["pure"] and shown["reason"] in (None, "duplicate")
         yield Pair(
             name=name,

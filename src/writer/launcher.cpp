@@ -133,8 +133,9 @@ bool Launcher::has_front(const Use& use) const { return !front_.empty() && has_a
 
 void Launcher::merge_front(const Axes& axes) {
   const auto may_need_expanding = [&](const Use& load) {
-    return !domain.sources.contains(load) && load.term->shape != domain.result.term->shape &&
-           is_sometimes_broadcast(observed(*load.term));
+    const Term& result = *domain.result.term;
+    const bool follows_result = load.term->shape == result.shape && is_sometimes_broadcast(observed(result));
+    return !domain.sources.contains(load) && !follows_result && is_sometimes_broadcast(observed(*load.term));
   };
   if (domain.fixes_rank || std::ranges::any_of(domain.loads, may_need_expanding)) return;
   std::vector<Use> uses = domain.loads;
@@ -280,7 +281,9 @@ void Launcher::read_sizes(const std::vector<Use>& loads) {
 
 void Launcher::read_sizes() {
   std::vector<Use> loads = domain.loads;
-  std::ranges::stable_sort(loads, std::greater{}, [&](const Use& load) { return followed(load).size(); });
+  std::ranges::stable_sort(loads, std::greater{}, [&](const Use& load) {
+    return std::pair(followed(load).size(), !is_sometimes_broadcast(observed(*load.term)));
+  });
   read_sizes(loads);
   for (const Expr& check : std::exchange(shape_checks_, {})) body.add({Statement::Kind::Assert, {}, check});
 }

@@ -106,6 +106,9 @@ CASES = {
         """,
     ),
     "BothSigns": Case("pointwise", 1, {"x": IMAGE}, "return torch.cat((F.relu(x), F.relu(-x)), 1)"),
+    "OddHalves": Case(
+        "pointwise", 1, {"x": "torch.randn(batch, length, 3)"}, "a, b = x.chunk(2, -1)\nreturn b * F.gelu(a)"
+    ),
     "Lookup": Case(
         "pointwise",
         1,

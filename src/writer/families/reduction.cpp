@@ -256,12 +256,10 @@ class Reduction {
     const Expr x = kernel_.value(domain_.operand(anchor, 0));
     const Expr count = kernel_.size(layout_.reduced);
     if (anchor.term->kind == Kind::Scan) return scanned(op, op == "sort" ? masked(x, identity_of(op)) : x);
-    const auto statistic = [&](const std::string& name, const Expr& value) {
-      return body.let(anchor.term->op == name && !anchor.term->name.empty() ? "" : name, value);
-    };
     if (op == "mean" || op == "variance") {
       const bool is_zero = is_zero_outside(domain_.operand(anchor, 0), false) && has_sum_of(anchor);
-      const Expr mean = statistic("mean", combined("sum", is_zero ? x : masked(x, atom("0.0"))) / count);
+      const Expr mean =
+          body.let(op == "mean" ? "" : "mean", combined("sum", is_zero ? x : masked(x, atom("0.0"))) / count, "mean");
       if (op == "mean") return mean;
       const Expr centred = body.let("centred", x - mean);
       return body.let("variance", combined("sum", masked(centred * centred, atom("0.0"))) / count);
