@@ -91,6 +91,9 @@ class Survey {
         second[term.axes[0]] = new_axis();
         return {first, second};
       }
+      case Kind::Scatter:
+        first[term.axes[0]] = new_axis();
+        return {first, first, use.axes};
       case Kind::Product:
         // Two products of one result share their summed axes, and find_domain() checks that they may.
         while (first.size() < term.operands[0]->shape.size()) first.push_back(new_axis());
@@ -192,6 +195,10 @@ std::optional<Family> family_of(const Domain& domain) {
   if (domain.concatenation) return {};
   const Use& first = domain.anchors.front();
   if (first.term->kind == Kind::Reduce || first.term->kind == Kind::Scan) return reduction_family(domain);
+  if (first.term->kind == Kind::Scatter) {
+    const bool is_last = domain.operand(domain.result, 0) == first && domain.anchors.size() == 1;
+    return is_last && domain.is_loaded(*first.term->operands[2]) ? std::optional(Family::Scatter) : std::nullopt;
+  }
   if (first.axes != domain.result.axes || !spans(domain, first)) return {};
   if (first.term->kind == Kind::Product && is_attention(domain)) return Family::Attention;
   const bool has_twin =

@@ -11,9 +11,9 @@
 
 namespace kettlecorn::writer {
 
-enum class Family { Pointwise, Row, Column, Scan, Product, Attention, Convolution, Window };
+enum class Family { Pointwise, Row, Column, Scan, Scatter, Product, Attention, Convolution, Window };
 inline constexpr auto kFamilies =
-    names_of<Family>("pointwise", "row", "column", "scan", "product", "attention", "convolution", "window");
+    names_of<Family>("pointwise", "row", "column", "scan", "scatter", "product", "attention", "convolution", "window");
 
 // A term, with the domain's axis for each of its own.
 struct Use {

@@ -44,6 +44,7 @@ struct Term {
     Reduce,         // op over axes, which stay with a size of 1; options: groups
     Scan,           // op along axes[0]
     Softmax,        // the first operand, which is the softmax of the second along axes[0]
+    Scatter,        // the third operand, with the first added where the second says along axes[0]
     Product,        // the sum over the last axes of its two operands, which have those beside its own
     Convolution,    // op: plain, grouped or transposed; the operands are the input and the weight
     Window,         // op over the neighbours along axes of the first operand

@@ -365,13 +365,11 @@ Expr Kernel::value(const Use& use) {
   return values_[use] = result;
 }
 
-void Kernel::store_result() {
-  const Expr result = body.let("", value(domain.result), "out");
+void Kernel::write_result(std::string function, const Expr& result, const Expr& option) {
   const Memory& memory = launcher.output();
-  body.add({Statement::Kind::Effect,
-            {},
-            call("tl.store",
-                 {address(memory, "out", "result"), result, keyword("mask", for_tensor("out", mask(memory.axes)))})});
+  const Expr place = address(memory, "out", "result");
+  const Expr inside = keyword("mask", for_tensor("out", mask(memory.axes)));
+  body.add({Statement::Kind::Effect, {}, call(std::move(function), {place, result, inside, option})});
 }
 
 Expr Kernel::combiner(const std::string& name, const std::function<Expr(const Expr&, const Expr&)>& combine) {

@@ -54,7 +54,8 @@ class Kernel {
   // For a value that the family computes when it is first needed.
   std::function<Expr(const Use& anchor)> compute;
   std::set<Use> zero_filled;  // the loads whose masked lanes must be 0
-  void store_result();
+  void store_result() { write_result("tl.store", body.let("", value(domain.result), "out")); }
+  void write_result(std::string function, const Expr& result, const Expr& option = {});
 
   // A function of two values for tl.reduce or tl.associative_scan.
   Expr combiner(const std::string& name, const std::function<Expr(const Expr&, const Expr&)>& combine);

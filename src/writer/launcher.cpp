@@ -328,6 +328,12 @@ void Launcher::allocate(const Axes& order) {
   returned_ = order.empty() ? out : out.method("permute", inverse);
 }
 
+void Launcher::start_from(const Use& load) {
+  const Expr copy = tensor(*load.term).method("to", {atom("torch.float32"), keyword("copy", atom("True"))});
+  output_ = {body.assign("out", copy.method("contiguous")), followed(domain.result)};
+  returned_ = output_.tensor.method("to", {tensor(*load.term).member(".dtype")});
+}
+
 bool Launcher::is_strided(const Use& load) const {
   if (load.term->kind != Term::Kind::Tensor || load.axes.size() < 2) return false;
   const Observed& seen = observed(*load.term);

@@ -51,6 +51,8 @@ class Launcher {
   void define_size(int axis, const Expr& size);
   // Allocates the result. With `order`, its axes lie so in memory.
   void allocate(const Axes& order = {});
+  // In place of that: the result is a copy of this tensor, in float32 until it is returned.
+  void start_from(const Use& load);
 
   // Without the axes that are merged into another, and with the parts of those that are split.
   Axes live(const Axes& axes) const;

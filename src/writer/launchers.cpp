@@ -166,6 +166,8 @@ void write_family(Launcher& launcher, bool channels_last) {
     case Family::Column:
     case Family::Scan:
       return write_reduction(launcher);
+    case Family::Scatter:
+      return write_scatter(launcher);
     case Family::Product:
       return write_product(launcher);
     case Family::Attention:

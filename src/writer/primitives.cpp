@@ -166,6 +166,15 @@ class Call {
     return made(std::move(result));
   }
 
+  Operand scatter() {
+    Term result = over_axes(Kind::Scatter, 2, 3);
+    result.operands = {term(0), term(1), term(2)};
+    Shape fitting = result.shape;
+    fitting[result.axes[0]] = term(1)->shape.at(result.axes[0]);
+    if (!term(2)->is_float || term(0)->shape != fitting) lacks("of these tensors");
+    return made(std::move(result));
+  }
+
   Operand concatenate() {
     evaluation_.operation.role = Operation::Role::Optional;
     Term result = over_axes(Kind::Concatenation, 0, 2);
@@ -319,6 +328,7 @@ Operand apply_primitive(Evaluation& evaluation, const std::string& name, const O
       {"_convolve", &Call::convolve},
       {"_window", &Call::window},
       {"_gather", &Call::gather},
+      {"_scatter", &Call::scatter},
       {"_concatenate", &Call::concatenate},
       {"_lookup", &Call::lookup},
       {"_last_axes", &Call::last_axes},

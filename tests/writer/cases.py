@@ -138,6 +138,23 @@ CASES = {
     "Groups": Case("row", 1, {"x": IMAGE}, "return F.silu(self.norm(x))", "self.norm = nn.GroupNorm(2, width)"),
     "Columns": Case("column", 1, {"x": ROWS}, "return (x - x.mean(1, keepdim=True)) / x.std(1, keepdim=True)"),
     "Running": Case("scan", 1, {"x": ROWS}, "return torch.cumsum(torch.tanh(x), 1)"),
+    "Messages": Case(
+        "scatter",
+        1,
+        {"x": ROWS, "ids": "torch.randint(0, 2, (length,))"},
+        "return x.new_zeros(x.size(0), 2, x.size(2)).index_add(1, ids, x * self.gain)",
+        "self.gain = nn.Parameter(torch.randn(width))",
+    ),
+    "Bins": Case(
+        "scatter",
+        1,
+        {"x": "torch.randn(batch, length)", "bins": "torch.randint(0, 2, (batch, length))"},
+        """
+        counts = x.new_ones(x.size(0), 2)
+        counts.scatter_add_(1, bins, x.sigmoid())
+        return counts
+        """,
+    ),
     "GatedUnit": Case(
         "product",
         1,

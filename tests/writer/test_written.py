@@ -72,7 +72,7 @@ def test_outside_its_assumptions_a_pair_raises(pairs, executor):
 
 
 def test_every_family_holds_at_16_bits(kettlecorn, tmp_path_factory):
-    names = ("Rotary", "HelperNorm", "Columns", "Running", "GatedUnit", "ByHand", "Block", "Stencil")
+    names = ("Rotary", "HelperNorm", "Columns", "Running", "Messages", "GatedUnit", "ByHand", "Block", "Stencil")
     tasks = write_tasks(tmp_path_factory.mktemp("tasks"), {name: CASES[name] for name in names})
     halves = build_pairs(kettlecorn, tmp_path_factory, tasks, "--precision", "bf16", generator="writer")
     assert {name: (pair.row["precision"], pair.row["pure"]) for name, pair in halves.items()} == dict.fromkeys(

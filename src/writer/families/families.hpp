@@ -10,6 +10,7 @@ namespace kettlecorn::writer {
 
 void write_pointwise(Launcher& launcher);
 void write_reduction(Launcher& launcher);  // rows, columns and scans
+void write_scatter(Launcher& launcher);
 void write_product(Launcher& launcher);
 void write_attention(Launcher& launcher);
 // With `channels_last`, the result lies as the next convolution wants it.

@@ -810,3 +810,14 @@ def gather(input, dim, index):
 
 def index_select(input, dim, index):
     return _gather(input, _along(index, dim, input), dim)
+
+
+# Scatters
+
+
+def index_add(input, dim, index, source, alpha=1):
+    return _scatter(alpha * source, _along(index, dim, input), input, dim)
+
+
+def scatter_add(input, dim, index, src):
+    return _scatter(src, index, input, dim)
