@@ -109,6 +109,7 @@ Node hashed(Node node, const std::vector<Node>& earlier) {
 
 std::vector<Node> analyse(const Graph& graph) {
   std::vector<Node> nodes;
+  nodes.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) nodes.push_back(hashed(node, nodes));
   for (const size_t output : graph.outputs) nodes.at(output).live = true;
   for (size_t index = nodes.size(); index-- > 0;) {

@@ -15,7 +15,7 @@ namespace kettlecorn {
 
 // A type as JSON, such as ["struct", {"line": "int", "names": ["list", "str"]}]. `outer` are the structs around it.
 template <class T>
-Json describe_type(std::vector<std::type_index> outer = {}) {
+Json describe_type(const std::vector<std::type_index>& outer) {
   using namespace typed_json;
   if constexpr (std::is_same_v<T, Json> || std::is_same_v<T, NoValue>) {
     return std::is_same_v<T, Json> ? "Any" : "None";
@@ -25,10 +25,11 @@ Json describe_type(std::vector<std::type_index> outer = {}) {
     return "str";
   } else if constexpr (Struct<T>) {
     if (std::ranges::count(outer, std::type_index(typeid(T))) > 0) return Json::array({"recursive"});
-    outer.emplace_back(typeid(T));
+    std::vector<std::type_index> around = outer;
+    around.emplace_back(typeid(T));
     Json fields;
     T().visit_fields([&]<class... Fields>(std::string_view names, const Fields&...) {
-      ((fields[take_name(names)] = describe_type<Fields>(outer)), ...);
+      ((fields[take_name(names)] = describe_type<Fields>(around)), ...);
     });
     return Json::array({"struct", fields});
   } else if constexpr (std::is_enum_v<T>) {
@@ -49,7 +50,7 @@ Json describe_type(std::vector<std::type_index> outer = {}) {
 // Gives `values` the names of the parameters in a signature such as "bool(int line, std::string name)".
 Json name_arguments(std::string_view signature, Json values);
 
-using DescribeType = Json (*)(std::vector<std::type_index>);
+using DescribeType = Json (*)(const std::vector<std::type_index>&);
 void declare_call(std::string_view name, std::string_view signature, DescribeType request, DescribeType reply);
 // A line for each declared call: its name, and the types of its request and reply.
 std::string list_declared_calls();

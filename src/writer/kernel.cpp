@@ -282,7 +282,7 @@ Expr Kernel::address(const Memory& memory, const std::string& name, const std::s
     }
     if (const Index* whole = find_index(run[0])) {
       auto next = std::ranges::find(whole->axes, run[0]) + 1;
-      while (i < memory.axes.size() && next != whole->axes.end() && *next++ == memory.axes[i])
+      for (; i < memory.axes.size() && next != whole->axes.end() && *next == memory.axes[i]; ++next)
         run.push_back(memory.axes[i++]);
     }
     offset = (offset.is_atom("0") ? offset : offset * size(run)) + index(run);
@@ -302,6 +302,7 @@ Expr Kernel::load(const Use& load, const Expr& other) {
 Expr Kernel::apply(const Use& use) {
   const Term& term = *use.term;
   std::vector<Expr> operands;
+  operands.reserve(term.operands.size());
   for (size_t i = 0; i < term.operands.size(); ++i) operands.push_back(value(domain.operand(use, i)));
   if (term.op.empty() || term.op == "causal" || term.op == "may_be_empty") return operands[0];
   if (term.op == "float") return operands[0].method("to", {atom("tl.float32")});

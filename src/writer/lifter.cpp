@@ -177,8 +177,7 @@ Operand Lifter::operand(const Node& node, Operation& user) {
   } else if (is_operation(node, true)) {
     source = lift(node);
   } else if (const Node* tensor = user.name == "matmul" ? transposed_operand(trace_, node) : nullptr) {
-    const TermPtr swapped =
-        with_last_axes_swapped(Evaluation(trace_, table_, graph, user).term(operand(*tensor, user)));
+    TermPtr swapped = with_last_axes_swapped(Evaluation(trace_, table_, graph, user).term(operand(*tensor, user)));
     swapped->fixes_rank = node.is(Kind::call) && node.child(Field::args)->is(Kind::integer);
     return swapped;
   } else {
@@ -257,6 +256,9 @@ std::optional<size_t> Lifter::lift(const Node& node) {
                          .statement = statement_};
   try {
     if (!work.empty() && trace_.ran_in_constructor(node)) throw Unwritable("code that the constructor runs too");
+    if (!callee && node.is(Kind::call) && all_are(trace_.values(*node.child(Field::func)), ValueKind::Module)) {
+      throw Unwritable(fmt::format("`{}` in a module that has hooks, or is a library's", work));
+    }
     if (formula == nullptr) throw Unwritable(fmt::format("`{}`", callee ? callee->name : work));
     evaluate(*formula, *callee, operands(node, *callee, operation), operation);
     if (!work.empty() && operation.role != Operation::Role::Computes) throw Unwritable(fmt::format("`{}`", work));

@@ -43,7 +43,7 @@ class Call {
   }
 
   Operand to_float() {
-    const TermPtr x = term(0);
+    TermPtr x = term(0);
     if (x->is_float) return x;
     if (x->host.is_literal) return literal(x->host.code.text() + ".0");
     return x->kind == Kind::Scalar ? evaluation_.pointwise("*", {x, literal("1.0")})
@@ -300,7 +300,7 @@ class Call {
 Shape integers_in(const std::string& literal) {
   Shape numbers;
   for (size_t at = 0; (at = literal.find_first_of("-0123456789", at)) != std::string::npos;) {
-    numbers.push_back(std::atoll(literal.c_str() + at));
+    numbers.push_back(std::strtoll(literal.c_str() + at, nullptr, 10));
     at = literal.find(',', at);
   }
   return numbers;

@@ -15,8 +15,9 @@ using syntax::Kind;
 using syntax::Node;
 
 const Node& statement_of(const Node& node) {
-  const bool is_statement = node.kind >= Kind::function_def && node.kind <= Kind::pass_stmt;
-  return is_statement ? node : statement_of(*node.parent());
+  const Node* outer = &node;
+  while (outer->kind < Kind::function_def || outer->kind > Kind::pass_stmt) outer = outer->parent();
+  return *outer;
 }
 
 bool starts_its_line(const syntax::Tree& task, const Node& statement) {

@@ -96,7 +96,7 @@ class Convolution {
   }
 
   // A flat index as one for each axis with these sizes.
-  static std::vector<Expr> unravel(Expr flat, const std::vector<Expr>& sizes) {
+  static std::vector<Expr> unravel(const Expr& flat, const std::vector<Expr>& sizes) {
     std::vector<Expr> indices(sizes.size());
     Expr after = 1;
     for (size_t i = sizes.size(); i-- > 0; after = after * sizes[i]) {

@@ -25,8 +25,9 @@ ProductAxes axes_of(const Domain& domain, const Use& product) {
 bool is_dense(const Term& load) {
   return load.kind != Term::Kind::Tensor || std::ranges::all_of(load.host.observed, [](const Value* tensor) {
            int64_t step = 1;
-           for (size_t i = tensor->shape.size(); i-- > 0; step *= tensor->shape[i]) {
+           for (size_t i = tensor->shape.size(); i-- > 0;) {
              if (tensor->shape[i] > 1 && tensor->strides[i] != step) return false;
+             step *= tensor->shape[i];
            }
            return true;
          });

@@ -230,7 +230,7 @@ class Reduction {
   // A reduction's operand, with lanes past the end that do not change it.
   Expr operand_of(const Use& anchor, const std::string& op) {
     const Use operand = domain_.operand(anchor, 0);
-    const Expr value = kernel_.value(operand);
+    Expr value = kernel_.value(operand);
     if (op == "sum" && is_zero_outside(operand, false)) return value;
     return masked(value, operand.term->is_float ? identity_of(op) : 0);
   }
@@ -258,14 +258,14 @@ class Reduction {
     if (anchor.term->kind == Kind::Scan) return scanned(op, op == "sort" ? masked(x, identity_of(op)) : x);
     if (op == "mean" || op == "variance") {
       const bool is_zero = is_zero_outside(domain_.operand(anchor, 0), false) && has_sum_of(anchor);
-      const Expr mean =
+      Expr mean =
           body.let(op == "mean" ? "" : "mean", combined("sum", is_zero ? x : masked(x, atom("0.0"))) / count, "mean");
       if (op == "mean") return mean;
       const Expr centred = body.let("centred", x - mean);
       return body.let("variance", combined("sum", masked(centred * centred, atom("0.0"))) / count);
     }
     if (op == "max" || op == "sum_exp") {
-      const Expr peak = body.let("peak", combined("max", masked(x, identity_of("max"))));
+      Expr peak = body.let("peak", combined("max", masked(x, identity_of("max"))));
       if (op == "max") return peak;
       return body.let("total", combined("sum", masked(body.let("", call("tl.exp", {body.let("", x - peak, "shifted")})),
                                                       atom("0.0"))));

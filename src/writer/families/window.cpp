@@ -70,7 +70,7 @@ class Window {
   }
 
   Expr output_size(size_t i) {
-    const Expr size = launcher_.size({in_axis(i)});
+    Expr size = launcher_.size({in_axis(i)});
     if (has("output_size")) return setting("output_size", i);
     if (has("scale_factor")) return call("int", {size * setting("scale_factor", i)});
     if (moves_only() || pads_to_same()) return size;

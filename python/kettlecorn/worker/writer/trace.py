@@ -3,7 +3,7 @@
 import contextlib
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, FrameType, ModuleType
@@ -149,6 +149,10 @@ def _call_model(task: LoadedTask, precision: str, train: bool, recorder: Recorde
     return model, inputs
 
 
+def _resizer(sizes: dict[int, int]) -> Callable[[int], int]:
+    return lambda size: sizes.get(size, size)
+
+
 def _task_file(source: str) -> str:
     path = Path.cwd() / "task.py"
     write_source(path, source)
@@ -170,7 +174,7 @@ def record(source: str, entry_point: str, precision: str, train: bool, other_siz
     recorder = Recorder(file)
     models = []
     for sizes in [{}, dict(other_sizes.replacements)] if other_sizes.replacements else [{}]:
-        names = {REPORT: recorder.report, RESIZE: lambda size, sizes=sizes: sizes.get(size, size)}
+        names: dict[str, object] = {REPORT: recorder.report, RESIZE: _resizer(sizes)}
         models.append(_call_model(_load(code, entry_point, names), precision, train, recorder)[0])
     model = recorder.values.index(models[0])
     return Trace(recorder.values.table, list(recorder.sites.values()), sorted(recorder.operators), model)

@@ -99,5 +99,5 @@ class Values:
             items=[self.index(layer) for layer in module] if isinstance(module, nn.Sequential) else [],
             attributes={name: self.index(getattr(module, name)) for name in names},
             made_at=made_at,
-            parameters=list(inspect.signature(cls.__init__).parameters)[1:],
+            parameters=list(inspect.signature(inspect.getattr_static(cls, "__init__")).parameters)[1:],
         )
