@@ -40,6 +40,7 @@ Reason problem_of(const TrialPlan& plan) { return plan.problem ? plan.problem->r
 
 std::vector<int> indices(const TrialPlan& plan) {
   std::vector<int> found;
+  found.reserve(plan.trials.size());
   for (const Trial& trial : plan.trials) found.push_back(trial.index);
   return found;
 }

@@ -22,15 +22,17 @@ ProductAxes axes_of(const Domain& domain, const Use& product) {
   return axes;
 }
 
+bool is_contiguous(const Value* tensor) {
+  int64_t step = 1;
+  for (size_t i = tensor->shape.size(); i-- > 0;) {
+    if (tensor->shape[i] > 1 && tensor->strides[i] != step) return false;
+    step *= tensor->shape[i];
+  }
+  return true;
+}
+
 bool is_dense(const Term& load) {
-  return load.kind != Term::Kind::Tensor || std::ranges::all_of(load.host.observed, [](const Value* tensor) {
-           int64_t step = 1;
-           for (size_t i = tensor->shape.size(); i-- > 0;) {
-             if (tensor->shape[i] > 1 && tensor->strides[i] != step) return false;
-             step *= tensor->shape[i];
-           }
-           return true;
-         });
+  return load.kind != Term::Kind::Tensor || std::ranges::all_of(load.host.observed, is_contiguous);
 }
 
 void prepare(Launcher& launcher, const ProductAxes& axes) {
