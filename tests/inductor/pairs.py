@@ -36,7 +36,7 @@ class Pair:
 def build_pairs(kettlecorn, tmp_path_factory, tasks, *flags, generator="inductor"):
     """By their classes' names. Every task must give one."""
     run = tmp_path_factory.mktemp("run")
-    flags = ("--generator", generator, *flags)
+    flags = ("--generator", generator, "--seed", 1, *flags)
     done = kettlecorn(
         "build", "--synthetic-data-dir", tasks, "--run-dir", run, "--device", "cpu", "--keep-benchmarks", *flags
     )

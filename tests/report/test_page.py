@@ -49,7 +49,7 @@ def timed(tmp_path_factory):
 
 def test_totals_lead_to_their_items(open_report, build):
     page = open_report(build)
-    assert page.texts(".figures .value") == ["700", "75.0%", "0.0%", "20.0%"]
+    assert page.texts(".figures .value") == ["700", "75.0%", "0.0%", "0.0%", "20.0%"]
     assert page.card("By source", "tbody tr") == [
         "even 600 600 350 175 350 250 58.3%",
         "odd 350 350 350 350 350 0 100.0%",

@@ -84,6 +84,7 @@ def test_the_page_of_a_build(open_report, run):
     page.follow("1 lost in filtering")
     page.follow("See the row that was kept")
     page.expect("#top [aria-current=page]", ["Pairs 1"])
+    assert run.row["generator"] in page.texts(".facts dd")
     page.expect(".code", [run.row["python_code"], run.row["triton_code"]])
 
 
