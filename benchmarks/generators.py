@@ -2,18 +2,13 @@
 
 import argparse
 import random
-import resource
 import statistics
 import subprocess
 import sys
 from pathlib import Path
 
 import pyarrow.parquet
-
-
-def processor_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+from build_throughput import processor_seconds
 
 
 def build(folder: Path, generator: str) -> tuple[float, dict[str, int]]:

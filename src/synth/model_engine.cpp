@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "spec/reply.hpp"
-#include "spec/task.hpp"
+#include "spec/task_file.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::synth {
@@ -79,7 +79,7 @@ std::optional<Rejection> assess_finish(const llm::Completion& reply) {
 Draft ModelEngine::read(const llm::Completion& reply, const SampledTask& plan) {
   Draft draft = {.source = extract_code(reply.text), .checked = {assess_finish(reply)}};
   // What follows a closed block is only commentary, and may be cut off.
-  const bool whole = has_closed_block(reply.text) && Task({}, draft.source).outline().has_init_inputs;
+  const bool whole = has_closed_block(reply.text) && TaskOutline(draft.source).has_init_inputs;
   if (draft.checked.rejection && !(reply.finish == llm::Finish::CutOff && whole)) return draft;
   if (draft.source.empty()) return {.checked = {Rejection{Fault::NoCode, "it holds no code"}}};
   draft.checked = checker_->check_untrusted(draft.source, size_);

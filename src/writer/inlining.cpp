@@ -45,9 +45,11 @@ class Substitution {
   // False if the helper has the name already, or would evaluate `value` twice at a cost.
   bool bind(const Node& name, const Node& value, const std::string& text) {
     const auto reads_it = [&](const Node& node) { return node.is(Kind::name, name.text()) && !node.stores; };
-    const bool is_free = may_repeat(value) || std::ranges::count_if(helper_.walk(), reads_it) == 1;
-    if (!may_repeat(value)) costly_.insert(name.text());
-    return is_free && texts_.emplace(name.text(), text).second;
+    if (!may_repeat(value)) {
+      if (std::ranges::count_if(helper_.walk(), reads_it) != 1) return false;
+      costly_.insert(name.text());
+    }
+    return texts_.emplace(name.text(), text).second;
   }
 
   std::string text_of(const Node& expression) const {

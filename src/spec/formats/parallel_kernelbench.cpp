@@ -65,8 +65,9 @@ Task benchmark_task(TaskOrigin origin, std::string_view reference, std::shared_p
 
 std::optional<Task> read_one(const fs::path& file, const std::string& source) {
   const auto problem = problem_number(file.stem().string());
+  if (!problem) return std::nullopt;
   const Task task({}, source);
-  if (!problem || task.outline().has_inputs || !task.is_multi_rank()) return std::nullopt;
+  if (task.outline().has_inputs || !task.is_multi_rank()) return std::nullopt;
   auto modules = find_benchmark_modules(fs::absolute(file).parent_path());
   if (!modules) return std::nullopt;
   return benchmark_task({file.string(), 0, *problem}, source, std::move(modules));
