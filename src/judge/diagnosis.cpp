@@ -160,7 +160,7 @@ Finding diagnose(const CandidateError& error, const ErrorContext& context) {
   const bool names_line = error.origin == ErrorOrigin::Executor && contains(text, fmt::format("line {}", line));
   std::string message =
       at_line(names_line ? 0 : line) + (names_itself ? "" : error.type + ": ") + shorten(trim(text), kMessageBytes);
-  return {reason, message + advice_for(error), error.disk_full || is_outside_signal(error.child_signal)};
+  return {reason, message + advice_for(error), error.causes.is_accident()};
 }
 
 std::string summarise_build_log(std::string_view log) {

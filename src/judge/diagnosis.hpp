@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "judge/reasons.hpp"
+#include "util/accident.hpp"
 #include "util/fields.hpp"
 
 namespace kettlecorn {
@@ -26,9 +27,8 @@ struct CandidateError {
   int line = 0;
   bool deliberate = false;  // an `assert` or `raise` of the candidate's own
   GpuError gpu_error = GpuError::None;
-  bool disk_full = false;
-  int child_signal = 0;  // that killed a process that it ran, such as a compiler
-  KC_FIELDS(origin, type, message, line, deliberate, gpu_error, disk_full, child_signal)
+  ErrorCauses causes;
+  KC_FIELDS(origin, type, message, line, deliberate, gpu_error, causes)
 };
 
 struct ErrorContext {

@@ -71,7 +71,11 @@ class Planner {
   // Gives a trial its outputs, with their allowances.
   MaybeFinding measure(Trial& trial) {
     const CallResult<TrialSummary> reply = reference_.summarise(trial);
-    if (reply.failure) return task_failure(*reply.failure);
+    const Finding outside_domain = {Reason::TaskError, "they are outside the reference's domain"};
+    if (reply.failure) {
+      const Finding failure = task_failure(*reply.failure);
+      return trial.is_own() || failure.reason != Reason::TaskError || failure.accident ? failure : outside_domain;
+    }
     const TrialSummary& summary = reply.value();
     plan_.input_bytes = std::max(plan_.input_bytes, summary.input_bytes);
     plan_.output_bytes = std::max(plan_.output_bytes, summary.output_bytes);
@@ -86,9 +90,7 @@ class Planner {
     for (size_t i = 0; i < summary.outputs.size(); ++i) {
       const OutputSummary& output = summary.outputs[i];
       const OutputSummary first = i < first_.outputs.size() ? first_.outputs[i] : OutputSummary();
-      if (!trial.is_own() && output.not_finite > first.not_finite) {
-        return Finding{Reason::TaskError, "they are outside the reference's domain"};
-      }
+      if (!trial.is_own() && output.not_finite > first.not_finite) return outside_domain;
       trial.outputs.push_back({output.rank,
                                static_cast<int64_t>(element_count(output.node.shape.value_or(Shape()))),
                                {.scale = std::max(output.rms, scale_floor(trial) * first.rms)}});

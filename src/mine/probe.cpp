@@ -17,9 +17,8 @@ struct ProbeReport {
   struct Error {
     std::string type, message, name;
     std::vector<int> lines;
-    bool disk_full = false;
-    int child_signal = 0;
-    KC_FIELDS(type, message, name, lines, disk_full, child_signal)
+    ErrorCauses causes;
+    KC_FIELDS(type, message, name, lines, causes)
   };
   struct Work {
     std::int64_t steps = 0;
@@ -66,7 +65,7 @@ void read_report(const ProbeReport& report, Trial& trial) {
     trial.type = error->type;
     trial.message = error->message;
     trial.name = error->name;
-    trial.accident = error->disk_full || is_outside_signal(error->child_signal);
+    trial.accident = error->causes.is_accident();
     trial.lines = error->lines;
   }
   if (const auto& work = report.work) {

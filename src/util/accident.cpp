@@ -17,6 +17,8 @@ bool is_outside_signal(int signal) {
   return std::ranges::count(kOutsideSignals, signal) > 0;
 }
 
+bool ErrorCauses::is_accident() const { return is_disk_full(text) || is_outside_signal(child_signal); }
+
 void require_room_for_workers() { require_room(std::filesystem::temp_directory_path()); }
 
 void require_room(const std::filesystem::path& folder) {

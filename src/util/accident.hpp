@@ -2,8 +2,10 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <string_view>
 
+#include "util/fields.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -11,6 +13,15 @@ namespace kettlecorn {
 // Whether the signal comes from outside a worker, as a rule. A scheduler that ends a job signals its workers too, and
 // the kernel kills a worker first when memory runs short.
 bool is_outside_signal(int signal);
+
+// What shows whether the machine caused an exception in a worker.
+struct ErrorCauses {
+  std::string text;      // of the exception and those behind it: torch and compilers tell of a full disk only in words
+  int child_signal = 0;  // that ended a program which the worker ran, such as a compiler
+  KC_FIELDS(text, child_signal)
+
+  bool is_accident() const;
+};
 
 // Throws an InternalError if the disk that workers write to is all but full.
 void require_room_for_workers();

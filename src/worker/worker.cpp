@@ -49,15 +49,13 @@ struct PythonError {
   std::string type;
   std::string message;
   std::vector<Frame> frames;
-  bool disk_full = false;
-  int child_signal = 0;  // that ended a program which the worker ran
-  KC_FIELDS(type, message, frames, disk_full, child_signal)
+  ErrorCauses causes;
+  KC_FIELDS(type, message, frames, causes)
 };
 
 Failure exception_from(const Json& json) {
   const auto error = json_as<PythonError>(json);
-  return {Failure::Kind::Exception, error.type, error.message, error.frames,
-          error.disk_full || is_outside_signal(error.child_signal)};
+  return {Failure::Kind::Exception, error.type, error.message, error.frames, error.causes.is_accident()};
 }
 
 std::optional<Failure> read_value(const Json& value, const std::function<void(const Json&)>& read) {

@@ -46,9 +46,9 @@ TEST(Diagnosis, OnlyItsOwnCheckRefusesAShrunkShape) {
 }
 
 TEST(Diagnosis, AFullDiskOrAKilledCompilerIsAnAccident) {
-  EXPECT_TRUE(diagnose({.disk_full = true}, {}).accident);
-  EXPECT_TRUE(diagnose({.child_signal = SIGKILL}, {}).accident);
-  EXPECT_FALSE(diagnose({.child_signal = SIGSEGV}, {}).accident);
+  EXPECT_TRUE(diagnose({.causes = {.text = "Disk quota exceeded"}}, {}).accident);
+  EXPECT_TRUE(diagnose({.causes = {.child_signal = SIGKILL}}, {}).accident);
+  EXPECT_FALSE(diagnose({.causes = {.child_signal = SIGSEGV}}, {}).accident);
 }
 
 TEST(Diagnosis, NamesTheLineAndWhatToWriteInstead) {

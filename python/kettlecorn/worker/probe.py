@@ -15,7 +15,7 @@ import torch
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.probe_meter import Meter, Work, tensors_in
 from kettlecorn.worker.probe_record import Observation, Recorder
-from kettlecorn.worker.serve import describe_error
+from kettlecorn.worker.serve import ErrorCauses, describe_error
 from kettlecorn.worker.tasks import import_common_packages, load_module, load_task, seed_everything
 
 MAX_MESSAGE_LENGTH = 1000
@@ -34,8 +34,7 @@ class Error:
     message: str
     name: str
     lines: list[int]
-    disk_full: bool
-    child_signal: int
+    causes: ErrorCauses
 
 
 @dataclass
@@ -104,7 +103,7 @@ def _attempt(action: Callable[[], Report], meter: Meter | None = None) -> Report
         name = str(getattr(error, "name", None) or "")
         facts = describe_error(error)
         message = facts.message[:MAX_MESSAGE_LENGTH]
-        report = Report(Error(facts.type, message, name, lines, facts.disk_full, facts.child_signal))
+        report = Report(Error(facts.type, message, name, lines, facts.causes))
     report.work = meter.report() if meter else None
     return report
 

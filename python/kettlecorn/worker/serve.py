@@ -1,7 +1,6 @@
 """A worker's life: it confines itself, then serves calls until it is killed."""
 
 import ctypes
-import errno
 import importlib
 import io
 import json
@@ -51,12 +50,17 @@ class Frame:
 
 
 @dataclass
+class ErrorCauses:
+    text: str
+    child_signal: int
+
+
+@dataclass
 class PythonError:
     type: str
     message: str
     frames: list[Frame]
-    disk_full: bool
-    child_signal: int
+    causes: ErrorCauses
 
 
 def describe_error(error: BaseException) -> PythonError:
@@ -70,10 +74,9 @@ def describe_error(error: BaseException) -> PythonError:
         frames.append(Frame(str(error.filename), error.lineno, "<module>", (error.text or "").strip()))
     causes = [error, error.__cause__, error.__context__]  # Triton wraps the errors of its compilers
     codes = [cause.returncode for cause in causes if isinstance(cause, subprocess.CalledProcessError)]
-    disk_full = any(isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT) for cause in causes)
-    disk_full = disk_full or os.strerror(errno.ENOSPC) in message  # all that torch and compilers say of it
+    text = "\n".join([message[-MAX_MESSAGE_LENGTH:], *(str(c.strerror) for c in causes if isinstance(c, OSError))])
     child_signal = next((-code for code in codes if type(code) is int and code < 0), 0)
-    return PythonError(type(error).__name__, message[:MAX_MESSAGE_LENGTH], frames, disk_full, child_signal)
+    return PythonError(type(error).__name__, message[:MAX_MESSAGE_LENGTH], frames, ErrorCauses(text, child_signal))
 
 
 def _installed_folders() -> list[str]:

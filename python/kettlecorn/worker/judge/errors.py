@@ -13,7 +13,7 @@ import triton
 
 import kettlecorn.cpu
 from kettlecorn.worker.calls import worker_call
-from kettlecorn.worker.serve import Frame, describe_error
+from kettlecorn.worker.serve import ErrorCauses, Frame, describe_error
 from kettlecorn.worker.tasks import IMPORTS
 
 Parameters = ParamSpec("Parameters")
@@ -43,8 +43,7 @@ class CandidateError:
     line: int
     deliberate: bool
     gpu_error: GpuError
-    disk_full: bool
-    child_signal: int
+    causes: ErrorCauses
 
 
 @dataclass
@@ -92,9 +91,7 @@ def _describe(error: BaseException) -> CandidateError:
     frames = facts.frames
     line = next((frame.line for frame in reversed(frames) if frame.file == path), 0)
     deliberate, gpu_error = _is_raised_in(error, path), gpu_error_of(facts.message)
-    found = CandidateError(
-        "python", facts.type, facts.message, line, deliberate, gpu_error, facts.disk_full, facts.child_signal
-    )
+    found = CandidateError("python", facts.type, facts.message, line, deliberate, gpu_error, facts.causes)
     if isinstance(error, kettlecorn.cpu.KernelFault):
         found.origin, found.type = "executor", error.kind
         found.line = (error.line or 0) if error.file == path else line
