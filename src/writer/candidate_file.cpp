@@ -29,7 +29,9 @@ const std::vector<Import> kTorchImports = {{"torch", "torch", "import torch"},
 const std::vector<Import> kTritonImports = {
     {"triton", "triton", "import triton"},
     {"tl", "triton.language", "import triton.language as tl"},
-    {"libdevice", "triton.language.extra.libdevice", "from triton.language.extra import libdevice"}};
+    {"libdevice", "triton.language.extra.libdevice", "from triton.language.extra import libdevice"},
+    {"TensorDescriptor", "triton.tools.tensor_descriptor.TensorDescriptor",
+     "from triton.tools.tensor_descriptor import TensorDescriptor"}};
 
 // What PyTorch calls on a module outside `forward`.
 const syntax::NameSet kModuleMethods = {"train",

@@ -85,6 +85,10 @@ Expr new_variable(std::string wish, std::string alternative) {
   return Expr(std::make_shared<Variable>(Variable{std::move(wish), std::move(alternative)}));
 }
 
+Expr new_constant(std::string name) {
+  return Expr(std::make_shared<Variable>(Variable{.wish = std::move(name), .is_constant = true}));
+}
+
 Expr atom(std::string text) { return {Expr::Kind::Atom, std::move(text)}; }
 
 Expr call(std::string function, std::vector<Expr> arguments) {
@@ -97,6 +101,8 @@ Expr keyword(std::string name, const Expr& value) {
 }
 
 Expr tuple(std::vector<Expr> items) { return {Expr::Kind::Tuple, "", std::move(items)}; }
+
+Expr list(std::vector<Expr> items) { return {Expr::Kind::List, "", std::move(items)}; }
 
 Expr tuned(const Expr& value) { return {Expr::Kind::Tuned, "", {value}}; }
 
@@ -156,6 +162,10 @@ Expr Body::assign(std::string wish, const Expr& value) { return define(depth(), 
 
 void Body::update(const Expr& variable, std::string op, const Expr& value) {
   add({Statement::Kind::Update, variable, value, std::move(op)});
+}
+
+void Body::update_if(const Expr& condition, const Expr& variable, const Expr& value) {
+  add({.kind = Statement::Kind::If, .value = condition, .body = {{Statement::Kind::Update, variable, value}}});
 }
 
 Expr Body::open_loop(std::string wish, const Expr& range) {

@@ -32,6 +32,8 @@ class Expr {
     Keyword,    // text=operand
     Tuple,      // of the operands
     Tuned,      // its operand: a choice of the schedule, which does not make two launchers differ
+    List,       // of the operands
+    Slice,      // first:second
     Subscript,  // first[second]
   };
 
@@ -72,10 +74,12 @@ class Expr {
 };
 
 Expr new_variable(std::string wish, std::string alternative = {});
+Expr new_constant(std::string name);
 Expr atom(std::string text);
 Expr call(std::string function, std::vector<Expr> arguments);
 Expr keyword(std::string name, const Expr& value);
 Expr tuple(std::vector<Expr> items);
+Expr list(std::vector<Expr> items);
 Expr tuned(const Expr& value);
 Expr unary(std::string op, const Expr& operand);
 // An empty operand is left out, so that sums, products and masks can be built up from nothing.
@@ -99,6 +103,7 @@ struct Statement {
     Assert,   // value
     Return,   // value
     Loop,     // for target in value: body
+    If,       // value: body, which defines no variables
     Comment,  // text; with none, a blank line
   };
   Kind kind;
@@ -125,6 +130,7 @@ class Body {
   Expr assign(std::string wish, const Expr& value);
   void add(Statement statement) { blocks_.back().statements.push_back(std::move(statement)); }
   void comment(std::string text) { add({.kind = Statement::Kind::Comment, .text = std::move(text)}); }
+  void update_if(const Expr& condition, const Expr& variable, const Expr& value);
   void blank_line() { comment(""); }
 
   // Returns the loop's variable.

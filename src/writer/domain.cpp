@@ -14,8 +14,10 @@ bool is_scaling(const Term& term) {
   return term.kind == Kind::Apply && (term.op == "*" || term.op == "/") && term.operands[1]->kind == Kind::Scalar;
 }
 
-bool is_transparent(const Term& term) {
-  return term.kind == Kind::Move || (term.kind == Kind::Apply && term.op.empty());
+// But for a scalar factor, which a product can apply to its result.
+bool keeps_values(const Term& term) {
+  return term.kind == Kind::Move || term.kind == Kind::Repeat || (term.kind == Kind::Apply && term.op.empty()) ||
+         is_scaling(term);
 }
 
 class Survey {
@@ -39,7 +41,8 @@ class Survey {
       return true;
     }
     if (term.kind == Kind::Scalar || domain_.operand_axes.contains(use)) return !is_source || term.kind == Kind::Scalar;
-    if (is_source && !is_transparent(term) && !is_scaling(term) && term.kind != Kind::Softmax) return false;
+    if (is_source ? !keeps_values(term) && term.kind != Kind::Softmax : term.kind == Kind::Repeat) return false;
+    if (term.kind == Kind::Repeat) domain_.repeats.push_back(use);
     domain_.fixes_rank |= term.fixes_rank;
     domain_.operand_axes[use] = axes_of_operands(use);
     if (term.kind == Kind::Size || term.kind == Kind::Position) {
@@ -85,6 +88,13 @@ class Survey {
         if (term.op == "rows") return {{new_axis(), use.axes.back()}, use.axes};
         first[term.axes[0]] = new_axis();
         return {first, use.axes};
+      case Kind::Repeat: {  // Keys and values share their heads.
+        const auto [known, is_new] =
+            repeated_.try_emplace({first[term.axes[0]], term.operands[0]->shape[term.axes[0]]}, 0);
+        if (is_new) known->second = new_axis();
+        first[term.axes[0]] = known->second;
+        return {first};
+      }
       case Kind::Concatenation: {
         Axes second = first;
         first[term.axes[0]] = new_axis();
@@ -127,6 +137,7 @@ class Survey {
   Domain& domain_;
   Axes squeezed_;
   std::map<std::pair<Axes, size_t>, Axes> summed_;
+  std::map<std::pair<int, int64_t>, int> repeated_;
 };
 
 Shape extents_of(const Domain& domain, const Axes& axes) {
@@ -177,10 +188,15 @@ bool is_attention(const Domain& domain) {
   const Axes value = without(outer.axes, inner.axes);
   const Axes q = domain.source(domain.operand(inner, 0)).axes;
   const Axes k = domain.source(domain.operand(inner, 1)).axes;
-  const Axes queries = without(without(q, k), domain.source(domain.operand(outer, 1)).axes);
-  return keys.size() == 1 && head.size() == 1 && value.size() == 1 && keys == domain.acts_along(softmax) &&
-         !has_axis(q, keys[0]) && !queries.empty() && domain.extents[head[0]] <= kWidestHead &&
-         domain.extents[value[0]] <= kWidestHead;
+  const Axes queries =
+      without(without(without(q, k), domain.source(domain.operand(outer, 1)).axes), domain.repeated_axes());
+  const auto repeats_heads = [&](const Use& repeat) {
+    const int axis = domain.acts_along(repeat)[0];
+    return has_axis(q, axis) && has_axis(outer.axes, axis) && domain.is_loaded(*repeat.term->operands[0]);
+  };
+  return std::ranges::all_of(domain.repeats, repeats_heads) && keys.size() == 1 && head.size() == 1 &&
+         value.size() == 1 && keys == domain.acts_along(softmax) && !has_axis(q, keys[0]) && !queries.empty() &&
+         domain.extents[head[0]] <= kWidestHead && domain.extents[value[0]] <= kWidestHead;
 }
 
 // Two weights on one input, as in a gated unit.
@@ -232,13 +248,18 @@ Use Domain::operand(const Use& use, size_t index) const {
 }
 
 Use Domain::source(const Use& use) const {
-  const bool goes_on = !is_loaded(*use.term) && (is_transparent(*use.term) || is_scaling(*use.term));
-  return goes_on ? source(operand(use, 0)) : use;
+  return !is_loaded(*use.term) && keeps_values(*use.term) ? source(operand(use, 0)) : use;
 }
 
 Axes Domain::acts_along(const Use& use) const {
   Axes axes;
   for (const int axis : use.term->axes) axes.push_back(use.axes[axis]);
+  return axes;
+}
+
+Axes Domain::repeated_axes() const {
+  Axes axes;
+  for (const Use& repeat : repeats) axes.push_back(acts_along(repeat)[0]);
   return axes;
 }
 
@@ -252,7 +273,7 @@ std::optional<Domain> find_domain(const Graph& graph, const std::set<size_t>& op
   while (domain.result.axes.size() < domain.result.term->shape.size()) domain.result.axes.push_back(survey.new_axis());
   if (!survey.visit(domain.result)) return std::nullopt;
   const std::optional<Family> family = family_of(domain);
-  if (!family) return std::nullopt;
+  if (!family || (!domain.repeats.empty() && family != Family::Attention)) return std::nullopt;
   domain.family = *family;
   return domain;
 }

@@ -11,9 +11,9 @@
 
 namespace kettlecorn::writer {
 
-enum class Family { Pointwise, Row, Column, Scan, Scatter, Product, Attention, Convolution, Window };
-inline constexpr auto kFamilies =
-    names_of<Family>("pointwise", "row", "column", "scan", "scatter", "product", "attention", "convolution", "window");
+enum class Family { Pointwise, Row, Column, Scan, Scatter, Product, Attention, Convolution, Window, Recurrence };
+inline constexpr auto kFamilies = names_of<Family>("pointwise", "row", "column", "scan", "scatter", "product",
+                                                   "attention", "convolution", "window", "recurrence");
 
 // A term, with the domain's axis for each of its own.
 struct Use {
@@ -32,6 +32,7 @@ struct Domain {
   std::set<Use> sources;             // those of them that a product, a convolution or a window reads
   std::vector<Use> anchors;          // the terms that are not pointwise, each before those that it needs
   std::optional<Use> concatenation;  // only a pointwise kernel has one
+  std::vector<Use> repeats;          // only attention has any, of the heads of its keys and values
   std::set<int> named_axes;          // whose size or position a term reads
   bool fixes_rank = false;
   std::map<Use, std::vector<Axes>> operand_axes;
@@ -42,6 +43,7 @@ struct Domain {
   Use source(const Use& use) const;
   // The axes that a Reduce, Scan, Size or Position acts along.
   Axes acts_along(const Use& use) const;
+  Axes repeated_axes() const;
   // The axis along which one operand of the concatenation is laid after the other.
   int part_axis(size_t index) const;
 };

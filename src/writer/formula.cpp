@@ -271,8 +271,13 @@ Operand Evaluation::apply(const Node& formula, const Operands& operands, const H
     }
     if (auto* value = std::get_if<HostValue>(&bound->second); value != nullptr && value->name.empty()) {
       const bool is_scalar = all_are(value->observed, ValueKind::Plain) && !value->is_literal;
-      if (is_scalar)
-        value->name = name != "other" && name != "input" ? name : operation.name == "mul" ? "scale" : "constant";
+      if (is_scalar) {
+        value->name = name != "other" && name != "input" ? name
+                      : operation.name == "mul"          ? "scale"
+                      : operation.name == "div"          ? "divisor"
+                                                         : "constant";
+        if (value->code.is(Expr::Kind::Variable)) value->code.variable()->wish = value->name;
+      }
     }
   }
   if (scope.size() > parameters.size() || operands.positional.size() > parameters.size()) {

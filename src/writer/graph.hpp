@@ -40,6 +40,7 @@ struct Term {
     Size,           // the number of elements along its operand's axes
     Position,       // the index along its own axes[0]
     Gather,         // the first operand, whose axis axes[0] is indexed by the second
+    Repeat,         // each of its operand's slices along axes[0], several times over; options: repeats
     Concatenation,  // of its two operands along axes[0]
     Reduce,         // op over axes, which stay with a size of 1; options: groups
     Scan,           // op along axes[0]

@@ -25,18 +25,19 @@ std::string singular(const std::string& axis) {
                                                            {"queries", "query"},
                                                            {"size", "index"},
                                                            {"n_cols", "col"},
-                                                           {"group_size", "member"}};
+                                                           {"group_size", "member"},
+                                                           {"out_pixels", "position"}};
+  if (names.contains(axis)) return names.at(axis);
   if (axis.starts_with("out_") || axis.starts_with("kernel_")) {
     const size_t stem = axis.find('_') + 1;
     return axis.substr(0, stem) + singular(axis.substr(stem));
   }
-  const auto found = names.find(axis);
-  return found != names.end() ? found->second : axis.ends_with('s') ? axis.substr(0, axis.size() - 1) : "";
+  return axis.ends_with('s') ? axis.substr(0, axis.size() - 1) : "";
 }
 
 std::string letter_of(const std::string& axis) {
-  static const std::map<std::string, std::string> letters = {
-      {"queries", "m"}, {"keys", "n"}, {"head_dim", "d"}, {"value_dim", "d"}, {"n_rows", "r"}};
+  static const std::map<std::string, std::string> letters = {{"queries", "m"},   {"keys", "n"},   {"head_dim", "d"},
+                                                             {"value_dim", "d"}, {"n_rows", "r"}, {"kv_heads", "h"}};
   if (axis.starts_with("left_") || axis.starts_with("right_")) return letter_of(axis.substr(axis.find('_') + 1));
   return letters.contains(axis) ? letters.at(axis) : to_lower(axis.substr(0, 1));
 }
@@ -78,31 +79,19 @@ Expr for_tensor(const std::string& tensor, Expr value) {
 
 // What the result of an operation, or of one of Triton's operators, is called if it needs a name and the task has none.
 std::string result_name(const std::string& operation) {
-  static const std::map<std::string, std::string> names = {{"add", "total"},
-                                                           {"sub", "difference"},
-                                                           {"mul", "scaled"},
-                                                           {"div", "ratio"},
-                                                           {"sum", "total"},
-                                                           {"pow", "power"},
-                                                           {"cat", "joined"},
-                                                           {"max", "largest"},
-                                                           {"min", "smallest"},
-                                                           {"abs", "magnitude"},
-                                                           {"linear", "projected"},
-                                                           {"matmul", "product"},
-                                                           {"conv", "filtered"},
-                                                           {"conv_transpose", "filtered"},
-                                                           {"**", "scale"},
-                                                           {"tl.rsqrt", "rstd"},
-                                                           {"tl.where", "masked"},
-                                                           {"tl.exp", "weights"},
-                                                           {"tl.sigmoid", "gate"},
-                                                           {"tl.sqrt", "root"},
-                                                           {"tl.abs", "magnitude"},
-                                                           {"tl.log", "logarithm"},
-                                                           {"tl.maximum", "clamped"},
-                                                           {"tl.minimum", "clamped"},
-                                                           {"libdevice.tanh", "squashed"}};
+  static const std::map<std::string, std::string> names = {{"add", "total"},          {"sub", "difference"},
+                                                           {"mul", "scaled"},         {"div", "ratio"},
+                                                           {"sum", "total"},          {"pow", "power"},
+                                                           {"cat", "joined"},         {"max", "largest"},
+                                                           {"min", "smallest"},       {"abs", "magnitude"},
+                                                           {"linear", "projected"},   {"matmul", "product"},
+                                                           {"conv", "filtered"},      {"conv_transpose", "filtered"},
+                                                           {"**", "scale"},           {"tl.rsqrt", "rstd"},
+                                                           {"tl.where", "masked"},    {"tl.exp", "weights"},
+                                                           {"tl.sigmoid", "gate"},    {"tl.sqrt", "root"},
+                                                           {"tl.abs", "magnitude"},   {"tl.log", "logarithm"},
+                                                           {"tl.maximum", "clamped"}, {"tl.minimum", "clamped"},
+                                                           {"tl.clamp", "clamped"},   {"libdevice.tanh", "squashed"}};
   const auto found = names.find(operation);
   return found != names.end()          ? found->second
          : operation.ends_with("norm") ? "normed"
@@ -146,9 +135,18 @@ std::pair<std::string, std::string> names_of(const Launcher& launcher, const Ter
   return {std::ranges::any_of(launcher.domain.loads, is_namesake) ? full : name, full};
 }
 
+Expr tile_span(const Expr& block, int dimension) {
+  return call("tl.arange", {0, block}).member(dimension == 0 ? "[:, None]" : "[None, :]");
+}
+
 Expr ceil_divide(const Expr& count, const Expr& block) { return call("triton.cdiv", {count, block}); }
 
 Expr next_power_of_two(const Expr& count) { return call("triton.next_power_of_2", {count}); }
+
+Expr keeping_nan(std::string function, std::vector<Expr> operands) {
+  operands.push_back(atom("tl.PropagateNan.ALL"));
+  return call(std::move(function), std::move(operands));
+}
 
 Expr where(const Expr& mask, const Expr& inside, const Expr& outside) {
   return mask ? call("tl.where", {mask, inside, outside}) : inside;
@@ -174,6 +172,10 @@ Expr Kernel::parameter(std::string name, const Expr& value, std::string alternat
 
 Expr Kernel::pointer(const std::string& name, const Expr& tensor, const std::string& alternative) {
   return add_parameter({name + "_ptr", alternative.empty() ? "" : alternative + "_ptr"}, tensor, 0);
+}
+
+Expr Kernel::descriptor(const std::string& name, const Expr& value, const std::string& alternative) {
+  return add_parameter({name + "_desc", alternative.empty() ? "" : alternative + "_desc"}, value, 0);
 }
 
 Expr Kernel::constant(std::string name, const Expr& value) {
@@ -227,6 +229,20 @@ void Kernel::place(Index index) {
   values_.clear();
 }
 
+void Kernel::place_given(int axis, const Use& indices) {
+  const Expr given = body.let("", value(indices), "ids");
+  Axes along;
+  for (size_t i = 0; i < indices.axes.size(); ++i) {
+    if (indices.term->shape[i] > 1 || launcher.extent({indices.axes[i]}) == 1) along.push_back(indices.axes[i]);
+  }
+  const Expr inside = mask(launcher.live(along));
+  const Expr is_valid = binary(">=", given, 0) & below(given, size({axis}));
+  body.add(
+      {Statement::Kind::Effect, {}, call("tl.device_assert", {is_valid, atom(R"("index out of range")"), inside})});
+  asserts_ = true;
+  place({{axis}, given, inside});
+}
+
 const Index* Kernel::find_index(int axis) const {
   const auto found =
       std::find_if(indices_.rbegin(), indices_.rend(), [&](const Index& index) { return has_axis(index.axes, axis); });
@@ -267,28 +283,36 @@ void Kernel::close_loop() {
   values_.clear();
 }
 
-Expr Kernel::address(const Memory& memory, const std::string& name, const std::string& alternative) {
+Expr Kernel::offset(const Axes& axes) {
   Expr offset = 0;
-  for (size_t i = 0; i < memory.axes.size();) {
-    Axes run = {memory.axes[i++]};
-    if (!memory.strides.empty()) {
-      const std::string axis = launcher.name_of(run);
-      const std::string start = "stride_" + name + "_";
-      const Expr stride = parameter(name.size() > 1 ? start + letter_of(axis) : "stride_" + name + letter_of(axis),
-                                    memory.strides[i - 1], start + axis);
-      ranks_[memory.tensor.key()] = memory.rank;
-      offset = offset + index(run) * stride;
-      continue;
-    }
+  for (size_t i = 0; i < axes.size();) {
+    Axes run = {axes[i++]};
     if (const Index* whole = find_index(run[0])) {
       auto next = std::ranges::find(whole->axes, run[0]) + 1;
-      for (; i < memory.axes.size() && next != whole->axes.end() && *next == memory.axes[i]; ++next)
-        run.push_back(memory.axes[i++]);
+      for (; i < axes.size() && next != whole->axes.end() && *next == axes[i]; ++next) run.push_back(axes[i++]);
     }
     offset = (offset.is_atom("0") ? offset : offset * size(run)) + index(run);
   }
+  return offset;
+}
+
+Expr Kernel::address(const Memory& memory, const std::string& name, const std::string& alternative) {
+  Expr distance = memory.strides.empty() ? offset(memory.axes) : 0;
+  for (size_t i = 0; i < memory.strides.size(); ++i) {
+    const std::string axis = launcher.name_of({memory.axes[i]});
+    const std::string start = "stride_" + name + "_";
+    const Expr stride = parameter(name.size() > 1 ? start + letter_of(axis) : "stride_" + name + letter_of(axis),
+                                  memory.strides[i], start + axis);
+    ranks_[memory.tensor.key()] = memory.rank;
+    distance = distance + index({memory.axes[i]}) * stride;
+  }
   const std::string usual = launcher.style.pick({"offsets", "offs", "index"});
-  return pointer(name, memory.tensor, alternative) + for_tensor(name, body.let("", offset, usual));
+  return pointer(name, memory.tensor, alternative) + for_tensor(name, body.let("", distance, usual));
+}
+
+Expr Kernel::address(const Use& load) {
+  const auto [name, alternative] = names_of(launcher, *load.term);
+  return address(launcher.memory(load), name, alternative);
 }
 
 Expr Kernel::load(const Use& load, const Expr& other) {
@@ -306,6 +330,8 @@ Expr Kernel::apply(const Use& use) {
   for (size_t i = 0; i < term.operands.size(); ++i) operands.push_back(value(domain.operand(use, i)));
   if (term.op.empty() || term.op == "causal" || term.op == "may_be_empty") return operands[0];
   if (term.op == "float") return operands[0].method("to", {atom("tl.float32")});
+  if (term.op == "tl.maximum" || term.op == "tl.minimum" || term.op == "tl.clamp")
+    return term.is_float ? keeping_nan(term.op, operands) : call(term.op, operands);
   if (contains(term.op, ".")) return call(term.op, operands);
   return operands.size() == 1 ? unary(term.op, operands[0]) : binary(term.op, operands[0], operands[1]);
 }
@@ -344,8 +370,7 @@ Expr Kernel::evaluate(const Use& use) {
       return index(domain.acts_along(use));
     case Kind::Gather: {
       const Use table = domain.operand(use, 0);
-      const Use ids = domain.source(domain.operand(use, 1));
-      place({{table.axes[term.axes[0]]}, value(domain.operand(use, 1)), mask(launcher.followed(ids))});
+      place_given(table.axes[term.axes[0]], domain.operand(use, 1));
       return value(table);
     }
     case Kind::Concatenation:
@@ -418,7 +443,11 @@ void Kernel::launch(std::vector<Expr> grid, int warps, int stages) {
   constexpr int kUsualWarps = 4;
   if (warps != kUsualWarps) arguments.push_back(keyword("num_warps", tuned(warps)));
   if (stages != 0) arguments.push_back(keyword("num_stages", tuned(stages)));
-  if (!is_wide_ && launcher.kernels.empty()) launcher.check_offsets_fit();
+  if (asserts_) {  // Triton compiles assertions only for debugging, and then adds its own on every sum.
+    arguments.insert(arguments.end(), {keyword("debug", atom("True")), keyword("sanitize_overflow", atom("False"))});
+  }
+  const auto is_launched = [](const KernelFunction& kernel) { return !kernel.suffix.empty(); };
+  if (!is_wide_ && std::ranges::none_of(launcher.kernels, is_launched)) launcher.check_offsets_fit();
   const Expr name = new_variable("");
   const Expr programs = launcher.body.let(grid.size() > 1 ? "grid" : "", tuple(std::move(grid)), "grid");
   launcher.body.add({Statement::Kind::Effect, {}, name[programs].method("", arguments)});

@@ -25,6 +25,7 @@ class Kernel {
 
   Expr parameter(std::string name, const Expr& value, std::string alternative = {});
   Expr pointer(const std::string& name, const Expr& tensor, const std::string& alternative = {});
+  Expr descriptor(const std::string& name, const Expr& value, const std::string& alternative);
   // A tl.constexpr. A literal stays one, unless it is tuned.
   Expr constant(std::string name, const Expr& value);
   Expr size(const Axes& axes);
@@ -38,6 +39,8 @@ class Kernel {
   // Makes `value` the index over `axes`. With `is_checked`, it may pass their end, and accesses are masked.
   Index place(const Axes& axes, std::string name, const Expr& value, bool is_checked);
   void place(Index index);
+  // Makes a tensor of the task's the index over this axis. The kernel fails if one is out of range, as PyTorch's does.
+  void place_given(int axis, const Use& indices);
   // The index over consecutive axes of one that was placed.
   Expr index(const Axes& axes);
   Expr mask(const Axes& axes);
@@ -45,6 +48,9 @@ class Kernel {
   Expr open_loop(std::string name, const Expr& range);
   void close_loop();
 
+  // Into a contiguous tensor with these axes.
+  Expr offset(const Axes& axes);
+  Expr address(const Use& load);
   // As it is in memory. `other` fills masked lanes.
   Expr load(const Use& load, const Expr& other = {});
   // In float32, if it is a float.
@@ -81,6 +87,7 @@ class Kernel {
   Expr evaluate(const Use& use);
 
   bool is_wide_;
+  bool asserts_ = false;
   std::string suffix_;
   std::vector<Parameter> parameters_;
   std::vector<Index> indices_;  // a later one hides an earlier one
@@ -93,8 +100,12 @@ class Kernel {
 // What a tensor in memory is called, and what else it may be.
 std::pair<std::string, std::string> names_of(const Launcher& launcher, const Term& load);
 
+// The numbers below `block`, along one dimension of a tile with two.
+Expr tile_span(const Expr& block, int dimension);
 Expr ceil_divide(const Expr& count, const Expr& block);
 Expr next_power_of_two(const Expr& count);
+// Without being told, Triton's maximum and minimum give their other operand for a NaN.
+Expr keeping_nan(std::string function, std::vector<Expr> operands);
 Expr where(const Expr& mask, const Expr& inside, const Expr& outside);
 
 }  // namespace kettlecorn::writer

@@ -1,20 +1,18 @@
 #include "writer/launcher.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
+#include "syntax/scopes.hpp"
 #include "writer/formula.hpp"
+#include "writer/helpers.hpp"
+#include "writer/schedule.hpp"
 #include "writer/unwritable.hpp"
 
 namespace kettlecorn::writer {
 namespace {
 
 constexpr int64_t kHugeElements = int64_t{1} << 30;
-
-int64_t elements(const Shape& shape) {
-  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies{});
-}
 
 // Whether the first `count` axes can be viewed as one.
 bool merges(const Value& tensor, size_t count) {
@@ -45,6 +43,20 @@ bool reads_unreduced(const Domain& domain, const Use& use, int axis) {
     if (reads_unreduced(domain, domain.operand(use, i), axis)) return true;
   }
   return false;
+}
+
+// If the axes from the second on lie in memory before those from the first on, and it is otherwise contiguous.
+std::optional<std::pair<int64_t, int64_t>> swapped_axes(const Value& tensor) {
+  const int64_t rank = std::ssize(tensor.shape);
+  for (int64_t first = 0; first < rank && !merges(tensor, rank); ++first) {
+    for (int64_t second = first + 1; second < rank; ++second) {
+      Value stored = tensor;
+      for (Shape* numbers : {&stored.shape, &stored.strides})
+        std::rotate(numbers->begin() + first, numbers->begin() + second, numbers->end());
+      if (merges(stored, rank)) return std::pair(first, second);
+    }
+  }
+  return std::nullopt;
 }
 
 Expr starred(const Expr& sequence) { return unary("*", sequence); }
@@ -87,7 +99,15 @@ void Launcher::make_constant(const Axes& axes) {
 }
 
 bool Launcher::is_constant(const Axes& axes) const {
-  return std::ranges::all_of(axes, [&](int axis) { return axes_[axis].is_constant; });
+  // Known sizes turn divisions into products and prove rows aligned, but each new one means compiling again. So those
+  // that change from one call of a model to the next stay arguments.
+  static const syntax::NameSet changing = {"batch", "n_rows", "queries", "keys", "sources", "slots", "entries"};
+  const bool specialises = style.is_large && domain.family != Family::Product;
+  return std::ranges::all_of(axes, [&](int axis) {
+    const std::string name = name_of({axis});
+    const bool may_change = changing.contains(name) || name.ends_with("length") || has_axis(front_, axis);
+    return axes_[axis].is_constant || (specialises && !may_change);
+  });
 }
 
 const Observed& Launcher::observed(const Term& load) const {
@@ -99,6 +119,13 @@ Expr Launcher::tensor(const Term& load) const {
 }
 
 const std::string& Launcher::dtype(const Term& load) const { return observed(load).front()->text; }
+
+int Launcher::element_bytes(const Term& load) const { return dtype(load).ends_with("16") ? 2 : 4; }
+
+int Launcher::element_bytes() const {
+  const auto size_of = [](const Use& load) { return elements(load.term->shape); };
+  return element_bytes(*std::ranges::max(domain.loads, {}, size_of).term);
+}
 
 // Where every tensor had a size of 1 the trace cannot tell who is broadcast. Either guess is checked.
 bool Launcher::follows(const Use& use, size_t index) const {
@@ -346,16 +373,17 @@ Memory Launcher::memory(const Use& load) {
   const Term& term = *load.term;
   Memory memory = {tensor(term), followed(load)};
   if (const auto last = last_axes_.find(load); last != last_axes_.end()) {
-    const auto from = std::ranges::find(load.axes, last->second) - load.axes.begin();
-    memory.tensor = memory.tensor.method("movedim", {from, -1});
-    memory.axes = joined(without(memory.axes, live({last->second})), live({last->second}));
-  } else if (strided_.contains(load) || expanded_.contains(load)) {
+    return {with_last(load, last->second, true),
+            joined(without(memory.axes, live({last->second})), live({last->second}))};
+  }
+  if (strided_.contains(load) || expanded_.contains(load)) {
     const size_t merged = has_front(load) ? front_.size() - 1 : 0;
     if (has_front(load) || expanded_.contains(load)) {
       std::vector<Expr> sizes = shape_items(load);
       if (has_front(load)) sizes[0] = -1;
       const std::string name = memory.tensor.is(Expr::Kind::Variable) ? memory.tensor.variable()->wish : term.name;
-      memory.tensor = body.let(name, memory.tensor.method(has_front(load) ? "reshape" : "expand", sizes));
+      memory.tensor = body.let(name, memory.tensor.method(has_front(load) ? "reshape" : "expand", sizes),
+                               (has_front(load) ? "flat_" : "full_") + name);
     }
     memory.rank = load.axes.size() - merged;
     for (size_t i = merged; i < load.axes.size(); ++i) {
@@ -368,9 +396,31 @@ Memory Launcher::memory(const Use& load) {
   if (load.axes.empty() && !seen.varies && !seen.is_parameter) {  // PyTorch lets such a tensor stay on the CPU.
     memory.tensor = memory.tensor.method("to", {output_.tensor.member(".device")});
   } else if (load.axes.size() > 1 || (load.axes.size() == 1 && !layer_of(term))) {
-    memory.tensor = memory.tensor.method("contiguous");
+    memory.tensor = contiguous(term);
   }
   return memory;
+}
+
+Expr Launcher::with_last(const Use& load, int axis, bool packs) {
+  const int64_t rank = std::ssize(load.axes);
+  const int64_t from = std::ranges::find(load.axes, axis) - load.axes.begin();
+  const Expr whole = tensor(*load.term);
+  if (from == rank - 1) return packs ? contiguous(*load.term) : whole;
+  const Expr moved = from == rank - 2 && domain.family != Family::Convolution ? whole.member(".mT")
+                                                                              : whole.method("movedim", {from, -1});
+  if (!packs) return moved;
+  // A convolution's weights are small.
+  const bool is_worth_it =
+      style.is_large && (domain.family != Family::Convolution || load == domain.operand(domain.anchors[0], 0));
+  return is_worth_it ? transposed_copy(kernels, moved, from, rank - 1) : moved.method("contiguous");
+}
+
+Expr Launcher::contiguous(const Term& load) {
+  const Value& seen = *observed(load).front();
+  const auto swapped =
+      load.kind == Term::Kind::Tensor && elements(seen.shape) >= kLargeTensor ? swapped_axes(seen) : std::nullopt;
+  return swapped ? transposed_copy(kernels, tensor(load), swapped->first, swapped->second)
+                 : tensor(load).method("contiguous");
 }
 
 bool Launcher::is_huge() const {

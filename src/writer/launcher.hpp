@@ -10,10 +10,12 @@
 
 namespace kettlecorn::writer {
 
+// A function that a launcher needs.
 struct KernelFunction {
   Expr variable;       // by which others call it
-  std::string suffix;  // after the launcher's name
+  std::string suffix;  // after the launcher's name; without one it is named after `variable`
   Function function;
+  bool is_python = false;
 };
 
 // A tensor as a kernel is given it.
@@ -56,6 +58,8 @@ class Launcher {
 
   // Without the axes that are merged into another, and with the parts of those that are split.
   Axes live(const Axes& axes) const;
+  // Whether it has the axes that are merged.
+  bool has_front(const Use& use) const;
   // The axes along which a tensor is not broadcast.
   Axes followed(const Use& use) const;
   int64_t extent(const Axes& axes) const;
@@ -68,7 +72,12 @@ class Launcher {
 
   Expr tensor(const Term& load) const;
   const std::string& dtype(const Term& load) const;
+  int element_bytes(const Term& load) const;
+  // Of the largest tensor that it reads.
+  int element_bytes() const;
   Memory memory(const Use& load);
+  // With this axis last, in whatever way that needs no copy; or, with `packs`, in one that is contiguous.
+  Expr with_last(const Use& load, int axis, bool packs);
   const Memory& output() const { return output_; }
   // Whether some tensor was so large that 32-bit offsets would come near their limit.
   bool is_huge() const;
@@ -95,11 +104,11 @@ class Launcher {
 
   const Observed& observed(const Term& load) const;
   bool follows(const Use& use, size_t index) const;
-  bool has_front(const Use& use) const;
   // The shape that a tensor with these axes must have. Of the front, `*batch`.
   std::vector<Expr> shape_items(const Use& use);
   Expr shape_of(const Use& use);
   void read_sizes_of(const Use& load);
+  Expr contiguous(const Term& load);
 
   std::vector<Axis> axes_;
   std::map<Axes, std::string> names_;

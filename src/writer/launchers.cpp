@@ -176,6 +176,8 @@ void write_family(Launcher& launcher, bool channels_last) {
       return write_convolution(launcher, channels_last);
     case Family::Window:
       return write_window(launcher);
+    case Family::Recurrence:  // which is no part of a graph
+      break;
   }
 }
 
@@ -190,6 +192,12 @@ std::string key_of(const Function& function, Known names) {
     if (parameter.variable()->is_constant) names[parameter.variable()] = parameter.variable()->wish;
   }
   return text_of(function, "", number, false);
+}
+
+Known keys_of(const std::vector<KernelFunction>& functions) {
+  Known keys;
+  for (const KernelFunction& each : functions) keys[each.variable.variable()] = key_of(each.function, keys);
+  return keys;
 }
 
 std::string source_of(Function function, const std::string& name, Known names) {
@@ -214,6 +222,31 @@ Launchers::Definition* Launchers::find(const std::string& key) {
   return found == by_key_.end() ? nullptr : &definitions_[found->second];
 }
 
+Known Launchers::define(const std::vector<KernelFunction>& functions, const std::string& launcher, Family family) {
+  const Known keys = keys_of(functions);
+  Known names;
+  for (const auto& [variable, suffix, function, is_python] : functions) {
+    const std::string& key = keys.at(variable.variable());
+    if (by_key_.try_emplace(key, definitions_.size()).second) {
+      const std::string& wish = variable.variable()->wish;
+      const std::string name = suffix.empty() ? take_name({wish, "triton_" + wish}) : launcher + suffix;
+      definitions_.push_back(is_python
+                                 ? Definition{name, source_of(function, name, names)}
+                                 : Definition{.name = name, .kernel = function, .callees = names, .family = family});
+    }
+    names[variable.variable()] = find(key)->name;
+  }
+  return names;
+}
+
+void Launchers::add_recurrence(const std::string& name, Cell cell) {
+  std::vector<KernelFunction> functions;
+  const Function host = write_recurrence(cell, style_, functions);
+  const Known names = define(functions, name, Family::Recurrence);
+  definitions_.push_back({name, source_of(host, name, names)});
+  families_.insert(Family::Recurrence);
+}
+
 LauncherCall Launchers::add(const Graph& graph, const Domain& domain, bool channels_last, const std::string& owner) {
   if (!alternatives_.empty()) style_.alternative = alternatives_.at(main_kernels_.size());
   Launcher launcher(graph, domain, style_);
@@ -234,9 +267,7 @@ LauncherCall Launchers::add(const Graph& graph, const Domain& domain, bool chann
   }
   checks.parameters = host.parameters;
 
-  Known keys;
-  for (const KernelFunction& kernel : launcher.kernels)
-    keys[kernel.variable.variable()] = key_of(kernel.function, keys);
+  Known keys = keys_of(launcher.kernels);
   // A launcher with checks also serves the places that need none.
   const std::string checks_key = checks.body.empty() ? "" : key_of(checks, {});
   std::string key = key_of(host, keys);
@@ -251,16 +282,7 @@ LauncherCall Launchers::add(const Graph& graph, const Domain& domain, bool chann
   } else {
     call.name = find(key)->name;
   }
-  Known names;
-  for (const KernelFunction& kernel : launcher.kernels) {
-    Variable* variable = kernel.variable.variable();
-    if (by_key_.try_emplace(keys[variable], definitions_.size()).second) {
-      const std::string name =
-          kernel.suffix.empty() ? take_name({variable->wish, "combine_" + variable->wish}) : call.name + kernel.suffix;
-      definitions_.push_back({.name = name, .kernel = kernel.function, .callees = names, .family = domain.family});
-    }
-    names[variable] = find(keys[variable])->name;
-  }
+  const Known names = define(launcher.kernels, call.name, domain.family);
   const auto is_launched = [](const KernelFunction& kernel) { return !kernel.suffix.empty(); };
   main_kernels_.push_back(names.at(std::ranges::find_if(launcher.kernels, is_launched)->variable.variable()));
   if (by_key_.try_emplace(key, definitions_.size()).second) definitions_.push_back({call.name});
@@ -309,7 +331,7 @@ std::string Launchers::text() {
                                      own});
         add_kernel(*main_loop(definition.kernel), loop_names[key], {});
       }
-      add_kernel(with_call_of_main_loop(definition.kernel, loop_names[key]), definition.name, {});
+      add_kernel(with_call_of_main_loop(definition.kernel, loop_names[key]), definition.name, definition.callees);
     }
   }
   return text;

@@ -8,7 +8,7 @@
 
 #include "syntax/scopes.hpp"
 #include "tuning/tuning.hpp"
-#include "writer/launcher.hpp"
+#include "writer/families/families.hpp"
 
 namespace kettlecorn::writer {
 
@@ -26,6 +26,9 @@ class Launchers {
   // `owner` is the name of the class or function of the task that the kernel is for.
   LauncherCall add(const Graph& graph, const Domain& domain, bool channels_last, const std::string& owner);
 
+  // A launcher of this name, in the place of the task's function that takes a recurrent layer through all its steps.
+  void add_recurrence(const std::string& name, Cell cell);
+
   bool empty() const { return definitions_.empty(); }
   std::string text();
   const std::set<Family>& families() const { return families_; }
@@ -35,7 +38,7 @@ class Launchers {
  private:
   struct Definition {
     std::string name;
-    std::string text;  // of a launcher
+    std::string text;  // of a function in Python
     double cost = 0;   // of the use that its schedule is for
     std::string checks;
     Function kernel;
@@ -44,6 +47,9 @@ class Launchers {
   };
 
   std::string take_name(const std::vector<std::string>& choices);
+  // Defines those that are new. Returns what each is called.
+  std::map<Variable*, std::string> define(const std::vector<KernelFunction>& functions, const std::string& launcher,
+                                          Family family);
   Definition* find(const std::string& key);
 
   syntax::NameSet taken_;

@@ -126,6 +126,7 @@ bool Lifter::is_operation(const Node& node, bool is_operand) const {
     const std::vector<const Node*> parts = joined_tensors(*formula, callee->call);
     return !parts.empty() && !parts[0]->is(Kind::starred) && !parts[1]->is(Kind::starred);
   }
+  if (formula->text() == "repeat_interleave") return true;
   // What is left moves no data, or only casts. It matters if it stands between operations.
   const Node* input = callee->receiver != nullptr ? callee->receiver
                       : callee->call != nullptr   ? node.child(Field::args)

@@ -161,7 +161,8 @@ class Call {
     Term result = over_axes(Kind::Gather, 0, 2);
     result.operands.push_back(term(1));
     result.shape[result.axes[0]] = term(1)->shape.at(result.axes[0]);
-    if (result.shape != observed_shape()) lacks("with an index that is narrower than the tensor");
+    if (result.shape != term(1)->shape && result.shape != observed_shape())
+      lacks("with an index that is narrower than the tensor");
     result.is_float = term(0)->is_float;
     return made(std::move(result));
   }
@@ -182,6 +183,16 @@ class Call {
     result.shape = observed_shape();
     if (!term(0)->is_float || !term(1)->is_float || term(1)->shape.size() != result.shape.size())
       lacks("of these tensors");
+    return made(std::move(result));
+  }
+
+  Operand repeat() {
+    evaluation_.operation.role = Operation::Role::Optional;
+    Term result = over_axes(Kind::Repeat, 0, 2);
+    if (!all_are(host(1).observed, ValueKind::Plain)) lacks("with a tensor of counts");
+    result.options.emplace("repeats", host(1));
+    result.shape = observed_shape();
+    result.is_float = term(0)->is_float;
     return made(std::move(result));
   }
 
@@ -330,6 +341,7 @@ Operand apply_primitive(Evaluation& evaluation, const std::string& name, const O
       {"_gather", &Call::gather},
       {"_scatter", &Call::scatter},
       {"_concatenate", &Call::concatenate},
+      {"_repeat", &Call::repeat},
       {"_lookup", &Call::lookup},
       {"_last_axes", &Call::last_axes},
       {"_axes_from", &Call::axes_from},

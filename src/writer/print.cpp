@@ -90,6 +90,10 @@ class Printer {
         return expr.text() + "=" + text(operands[0]);
       case Kind::Tuple:
         return "(" + join(texts(operands), ", ") + (operands.size() == 1 ? ",)" : ")");
+      case Kind::List:
+        return "[" + join(texts(operands), ", ") + "]";
+      case Kind::Slice:
+        return join(texts(operands), ":");
       case Kind::Tuned:
         return with_tuning_ ? text(operands[0]) : "?";
       case Kind::Subscript:
@@ -131,8 +135,10 @@ class Printer {
       case Statement::Kind::Return:
         return margin + "return " + side(statement.value) + "\n";
       case Statement::Kind::Loop:
-        return fmt::format("{}for {} in {}:\n{}", margin, text(statement.target), text(statement.value),
+        return fmt::format("{}for {} in {}:\n{}", margin, side(statement.target), text(statement.value),
                            block(statement.body, margin + "    "));
+      case Statement::Kind::If:
+        return fmt::format("{}if {}:\n{}", margin, text(statement.value), block(statement.body, margin + "    "));
       case Statement::Kind::Comment:
         break;
     }

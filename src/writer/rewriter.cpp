@@ -231,6 +231,12 @@ class Region {
 void rewrite_block(const Context& context, const Block& block);
 
 void rewrite_compound(const Context& context, const Node& statement) {
+  for (const auto& [name, cell] : {std::pair("lstm_steps", Cell::Lstm), {"gru_steps", Cell::Gru}}) {
+    const std::string_view expansion = context.table.expansions().source(*context.table.function_expansion(name));
+    if (context.first.trace.task().source(statement) != expansion) continue;
+    context.launchers.add_recurrence(name, cell);
+    return context.calls.remove_statement(statement);
+  }
   for (const Field field : {Field::body, Field::orelse, Field::finalbody})
     rewrite_block(context, statement.children(field));
   for (const Node* child : statement.children()) {

@@ -19,8 +19,7 @@ int block_for(int64_t size, int least, int most) {
 
 int64_t blocks(int64_t size, int64_t block) { return (size + block - 1) / block; }
 
-// About 16 elements for a thread.
-int warps_for(int64_t elements) { return block_for(elements / 512, 4, 16); }
+int power_below(int64_t count) { return static_cast<int>(std::bit_floor(static_cast<uint64_t>(count))); }
 
 template <class Schedule>
 Schedule choose(size_t alternative, const Schedule& usual, const std::array<Schedule, kMostLaunches - 1>& others) {
@@ -29,80 +28,106 @@ Schedule choose(size_t alternative, const Schedule& usual, const std::array<Sche
 
 }  // namespace
 
-ProductSchedule schedule_product(int64_t batches, int64_t rows, int64_t cols, int weights, size_t alternative) {
+bool is_large_product(const ProductSizes& sizes) {
+  return sizes.rows > 32 && sizes.cols >= 64 && sizes.depth >= 64 &&
+         sizes.batches * sizes.rows * sizes.cols >= (int64_t{1} << 31) / sizes.depth;
+}
+
+ProductSchedule schedule_product(const ProductSizes& sizes, size_t alternative) {
+  const auto& [batches, rows, cols, depth, element_bytes, weights] = sizes;
   // With few rows the weights are all that is read, and many small programs keep more of them in flight.
   if (rows <= 32) {
     const int all = block_for(rows, 16, 32);
-    return choose<ProductSchedule>(alternative, {all, block_for(cols, 16, 32), 256, 4, 4},
+    return choose<ProductSchedule>(alternative, {all, block_for(cols, 16, 32), 512 / weights, 4, 4},
                                    {{{all, 16, 512, 4, 4},
-                                     {all, 32, 512, 4, 4},
+                                     {all, 32, 256, 4, 4},
                                      {all, 64, 256, 4, 4},
                                      {all, 64, 512, 4, 3},
                                      {all, 128, 128, 4, 4}}});
   }
-  ProductSchedule tile = {block_for(rows, 64, 128), block_for(cols, 16, 256 / weights), 128};
+  // Two programs with 128 by 128 results fit on a multiprocessor, so one can multiply while the other stores. A tile
+  // twice as wide loads less, which counts for more when the sum is long.
+  const int wide = 256 / weights;
+  ProductSchedule tile = {block_for(rows, 64, 128),
+                          block_for(cols, 16, depth * element_bytes >= 8192 ? wide : wide / 2), 128};
   const auto programs = [&] { return batches * blocks(rows, tile.rows) * blocks(cols, tile.cols); };
-  if (tile.cols * weights == 256 && programs() < 2 * kMultiprocessors) tile.cols /= 2;
-  if (programs() < kMultiprocessors) tile.rows = 64;
-  if (programs() < kMultiprocessors) tile.cols = std::min(tile.cols, 64);
-  tile.warps = tile.rows * tile.cols * weights >= 128 * 128 ? 8 : 4;
-  tile.stages = 3;
-  const int wide = weights == 1 ? 256 : 128;
+  const auto leaves_many_idle = [&] { return 4 * programs() < 3 * kMultiprocessors; };
+  if (tile.cols == wide && leaves_many_idle()) tile.cols /= 2;
+  if (leaves_many_idle()) tile.cols = std::min(tile.cols, 64);
+  if (leaves_many_idle()) tile.rows = 64;
+  tile.warps = tile.cols == wide && tile.rows == 128 ? 8 : 4;
+  tile.stages = tile.cols == wide || programs() <= kMultiprocessors ? 4 : 3;
   return choose(alternative, tile,
                 {{{128, wide, 128, 8, 4},
-                  {128, wide / 2, 128, 8, 4},
+                  {128, wide / 2, 128, 8, 3},
                   {128, wide / 2, 128, 4, 3},
-                  {64, wide / 2, 128, 4, 4},
+                  {64, wide / 2, 128, 4, 3},
                   {64, 64, 128, 4, 4}}});
 }
 
-ProductSchedule schedule_convolution(int64_t pixels, int64_t filters, size_t alternative) {
-  return choose<ProductSchedule>(
-      alternative, {128, 128, 128, pixels > 64 && filters > 64 ? 8 : 4, 3},
-      {{{256, 128, 128, 8, 3}, {128, 128, 64, 4, 4}, {256, 64, 64, 8, 3}, {128, 64, 128, 4, 4}, {64, 64, 128, 4, 3}}});
+ProductSchedule schedule_convolution(const ProductSizes& sizes, size_t alternative) {
+  const bool fills_device = sizes.batches * blocks(sizes.rows, 128) * blocks(sizes.cols, 128) >= kMultiprocessors;
+  return choose<ProductSchedule>(alternative, {fills_device ? 128 : 64, fills_device ? 128 : 64, 128, 4, 3},
+                                 {{{128, 128, 128, 8, 3},
+                                   {128, 128, 64, 4, 4},
+                                   {128, 128, 64, 4, 2},
+                                   {128, 64, 128, 4, 2},
+                                   {64, 128, 128, 4, 2}}});
 }
 
-AttentionSchedule schedule_attention(int64_t batches, int64_t queries, int64_t head_bytes, bool reads_bias,
-                                     size_t alternative) {
-  const int stages = head_bytes > 256 || reads_bias ? 2 : 3;
-  const bool fills_device = batches * blocks(queries, 128) >= kMultiprocessors;
-  const int block = block_for(queries, 16, fills_device && head_bytes <= 256 ? 128 : 64);
-  return choose<AttentionSchedule>(
-      alternative, {block, 64, block == 128 ? 8 : 4, stages},
-      {{{128, 128, 8, 2}, {128, 64, 4, 3}, {64, 128, 4, 2}, {64, 64, 4, 3}, {64, 32, 4, 3}}});
+AttentionSchedule schedule_attention(const AttentionSizes& sizes, size_t alternative) {
+  const bool is_float32 = sizes.element_bytes == 4;
+  const bool fills_device = sizes.batches * blocks(sizes.queries, 128) >= kMultiprocessors;
+  const int queries = block_for(sizes.queries, 16, is_float32 && fills_device ? 128 : 64);
+  AttentionSchedule schedule = {queries, is_float32 || sizes.reads_bias ? 32 : 64, queries == 128 ? 8 : 4, 3};
+  const int64_t useful =
+      std::min(4 * kMultiprocessors / (sizes.batches * blocks(sizes.queries, queries)), sizes.keys / 256);
+  schedule =
+      choose(alternative, schedule,
+             {{{queries, 64, 4, 2}, {128, 64, 8, 2}, {queries, 32, 4, 2}, {queries, 128, 4, 2}, {64, 32, 4, 3}}});
+  schedule.query_bytes = 65536;
+  schedule.key_bytes = schedule.stages == 2 ? 32768 : 16384;
+  if (sizes.may_split && useful >= 4) schedule.splits = std::min(power_below(useful), 64);
+  schedule.transposes_values = is_float32 && sizes.head >= 128 && sizes.queries >= 512;
+  return schedule;
 }
 
-ReductionSchedule schedule_reduction(int64_t outer, int64_t kept, int64_t reduced, bool is_column, bool may_loop,
-                                     bool may_split, size_t alternative) {
+ReductionSchedule schedule_reduction(const ReductionSizes& sizes, size_t alternative) {
   constexpr int kTile = 4096;
-  const int whole = block_for(reduced, 1, 1 << 30);
+  const int whole = block_for(sizes.reduced, 1, 1 << 30);
   ReductionSchedule schedule;
-  if (!may_loop || whole <= (is_column ? 256 : 16384)) {
-    schedule.kept = is_column ? std::max(kTile / whole, 1) : whole <= 512 ? kTile / 2 / whole : 1;
-    schedule.kept = std::min(schedule.kept, block_for(kept, is_column ? 16 : 4, kTile));
+  if (!sizes.may_loop || whole <= (sizes.is_column ? 256 : 16384)) {
+    schedule.kept = sizes.is_column ? std::max(kTile / whole, 1) : whole <= 512 ? kTile / 2 / whole : 1;
+    schedule.kept = std::min(schedule.kept, block_for(sizes.kept, sizes.is_column ? 16 : 4, kTile));
   } else {
-    schedule.kept = is_column ? block_for(kept, 2, 64) : 1;
+    schedule.kept = sizes.is_column ? block_for(sizes.kept, 2, 128) : 1;
     schedule.block = kTile / schedule.kept;
-    const int64_t programs = outer * blocks(kept, schedule.kept);
-    const int64_t useful = std::min(4 * kMultiprocessors / programs, reduced / (2 * schedule.block));
-    if (may_split && useful >= 4) schedule.splits = static_cast<int>(std::bit_floor(static_cast<uint64_t>(useful)));
+    const int64_t programs = sizes.outer * blocks(sizes.kept, schedule.kept);
+    const int64_t useful = std::min(8 * kMultiprocessors / programs, sizes.reduced / (int64_t{2} * schedule.block));
+    if (sizes.may_split && useful >= 4) schedule.splits = power_below(useful);
   }
-  schedule.warps = warps_for(int64_t{schedule.kept} * (schedule.block == 0 ? whole : schedule.block));
+  // About 32 elements for a thread, unless there are too few programs to keep the GPU busy that way.
+  const int64_t programs = sizes.outer * blocks(sizes.kept, schedule.kept) * schedule.splits;
+  const int64_t elements = int64_t{schedule.kept} * (schedule.block == 0 ? whole : schedule.block);
+  schedule.warps =
+      programs < 4 * kMultiprocessors ? block_for(elements / 256, 4, 16) : block_for(elements / 1024, 2, 16);
   schedule.warps = choose(alternative, schedule.warps,
                           {std::max(schedule.warps / 4, 1), schedule.warps / 2, schedule.warps * 2, 16, 32});
   return schedule;
 }
 
-TileSchedule schedule_pointwise(bool transposes, size_t alternative) {
+TileSchedule schedule_pointwise(bool transposes, int element_bytes, size_t alternative) {
   if (transposes) {
     return choose<TileSchedule>(alternative, {4096, 8, 64},
                                 {{{1024, 4, 32}, {2048, 4, 64}, {2048, 4, 32}, {4096, 4, 64}, {8192, 8, 128}}});
   }
-  return choose<TileSchedule>(alternative, {1024, 4}, {{{512, 4}, {2048, 4}, {2048, 8}, {4096, 8}, {256, 2}}});
+  return choose<TileSchedule>(alternative, {4096 / element_bytes, 4},
+                              {{{512, 4}, {1024, 4}, {2048, 4}, {4096, 8}, {1024, 2}}});
 }
 
 TileSchedule schedule_window(size_t alternative) {
-  return choose<TileSchedule>(alternative, {512, 4}, {{{256, 4}, {1024, 4}, {1024, 8}, {2048, 8}, {128, 2}}});
+  return choose<TileSchedule>(alternative, {1024, 4, 128},
+                              {{{512, 4, 128}, {1024, 4, 1024}, {256, 1, 32}, {2048, 4, 128}, {512, 4, 512}}});
 }
 
 }  // namespace kettlecorn::writer

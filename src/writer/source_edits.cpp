@@ -101,6 +101,9 @@ void SourceEdits::add_function(const syntax::Tree& file, const Node& function) {
     if (trace.task().source(*statement).starts_with(signature)) return;
     throw Unwritable(fmt::format("`{}`, since the task has its own use for that name", function.text()));
   }
+  for (const std::string& name : syntax::free_names(function)) {
+    if (const Node* callee = syntax::find_definition(file.root(), name)) add_function(file, *callee);
+  }
   const uint32_t place = end_of_imports(trace.task());
   replace({place, place}, fmt::format("\n\n\n{}\n", file.source(function)));
 }

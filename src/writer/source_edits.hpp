@@ -30,7 +30,7 @@ class SourceEdits {
   bool assert_before(const syntax::Node& expression, const std::string& condition);
   // Makes a copy of the expression for each condition and one for none of them, so that each sees one kind of call.
   void split(const syntax::Node& expression, const std::vector<std::string>& conditions);
-  // Adds a function of operators/expansions.py, unless the task has it.
+  // Adds a function of operators/expansions.py and those that it calls, unless the task has them.
   void add_function(const syntax::Tree& file, const syntax::Node& function);
 
   bool empty() const { return is_empty_; }

@@ -10,6 +10,8 @@ namespace kettlecorn::writer {
 struct Style {
   uint64_t seed = 0;
   bool allows_tf32 = true;
+  // The task's time goes on its kernels and not on launching them, so it is worth longer code and more compiling.
+  bool is_large = false;
   size_t alternative = 0;  // see schedule.hpp
 
   // One of several wordings, the same throughout a pair, so that a model learns the idea and not one spelling.

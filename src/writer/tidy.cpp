@@ -60,7 +60,7 @@ bool move_to_reader(std::vector<Statement>& block, size_t index) {
       block[i].value = moved;
       return true;
     }
-    if (may_change && (block[i].kind == Kind::Update || block[i].kind == Kind::Loop)) return false;
+    if (may_change && (block[i].kind == Kind::Update || !block[i].body.empty())) return false;
   }
   return false;
 }
@@ -82,7 +82,7 @@ void inline_nameless(std::vector<Statement>& block, const Reads& reads) {
 class Namer {
  public:
   Namer(const Function& function, const syntax::NameSet& reserved) : reserved_(reserved) {
-    find_last_reads(function.body);
+    find_last_reads(function.body, 0);
     position_ = 0;
     scopes_.emplace_back();
     for (const Expr& parameter : function.parameters) name(parameter.variable());
@@ -93,16 +93,16 @@ class Namer {
 
  private:
   // A read inside a loop that the variable is not defined in counts until the loop ends.
-  void find_last_reads(const std::vector<Statement>& block) {
+  void find_last_reads(const std::vector<Statement>& block, int depth) {
     for (const Statement& statement : block) {
       const int start = ++position_;
       const auto note = [&](Variable* variable) { last_read_[variable] = position_; };
       statement.value.for_each_variable(note);
       if (statement.kind == Kind::Update) statement.target.for_each_variable(note);
+      find_last_reads(statement.body, depth + 1);
       if (statement.kind != Kind::Loop) continue;
-      find_last_reads(statement.body);
       for (auto& [variable, last] : last_read_) {
-        if (last > start && variable->depth < statement.target.variable()->depth) last = position_ + 1;
+        if (last > start && variable->depth <= depth) last = position_ + 1;
       }
     }
   }

@@ -1,6 +1,7 @@
 #include "writer/trace.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "judge/operators.hpp"
 
@@ -8,6 +9,10 @@ namespace kettlecorn::writer {
 
 using syntax::Kind;
 using syntax::Node;
+
+int64_t elements(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies{});
+}
 
 bool all_are(const Observed& values, ValueKind kind) {
   return !values.empty() && std::ranges::all_of(values, [&](const Value* value) { return value->kind == kind; });
@@ -28,6 +33,12 @@ const Site* Trace::site(const Node& node) const {
   if (node.is(Kind::expr_stmt) || node.is(Kind::for_clause) || node.is(Kind::other)) return nullptr;
   const auto found = sites_.find({node.span.begin, node.span.end});
   return found == sites_.end() ? nullptr : &recording_.sites[found->second];
+}
+
+int64_t Trace::most_elements() const {
+  int64_t most = 0;
+  for (const Value& value : recording_.values) most = std::max(most, value.varies ? elements(value.shape) : 0);
+  return most;
 }
 
 Observed Trace::values(const Node& expression) const {

@@ -65,6 +65,7 @@ struct Recording {
 // The values that one expression had.
 using Observed = std::vector<const Value*>;
 
+int64_t elements(const Shape& shape);
 bool all_are(const Observed& values, ValueKind kind);
 // Whether there are values, and all have one kind and one text.
 bool agree(const Observed& values);
@@ -77,6 +78,9 @@ class Trace {
   const Value& value(size_t index) const { return recording_.values.at(index); }
   const Value& model() const { return value(recording_.model); }
   const std::vector<std::string>& operators() const { return recording_.operators; }
+
+  // The number of elements in the largest tensor that depends on the inputs.
+  int64_t most_elements() const;
 
   Observed values(const syntax::Node& expression) const;
   // The first operator that this very node ran and that strict rules do not leave to PyTorch, or an empty string.

@@ -4,6 +4,7 @@
 #include "worker/pool.hpp"
 #include "writer/candidate_file.hpp"
 #include "writer/rewriter.hpp"
+#include "writer/schedule.hpp"
 #include "writer/tracer.hpp"
 #include "writer/unwritable.hpp"
 
@@ -33,7 +34,7 @@ struct Writer::Shared {
     return candidate_file(calls.apply(), task.entry_point(), launchers.text(), parser);
   }
 
-  Written write(const Task& task, double timeout_seconds, const Style& style, const Measure& measure) {
+  Written write(const Task& task, double timeout_seconds, Style style, const Measure& measure) {
     auto parsed = parser.parse(task.source());
     if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed))
       throw Unwritable("a syntax error: " + error->message);
@@ -50,6 +51,7 @@ struct Writer::Shared {
         require_own_classes(trace, task.entry_point());
         for (const std::string& name : trace.operators()) written.ops.push_back("aten." + name);
       }
+      style.is_large = trace.most_elements() >= kLargeTensor;
       SourceEdits first(trace);
       simplify(first, table);
       Launchers launchers(names_in(trace.task()), style);

@@ -24,29 +24,30 @@ class Convolution {
   void write(bool channels_last) {
     prepare();
     launcher_.allocate(channels_last ? joined(without(use_.axes, {use_.axes[1]}), {use_.axes[1]}) : Axes{});
+    const Axes rows = joined({use_.axes[0]}, pixels_);
     const ProductSchedule schedule =
-        schedule_convolution(launcher_.extent(pixels_), launcher_.extent(filters_), launcher_.style.alternative);
-    Expr pixels = 1;
+        schedule_convolution({launcher_.extent(groups_), launcher_.extent(rows), launcher_.extent(filters_),
+                              launcher_.extent(joined(taps_, channels_)), launcher_.element_bytes(*input_.term)},
+                             launcher_.style.alternative);
+    Expr pixels = launcher_.size({use_.axes[0]});
     Expr phases = 1;
     for (size_t i = 0; i < rank_ && is_transposed_; ++i) {
       pixels = pixels * ceil_divide(launcher_.size({pixels_[i]}), setting("stride", i));
       phases = phases * setting("stride", i);
     }
-    pixels = is_transposed_ ? launcher_.body.let("phase_pixels", pixels) : launcher_.size(pixels_);
-    const auto block_for = [&](std::string name, const Expr& size, int most) {
-      return launcher_.body.let(std::move(name),
-                                call("min", {tuned(most), call("max", {16, next_power_of_two(size)})}));
-    };
-    const Expr block_p = block_for("block_p", pixels, schedule.rows);
-    const Expr block_f = block_for("block_f", launcher_.size(filters_), schedule.cols);
+    launcher_.name(rows, "n_pixels");
+    pixels = is_transposed_ ? launcher_.body.let("phase_pixels", pixels) : launcher_.size(rows);
+    const Expr block_p = tuned(schedule.rows);
+    const Expr block_f = launcher_.body.let(
+        "block_f", call("min", {tuned(schedule.cols), call("max", {16, next_power_of_two(launcher_.size(filters_))})}));
     block_p_ = kernel_.constant("BLOCK_P", block_p);
     block_f_ = kernel_.constant("BLOCK_F", block_f);
     block_k_ = kernel_.constant(
         "BLOCK_K", quotient(tuned(schedule.depth_bytes), launcher_.tensor(*input_.term).method("element_size")));
     write_body();
-    kernel_.launch({ceil_divide(pixels, block_p) * launcher_.body.let("phases", phases),
-                    ceil_divide(launcher_.size(filters_), block_f), launcher_.size(joined({use_.axes[0]}, groups_))},
-                   schedule.warps, schedule.stages);
+    const Expr programs = ceil_divide(pixels, block_p) * launcher_.body.let("phases", phases) *
+                          launcher_.size(groups_) * ceil_divide(launcher_.size(filters_), block_f);
+    kernel_.launch({programs}, schedule.warps, schedule.stages);
   }
 
  private:
@@ -118,48 +119,47 @@ class Convolution {
   }
 
   // The result's pixels that agree modulo the stride are reached by the same taps.
-  void place_phase() {
+  void place_phase(const Expr& number) {
     Body& body = kernel_.body;
     std::vector<Expr> strides;
-    std::vector<Expr> counts;
+    std::vector<Expr> counts = {kernel_.size({use_.axes[0]})};
     for (size_t i = 0; i < rank_; ++i) {
       strides.push_back(constant("stride", i));
-      counts.push_back(call("tl.cdiv", {kernel_.size({pixels_[i]}), strides[i]}));
+      counts.push_back(
+          body.let(axis_setting_name("steps", i, rank_), call("tl.cdiv", {kernel_.size({pixels_[i]}), strides[i]})));
     }
     const Expr phases = derived_constant("phases", product(strides));
-    const Expr number = call("tl.program_id", {0});
     const std::vector<Expr> phase = unravel(body.let("phase", number % phases), strides);
     const std::vector<Expr> steps =
         unravel(body.let("pixel", kernel_.span(quotient(number, phases) * block_p_, block_p_, 0, 2)), counts);
-    Expr inside;
+    const Expr sample = body.let("sample", steps[0]);
+    Expr inside = below(sample, counts[0]);
     std::vector<Expr> positions;
     for (size_t i = 0; i < rank_; ++i) {
       const Expr own_phase = body.let(axis_setting_name("phase", i, rank_), phase[i]);
-      positions.push_back(
-          body.let(axis_setting_name(rank_ == 1 ? "position" : "out", i, rank_), steps[i] * strides[i] + own_phase));
+      positions.push_back(body.let(axis_setting_name(rank_ == 1 ? "position" : "out", i, rank_),
+                                   steps[i + 1] * strides[i] + own_phase));
       first_taps_.push_back(
           body.let(axis_setting_name("first_tap", i, rank_), (own_phase + constant("padding", i)) % strides[i]));
       inside = inside & below(positions[i], kernel_.size({pixels_[i]}));
     }
     inside = body.let("in_output", inside);
+    kernel_.place({{use_.axes[0]}, sample, inside});
     for (size_t i = 0; i < rank_; ++i) kernel_.place({{pixels_[i]}, positions[i], inside});
   }
 
   // Places the input's and the weight's indices for a block of the summed axis.
   std::pair<Expr, Expr> load_operands(const Expr& depth, const std::vector<Expr>& counts, const Expr& total) {
     Body& body = kernel_.body;
-    std::vector<Expr> parts = unravel(depth, counts);
+    std::vector<Expr> parts = unravel(quotient(depth, counts.back()), {counts.begin(), counts.end() - 1});
     for (size_t i = 0; i < rank_ && is_transposed_; ++i)
       parts[i] = body.let(axis_setting_name("back", i, rank_), parts[i]);
-    const Expr channel = body.let("channel", parts.back());
+    const Expr channel = body.let("channel", depth % counts.back());
     std::vector<Expr> taps;
-    Expr is_real = below(depth, total);
     for (size_t i = 0; i < rank_; ++i) {
       taps.push_back(body.let(axis_setting_name("tap", i, rank_),
                               is_transposed_ ? first_taps_[i] + parts[i] * constant("stride", i) : parts[i]));
-      if (is_transposed_) is_real = is_real & below(taps[i], kernel_.size({taps_[i]}));
     }
-    is_real = is_transposed_ ? body.let("is_tap", is_real) : is_real;
     const auto across = [](const Expr& vector) { return vector.member("[None, :]"); };
     const auto down = [](const Expr& vector) { return vector.member("[:, None]"); };
     Expr inside;
@@ -175,14 +175,13 @@ class Convolution {
         inside = inside & binary(">=", positions[i], 0) & below(positions[i], kernel_.size({input_.axes[i + 2]}));
       }
     }
-    inside = kernel_.mask(pixels_) & (is_transposed_ ? across(is_real) : below(across(depth), total)) &
-             (inside ? body.let("in_input", inside) : inside);
+    inside = kernel_.mask(pixels_) & below(across(depth), total) & (inside ? body.let("in_input", inside) : inside);
     for (size_t i = 0; i < rank_; ++i) kernel_.place({{input_.axes[i + 2]}, positions[i], inside});
     kernel_.place({channels_, across(channel)});
     const Expr x = load_factor(kernel_, use_, 0);
     if (is_transposed_) {
       for (size_t i = 0; i < rank_; ++i) kernel_.place({{taps_[i]}, down(taps[i])});
-      kernel_.place({channels_, down(channel), down(is_real)});
+      kernel_.place({channels_, down(channel), below(down(depth), total)});
     } else {
       kernel_.place({joined(taps_, channels_), down(depth), below(down(depth), total)});
     }
@@ -195,31 +194,34 @@ class Convolution {
         "A product of (pixels, taps * channels) by (taps * channels, filters), gathered from a channels-last input.");
     if (is_transposed_)
       body.comment("A program takes pixels that agree modulo the stride, since the same taps reach all of them.");
-    kernel_.place(joined({use_.axes[0]}, groups_), groups_.empty() ? "sample" : "sample_group", kernel_.program(2),
-                  false);
+    // Programs that read the same pixels are neighbours, so L2 serves all but the first.
+    const Expr filter_tiles = body.let("filter_tiles", call("tl.cdiv", {kernel_.size(filters_), block_f_}));
+    const Expr number = body.let("tile", call("tl.program_id", {0}));
+    kernel_.place(filters_, "filters", kernel_.span(number % filter_tiles * block_f_, block_f_, 1, 2), true);
+    kernel_.place(groups_, "group", quotient(number, filter_tiles) % kernel_.size(groups_), false);
+    const Expr pixel_tile = quotient(number, filter_tiles * kernel_.size(groups_));
     if (is_transposed_) {
-      place_phase();
+      place_phase(body.let("pixel_tile", pixel_tile));
     } else {
-      kernel_.place(pixels_, "pixel", kernel_.span(call("tl.program_id", {0}) * block_p_, block_p_, 0, 2), true);
+      kernel_.place(joined({use_.axes[0]}, pixels_), "pixel", kernel_.span(pixel_tile * block_p_, block_p_, 0, 2),
+                    true);
     }
-    kernel_.place(filters_, "filters", kernel_.span(call("tl.program_id", {1}) * block_f_, block_f_, 1, 2), true);
     std::vector<Expr> counts;
     for (size_t i = 0; i < rank_; ++i) {
       const Expr taps = kernel_.size({taps_[i]});
-      const Expr stride = constant("stride", i);
-      counts.push_back(is_transposed_
-                           ? derived_constant(axis_setting_name("taps", i, rank_), quotient(taps + stride - 1, stride))
-                           : taps);
+      counts.push_back(is_transposed_ ? body.let(axis_setting_name("taps", i, rank_),
+                                                 call("tl.cdiv", {taps - first_taps_[i], constant("stride", i)}))
+                                      : taps);
     }
     counts.push_back(kernel_.size(channels_));
-    const Expr total = derived_constant("k", product(counts));
+    const Expr total = is_transposed_ ? body.let("K", product(counts)) : derived_constant("k", product(counts));
     if (!is_transposed_) kernel_.know_size(joined(taps_, channels_), total);
 
     body.blank_line();
     const Expr acc = body.declare("acc", zeros({block_p_, block_f_}));
     const Expr start = kernel_.open_loop("start", call("range", {0, total, block_k_}));
     const auto [x, weight] = load_operands(body.let("ks", kernel_.span(start, block_k_, 0, 1)), counts, total);
-    body.update(acc, "", dot(kernel_, x, weight, acc));
+    body.update(acc, "", dot(launcher_.style, x, weight, acc));
     kernel_.close_loop();
 
     body.blank_line();

@@ -17,10 +17,16 @@ void write_attention(Launcher& launcher);
 void write_convolution(Launcher& launcher, bool channels_last);
 void write_window(Launcher& launcher);
 
+enum class Cell { Lstm, Gru };
+// Returns a launcher that does what `lstm_steps` or `gru_steps` of expansions.py does, and adds its kernel.
+Function write_recurrence(Cell cell, const Style& style, std::vector<KernelFunction>& kernels);
+
 // Shared by several families.
 
 // Whether some tensor is broadcast as a layer's weight for each channel is.
 bool has_channels(const Launcher& launcher, const Axes& axes);
+// Whether one index over these axes must be taken apart for some tensor. That is slow with 64 bits.
+bool divides(const Launcher& launcher, const Axes& axes);
 void read_views_through_strides(Launcher& launcher);
 // Gives a program a tile of the result, of which `cols` are the last axes. Returns the grid.
 std::vector<Expr> place_tile(Kernel& kernel, const Axes& rows, const Axes& cols, const TileSchedule& schedule);
@@ -29,7 +35,7 @@ std::vector<Expr> place_tile(Kernel& kernel, const Axes& rows, const Axes& cols,
 Expr load_factor(Kernel& kernel, const Use& product, size_t index);
 // With the scalars that its operands were multiplied by.
 Expr with_factors(Kernel& kernel, const Use& product, Expr value);
-Expr dot(const Kernel& kernel, const Expr& left, const Expr& right, const Expr& accumulator = {});
+Expr dot(const Style& style, const Expr& left, const Expr& right, const Expr& accumulator = {});
 Expr zeros(std::vector<Expr> shape);
 
 // Names the input's, the result's and the window's spatial axes.

@@ -74,6 +74,13 @@ bool has_channels(const Launcher& launcher, const Axes& axes) {
   });
 }
 
+bool divides(const Launcher& launcher, const Axes& axes) {
+  return axes.size() > 1 && std::ranges::any_of(launcher.domain.loads, [&](const Use& load) {
+           const size_t missing = without(axes, launcher.followed(load)).size();
+           return missing < axes.size() && (missing > 0 || launcher.is_strided(load));
+         });
+}
+
 void read_views_through_strides(Launcher& launcher) {
   for (const Use& load : launcher.domain.loads) {
     if (launcher.is_strided(load) && !launcher.domain.sources.contains(load)) launcher.read_through_strides(load);
@@ -121,8 +128,9 @@ void write_pointwise(Launcher& launcher) {
   launcher.read_sizes();
   launcher.allocate();
 
-  Kernel kernel(launcher, true);
-  const TileSchedule schedule = schedule_pointwise(!transposed.empty(), launcher.style.alternative);
+  Kernel kernel(launcher, !divides(launcher, rows) && !divides(launcher, cols));
+  const TileSchedule schedule =
+      schedule_pointwise(!transposed.empty(), launcher.element_bytes(), launcher.style.alternative);
   if (!transposed.empty())
     kernel.body.comment(
         "One operand runs along the rows and the result along the columns, so a square tile suits both.");

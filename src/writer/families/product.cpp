@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "writer/families/families.hpp"
+#include "writer/helpers.hpp"
 #include "writer/schedule.hpp"
 
 namespace kettlecorn::writer {
@@ -35,11 +36,23 @@ bool is_dense(const Term& load) {
   return load.kind != Term::Kind::Tensor || std::ranges::all_of(load.host.observed, is_contiguous);
 }
 
+ProductSizes sizes_of(const Launcher& launcher, const ProductAxes& axes) {
+  const Domain& domain = launcher.domain;
+  return {launcher.extent(axes.batch),
+          launcher.extent(axes.rows),
+          launcher.extent(axes.cols),
+          launcher.extent(axes.depth),
+          launcher.element_bytes(*domain.source(domain.operand(domain.anchors[0], 0)).term),
+          static_cast<int>(domain.anchors.size())};
+}
+
 void prepare(Launcher& launcher, const ProductAxes& axes) {
   const Domain& domain = launcher.domain;
   read_views_through_strides(launcher);
   for (const Use& source : domain.sources) {
-    const bool is_input_of_layer = axes.batch.empty() && axes.rows.size() > 1 && !launcher.is_strided(source);
+    // Copying a large product's input costs little beside the product, and lets a descriptor take its rows as one axis.
+    const bool is_input_of_layer = axes.batch.empty() && axes.rows.size() > 1 &&
+                                   (!launcher.is_strided(source) || is_large_product(sizes_of(launcher, axes)));
     if (!is_dense(*source.term) && !is_input_of_layer) launcher.read_through_strides(source);
   }
   if (axes.batch.empty() && axes.rows.front() == domain.result.axes.front()) launcher.merge_front(axes.rows);
@@ -55,6 +68,65 @@ void prepare(Launcher& launcher, const ProductAxes& axes) {
   launcher.read_sizes(sources);
   launcher.read_sizes();
   launcher.allocate();
+}
+
+// Whether the operands are worth tensor descriptors, and each is a batch of matrices that one can describe.
+bool suits_descriptors(const Launcher& launcher, const ProductAxes& axes, const ProductSizes& sizes) {
+  const Domain& domain = launcher.domain;
+  const std::string& dtype = launcher.dtype(*domain.source(domain.operand(domain.anchors[0], 0)).term);
+  const auto is_matrices = [&](const Use& source) {
+    const Axes own = launcher.live(source.axes);
+    const bool merges_well = !launcher.has_front(source) || own.back() == axes.depth[0];
+    return merges_well && launcher.followed(source) == own && own.size() <= 5 && without(own, axes.batch).size() == 2 &&
+           !has_axis(axes.batch, own.back()) && !has_axis(axes.batch, own[own.size() - 2]) &&
+           launcher.dtype(*source.term) == dtype;
+  };
+  const auto factors_are_matrices = [&](const Use& product) {
+    return is_matrices(domain.source(domain.operand(product, 0))) &&
+           is_matrices(domain.source(domain.operand(product, 1)));
+  };
+  return axes.depth.size() == 1 && std::ranges::all_of(domain.anchors, factors_are_matrices) && is_large_product(sizes);
+}
+
+// One of an operand's two axes in a product.
+struct Side {
+  int axis;
+  Expr start;
+  Expr block;  // in the kernel
+  Expr size;   // of the block, in the launcher
+};
+
+// A tile with the axes `first` and `second`. The copy engine fills what lies past the ends with zeros.
+Expr load_by_descriptor(Kernel& kernel, const Use& source, int depth, Side first, Side second) {
+  Launcher& launcher = kernel.launcher;
+  const Term& term = *source.term;
+  const Axes axes = launcher.live(source.axes);
+  const Shape* strides = term.kind == Term::Kind::Tensor ? &term.host.observed.front()->strides : nullptr;
+  const bool is_merged = launcher.has_front(source);
+  const bool is_transposed =
+      !is_merged && strides != nullptr && strides->back() != 1 && (*strides)[strides->size() - 2] == 1;
+  const int stored_last = axes[axes.size() - (is_transposed ? 2 : 1)];
+  // Tensor cores read float32 only along the summed axis.
+  const int last = launcher.dtype(term) == "torch.float32" ? depth : stored_last;
+  const Expr tensor = is_merged ? (is_dense(term) ? launcher.tensor(term) : launcher.with_last(source, depth, true))
+                                      .method("reshape", {-1, launcher.size({depth})})
+                                : launcher.with_last(source, last, last != stored_last);
+  const bool is_swapped = last == first.axis;
+  if (is_swapped) std::swap(first, second);
+  std::vector<Expr> corner;
+  for (size_t i = 0; i + 2 < axes.size(); ++i) corner.push_back(kernel.index({axes[i]}));
+  std::vector<Expr> block(corner.size(), 1);
+  corner.insert(corner.end(), {first.start, second.start});
+  block.insert(block.end(), {first.size, second.size});
+  if (launcher.is_huge()) {
+    for (size_t i = 0; i + 2 < corner.size(); ++i) corner[i] = corner[i].method("to", {atom("tl.int32")});
+  }
+  const auto [name, alternative] = names_of(launcher, term);
+  const Expr descriptor =
+      launcher.body.let(name + "_desc", descriptor_of(launcher.kernels, tensor, block), alternative + "_desc");
+  Expr tile = kernel.descriptor(name, descriptor, alternative).method("load", {list(corner)});
+  if (axes.size() > 2) tile = tile.method("reshape", {first.block, second.block});
+  return kernel.body.let(name, is_swapped ? tile.member(".T") : tile, alternative);
 }
 
 }  // namespace
@@ -83,8 +155,8 @@ Expr with_factors(Kernel& kernel, const Use& product, Expr value) {
   return value;
 }
 
-Expr dot(const Kernel& kernel, const Expr& left, const Expr& right, const Expr& accumulator) {
-  const Expr precision = kernel.launcher.style.allows_tf32 ? Expr() : atom(R"("tf32x3")");
+Expr dot(const Style& style, const Expr& left, const Expr& right, const Expr& accumulator) {
+  const Expr precision = style.allows_tf32 ? Expr() : atom(R"("tf32x3")");
   return call("tl.dot", {left, right, accumulator, keyword("input_precision", precision)});
 }
 
@@ -94,20 +166,26 @@ void write_product(Launcher& launcher) {
   ProductAxes axes = axes_of(domain, products.front());
   prepare(launcher, axes);
   axes.rows = launcher.live(axes.rows);
-  const ProductSchedule schedule =
-      schedule_product(launcher.extent(axes.batch), launcher.extent(axes.rows), launcher.extent(axes.cols),
-                       static_cast<int>(products.size()), launcher.style.alternative);
+  const Term& left = *domain.source(domain.operand(products[0], 0)).term;
+  const ProductSizes sizes = sizes_of(launcher, axes);
+  const bool has_descriptors = suits_descriptors(launcher, axes, sizes);
+  const ProductSchedule schedule = schedule_product(sizes, launcher.style.alternative);
 
   Kernel kernel(launcher, false);
   Body& body = kernel.body;
-  const Expr left_tensor = launcher.tensor(*domain.source(domain.operand(products[0], 0)).term);
-  const Expr block_m = kernel.constant("BLOCK_M", tuned(schedule.rows));
-  const Expr block_n = kernel.constant("BLOCK_N", tuned(schedule.cols));
-  const Expr block_k =
-      kernel.constant("BLOCK_K", quotient(tuned(schedule.depth_bytes), left_tensor.method("element_size")));
+  const auto block = [&](std::string name, const Expr& size) {
+    return has_descriptors ? launcher.body.assign(std::move(name), size) : size;
+  };
+  const Expr size_m = block("block_m", tuned(schedule.rows));
+  const Expr size_n = block("block_n", tuned(schedule.cols));
+  const Expr size_k =
+      block("block_k", quotient(tuned(schedule.depth_bytes), launcher.tensor(left).method("element_size")));
+  const Expr block_m = kernel.constant("BLOCK_M", size_m);
+  const Expr block_n = kernel.constant("BLOCK_N", size_n);
+  const Expr block_k = kernel.constant("BLOCK_K", size_k);
   const Expr m = kernel.size(axes.rows);
   const Expr n = kernel.size(axes.cols);
-  if (axes.batch.empty()) {
+  if (axes.batch.empty() || has_descriptors) {
     body.comment(launcher.style.pick({"Neighbouring programs take tiles from a few rows, so their operands stay in L2.",
                                       "Tiles are visited in groups of rows, which lets L2 serve most of the loads."}));
   }
@@ -116,7 +194,7 @@ void write_product(Launcher& launcher) {
   const Expr tiles_n = body.let("", call("tl.cdiv", {n, block_n}), "tiles_n");
   Expr tile_m = quotient(number, tiles_n);
   Expr tile_n = number % tiles_n;
-  if (axes.batch.empty()) {
+  if (axes.batch.empty() || has_descriptors) {
     constexpr int kRowsOfTiles = 8;
     const Expr swizzled = call("tl.swizzle2d", {tile_m, tile_n, call("tl.cdiv", {m, block_m}), tiles_n, kRowsOfTiles});
     tile_m = new_variable("tile_m");
@@ -137,14 +215,23 @@ void write_product(Launcher& launcher) {
     accumulators.push_back(body.declare(products.size() > 1 ? owner + "_acc" : "acc", zeros({block_m, block_n})));
   }
   const Expr start = kernel.open_loop("start", call("range", {0, kernel.size(axes.depth), block_k}));
-  const Expr depth = body.let(launcher.style.pick({"ks", "inner"}), kernel.span(start, block_k, 0, 1));
   for (size_t i = 0; i < products.size(); ++i) {
     std::vector<Expr> factors;
-    for (const char* layout : {"[None, :]", "[:, None]"}) {
-      kernel.place({axes.depth, depth.member(layout), below(depth.member(layout), kernel.size(axes.depth))});
-      factors.push_back(load_factor(kernel, products[i], factors.size()));
+    if (has_descriptors) {
+      const Side depth = {axes.depth[0], start, block_k, size_k};
+      const auto source = [&](size_t index) { return domain.source(domain.operand(products[i], index)); };
+      factors.push_back(
+          load_by_descriptor(kernel, source(0), depth.axis, {axes.rows[0], tile_m * block_m, block_m, size_m}, depth));
+      factors.push_back(
+          load_by_descriptor(kernel, source(1), depth.axis, depth, {axes.cols[0], tile_n * block_n, block_n, size_n}));
+    } else {
+      const Expr depth = body.let(launcher.style.pick({"ks", "inner"}), kernel.span(start, block_k, 0, 1));
+      for (const char* layout : {"[None, :]", "[:, None]"}) {
+        kernel.place({axes.depth, depth.member(layout), below(depth.member(layout), kernel.size(axes.depth))});
+        factors.push_back(load_factor(kernel, products[i], factors.size()));
+      }
     }
-    body.update(accumulators[i], "", dot(kernel, factors[0], factors[1], accumulators[i]));
+    body.update(accumulators[i], "", dot(launcher.style, factors[0], factors[1], accumulators[i]));
   }
   kernel.close_loop();
 
@@ -156,8 +243,8 @@ void write_product(Launcher& launcher) {
   for (size_t i = 0; i < products.size(); ++i)
     kernel.define(products[i], with_factors(kernel, products[i], accumulators[i]));
   kernel.store_result();
-  std::vector<Expr> grid = {ceil_divide(launcher.size(axes.rows), tuned(schedule.rows)) *
-                            ceil_divide(launcher.size(axes.cols), tuned(schedule.cols))};
+  std::vector<Expr> grid = {ceil_divide(launcher.size(axes.rows), size_m) *
+                            ceil_divide(launcher.size(axes.cols), size_n)};
   if (!axes.batch.empty()) grid.insert(grid.begin() + 1 - tile_axis, launcher.size(axes.batch));
   kernel.launch(grid, schedule.warps, schedule.stages);
 }

@@ -22,6 +22,11 @@ struct Layout {
   ReductionSchedule schedule;
 };
 
+// Whether the result has the reduced axes, as a norm's does.
+bool stores_all(const Launcher& launcher, const Layout& layout) {
+  return without(layout.reduced, launcher.output().axes) != layout.reduced;
+}
+
 Expr identity_of(const std::string& op) {
   if (op == "max" || op == "argmax" || op == "logsumexp") return atom(kMinusInfinity);
   return atom(op == "min" || op == "argmin" || op == "sort" ? R"(float("inf"))" : op == "prod" ? "1.0" : "0.0");
@@ -29,6 +34,8 @@ Expr identity_of(const std::string& op) {
 
 Expr multiplied(const Expr& left, const Expr& right) { return left * right; }
 Expr larger(const Expr& left, const Expr& right) { return call("tl.maximum", {left, right}); }
+Expr larger_or_nan(const Expr& left, const Expr& right) { return keeping_nan("tl.maximum", {left, right}); }
+Expr smaller_or_nan(const Expr& left, const Expr& right) { return keeping_nan("tl.minimum", {left, right}); }
 Expr added_in_logs(const Expr& left, const Expr& right) {
   return larger(left, right) + call("libdevice.log1p", {call("tl.exp", {unary("-", call("tl.abs", {left - right}))})});
 }
@@ -52,7 +59,8 @@ class Reduction {
       : launcher_(launcher),
         domain_(launcher.domain),
         layout_(layout),
-        kernel_(launcher, !layout.is_column, std::move(suffix)) {
+        kernel_(launcher, !layout.is_column && !divides(launcher, joined(layout.outer, layout.kept)),
+                std::move(suffix)) {
     for (const Use& anchor : domain_.anchors) {
       if (anchor.term->op == "sum" || anchor.term->op == "mean") is_zero_outside(domain_.operand(anchor, 0), true);
     }
@@ -91,10 +99,9 @@ class Reduction {
     place_programs();
     const Expr count = kernel_.size(layout_.reduced);
     for (const std::vector<Use>& pass : passes()) finish(pass, accumulate(pass, 0, count));
-    const bool stores_all = !without(layout_.reduced, without(layout_.reduced, launcher_.output().axes)).empty();
     kernel_.body.blank_line();
-    if (stores_all) store_in_loop(count);
-    if (!stores_all) kernel_.store_result();
+    if (stores_all(launcher_, layout_)) store_in_loop(0, count);
+    if (!stores_all(launcher_, layout_)) kernel_.store_result();
     kernel_.launch(grid_, layout_.schedule.warps);
   }
 
@@ -110,9 +117,12 @@ class Reduction {
     for (Accumulator& each : accumulators) {
       const std::string name = "partial_" + each.variable.variable()->wish;
       const Expr out = launcher_.output().tensor;
-      const Expr buffer =
-          launcher_.body.assign(name, out.method("new_empty", {tuned(layout_.schedule.splits), out.method("numel"),
-                                                               keyword("dtype", atom("torch.float32"))}));
+      const Expr buffer = launcher_.body.assign(
+          name,
+          out.method("new_empty", {tuned(layout_.schedule.splits),
+                                   stores_all(launcher_, layout_) ? launcher_.size(joined(layout_.outer, layout_.kept))
+                                                                  : out.method("numel"),
+                                   keyword("dtype", atom("torch.float32"))}));
       const Expr address = kernel_.pointer(name, buffer) + part_offset(part);
       kernel_.body.add(
           {Statement::Kind::Effect,
@@ -127,17 +137,23 @@ class Reduction {
 
   void write_join(std::vector<Accumulator> accumulators) {
     place_programs();
-    const Expr parts = kernel_.body.let(
-        "parts",
-        kernel_.span({}, kernel_.constant("PARTS", tuned(layout_.schedule.splits)), reduced_dimension(), tile_rank()));
+    const Expr count = kernel_.constant("PARTS", tuned(layout_.schedule.splits));
+    const Expr parts = kernel_.body.let("parts", kernel_.span({}, count, reduced_dimension(), tile_rank()));
     for (Accumulator& each : accumulators) {
       const std::string name = each.variable.variable()->wish;
       const Expr address = kernel_.pointer(name, each.variable) + part_offset(parts);
       each.variable = kernel_.body.let(name, call("tl.load", {address, keyword("mask", kernel_.mask(layout_.kept))}));
     }
     finish(passes().front(), accumulators);
-    kernel_.store_result();
-    kernel_.launch(grid_, 4);
+    if (!stores_all(launcher_, layout_)) {
+      kernel_.store_result();
+      return kernel_.launch(grid_, 4);
+    }
+    kernel_.body.blank_line();
+    const Expr part = kernel_.body.let("part", kernel_.program(static_cast<int>(grid_.size())));
+    store_in_loop(part * reduced_block(), kernel_.size(layout_.reduced), count * reduced_block());
+    grid_.push_back(tuned(layout_.schedule.splits));
+    kernel_.launch(grid_, layout_.schedule.warps);
   }
 
   // Reductions in the order in which they can be made.
@@ -235,10 +251,16 @@ class Reduction {
     return masked(value, operand.term->is_float ? identity_of(op) : 0);
   }
 
-  Expr combined(const std::string& op, const Expr& values) {
+  Expr combined(const std::string& op, const Expr& values, bool is_for_exponentials = false) {
     const Expr keep = keyword("keep_dims", is_flat() ? Expr() : atom("True"));
     if (op == "prod")
       return call("tl.reduce", {values, reduced_dimension(), kernel_.combiner("multiply", multiplied), keep});
+    // tl.max skips a NaN. In a softmax the exponentials keep it.
+    if (op == "min" || (op == "max" && !is_for_exponentials)) {
+      const Expr combine =
+          op == "max" ? kernel_.combiner("larger", larger_or_nan) : kernel_.combiner("smaller", smaller_or_nan);
+      return call("tl.reduce", {values, reduced_dimension(), combine, keep});
+    }
     return call("tl." + op, {values, is_flat() && !op.starts_with("arg") ? Expr() : reduced_dimension(), keep});
   }
 
@@ -246,7 +268,7 @@ class Reduction {
     if (op == "sort") return call("tl.sort", {values});
     if (op == "sum" || op == "prod") return call("tl.cum" + op, {values, reduced_dimension()});
     const Expr combine =
-        op == "max" ? kernel_.combiner("larger", larger) : kernel_.combiner("add_in_logs", added_in_logs);
+        op == "max" ? kernel_.combiner("larger", larger_or_nan) : kernel_.combiner("add_in_logs", added_in_logs);
     return call("tl.associative_scan", {values, reduced_dimension(), combine});
   }
 
@@ -265,7 +287,8 @@ class Reduction {
       return body.let("variance", combined("sum", masked(centred * centred, atom("0.0"))) / count);
     }
     if (op == "max" || op == "sum_exp") {
-      Expr peak = body.let("peak", combined("max", masked(x, identity_of("max"))));
+      Expr peak =
+          body.let("peak", combined("max", masked(x, identity_of("max")), partner(anchor, {"sum_exp"}) != nullptr));
       if (op == "max") return peak;
       return body.let("total", combined("sum", masked(body.let("", call("tl.exp", {body.let("", x - peak, "shifted")})),
                                                       atom("0.0"))));
@@ -327,7 +350,7 @@ class Reduction {
         for (const char* name : {"sums", "squares"}) all.push_back({"sum", body.declare(name, zeros(tile))});
       } else if (op == "sum_exp") {
         all.push_back({"", body.declare("peak", filled(one_each, atom(kLowestFloat)))});
-        all.push_back({"", body.declare("total", zeros(one_each))});
+        all.push_back({"sum", body.declare("totals", zeros(tile))});
       } else {
         const Expr start =
             anchor.term->is_float ? filled(tile, identity_of(op)) : call("tl.zeros", {tuple(tile), atom("tl.int64")});
@@ -346,13 +369,13 @@ class Reduction {
       } else if (anchor.term->op == "sum_exp") {
         const Expr total = next++->variable;
         const Expr x = body.let("", operand_of(anchor, "max"), "x");
-        const Expr peak = body.let("new_peak", larger(variable, combined("max", x)));
-        body.update(total, "", total * call("tl.exp", {variable - peak}) + combined("sum", call("tl.exp", {x - peak})));
+        const Expr peak = body.let("new_peak", larger(variable, combined("max", x, true)));
+        body.update(total, "", total * call("tl.exp", {variable - peak}) + call("tl.exp", {x - peak}));
         body.update(variable, "", peak);
       } else if (op == "sum" || op == "prod") {
         body.update(variable, op == "sum" ? "+" : "*", operand_of(anchor, op));
       } else {
-        body.update(variable, "", call(op == "max" ? "tl.maximum" : "tl.minimum", {variable, operand_of(anchor, op)}));
+        body.update(variable, "", (op == "max" ? larger_or_nan : smaller_or_nan)(variable, operand_of(anchor, op)));
       }
     }
     kernel_.close_loop();
@@ -384,7 +407,7 @@ class Reduction {
     for (const Use& anchor : pass) kernel_.define(anchor, values.at({anchor.term->operands[0].get(), anchor.term->op}));
   }
 
-  void store_in_loop(const Expr& count) {
+  void store_in_loop(const Expr& begin, const Expr& end, const Expr& step = {}) {
     Body& body = kernel_.body;
     const Expr block = reduced_block();
     std::map<Use, Expr> carries;
@@ -394,7 +417,7 @@ class Reduction {
           "carry",
           filled(is_flat() ? std::vector<Expr>{} : std::vector<Expr>{1, kept_block_}, identity_of(anchor.term->op)));
     }
-    place_reduced(kernel_.open_loop("start", call("range", {0, count, block})), block);
+    place_reduced(kernel_.open_loop("start", call("range", {begin, end, step ? step : block})), block);
     std::vector<std::pair<Use, Expr>> blocks;
     kernel_.compute = [&](const Use& scan) {
       const Expr x = blocks.emplace_back(scan, body.let("", operand_of(scan, scan.term->op), "x")).second;
@@ -460,7 +483,7 @@ Layout prepare(Launcher& launcher) {
   const bool must_hold = has_op(domain, Kind::Reduce, {"argmax", "argmin"}) ||
                          has_op(domain, Kind::Scan, {"sort", "max", "logsumexp"}) ||
                          (scans && (has_op(domain, Kind::Reduce, {}) || !first.term->is_float));
-  const bool may_split = !scans && without(launcher.output().axes, layout.reduced) == launcher.output().axes &&
+  const bool may_split = !scans && (launcher.style.is_large || !stores_all(launcher, layout)) &&
                          !has_op(domain, Kind::Reduce, {"sum_exp"}) &&
                          std::ranges::all_of(domain.anchors, [](const Use& anchor) { return anchor.term->is_float; }) &&
                          Reduction(launcher, layout).passes().size() == 1;
@@ -468,8 +491,9 @@ Layout prepare(Launcher& launcher) {
   if (must_hold && launcher.extent(layout.reduced) > kLongestHeld)
     throw Unwritable("a sort, scan or argmax along so long an axis");
   layout.schedule =
-      schedule_reduction(launcher.extent(layout.outer), launcher.extent(layout.kept), launcher.extent(layout.reduced),
-                         layout.is_column, !must_hold, may_split, launcher.style.alternative);
+      schedule_reduction({launcher.extent(layout.outer), launcher.extent(layout.kept), launcher.extent(layout.reduced),
+                          launcher.element_bytes(), layout.is_column, !must_hold, may_split},
+                         launcher.style.alternative);
   if (!layout.is_column && (layout.schedule.kept == 1 || kept.empty())) layout.outer = std::exchange(layout.kept, {});
   for (const auto& [axes, name] : {std::pair(layout.kept, layout.is_column ? "n_cols" : "n_rows"),
                                    {layout.reduced, layout.is_column ? "n_rows" : "n_cols"}}) {
@@ -489,7 +513,10 @@ void write_reduction(Launcher& launcher) {
     Reduction(launcher, layout).write_looped();
   } else {
     const std::vector<Accumulator> parts = Reduction(launcher, layout, "_parts").write_parts();
-    Reduction(launcher, layout).write_join(parts);
+    Layout joining = layout;
+    if (!stores_all(launcher, layout))
+      joining.schedule.kept = std::clamp(2048 / layout.schedule.splits, 1, layout.schedule.kept);
+    Reduction(launcher, joining).write_join(parts);
   }
 }
 

@@ -19,11 +19,11 @@ void write_scatter(Launcher& launcher) {
   launcher.start_from(domain.operand(scatter, 2));
 
   Kernel kernel(launcher, true);
-  const TileSchedule schedule = schedule_pointwise(false, launcher.style.alternative);
+  const TileSchedule schedule = schedule_pointwise(false, 4, launcher.style.alternative);
   kernel.body.comment("Several sources may have one slot, so they are added atomically, and in float32.");
   const std::vector<Expr> grid = place_tile(kernel, rows, cols, schedule);
   const Expr added = kernel.body.let("", kernel.value(source), "added");
-  kernel.place({to, kernel.value(domain.operand(scatter, 1)), kernel.mask(from)});
+  kernel.place_given(to[0], domain.operand(scatter, 1));
   kernel.write_result("tl.atomic_add", added, keyword("sem", atom(R"("relaxed")")));
   kernel.launch(grid, schedule.warps);
 }

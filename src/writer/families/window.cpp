@@ -128,6 +128,12 @@ class Window {
     return call("tl.minimum", {(out * step(i)).method("to", {atom("tl.int32")}), size - 1});
   }
 
+  // Where a window of a fixed size starts.
+  Expr first_of(size_t i) {
+    return kernel_.body.let(named("first", i),
+                            kernel_.index({out_axis(i)}) * constant("stride", i) - constant("padding", i));
+  }
+
   // Opens the loop along one axis. Returns the weight of the element that it is at, if there are weights.
   Expr visit_axis(size_t i) {
     Body& body = kernel_.body;
@@ -156,20 +162,21 @@ class Window {
       return {};
     }
     const Expr padding = constant("padding", i);
-    const Expr first = out * constant("stride", i) - padding;
+    const Expr first = first_of(i);
     const Expr taps = constant("size", i);
     count_ = count_ * (op_ != "mean_inside" ? taps
                                             : body.let(named("count", i), call("tl.minimum", {first + taps, size}) -
                                                                               call("tl.maximum", {first, 0})));
     // Unrolled loops are quicker, unless the window is so large that compiling them takes long.
-    const bool is_short =
-        launcher_.extent(input_.axes) <= 64 * launcher_.extent(use_.axes) && (op_ != "depthwise" || i + 1 == rank_);
+    const bool is_short = launcher_.extent(input_.axes) <= 64 * launcher_.extent(use_.axes) &&
+                          (op_ != "depthwise" || i + 1 == rank_ ||
+                           launcher_.extent(without(launcher_.domain.operand(use_, 1).axes, use_.axes)) <= 25);
     const Expr tap = kernel_.open_loop(named("tap", i), call(is_short ? "tl.static_range" : "range", {taps}));
+    shift_ = (shift_ ? shift_ * size : shift_) + tap * constant("dilation", i);
     if (op_ == "depthwise") kernel_.place({{tap_axis(i)}, tap});
+    if (padding.is_atom("0")) return {};
     const Expr position = position_name(i, first + tap * constant("dilation", i));
-    if (!padding.is_atom("0"))
-      inside_ = inside_ & body.let(named("inside", i), binary(">=", position, 0) & below(position, size));
-    place(i, position, {});
+    inside_ = inside_ & body.let(named("inside", i), binary(">=", position, 0) & below(position, size));
     return {};
   }
 
@@ -178,6 +185,9 @@ class Window {
     const bool takes_maximum = op_.ends_with("max");
     const Expr nothing = atom(takes_maximum ? kMinusInfinity : "0.0");
     const std::vector<Expr> shape = kernel_.constants_named(is_flat ? "BLOCK" : "BLOCK_");
+    const bool is_fixed = !op_.starts_with("linear") && !op_.starts_with("adaptive");
+    for (size_t i = 0; i < rank_ && is_fixed; ++i) kernel_.place({{in_axis(i)}, first_of(i)});
+    const Expr corner = is_fixed ? body.let("corner_ptrs", kernel_.address(input_)) : Expr();
     body.blank_line();
     const Expr acc =
         body.declare(takes_maximum ? "largest" : "acc",
@@ -185,9 +195,12 @@ class Window {
     Expr weight;
     for (size_t i = 0; i < rank_; ++i) weight = weight * visit_axis(i);
     kernel_.place({{in_axis(rank_ - 1)}, kernel_.index({in_axis(rank_ - 1)}), inside_});
-    const Expr x = body.let("x", kernel_.load(input_, nothing));
+    const Expr x = body.let(
+        "x", is_fixed ? call("tl.load", {corner + body.let("", shift_, "shift"),
+                                         keyword("mask", kernel_.mask(input_.axes)), keyword("other", nothing)})
+                      : kernel_.load(input_, nothing));
     if (op_ == "depthwise") weight = kernel_.value(launcher_.domain.operand(use_, 1));
-    body.update(acc, takes_maximum ? "" : "+", takes_maximum ? call("tl.maximum", {acc, x}) : weight * x);
+    body.update(acc, takes_maximum ? "" : "+", takes_maximum ? keeping_nan("tl.maximum", {acc, x}) : weight * x);
     for (size_t i = 0; i < rank_; ++i) kernel_.close_loop();
     body.blank_line();
     return op_.find("mean") == std::string::npos ? acc : acc / count_;
@@ -201,6 +214,7 @@ class Window {
   Kernel kernel_;
   Expr inside_;  // the mask of the input's spatial axes
   Expr count_;   // of the elements in a window
+  Expr shift_;   // in memory, from a window's first element
 };
 
 }  // namespace

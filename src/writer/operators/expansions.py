@@ -93,6 +93,30 @@ def lstm_cell(layer, x, state):
     return torch.sigmoid(output_gate) * torch.tanh(cell), cell
 
 
+# These two become launchers as a whole: see families/recurrence.cpp.
+
+
+def lstm_steps(projected, hidden, cell, weight, bias):
+    outputs = []
+    for step in projected:
+        input_gate, forget_gate, candidate, output_gate = (F.linear(hidden, weight, bias) + step).chunk(4, -1)
+        cell = torch.sigmoid(forget_gate) * cell + torch.sigmoid(input_gate) * torch.tanh(candidate)
+        hidden = torch.sigmoid(output_gate) * torch.tanh(cell)
+        outputs.append(hidden)
+    return torch.stack(outputs), cell
+
+
+def gru_steps(projected, hidden, weight, bias):
+    outputs = []
+    for step in projected:
+        x_reset, x_update, x_new = step.chunk(3, -1)
+        state_reset, state_update, state_new = F.linear(hidden, weight, bias).chunk(3, -1)
+        new = torch.tanh(x_new + torch.sigmoid(x_reset + state_reset) * state_new)
+        hidden = new + torch.sigmoid(x_update + state_update) * (hidden - new)
+        outputs.append(hidden)
+    return torch.stack(outputs)
+
+
 def lstm(layer, x, state=None):
     assert not layer.bidirectional and not layer.proj_size and not (layer.training and layer.dropout)
     steps = x.transpose(0, 1) if layer.batch_first else x
@@ -100,15 +124,8 @@ def lstm(layer, x, state=None):
     state = state or (x.new_zeros(layer.num_layers, batch, layer.hidden_size),) * 2
     last = []
     for (input_weight, state_weight, input_bias, state_bias), hidden, cell in zip(layer.all_weights, *state):
-        outputs = []
-        for projected in F.linear(steps, input_weight, input_bias):
-            gates = F.linear(hidden, state_weight, state_bias) + projected
-            input_gate, forget_gate, candidate, output_gate = gates.chunk(4, -1)
-            cell = torch.sigmoid(forget_gate) * cell + torch.sigmoid(input_gate) * torch.tanh(candidate)
-            hidden = torch.sigmoid(output_gate) * torch.tanh(cell)
-            outputs.append(hidden)
-        steps = torch.stack(outputs)
-        last.append((hidden, cell))
+        steps, cell = lstm_steps(F.linear(steps, input_weight, input_bias), hidden, cell, state_weight, state_bias)
+        last.append((steps[-1], cell))
     return steps.transpose(0, 1) if layer.batch_first else steps, tuple(torch.stack(part) for part in zip(*last))
 
 
@@ -119,22 +136,16 @@ def gru(layer, x, state=None):
     state = x.new_zeros(layer.num_layers, batch, layer.hidden_size) if state is None else state
     last = []
     for (input_weight, state_weight, input_bias, state_bias), hidden in zip(layer.all_weights, state):
-        outputs = []
-        for projected in F.linear(steps, input_weight, input_bias):
-            x_reset, x_update, x_new = projected.chunk(3, -1)
-            state_reset, state_update, state_new = F.linear(hidden, state_weight, state_bias).chunk(3, -1)
-            new = torch.tanh(x_new + torch.sigmoid(x_reset + state_reset) * state_new)
-            hidden = new + torch.sigmoid(x_update + state_update) * (hidden - new)
-            outputs.append(hidden)
-        steps = torch.stack(outputs)
-        last.append(hidden)
+        steps = gru_steps(F.linear(steps, input_weight, input_bias), hidden, state_weight, state_bias)
+        last.append(steps[-1])
     return steps.transpose(0, 1) if layer.batch_first else steps, torch.stack(last)
 
 
 def scaled_dot_product_attention(q, k, v, is_causal=False, scale=None, enable_gqa=True):
-    q = q.unflatten(-3, (k.shape[-3], -1))
-    k, v = (x.unsqueeze(-3).expand(*q.shape[:-2], -1, -1) for x in (k, v))
-    return F.scaled_dot_product_attention(q, k, v, is_causal=is_causal, scale=scale).flatten(-4, -3)
+    group = q.shape[-3] // k.shape[-3]
+    k = k.repeat_interleave(group, -3)
+    v = v.repeat_interleave(group, -3)
+    return F.scaled_dot_product_attention(q, k, v, is_causal=is_causal, scale=scale)
 
 
 def multihead_attention(layer, query, key, value, need_weights=True):

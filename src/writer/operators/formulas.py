@@ -324,7 +324,7 @@ def relu(input, inplace=False):
 
 
 def relu6(input, inplace=False):
-    return tl.minimum(tl.maximum(input, 0.0), 6.0)
+    return tl.clamp(_to_float(input), 0.0, 6.0)
 
 
 def leaky_relu(input, negative_slope=0.01, inplace=False):
@@ -370,7 +370,9 @@ def softplus(input, beta=1, threshold=20.0):
 
 
 def mish(input, inplace=False):
-    return input * libdevice.tanh(libdevice.log1p(tl.exp(input)))
+    rising = tl.exp(tl.minimum(input, 20.0))
+    gap = rising * (rising + 2.0)
+    return input * gap / (gap + 2.0)
 
 
 def softsign(input):
@@ -660,8 +662,9 @@ def kl_div(input, target, reduction="mean", log_target=False):
 def cross_entropy(input, target, weight=None, ignore_index=-100, reduction="mean", label_smoothing=0.0):
     assert weight is None and reduction == "none" and label_smoothing == 0 and _rank(input) == 2 and _rank(target) == 1
     label = _along(target, 0, input)
-    chosen = _reduce("sum", tl.where(_position(input, 1) == label, input, 0.0), 1)
-    return _squeeze(tl.where(label == ignore_index, 0.0, logsumexp(input, 1, True) - chosen), False)
+    is_ignored = label == ignore_index
+    chosen = _gather(input, tl.where(is_ignored, 0, label), 1)
+    return _squeeze(tl.where(is_ignored, 0.0, logsumexp(input, 1, True) - chosen), False)
 
 
 bce_with_logits_loss = binary_cross_entropy_with_logits
@@ -797,6 +800,10 @@ def cat(first, second, dim=0):
 
 
 concat = concatenate = cat
+
+
+def repeat_interleave(input, repeats, dim):
+    return _repeat(input, repeats, dim)
 
 
 def embedding(input, weight, padding_idx=None, max_norm=None):
