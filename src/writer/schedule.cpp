@@ -38,7 +38,8 @@ ProductSchedule schedule_product(const ProductSizes& sizes, size_t alternative) 
   // With few rows the weights are all that is read, and many small programs keep more of them in flight.
   if (rows <= 32) {
     const int all = block_for(rows, 16, 32);
-    return choose<ProductSchedule>(alternative, {all, block_for(cols, 16, 32), 512 / weights, 4, 4},
+    return choose<ProductSchedule>(alternative,
+                                   {all, batches * blocks(cols, 32) < kMultiprocessors ? 16 : 32, 512 / weights, 4, 4},
                                    {{{all, 16, 512, 4, 4},
                                      {all, 32, 256, 4, 4},
                                      {all, 64, 256, 4, 4},
@@ -48,8 +49,8 @@ ProductSchedule schedule_product(const ProductSizes& sizes, size_t alternative) 
   // Two programs with 128 by 128 results fit on a multiprocessor, so one can multiply while the other stores. A tile
   // twice as wide loads less, which counts for more when the sum is long.
   const int wide = 256 / weights;
-  ProductSchedule tile = {block_for(rows, 64, 128),
-                          block_for(cols, 16, depth * element_bytes >= 8192 ? wide : wide / 2), 128};
+  const bool is_long = weights == 1 && depth >= (element_bytes == 4 ? 1024 : 4096);
+  ProductSchedule tile = {block_for(rows, 64, 128), block_for(cols, 16, is_long ? wide : wide / 2), 128};
   const auto programs = [&] { return batches * blocks(rows, tile.rows) * blocks(cols, tile.cols); };
   const auto leaves_many_idle = [&] { return 4 * programs() < 3 * kMultiprocessors; };
   if (tile.cols == wide && leaves_many_idle()) tile.cols /= 2;
@@ -67,19 +68,22 @@ ProductSchedule schedule_product(const ProductSizes& sizes, size_t alternative) 
 
 ProductSchedule schedule_convolution(const ProductSizes& sizes, size_t alternative) {
   const bool fills_device = sizes.batches * blocks(sizes.rows, 128) * blocks(sizes.cols, 128) >= kMultiprocessors;
-  return choose<ProductSchedule>(alternative, {fills_device ? 128 : 64, fills_device ? 128 : 64, 128, 4, 3},
-                                 {{{128, 128, 128, 8, 3},
-                                   {128, 128, 64, 4, 4},
-                                   {128, 128, 64, 4, 2},
-                                   {128, 64, 128, 4, 2},
-                                   {64, 128, 128, 4, 2}}});
+  const bool is_narrow = sizes.cols <= 16 && sizes.depth <= 256;
+  return choose<ProductSchedule>(
+      alternative, {fills_device ? 128 : 64, fills_device ? 128 : 64, is_narrow ? 64 : 128, 4, is_narrow ? 4 : 3},
+      {{{128, 128, 128, 8, 3},
+        {128, 128, 64, 4, 4},
+        {128, 128, 64, 4, 2},
+        {128, 64, 128, 4, 2},
+        {64, 128, 128, 4, 2}}});
 }
 
 AttentionSchedule schedule_attention(const AttentionSizes& sizes, size_t alternative) {
   const bool is_float32 = sizes.element_bytes == 4;
   const bool fills_device = sizes.batches * blocks(sizes.queries, 128) >= kMultiprocessors;
   const int queries = block_for(sizes.queries, 16, is_float32 && fills_device ? 128 : 64);
-  AttentionSchedule schedule = {queries, is_float32 || sizes.reads_bias ? 32 : 64, queries == 128 ? 8 : 4, 3};
+  AttentionSchedule schedule = {queries, is_float32 || sizes.reads_bias ? 32 : 64, queries == 128 ? 8 : 4,
+                                sizes.keys <= 64 ? 2 : 3};
   const int64_t useful =
       std::min(4 * kMultiprocessors / (sizes.batches * blocks(sizes.queries, queries)), sizes.keys / 256);
   schedule =
@@ -106,13 +110,18 @@ ReductionSchedule schedule_reduction(const ReductionSizes& sizes, size_t alterna
     const int64_t useful = std::min(8 * kMultiprocessors / programs, sizes.reduced / (int64_t{2} * schedule.block));
     if (sizes.may_split && useful >= 4) schedule.splits = power_below(useful);
   }
-  // About 32 elements for a thread, unless there are too few programs to keep the GPU busy that way.
+  // Fewer warps exchange less. But a loop, or a GPU with few programs, needs more of them to keep loads in flight.
   const int64_t programs = sizes.outer * blocks(sizes.kept, schedule.kept) * schedule.splits;
   const int64_t elements = int64_t{schedule.kept} * (schedule.block == 0 ? whole : schedule.block);
+  const bool walks_rows = schedule.block != 0 && !sizes.is_column;
+  const int for_a_warp = programs < 2 * kMultiprocessors          ? 256
+                         : walks_rows                             ? 512
+                         : schedule.block == 0 && sizes.is_column ? 2048
+                                                                  : 1024;
+  schedule.warps = block_for(elements / for_a_warp, 1, 16);
   schedule.warps =
-      programs < 4 * kMultiprocessors ? block_for(elements / 256, 4, 16) : block_for(elements / 1024, 2, 16);
-  schedule.warps = choose(alternative, schedule.warps,
-                          {std::max(schedule.warps / 4, 1), schedule.warps / 2, schedule.warps * 2, 16, 32});
+      choose(alternative, schedule.warps,
+             {std::max(schedule.warps / 4, 1), std::max(schedule.warps / 2, 1), schedule.warps * 2, 16, 32});
   return schedule;
 }
 
@@ -125,9 +134,11 @@ TileSchedule schedule_pointwise(bool transposes, int element_bytes, size_t alter
                               {{{512, 4}, {1024, 4}, {2048, 4}, {4096, 8}, {1024, 2}}});
 }
 
-TileSchedule schedule_window(size_t alternative) {
-  return choose<TileSchedule>(alternative, {1024, 4, 128},
-                              {{{512, 4, 128}, {1024, 4, 1024}, {256, 1, 32}, {2048, 4, 128}, {512, 4, 512}}});
+TileSchedule schedule_window(int element_bytes, size_t alternative) {
+  TileSchedule schedule =
+      choose<TileSchedule>(alternative, {512, 4}, {{{256, 2}, {1024, 4}, {1024, 8}, {256, 4}, {128, 1}}});
+  schedule.is_interleaved = element_bytes == 4;
+  return schedule;
 }
 
 }  // namespace kettlecorn::writer

@@ -33,6 +33,8 @@ bool is_large_product(const ProductSizes& sizes);
 ProductSchedule schedule_product(const ProductSizes& sizes, size_t alternative);
 // Its rows are pixels, and its columns filters.
 ProductSchedule schedule_convolution(const ProductSizes& sizes, size_t alternative);
+// With fewer pixels, a last tile that is partly empty wastes more than dividing to find each pixel's sample does.
+inline constexpr int64_t kSmallImage = 1024;
 inline constexpr ProductSchedule kRecurrence = {.rows = 64, .cols = 16, .depth_bytes = 256, .warps = 4, .stages = 3};
 
 struct AttentionSizes {
@@ -80,11 +82,12 @@ ReductionSchedule schedule_reduction(const ReductionSizes& sizes, size_t alterna
 struct TileSchedule {
   int elements = 0;
   int warps = 0;
-  int widest = 0;  // 0 if a tile may be a single row
+  int widest = 0;               // 0 if a tile may be a single row
+  bool is_interleaved = false;  // neighbouring columns go to neighbouring threads, and not to one
 };
 
 TileSchedule schedule_pointwise(bool transposes, int element_bytes, size_t alternative);
-TileSchedule schedule_window(size_t alternative);
+TileSchedule schedule_window(int element_bytes, size_t alternative);
 
 // CUDA allows a grid's second and third axes 65,535 programs. Above this, a count goes on the first.
 inline constexpr int64_t kManyPrograms = 16384;

@@ -20,9 +20,9 @@ class {name}(nn.Module):
 {forward}
 
 
-batch = 3
-length = 37
-width = 24
+batch = {sizes[0]}
+length = {sizes[1]}
+width = {sizes[2]}
 
 
 def get_inputs():
@@ -47,6 +47,8 @@ class Case:
     layers: str = ""
     helpers: str = ""
     options: str = ""
+    sizes: tuple = (3, 37, 24)
+    shows: str = ""  # a piece of the variant that it is for
 
     def source(self, name):
         def body(text):
@@ -55,6 +57,7 @@ class Case:
         return TASK.format(
             name=name,
             options=self.options,
+            sizes=self.sizes,
             helpers=textwrap.dedent(self.helpers),
             layers=body(self.layers),
             parameters=", ".join(self.inputs),
@@ -78,7 +81,11 @@ CASES = {
         "self.gain = nn.Parameter(torch.randn(width))",
     ),
     "Transposed": Case(
-        "pointwise", 1, {"x": "torch.randn(batch, width, length)", "y": ROWS}, "return F.gelu(x.transpose(1, 2) + y)"
+        "pointwise",
+        1,
+        {"x": "torch.randn(batch, width, length)", "y": ROWS},
+        "return F.gelu(x.transpose(1, 2) + y)",
+        shows="square tile",
     ),
     "Rotary": Case(
         "pointwise",
@@ -206,10 +213,96 @@ CASES = {
         "self.depthwise = nn.Conv2d(width, width, 3, padding=1, groups=width)",
     ),
     "Recurrent": Case(
-        "pointwise product",
-        3,
+        "product recurrence",
+        2,
         {"x": "torch.randn(batch, 5, width)"},
         "return self.gru(x)[0]",
         "self.gru = nn.GRU(width, 20, batch_first=True)",
+    ),
+    "Remembering": Case(
+        "product recurrence",
+        2,
+        {"x": "torch.randn(4, batch, width)"},
+        "out, (hidden, cell) = self.lstm(x)\nreturn out, hidden, cell",
+        "self.lstm = nn.LSTM(width, 20, num_layers=2)",
+    ),
+    "Labels": Case(
+        "row",
+        1,
+        {"x": "torch.randn(length, 50)", "y": "torch.randint(0, 50, (length,))"},
+        'return F.cross_entropy(x, y, reduction="none", ignore_index=7)',
+    ),
+    "Extremes": Case("row", 1, {"x": ROWS}, "return x.amax(-1) - x.amin(-1)"),
+    "Decoding": Case(
+        "attention",
+        2,
+        {"q": "torch.randn(batch, 6, 2, width)", **dict.fromkeys("kv", "torch.randn(batch, 2, length, width)")},
+        """
+        k = k.repeat_interleave(3, dim=1)
+        v = v.repeat_interleave(3, dim=1)
+        return (q @ k.transpose(2, 3) / math.sqrt(q.size(-1))).softmax(-1) @ v
+        """,
+        sizes=(5, 1100, 24),
+        shows="rows // 3",
+    ),
+    # The rest are large, which changes how they are written.
+    "LargeGatedUnit": Case(
+        "product",
+        1,
+        {"x": ROWS},
+        "return F.gelu(self.gate(x)) * self.up(x)",
+        "self.gate, self.up = nn.Linear(width, width + 3), nn.Linear(width, width + 3)",
+        sizes=(8, 512, 1024),
+        shows="up_weight_desc.load(",
+    ),
+    "LargeMatrices": Case(
+        "product",
+        2,
+        {"x": ROWS, "y": ROWS},
+        "return x.mT @ y",
+        sizes=(8, 512, 1024),
+        shows="descriptor(transposed_copy(",
+    ),
+    "LargeCausal": Case(
+        "attention",
+        2,
+        dict.fromkeys("qkv", HEADS),
+        "return F.scaled_dot_product_attention(q, k, v, is_causal=True)",
+        sizes=(8, 1024, 128),
+        shows="transposed_copy(v.mT",
+    ),
+    "LargeGroups": Case(
+        "row",
+        2,
+        {"x": "torch.randn(batch, width, length, 11)"},
+        "return F.gelu(self.norm(x))",
+        "self.norm = nn.GroupNorm(2, width)",
+        sizes=(4, 2048, 32),
+        shows="PARTS",
+    ),
+    "LargeColumns": Case("column", 2, {"x": ROWS}, "return x.std((0, 1))", sizes=(64, 2048, 32), shows="PARTS"),
+    "LargeChannelsLast": Case(
+        "row",
+        2,
+        {"x": IMAGE},
+        "return self.norm(x.permute(0, 2, 3, 1))",
+        "self.norm = nn.LayerNorm(width)",
+        sizes=(256, 1, 128),
+        shows="transposed_copy(x, 1, 3)",
+    ),
+    "LargeSmallImages": Case(
+        "convolution",
+        3,
+        {"x": IMAGE},
+        "return self.up(self.grouped(x).tanh())",
+        """
+        self.grouped = nn.Conv2d(width, 16, 3, padding=1, groups=2)
+        self.up = nn.ConvTranspose2d(16, 5, (3, 1), 2, (1, 0), 1)
+        """,
+        sizes=(256, 1, 128),
+        shows="tl.cdiv(KERNEL_HEIGHT - first_tap_h",
+    ),
+    "LargeStencil": Case(
+        "window", 1, {"x": IMAGE}, "return F.avg_pool2d(x, 3, 1, 1) - x", sizes=(256, 1, 128), shows="max_contiguous"
     ),
 }

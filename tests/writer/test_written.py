@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from inductor.pairs import build_pairs
+from kettlecorn.cpu import KernelFault
 from writer.cases import CASES, ROWS, Case, write_tasks
 
 
@@ -30,7 +31,7 @@ def test_the_work_is_fused_into_the_expected_kernels(pairs, name):
     assert sorted(row["families"]) == CASES[name].families.split()
     assert len(re.findall(r"^def \w+_kernel\(", row["triton_code"], re.MULTILINE)) == CASES[name].kernels
     assert "torch.cat" not in row["triton_code"]
-    assert ("square tile" in row["triton_code"]) == (name == "Transposed")
+    assert CASES[name].shows in row["triton_code"]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -47,7 +48,7 @@ def test_no_name_is_a_counter_and_no_line_is_long(pairs, name):
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("sizes", [(1, 1, 2), (2, 67, 130)])
 def test_other_sizes_and_constructor_arguments_work(pairs, executor, name, sizes):
-    if name == "Columns" and sizes[1] == 1:
+    if name in ("Columns", "LargeColumns") and sizes[1] == 1:
         sizes = (1, 2, 1)  # one value has no deviation
     pair = pairs[name]
     task = pair.task
@@ -57,9 +58,9 @@ def test_other_sizes_and_constructor_arguments_work(pairs, executor, name, sizes
 
 
 def test_inputs_may_have_any_strides(pairs, executor):
-    for name in ("Gate", "HelperNorm", "Columns", "GatedUnit", "ClassToken"):
+    for name in ("Gate", "HelperNorm", "Columns", "GatedUnit", "LargeGatedUnit", "LargeMatrices", "ClassToken"):
         x = torch.randn(24, 10, 3).permute(2, 1, 0)[:, ::2]
-        assert_alike(pairs[name].new(24), pairs[name].original(24), [x])
+        assert_alike(pairs[name].new(24), pairs[name].original(24), [x] * len(CASES[name].inputs))
 
 
 def test_outside_its_assumptions_a_pair_raises(pairs, executor):
@@ -71,8 +72,30 @@ def test_outside_its_assumptions_a_pair_raises(pairs, executor):
         pairs["Block"].new(24).train()(torch.randn(2, 24, 5, 5))
 
 
+@pytest.mark.parametrize("name", ["BothSigns", "Stencil", "Extremes", "NoAxis"])
+def test_a_nan_reaches_the_results_that_it_does_in_pytorch(pairs, executor, name):
+    pair = pairs[name]
+    pair.task.batch, pair.task.length, pair.task.width = 2, 5, 24
+    (x,) = pair.task.get_inputs()
+    x.view(-1)[30] = torch.nan
+    new, original = pair.new(24), pair.original(24)
+    new.load_state_dict(original.state_dict())
+    assert original(x).isnan().any()
+    assert torch.equal(new(x).isnan(), original(x).isnan())
+
+
+@pytest.mark.parametrize("name", ["Lookup", "Messages", "Bins", "Labels"])
+@pytest.mark.parametrize("index", [-1, 100])
+def test_an_index_out_of_range_fails_an_assertion(pairs, executor, name, index):
+    inputs = pairs[name].task.get_inputs()
+    inputs[-1].view(-1)[0] = index
+    with pytest.raises(KernelFault, match="index out of range"):
+        pairs[name].new(pairs[name].task.width)(*inputs)
+
+
 def test_every_family_holds_at_16_bits(kettlecorn, tmp_path_factory):
     names = ("Rotary", "HelperNorm", "Columns", "Running", "Messages", "GatedUnit", "ByHand", "Block", "Stencil")
+    names += ("Remembering", "LargeMatrices")
     tasks = write_tasks(tmp_path_factory.mktemp("tasks"), {name: CASES[name] for name in names})
     halves = build_pairs(kettlecorn, tmp_path_factory, tasks, "--precision", "bf16", generator="writer")
     assert {name: (pair.row["precision"], pair.row["pure"]) for name, pair in halves.items()} == dict.fromkeys(

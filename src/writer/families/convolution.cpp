@@ -1,5 +1,6 @@
 
 #include "writer/families/families.hpp"
+#include "writer/formula.hpp"
 #include "writer/schedule.hpp"
 
 namespace kettlecorn::writer {
@@ -15,6 +16,7 @@ class Convolution {
         weight_(launcher.domain.operand(use_, 1)),
         rank_(use_.term->axes.size()),
         is_transposed_(use_.term->op == "transposed"),
+        sample_{use_.axes[0]},
         pixels_(use_.axes.begin() + 2, use_.axes.end()),
         taps_(weight_.axes.begin() + 2, weight_.axes.end()),
         filters_{use_.axes[1]},
@@ -24,18 +26,24 @@ class Convolution {
   void write(bool channels_last) {
     prepare();
     launcher_.allocate(channels_last ? joined(without(use_.axes, {use_.axes[1]}), {use_.axes[1]}) : Axes{});
-    const Axes rows = joined({use_.axes[0]}, pixels_);
-    const ProductSchedule schedule =
-        schedule_convolution({launcher_.extent(groups_), launcher_.extent(rows), launcher_.extent(filters_),
-                              launcher_.extent(joined(taps_, channels_)), launcher_.element_bytes(*input_.term)},
-                             launcher_.style.alternative);
-    Expr pixels = launcher_.size({use_.axes[0]});
+    const ProductSchedule schedule = schedule_convolution(
+        {launcher_.extent(groups_), launcher_.extent(joined(sample_, pixels_)), launcher_.extent(filters_),
+         launcher_.extent(joined(taps_, channels_)), launcher_.element_bytes(*input_.term)},
+        launcher_.style.alternative);
+    int64_t per_phase = launcher_.extent(pixels_);
+    for (size_t i = 0; i < rank_ && is_transposed_; ++i) {
+      per_phase /= traced_stride(i);
+      counts_taps_ |= launcher_.extent({taps_[i]}) % traced_stride(i) != 0 && launcher_.extent(channels_) % 16 == 0;
+    }
+    if (launcher_.style.is_large && per_phase < kSmallImage) shared_ = sample_;
+    const Axes rows = joined(shared_, pixels_);
+    Expr pixels = launcher_.size(shared_);
     Expr phases = 1;
     for (size_t i = 0; i < rank_ && is_transposed_; ++i) {
       pixels = pixels * ceil_divide(launcher_.size({pixels_[i]}), setting("stride", i));
       phases = phases * setting("stride", i);
     }
-    launcher_.name(rows, "n_pixels");
+    if (!shared_.empty()) launcher_.name(rows, "n_pixels");
     pixels = is_transposed_ ? launcher_.body.let("phase_pixels", pixels) : launcher_.size(rows);
     const Expr block_p = tuned(schedule.rows);
     const Expr block_f = launcher_.body.let(
@@ -47,12 +55,17 @@ class Convolution {
     write_body();
     const Expr programs = ceil_divide(pixels, block_p) * launcher_.body.let("phases", phases) *
                           launcher_.size(groups_) * ceil_divide(launcher_.size(filters_), block_f);
-    kernel_.launch({programs}, schedule.warps, schedule.stages);
+    kernel_.launch(shared_.empty() ? std::vector{programs, launcher_.size(sample_)} : std::vector{programs},
+                   schedule.warps, schedule.stages);
   }
 
  private:
   Expr setting(const std::string& name, size_t axis) const {
     return launcher_.setting(use_.term->options.at(name), axis, rank_);
+  }
+  int64_t traced_stride(size_t axis) const {
+    const Shape strides = integers_in(use_.term->options.at("stride").observed.front()->text);
+    return strides.at(strides.size() == rank_ ? axis : 0);
   }
   bool pads_to_same() const { return use_.term->options.at("padding").code.is_atom(R"("same")"); }
   Expr reach(size_t axis) { return setting("dilation", axis) * (launcher_.size({taps_[axis]}) - 1); }
@@ -122,7 +135,7 @@ class Convolution {
   void place_phase(const Expr& number) {
     Body& body = kernel_.body;
     std::vector<Expr> strides;
-    std::vector<Expr> counts = {kernel_.size({use_.axes[0]})};
+    std::vector<Expr> counts(shared_.size(), kernel_.size(shared_));
     for (size_t i = 0; i < rank_; ++i) {
       strides.push_back(constant("stride", i));
       counts.push_back(
@@ -132,19 +145,18 @@ class Convolution {
     const std::vector<Expr> phase = unravel(body.let("phase", number % phases), strides);
     const std::vector<Expr> steps =
         unravel(body.let("pixel", kernel_.span(quotient(number, phases) * block_p_, block_p_, 0, 2)), counts);
-    const Expr sample = body.let("sample", steps[0]);
-    Expr inside = below(sample, counts[0]);
+    Expr inside = shared_.empty() ? Expr() : below(body.let("sample", steps[0]), counts[0]);
     std::vector<Expr> positions;
     for (size_t i = 0; i < rank_; ++i) {
       const Expr own_phase = body.let(axis_setting_name("phase", i, rank_), phase[i]);
       positions.push_back(body.let(axis_setting_name(rank_ == 1 ? "position" : "out", i, rank_),
-                                   steps[i + 1] * strides[i] + own_phase));
+                                   steps[shared_.size() + i] * strides[i] + own_phase));
       first_taps_.push_back(
           body.let(axis_setting_name("first_tap", i, rank_), (own_phase + constant("padding", i)) % strides[i]));
       inside = inside & below(positions[i], kernel_.size({pixels_[i]}));
     }
     inside = body.let("in_output", inside);
-    kernel_.place({{use_.axes[0]}, sample, inside});
+    if (!shared_.empty()) kernel_.place({shared_, body.let("sample", steps[0]), inside});
     for (size_t i = 0; i < rank_; ++i) kernel_.place({{pixels_[i]}, positions[i], inside});
   }
 
@@ -156,10 +168,13 @@ class Convolution {
       parts[i] = body.let(axis_setting_name("back", i, rank_), parts[i]);
     const Expr channel = body.let("channel", depth % counts.back());
     std::vector<Expr> taps;
+    Expr is_real;
     for (size_t i = 0; i < rank_; ++i) {
       taps.push_back(body.let(axis_setting_name("tap", i, rank_),
                               is_transposed_ ? first_taps_[i] + parts[i] * constant("stride", i) : parts[i]));
+      if (is_transposed_ && !counts_taps_) is_real = is_real & below(taps[i], kernel_.size({taps_[i]}));
     }
+    if (is_real) is_real = body.let("is_tap", below(depth, total) & is_real);
     const auto across = [](const Expr& vector) { return vector.member("[None, :]"); };
     const auto down = [](const Expr& vector) { return vector.member("[:, None]"); };
     Expr inside;
@@ -175,13 +190,14 @@ class Convolution {
         inside = inside & binary(">=", positions[i], 0) & below(positions[i], kernel_.size({input_.axes[i + 2]}));
       }
     }
-    inside = kernel_.mask(pixels_) & below(across(depth), total) & (inside ? body.let("in_input", inside) : inside);
+    inside = kernel_.mask(pixels_) & (is_real ? across(is_real) : below(across(depth), total)) &
+             (inside ? body.let("in_input", inside) : inside);
     for (size_t i = 0; i < rank_; ++i) kernel_.place({{input_.axes[i + 2]}, positions[i], inside});
     kernel_.place({channels_, across(channel)});
     const Expr x = load_factor(kernel_, use_, 0);
     if (is_transposed_) {
       for (size_t i = 0; i < rank_; ++i) kernel_.place({{taps_[i]}, down(taps[i])});
-      kernel_.place({channels_, down(channel), below(down(depth), total)});
+      kernel_.place({channels_, down(channel), is_real ? down(is_real) : below(down(depth), total)});
     } else {
       kernel_.place({joined(taps_, channels_), down(depth), below(down(depth), total)});
     }
@@ -200,21 +216,23 @@ class Convolution {
     kernel_.place(filters_, "filters", kernel_.span(number % filter_tiles * block_f_, block_f_, 1, 2), true);
     kernel_.place(groups_, "group", quotient(number, filter_tiles) % kernel_.size(groups_), false);
     const Expr pixel_tile = quotient(number, filter_tiles * kernel_.size(groups_));
+    kernel_.place(without(sample_, shared_), "sample", kernel_.program(1), false);
     if (is_transposed_) {
       place_phase(body.let("pixel_tile", pixel_tile));
     } else {
-      kernel_.place(joined({use_.axes[0]}, pixels_), "pixel", kernel_.span(pixel_tile * block_p_, block_p_, 0, 2),
-                    true);
+      kernel_.place(joined(shared_, pixels_), "pixel", kernel_.span(pixel_tile * block_p_, block_p_, 0, 2), true);
     }
     std::vector<Expr> counts;
     for (size_t i = 0; i < rank_; ++i) {
       const Expr taps = kernel_.size({taps_[i]});
-      counts.push_back(is_transposed_ ? body.let(axis_setting_name("taps", i, rank_),
-                                                 call("tl.cdiv", {taps - first_taps_[i], constant("stride", i)}))
-                                      : taps);
+      const std::string name = axis_setting_name("taps", i, rank_);
+      const Expr stride = constant("stride", i);
+      counts.push_back(counts_taps_     ? body.let(name, call("tl.cdiv", {taps - first_taps_[i], stride}))
+                       : is_transposed_ ? derived_constant(name, quotient(taps + stride - 1, stride))
+                                        : taps);
     }
     counts.push_back(kernel_.size(channels_));
-    const Expr total = is_transposed_ ? body.let("K", product(counts)) : derived_constant("k", product(counts));
+    const Expr total = counts_taps_ ? body.let("K", product(counts)) : derived_constant("k", product(counts));
     if (!is_transposed_) kernel_.know_size(joined(taps_, channels_), total);
 
     body.blank_line();
@@ -233,7 +251,10 @@ class Convolution {
   Use use_, input_, weight_;
   size_t rank_;
   bool is_transposed_;
-  Axes pixels_, taps_, filters_, channels_, groups_;
+  Axes sample_, pixels_, taps_, filters_, channels_, groups_;
+  Axes shared_;  // the samples, if a program's pixels may come from several
+  // Phases that fewer taps reach get a shorter loop, and not masks. That takes a division for each run of channels.
+  bool counts_taps_ = false;
   Kernel kernel_;
   Expr block_p_, block_f_, block_k_;
   std::vector<Expr> first_taps_;

@@ -104,7 +104,12 @@ std::vector<Expr> place_tile(Kernel& kernel, const Axes& rows, const Axes& cols,
   const Expr block_cols = kernel.constant("BLOCK_COLS", width);
   const int across = launcher.extent(cols) / widest > kManyPrograms ? 0 : 1;
   kernel.place(rows, "rows", kernel.span(kernel.program(1 - across) * block_rows, block_rows, 0, 2), true);
-  kernel.place(cols, "cols", kernel.span(call("tl.program_id", {across}) * block_cols, block_cols, 1, 2), true);
+  Expr numbers = kernel.span({}, block_cols, 1, 2);
+  if (schedule.is_interleaved) {
+    kernel.body.comment("Shifted loads cannot be vectors, so they coalesce best with one element for each thread.");
+    numbers = call("tl.max_contiguous", {numbers, list({1, 1})});
+  }
+  kernel.place(cols, "cols", call("tl.program_id", {across}) * block_cols + numbers, true);
   std::vector<Expr> grid = {ceil_divide(launcher.size(rows), height), ceil_divide(launcher.size(cols), width)};
   if (across == 0) std::swap(grid[0], grid[1]);
   return grid;

@@ -30,7 +30,8 @@ class Window {
       kernel_.body.comment("Channels do not mix, so this is a stencil and needs no tensor cores.");
     if (op_.starts_with("adaptive"))
       kernel_.body.comment("Windows differ in size, so the loops cover the widest and mask the rest.");
-    const TileSchedule schedule = schedule_window(launcher_.style.alternative);
+    TileSchedule schedule = schedule_window(launcher_.element_bytes(), launcher_.style.alternative);
+    schedule.is_interleaved &= launcher_.style.is_large && !moves_only();
     const std::vector<Expr> grid = place_tile(kernel_, rows, cols, schedule);
     inside_ = kernel_.mask(cols);
     if (moves_only() || op_ == "nearest") {
