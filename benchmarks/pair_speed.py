@@ -5,15 +5,15 @@
 
 `build` makes a pair for each task of `pair_tasks/` in fp32 and bf16, and for KernelBench's levels 1 and 2 in fp32.
 `time` reads only the folder's `pairs.jsonl`, so it may run on another machine. It has the judge check and time each
-pair against each baseline. Flags that are not listed here go to `kettlecorn build` or `kettlecorn judge`. The exit
-status is 1 if a task has no pair or no times.
+pair against eager PyTorch, and those of `pair_tasks/` against `torch.compile` too. The share of bandwidth is the
+judge's `roofline_share`: all of a task's kernels against one pass over its inputs, weights and outputs. Flags that are
+not listed here go to `kettlecorn build` or `kettlecorn judge`. The exit status is 1 if a task has no pair or no times.
 """
 
 import argparse
 import dataclasses
 import json
 import re
-import runpy
 import shutil
 import statistics
 import subprocess
@@ -25,9 +25,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
 
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+PRECISIONS = ["fp32", "bf16"]
 LEVELS = ["level1", "level2"]
 # A task's name says which targets it counts for, besides those that all count for.
 MEMORY_BOUND = re.compile(r"^tasks/(pointwise|row|column|window|scan|gather|scatter)_|^tasks/.*_(decode|depthwise)$")
@@ -41,7 +40,6 @@ class Pair:
     task: str | None
     candidate: str | None
     generator: str | None
-    least_bytes: int | None  # only for a memory-bound task
     failure: str | None
 
 
@@ -81,15 +79,6 @@ def failure_of(outcome: dict[str, Any]) -> str:
     return " ".join(f"{outcome['reason']}: {outcome['message'] or ''}".split())
 
 
-def least_bytes(path: Path, dtype: torch.dtype) -> int:
-    """The traffic of reading each input and weight once, and writing each output once."""
-    task = runpy.run_path(str(path))
-    with torch.device("meta"), torch.no_grad():
-        model = task["Model"](*task["get_init_inputs"]()).to(dtype).eval()
-        inputs = [x.to(dtype) if torch.is_tensor(x) and x.is_floating_point() else x for x in task["get_inputs"]()]
-        return sum(x.nbytes for x in tree_leaves([inputs, model.state_dict(), model(*inputs)]) if torch.is_tensor(x))
-
-
 def build_pairs(tasks: dict[str, Path], precision: str, folder: Path, flags: list[str]) -> Iterator[Pair]:
     run = folder / precision
     settings = ["--precision", precision, "--rules", "strict", "--keep-benchmarks", "--prune"]
@@ -111,7 +100,6 @@ def build_pairs(tasks: dict[str, Path], precision: str, folder: Path, flags: lis
             task=shown["task_code"],
             candidate=shown["candidate_code"],
             generator=shown.get("generator"),
-            least_bytes=least_bytes(path, DTYPES[precision]) if verified and MEMORY_BOUND.search(name) else None,
             failure=None if verified else f"no pair, {failure_of(shown)}",
         )
 
@@ -160,25 +148,22 @@ def untimed(verdict: dict[str, Any] | None) -> str | None:
     return None if verdict["timing"] else "correct, but not timed: that takes a GPU, and the task's full size"
 
 
-def time_pairs(pairs: list[Pair], precision: str, peak: float, flags: list[str]) -> Iterator[Result]:
+def time_pairs(pairs: list[Pair], precision: str, flags: list[str]) -> Iterator[Result]:
     eager = judge([pair for pair in pairs if not pair.failure], precision, "eager", flags)
-    compiled = judge([pair for pair in pairs if not untimed(eager.get(pair.name))], precision, "compile", flags)
+    own = [pair for pair in pairs if pair.name.startswith("tasks/") and not untimed(eager.get(pair.name))]
+    compiled = judge(own, precision, "compile", flags)
     for pair in pairs:
         first, second = eager.get(pair.name), compiled.get(pair.name)
-        result = Result(pair.name, precision, pair.generator, pair.failure or untimed(first) or untimed(second))
-        if first and second and not result.failure:
+        failure = pair.failure or untimed(first) or (untimed(second) if pair in own else None)
+        result = Result(pair.name, precision, pair.generator, failure)
+        if first and not failure:
             result.pair_ms = first["timing"]["candidate_ms"]
             result.eager_ms, result.against_eager = first["timing"]["reference_ms"], first["speedup"]
-            result.compile_ms, result.against_compile = second["timing"]["reference_ms"], second["speedup"]
-            if pair.least_bytes:
-                result.bandwidth_share = pair.least_bytes / (first["timing"]["candidate_ms"] / 1e3) / peak
+            if second:
+                result.compile_ms, result.against_compile = second["timing"]["reference_ms"], second["speedup"]
+            if MEMORY_BOUND.search(pair.name):
+                result.bandwidth_share = first["timing"]["roofline_share"]
         yield result
-
-
-def peak_bytes_per_second() -> float:
-    """The datasheet's figure: the memory moves one bus width twice in each cycle. A copy reaches somewhat less."""
-    gpu = torch.cuda.get_device_properties(0)
-    return float(2 * gpu.memory_clock_rate * 1e3 * gpu.memory_bus_width / 8)
 
 
 def target(
@@ -198,14 +183,16 @@ def targets(results: list[Result]) -> list[Target]:
     def of(pattern: str | re.Pattern[str], precision: str) -> list[Result]:
         return [result for result in results if result.precision == precision and re.search(pattern, result.name)]
 
-    rows = [target(f"tasks against compile, {p}", 1.0, [r.against_compile for r in of("^tasks/", p)]) for p in DTYPES]
-    for precision in DTYPES:
+    rows = [
+        target(f"tasks against compile, {p}", 1.0, [r.against_compile for r in of("^tasks/", p)]) for p in PRECISIONS
+    ]
+    for precision in PRECISIONS:
         speedups = [result.against_eager for result in of("^tasks/", precision)]
         rows.append(target(f"tasks against eager, {precision}", 1.4, speedups))
         rows.append(target("  the worst of them", 0.5, speedups, min))
     rows.append(target("KernelBench level 2 against eager", 1.2, [r.against_eager for r in of("^level2/", "fp32")]))
     rows.append(target("against cuBLAS and SDPA, bf16", 0.85, [r.against_eager for r in of(LIBRARY_CALL, "bf16")]))
-    for precision in DTYPES:
+    for precision in PRECISIONS:
         shares = [result.bandwidth_share for result in of(MEMORY_BOUND, precision)]
         rows.append(target(f"memory-bound, share of bandwidth, {precision}", 0.8, shares))
     return [row for row in rows if row.tasks]
@@ -215,9 +202,10 @@ def describe(result: Result) -> str:
     label = f"{result.name:<40.39}{result.precision:<6}{result.generator or '':<9}"
     if result.failure:
         return f"{label}{result.failure:.200}"
-    times = f"{result.pair_ms:>9.3f}{result.eager_ms:>9.3f}{result.compile_ms:>9.3f}"
-    share = f"{result.bandwidth_share:>11.0%}" if result.bandwidth_share else ""
-    return f"{label}{times}{result.against_eager:>9.2f}x{result.against_compile:>11.2f}x{share}"
+    text = f"{label}{result.pair_ms:>9.3f}{result.eager_ms:>9.3f}{result.against_eager:>9.2f}x"
+    if result.compile_ms:
+        text += f"{result.compile_ms:>9.3f}{result.against_compile:>11.2f}x"
+    return text + (f"{result.bandwidth_share:>11.0%}" if result.bandwidth_share else "")
 
 
 def time(options: argparse.Namespace, flags: list[str]) -> bool:
@@ -228,12 +216,12 @@ def time(options: argparse.Namespace, flags: list[str]) -> bool:
     pairs = [pair for pair in pairs if pair.precision in options.precisions and re.search(options.only, pair.name)]
     if not pairs:
         sys.exit("no task was chosen")
-    gpu, peak = (torch.cuda.get_device_name(0), peak_bytes_per_second()) if torch.cuda.is_available() else (None, 0.0)
-    print(f"{gpu}, with a peak of {peak / 1e9:.0f} GB/s; times in ms" if gpu else "no GPU: pairs are only checked")
-    print(f"{'task':<55}{'pair':>9}{'eager':>9}{'compile':>9}{'vs eager':>10}{'vs compile':>12}{'bandwidth':>11}")
+    gpu = torch.cuda.get_device_name(0) if torch.cuda.is_available() else None
+    print(f"{gpu}; times in ms" if gpu else "no GPU: pairs are only checked")
+    print(f"{'task':<55}{'pair':>9}{'eager':>9}{'vs eager':>10}{'compile':>9}{'vs compile':>12}{'bandwidth':>11}")
     results: list[Result] = []
     for precision in options.precisions:
-        for result in time_pairs([pair for pair in pairs if pair.precision == precision], precision, peak, flags):
+        for result in time_pairs([pair for pair in pairs if pair.precision == precision], precision, flags):
             results.append(result)
             print(describe(result), flush=True)
 
@@ -243,7 +231,7 @@ def time(options: argparse.Namespace, flags: list[str]) -> bool:
         value = "" if row.value is None else f"{row.value:.2f}"
         print(f"{row.name:<42}{value:>7}{row.target:>8.2f}{f'{row.timed} of {row.tasks}':>12}  {row.outcome}")
     if options.json:
-        report = {"gpu": gpu, "peak_bytes_per_second": peak, "only": options.only, "tasks": results, "targets": rows}
+        report = {"gpu": gpu, "only": options.only, "tasks": results, "targets": rows}
         options.json.write_text(json.dumps(report, default=dataclasses.asdict, indent=2) + "\n")
     return not any(result.failure for result in results)
 
@@ -256,7 +244,7 @@ def main() -> None:
         step.set_defaults(run=run)
         step.add_argument("folder", type=Path, help="where the pairs are kept")
         step.add_argument("--only", default="", metavar="PATTERN", help="such as tasks/row_ or level2/")
-        step.add_argument("--precisions", nargs="+", choices=DTYPES, default=list(DTYPES))
+        step.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS)
     building.add_argument("--tasks", type=Path, default=Path(__file__).parent / "pair_tasks", help="another folder")
     building.add_argument("--kernelbench", type=Path, metavar="CHECKOUT")
     timing.add_argument("--json", type=Path, metavar="FILE", help="also write every figure here")

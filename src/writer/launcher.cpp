@@ -14,17 +14,6 @@ namespace {
 
 constexpr int64_t kHugeElements = int64_t{1} << 30;
 
-// Whether the first `count` axes can be viewed as one.
-bool merges(const Value& tensor, size_t count) {
-  int64_t step = 0;
-  for (size_t i = std::min(count, tensor.shape.size()); i-- > 0;) {
-    if (tensor.shape[i] == 1) continue;
-    if (step != 0 && tensor.strides[i] != step) return false;
-    step = std::max<int64_t>(tensor.strides[i] * tensor.shape[i], 1);
-  }
-  return true;
-}
-
 // Whether an axis had a size of 1 in some calls only, as a mask's may.
 bool is_sometimes_broadcast(const Observed& tensors) {
   const Shape largest = largest_shape(tensors);
@@ -68,7 +57,7 @@ Expr layer_of(const Term& load) {
 }  // namespace
 
 Launcher::Launcher(const Graph& graph, const Domain& domain, const Style& style)
-    : graph(graph), domain(domain), style(style), cost(1) {
+    : graph(graph), domain(domain), style(style), specialises(style.is_large), cost(1) {
   for (const int64_t extent : domain.extents) {
     axes_.push_back({extent});
     cost *= static_cast<double>(extent);
@@ -102,7 +91,6 @@ bool Launcher::is_constant(const Axes& axes) const {
   // Known sizes turn divisions into products and prove rows aligned, but each new one means compiling again. So those
   // that change from one call of a model to the next stay arguments.
   static const syntax::NameSet changing = {"batch", "n_rows", "queries", "keys", "sources", "slots", "entries"};
-  const bool specialises = style.is_large && domain.family != Family::Product;
   return std::ranges::all_of(axes, [&](int axis) {
     const std::string name = name_of({axis});
     const bool may_change = changing.contains(name) || name.ends_with("length") || has_axis(front_, axis);

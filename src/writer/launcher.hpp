@@ -92,7 +92,8 @@ class Launcher {
   const Style& style;
   Body body;
   std::vector<KernelFunction> kernels;
-  double cost = 0;  // to compare two uses of one kernel
+  bool specialises;  // sizes that a model fixes are constants of its kernels
+  double cost = 0;   // to compare two uses of one kernel
 
  private:
   struct Axis {

@@ -26,14 +26,7 @@ Schedule choose(size_t alternative, const Schedule& usual, const std::array<Sche
   return alternative == 0 ? usual : others.at(alternative - 1);
 }
 
-}  // namespace
-
-bool is_large_product(const ProductSizes& sizes) {
-  return sizes.rows > 32 && sizes.cols >= 64 && sizes.depth >= 64 &&
-         sizes.batches * sizes.rows * sizes.cols >= (int64_t{1} << 31) / sizes.depth;
-}
-
-ProductSchedule schedule_product(const ProductSizes& sizes, size_t alternative) {
+ProductSchedule product_tile(const ProductSizes& sizes, size_t alternative) {
   const auto& [batches, rows, cols, depth, element_bytes, weights] = sizes;
   // With few rows the weights are all that is read, and many small programs keep more of them in flight.
   if (rows <= 32) {
@@ -66,11 +59,33 @@ ProductSchedule schedule_product(const ProductSizes& sizes, size_t alternative) 
                   {64, 64, 128, 4, 4}}});
 }
 
-ProductSchedule schedule_convolution(const ProductSizes& sizes, size_t alternative) {
+}  // namespace
+
+bool is_large_product(const ProductSizes& sizes) {
+  return sizes.rows > 32 && sizes.cols >= 64 && sizes.depth >= 16 &&
+         sizes.batches * sizes.rows * sizes.cols >= (int64_t{1} << 31) / sizes.depth;
+}
+
+ProductSchedule schedule_product(const ProductSizes& sizes, size_t alternative) {
+  const auto programs = [&](const ProductSchedule& tile) {
+    return sizes.batches * blocks(sizes.rows, tile.rows) * blocks(sizes.cols, tile.cols);
+  };
+  // A part must be long enough to pay for the second kernel.
+  constexpr int64_t kLeastBytesOfPart = 4096;
+  const int64_t useful = std::min(2 * kMultiprocessors / programs(product_tile(sizes, 0)),
+                                  sizes.depth * sizes.element_bytes / kLeastBytesOfPart);
+  ProductSchedule schedule = product_tile(sizes, alternative);
+  if (useful >= 4 && sizes.batches * (sizes.rows + sizes.cols) * sizes.depth >= kLargeTensor)
+    schedule.splits = std::min(power_below(useful), 64);
+  return schedule;
+}
+
+ProductSchedule schedule_convolution(const ProductSizes& sizes, bool is_transposed, size_t alternative) {
   const bool fills_device = sizes.batches * blocks(sizes.rows, 128) * blocks(sizes.cols, 128) >= kMultiprocessors;
-  const bool is_narrow = sizes.cols <= 16 && sizes.depth <= 256;
+  const bool is_narrow = sizes.batches > 1 && sizes.cols <= 16 && sizes.depth <= 256;
+  const int warps = is_transposed && fills_device && sizes.cols > 64 ? 8 : 4;
   return choose<ProductSchedule>(
-      alternative, {fills_device ? 128 : 64, fills_device ? 128 : 64, is_narrow ? 64 : 128, 4, is_narrow ? 4 : 3},
+      alternative, {fills_device ? 128 : 64, fills_device ? 128 : 64, is_narrow ? 64 : 128, warps, is_narrow ? 4 : 3},
       {{{128, 128, 128, 8, 3},
         {128, 128, 64, 4, 4},
         {128, 128, 64, 4, 2},

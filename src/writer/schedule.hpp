@@ -26,13 +26,14 @@ struct ProductSchedule {
   int depth_bytes = 0;
   int warps = 0;
   int stages = 0;
+  int splits = 1;  // how many programs share one tile's sum
 };
 
 // Whether tensor descriptors save more on the GPU than making them costs.
 bool is_large_product(const ProductSizes& sizes);
 ProductSchedule schedule_product(const ProductSizes& sizes, size_t alternative);
 // Its rows are pixels, and its columns filters.
-ProductSchedule schedule_convolution(const ProductSizes& sizes, size_t alternative);
+ProductSchedule schedule_convolution(const ProductSizes& sizes, bool is_transposed, size_t alternative);
 // With fewer pixels, a last tile that is partly empty wastes more than dividing to find each pixel's sample does.
 inline constexpr int64_t kSmallImage = 1024;
 inline constexpr ProductSchedule kRecurrence = {.rows = 64, .cols = 16, .depth_bytes = 256, .warps = 4, .stages = 3};

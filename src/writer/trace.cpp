@@ -14,6 +14,16 @@ int64_t elements(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies{});
 }
 
+bool merges(const Value& tensor, size_t count) {
+  int64_t step = 0;
+  for (size_t i = std::min(count, tensor.shape.size()); i-- > 0;) {
+    if (tensor.shape[i] == 1) continue;
+    if (step != 0 && tensor.strides[i] != step) return false;
+    step = std::max<int64_t>(tensor.strides[i] * tensor.shape[i], 1);
+  }
+  return true;
+}
+
 bool all_are(const Observed& values, ValueKind kind) {
   return !values.empty() && std::ranges::all_of(values, [&](const Value* value) { return value->kind == kind; });
 }

@@ -66,6 +66,8 @@ struct Recording {
 using Observed = std::vector<const Value*>;
 
 int64_t elements(const Shape& shape);
+// Whether the first `count` axes can be viewed as one.
+bool merges(const Value& tensor, size_t count);
 bool all_are(const Observed& values, ValueKind kind);
 // Whether there are values, and all have one kind and one text.
 bool agree(const Observed& values);

@@ -220,11 +220,11 @@ CASES = {
         "self.gru = nn.GRU(width, 20, batch_first=True)",
     ),
     "Remembering": Case(
-        "product recurrence",
-        2,
+        "product recurrence window",
+        3,
         {"x": "torch.randn(4, batch, width)"},
         "out, (hidden, cell) = self.lstm(x)\nreturn out, hidden, cell",
-        "self.lstm = nn.LSTM(width, 20, num_layers=2)",
+        "self.lstm = nn.LSTM(width, 20, num_layers=2, bidirectional=True)",
     ),
     "Labels": Case(
         "row",
@@ -232,6 +232,8 @@ CASES = {
         {"x": "torch.randn(length, 50)", "y": "torch.randint(0, 50, (length,))"},
         'return F.cross_entropy(x, y, reduction="none", ignore_index=7)',
     ),
+    "Choice": Case("column", 1, {"x": ROWS}, "return x.round().argmax(1)", sizes=(3, 300, 24), shows="is_better"),
+    "Overhang": Case("window", 1, {"x": IMAGE}, "return F.max_pool2d(x, (2, 3), (2, 3), (1, 0), ceil_mode=True)"),
     "Extremes": Case("row", 1, {"x": ROWS}, "return x.amax(-1) - x.amin(-1)"),
     "Decoding": Case(
         "attention",
@@ -262,6 +264,15 @@ CASES = {
         "return x.mT @ y",
         sizes=(8, 512, 1024),
         shows="descriptor(transposed_copy(",
+    ),
+    "LargeSum": Case(
+        "product",
+        2,
+        {"x": "torch.randn(batch, width)"},
+        "return torch.tanh(self.a(x)) * self.b(x)",
+        "self.a, self.b = nn.Linear(width, 70), nn.Linear(width, 70)",
+        sizes=(40, 1, 32768),
+        shows="PARTS",
     ),
     "LargeCausal": Case(
         "attention",

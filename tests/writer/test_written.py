@@ -7,6 +7,7 @@ import re
 import pyarrow.parquet
 import pytest
 import torch
+from torch.utils._pytree import tree_leaves
 
 from inductor.pairs import build_pairs
 from kettlecorn.cpu import KernelFault
@@ -30,7 +31,7 @@ def test_the_work_is_fused_into_the_expected_kernels(pairs, name):
     assert (row["generator"], row["pure"], row["dynamic"]) == ("writer", True, True)
     assert sorted(row["families"]) == CASES[name].families.split()
     assert len(re.findall(r"^def \w+_kernel\(", row["triton_code"], re.MULTILINE)) == CASES[name].kernels
-    assert "torch.cat" not in row["triton_code"]
+    assert ("torch.cat" in row["triton_code"]) == (name == "Remembering")  # of two windows' results
     assert CASES[name].shows in row["triton_code"]
 
 
@@ -55,6 +56,19 @@ def test_other_sizes_and_constructor_arguments_work(pairs, executor, name, sizes
     task.batch, task.length, task.width = sizes
     torch.manual_seed(0)
     assert_alike(pair.new(task.width), pair.original(task.width), task.get_inputs())
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", CASES)
+def test_a_pair_is_right_on_a_gpu_at_its_own_sizes(pairs, name):
+    pair = pairs[name]
+    torch.manual_seed(0)
+    inputs = [x.cuda() for x in pair.task.get_inputs()]
+    new, original = pair.new(pair.task.width).cuda().eval(), pair.original(pair.task.width).cuda().eval()
+    new.load_state_dict(original.state_dict())
+    with torch.no_grad():
+        for got, expected in zip(tree_leaves(new(*inputs)), tree_leaves(original(*inputs)), strict=True):
+            assert (got - expected).double().norm() <= 5e-3 * expected.double().norm()
 
 
 def test_inputs_may_have_any_strides(pairs, executor):

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unobserved
 from kettlecorn.private_torch.schemas import named_arguments
@@ -13,6 +12,7 @@ from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import cost, emulation
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.values import Outputs
+from kettlecorn.worker.recurrences import OneStep
 from kettlecorn.worker.tasks import load_task
 
 
@@ -81,20 +81,17 @@ class _GraphRecorder(OperatorMode):
         return result
 
 
-class _WholeRecurrences(TorchFunctionMode):
-    """Makes a recurrent layer one node: on meta tensors it is unrolled, very slowly."""
+class _WholeRecurrences(OneStep):
+    """Makes a recurrent layer one node."""
 
     def __init__(self, graph: _GraphRecorder) -> None:
         super().__init__()
         self._graph = graph
 
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function not in (torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu) or not isinstance(args[3], bool):
-            return function(*args, **(kwargs or {}))
+    def layer(self, function: Any, args: Any) -> tuple[torch.Tensor, ...]:
         sequence, state, _, has_biases, layers, _, _, bidirectional, batch_first = args
         with unobserved():
-            step, *states = function(sequence.narrow(int(batch_first), 0, 1), *args[1:])
-            result = step.new_empty(*sequence.shape[:2], step.shape[2]), *states
+            result = super().layer(function, args)
             settings = {"has_biases": has_biases, "layers": layers, "batch_first": batch_first}
             name = function.__name__ + "_both_ways" * bidirectional
             self._graph.record(name, {"input": sequence, "state": state, **settings}, result)

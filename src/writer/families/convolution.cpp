@@ -29,7 +29,7 @@ class Convolution {
     const ProductSchedule schedule = schedule_convolution(
         {launcher_.extent(groups_), launcher_.extent(joined(sample_, pixels_)), launcher_.extent(filters_),
          launcher_.extent(joined(taps_, channels_)), launcher_.element_bytes(*input_.term)},
-        launcher_.style.alternative);
+        is_transposed_, launcher_.style.alternative);
     int64_t per_phase = launcher_.extent(pixels_);
     for (size_t i = 0; i < rank_ && is_transposed_; ++i) {
       per_phase /= traced_stride(i);
@@ -76,6 +76,7 @@ class Convolution {
   }
 
   void prepare() {
+    launcher_.specialises &= !is_transposed_;  // It stores no vectors, and known sizes only cost it registers.
     name_window_axes(launcher_, use_);
     launcher_.name({input_.axes[1]}, "channels");
     launcher_.name(filters_, "filters");

@@ -1,18 +1,11 @@
 #include <algorithm>
 
+#include "writer/families/descriptors.hpp"
 #include "writer/families/families.hpp"
-#include "writer/helpers.hpp"
 #include "writer/schedule.hpp"
 
 namespace kettlecorn::writer {
 namespace {
-
-struct ProductAxes {
-  Axes batch;
-  Axes rows;
-  Axes cols;
-  Axes depth;
-};
 
 ProductAxes axes_of(const Domain& domain, const Use& product) {
   const Axes left = domain.source(domain.operand(product, 0)).axes;
@@ -21,19 +14,6 @@ ProductAxes axes_of(const Domain& domain, const Use& product) {
   axes.batch = without(without(product.axes, axes.rows), axes.cols);
   axes.depth = without(left, product.axes);
   return axes;
-}
-
-bool is_contiguous(const Value* tensor) {
-  int64_t step = 1;
-  for (size_t i = tensor->shape.size(); i-- > 0;) {
-    if (tensor->shape[i] > 1 && tensor->strides[i] != step) return false;
-    step *= tensor->shape[i];
-  }
-  return true;
-}
-
-bool is_dense(const Term& load) {
-  return load.kind != Term::Kind::Tensor || std::ranges::all_of(load.host.observed, is_contiguous);
 }
 
 ProductSizes sizes_of(const Launcher& launcher, const ProductAxes& axes) {
@@ -48,6 +28,7 @@ ProductSizes sizes_of(const Launcher& launcher, const ProductAxes& axes) {
 
 void prepare(Launcher& launcher, const ProductAxes& axes) {
   const Domain& domain = launcher.domain;
+  launcher.specialises = false;
   read_views_through_strides(launcher);
   for (const Use& source : domain.sources) {
     // Copying a large product's input costs little beside the product, and lets a descriptor take its rows as one axis.
@@ -70,64 +51,177 @@ void prepare(Launcher& launcher, const ProductAxes& axes) {
   launcher.allocate();
 }
 
-// Whether the operands are worth tensor descriptors, and each is a batch of matrices that one can describe.
-bool suits_descriptors(const Launcher& launcher, const ProductAxes& axes, const ProductSizes& sizes) {
-  const Domain& domain = launcher.domain;
-  const std::string& dtype = launcher.dtype(*domain.source(domain.operand(domain.anchors[0], 0)).term);
-  const auto is_matrices = [&](const Use& source) {
-    const Axes own = launcher.live(source.axes);
-    const bool merges_well = !launcher.has_front(source) || own.back() == axes.depth[0];
-    return merges_well && launcher.followed(source) == own && own.size() <= 5 && without(own, axes.batch).size() == 2 &&
-           !has_axis(axes.batch, own.back()) && !has_axis(axes.batch, own[own.size() - 2]) &&
-           launcher.dtype(*source.term) == dtype;
-  };
-  const auto factors_are_matrices = [&](const Use& product) {
-    return is_matrices(domain.source(domain.operand(product, 0))) &&
-           is_matrices(domain.source(domain.operand(product, 1)));
-  };
-  return axes.depth.size() == 1 && std::ranges::all_of(domain.anchors, factors_are_matrices) && is_large_product(sizes);
-}
-
-// One of an operand's two axes in a product.
-struct Side {
-  int axis;
-  Expr start;
-  Expr block;  // in the kernel
-  Expr size;   // of the block, in the launcher
-};
-
-// A tile with the axes `first` and `second`. The copy engine fills what lies past the ends with zeros.
-Expr load_by_descriptor(Kernel& kernel, const Use& source, int depth, Side first, Side second) {
-  Launcher& launcher = kernel.launcher;
-  const Term& term = *source.term;
-  const Axes axes = launcher.live(source.axes);
-  const Shape* strides = term.kind == Term::Kind::Tensor ? &term.host.observed.front()->strides : nullptr;
-  const bool is_merged = launcher.has_front(source);
-  const bool is_transposed =
-      !is_merged && strides != nullptr && strides->back() != 1 && (*strides)[strides->size() - 2] == 1;
-  const int stored_last = axes[axes.size() - (is_transposed ? 2 : 1)];
-  // Tensor cores read float32 only along the summed axis.
-  const int last = launcher.dtype(term) == "torch.float32" ? depth : stored_last;
-  const Expr tensor = is_merged ? (is_dense(term) ? launcher.tensor(term) : launcher.with_last(source, depth, true))
-                                      .method("reshape", {-1, launcher.size({depth})})
-                                : launcher.with_last(source, last, last != stored_last);
-  const bool is_swapped = last == first.axis;
-  if (is_swapped) std::swap(first, second);
-  std::vector<Expr> corner;
-  for (size_t i = 0; i + 2 < axes.size(); ++i) corner.push_back(kernel.index({axes[i]}));
-  std::vector<Expr> block(corner.size(), 1);
-  corner.insert(corner.end(), {first.start, second.start});
-  block.insert(block.end(), {first.size, second.size});
-  if (launcher.is_huge()) {
-    for (size_t i = 0; i + 2 < corner.size(); ++i) corner[i] = corner[i].method("to", {atom("tl.int32")});
+class Product {
+ public:
+  explicit Product(Launcher& launcher)
+      : launcher_(launcher),
+        domain_(launcher.domain),
+        products_(domain_.anchors),
+        axes_(axes_of(domain_, products_.front())) {
+    prepare(launcher, axes_);
+    axes_.rows = launcher.live(axes_.rows);
+    const ProductSizes sizes = sizes_of(launcher, axes_);
+    has_descriptors_ = is_large_product(sizes) && suits_descriptors(launcher, axes_);
+    schedule_ = schedule_product(sizes, launcher.style.alternative);
   }
-  const auto [name, alternative] = names_of(launcher, term);
-  const Expr descriptor =
-      launcher.body.let(name + "_desc", descriptor_of(launcher.kernels, tensor, block), alternative + "_desc");
-  Expr tile = kernel.descriptor(name, descriptor, alternative).method("load", {list(corner)});
-  if (axes.size() > 2) tile = tile.method("reshape", {first.block, second.block});
-  return kernel.body.let(name, is_swapped ? tile.member(".T") : tile, alternative);
-}
+
+  void write() {
+    Kernel kernel(launcher_, false, schedule_.splits > 1 ? "_parts" : "");
+    place_tile(kernel);
+    std::vector<Expr> sums = accumulate(kernel);
+    if (schedule_.splits == 1) {
+      if (domain_.operations.size() > products_.size()) {
+        kernel.body.comment(
+            launcher_.style.pick({"The rest is applied while the tile is still in registers.",
+                                  "The epilogue works on the accumulator, so the product never reaches memory."}));
+      }
+      finish(kernel, sums);
+      return kernel.launch(grid_, schedule_.warps, schedule_.stages);
+    }
+    store_parts(kernel, sums);
+    kernel.launch(grid_, schedule_.warps, schedule_.stages);
+    write_join(sums);
+  }
+
+ private:
+  Use source(size_t product, size_t index) const { return domain_.source(domain_.operand(products_[product], index)); }
+  Axes all_axes() const { return joined(joined(axes_.batch, axes_.rows), axes_.cols); }
+  Expr parts(Kernel& kernel) const { return kernel.constant("PARTS", tuned(schedule_.splits)); }
+
+  Side side(Kernel& kernel, const Axes& axes, const std::string& letter, Expr size) {
+    if (has_descriptors_) size = launcher_.body.assign("block_" + letter, size);
+    return {.axis = axes[0], .block = kernel.constant("block_" + letter, size), .size = size};
+  }
+
+  void place_tile(Kernel& kernel) {
+    Body& body = kernel.body;
+    rows_ = side(kernel, axes_.rows, "m", tuned(schedule_.rows));
+    cols_ = side(kernel, axes_.cols, "n", tuned(schedule_.cols));
+    depth_ = side(kernel, axes_.depth, "k",
+                  quotient(tuned(schedule_.depth_bytes), launcher_.tensor(*source(0, 0).term).method("element_size")));
+    const Expr m = kernel.size(axes_.rows);
+    const Expr n = kernel.size(axes_.cols);
+    const bool groups_tiles = (axes_.batch.empty() || has_descriptors_) && schedule_.splits == 1;
+    if (groups_tiles) {
+      body.comment(
+          launcher_.style.pick({"Neighbouring programs take tiles from a few rows, so their operands stay in L2.",
+                                "Tiles are visited in groups of rows, which lets L2 serve most of the loads."}));
+    }
+    const int tile_axis = launcher_.extent(axes_.batch) > kManyPrograms ? 1 : 0;
+    const Expr number = body.let("tile", call("tl.program_id", {tile_axis}));
+    const Expr tiles_n = body.let("", call("tl.cdiv", {n, cols_.block}), "tiles_n");
+    Expr tile_m = quotient(number, tiles_n);
+    Expr tile_n = number % tiles_n;
+    if (groups_tiles) {
+      constexpr int kRowsOfTiles = 8;
+      const Expr swizzled =
+          call("tl.swizzle2d", {tile_m, tile_n, call("tl.cdiv", {m, rows_.block}), tiles_n, kRowsOfTiles});
+      tile_m = new_variable("tile_m");
+      tile_n = new_variable("tile_n");
+      body.add({Statement::Kind::Assign, tuple({tile_m, tile_n}), swizzled});
+    }
+    rows_.start = tile_m * rows_.block;
+    cols_.start = tile_n * cols_.block;
+    kernel.place(axes_.batch, axes_.batch.size() == 1 ? "sample" : "matrix", kernel.program(1 - tile_axis), false);
+    kernel.place(axes_.rows, "rows", kernel.span(rows_.start, rows_.block, 0, 2), true);
+    kernel.place(axes_.cols, "cols", kernel.span(cols_.start, cols_.block, 1, 2), true);
+    grid_ = {ceil_divide(launcher_.size(axes_.rows), rows_.size) * ceil_divide(launcher_.size(axes_.cols), cols_.size)};
+    if (!axes_.batch.empty()) grid_.insert(grid_.begin() + 1 - tile_axis, launcher_.size(axes_.batch));
+  }
+
+  Expr load_tile(Kernel& kernel, size_t product, size_t index) {
+    if (has_descriptors_)
+      return load_by_descriptor(kernel, source(product, index), axes_, index == 0 ? rows_ : depth_,
+                                index == 0 ? depth_ : cols_);
+    const Expr numbers =
+        kernel.body.let(launcher_.style.pick({"ks", "inner"}), kernel.span(depth_.start, depth_.block, 0, 1));
+    const Expr depth = numbers.member(index == 0 ? "[None, :]" : "[:, None]");
+    kernel.place({axes_.depth, depth, below(depth, kernel.size(axes_.depth))});
+    return load_factor(kernel, products_[product], index);
+  }
+
+  std::vector<Expr> accumulate(Kernel& kernel) {
+    Body& body = kernel.body;
+    std::vector<Expr> range = {0, kernel.size(axes_.depth), depth_.block};
+    if (schedule_.splits > 1) {
+      body.comment("There are too few tiles to fill the GPU, so several programs share each one's sum.");
+      part_ = body.let("part", call("tl.program_id", {std::ssize(grid_)}));
+      range = {part_ * depth_.block, range[1], parts(kernel) * depth_.block};
+      grid_.push_back(tuned(schedule_.splits));
+    }
+    body.blank_line();
+    if (products_.size() > 1) body.comment("Both products use each tile of their shared operand while it is at hand.");
+    std::vector<Expr> sums;
+    for (size_t i = 0; i < products_.size(); ++i) {
+      const Expr tensor = launcher_.tensor(*source(i, 1).term);
+      const std::string owner = (tensor.is(Expr::Kind::Variable) ? tensor : tensor.operands()[0]).variable()->wish;
+      sums.push_back(body.declare(products_.size() > 1 ? owner + "_acc" : "acc", zeros({rows_.block, cols_.block})));
+    }
+    depth_.start = kernel.open_loop("start", call("range", range));
+    for (size_t i = 0; i < products_.size(); ++i) {
+      const Expr left = load_tile(kernel, i, 0);
+      body.update(sums[i], "", dot(launcher_.style, left, load_tile(kernel, i, 1), sums[i]));
+    }
+    kernel.close_loop();
+    body.blank_line();
+    return sums;
+  }
+
+  void finish(Kernel& kernel, const std::vector<Expr>& sums) {
+    for (size_t i = 0; i < products_.size(); ++i)
+      kernel.define(products_[i], with_factors(kernel, products_[i], sums[i]));
+    kernel.store_result();
+  }
+
+  Expr address_of_part(Kernel& kernel, const Expr& buffer, const Expr& part) {
+    return kernel.pointer(buffer.variable()->wish, buffer) + part * kernel.size(all_axes()) +
+           kernel.body.let("", kernel.offset(all_axes()), "offsets");
+  }
+
+  // Replaces each sum with the tensor that its parts are left in.
+  void store_parts(Kernel& kernel, std::vector<Expr>& sums) {
+    launcher_.name(all_axes(), "numel");
+    for (Expr& sum : sums) {
+      const Expr buffer = launcher_.body.assign(
+          "partial_" + sum.variable()->wish,
+          launcher_.output().tensor.method("new_empty", {tuned(schedule_.splits), launcher_.size(all_axes()),
+                                                         keyword("dtype", atom("torch.float32"))}));
+      launcher_.body.add({Statement::Kind::Assert, {}, below(buffer.method("numel"), atom("2**31"))});
+      kernel.body.add(
+          {Statement::Kind::Effect,
+           {},
+           call("tl.store", {address_of_part(kernel, buffer, part_), sum, keyword("mask", kernel.mask(all_axes()))})});
+      sum = buffer;
+    }
+  }
+
+  void write_join(std::vector<Expr> buffers) {
+    constexpr int kResults = 128;
+    Kernel kernel(launcher_, false);
+    const Expr block = kernel.constant("BLOCK", tuned(kResults));
+    kernel.place(all_axes(), "index", kernel.span(kernel.program(0) * block, block, 1, 2), true);
+    const Expr part = kernel.body.let("parts", tile_span(parts(kernel), 0));
+    for (Expr& buffer : buffers) {
+      const Expr values =
+          call("tl.load", {address_of_part(kernel, buffer, part), keyword("mask", kernel.mask(all_axes()))});
+      const std::string name = buffer.variable()->wish;
+      buffer = kernel.body.let(name.substr(name.find('_') + 1),
+                               call("tl.sum", {kernel.body.let(name, values), 0, keyword("keep_dims", atom("True"))}));
+    }
+    finish(kernel, buffers);
+    kernel.launch({ceil_divide(launcher_.size(all_axes()), tuned(kResults))}, 4);
+  }
+
+  Launcher& launcher_;
+  const Domain& domain_;
+  const std::vector<Use>& products_;
+  ProductAxes axes_;
+  bool has_descriptors_ = false;
+  ProductSchedule schedule_;
+  Side rows_, cols_, depth_;
+  std::vector<Expr> grid_;
+  Expr part_;
+};
 
 }  // namespace
 
@@ -160,93 +254,6 @@ Expr dot(const Style& style, const Expr& left, const Expr& right, const Expr& ac
   return call("tl.dot", {left, right, accumulator, keyword("input_precision", precision)});
 }
 
-void write_product(Launcher& launcher) {
-  const Domain& domain = launcher.domain;
-  const std::vector<Use>& products = domain.anchors;
-  ProductAxes axes = axes_of(domain, products.front());
-  prepare(launcher, axes);
-  axes.rows = launcher.live(axes.rows);
-  const Term& left = *domain.source(domain.operand(products[0], 0)).term;
-  const ProductSizes sizes = sizes_of(launcher, axes);
-  const bool has_descriptors = suits_descriptors(launcher, axes, sizes);
-  const ProductSchedule schedule = schedule_product(sizes, launcher.style.alternative);
-
-  Kernel kernel(launcher, false);
-  Body& body = kernel.body;
-  const auto block = [&](std::string name, const Expr& size) {
-    return has_descriptors ? launcher.body.assign(std::move(name), size) : size;
-  };
-  const Expr size_m = block("block_m", tuned(schedule.rows));
-  const Expr size_n = block("block_n", tuned(schedule.cols));
-  const Expr size_k =
-      block("block_k", quotient(tuned(schedule.depth_bytes), launcher.tensor(left).method("element_size")));
-  const Expr block_m = kernel.constant("BLOCK_M", size_m);
-  const Expr block_n = kernel.constant("BLOCK_N", size_n);
-  const Expr block_k = kernel.constant("BLOCK_K", size_k);
-  const Expr m = kernel.size(axes.rows);
-  const Expr n = kernel.size(axes.cols);
-  if (axes.batch.empty() || has_descriptors) {
-    body.comment(launcher.style.pick({"Neighbouring programs take tiles from a few rows, so their operands stay in L2.",
-                                      "Tiles are visited in groups of rows, which lets L2 serve most of the loads."}));
-  }
-  const int tile_axis = launcher.extent(axes.batch) > kManyPrograms ? 1 : 0;
-  const Expr number = body.let("tile", call("tl.program_id", {tile_axis}));
-  const Expr tiles_n = body.let("", call("tl.cdiv", {n, block_n}), "tiles_n");
-  Expr tile_m = quotient(number, tiles_n);
-  Expr tile_n = number % tiles_n;
-  if (axes.batch.empty() || has_descriptors) {
-    constexpr int kRowsOfTiles = 8;
-    const Expr swizzled = call("tl.swizzle2d", {tile_m, tile_n, call("tl.cdiv", {m, block_m}), tiles_n, kRowsOfTiles});
-    tile_m = new_variable("tile_m");
-    tile_n = new_variable("tile_n");
-    body.add({Statement::Kind::Assign, tuple({tile_m, tile_n}), swizzled});
-  }
-  kernel.place(axes.batch, axes.batch.size() == 1 ? "sample" : "matrix", kernel.program(1 - tile_axis), false);
-  kernel.place(axes.rows, "rows", kernel.span(tile_m * block_m, block_m, 0, 2), true);
-  kernel.place(axes.cols, "cols", kernel.span(tile_n * block_n, block_n, 1, 2), true);
-
-  body.blank_line();
-  if (products.size() > 1) body.comment("Both products use each tile of their shared operand while it is at hand.");
-  std::vector<Expr> accumulators;
-  for (const Use& product : products) {
-    const Term& weight = *domain.source(domain.operand(product, 1)).term;
-    const Expr tensor = launcher.tensor(weight);
-    const std::string owner = (tensor.is(Expr::Kind::Variable) ? tensor : tensor.operands()[0]).variable()->wish;
-    accumulators.push_back(body.declare(products.size() > 1 ? owner + "_acc" : "acc", zeros({block_m, block_n})));
-  }
-  const Expr start = kernel.open_loop("start", call("range", {0, kernel.size(axes.depth), block_k}));
-  for (size_t i = 0; i < products.size(); ++i) {
-    std::vector<Expr> factors;
-    if (has_descriptors) {
-      const Side depth = {axes.depth[0], start, block_k, size_k};
-      const auto source = [&](size_t index) { return domain.source(domain.operand(products[i], index)); };
-      factors.push_back(
-          load_by_descriptor(kernel, source(0), depth.axis, {axes.rows[0], tile_m * block_m, block_m, size_m}, depth));
-      factors.push_back(
-          load_by_descriptor(kernel, source(1), depth.axis, depth, {axes.cols[0], tile_n * block_n, block_n, size_n}));
-    } else {
-      const Expr depth = body.let(launcher.style.pick({"ks", "inner"}), kernel.span(start, block_k, 0, 1));
-      for (const char* layout : {"[None, :]", "[:, None]"}) {
-        kernel.place({axes.depth, depth.member(layout), below(depth.member(layout), kernel.size(axes.depth))});
-        factors.push_back(load_factor(kernel, products[i], factors.size()));
-      }
-    }
-    body.update(accumulators[i], "", dot(launcher.style, factors[0], factors[1], accumulators[i]));
-  }
-  kernel.close_loop();
-
-  body.blank_line();
-  if (domain.operations.size() > products.size()) {
-    body.comment(launcher.style.pick({"The rest is applied while the tile is still in registers.",
-                                      "The epilogue works on the accumulator, so the product never reaches memory."}));
-  }
-  for (size_t i = 0; i < products.size(); ++i)
-    kernel.define(products[i], with_factors(kernel, products[i], accumulators[i]));
-  kernel.store_result();
-  std::vector<Expr> grid = {ceil_divide(launcher.size(axes.rows), size_m) *
-                            ceil_divide(launcher.size(axes.cols), size_n)};
-  if (!axes.batch.empty()) grid.insert(grid.begin() + 1 - tile_axis, launcher.size(axes.batch));
-  kernel.launch(grid, schedule.warps, schedule.stages);
-}
+void write_product(Launcher& launcher) { Product(launcher).write(); }
 
 }  // namespace kettlecorn::writer

@@ -264,6 +264,11 @@ class Reduction {
     return call("tl." + op, {values, is_flat() && !op.starts_with("arg") ? Expr() : reduced_dimension(), keep});
   }
 
+  Expr folded(const std::string& function, const Expr& values) const {
+    return is_flat() ? call(function, {values})
+                     : call(function, {values, reduced_dimension(), keyword("keep_dims", atom("True"))});
+  }
+
   Expr scanned(const std::string& op, const Expr& values) {
     if (op == "sort") return call("tl.sort", {values});
     if (op == "sum" || op == "prod") return call("tl.cum" + op, {values, reduced_dimension()});
@@ -351,6 +356,9 @@ class Reduction {
       } else if (op == "sum_exp") {
         all.push_back({"", body.declare("peak", filled(one_each, atom(kLowestFloat)))});
         all.push_back({"sum", body.declare("totals", zeros(tile))});
+      } else if (op.starts_with("arg")) {
+        all.push_back({"", body.declare(op == "argmax" ? "highest" : "lowest", filled(tile, identity_of(op)))});
+        all.push_back({"", body.declare("found_at", call("tl.zeros", {tuple(tile), atom("tl.int32")}))});
       } else {
         const Expr start =
             anchor.term->is_float ? filled(tile, identity_of(op)) : call("tl.zeros", {tuple(tile), atom("tl.int64")});
@@ -372,6 +380,13 @@ class Reduction {
         const Expr peak = body.let("new_peak", larger(variable, combined("max", x, true)));
         body.update(total, "", total * call("tl.exp", {variable - peak}) + call("tl.exp", {x - peak}));
         body.update(variable, "", peak);
+      } else if (anchor.term->op.starts_with("arg")) {
+        const Expr found_at = next++->variable;
+        const Expr x = body.let("", operand_of(anchor, anchor.term->op), "x");
+        const Expr is_better = body.assign("is_better", binary(anchor.term->op == "argmax" ? ">" : "<", x, variable));
+        body.update(found_at, "",
+                    where(is_better, kernel_.index(layout_.reduced).method("to", {atom("tl.int32")}), found_at));
+        body.update(variable, "", where(is_better, x, variable));
       } else if (op == "sum" || op == "prod") {
         body.update(variable, op == "sum" ? "+" : "*", operand_of(anchor, op));
       } else {
@@ -399,6 +414,12 @@ class Reduction {
         const Expr offset = body.let("drift", take() / count);
         values[{operand, op}] = body.let("variance", larger(take() / count - offset * offset, atom("0.0")));
         values[{operand, "mean"}] = body.let("mean", shift_of(anchor) + offset);
+        continue;
+      }
+      if (op.starts_with("arg")) {  // Of equal values the first counts.
+        const Expr best = take();
+        const Expr is_best = body.let("is_best", equal(best, folded("tl." + op.substr(3), best)));
+        values[{operand, op}] = body.let("best", folded("tl.min", where(is_best, take(), count)));
         continue;
       }
       if (op == "sum_exp") values[{operand, "max"}] = take();
@@ -480,8 +501,7 @@ Layout prepare(Launcher& launcher) {
   layout.outer = without(kept, layout.kept);
 
   const bool scans = has_op(domain, Kind::Scan, {});
-  const bool must_hold = has_op(domain, Kind::Reduce, {"argmax", "argmin"}) ||
-                         has_op(domain, Kind::Scan, {"sort", "max", "logsumexp"}) ||
+  const bool must_hold = has_op(domain, Kind::Scan, {"sort", "max", "logsumexp"}) ||
                          (scans && (has_op(domain, Kind::Reduce, {}) || !first.term->is_float));
   const bool may_split = !scans && (launcher.style.is_large || !stores_all(launcher, layout)) &&
                          !has_op(domain, Kind::Reduce, {"sum_exp"}) &&
@@ -489,7 +509,7 @@ Layout prepare(Launcher& launcher) {
                          Reduction(launcher, layout).passes().size() == 1;
   constexpr int64_t kLongestHeld = 32768;
   if (must_hold && launcher.extent(layout.reduced) > kLongestHeld)
-    throw Unwritable("a sort, scan or argmax along so long an axis");
+    throw Unwritable("a sort or scan along so long an axis");
   layout.schedule =
       schedule_reduction({launcher.extent(layout.outer), launcher.extent(layout.kept), launcher.extent(layout.reduced),
                           launcher.element_bytes(), layout.is_column, !must_hold, may_split},

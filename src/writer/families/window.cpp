@@ -46,6 +46,8 @@ class Window {
 
  private:
   bool moves_only() const { return op_ == "flip" || op_ == "roll"; }
+  // The last window may pass the padding's end, as long as it starts within the input.
+  bool overhangs() const { return op_.starts_with("overhanging"); }
   bool has(const std::string& option) const { return use_.term->options.contains(option); }
   int in_axis(size_t i) const { return input_.axes[use_.term->axes[i]]; }
   int out_axis(size_t i) const { return use_.axes[use_.term->axes[i]]; }
@@ -75,8 +77,11 @@ class Window {
     if (has("output_size")) return setting("output_size", i);
     if (has("scale_factor")) return call("int", {size * setting("scale_factor", i)});
     if (moves_only() || pads_to_same()) return size;
-    return window_count(size + 2 * setting("padding", i), setting("size", i), setting("dilation", i),
-                        setting("stride", i));
+    const Expr stride = setting("stride", i);
+    const Expr padded = size + 2 * setting("padding", i);
+    if (!overhangs()) return window_count(padded, setting("size", i), setting("dilation", i), stride);
+    return call("min", {window_count(padded + stride - 1, setting("size", i), setting("dilation", i), stride),
+                        ceil_divide(size + setting("padding", i), stride)});
   }
 
   void prepare() {
@@ -175,7 +180,7 @@ class Window {
     const Expr tap = kernel_.open_loop(named("tap", i), call(is_short ? "tl.static_range" : "range", {taps}));
     shift_ = (shift_ ? shift_ * size : shift_) + tap * constant("dilation", i);
     if (op_ == "depthwise") kernel_.place({{tap_axis(i)}, tap});
-    if (padding.is_atom("0")) return {};
+    if (padding.is_atom("0") && !overhangs()) return {};
     const Expr position = position_name(i, first + tap * constant("dilation", i));
     inside_ = inside_ & body.let(named("inside", i), binary(">=", position, 0) & below(position, size));
     return {};

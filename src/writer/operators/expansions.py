@@ -93,51 +93,66 @@ def lstm_cell(layer, x, state):
     return torch.sigmoid(output_gate) * torch.tanh(cell), cell
 
 
-# These two become launchers as a whole: see families/recurrence.cpp.
+# These two become launchers as a whole: see families/recurrence.cpp. One step shows a meta tensor's shapes.
 
 
 def lstm_steps(projected, hidden, cell, weight, bias):
     outputs = []
-    for step in projected:
+    for step in projected[:1] if projected.is_meta else projected:
         input_gate, forget_gate, candidate, output_gate = (F.linear(hidden, weight, bias) + step).chunk(4, -1)
         cell = torch.sigmoid(forget_gate) * cell + torch.sigmoid(input_gate) * torch.tanh(candidate)
         hidden = torch.sigmoid(output_gate) * torch.tanh(cell)
         outputs.append(hidden)
-    return torch.stack(outputs), cell
+    return torch.stack(outputs).expand(len(projected), -1, -1).contiguous(), cell
 
 
 def gru_steps(projected, hidden, weight, bias):
     outputs = []
-    for step in projected:
+    for step in projected[:1] if projected.is_meta else projected:
         x_reset, x_update, x_new = step.chunk(3, -1)
         state_reset, state_update, state_new = F.linear(hidden, weight, bias).chunk(3, -1)
         new = torch.tanh(x_new + torch.sigmoid(x_reset + state_reset) * state_new)
         hidden = new + torch.sigmoid(x_update + state_update) * (hidden - new)
         outputs.append(hidden)
-    return torch.stack(outputs)
+    return torch.stack(outputs).expand(len(projected), -1, -1).contiguous()
 
 
 def lstm(layer, x, state=None):
-    assert not layer.bidirectional and not layer.proj_size and not (layer.training and layer.dropout)
+    assert not layer.proj_size and not (layer.training and layer.dropout)
     steps = x.transpose(0, 1) if layer.batch_first else x
     _, batch, _ = steps.shape
-    state = state or (x.new_zeros(layer.num_layers, batch, layer.hidden_size),) * 2
+    state = state or (x.new_zeros(len(layer.all_weights), batch, layer.hidden_size),) * 2
     last = []
-    for (input_weight, state_weight, input_bias, state_bias), hidden, cell in zip(layer.all_weights, *state):
-        steps, cell = lstm_steps(F.linear(steps, input_weight, input_bias), hidden, cell, state_weight, state_bias)
-        last.append((steps[-1], cell))
+    passes = zip(layer.all_weights, *state)
+    for (input_weight, state_weight, input_bias, state_bias), hidden, cell in passes:
+        outputs, cell = lstm_steps(F.linear(steps, input_weight, input_bias), hidden, cell, state_weight, state_bias)
+        last.append((outputs[-1], cell))
+        if layer.bidirectional:
+            (input_weight, state_weight, input_bias, state_bias), hidden, cell = next(passes)
+            projected = F.linear(steps.flip(0), input_weight, input_bias)
+            backward, cell = lstm_steps(projected, hidden, cell, state_weight, state_bias)
+            last.append((backward[-1], cell))
+            outputs = torch.cat((outputs, backward.flip(0)), -1)
+        steps = outputs
     return steps.transpose(0, 1) if layer.batch_first else steps, tuple(torch.stack(part) for part in zip(*last))
 
 
 def gru(layer, x, state=None):
-    assert not layer.bidirectional and not (layer.training and layer.dropout)
+    assert not (layer.training and layer.dropout)
     steps = x.transpose(0, 1) if layer.batch_first else x
     _, batch, _ = steps.shape
-    state = x.new_zeros(layer.num_layers, batch, layer.hidden_size) if state is None else state
+    state = x.new_zeros(len(layer.all_weights), batch, layer.hidden_size) if state is None else state
     last = []
-    for (input_weight, state_weight, input_bias, state_bias), hidden in zip(layer.all_weights, state):
-        steps = gru_steps(F.linear(steps, input_weight, input_bias), hidden, state_weight, state_bias)
-        last.append(steps[-1])
+    passes = zip(layer.all_weights, state)
+    for (input_weight, state_weight, input_bias, state_bias), hidden in passes:
+        outputs = gru_steps(F.linear(steps, input_weight, input_bias), hidden, state_weight, state_bias)
+        last.append(outputs[-1])
+        if layer.bidirectional:
+            (input_weight, state_weight, input_bias, state_bias), hidden = next(passes)
+            backward = gru_steps(F.linear(steps.flip(0), input_weight, input_bias), hidden, state_weight, state_bias)
+            last.append(backward[-1])
+            outputs = torch.cat((outputs, backward.flip(0)), -1)
+        steps = outputs
     return steps.transpose(0, 1) if layer.batch_first else steps, torch.stack(last)
 
 

@@ -732,10 +732,13 @@ def conv_transpose(input, weight, bias=None, stride=1, padding=0, output_padding
 
 
 def max_pool(input, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False, return_indices=False):
-    assert not ceil_mode and not return_indices
+    assert not return_indices
     if stride is None:
         stride = kernel_size
-    return _window("max", input, _axes_from(2, input), size=kernel_size, stride=stride, padding=padding, dilation=dilation)
+    kind = "max"
+    if ceil_mode:
+        kind = "overhanging_max"
+    return _window(kind, input, _axes_from(2, input), size=kernel_size, stride=stride, padding=padding, dilation=dilation)
 
 
 def avg_pool(input, kernel_size, stride=None, padding=0, ceil_mode=False, count_include_pad=True, divisor_override=None):

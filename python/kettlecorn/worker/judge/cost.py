@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unobserved
 from kettlecorn.private_triton import compiling
@@ -15,6 +14,7 @@ from kettlecorn.worker.judge import emulation, weights
 from kettlecorn.worker.judge.memory import has_memory
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.values import Inputs, Outputs
+from kettlecorn.worker.recurrences import OneStep
 from kettlecorn.worker.tasks import LoadedTask, import_common_packages, load_task
 
 
@@ -69,22 +69,18 @@ class Counter(OperatorMode):
         return result
 
 
-class _OneStep(TorchFunctionMode):
-    """Follows a recurrent layer for one step, and counts it for all: on meta tensors it is unrolled, very slowly."""
+class _WholeRecurrences(OneStep):
+    """Counts a recurrent layer as one operator."""
 
     def __init__(self, counter: Counter) -> None:
         super().__init__()
         self._counter = counter
 
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function not in (torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu) or not isinstance(args[3], bool):
-            return function(*args, **(kwargs or {}))
-        sequence, time = args[0], int(args[8])
+    def layer(self, function: Any, args: Any) -> tuple[torch.Tensor, ...]:
         with unobserved():
-            step, *states = function(sequence.narrow(time, 0, 1), *args[1:])
-            output = step.new_empty(*sequence.shape[:2], step.shape[2])
-        self._counter.operators.append(OperatorCall("_cudnn_rnn", shapes_of([sequence, args[2]]), shapes_of(output)))
-        return output, *states
+            result = super().layer(function, args)
+        self._counter.operators.append(OperatorCall("_cudnn_rnn", shapes_of([args[0], args[2]]), shapes_of(result[0])))
+        return result
 
 
 def build_on_meta(setup: Setup, task: LoadedTask, cls: type[torch.nn.Module] | None = None) -> torch.nn.Module:
@@ -125,7 +121,7 @@ def estimate(setup: Setup) -> Estimate:
         task = load_task(setup.source, setup.entry_point, setup.overrides)
         model = build_on_meta(setup, task)
         inputs = inputs_on_meta(setup, task)
-        with contextlib.suppress(Exception), torch.device("meta"), _OneStep(counter), counter:
+        with contextlib.suppress(Exception), torch.device("meta"), _WholeRecurrences(counter), counter:
             outputs = Outputs.of(model(*inputs.arguments())).tensors
     return Estimate(
         entry_point=task.entry_point,

@@ -18,6 +18,7 @@ from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge.setup import DTYPES
 from kettlecorn.worker.judge.weights import convert, convert_model
 from kettlecorn.worker.lower_values import map_tensors
+from kettlecorn.worker.recurrences import OneStep
 from kettlecorn.worker.tasks import LoadedTask, seed_everything, write_source
 from kettlecorn.worker.writer.instrument import REPORT, RESIZE, Span, instrument
 from kettlecorn.worker.writer.values import Value, Values
@@ -135,7 +136,10 @@ def _call_model(task: LoadedTask, precision: str, train: bool, recorder: Recorde
     if dtype != torch.float32:
         half_products.widen_where_slow()
     try:
-        with device if device.type == "meta" else contextlib.nullcontext(), torch.no_grad():
+        with contextlib.ExitStack() as modes, torch.no_grad():
+            if device.type == "meta":
+                modes.enter_context(device)
+                modes.enter_context(OneStep())
             model = task.build(_SEED).train(train)
             convert_model(model, device.type, dtype)
             inputs = map_tensors(lambda tensor: convert(tensor, device.type, dtype), task.inputs(_SEED))
