@@ -186,13 +186,17 @@ bool is_attention(const Domain& domain) {
   const Axes keys = without(domain.operand(outer, 0).axes, outer.axes);
   const Axes head = without(domain.operand(inner, 0).axes, inner.axes);
   const Axes value = without(outer.axes, inner.axes);
-  const Axes q = domain.source(domain.operand(inner, 0)).axes;
+  const Use query = domain.source(domain.operand(inner, 0));
+  const Axes& q = query.axes;
   const Axes k = domain.source(domain.operand(inner, 1)).axes;
   const Axes queries =
       without(without(without(q, k), domain.source(domain.operand(outer, 1)).axes), domain.repeated_axes());
   const auto repeats_heads = [&](const Use& repeat) {
     const int axis = domain.acts_along(repeat)[0];
-    return has_axis(q, axis) && has_axis(outer.axes, axis) && domain.is_loaded(*repeat.term->operands[0]);
+    const auto place = std::ranges::find(q, axis);
+    const bool is_head =
+        place != q.end() && place != q.begin() && query.term->shape[place - q.begin()] == domain.extents[axis];
+    return is_head && has_axis(outer.axes, axis) && domain.is_loaded(*repeat.term->operands[0]);
   };
   return std::ranges::all_of(domain.repeats, repeats_heads) && keys.size() == 1 && head.size() == 1 &&
          value.size() == 1 && keys == domain.acts_along(softmax) && !has_axis(q, keys[0]) && !queries.empty() &&

@@ -161,9 +161,14 @@ Kernel::Kernel(Launcher& launcher, bool is_wide, std::string suffix)
 Expr Kernel::add_parameter(const Variable& variable, const Expr& value, int order) {
   for (const Parameter& known : parameters_) {
     const bool is_same_choice = !value.is(Expr::Kind::Tuned) || known.variable.variable()->wish == variable.wish;
-    if (known.value.key() == value.key() && known.order == order && is_same_choice) return known.variable;
+    const bool serves = known.order == order || (known.order == 2 && order == 1);
+    if (known.value.key() == value.key() && serves && is_same_choice) return known.variable;
   }
-  return parameters_.emplace_back(Parameter{Expr(std::make_shared<Variable>(variable)), value, order}).variable;
+  const auto own = std::make_shared<Variable>(variable);
+  const auto is_namesake = [&](const Parameter& known) { return known.variable.variable()->wish == own->wish; };
+  while (own->is_constant && std::ranges::any_of(parameters_, is_namesake))
+    own->wish = "OTHER_" + own->wish;  // It is passed by name.
+  return parameters_.emplace_back(Parameter{Expr(own), value, order}).variable;
 }
 
 Expr Kernel::parameter(std::string name, const Expr& value, std::string alternative) {
@@ -371,7 +376,10 @@ Expr Kernel::evaluate(const Use& use) {
     case Kind::Gather: {
       const Use table = domain.operand(use, 0);
       place_given(table.axes[term.axes[0]], domain.operand(use, 1));
-      return value(table);
+      const Expr gathered = value(table);
+      if (gathered.is(Expr::Kind::Variable) && !term.name.empty() && !term.operation)
+        gathered.variable()->wish = term.name;
+      return gathered;
     }
     case Kind::Concatenation:
       return concatenate(use);

@@ -1,6 +1,7 @@
 #include "writer/launcher.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "syntax/scopes.hpp"
@@ -61,6 +62,9 @@ Launcher::Launcher(const Graph& graph, const Domain& domain, const Style& style)
   for (const int64_t extent : domain.extents) {
     axes_.push_back({extent});
     cost *= static_cast<double>(extent);
+  }
+  for (const auto& [use, operands] : domain.operand_axes) {
+    if (use.term->kind == Term::Kind::Gather) name({operands[0][use.term->axes[0]]}, "entries");
   }
 }
 
@@ -239,6 +243,12 @@ Expr Launcher::shape_of(const Use& use) {
 
 void Launcher::read_sizes_of(const Use& load) {
   const Expr shape = tensor(*load.term).member(".shape");
+  // A tensor that is both reduced and gathered from has one size on that axis.
+  const auto same = std::ranges::find(read_, load.term, &Use::term);
+  for (size_t i = 0; same != read_.end() && i < load.axes.size(); ++i) {
+    if (!axes_[load.axes[i]].size && name_of({load.axes[i]}) == "entries")
+      axes_[load.axes[i]].size = axes_[same->axes[i]].size;
+  }
   if (has_front(load) && !front_shape_ && load.axes.size() == front_.size()) {
     front_shape_ = shape;
     axes_[front_[0]].size = tensor(*load.term).method("numel");
@@ -412,7 +422,13 @@ Expr Launcher::contiguous(const Term& load) {
 }
 
 bool Launcher::is_huge() const {
-  const auto is_large = [](const Use& use) { return elements(use.term->shape) >= kHugeElements; };
+  const auto is_large = [&](const Use& use) {
+    const Value& seen = *observed(*use.term).front();
+    const int64_t reach =
+        std::transform_reduce(seen.shape.begin(), seen.shape.end(), seen.strides.begin(), int64_t{1}, std::plus{},
+                              [](int64_t size, int64_t stride) { return (size - 1) * stride; });
+    return std::max(elements(use.term->shape), reach) >= kHugeElements;
+  };
   return is_large(domain.result) || std::ranges::any_of(domain.loads, is_large);
 }
 
@@ -420,7 +436,12 @@ void Launcher::check_offsets_fit() {
   std::vector<Expr> counts;
   for (const Use& load : read_) {
     const bool is_within_output = without(followed(load), output_.axes).empty();
-    if (!is_within_output && load.axes.size() > 1) counts.push_back(tensor(*load.term).method("numel"));
+    const Expr whole = tensor(*load.term);
+    if (strided_.contains(load) && is_strided(load)) {  // A view's offsets may reach across all that it is cut from.
+      counts.push_back(quotient(whole.method("untyped_storage").method("nbytes"), whole.method("element_size")));
+    } else if (!is_within_output && load.axes.size() > 1) {
+      counts.push_back(whole.method("numel"));
+    }
   }
   counts.push_back(output_.tensor.method("numel"));
   body.add({Statement::Kind::Assert, {}, below(counts.size() == 1 ? counts[0] : call("max", counts), atom("2**31"))});

@@ -97,7 +97,8 @@ void name_arguments(const Launcher& launcher, const std::vector<Expr>& arguments
     Variable& variable = *argument.variable();
     const bool is_shared = wishes[variable.wish] > 1 && !variable.alternative.empty();
     for (const std::string& name :
-         {is_shared ? variable.alternative : variable.wish, variable.wish, variable.alternative}) {
+         {is_shared ? variable.alternative : variable.wish, variable.wish, variable.alternative,
+          variable.wish.size() > 1 && used.contains(variable.wish) ? "other_" + variable.wish : ""}) {
       if (name.empty() || used.contains(name) || kReserved.contains(name)) continue;
       variable.wish = name;
       break;

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+import sqlite3
 import subprocess
 
 import pytest
@@ -67,3 +68,23 @@ def test_a_link_does_not_bring_a_file_from_outside_into_the_tasks(kettlecorn, tm
     result = kettlecorn("build", "--synthetic-data-dir", "tasks", "--run-dir", "run", "--json", cwd=tmp_path)
     assert json.loads(result.stdout)["classes"] == 0
     assert "skipped task.py: it is a link that leads out of the folder" in result.stderr
+
+
+def test_a_class_whose_worker_was_killed_from_outside_leaves_no_result_to_reuse(kettlecorn, tmp_path):
+    (tmp_path / "tasks").mkdir()
+    (tmp_path / "tasks/task.py").write_text(
+        "import os, signal, torch\n"
+        "class Model(torch.nn.Module):\n"
+        "    def forward(self, x):\n"
+        "        if not x.is_meta:\n"
+        "            os.kill(os.getpid(), signal.SIGTERM)\n"
+        "        return x + 1\n"
+        "def get_inputs(): return [torch.rand(3, 4)]\n"
+        "def get_init_inputs(): return []\n"
+    )
+    flags = ["--synthetic-data-dir", tmp_path / "tasks", "--run-dir", tmp_path / "run", "--generator", "writer"]
+    kettlecorn("build", *flags, "--device", "cpu")
+    store = sqlite3.connect(tmp_path / "run/kettlecorn.sqlite")
+    (message,) = store.execute("SELECT message FROM classes").fetchone()
+    assert "signal 15" in message
+    assert not store.execute("SELECT value FROM results WHERE value LIKE '%signal 15%'").fetchall()

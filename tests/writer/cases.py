@@ -234,6 +234,19 @@ CASES = {
     ),
     "Choice": Case("column", 1, {"x": ROWS}, "return x.round().argmax(1)", sizes=(3, 300, 24), shows="is_better"),
     "Overhang": Case("window", 1, {"x": IMAGE}, "return F.max_pool2d(x, (2, 3), (2, 3), (1, 0), ceil_mode=True)"),
+    "UnevenGroups": Case(
+        "attention",
+        1,
+        {"q": HEADS, "k": "torch.randn(batch, 2, length, width)", "v": "torch.randn(batch, 1, length, width)"},
+        "return F.scaled_dot_product_attention(q, k.repeat_interleave(self.a, 1), v.repeat_interleave(self.b, 1))",
+        "self.a, self.b = 2, 4",
+    ),
+    "OneQueryHead": Case(
+        "attention",
+        1,
+        {"q": "torch.randn(batch, 1, length, width)", "k": HEADS},
+        "k = k.repeat_interleave(3, 1)\nreturn (q @ k.mT).softmax(-1) @ k",
+    ),
     "Extremes": Case("row", 1, {"x": ROWS}, "return x.amax(-1) - x.amin(-1)"),
     "Decoding": Case(
         "attention",
@@ -264,6 +277,14 @@ CASES = {
         "return x.mT @ y",
         sizes=(8, 512, 1024),
         shows="descriptor(transposed_copy(",
+    ),
+    "LargeTables": Case(
+        "row",
+        1,
+        dict.fromkeys("ab", "torch.randint(0, 50, (batch, length))"),
+        "return self.norm(self.words(a) + self.kinds(b))",
+        "self.words, self.kinds, self.norm = nn.Embedding(99, width), nn.Embedding(50, width), nn.LayerNorm(width)",
+        sizes=(16, 512, 256),
     ),
     "LargeSum": Case(
         "product",

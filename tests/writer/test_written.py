@@ -77,6 +77,12 @@ def test_inputs_may_have_any_strides(pairs, executor):
         assert_alike(pairs[name].new(24), pairs[name].original(24), [x] * len(CASES[name].inputs))
 
 
+def test_a_recurrence_takes_weights_with_any_strides(pairs, executor):
+    new, original = pairs["Recurrent"].new(24), pairs["Recurrent"].original(24)
+    new.gru.weight_hh_l0.data = new.gru.weight_hh_l0.data.mT.contiguous().mT
+    assert_alike(new, original, [torch.randn(3, 5, 24)])
+
+
 def test_outside_its_assumptions_a_pair_raises(pairs, executor):
     with pytest.raises(AssertionError):
         pairs["Gate"].new(24)(torch.randn(2, 5, 1))  # PyTorch would broadcast

@@ -19,6 +19,7 @@ from kettlecorn import native
 from kettlecorn.worker.calls import WithDescriptors, read_fields
 from kettlecorn.worker.channel import Channel
 
+MAX_LOG_LENGTH = 2**20  # an error may hold a compiler's whole log
 MAX_MESSAGE_LENGTH = 20_000
 MAX_FRAMES = 100
 
@@ -74,7 +75,7 @@ def describe_error(error: BaseException) -> PythonError:
         frames.append(Frame(str(error.filename), error.lineno, "<module>", (error.text or "").strip()))
     causes = [error, error.__cause__, error.__context__]  # Triton wraps the errors of its compilers
     codes = [cause.returncode for cause in causes if isinstance(cause, subprocess.CalledProcessError)]
-    text = "\n".join([message[-MAX_MESSAGE_LENGTH:], *(str(c.strerror) for c in causes if isinstance(c, OSError))])
+    text = "\n".join([message[:MAX_LOG_LENGTH], *(str(c.strerror) for c in causes if isinstance(c, OSError))])
     child_signal = next((-code for code in codes if type(code) is int and code < 0), 0)
     return PythonError(type(error).__name__, message[:MAX_MESSAGE_LENGTH], frames, ErrorCauses(text, child_signal))
 

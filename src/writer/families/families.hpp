@@ -25,8 +25,8 @@ Function write_recurrence(Cell cell, const Style& style, std::vector<KernelFunct
 
 // Whether some tensor is broadcast as a layer's weight for each channel is.
 bool has_channels(const Launcher& launcher, const Axes& axes);
-// Whether one index over these axes must be taken apart for some tensor. That is slow with 64 bits.
-bool divides(const Launcher& launcher, const Axes& axes);
+// Whether one index over these axes must be taken apart, which is slow with 64 bits, and no view may reach far.
+bool is_better_narrow(const Launcher& launcher, const Axes& axes);
 void read_views_through_strides(Launcher& launcher);
 // Gives a program a tile of the result, of which `cols` are the last axes. Returns the grid.
 std::vector<Expr> place_tile(Kernel& kernel, const Axes& rows, const Axes& cols, const TileSchedule& schedule);

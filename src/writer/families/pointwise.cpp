@@ -74,11 +74,14 @@ bool has_channels(const Launcher& launcher, const Axes& axes) {
   });
 }
 
-bool divides(const Launcher& launcher, const Axes& axes) {
-  return axes.size() > 1 && std::ranges::any_of(launcher.domain.loads, [&](const Use& load) {
-           const size_t missing = without(axes, launcher.followed(load)).size();
-           return missing < axes.size() && (missing > 0 || launcher.is_strided(load));
-         });
+bool is_better_narrow(const Launcher& launcher, const Axes& axes) {
+  const auto needs_part = [&](const Use& load) {
+    const size_t missing = without(axes, launcher.followed(load)).size();
+    return missing > 0 && missing < axes.size();
+  };
+  const auto is_strided = [&](const Use& load) { return launcher.is_strided(load); };
+  return std::ranges::any_of(launcher.domain.loads, needs_part) &&
+         std::ranges::none_of(launcher.domain.loads, is_strided);
 }
 
 void read_views_through_strides(Launcher& launcher) {
@@ -121,9 +124,6 @@ void write_pointwise(Launcher& launcher) {
   const Axes transposed = after_transposed_axis(launcher);
   const Axes end = transposed.empty() ? contiguous_end(launcher) : transposed;
   launcher.name_usual(axes, has_channels(launcher, axes));
-  for (const Use& table : launcher.domain.sources) {
-    for (const int axis : without(table.axes, axes)) launcher.name({axis}, "entries");
-  }
   launcher.merge_front(end == axes ? axes : without(axes, end));
   const Axes cols = launcher.live(end);
   const Axes rows = launcher.live(without(axes, end));
@@ -133,7 +133,7 @@ void write_pointwise(Launcher& launcher) {
   launcher.read_sizes();
   launcher.allocate();
 
-  Kernel kernel(launcher, !divides(launcher, rows) && !divides(launcher, cols));
+  Kernel kernel(launcher, !is_better_narrow(launcher, rows) && !is_better_narrow(launcher, cols));
   const TileSchedule schedule =
       schedule_pointwise(!transposed.empty(), launcher.element_bytes(), launcher.style.alternative);
   if (!transposed.empty())

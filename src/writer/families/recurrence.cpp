@@ -119,10 +119,12 @@ Function write_recurrence(Cell cell, const Style& style, std::vector<KernelFunct
   const Expr block_k = body.let("block_k", quotient(kRecurrence.depth_bytes, weight.method("element_size")));
   const Expr launch =
       body.let("launch", kernel[tuple({ceil_divide(batch, block_m), ceil_divide(width, kRecurrence.cols)})]);
+  const Expr dense_weight = body.let("weight", weight.method("contiguous"));
+  const Expr dense_bias = body.let("bias", bias.method("contiguous"));
   const Expr inputs = new_variable("inputs");
   const Expr before = new_variable("before");
   const Expr after = new_variable("after");
-  const Expr step = launch.method("", {inputs, before, memory, weight, bias, after, batch, width, block_m,
+  const Expr step = launch.method("", {inputs, before, memory, dense_weight, dense_bias, after, batch, width, block_m,
                                        kRecurrence.cols, block_k, keyword("num_stages", kRecurrence.stages)});
   const Expr outputs = states.member("[1:]");
   body.add({.kind = Kind::Loop,

@@ -59,7 +59,7 @@ class Reduction {
       : launcher_(launcher),
         domain_(launcher.domain),
         layout_(layout),
-        kernel_(launcher, !layout.is_column && !divides(launcher, joined(layout.outer, layout.kept)),
+        kernel_(launcher, !layout.is_column && !is_better_narrow(launcher, joined(layout.outer, layout.kept)),
                 std::move(suffix)) {
     for (const Use& anchor : domain_.anchors) {
       if (anchor.term->op == "sum" || anchor.term->op == "mean") is_zero_outside(domain_.operand(anchor, 0), true);

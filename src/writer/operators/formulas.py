@@ -372,7 +372,7 @@ def softplus(input, beta=1, threshold=20.0):
 def mish(input, inplace=False):
     rising = tl.exp(tl.minimum(input, 20.0))
     gap = rising * (rising + 2.0)
-    return input * gap / (gap + 2.0)
+    return input * (gap / (gap + 2.0))
 
 
 def softsign(input):
@@ -663,7 +663,8 @@ def cross_entropy(input, target, weight=None, ignore_index=-100, reduction="mean
     assert weight is None and reduction == "none" and label_smoothing == 0 and _rank(input) == 2 and _rank(target) == 1
     label = _along(target, 0, input)
     is_ignored = label == ignore_index
-    chosen = _gather(input, tl.where(is_ignored, 0, label), 1)
+    column = tl.where(is_ignored, 0, label)
+    chosen = _gather(input, column, 1)
     return _squeeze(tl.where(is_ignored, 0.0, logsumexp(input, 1, True) - chosen), False)
 
 
