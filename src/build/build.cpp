@@ -105,8 +105,7 @@ void process_kept(const std::vector<int64_t>& numbers, Store& store, Ledger& led
 std::deque<Source> list_sources(const BuildOptions& options) {
   std::deque<Source> sources = expand_sources(options.sources);
   if (const fs::path& folder = options.synthetic_folder; !folder.empty()) {
-    std::error_code ignored;
-    const bool found = fs::is_directory(folder, ignored);
+    const bool found = is_folder(folder);
     sources.push_back({.kind = found ? Source::Kind::Tasks : Source::Kind::Invalid,
                        .label = folder.string(),
                        .location = found ? fs::canonical(folder).string() : "no such folder"});

@@ -23,7 +23,7 @@ int64_t size_of(const fs::path& file) {
 }
 
 int64_t estimate_classes(const fs::path& path) {
-  if (std::error_code ignored; !fs::is_directory(path, ignored)) {
+  if (!is_folder(path)) {
     return 1 + std::min(size_of(path) / kBytesPerClass, kMostClassesInArchive);
   }
   int64_t bytes = 0;

@@ -1,5 +1,7 @@
 #include "cli/arguments.hpp"
 
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 
 #include "util/accident.hpp"
@@ -20,10 +22,8 @@ Argument& Argument::range(double low, double high) {
   option_->check(CLI::Validator(
       [low, high](const std::string& text) -> std::string {
         const double value = std::strtod(text.c_str(), nullptr);
-        if (value >= low && value <= high) return "";
-        std::ostringstream message;
-        message << text << " is not a number from " << low << " to " << high;
-        return message.str();
+        return value >= low && value <= high ? ""
+                                             : fmt::format("{} is not a number from {:g} to {:g}", text, low, high);
       },
       ""));
   return *this;

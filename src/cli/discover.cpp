@@ -35,8 +35,7 @@ std::string source_list(const std::vector<discover::Hit>& hits) {
 }
 
 int run_discover(const discover::Search& search, const fs::path& output) {
-  std::error_code ignored;
-  if (to_lower(output.extension().string()) != ".json" || fs::is_directory(output, ignored)) {
+  if (to_lower(output.extension().string()) != ".json" || is_folder(output)) {
     throw UserError(fmt::format("--output must name a .json file, and '{}' does not", output.string()));
   }
   const std::string start = replace_all(read_start(output, 64), "\n", "");

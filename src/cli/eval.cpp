@@ -70,8 +70,7 @@ std::function<int()> declare_eval(Arguments& arguments) {
   return [=] {
     if (!options->field.empty() && options->answers.empty()) throw UserError("--field needs --answers");
     CommonOptions& common = flags->common;
-    if (std::error_code ignored; fs::is_directory(options->answers, ignored))
-      common.given.refuse({"--field"}, "on a folder of answers");
+    if (is_folder(options->answers)) common.given.refuse({"--field"}, "on a folder of answers");
     options->selection = subset->selection();
     check_task_flags(common.given, [&] { return kinds_in(options->tasks, options->selection, common); });
     adopt_prompt_settings(options->answers.empty() ? flags->folder : options->answers, common);

@@ -32,8 +32,7 @@ fs::path choose_file(const ReportFlags& flags) {
   const bool is_html = name.ends_with(".html") || name.ends_with(".htm");
   // Nothing may be written where the store or its journal goes, even while that file is empty or absent.
   const bool is_of_store = contains(name, ".sqlite") || name.starts_with(".kettlecorn");
-  if (std::error_code ignored;
-      !is_html && (is_of_store || (fs::is_regular_file(flags.output, ignored) && !may_replace(flags.output)))) {
+  if (!is_html && (is_of_store || (is_plain_file(flags.output) && !may_replace(flags.output)))) {
     throw UserError(flags.output.string() + " is no page, and is left as it is: name an .html file with -o");
   }
   return flags.output;

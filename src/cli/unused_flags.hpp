@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
 #include "cli/options.hpp"
 #include "spec/task_set.hpp"

@@ -16,7 +16,7 @@ namespace {
 Source source_from_json(const Json& json) {
   Source source = {json.at(0), json.at(1), json.at(2), json.at(3), json.at(4), json.at(5), json.at(6), json.at(7)};
   const bool local = source.kind == Source::Kind::Path || source.kind == Source::Kind::Tasks;
-  if (std::error_code ignored; local && !fs::exists(source.location, ignored)) {
+  if (local && !is_present(source.location)) {
     throw UserError(source.location + " is not on this node: a local source must be at the same path on every node");
   }
   return source;

@@ -8,6 +8,7 @@
 #include "store/batch.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -44,9 +45,7 @@ struct Joined {
 // Makes the store's log that of the whole run.
 Joined join_logs(const Parts& parts, RunOutline whole, Store& store, bool prune) {
   const Json settings = Json::parse(parts.settings);
-  std::vector<NamedTask> named;
-  named.reserve(whole.tasks.size());
-  for (const auto& [number, task] : whole.tasks) named.push_back(task);
+  const auto named = transformed(whole.tasks, [](const auto& entry) { return entry.second; });
   std::vector<LoggedTask> kept =
       choose_kept_verdicts(store, parts.kind, settings, whole.timing, named, prune ? Unnamed::Prune : Unnamed::Keep);
 

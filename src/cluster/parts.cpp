@@ -36,8 +36,7 @@ bool is_whole_build(const Part& part) {
 }
 
 std::optional<Part> part_if_any(const fs::path& folder) {
-  std::error_code ignored;
-  return fs::exists(folder / "kettlecorn.sqlite", ignored) ? read_part(folder) : std::nullopt;
+  return is_present(folder / "kettlecorn.sqlite") ? read_part(folder) : std::nullopt;
 }
 
 std::vector<Part> parts_in(const fs::path& folder, bool among_others) {

@@ -78,9 +78,7 @@ bool failed_to_run(const Drop& drop) {
   return std::ranges::count(kFailures, drop.reason) > 0 || drop.verdict_reason == code_of(Reason::TaskError);
 }
 
-bool has_copy(Database& database) {
-  return database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'earlier_classes'") > 0;
-}
+bool has_copy(Database& database) { return database.has_table("earlier_classes"); }
 
 fs::path dataset_in(const Store& store, const char* file = kAllRowsFile) { return store.folder() / "datasets" / file; }
 
@@ -95,13 +93,12 @@ EarlierBuild::EarlierBuild(Store& store, const WorkerSettings& workers) : store_
 }
 
 void EarlierBuild::read_dataset(const WorkerSettings& workers) {
-  std::error_code ignored;
   for (const char* name : {kAllRowsFile, kScrapedFile, kSyntheticFile, kPermissiveFile}) {
     const fs::path file = dataset_in(*store_, name);
-    if (!fs::exists(file, ignored) || ParquetReader(workers, file).is_ours()) continue;
+    if (!is_present(file) || ParquetReader(workers, file).is_ours()) continue;
     throw UserError(file.string() + " was not written by Kettlecorn: move it, or choose another --run-dir");
   }
-  if (!fs::exists(dataset_in(*store_), ignored)) return;
+  if (!is_present(dataset_in(*store_))) return;
 
   ShardLog log(*store_, RunKind::Build, std::nullopt);
   Ledger ledger(*store_);
@@ -158,10 +155,7 @@ std::vector<int64_t> EarlierBuild::keep_unreached(Ledger& ledger, ShardLog& log)
   return numbers;
 }
 
-bool EarlierBuild::has_dataset() const {
-  std::error_code ignored;
-  return has_copy(*database_) && fs::exists(dataset_in(*store_), ignored);
-}
+bool EarlierBuild::has_dataset() const { return has_copy(*database_) && is_present(dataset_in(*store_)); }
 
 void EarlierBuild::refuse_unreached_rows() {
   if (!has_dataset()) return;

@@ -201,9 +201,8 @@ std::map<int64_t, int64_t> read_duplicates(Database& database) {
       FROM classes c JOIN sources s ON s.number = c.source WHERE reason IS NULL)
     SELECT d.number, kept.number FROM classes d CROSS JOIN kept ON origin = substr(message, instr(message, ' as ') + 4)
     WHERE reason = 'duplicate' AND (namesakes = 1 OR kept.id = d.id))";
-  const bool has_table = database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'duplicates'") > 0;
   std::map<int64_t, int64_t> kept;
-  database.run(has_table ? "SELECT number, kept FROM duplicates" : kFromMessages, {},
+  database.run(database.has_table("duplicates") ? "SELECT number, kept FROM duplicates" : kFromMessages, {},
                [&](const Row& row) { kept[row.integer(0)] = row.integer(1); });
   return kept;
 }

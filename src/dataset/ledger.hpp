@@ -10,6 +10,7 @@
 
 #include "spec/drop.hpp"
 #include "store/store.hpp"
+#include "util/fields.hpp"
 
 namespace kettlecorn {
 
@@ -53,6 +54,8 @@ struct Counts {
   int64_t pure = 0;
   int64_t dynamic = 0;
   int64_t rows = 0;
+  KC_FIELDS(classes, runnable, verified, pure, dynamic, rows)
+
   std::map<std::string, int64_t> dropped;
 };
 

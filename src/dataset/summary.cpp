@@ -8,21 +8,14 @@
 #include "store/parquet.hpp"
 #include "util/error.hpp"
 #include "util/file_format.hpp"
-#include "util/json.hpp"
 #include "util/table.hpp"
 #include "util/text.hpp"
+#include "util/typed_json.hpp"
 
 namespace kettlecorn {
 namespace {
 
-using Ranking = std::vector<std::pair<std::string, int64_t>>;
 constexpr size_t kSourcesShown = 20;
-
-Ranking largest_first(const std::map<std::string, int64_t>& counts) {
-  Ranking ranking(counts.begin(), counts.end());
-  std::ranges::stable_sort(ranking, std::greater(), &Ranking::value_type::second);
-  return ranking;
-}
 
 // The message of such a drop is the package's name.
 Ranking missing_imports(Ledger& ledger) { return largest_first(ledger.count_messages(DropReason::MissingImport)); }
@@ -34,13 +27,9 @@ Json to_object(const Ranking& ranking) {
 }
 
 Json counts_to_json(const Counts& counts) {
-  return {{"classes", counts.classes},
-          {"runnable", counts.runnable},
-          {"verified", counts.verified},
-          {"pure", counts.pure},
-          {"dynamic", counts.dynamic},
-          {"rows", counts.rows},
-          {"dropped", to_object(largest_first(counts.dropped))}};
+  Json json = json_of(counts);
+  json["dropped"] = to_object(largest_first(counts.dropped));
+  return json;
 }
 
 std::vector<std::string> counts_row(const std::string& name, const Counts& counts) {
@@ -60,12 +49,16 @@ std::string describe_ranking(std::string_view title, const Ranking& ranking) {
 
 }  // namespace
 
+Ranking largest_first(const std::map<std::string, int64_t>& counts) {
+  Ranking ranking(counts.begin(), counts.end());
+  std::ranges::stable_sort(ranking, std::greater(), &Ranking::value_type::second);
+  return ranking;
+}
+
 fs::path summary_file(const fs::path& folder) {
   const std::string start = read_start(folder / "summary.json", 256);
   const bool is_ours = start.starts_with("{\n  \"format\": ") && contains(start, "\n  \"runnable\": ");
-  std::error_code ignored;
-  return folder /
-         (is_ours || !fs::exists(folder / "summary.json", ignored) ? "summary.json" : "summary.kettlecorn.json");
+  return folder / (is_ours || !is_present(folder / "summary.json") ? "summary.json" : "summary.kettlecorn.json");
 }
 
 void write_summary(Store& store, Ledger& ledger, const Json& settings) {

@@ -7,6 +7,9 @@
 
 namespace kettlecorn {
 
+using Ranking = std::vector<std::pair<std::string, int64_t>>;
+Ranking largest_first(const std::map<std::string, int64_t>& counts);
+
 // summary.json, or summary.kettlecorn.json where another tool's file has that name.
 fs::path summary_file(const fs::path& folder);
 

@@ -11,6 +11,7 @@
 #include "util/error.hpp"
 #include "util/http.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn::discover {
@@ -53,9 +54,8 @@ Connection::Connection() : curl_(curl_easy_init(), curl_easy_cleanup) {
 Response Connection::get(const std::string& url, const Parameters& parameters,
                          const std::vector<std::string>& headers) {
   CURL* curl = curl_.get();
-  std::vector<std::string> pairs;
-  pairs.reserve(parameters.size());
-  for (const auto& [name, value] : parameters) pairs.push_back(name + "=" + escape(curl, value));
+  const auto pairs =
+      transformed(parameters, [&](const auto& one) { return one.first + "=" + escape(curl, one.second); });
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> lines(nullptr, curl_slist_free_all);
   for (const std::string& header : headers) lines.reset(curl_slist_append(lines.release(), header.c_str()));
 

@@ -46,11 +46,6 @@ std::string api_token() {
   return {};
 }
 
-std::string text_at(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  return found != object.end() && found->is_string() ? found->get<std::string>() : "";
-}
-
 // By the server's clock, since ours may be wrong. Both are in whole seconds, hence the extra one.
 int64_t seconds_to_reset(const Response& response) {
   const auto reset = response.number("x-ratelimit-reset");

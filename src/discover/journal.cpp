@@ -47,11 +47,7 @@ std::optional<Page> Journal::take(const std::string& request) {
 void Journal::add(const std::string& request, const Page& page) {
   // The line end comes first, to close a line that was cut short.
   const std::string line = "\n" + dump_json({{"request", request}, {"page", page_to_json(page)}});
-  for (std::string_view rest = line; !rest.empty();) {
-    const ssize_t count = ::write(file_.get(), rest.data(), rest.size());
-    if (count < 0 && errno != EINTR) throw_errno("cannot write " + path_.string());
-    if (count > 0) rest.remove_prefix(count);
-  }
+  if (!write_all(file_.get(), line)) throw_errno("cannot write " + path_.string());
   worth_keeping_ = true;
 }
 

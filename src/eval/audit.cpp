@@ -31,11 +31,6 @@ struct Row {
   Candidate candidate;
 };
 
-std::string text_of(const Json& row, const char* column) {
-  const auto found = row.find(column);
-  return found != row.end() && found->is_string() ? found->get<std::string>() : "";
-}
-
 // The positions of the rows that the options ask for.
 std::vector<int64_t> choose_rows(const AuditOptions& options, const RowIds& ids) {
   const Selection numbers("", ids.are_text() ? "" : options.uuids, Split::All);
@@ -77,7 +72,7 @@ class Rows {
     scan({"entry_point", "python_code"}, ids_.size(), [&](int64_t position, const Json& row) {
       names.push_back({.id = name_of(position, row),
                        .problem = ids_.number(position),
-                       .code_digest = hash_hex({text_of(row, "python_code")})});
+                       .code_digest = hash_hex({text_at(row, "python_code")})});
     });
     for (int64_t job = shard_.id; job < std::ssize(chosen_); job += shard_.count) names.at(chosen_[job]).samples = {0};
     return names;
@@ -89,7 +84,7 @@ class Rows {
     if (!reader_.has(column) || chosen_.empty()) return usual;
     Value first = usual;
     scan({column}, chosen_.back() + 1, [&](int64_t position, const Json& row) {
-      const Value value = names.find(text_of(row, column)).value_or(usual);
+      const Value value = names.find(text_at(row, column)).value_or(usual);
       if (position == chosen_.front()) first = value;
       if (value == first || !std::ranges::binary_search(chosen_, position)) return;
       throw UserError(fmt::format(
@@ -131,7 +126,7 @@ class Rows {
   }
 
   std::string name_of(int64_t position, const Json& row) const {
-    return audit_row_id(ids_.text(position), ids_.are_text(), text_of(row, "entry_point"));
+    return audit_row_id(ids_.text(position), ids_.are_text(), text_at(row, "entry_point"));
   }
 
   void read_batch() {
@@ -141,8 +136,8 @@ class Rows {
       const int64_t position = position_++;
       if (jobs_ == std::ssize(chosen_) || chosen_[jobs_] != position) continue;
       const std::string name = name_of(position, row);
-      Task task = {{name, 0, ids_.number(position)}, text_of(row, "python_code"), text_of(row, "entry_point")};
-      Candidate candidate = {name, text_of(row, "triton_code")};
+      Task task = {{name, 0, ids_.number(position)}, text_at(row, "python_code"), text_at(row, "entry_point")};
+      Candidate candidate = {name, text_at(row, "triton_code")};
       digest_ = hash_hex({digest_, name, task.source(), candidate.source()});
       if (jobs_ % shard_.count == shard_.id) ready_.push_back({jobs_, std::move(task), std::move(candidate)});
       ++jobs_;

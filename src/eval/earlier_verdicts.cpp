@@ -34,7 +34,7 @@ std::string find_difference(const LoggedRun& earlier, const Json& settings, bool
 
 // Of each task of the last finished audit, by its number in the log. An unfinished one has set that log aside.
 std::map<int64_t, std::string> digest_audited_code(Database& database) {
-  const bool set_aside = database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'earlier_audit_tasks'") > 0;
+  const bool set_aside = database.has_table("earlier_audit_tasks");
   std::map<int64_t, std::string> digests;
   database.run(fmt::format("SELECT number, code FROM {}audit_tasks", set_aside ? "earlier_" : ""), {},
                [&](const Database::Row& row) { digests[row.integer(0)] = hash_hex({row.text(1)}); });
@@ -89,7 +89,7 @@ std::vector<LoggedTask> choose_kept_verdicts(Store& store, RunKind kind, const J
       }
     }
   }
-  if (std::error_code ignored; lost > 0 && fs::exists(file, ignored)) {
+  if (lost > 0 && is_present(file)) {
     throw UserError(fmt::format("{} would lose {}. {}: choose another --run-dir, or give --prune to remove them",
                                 file.string(), format_count(lost, "verdict"), first_loss));
   }

@@ -25,10 +25,8 @@ using Tasks = std::vector<const Task*>;
 
 std::vector<Answer> select_answers(const EvalOptions& options, const std::vector<Task>& set) {
   const fs::path& path = options.answers.empty() ? options.run.folder : options.answers;
-  std::error_code ignored;
-  Answers answers = options.answers.empty() || fs::is_directory(path, ignored)
-                        ? read_answer_folder(path, set)
-                        : read_answer_file(path, options.field, set);
+  Answers answers = options.answers.empty() || is_folder(path) ? read_answer_folder(path, set)
+                                                               : read_answer_file(path, options.field, set);
   if (!answers.unmatched.empty()) {
     const std::string message =
         fmt::format("{} has no task for {}, such as {}", options.tasks.string(),

@@ -13,7 +13,6 @@
 #include "util/records.hpp"
 #include "util/text_file.hpp"
 #include "util/typed_json.hpp"
-#include "util/units.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -144,10 +143,9 @@ std::vector<fs::path> write_results(Store& store, const std::vector<LoggedTask>&
 Scoring read_results(const fs::path& folder, const std::vector<TaskOrigin>& tasks, bool ignore_our_verdicts) {
   Scoring scoring = {.title = folder.string()};
   for (const TaskOrigin& task : tasks) scoring.tasks.push_back({task.name, task.level, task.problem});
-  std::error_code ignored;
-  if (!ignore_our_verdicts && fs::exists(folder / kVerdicts, ignored)) {
+  if (!ignore_our_verdicts && is_present(folder / kVerdicts)) {
     read_our_verdicts(folder / kVerdicts, scoring);
-  } else if (!fs::exists(folder / kResults, ignored)) {
+  } else if (!is_present(folder / kResults)) {
     throw UserError(fmt::format("{} has no {} or {}: run eval on it first", folder.string(), kVerdicts, kResults));
   } else if (const auto level = only_level(folder, scoring.tasks)) {
     read_kernelbench_results(folder / kResults, *level, scoring);

@@ -8,6 +8,7 @@
 #include "util/json.hpp"
 #include "util/table.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
@@ -26,9 +27,7 @@ void report_unanswered(const LoggedRun& run, std::string& text, Json& json) {
     if (is_unanswered(answer.verdict)) ++counts[answer.verdict.reason];
   });
   json = counts;
-  std::vector<std::string> parts;
-  parts.reserve(counts.size());
-  for (const auto& [reason, count] : counts) parts.push_back(fmt::format("{} {}", count, reason));
+  const auto parts = transformed(counts, [](const auto& one) { return fmt::format("{} {}", one.second, one.first); });
   if (!parts.empty())
     text += fmt::format("\nsamples with no kernel to judge, which count as not compiled: {}\n", join(parts, ", "));
 }

@@ -4,6 +4,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "util/transformed.hpp"
+
 namespace kettlecorn::executor {
 namespace {
 
@@ -257,10 +259,7 @@ std::vector<Flow> analyse_flow(const Module& module) {
     for (size_t i = 0; i < types.size(); ++i) {
       if (types[i].is_pointer()) pointers.push_back(static_cast<int>(i));
     }
-    std::vector<Flow> flows;
-    flows.reserve(pointers.size());
-    for (const int target : pointers) flows.push_back({target, pointers, true, 0});
-    return flows;
+    return transformed(pointers, [&](int target) { return Flow{target, pointers, true, 0}; });
   }
 }
 

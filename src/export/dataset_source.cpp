@@ -45,11 +45,6 @@ T value_or(const Json& row, const char* column, const T& otherwise) {
   return row.contains(column) && !row.at(column).is_null() ? row.at(column).get<T>() : otherwise;
 }
 
-// For a column that someone else's dataset may use for another purpose.
-std::string label(const Json& row, const char* column) {
-  return row.contains(column) && row.at(column).is_string() ? row.at(column).get<std::string>() : "";
-}
-
 class DatasetSource final : public Source {
  public:
   DatasetSource(const fs::path& file, const Options& options, bool solutions)
@@ -105,14 +100,15 @@ class DatasetSource final : public Source {
                    .licences = value_or<std::vector<std::string>>(row, "licenses", {})};
     entry.split_id = levelled_id(row);
     if (entry.split_id.empty()) entry.split_id = split_id(entry.task);
-    entry.judge.precision = kPrecisions.find(label(row, "precision")).value_or(Precision::Fp32);
-    entry.judge.mode = kModes.find(label(row, "mode")).value_or(Mode::Eval);
+    // Someone else's dataset may use these columns for another purpose, so they need not be text.
+    entry.judge.precision = kPrecisions.find(text_at(row, "precision")).value_or(Precision::Fp32);
+    entry.judge.mode = kModes.find(text_at(row, "mode")).value_or(Mode::Eval);
     for (const char* column : kOriginColumns) {
-      if (row.contains(column)) entry.origin.emplace_back(column, label(row, column));
+      if (row.contains(column)) entry.origin.emplace_back(column, text_at(row, column));
     }
-    const bool is_built = !label(row, "verified_on").empty();
+    const bool is_built = !text_at(row, "verified_on").empty();
     // A build that wrote no `precision` kept KernelBench's tasks by default.
-    entry.compared_with_benchmarks = is_built && !label(row, "precision").empty();
+    entry.compared_with_benchmarks = is_built && !text_at(row, "precision").empty();
     Solution& solution = entry.solutions.emplace_back(Solution{text("triton_code"), value_or(row, "pure", false)});
     if (const double speedup = value_or(row, "speedup", 0.0); speedup > 0) solution.speedup = speedup;
     if (solution.code.empty() || entry.task.source().empty()) solution.fault = "malformed";

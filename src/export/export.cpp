@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "dataset/files.hpp"
 #include "export/held_out.hpp"
 #include "export/output.hpp"
@@ -12,6 +10,7 @@
 #include "util/parallel.hpp"
 #include "util/status_line.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::exporting {
 namespace {
@@ -20,7 +19,7 @@ constexpr size_t kBatchEntries = 512;
 
 // Empty for a folder of answers.
 fs::path dataset_file(const Options& options) {
-  if (std::error_code ignored; !fs::is_directory(options.source, ignored)) return options.source;
+  if (!is_folder(options.source)) return options.source;
   for (const fs::path& file : {options.source / "datasets" / kAllRowsFile, options.source / kAllRowsFile}) {
     if (options.best == 0 && fs::exists(file)) return file;
   }
@@ -94,9 +93,8 @@ void check_paths(const Options& options) {
 }
 
 [[noreturn]] void refuse_to_write_nothing(const Options& options, const Summary& summary) {
-  std::vector<std::string> parts;
-  parts.reserve(summary.dropped.size());
-  for (const auto& [reason, count] : summary.dropped) parts.push_back(fmt::format("{} {}", count, reason));
+  const auto parts =
+      transformed(summary.dropped, [](auto& one) { return fmt::format("{} {}", one.second, one.first); });
   const bool needs_eval = (summary.dropped.contains("not_judged") || summary.dropped.contains("task_changed")) &&
                           dataset_file(options).empty();
   const char* advice = needs_eval                             ? "; run eval on it first"

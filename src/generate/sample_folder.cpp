@@ -32,14 +32,12 @@ void check_sample(const fs::path& folder, const llm::SampleName& name, const Tas
 }  // namespace
 
 Json read_sample_settings(const fs::path& folder) {
-  std::error_code ignored;
   // Other machines can read the summary while the store is open. A run that was interrupted has none.
-  if (const fs::path file = folder / "generate_summary.json"; fs::is_regular_file(file, ignored)) {
+  if (const fs::path file = folder / "generate_summary.json"; is_plain_file(file)) {
     const Json summary = parse_json(read_file(file)).value_or(Json());
     if (summary.contains("settings") && summary["settings"].is_object()) return summary["settings"];
   }
-  if (llm::list_trajectories(folder).empty() || !fs::exists(folder / "kettlecorn.sqlite", ignored))
-    return Json::object();
+  if (llm::list_trajectories(folder).empty() || !is_present(folder / "kettlecorn.sqlite")) return Json::object();
   return Json::parse(StoreSnapshot(folder).get(kSettingsKey).value_or("{}"));
 }
 

@@ -10,6 +10,7 @@
 #include "inductor/library_calls.hpp"
 #include "syntax/edits.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::inductor {
 namespace {
@@ -147,10 +148,7 @@ class CallWriter {
   }
 
   std::vector<std::string> expressions(const std::vector<const Node*>& nodes) const {
-    std::vector<std::string> texts;
-    texts.reserve(nodes.size());
-    for (const Node* node : nodes) texts.push_back(expression(*node));
-    return texts;
+    return transformed(nodes, [this](const Node* node) { return expression(*node); });
   }
 
   std::string name(const std::string& original) const {

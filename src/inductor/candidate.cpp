@@ -19,8 +19,6 @@ using syntax::Field;
 using syntax::Kind;
 using syntax::Node;
 
-bool is_import(const Node& node) { return node.is(Kind::import_stmt) || node.is(Kind::import_from); }
-
 void refuse_internals(const syntax::Tree& model) {
   for (const Node& node : model.root().walk()) {
     std::string name = node.is(Kind::attribute) ? syntax::dotted_name(node) : "";

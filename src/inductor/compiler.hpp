@@ -1,10 +1,11 @@
 // Turns a task into a standalone Triton candidate, with Inductor and without a GPU.
 #pragma once
 
-#include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
+#include "inductor/lowering.hpp"
 #include "inductor/sizes.hpp"
 #include "judge/options.hpp"
 #include "spec/drop.hpp"
@@ -12,9 +13,6 @@
 #include "tuning/tuning.hpp"
 
 namespace kettlecorn {
-
-class Parser;
-struct WorkerSettings;
 
 struct Compiled {
   std::string triton_code;           // the candidate, which no judge has seen yet
@@ -37,9 +35,6 @@ class Compiler {
   // Its candidates are for models and inputs as the judge prepares them at this precision and in this mode.
   Compiler(const WorkerSettings& settings, Parser& parser, Precision precision = Precision::Fp32,
            Mode mode = Mode::Eval);
-  ~Compiler();
-  Compiler(const Compiler&) = delete;
-  Compiler& operator=(const Compiler&) = delete;
 
   // The most general candidate that can be written, up to `most`. Each generality that is tried has the whole time.
   // With `measure`, its launches are the quickest of several.
@@ -49,8 +44,18 @@ class Compiler {
                             bool allows_tf32 = true);
 
  private:
-  class Shared;
-  std::unique_ptr<Shared> shared_;
+  Outcome<inductor::Lowered> lower(inductor::TaskSetup task, double timeout_seconds, inductor::Generality& generality,
+                                   inductor::LeastBatch least);
+  Outcome<Compiled> write(const syntax::Tree& task, const inductor::Lowered& lowered, const syntax::Tree& helpers,
+                          inductor::Generality& generality, const Measure& measure);
+  const syntax::Tree& helper_library();
+
+  Pool pool_;
+  Parser* parser_;
+  Precision precision_;
+  Mode mode_;
+  std::mutex mutex_;
+  std::optional<syntax::Tree> helper_library_;
 };
 
 }  // namespace kettlecorn

@@ -6,6 +6,7 @@
 
 #include "syntax/edits.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::inductor {
 namespace {
@@ -47,12 +48,7 @@ std::string reach(std::string object, const std::vector<Step>& path) {
   return object;
 }
 
-std::string dotted(const std::vector<Step>& path) {
-  std::vector<std::string> parts;
-  parts.reserve(path.size());
-  for (const Step& step : path) parts.push_back(step.text);
-  return join(parts, ".");
-}
+std::string dotted(const std::vector<Step>& path) { return join(transformed(path, &Step::text), "."); }
 
 // How a value is written: what opens it, its items, and what closes it.
 struct Display {
@@ -202,9 +198,7 @@ std::string Forward::body(const std::string& margin) const {
     const char* closing = training ? "], training=True)" : "], training=False)";
     if (!modules.empty()) text += bracketed(margin, "require_mode([", modules, closing);
   }
-  std::vector<std::string> passed;
-  passed.reserve(arguments_.size());
-  for (const Argument& argument : arguments_) passed.push_back(argument.expression);
+  const std::vector<std::string> passed = transformed(arguments_, &Argument::expression);
   if (trace_->output.kind == Value::Kind::Tensor && trace_->mutated.empty()) {
     return text + bracketed(margin, "return call([", passed, "])[0]");
   }

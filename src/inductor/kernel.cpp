@@ -10,6 +10,7 @@
 #include "inductor/sizes.hpp"
 #include "syntax/edits.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::inductor {
 namespace {
@@ -209,9 +210,7 @@ std::string Kernel::launch_text(std::string_view margin, const std::vector<std::
     grid.push_back({extent.empty() ? arguments.at(static_cast<std::size_t>(place)) : substitute(extent, names),
                     launch_.blocks.contains(prefix) ? launch_.blocks.at(prefix) : 1});
   }
-  std::vector<std::string> items;
-  items.reserve(kept_.size() + options_.size());
-  for (const std::size_t place : kept_) items.push_back(arguments.at(place));
+  std::vector<std::string> items = transformed(kept_, [&](std::size_t place) { return arguments.at(place); });
   items.insert(items.end(), options_.begin(), options_.end());
   return bracketed(margin, fmt::format("{}[{}](", name_, grid_text(grid, fold_y_)), items, ")");
 }

@@ -6,11 +6,11 @@
 #include <array>
 #include <bit>
 #include <cctype>
-#include <charconv>
 #include <optional>
 
 #include "inductor/python_text.hpp"
 #include "spec/target.hpp"
+#include "util/units.hpp"
 
 namespace kettlecorn::inductor {
 namespace {
@@ -136,12 +136,6 @@ ProductTiling usual_product_tiling(const Problem& problem) {
           static_cast<int>(std::min<std::int64_t>(area / 256, 4))};
 }
 
-std::optional<std::int64_t> known(const std::string& expression) {
-  std::int64_t value = 0;
-  const char* end = expression.data() + expression.size();
-  return std::from_chars(expression.data(), end, value).ptr == end ? std::optional(value) : std::nullopt;
-}
-
 std::string divided(const std::string& extent, const std::string& divisor) {
   return divisor == "1" ? extent : fmt::format("triton.cdiv({}, {})", extent, divisor);
 }
@@ -175,7 +169,7 @@ std::string block_name(const std::string& axis) {
 std::string grid_text(const std::vector<GridAxis>& axes, bool fold_y) {
   std::vector<std::string> counts;
   for (const auto& [extent, block] : axes) {
-    const std::optional<std::int64_t> size = known(extent);
+    const std::optional<std::int64_t> size = parse_integer(extent);
     const std::string count = divided(extent, std::to_string(block));
     const std::int64_t most = kDefaultTarget.max_grid[counts.empty() ? 0 : 1];
     const bool too_many = size && divide_up(*size, block) > most;

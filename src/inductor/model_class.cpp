@@ -12,6 +12,7 @@
 #include "syntax/mutations.hpp"
 #include "syntax/prune.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::inductor {
 namespace {
@@ -117,8 +118,7 @@ std::string adopt_classes(const Tree& task, const Node& first, const Trace& trac
   std::string text;
   for (const auto& [parameter, container, classes] : trace.class_arguments) {
     if (std::ranges::none_of(classes, is_compared) || std::ranges::any_of(classes, is_hidden)) continue;
-    std::vector<std::string> quoted;
-    std::ranges::transform(classes, std::back_inserter(quoted), syntax::quote);
+    const std::vector<std::string> quoted = transformed(classes, syntax::quote);
     const bool is_one = container.empty();
     const std::string names = is_one ? parameter + ".__name__" : fmt::format("[c.__name__ for c in {}]", parameter);
     const std::string expected = is_one ? quoted.front() : fmt::format("[{}]", join(quoted, ", "));
@@ -149,8 +149,7 @@ std::vector<std::string> constructor_check(const std::vector<std::string>& param
   };
   std::vector<std::string> accepted;
   for (const auto& call : calls) {
-    std::vector<std::string> values;
-    std::ranges::transform(names, std::back_inserter(values), [&](const std::string& name) { return call.at(name); });
+    const auto values = transformed(names, [&](const std::string& name) { return call.at(name); });
     if (std::ranges::count(accepted, together(values)) == 0) accepted.push_back(together(values));
   }
   if (accepted.size() == 1) return {together(names), syntax::quote(together(names)), accepted.front()};
@@ -162,8 +161,7 @@ void guard_constructor(const Tree& task, const Node& definition, const Trace& tr
                        Edits& edits) {
   const Node* constructor = syntax::find_definition(definition, "__init__");
   if (constructor == nullptr) return;
-  std::vector<std::string> names;
-  for (const Node* parameter : syntax::parameters(*constructor)) names.push_back(parameter->text());
+  const std::vector<std::string> names = transformed(syntax::parameters(*constructor), &Node::text);
   const std::vector<std::string> check = constructor_check(names, trace);
   const std::vector<const Node*> body = constructor->children(Field::body);
   const Node& first = *body.at(body.size() > 1 && is_docstring(*body.front()) ? 1 : 0);

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cctype>
 
+#include "spec/code_names.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::inductor {
 namespace {
@@ -21,7 +23,6 @@ bool is_keyword(std::string_view word) {
   return keywords.contains(word);
 }
 
-bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
 bool is_digit(char c) { return std::isdigit(static_cast<unsigned char>(c)) != 0; }
 
 }  // namespace
@@ -29,7 +30,7 @@ bool is_digit(char c) { return std::isdigit(static_cast<unsigned char>(c)) != 0;
 std::string Namer::take(std::string_view wish) {
   std::string base;
   for (const char c : wish) {
-    if (is_word_character(c)) {
+    if (is_name_char(c)) {
       base += c;
     } else if (!base.empty() && base.back() != '_') {
       base += '_';
@@ -45,8 +46,8 @@ std::string Namer::take(std::string_view wish) {
 }
 
 bool is_plain_attribute(std::string_view text) {
-  return !text.empty() && !is_digit(text.front()) && std::ranges::all_of(text, is_word_character) &&
-         !is_keyword(text) && !text.starts_with("__");
+  return !text.empty() && !is_digit(text.front()) && std::ranges::all_of(text, is_name_char) && !is_keyword(text) &&
+         !text.starts_with("__");
 }
 
 std::string tuple_text(const std::vector<std::string>& items) {
@@ -54,10 +55,7 @@ std::string tuple_text(const std::vector<std::string>& items) {
 }
 
 std::string tuple_text(const std::vector<std::int64_t>& numbers) {
-  std::vector<std::string> items;
-  items.reserve(numbers.size());
-  for (const std::int64_t number : numbers) items.push_back(std::to_string(number));
-  return tuple_text(items);
+  return tuple_text(transformed(numbers, [](std::int64_t number) { return std::to_string(number); }));
 }
 
 std::string bracketed(std::string_view margin, std::string_view opening, const std::vector<std::string>& items,

@@ -6,7 +6,9 @@
 #include <cctype>
 
 #include "inductor/python_text.hpp"
+#include "spec/code_names.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::inductor {
 namespace {
@@ -55,9 +57,7 @@ std::vector<Shape> sizes_to_try(const Shape& shape, Generality generality) {
 }
 
 std::string resized_task(std::string_view source, const std::vector<Shape>& shapes) {
-  std::vector<std::string> texts;
-  texts.reserve(shapes.size());
-  for (const Shape& shape : shapes) texts.push_back(tuple_text(shape));
+  const auto texts = transformed(shapes, [](const Shape& shape) { return tuple_text(shape); });
   return fmt::format(
       "{}\n\nimport kettlecorn.worker.lower_resize as __resize__\n\nget_inputs = __resize__.resized(get_inputs, "
       "[{}])\n",
@@ -65,11 +65,9 @@ std::string resized_task(std::string_view source, const std::vector<Shape>& shap
 }
 
 std::string substitute(std::string_view formula, const std::map<std::string, std::string>& names) {
-  const auto in_name = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
   std::string text;
   while (!formula.empty()) {
-    const auto length = std::ranges::find_if_not(formula, in_name) - formula.begin();
-    const std::string word(formula.substr(0, std::max<std::size_t>(static_cast<std::size_t>(length), 1)));
+    const std::string word(formula.substr(0, std::max<std::size_t>(leading_name(formula).size(), 1)));
     text += names.contains(word) ? names.at(word) : word;
     formula.remove_prefix(word.size());
   }

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "util/accident.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {

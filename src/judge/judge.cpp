@@ -4,6 +4,7 @@
 #include "judge/kernel_times.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 #include "worker/admission.hpp"
 
 namespace kettlecorn {
@@ -53,13 +54,9 @@ struct Judge::State {
     parse_shape(options.shape);  // to refuse a bad one at once
     options.device = gpus.empty() ? Device::Cpu : Device::Cuda;
     options.timing &= !gpus.empty();
-    std::vector<ComputeDevice*> devices;
-    devices.reserve(gpus.size());
-    for (const GpuInfo& gpu : gpus) devices.push_back(&gpu_devices.emplace_back(pool, gpu));
+    auto devices = transformed(gpus, [&](const GpuInfo& gpu) { return &gpu_devices.emplace_back(pool, gpu); });
     if (gpus.empty()) devices = {&cpu};
-    std::vector<Placement> singles;
-    singles.reserve(devices.size());
-    for (ComputeDevice* device : devices) singles.push_back({{device}});
+    const auto singles = transformed(devices, [](ComputeDevice* device) { return Placement{{device}}; });
     one_process.references.emplace(singles, options);
     if (!gpus.empty() && options.executor_seconds > 0) one_process.executor_check.emplace(cpu, extensions, options);
     rank_group.references.emplace(std::vector{Placement::for_group(options.ranks, devices)}, options);

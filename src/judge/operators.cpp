@@ -6,6 +6,7 @@
 #include <map>
 
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -115,9 +116,7 @@ std::vector<std::string> in_place_activations() {
 }
 
 std::vector<std::string> product_operators() {
-  std::vector<std::string> names;
-  for (const auto& [name, product] : products()) names.emplace_back(name);
-  return names;
+  return transformed(products(), [](const auto& entry) { return std::string(entry.first); });
 }
 
 double OperatorCall::work() const {

@@ -7,6 +7,7 @@
 #include "util/clock.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -93,9 +94,7 @@ MaybeFinding Reference::measure_work() {
   };
   ReferenceReplies<Trace> replies = call(kTrace, {std::ranges::max(analysis_.plan.trials, {}, width)});
   if (replies.failure) return task_failure(*replies.failure);
-  std::vector<Trace> traces;
-  traces.reserve(replies.by_rank.size());
-  for (CallResult<Trace>& reply : replies.by_rank) traces.push_back(std::move(reply).value());
+  auto traces = transformed(replies.by_rank, [](CallResult<Trace>& reply) { return std::move(reply).value(); });
   if (const Trace trace = merge_traces(std::move(traces)); trace.complete) analysis_.work = ReferenceWork::of(trace);
   return std::nullopt;
 }

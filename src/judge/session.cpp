@@ -9,6 +9,7 @@
 #include "judge/ranks/collectives.hpp"
 #include "judge/ranks/merge_traces.hpp"
 #include "util/error.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -139,9 +140,7 @@ MaybeFinding Session::bind(const std::vector<Weight>& weights) {
   const auto opened = reference_.call(kOpenBuffer, {buffer, size});
   opened.value();
   buffer_ = buffer;
-  std::vector<int> descriptors;
-  descriptors.reserve(opened.by_rank.size());
-  for (const CallStatus& reply : opened.by_rank) descriptors.push_back(reply.descriptors.at(0).get());
+  const auto descriptors = transformed(opened.by_rank, [](const auto& reply) { return reply.descriptors.at(0).get(); });
   const Layout layout = reference_.call(kSendWeights, {buffer_, sources}).value();
   return workers_.call(kBind, {size, targets, layout, stateful}, {.lock = &lock, .descriptors = descriptors}).finding;
 }
@@ -181,10 +180,7 @@ MaybeFinding Session::run_trial(const Trial& trial, bool traced) {
   if (finding) return finding;
   ++trials_passed_;
   if (!traced) return std::nullopt;
-  std::vector<Trace> traces;
-  traces.reserve(reports.size());
-  for (CallReport& report : reports) traces.push_back(std::move(report.trace).value());
-  traces_.push_back(merge_traces(std::move(traces)));
+  traces_.push_back(merge_traces(transformed(reports, [](auto& report) { return std::move(report.trace).value(); })));
   return std::nullopt;
 }
 

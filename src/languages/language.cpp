@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "util/transformed.hpp"
+
 namespace kettlecorn {
 namespace {
 
@@ -13,10 +15,7 @@ constexpr std::array kLanguages = {&kTriton, &kCuda};
 std::span<const Language* const> all_languages() { return kLanguages; }
 
 std::vector<std::string> language_names() {
-  std::vector<std::string> names;
-  names.reserve(kLanguages.size());
-  for (const Language* language : kLanguages) names.emplace_back(language->name);
-  return names;
+  return transformed(kLanguages, [](const Language* language) { return std::string(language->name); });
 }
 
 const Language* find_language(std::string_view name, const Language* fallback) {

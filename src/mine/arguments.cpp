@@ -14,10 +14,6 @@ using Passing = Parameter::Passing;
 
 constexpr int kMaxNesting = 4;
 
-void append(Values& values, const Values& more) {
-  for (const Value& value : more) add_new(values, value);
-}
-
 Values numbers(const Shape& sizes) { return integers(sizes).items; }
 
 // The strings for which `x == value` or `x in value` holds.

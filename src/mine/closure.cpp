@@ -19,8 +19,6 @@ const std::map<std::string, NameSet, std::less<>> kReplacedBuiltins = {
     {"numpy", {"all", "any", "divmod", "sum"}},
     {"torch", {"abs", "all", "any", "bool", "complex", "float", "int", "max", "min", "pow", "range", "round", "sum"}}};
 
-bool is_import(const Node& node) { return node.is(Kind::import_stmt) || node.is(Kind::import_from); }
-
 Variable variable_of(const Definition& definition) {
   return {definition.unit, syntax::scope_of(definition.node->text(), *definition.node), definition.node->text()};
 }

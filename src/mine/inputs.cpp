@@ -55,10 +55,6 @@ InputRole role_of_input(const Parameter& parameter) {
   return role == InputRole::Features && is_list ? InputRole::Several : role;
 }
 
-void append(Values& values, const Values& more) {
-  for (const Value& value : more) add_new(values, value);
-}
-
 }  // namespace
 
 std::size_t required_inputs(const Signature& forward) {

@@ -8,7 +8,6 @@
 #include "mine/diagnosis.hpp"
 #include "mine/repairs.hpp"
 #include "mine/search.hpp"
-#include "util/text.hpp"
 
 namespace kettlecorn {
 namespace mine {

@@ -1,7 +1,6 @@
 // The defaults of a script's argparse options, which are what its modules see when it runs with no arguments.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

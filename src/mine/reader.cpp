@@ -21,9 +21,7 @@ constexpr std::size_t kMaxSettings = 2000;
 
 bool is_passed_over(const fs::path& folder) {
   const std::string name = folder.filename().string();
-  std::error_code ignored;
-  return name.starts_with('.') || name == "__pycache__" || name == "node_modules" ||
-         fs::exists(folder / "pyvenv.cfg", ignored);
+  return name.starts_with('.') || name == "__pycache__" || name == "node_modules" || is_present(folder / "pyvenv.cfg");
 }
 
 // Links are never followed: what one points to is either outside the folder, or read under its own name.

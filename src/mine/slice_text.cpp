@@ -10,6 +10,7 @@
 #include "mine/options.hpp"
 #include "mine/signature.hpp"
 #include "syntax/edits.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::mine {
 namespace {
@@ -44,9 +45,7 @@ void make_names_unique(Closure& closure) {
     }
     for (const auto& [alias, source] : piece.imports) assigned_imports.insert(alias);
   }
-  std::vector<Global*> order;
-  order.reserve(closure.globals.size());
-  for (Global& global : closure.globals) order.push_back(&global);
+  std::vector<Global*> order = transformed(closure.globals, [](Global& global) { return &global; });
   std::ranges::stable_sort(order, {}, [&](const Global* global) {
     return std::tuple(global != &target, global->unit != nullptr, global->unit != target.unit, global->dotted.empty());
   });

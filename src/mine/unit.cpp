@@ -7,13 +7,6 @@ namespace {
 
 using Origin = Binding::Origin;
 
-bool is_main_guard(const Node& statement) {
-  if (!statement.is(Kind::if_stmt)) return false;
-  const Node& test = *statement.child(Field::test);
-  return test.is(Kind::compare, "==") &&
-         std::ranges::any_of(test.children(), [](const Node* side) { return side->is(Kind::string, "__main__"); });
-}
-
 bool is_type_checking_guard(const Node& statement) {
   return statement.is(Kind::if_stmt) && syntax::dotted_name(*statement.child(Field::test)).ends_with("TYPE_CHECKING");
 }

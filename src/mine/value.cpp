@@ -129,6 +129,10 @@ void visit(const Value& value, const std::function<void(const Value&)>& action) 
   for (const Value& item : value.items) visit(item, action);
 }
 
+void append(Values& values, const Values& more) {
+  for (const Value& value : more) add_new(values, value);
+}
+
 void add_new(Values& values, Value value) {
   if (std::ranges::find(values, value) == values.end()) values.push_back(std::move(value));
 }

@@ -68,6 +68,7 @@ void visit(Value& value, const std::function<void(Value&)>& action);
 void visit(const Value& value, const std::function<void(const Value&)>& action);
 // Appends a value unless it is there already.
 void add_new(Values& values, Value value);
+void append(Values& values, const Values& more);  // those that are new
 
 // The names that the repository's definitions have in the text that a value is written for.
 using DefinitionNames = std::map<const Node*, std::string>;

@@ -4,12 +4,13 @@
 #include <mutex>
 #include <set>
 
+#include "dataset/summary.hpp"
 #include "report/build_log.hpp"
 #include "report/page.hpp"
 #include "report/report.hpp"
 #include "sources/spdx.hpp"
-#include "util/json.hpp"
 #include "util/text.hpp"
+#include "util/typed_json.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
@@ -22,17 +23,10 @@ constexpr size_t kSkippedFilesNamed = 20;
 // Duplicates can outnumber the rows many times, so only so many of each reason's classes bring their code.
 constexpr size_t kDropsWithCode = 200;
 
-Json largest_first(const Tally& tally) {
-  std::vector<std::pair<std::string, int64_t>> sorted(tally.begin(), tally.end());
-  std::ranges::stable_sort(sorted, std::greater(), &decltype(sorted)::value_type::second);
+Json ranking_to_json(const Tally& tally) {
   Json entries = Json::array();
-  for (const auto& [name, count] : sorted) entries.push_back({{"name", name}, {"count", count}});
+  for (const auto& [name, count] : largest_first(tally)) entries.push_back({{"name", name}, {"count", count}});
   return entries;
-}
-
-Json counts_to_json(const Counts& counts) {
-  return {{"classes", counts.classes}, {"runnable", counts.runnable}, {"verified", counts.verified},
-          {"pure", counts.pure},       {"dynamic", counts.dynamic},   {"rows", counts.rows}};
 }
 
 Json describe_sources(const LoggedBuild& build) {
@@ -40,7 +34,7 @@ Json describe_sources(const LoggedBuild& build) {
   for (const LoggedSource& source : build.sources) {
     std::vector<std::string> skipped = source.skipped_files;
     skipped.resize(std::min(skipped.size(), kSkippedFilesNamed));
-    Json& entry = sources.emplace_back(counts_to_json(source.counts));
+    Json& entry = sources.emplace_back(json_of(source.counts));
     entry.update({{"name", source.name()},
                   {"link", source.repo_link},
                   {"sha", source.sha},
@@ -70,7 +64,7 @@ Json describe_reasons(const LoggedBuild& build, std::set<size_t>& with_code) {
   for (size_t index = 0; index < build.classes.size(); ++index) {
     if (const auto& drop = build.classes[index].drop) dropped[to_string(drop->reason)].push_back(index);
   }
-  Json reasons = largest_first(build.counts.dropped);
+  Json reasons = ranking_to_json(build.counts.dropped);
   for (Json& reason : reasons) {
     const std::vector<size_t>& indices = dropped.at(reason.at("name"));
     const std::vector<size_t> examples = choose_examples(build, indices);
@@ -96,10 +90,10 @@ Json describe_totals(const LoggedBuild& build) {
     rows["permissive"] += is_permissive(found.licenses) ? 1 : 0;
     rows["unlicensed"] += found.licenses.empty() ? 1 : 0;
   }
-  return {{"counts", counts_to_json(build.counts)},
+  return {{"counts", json_of(build.counts)},
           {"rows", rows},
-          {"licences", largest_first(licences)},
-          {"missing_imports", largest_first(missing)}};
+          {"licences", ranking_to_json(licences)},
+          {"missing_imports", ranking_to_json(missing)}};
 }
 
 Json describe_class(const LoggedClass& found) {
@@ -155,7 +149,7 @@ Report report_build(StoreSnapshot& store) {
     for (const std::string& name : code.ops) ++operators[name];
   });
   overview["generators"] = generators;
-  overview["operators"] = largest_first(operators);
+  overview["operators"] = ranking_to_json(operators);
   return {page.html(overview),
           format_count(build.counts.classes, "class", "classes") + ", " + format_count(build.counts.rows, "row"),
           build.finished};

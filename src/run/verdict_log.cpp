@@ -38,7 +38,7 @@ constexpr const char* kKeep = R"(
     WHERE task IN ({1});)";
 
 bool is_finished(Database& database, std::string_view name) {
-  return database.integer("SELECT count(*) FROM sqlite_master WHERE name = 'judged_runs'") > 0 &&
+  return database.has_table("judged_runs") &&
          database.integer("SELECT finished FROM judged_runs WHERE kind = ?", {name}) != 0;
 }
 

@@ -58,7 +58,7 @@ fs::path cache_file(const std::vector<Task>& built_in, const WorkerSettings& set
 
 std::vector<Task> without_benchmarks(std::vector<Task> built_in, const WorkerSettings& settings) {
   const fs::path file = cache_file(built_in, settings);
-  if (std::error_code ignored; fs::exists(file, ignored)) {
+  if (is_present(file)) {
     const std::string text = read_file(file);
     const std::vector<std::string_view> lines = split_lines(text);
     const std::set<std::string_view> kept(lines.begin(), lines.end());

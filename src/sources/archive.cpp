@@ -13,13 +13,12 @@
 #include "sources/archive_reader.hpp"
 #include "sources/licence.hpp"
 #include "util/error.hpp"
+#include "util/files.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
 namespace {
-
-namespace fs = std::filesystem;
 
 bool is_wanted(const fs::path& path) {
   static const std::set<std::string> extensions = {".cfg", ".ini",  ".json", ".md",   ".py",
@@ -107,7 +106,7 @@ class Unpacker {
   }
 
   std::error_code make_folders(const fs::path& inner) {
-    if (std::error_code ignored; inner.empty() || fs::is_directory(folder_ / inner, ignored)) return {};
+    if (inner.empty() || is_folder(folder_ / inner)) return {};
     if (++folders_ > limits_.entries) {
       throw UserError(fmt::format("the archive has more than the limit of {} folders", limits_.entries));
     }

@@ -13,7 +13,6 @@
 #include "util/hash.hpp"
 #include "util/http.hpp"
 #include "util/json.hpp"
-#include "util/text.hpp"
 
 namespace kettlecorn {
 namespace {

@@ -48,18 +48,10 @@ std::string_view entry_on_line(std::string_view line) {
 }
 
 Source invalid(std::string label, std::string why) {
-  Source source;
-  source.label = std::move(label);
-  source.location = std::move(why);
-  source.listed = true;
-  return source;
+  return {.label = std::move(label), .location = std::move(why), .listed = true};
 }
 
-std::string text_field(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  return found != object.end() && found->is_string() ? std::string(trim_pasted(found->get_ref<const std::string&>()))
-                                                     : "";
-}
+std::string text_field(const Json& object, const char* key) { return std::string(trim_pasted(text_at(object, key))); }
 
 // An object has a `source`, or is one of Popcorn Kernels' records, which name a GitHub repository.
 Source json_entry(const Json& entry, const fs::path& folder) {

@@ -4,21 +4,17 @@
 #include <cctype>
 #include <cstdlib>
 
+#include "util/files.hpp"
 #include "util/http.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
 namespace {
 
-namespace fs = std::filesystem;
 using Kind = Source::Kind;
 
 Source make(Kind kind, std::string_view location, std::string_view version = {}) {
-  Source source;
-  source.kind = kind;
-  source.location = location;
-  source.version = version;
-  return source;
+  return {.kind = kind, .location = std::string(location), .version = std::string(version)};
 }
 
 bool is_plain_name(std::string_view name) {
@@ -97,22 +93,18 @@ Source url_source(std::string_view text) {
   return git_source(text, "");
 }
 
-bool present(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 Source path_source(std::string text, const fs::path& folder) {
   if (const char* home = std::getenv("HOME"); home != nullptr && text.starts_with("~/")) text.replace(0, 1, home);
   std::string slashed = text;
   std::ranges::replace(slashed, '\\', '/');
   for (const fs::path& candidate : {folder / text, fs::path(text), folder / slashed}) {
-    if (!present(candidate)) continue;
+    if (!is_present(candidate)) continue;
     const fs::path path = fs::weakly_canonical(fs::absolute(candidate));
-    const bool is_bare_repository = present(path / "HEAD") && present(path / "objects") && present(path / "refs");
+    const bool is_bare_repository =
+        is_present(path / "HEAD") && is_present(path / "objects") && is_present(path / "refs");
     return make(is_bare_repository ? Kind::Git : Kind::Path, path.string());
   }
-  const bool like_github = github_source(text).kind == Kind::Git && !present(folder / fs::path(text).parent_path());
+  const bool like_github = github_source(text).kind == Kind::Git && !is_present(folder / fs::path(text).parent_path());
   return make(Kind::Invalid, "no such file or folder" + (like_github ? " (for GitHub, write gh:" + text + ")" : ""));
 }
 
@@ -121,7 +113,7 @@ Source classify(std::string_view text, const fs::path& folder) {
   if (text.empty()) return make(Kind::Invalid, "the name is empty");
   if (lower.starts_with("gh:")) return github_source(text.substr(3));
   if (lower.starts_with("pypi:")) return pypi_source(text.substr(5));
-  if (url_path_start(text) != std::string::npos && !present(folder / text)) return url_source(text);
+  if (url_path_start(text) != std::string::npos && !is_present(folder / text)) return url_source(text);
   return path_source(std::string(text), folder);
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 
 #include "spec/code_names.hpp"
 #include "util/text.hpp"

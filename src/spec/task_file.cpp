@@ -4,7 +4,6 @@
 #include <array>
 #include <map>
 #include <set>
-#include <tuple>
 #include <vector>
 
 #include "spec/code_names.hpp"

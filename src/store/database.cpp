@@ -92,6 +92,10 @@ void Database::run_together(const std::string& script) {
   }
 }
 
+bool Database::has_table(std::string_view name) {
+  return integer("SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name = ?", {name}) > 0;
+}
+
 int64_t Database::integer(const std::string& sql, std::initializer_list<Value> values) {
   int64_t result = 0;
   run(sql, values, [&](const Row& row) { result = row.integer(0); });

@@ -43,6 +43,7 @@ class Database {
            const std::function<void(const Row&)>& each = {});
   // Several statements, all of them or none.
   void run_together(const std::string& script);
+  bool has_table(std::string_view name);
   // The first column of the last row; zero if there is none.
   int64_t integer(const std::string& sql, std::initializer_list<Value> values = {});
 

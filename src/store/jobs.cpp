@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
-#include <algorithm>
-
 #include "util/accident.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"

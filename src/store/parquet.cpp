@@ -54,9 +54,8 @@ Value value_read(const fs::path& file, CallResult<Value> reply) {
 }
 
 std::vector<fs::path> parts_of(const fs::path& path) {
-  std::error_code ignored;
-  if (fs::is_regular_file(path, ignored)) return {path};
-  if (!fs::is_directory(path, ignored)) throw UserError(path.string() + ": no such file");
+  if (is_plain_file(path)) return {path};
+  if (!is_folder(path)) throw UserError(path.string() + ": no such file");
   std::vector<fs::path> parts = find_parquet_files(path);
   if (parts.empty()) throw UserError(path.string() + " holds no .parquet file");
   return parts;

@@ -142,10 +142,6 @@ StoreSnapshot::StoreSnapshot(const fs::path& folder)
   check_format(database_, folder);
 }
 
-bool StoreSnapshot::has_table(std::string_view name) {
-  return database_.integer("SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name = ?", {name}) > 0;
-}
-
 std::optional<std::string> StoreSnapshot::get(std::string_view key) { return find_result(database_, key); }
 
 }  // namespace kettlecorn

@@ -64,7 +64,7 @@ class StoreSnapshot {
 
   const fs::path& folder() const { return folder_; }
   Database& database() { return database_; }
-  bool has_table(std::string_view name);
+  bool has_table(std::string_view name) { return database_.has_table(name); }
   std::optional<std::string> get(std::string_view key);
 
  private:

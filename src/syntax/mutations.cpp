@@ -8,10 +8,7 @@ namespace {
 constexpr int kDeepest = 32;
 
 bool runs_only_as_script(const Node& statement) {
-  if (!statement.is(Kind::if_stmt) || statement.child(Field::orelse) != nullptr) return false;
-  const Node& test = *statement.child(Field::test);
-  return test.is(Kind::compare, "==") &&
-         std::ranges::any_of(test.children(), [](const Node* side) { return side->is(Kind::string, "__main__"); });
+  return is_main_guard(statement) && statement.child(Field::orelse) == nullptr;
 }
 
 }  // namespace

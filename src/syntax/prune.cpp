@@ -8,8 +8,6 @@
 namespace kettlecorn::syntax {
 namespace {
 
-bool is_import(const Node& statement) { return statement.is(Kind::import_stmt) || statement.is(Kind::import_from); }
-
 std::set<const Node*> needed_statements(const Tree& tree, NameSet& needed) {
   NameSet imported;
   for (const Node* statement : tree.statements()) {

@@ -250,6 +250,13 @@ std::vector<const Node*> parameters(const Node& function) {
   return result;
 }
 
+bool is_main_guard(const Node& statement) {
+  if (!statement.is(Kind::if_stmt)) return false;
+  const Node& test = *statement.child(Field::test);
+  return test.is(Kind::compare, "==") &&
+         std::ranges::any_of(test.children(), [](const Node* side) { return side->is(Kind::string, "__main__"); });
+}
+
 std::string_view bound_name(const Node& alias) {
   if (const Node* as_name = alias.child(Field::asname)) return as_name->text();
   return std::string_view(alias.text()).substr(0, alias.text().find('.'));

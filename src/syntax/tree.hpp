@@ -197,4 +197,9 @@ std::vector<const Node*> parameters(const Node& function);
 // The name that an import's alias binds: "a" for `import a.b`, "c" for `import a.b as c`.
 std::string_view bound_name(const Node& alias);
 
+inline bool is_import(const Node& node) { return node.is(Kind::import_stmt) || node.is(Kind::import_from); }
+
+// `if __name__ == "__main__":`
+bool is_main_guard(const Node& statement);
+
 }  // namespace kettlecorn::syntax

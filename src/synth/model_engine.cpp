@@ -7,6 +7,7 @@
 #include "spec/reply.hpp"
 #include "spec/task_file.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::synth {
 namespace {
@@ -57,12 +58,9 @@ Rules:
 Reply with the whole file in one Python code block.)";
 
 std::string prompt_for(const SampledTask& plan) {
-  std::vector<std::string> lines;
-  lines.reserve(plan.operators.size());
-  for (const OperatorUse& use : plan.operators) {
-    lines.push_back(
-        fmt::format("- {}: {}`{}`\n", use.row->name, use.init.empty() ? "" : "`" + use.init + "`, then ", use.code));
-  }
+  std::vector<std::string> lines = transformed(plan.operators, [](const OperatorUse& use) {
+    return fmt::format("- {}: {}`{}`\n", use.row->name, use.init.empty() ? "" : "`" + use.init + "`, then ", use.code);
+  });
   std::ranges::sort(lines);  // or every model would follow the sampler's order
   return fmt::format(kPrompt, join(lines, ""), fmt::join(plan.input_shape, ", "));
 }

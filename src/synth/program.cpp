@@ -1,6 +1,7 @@
 #include "synth/program.hpp"
 
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::synth {
 
@@ -13,9 +14,7 @@ Axis Program::add_global(std::string name, int64_t size) {
 
 size_t Program::add_input(const TensorShape& shape, std::vector<std::string> names, std::string_view call,
                           const std::vector<Axis>& axes) {
-  std::vector<std::string> formulas;
-  formulas.reserve(axes.size());
-  for (const Axis& axis : axes) formulas.push_back(axis.formula);
+  const std::vector<std::string> formulas = transformed(axes, &Axis::formula);
   values.push_back({shape});
   inputs.push_back({values.size() - 1, std::move(names), replace_all(call, "{shape}", join(formulas, ", "))});
   return values.size() - 1;

@@ -6,6 +6,7 @@
 
 #include "synth/program.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::synth {
 namespace {
@@ -27,11 +28,7 @@ std::string numbered(const std::string& name, int64_t number) {
   return fmt::format("{}{}{}", name, has_digit ? "_" : "", number);
 }
 
-std::vector<int64_t> sizes_of(const TensorShape& shape) {
-  std::vector<int64_t> sizes;
-  for (const Axis& axis : shape.axes()) sizes.push_back(axis.size);
-  return sizes;
-}
+std::vector<int64_t> sizes_of(const TensorShape& shape) { return transformed(shape.axes(), &Axis::size); }
 
 class Writer {
  public:

@@ -8,7 +8,6 @@
 #include <cstring>
 
 #include "util/error.hpp"
-#include "util/text.hpp"
 
 namespace kettlecorn {
 

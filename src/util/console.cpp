@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "util/error.hpp"
+#include "util/files.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -38,15 +39,6 @@ bool is_control(uint32_t code) {
                                                        {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2060, 0x206f},
                                                        {0xfeff, 0xfeff}, {0xfff9, 0xfffb}};
   return std::ranges::any_of(kRanges, [&](const auto& range) { return code >= range.first && code <= range.second; });
-}
-
-bool write_all(int fd, std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t count = ::write(fd, text.data(), text.size());
-    if (count < 0 && errno != EINTR) return false;
-    text.remove_prefix(std::max<ssize_t>(count, 0));
-  }
-  return true;
 }
 
 // How many bytes at the end begin a character that is not yet whole.

@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "util/files.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -35,7 +36,7 @@ constexpr Format kByExtension[] = {{".csv", "a CSV table"}, {".tsv", "a TSV tabl
 }  // namespace
 
 std::string read_start(const std::filesystem::path& file, size_t bytes) {
-  if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored)) return "";
+  if (!is_plain_file(file)) return "";
   std::string start(bytes, '\0');
   start.resize(std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start)).gcount());
   return start;

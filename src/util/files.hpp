@@ -8,6 +8,14 @@ namespace kettlecorn {
 
 namespace fs = std::filesystem;
 
+// Each follows links, and is false for a path that cannot be examined.
+bool is_present(const fs::path& path);
+bool is_folder(const fs::path& path);
+bool is_plain_file(const fs::path& path);
+
+// False if a write fails; errno then says why.
+bool write_all(int fd, std::string_view content);
+
 // Throws a UserError that names the file and the cause.
 std::string read_file(const fs::path& path);
 

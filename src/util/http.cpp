@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "util/error.hpp"
+#include "util/files.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
@@ -77,8 +78,7 @@ class Post {
     const std::string host = host_of(url);
     if (host == "localhost" || host == "127.0.0.1" || host == "[::1]") set(CURLOPT_NOPROXY, "*");
     if (const char* bundle = std::getenv("SSL_CERT_FILE"); bundle != nullptr && *bundle != '\0') {
-      std::error_code ignored;
-      set(std::filesystem::is_directory(bundle, ignored) ? CURLOPT_CAPATH : CURLOPT_CAINFO, bundle);
+      set(is_folder(bundle) ? CURLOPT_CAPATH : CURLOPT_CAINFO, bundle);
     }
   }
 

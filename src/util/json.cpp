@@ -94,6 +94,11 @@ std::optional<Json> parse_json(std::string_view text, std::string* error) {
   return std::nullopt;
 }
 
+std::string text_at(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  return found != object.end() && found->is_string() ? found->get<std::string>() : "";
+}
+
 double json_number(const Json& value) {
   return value.is_string() ? std::strtod(value.get_ref<const std::string&>().c_str(), nullptr) : value.get<double>();
 }

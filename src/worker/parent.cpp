@@ -79,10 +79,7 @@ Parent::~Parent() {
   ::waitpid(pid_, nullptr, 0);
 }
 
-bool Parent::alive() const {
-  std::error_code ignored;
-  return is_alive(pid_) && fs::exists(folder(), ignored);
-}
+bool Parent::alive() const { return is_alive(pid_) && is_present(folder()); }
 
 Json Parent::request(const Json& message, std::vector<int> descriptors) {
   const std::lock_guard lock(mutex_);

@@ -14,6 +14,7 @@
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 #include "util/typed_json.hpp"
 #include "worker/admission.hpp"
 #include "worker/parent.hpp"
@@ -73,12 +74,7 @@ std::string describe_exit(int status) {
   return fmt::format("the process was killed by signal {} ({})", -status, name != nullptr ? name : "unknown");
 }
 
-std::vector<int> numbers_of(const std::vector<Fd>& descriptors) {
-  std::vector<int> numbers;
-  numbers.reserve(descriptors.size());
-  for (const Fd& fd : descriptors) numbers.push_back(fd.get());
-  return numbers;
-}
+std::vector<int> numbers_of(const std::vector<Fd>& descriptors) { return transformed(descriptors, &Fd::get); }
 
 }  // namespace
 

@@ -5,6 +5,8 @@
 #include <charconv>
 #include <unordered_map>
 
+#include "util/transformed.hpp"
+
 namespace kettlecorn::executor {
 namespace {
 
@@ -241,9 +243,7 @@ class Analysis {
 
   Infos enter(const Operation& op, const Infos& operands) {
     if (op.name == "scf.for" && operands.size() >= 3) return counted_loop(op, operands);
-    std::vector<Infos> yields;
-    yields.reserve(op.regions.size());
-    for (const Region& region : op.regions) yields.push_back(visit(region, op.bound, {}));
+    const auto yields = transformed(op.regions, [&](const Region& region) { return visit(region, op.bound, {}); });
     return op.name == "scf.if" && yields.size() == 2 ? joined(yields[0], yields[1]) : Infos();
   }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
-#include <memory>
 #include <numeric>
 
 #include "spec/target.hpp"

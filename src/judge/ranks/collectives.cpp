@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -143,10 +144,7 @@ std::vector<CollectiveUse> CollectiveMatcher::totals() const {
       use = {entry.call.name, std::max(use.calls, ++calls[entry.call.name]), use.bytes + entry.call.bytes};
     }
   }
-  std::vector<CollectiveUse> totals;
-  totals.reserve(uses.size());
-  for (const auto& [name, use] : uses) totals.push_back(use);
-  return totals;
+  return transformed(uses, [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace kettlecorn

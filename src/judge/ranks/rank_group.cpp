@@ -6,6 +6,7 @@
 #include "judge/ranks/supervisor.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -26,9 +27,7 @@ KC_CALL(kInstall, "judge.ranks.runner.install", void(Rank rank));
 class RankGroup : public Runner {
  public:
   explicit RankGroup(const Placement& placement) : Runner(placement), folder_(placement.device().pool().make_folder()) {
-    std::vector<std::string> gpus;
-    gpus.reserve(placement.devices.size());
-    for (const ComputeDevice* device : placement.devices) gpus.push_back(device->gpu().value_or(GpuInfo()).id);
+    const auto gpus = transformed(placement.devices, [](auto* device) { return device->gpu().value_or(GpuInfo()).id; });
     workers_.reserve(placement.ranks);
     for (int rank = 0; rank < placement.ranks; ++rank) {
       const Worker* leader = rank > 0 ? &workers_.front() : nullptr;

@@ -75,9 +75,8 @@ std::optional<Task> read_one(const fs::path& file, const std::string& source) {
 
 // A checkout, or its reference folder.
 std::vector<Task> read_folder(const fs::path& folder, std::vector<std::string>& skipped) {
-  std::error_code ignored;
   const fs::path references = folder.filename() == "reference" ? folder : folder / "reference";
-  if (!fs::is_directory(references, ignored) || !fs::exists(references.parent_path() / kInputMaker, ignored)) return {};
+  if (!is_folder(references) || !is_present(references.parent_path() / kInputMaker)) return {};
   const auto modules = find_benchmark_modules(references);
   std::vector<Task> tasks;
   const TaskFiles found = list_task_files(references);
