@@ -6,7 +6,8 @@ import torch.nn as nn
 
 class Model(nn.Module):
     def forward(self, probabilities):
-        return torch.cumsum(probabilities, dim=-1) - probabilities
+        # PyTorch's own running sum of 16-bit numbers stalls on a GPU.
+        return (torch.cumsum(probabilities.float(), dim=-1) - probabilities).type_as(probabilities)
 
 
 batch_size = 1536

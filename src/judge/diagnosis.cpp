@@ -137,8 +137,9 @@ Reason reason_for(const CandidateError& error, const ErrorContext& context) {
     return Reason::Syntax;
   if (error.type == "SystemExit") return Reason::Crash;
   if (context.emulated && !error.deliberate && error.gpu_error == GpuError::NoDevice) return Reason::NeedsGpu;
+  if (error.type == "OutOfMemoryError" || error.gpu_error == GpuError::OutOfMemory) return Reason::OutOfMemory;
   if (context.importing) return Reason::Import;
-  if (error.type == "OutOfMemoryError" || error.type == "MemoryError") return Reason::OutOfMemory;
+  if (error.type == "MemoryError") return Reason::OutOfMemory;
   if (error.type == "GridTooLarge") return Reason::LaunchLimit;
   if (error.gpu_error == GpuError::IllegalAccess) return Reason::OutOfBounds;
   if (error.gpu_error == GpuError::Assertion) return Reason::DeviceAssertion;

@@ -49,6 +49,13 @@ Evaluation::Evaluation(const Task& task, const Candidate& candidate, const Judge
 MaybeFinding Evaluation::run(Reference& reference, Depth depth) {
   const Verdict blank = verdict_;
   MaybeFinding finding = judge_at(reference);
+  // Footprints are estimates, so it may have been other jobs that filled the GPU.
+  const bool lacked_memory =
+      finding && (finding->reason == Reason::OutOfMemory || finding->reason == Reason::TaskTooLarge);
+  if (lacked_memory && reference.placement().on_gpu() && reference.alive()) {
+    verdict_ = blank;
+    finding = judge_at(reference, true);
+  }
   OtherSizes* others = reference.other_sizes();
   if (others == nullptr) return finding;
   if (!finding) return try_full_lengths(*others, false, reference.analysis().shrunk_to);
@@ -63,7 +70,7 @@ MaybeFinding Evaluation::run(Reference& reference, Depth depth) {
   return finding || !verdict_.shrunk ? finding : try_full_lengths(*others, true, aligned->analysis().shrunk_to);
 }
 
-MaybeFinding Evaluation::judge_at(Reference& reference) {
+MaybeFinding Evaluation::judge_at(Reference& reference, bool alone) {
   const TaskAnalysis& task = reference.analysis();
   verdict_.shrunk = !task.shrunk_to.empty();
   verdict_.notes = task.notes;
@@ -72,7 +79,8 @@ MaybeFinding Evaluation::judge_at(Reference& reference) {
 
   Session session(reference, extensions_, candidate_, options_, warm_);
   PendingCheck check;
-  MaybeFinding finding = run_trials(session, check);
+  MaybeFinding finding = session.start(alone);
+  if (!finding) finding = run_trials(session, check);
   failed_first_call_ = session.trials_passed() == 0;
   const Status of_trials = status_of(finding ? finding->reason : Reason::Passed);
   if (!finding) finding = check_rules_and_time(session, check);
@@ -110,7 +118,6 @@ MaybeFinding Evaluation::run_trials(Session& session, PendingCheck& check) {
     return finding;
   };
   const std::vector<Trial>& trials = session.task().plan.trials;
-  if (auto finding = session.start()) return finding;
   const int untraced_calls = session.workers().runner().untraced_calls();
   for (int call = 0; call < untraced_calls; ++call) {
     if (auto finding = run_trial(trials.front(), false)) return finding;

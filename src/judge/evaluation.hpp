@@ -23,7 +23,7 @@ class Evaluation {
  private:
   using PendingCheck = std::future<ExecutorCheck::Result>;
 
-  MaybeFinding judge_at(Reference& reference);
+  MaybeFinding judge_at(Reference& reference, bool alone = false);
   MaybeFinding run_trials(Session& session, PendingCheck& check);
   MaybeFinding apply_rules(const Session& session);
   MaybeFinding check_rules_and_time(Session& session, PendingCheck& check);

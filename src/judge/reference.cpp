@@ -43,7 +43,9 @@ Reference::Reference(const Placement& placement, Task task, const JudgeOptions& 
 
 const TaskAnalysis& Reference::analysis() {
   std::call_once(analysing_, [&] {
-    analysis_.problem = analyse();
+    analysis_.problem = analyse(false);
+    // The footprint is an estimate, so it may have been other jobs that filled the GPU.
+    if (analysis_.problem && met_gpu_error_) analysis_.problem = analyse(true);
     if (!analysis_.shrunk_to.empty())
       analysis_.notes.insert(analysis_.notes.begin(), "shrunk to " + analysis_.shrunk_to);
     if (analysis_.problem) {
@@ -68,12 +70,12 @@ void Reference::start_workers() {
 }
 
 // If this throws, the next thread that waits for it runs it again.
-MaybeFinding Reference::analyse() {
+MaybeFinding Reference::analyse(bool alone) {
   analysis_.notes.clear();
   start_workers();
   TrialSettings settings{.seed = seed_, .tolerance = options_.tolerance, .depth = depth_};
   if (auto finding = fit(settings)) return finding;
-  const auto reservations = placement_.reserve(analysis_.footprint);
+  const auto reservations = placement_.reserve(alone ? placement_.device().capacity() : analysis_.footprint);
   if (auto finding = load()) return finding;
   TrialPlan& plan = analysis_.plan = plan_trials(*this, settings);
   if (plan.problem && plan.problem->reason == Reason::ConstantOutput && vary_inputs_more()) {
@@ -123,6 +125,7 @@ std::optional<Failure> Reference::run(const RankCall& call) {
   std::optional<Failure> failure = run_on_workers(call);
   if (!failure) return std::nullopt;
   if (failure->accident && !runner_->intact()) accident_ = failure;
+  met_gpu_error_ |= failure->type == "OutOfMemoryError" || failure->type == "AcceleratorError";
   if (placement_.on_gpu() && runner_->intact()) {
     gpu_lost_ = run_on_workers([&](int rank, double seconds, const CallExtras& extras) {
                   return runner_->worker(rank).call(kCheckGpu, {}, seconds, extras).failure;

@@ -137,7 +137,7 @@ class Reference : private ReferenceProbe {
 
   std::optional<Failure> run(const RankCall& call);
   std::optional<Failure> run_on_workers(const RankCall& call);
-  MaybeFinding analyse();
+  MaybeFinding analyse(bool alone);
   MaybeFinding measure_work();
   SharedGpuLock prepare_call();
   CallResult<Distances> rerun(Rerun way, const Trial& trial, double limit) override;
@@ -147,6 +147,7 @@ class Reference : private ReferenceProbe {
   std::optional<Trial> first_trial_;
   std::optional<Failure> accident_;  // that ended the workers
   bool gpu_lost_ = false;
+  bool met_gpu_error_ = false;
   std::atomic<bool> analysed_ = false;
   std::atomic<double> expiry_ = INFINITY;  // in running_seconds()
   std::atomic<int> buffers_ = 0;

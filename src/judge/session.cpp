@@ -91,7 +91,8 @@ Session::~Session() {
 }
 
 // Memory is reserved as late as possible, since importing a candidate may build CUDA C++ for minutes.
-MaybeFinding Session::start() {
+MaybeFinding Session::start(bool alone) {
+  if (alone) reservations_ = placement_.reserve(placement_.device().capacity());
   const bool connects_first = workers_.runner().connects_before_import();
   if (auto finding = connects_first ? connect() : std::nullopt) return finding;
   SharedGpuLock lock(placement_, std::defer_lock);
@@ -105,7 +106,7 @@ MaybeFinding Session::start() {
 }
 
 MaybeFinding Session::connect() {
-  reservations_ = placement_.reserve(task_.footprint);
+  if (reservations_.empty()) reservations_ = placement_.reserve(task_.footprint);
   return workers_.connect();
 }
 

@@ -37,7 +37,8 @@ class Session {
   ~Session();
 
   // Imports and builds the candidate, and binds its weights.
-  MaybeFinding start();
+  // With `alone` it waits until it can have all of the GPU's memory.
+  MaybeFinding start(bool alone = false);
   // A call and its checks. The first is not traced, so that it may compile, tune and fill caches.
   MaybeFinding run_trial(const Trial& trial, bool traced);
   // One call whose values are not compared.

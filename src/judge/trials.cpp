@@ -72,10 +72,9 @@ class Planner {
   MaybeFinding measure(Trial& trial) {
     const CallResult<TrialSummary> reply = reference_.summarise(trial);
     const Finding outside_domain = {Reason::TaskError, "they are outside the reference's domain"};
-    if (reply.failure) {
-      const Finding failure = task_failure(*reply.failure);
-      return trial.is_own() || failure.reason != Reason::TaskError || failure.accident ? failure : outside_domain;
-    }
+    // An assertion on the GPU does not say what it was about.
+    if (reply.failure && !trial.is_own() && reply.failure->type == "AcceleratorError") return outside_domain;
+    if (reply.failure) return task_failure(*reply.failure);
     const TrialSummary& summary = reply.value();
     plan_.input_bytes = std::max(plan_.input_bytes, summary.input_bytes);
     plan_.output_bytes = std::max(plan_.output_bytes, summary.output_bytes);

@@ -61,3 +61,21 @@ def test_several_ranks(judge_batch):
     verdicts = judge_batch({name: (SQUARES, case[0]) for name, case in RANKS.items()}, "--ranks", 2, "--gpu-timeout", 4)
     for name, (_, cause) in RANKS.items():
         assert cause in verdicts[name]["message"]
+
+
+def test_a_candidate_is_not_blamed_for_memory_that_another_took(judge_batch):
+    def first_call(*lines):
+        body = "".join(f"    {line}\n" for line in ("import time; self.called = True", *lines))
+        return after_kernel(f"if not hasattr(self, 'called'):\n{body}return y")
+
+    takes = "torch.empty({}, dtype=torch.uint8, device='cuda')"
+    cases = {
+        "fills": first_call(
+            "held = " + takes.format("torch.cuda.mem_get_info()[0] - (2 << 30)"),
+            "time.sleep(7)",
+            "del held; torch.cuda.empty_cache()",
+        ),
+        "needs": first_call("time.sleep(3)", takes.format("4 << 30"), "torch.cuda.empty_cache()"),
+    }
+    verdicts = judge_batch({name: (TASK, source) for name, source in cases.items()}, "--jobs", 2, "--no-timing")
+    assert [verdict["reason"] for verdict in verdicts.values()] == ["passed", "passed"], verdicts

@@ -42,7 +42,7 @@ TEST(WrittenSchedules, EachIsRightAndEachKernelGetsItsOwnQuickest) {
   EXPECT_THAT(variants.front(), testing::ContainsRegex("BLOCK_M=64,\\s+BLOCK_N=64"));
   EXPECT_THAT(tuned, testing::ContainsRegex("BLOCK_M=128,\\s+BLOCK_N=128"));
   for (const std::string& code : {variants.front(), tuned}) {
-    EXPECT_THAT(code, testing::HasSubstr("block_k = min(64,"));
+    EXPECT_THAT(code, testing::HasSubstr("block_k = min(32,"));
   }
 
   Judge judge(WorkerSettings::from_environment(), {.device = Device::Cpu, .rules = Rules::Strict});
