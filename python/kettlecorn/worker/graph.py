@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unobserved
+from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in
 from kettlecorn.private_torch.schemas import named_arguments
 from kettlecorn.private_triton import compiling
 from kettlecorn.worker.calls import worker_call
@@ -80,22 +80,10 @@ class _GraphRecorder(OperatorMode):
             self._writers.update({self._memory_of(tensor): self._makers[id(tensor)] for tensor in tensors_in(result)})
         return result
 
-
-class _WholeRecurrences(OneStep):
-    """Makes a recurrent layer one node."""
-
-    def __init__(self, graph: _GraphRecorder) -> None:
-        super().__init__()
-        self._graph = graph
-
-    def layer(self, function: Any, args: Any) -> tuple[torch.Tensor, ...]:
+    def record_recurrence(self, name: str, args: Any, result: Any) -> None:
         sequence, state, _, has_biases, layers, _, _, bidirectional, batch_first = args
-        with unobserved():
-            result = super().layer(function, args)
-            settings = {"has_biases": has_biases, "layers": layers, "batch_first": batch_first}
-            name = function.__name__ + "_both_ways" * bidirectional
-            self._graph.record(name, {"input": sequence, "state": state, **settings}, result)
-        return result
+        settings = {"has_biases": has_biases, "layers": layers, "batch_first": batch_first}
+        self.record(name + "_both_ways" * bidirectional, {"input": sequence, "state": state, **settings}, result)
 
 
 @worker_call
@@ -109,7 +97,7 @@ def trace(source: str, entry_point: str) -> Graph:
         inputs = cost.inputs_on_meta(setup, task)
         for place, tensor in enumerate(inputs.tensors):
             graph.add(tensor, "input", [], {"place": place}, False)
-        with torch.device("meta"), _WholeRecurrences(graph), graph:
+        with torch.device("meta"), OneStep(graph.record_recurrence), graph:
             outputs = Outputs.of(model(*inputs.arguments())).tensors
     return Graph(graph.nodes, [graph.node_of(tensor) for tensor in outputs])
 

@@ -475,7 +475,8 @@ Layout prepare(Launcher& launcher) {
   const bool is_image =
       has_groups || (first.axes.size() > 3 && (has_axis(layout.reduced, first.axes[1]) || layout.reduced.size() > 1));
   launcher.name_usual(first.axes, is_image || has_channels(launcher, first.axes));
-  if (!has_groups) read_views_through_strides(launcher);
+  // A small task copies a view, so that one kernel serves views and whole tensors.
+  if (!has_groups && launcher.style.is_large) read_views_through_strides(launcher);
   Axes kept = without(first.axes, layout.reduced);
   const Axes before(first.axes.begin(), std::ranges::find(first.axes, layout.reduced[0]));
   launcher.merge_front(kept.empty() && !has_op(domain, Kind::Scan, {}) ? first.axes : before);

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unobserved
+from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in
 from kettlecorn.private_triton import compiling
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import emulation, weights
@@ -68,19 +68,8 @@ class Counter(OperatorMode):
         result = self._results[key] = operator.run(*args, **kwargs)
         return result
 
-
-class _WholeRecurrences(OneStep):
-    """Counts a recurrent layer as one operator."""
-
-    def __init__(self, counter: Counter) -> None:
-        super().__init__()
-        self._counter = counter
-
-    def layer(self, function: Any, args: Any) -> tuple[torch.Tensor, ...]:
-        with unobserved():
-            result = super().layer(function, args)
-        self._counter.operators.append(OperatorCall("_cudnn_rnn", shapes_of([args[0], args[2]]), shapes_of(result[0])))
-        return result
+    def count_recurrence(self, _name: str, args: Any, result: Any) -> None:
+        self.operators.append(OperatorCall("_cudnn_rnn", shapes_of([args[0], args[2]]), shapes_of(result[0])))
 
 
 def build_on_meta(setup: Setup, task: LoadedTask, cls: type[torch.nn.Module] | None = None) -> torch.nn.Module:
@@ -121,7 +110,7 @@ def estimate(setup: Setup) -> Estimate:
         task = load_task(setup.source, setup.entry_point, setup.overrides)
         model = build_on_meta(setup, task)
         inputs = inputs_on_meta(setup, task)
-        with contextlib.suppress(Exception), torch.device("meta"), _WholeRecurrences(counter), counter:
+        with contextlib.suppress(Exception), torch.device("meta"), OneStep(counter.count_recurrence), counter:
             outputs = Outputs.of(model(*inputs.arguments())).tensors
     return Estimate(
         entry_point=task.entry_point,
