@@ -71,7 +71,7 @@ class Planner {
   // Gives a trial its outputs, with their allowances.
   MaybeFinding measure(Trial& trial) {
     const CallResult<TrialSummary> reply = reference_.summarise(trial);
-    const Finding outside_domain = {Reason::TaskError, "they are outside the reference's domain"};
+    Finding outside_domain = {Reason::TaskError, "they are outside the reference's domain"};
     // An assertion on the GPU does not say what it was about.
     if (reply.failure && !trial.is_own() && reply.failure->type == "AcceleratorError") return outside_domain;
     if (reply.failure) return task_failure(*reply.failure);

@@ -404,8 +404,8 @@ Expr Launcher::with_last(const Use& load, int axis, bool packs) {
   const int64_t from = std::ranges::find(load.axes, axis) - load.axes.begin();
   const Expr whole = tensor(*load.term);
   if (from == rank - 1) return packs ? contiguous(*load.term) : whole;
-  const Expr moved = from == rank - 2 && domain.family != Family::Convolution ? whole.member(".mT")
-                                                                              : whole.method("movedim", {from, -1});
+  Expr moved = from == rank - 2 && domain.family != Family::Convolution ? whole.member(".mT")
+                                                                        : whole.method("movedim", {from, -1});
   if (!packs) return moved;
   // A convolution's weights are small.
   const bool is_worth_it =
