@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "util/transformed.hpp"
+
 namespace kettlecorn::writer {
 namespace {
 
@@ -262,9 +264,7 @@ Axes Domain::acts_along(const Use& use) const {
 }
 
 Axes Domain::repeated_axes() const {
-  Axes axes;
-  for (const Use& repeat : repeats) axes.push_back(acts_along(repeat)[0]);
-  return axes;
+  return transformed(repeats, [&](const Use& repeat) { return acts_along(repeat)[0]; });
 }
 
 int Domain::part_axis(size_t index) const {

@@ -454,8 +454,7 @@ void Kernel::launch(std::vector<Expr> grid, int warps, int stages) {
   if (asserts_) {  // Triton compiles assertions only for debugging, and then adds its own on every sum.
     arguments.insert(arguments.end(), {keyword("debug", atom("True")), keyword("sanitize_overflow", atom("False"))});
   }
-  const auto is_launched = [](const KernelFunction& kernel) { return !kernel.suffix.empty(); };
-  if (!is_wide_ && std::ranges::none_of(launcher.kernels, is_launched)) launcher.check_offsets_fit();
+  if (!is_wide_ && std::ranges::none_of(launcher.kernels, &KernelFunction::is_launched)) launcher.check_offsets_fit();
   const Expr name = new_variable("");
   const Expr programs = launcher.body.let(grid.size() > 1 ? "grid" : "", tuple(std::move(grid)), "grid");
   launcher.body.add({Statement::Kind::Effect, {}, name[programs].method("", arguments)});

@@ -16,6 +16,9 @@ struct KernelFunction {
   std::string suffix;  // after the launcher's name; without one it is named after `variable`
   Function function;
   bool is_python = false;
+
+  // By the launcher itself, and not by a helper or another kernel.
+  bool is_launched() const { return !suffix.empty(); }
 };
 
 // A tensor as a kernel is given it.

@@ -223,8 +223,8 @@ Launchers::Definition* Launchers::find(const std::string& key) {
   return found == by_key_.end() ? nullptr : &definitions_[found->second];
 }
 
-Known Launchers::define(const std::vector<KernelFunction>& functions, const std::string& launcher, Family family) {
-  const Known keys = keys_of(functions);
+Known Launchers::define(const std::vector<KernelFunction>& functions, const Known& keys, const std::string& launcher,
+                        Family family) {
   Known names;
   for (const auto& [variable, suffix, function, is_python] : functions) {
     const std::string& key = keys.at(variable.variable());
@@ -243,7 +243,7 @@ Known Launchers::define(const std::vector<KernelFunction>& functions, const std:
 void Launchers::add_recurrence(const std::string& name, Cell cell) {
   std::vector<KernelFunction> functions;
   const Function host = write_recurrence(cell, style_, functions);
-  const Known names = define(functions, name, Family::Recurrence);
+  const Known names = define(functions, keys_of(functions), name, Family::Recurrence);
   definitions_.push_back({name, source_of(host, name, names)});
   families_.insert(Family::Recurrence);
 }
@@ -283,9 +283,9 @@ LauncherCall Launchers::add(const Graph& graph, const Domain& domain, bool chann
   } else {
     call.name = find(key)->name;
   }
-  const Known names = define(launcher.kernels, call.name, domain.family);
-  const auto is_launched = [](const KernelFunction& kernel) { return !kernel.suffix.empty(); };
-  main_kernels_.push_back(names.at(std::ranges::find_if(launcher.kernels, is_launched)->variable.variable()));
+  const Known names = define(launcher.kernels, keys, call.name, domain.family);
+  main_kernels_.push_back(
+      names.at(std::ranges::find_if(launcher.kernels, &KernelFunction::is_launched)->variable.variable()));
   if (by_key_.try_emplace(key, definitions_.size()).second) definitions_.push_back({call.name});
   Definition& definition = *find(key);
   const bool adds_checks = definition.checks.empty() && !checks_key.empty();

@@ -48,7 +48,8 @@ class Launchers {
 
   std::string take_name(const std::vector<std::string>& choices);
   // Defines those that are new. Returns what each is called.
-  std::map<Variable*, std::string> define(const std::vector<KernelFunction>& functions, const std::string& launcher,
+  std::map<Variable*, std::string> define(const std::vector<KernelFunction>& functions,
+                                          const std::map<Variable*, std::string>& keys, const std::string& launcher,
                                           Family family);
   Definition* find(const std::string& key);
 

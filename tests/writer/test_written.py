@@ -32,6 +32,7 @@ def test_the_work_is_fused_into_the_expected_kernels(pairs, name):
     assert sorted(row["families"]) == CASES[name].families.split()
     assert len(re.findall(r"^def \w+_kernel\(", row["triton_code"], re.MULTILINE)) == CASES[name].kernels
     assert ("torch.cat" in row["triton_code"]) == (name == "Remembering")  # of two windows' results
+    assert ("square tile suits both" in row["triton_code"]) == (name == "Transposed")
     assert CASES[name].shows in row["triton_code"]
 
 

@@ -251,17 +251,17 @@ class Reduction {
     return masked(value, operand.term->is_float ? identity_of(op) : 0);
   }
 
-  Expr combined(const std::string& op, const Expr& values, bool is_for_exponentials = false) {
+  Expr combined(const std::string& op, const Expr& values) {
     const Expr keep = keyword("keep_dims", is_flat() ? Expr() : atom("True"));
     if (op == "prod")
       return call("tl.reduce", {values, reduced_dimension(), kernel_.combiner("multiply", multiplied), keep});
-    // tl.max skips a NaN. In a softmax the exponentials keep it.
-    if (op == "min" || (op == "max" && !is_for_exponentials)) {
+    // tl.max and tl.min skip a NaN.
+    if (op == "min" || op == "max") {
       const Expr combine =
           op == "max" ? kernel_.combiner("larger", larger_or_nan) : kernel_.combiner("smaller", smaller_or_nan);
       return call("tl.reduce", {values, reduced_dimension(), combine, keep});
     }
-    return call("tl." + op, {values, is_flat() && !op.starts_with("arg") ? Expr() : reduced_dimension(), keep});
+    return op.starts_with("arg") ? call("tl." + op, {values, reduced_dimension(), keep}) : folded("tl." + op, values);
   }
 
   Expr folded(const std::string& function, const Expr& values) const {
@@ -292,8 +292,10 @@ class Reduction {
       return body.let("variance", combined("sum", masked(centred * centred, atom("0.0"))) / count);
     }
     if (op == "max" || op == "sum_exp") {
-      Expr peak =
-          body.let("peak", combined("max", masked(x, identity_of("max")), partner(anchor, {"sum_exp"}) != nullptr));
+      // In a softmax the exponentials keep a NaN, so Triton's own maximum serves.
+      const Expr values = masked(x, identity_of("max"));
+      Expr peak = body.let(
+          "peak", partner(anchor, {"sum_exp"}) != nullptr ? folded("tl.max", values) : combined("max", values));
       if (op == "max") return peak;
       return body.let("total", combined("sum", masked(body.let("", call("tl.exp", {body.let("", x - peak, "shifted")})),
                                                       atom("0.0"))));
@@ -377,7 +379,7 @@ class Reduction {
       } else if (anchor.term->op == "sum_exp") {
         const Expr total = next++->variable;
         const Expr x = body.let("", operand_of(anchor, "max"), "x");
-        const Expr peak = body.let("new_peak", larger(variable, combined("max", x, true)));
+        const Expr peak = body.let("new_peak", larger(variable, folded("tl.max", x)));
         body.update(total, "", total * call("tl.exp", {variable - peak}) + call("tl.exp", {x - peak}));
         body.update(variable, "", peak);
       } else if (anchor.term->op.starts_with("arg")) {
