@@ -11,7 +11,7 @@ ROWS = [
     "build generate eval serve export report discover",
     "synth writer",
     "dataset inductor llm",
-    "sources",
+    "sources sizing",
     "mine",
     "run tuning",
     "judge",

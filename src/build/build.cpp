@@ -13,6 +13,7 @@
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/parallel.hpp"
+#include "util/transformed.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
@@ -43,6 +44,7 @@ class Finisher {
   Finisher(Stages& stages, RowFilter& filter, Ledger& ledger) : stages_(&stages), filter_(&filter), ledger_(&ledger) {}
 
   void finish(MinedClass& mined, StatusLine& status) {
+    const StatusLine::Item item(status, mined.record.name);
     if (mined.task && !mined.reused) filter_->start();
     stages_->finish(mined);
     const ClassRecord& record = mined.record;
@@ -52,6 +54,7 @@ class Finisher {
         status.note(fmt::format("{} in {}: internal error: {}", record.name, record.path, record.drop->message));
       }
     }
+    StatusLine::Item::enter("comparing");
     if (!record.drop) filter_->prepare(record);
     ledger_->add(record);
     status.advance(!record.verified_on.empty(), mined.reused);
@@ -68,6 +71,7 @@ void process_classes(Scanner& scanner, Stages& stages, Finisher& finisher, Statu
   const auto mine_next = [&]() -> std::optional<MinedClass> {
     std::optional<FoundClass> work = scanner.next();
     if (!work) return std::nullopt;
+    const StatusLine::Item item(status, work->record.name);
     return stages.mine(std::move(*work));
   };
   const size_t few = kHeldBackForEachOtherJob * (threads - 1);
@@ -85,17 +89,17 @@ void process_classes(Scanner& scanner, Stages& stages, Finisher& finisher, Statu
 
 // Classes kept from the last build are compiled and judged from their stored tasks, so that what the card says holds
 // for every row. Unless the options or the software have changed, the store has all of it.
-void process_kept(const std::vector<int64_t>& numbers, Store& store, Ledger& ledger, Finisher& finisher, int threads) {
+void process_kept(const std::vector<int64_t>& numbers, Store& store, Ledger& ledger, Finisher& finisher, const BuildOptions& options) {
   if (numbers.empty()) return;
   StatusLine status("earlier classes", "verified");
   status.note(fmt::format("keeping {} of the last build that this command does not reach (see --prune)",
                           format_count(std::ssize(numbers), "class", "classes")));
   status.expect(std::ssize(numbers));
-  parallel_for(numbers.size(), threads, [&](size_t index) {
+  parallel_for(numbers.size(), options.run.threads, [&](size_t index) {
     auto [record, source] = ledger.find(numbers[index]);
     if (record.task_key.empty()) return status.advance(false, true);
     MinedClass mined = {
-        .record = without_outcome(record), .task = stored_task(store, record), .ready_made = source.synthetic};
+        .record = without_outcome(record), .task = stored_task(store, record), .precision = options.precisions[index % options.precisions.size()], .ready_made = source.synthetic};
     finisher.finish(mined, status);
   });
 }
@@ -123,7 +127,7 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   const Shard shard = options.shard.value_or(Shard());
   check_shard_folder(store, RunKind::Build, options.shard);
   Parser parser(workers);
-  Stages stages({&run, options.run, &parser, options.tune}, options.generator);
+  Stages stages({&run, options.run, &parser, options.is_large, options.tune}, options.generator);
   SourceShares shares = share_sources(sources, options.limit, shard);
   FetchQueue fetches(std::move(sources), Fetcher(store.folder() / ".sources", store.scratch(), workers),
                      [&](size_t number) { return shares.division.opens(number); });
@@ -137,7 +141,7 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   Finisher finisher(stages, filter, ledger);
   {
     StatusLine status("classes", "verified");
-    Scanner scanner(fetches, std::move(shares.division), options.limit > 0 ? options.limit : INT64_MAX, parser, ledger,
+    Scanner scanner(fetches, std::move(shares.division), options.limit, options.precisions, parser, ledger,
                     log, status);
     process_classes(scanner, stages, finisher, status, options.run.threads);
   }
@@ -145,7 +149,7 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
     if (options.shard) {
       earlier.refuse_unreached_rows();  // a shard's ledger must hold only its own share
     } else {
-      process_kept(earlier.keep_unreached(ledger, log), store, ledger, finisher, options.run.threads);
+      process_kept(earlier.keep_unreached(ledger, log, std::ssize(options.precisions)), store, ledger, finisher, options);
     }
   }
   if (Counts counts = ledger.count(); counts.classes > 0 && counts.dropped["internal_error"] == counts.classes) {
@@ -156,6 +160,8 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   settings["rules"] = kRules.of(options.run.judge.rules);
   settings["exclude_tasks"] = describe_benchmark(options.benchmark, benchmark.size(), filter.traced());
   settings["keep_benchmarks"] = options.keep_benchmarks;
+  settings["precision"] = join(transformed(options.precisions, [](Precision one) { return std::string(kPrecisions.of(one)); }), ",");
+  settings["size"] = options.is_large ? "large" : "small";
   settings["generator"] = options.generator;
   settings["tuned"] = options.tune;
   if (options.shard) settings["shard"] = options.shard->name();

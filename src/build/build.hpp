@@ -19,6 +19,8 @@ struct BuildOptions {
   bool keep_benchmarks = false;  // leave KernelBench's tasks among the rows
   int64_t limit = 0;             // of classes; zero for all
   std::string generator = "auto";
+  std::vector<Precision> precisions = {Precision::Fp32};  // a class gets a pair for each
+  bool is_large = false;
   bool tune = false;   // choose launches by measuring, and time the pairs
   bool prune = false;  // remove the folder's classes that this command does not reach
   std::optional<Shard> shard;

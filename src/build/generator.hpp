@@ -14,8 +14,12 @@ namespace kettlecorn {
 // One class's way through the stages.
 struct Progress {
   ClassRecord record;
+  Precision precision = Precision::Fp32;
   bool reused = true;      // the store had all that was needed so far
   bool used_tf32 = false;  // some pair that was judged did
+
+  // Set if a pair was right wherever it ran, but refused some of the task's workloads: the others.
+  std::optional<std::vector<Workload>> workloads_taken;
 
   // The judge allows for TF32 unless that leaves too little of a task's output to compare.
   bool needs_exact_products() const { return used_tf32 && record.drop && record.drop->reason == DropReason::Wrong; }
@@ -25,6 +29,7 @@ struct GeneratorContext {
   Run* run = nullptr;
   RunOptions options;
   Parser* parser = nullptr;
+  bool is_large = false;
   bool tunes = false;  // launches are chosen by measuring, and pairs are timed
 };
 
@@ -33,6 +38,8 @@ class Generator {
  public:
   virtual ~Generator() = default;
 
+  // Whether its pairs refuse other arguments for the constructor.
+  virtual bool keeps_arguments() const { return false; }
   // Leaves a verified pair in the record, or a drop.
   virtual void make_pair(const Task& task, bool allows_tf32, Progress& progress) = 0;
 };

@@ -4,7 +4,9 @@
 #include <mutex>
 
 #include "build/stage_jobs.hpp"
+#include "build/task_sizes.hpp"
 #include "inductor/compiler.hpp"
+#include "util/status_line.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -20,15 +22,17 @@ class InductorGenerator : public Generator {
  public:
   explicit InductorGenerator(GeneratorContext context) : context_(std::move(context)), run_(*context_.run) {}
 
+  bool keeps_arguments() const override { return true; }
+
   // The most general pair that is verified and pure, or else the most general that is verified.
   void make_pair(const Task& task, bool allows_tf32, Progress& progress) override {
     ClassRecord& record = progress.record;
     const ClassRecord blank = record;
     Generality tried = attempt(task, {Generality::AnySize, LeastBatch::One, allows_tf32}, progress);
-    if (progress.needs_exact_products()) return;
+    if (progress.needs_exact_products() || progress.workloads_taken) return;
     // A variable size can leave an operator to PyTorch, and a pure pair is worth more than a general one.
     while (tried != Generality::Fixed && !record.pure) {
-      Progress next = {blank};
+      Progress next = {blank, progress.precision};
       tried = attempt(task, {inductor::less_general(tried), LeastBatch::One, allows_tf32}, next);
       progress.reused &= next.reused;
       progress.used_tf32 |= next.used_tf32;
@@ -47,14 +51,15 @@ class InductorGenerator : public Generator {
     bool allows_tf32;
   };
 
-  Outcome<Json> compile(const Task& task, const Form& form, const Measure& measure = {}) {
+  Outcome<Json> compile(const Task& task, const Form& form, Precision precision, const Measure& measure = {}) {
     const JudgeOptions& judge = context_.options.judge;
     std::call_once(started_, [&] {
       run_.judge().start();
-      compiler_.emplace(context_.options.workers, *context_.parser, judge.precision, judge.mode);
+      compiler_.emplace(context_.options.workers, *context_.parser, judge.mode);
     });
-    const Outcome<Compiled> outcome =
-        compiler_->compile(task, judge.timeout_seconds, form.most, form.least, measure, form.allows_tf32);
+    const Outcome<Task> small = with_small_inputs(context_, task);  // since it traces real tensors
+    if (const auto* drop = std::get_if<Drop>(&small)) return *drop;
+    const Outcome<Compiled> outcome = compiler_->compile(std::get<Task>(small), judge.timeout_seconds, form.most, form.least, measure, form.allows_tf32, precision);
     if (const auto* drop = std::get_if<Drop>(&outcome)) return *drop;
     const auto& pair = std::get<Compiled>(outcome);
     return Json{{"generator", "inductor"},
@@ -64,17 +69,16 @@ class InductorGenerator : public Generator {
                 {"generality", pair.generality},
                 {"variable_batch", pair.variable_batch},
                 {"uses_tf32", pair.uses_tf32},
-                {"precision", kPrecisions.of(pair.precision)},
-                {"mode", kModes.of(pair.mode)},
+                {"precision", kPrecisions.of(precision)},
+                {"mode", kModes.of(judge.mode)},
                 {"second_task", pair.second_task},
                 {"single_task", pair.single_task}};
   }
 
   // Judges at the task's shapes, with a batch of 1 if the pair accepts that, and at a second shape.
   Next verify(const Task& task, const Json& pair, bool timed, Progress& progress) {
-    // Such a pair refuses other constructor arguments, which a shrunk task may have.
-    const bool is_shrunk = run_.judge().examine(task).shrunk;
-    Verification verification(is_shrunk ? run_.full_size_judge() : run_.judge(), task, pair, progress);
+    const Task fixed = task.keeping_arguments();
+    Verification verification(run_.judge(), fixed, pair, progress);
     if (!verification.passes(timed))
       return progress.record.drop->reason == DropReason::BadTask ? Next::Nothing : Next::LessGeneral;
     if (!single_task(pair).empty() && !verification.passes_as(single_task(pair))) return Next::LargerBatch;
@@ -90,10 +94,11 @@ class InductorGenerator : public Generator {
   Generality attempt(const Task& task, const Form& form, Progress& progress) {
     const JudgeOptions& judge = context_.options.judge;
     const std::string settings =
-        fmt::format("{} {} {} {} {}", static_cast<int>(form.most), static_cast<int>(form.least), form.allows_tf32,
-                    kPrecisions.of(judge.precision), kModes.of(judge.mode));
+        fmt::format("{} {} {} {} {} {} {}", judge.shrink, judge.shrinks_further, static_cast<int>(form.most), static_cast<int>(form.least), form.allows_tf32,
+                    kPrecisions.of(progress.precision), kModes.of(judge.mode));
+    StatusLine::Item::enter("compiling");
     const JobResult result = run_.jobs().run({"compile", progress.record.id, settings},
-                                             [&] { return run_stage([&] { return compile(task, form); }); });
+                                             [&] { return run_stage([&] { return compile(task, form, progress.precision); }); });
     const auto pair = unless_dropped(result, progress);
     if (!pair) return Generality::Fixed;
     progress.record.pair_key = result.key;
@@ -106,7 +111,7 @@ class InductorGenerator : public Generator {
   void tune(const Task& task, bool allows_tf32, Progress& progress) {
     const auto remake = [&](const Json& untuned, const Measure& measure) -> Outcome<Json> {
       const LeastBatch least = single_task(untuned).empty() ? LeastBatch::Two : LeastBatch::One;
-      Outcome<Json> tuned = compile(task, {generality_of(untuned), least, allows_tf32}, measure);
+      Outcome<Json> tuned = compile(task, {generality_of(untuned), least, allows_tf32}, progress.precision, measure);
       const Json* pair = std::get_if<Json>(&tuned);
       if (pair == nullptr || generality_of(*pair) == generality_of(untuned)) return tuned;
       return Drop{DropReason::LoweringFailed, "the tuned pair takes fewer sizes"};

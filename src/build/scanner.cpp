@@ -50,7 +50,7 @@ std::string why_unreadable(const fs::path& folder, const fs::path& file) {
 }
 
 std::string digest_of(std::string digest, const std::vector<FoundClass>& classes) {
-  for (const auto& [record, input] : classes) {
+  for (const auto& [record, input, precision] : classes) {
     digest = hash_hex({digest, record.name, record.path, std::to_string(record.line), contents_of(input)});
   }
   return digest;
@@ -58,11 +58,12 @@ std::string digest_of(std::string digest, const std::vector<FoundClass>& classes
 
 }  // namespace
 
-Scanner::Scanner(FetchQueue& sources, Division division, int64_t limit, Parser& parser, Ledger& ledger, ShardLog& log,
+Scanner::Scanner(FetchQueue& sources, Division division, int64_t limit, std::vector<Precision> precisions, Parser& parser, Ledger& ledger, ShardLog& log,
                  StatusLine& status)
     : sources_(&sources),
       division_(std::move(division)),
-      limit_(limit),
+      precisions_(std::move(precisions)),
+      limit_(limit > 0 ? limit * std::ssize(precisions_) : INT64_MAX),
       parser_(&parser),
       ledger_(&ledger),
       log_(&log),
@@ -145,13 +146,15 @@ void Scanner::scan(const FetchQueue::Item& item) {
     status_->note(fmt::format("{}: {}", source.label, record.error));
   }
   ledger_->add(record);
-  const int64_t count = std::min(std::ssize(classes), limit_ - classes_);
+  const int64_t copies = std::ssize(precisions_);
+  const int64_t count = std::min(std::ssize(classes) * copies, limit_ - classes_);
   if (record.error.empty()) log_->add({record.number, classes_, count, digest_of(record.sha, classes)});
 
   const std::scoped_lock lock(mutex_);
   for (int64_t index = 0; index < count; ++index, ++classes_) {
-    if (!division_.takes(number, index)) continue;
-    FoundClass& work = queue_.emplace_back(std::move(classes[index]));
+    if (!division_.takes(number, index / copies)) continue;
+    FoundClass& work = queue_.emplace_back(classes[index / copies]);
+    work.precision = precisions_[index % copies];
     work.record.number = classes_;
     work.record.source = record.number;
     ++taken_;

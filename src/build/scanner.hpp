@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "dataset/ledger.hpp"
+#include "judge/options.hpp"
 #include "mine/scan.hpp"
 #include "run/shard_log.hpp"
 #include "sources/fetch_queue.hpp"
@@ -20,14 +21,15 @@ namespace kettlecorn {
 struct FoundClass {
   ClassRecord record;
   std::variant<Drop, Slice, fs::path> input;  // a path is that of a ready-made task
+  Precision precision = Precision::Fp32;
 };
 
 // Scans the sources in the background, a little ahead of the jobs, and hands out their classes in order. A
 // source that fails is named on the status line and in the ledger, and the others go on. Other shards' classes are
-// skipped.
+// skipped. A class is handed out, and numbered, once for each precision.
 class Scanner {
  public:
-  Scanner(FetchQueue& sources, Division division, int64_t limit, Parser& parser, Ledger& ledger, ShardLog& log,
+  Scanner(FetchQueue& sources, Division division, int64_t limit, std::vector<Precision> precisions, Parser& parser, Ledger& ledger, ShardLog& log,
           StatusLine& status);
   Scanner(const Scanner&) = delete;
   Scanner& operator=(const Scanner&) = delete;
@@ -47,6 +49,7 @@ class Scanner {
 
   FetchQueue* sources_;
   const Division division_;
+  const std::vector<Precision> precisions_;
   const int64_t limit_;
   Parser* parser_;
   Ledger* ledger_;

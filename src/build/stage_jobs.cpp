@@ -1,9 +1,33 @@
 #include "build/stage_jobs.hpp"
 
 #include "dataset/files.hpp"
+#include "judge/reasons.hpp"
 #include "util/error.hpp"
+#include "util/status_line.hpp"
 
 namespace kettlecorn {
+
+namespace {
+
+// Outside its assumptions a pair may raise. One that gives a wrong value there is no pair.
+std::optional<std::vector<Workload>> workloads_taken(const Verdict& verdict) {
+  if (verdict.status == Status::Correct || verdict.workloads.empty()) return std::nullopt;
+  std::vector<Workload> taken;
+  for (const WorkloadResult& result : verdict.workloads) {
+    const bool raises = result.reason == code_of(Reason::Exception) || result.status == Status::Unsupported ||
+                        result.status == Status::BadTask;
+    if (result.status != Status::Correct && (!raises || &result == verdict.workloads.data())) return std::nullopt;
+    if (result.status != Status::Correct || result.globals.empty()) continue;
+    Workload& workload = taken.emplace_back();
+    for (const auto& [name, value] : result.globals) {
+      if (!value.is_number_integer()) return std::nullopt;
+      workload.sizes.push_back({name, {value.get<int64_t>()}});
+    }
+  }
+  return taken;
+}
+
+}  // namespace
 
 JobResult to_result(const Drop& drop) {
   return {dump_json({{"dropped", kDropReasons.of(drop.reason)}, {"message", drop.message}}),
@@ -53,13 +77,16 @@ bool Verification::note(const StoredVerdict& stored) {
 }
 
 bool Verification::passes(bool timed) {
-  const StoredVerdict stored = judge_->judge(*task_, candidate_, {.timed = timed, .warm = &warm_});
+  StatusLine::Item::enter("verifying");
+  const StoredVerdict stored =
+      judge_->judge(*task_, candidate_, {.precision = progress_->precision, .timed = timed, .warm = &warm_});
   verdict_ = stored.verdict;
+  progress_->workloads_taken = workloads_taken(verdict_);
   return note(stored);
 }
 
 bool Verification::passes_as(const std::string& resized_task) {
-  return note(judge_->judge_at_new_shape(task_->with_source(resized_task), candidate_, warm_));
+  return note(judge_->judge_at_new_shape(task_->with_source(resized_task), candidate_, progress_->precision, warm_));
 }
 
 void Verification::accept() {
@@ -74,9 +101,10 @@ void tune_pair(Run& run, const Task& task, Progress& progress,
                const std::function<Outcome<Json>(const Json& untuned, const Measure&)>& remake,
                const std::function<void(const Json& pair, Progress&)>& verify) {
   ClassRecord& record = progress.record;
+  StatusLine::Item::enter("tuning");
   const Json untuned = stored_result(run.store(), record.pair_key);
   const JobResult result = run.jobs().run({"tune", record.pair_key, run.judge().key()}, [&] {
-    const auto measure = [&](const auto& variants) { return run.judge().live().time_kernels(task, variants); };
+    const auto measure = [&](const auto& variants) { return run.judge().live().time_kernels(task, progress.precision, variants); };
     return run_stage([&] { return remake(untuned, measure); });
   });
   Progress tuned = progress;

@@ -1,6 +1,9 @@
 #include "build/stages.hpp"
 
 #include "build/stage_jobs.hpp"
+#include "build/task_sizes.hpp"
+#include "util/status_line.hpp"
+#include "util/typed_json.hpp"
 #include "dataset/files.hpp"
 #include "spec/python_file.hpp"
 #include "util/error.hpp"
@@ -11,8 +14,8 @@ namespace {
 
 Outcome<Json> as_json(const Outcome<Mined>& outcome) {
   if (const auto* drop = std::get_if<Drop>(&outcome)) return *drop;
-  const auto& [task, effort] = std::get<Mined>(outcome);
-  return Json{{"entry_point", task.entry_point()}, {"python_code", task.source()}, {"effort", effort}};
+  const auto& [task, effort, real] = std::get<Mined>(outcome);
+  return Json{{"entry_point", task.entry_point()}, {"python_code", task.source()}, {"effort", effort}, {"real", json_of(real)}};
 }
 
 Outcome<Mined> read_task(const fs::path& file) {
@@ -35,11 +38,11 @@ void note_fallback(Run& run, ClassRecord& record, const std::string& cause) {
   record.pair_key = run.jobs().run({"fallback", record.pair_key, cause}, annotate).key;
 }
 
-Progress generate(Generator& generator, const Task& task, const ClassRecord& blank) {
-  Progress progress = {blank};
+Progress make_with(Generator& generator, const Task& task, const Progress& blank) {
+  Progress progress = blank;
   generator.make_pair(task, true, progress);
   if (progress.needs_exact_products()) {
-    progress = {blank, progress.reused};
+    progress = {blank.record, blank.precision, progress.reused};
     generator.make_pair(task, false, progress);
   }
   return progress;
@@ -63,6 +66,7 @@ MinedClass Stages::mine(FoundClass found) {
     result = to_result(*drop);
     result.reused = true;
   } else if (const auto* slice = std::get_if<Slice>(&found.input)) {
+    StatusLine::Item::enter("mining");
     result = run.jobs().run({"mine", fingerprint(*slice)}, [&] {
       std::call_once(mining_, [&] {
         run.judge().start();
@@ -77,18 +81,36 @@ MinedClass Stages::mine(FoundClass found) {
   Progress progress = {std::move(found.record)};
   const auto value = unless_dropped(result, progress);
   MinedClass mined = {.record = std::move(progress.record),
+                      .precision = found.precision,
                       .ready_made = std::holds_alternative<fs::path>(found.input),
                       .reused = progress.reused};
   if (!value) return mined;
   const Task& task = mined.task.emplace(Task{{mined.record.name}, value->at("python_code"), value->at("entry_point")});
   mined.effort = value->value("effort", 0.0);
+  mined.real = json_as<std::vector<Size>>(value->value("real", Json::array()));
   mined.record.task_key = result.key;
   mined.record.id = hash_hex({task.entry_point(), task.source()});
   return mined;
 }
 
-Progress Stages::make_pair(const Task& task, const ClassRecord& blank) {
-  Progress best = generate(*generators_.front(), task, blank);
+// A mined task loses those of our workloads that it, or its pair, cannot take.
+Progress Stages::generate(Generator& generator, const MinedClass& mined) {
+  Progress blank = {mined.record, mined.precision};
+  StatusLine::Item::enter("sizing");
+  std::optional<Task> task =
+      size_task(context_, mined.task.value(), {mined.real, mined.ready_made, generator.keeps_arguments()}, blank);
+  if (!task) return blank;
+  Progress progress = make_with(generator, *task, blank);
+  const bool has_ours = task->outline().has_workloads && !mined.ready_made;
+  const bool is_bad = progress.record.drop && progress.record.drop->reason == DropReason::BadTask;
+  if (!has_ours || !progress.record.drop || (!is_bad && !progress.workloads_taken)) return progress;
+  blank.reused = progress.reused;
+  task = with_workloads(context_, *task, progress.workloads_taken.value_or(std::vector<Workload>()), blank);
+  return task ? make_with(generator, *task, blank) : blank;
+}
+
+Progress Stages::make_pair(const MinedClass& mined) {
+  Progress best = generate(*generators_.front(), mined);
   for (size_t i = 1; i < generators_.size() && !best.record.pure; ++i) {
     const std::optional<Drop>& drop = best.record.drop;
     if (drop && drop->reason == DropReason::BadTask) break;
@@ -96,7 +118,7 @@ Progress Stages::make_pair(const Task& task, const ClassRecord& blank) {
                               : drop->reason == DropReason::Unwritable
                                   ? drop->message
                                   : "the writer's pair was refused: " + to_string(drop->reason) + ": " + drop->message;
-    Progress next = generate(*generators_[i], task, blank);
+    Progress next = generate(*generators_[i], mined);
     best.reused = next.reused = best.reused && next.reused;
     if (!drop && !next.record.pure) continue;
     best = std::move(next);
@@ -114,12 +136,12 @@ Progress Stages::make_pair(const Task& task, const ClassRecord& blank) {
 
 void Stages::finish(MinedClass& mined) {
   if (!mined.task) return;
-  Progress progress = make_pair(*mined.task, mined.record);
+  Progress progress = make_pair(mined);
   mined.reused &= progress.reused;
   // Mining has shown that a task runs. For a ready-made one the judge does, and it is asked last: a reference that was
   // studied before generating would be gone by the time that it is needed.
   if (progress.record.drop && mined.ready_made) {
-    if (const TaskReport report = context_.run->judge().examine(*mined.task); report.status != Status::Correct) {
+    if (const TaskReport report = context_.run->judge().examine(*mined.task, nullptr, mined.precision); report.status != Status::Correct) {
       mined.record.task_key.clear();
       mined.record.id.clear();
       mined.record.drop = drop_for(report.status, report.reason, report.message);

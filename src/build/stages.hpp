@@ -14,6 +14,8 @@ struct MinedClass {
   ClassRecord record;
   std::optional<Task> task;  // without one, the record says why
   double effort = 0;         // as for Mined; 0 if it is not known
+  std::vector<Size> real;    // likewise
+  Precision precision = Precision::Fp32;
   bool ready_made = false;
   bool reused = true;  // the store had all that was needed so far
 };
@@ -30,7 +32,8 @@ class Stages {
 
  private:
   // The first pair that is verified and pure, or else the first that is verified.
-  Progress make_pair(const Task& task, const ClassRecord& blank);
+  Progress make_pair(const MinedClass& mined);
+  Progress generate(Generator& generator, const MinedClass& mined);
 
   GeneratorContext context_;
   std::vector<std::unique_ptr<Generator>> generators_;

@@ -1,7 +1,10 @@
 // Pairs from Kettlecorn's own kernel writer.
 #include <mutex>
 
+#include <fmt/format.h>
+
 #include "build/stage_jobs.hpp"
+#include "util/status_line.hpp"
 #include "writer/writer.hpp"
 
 namespace kettlecorn {
@@ -14,33 +17,36 @@ class WriterGenerator : public Generator {
   void make_pair(const Task& task, bool allows_tf32, Progress& progress) override {
     Run& run = *context_.run;
     const JudgeOptions& judge = context_.options.judge;
-    const JobResult result = run.jobs().run({"write", progress.record.id, kPrecisions.of(judge.precision),
-                                             kModes.of(judge.mode), allows_tf32 ? "tf32" : "exact"},
-                                            [&] { return run_stage([&] { return write(task, allows_tf32); }); });
+    const WriterOptions options = {progress.precision, judge.mode,        judge.backward,
+                                   allows_tf32,        context_.is_large, judge.timeout_seconds};
+    const std::string settings = fmt::format("{} {} {} {} {}", kPrecisions.of(options.precision), kModes.of(options.mode),
+                                             options.backward, allows_tf32, options.is_large);
+    StatusLine::Item::enter("writing");
+    const JobResult result = run.jobs().run({"write", progress.record.id, settings},
+                                            [&] { return run_stage([&] { return write(task, options); }); });
     const std::optional<Json> pair = unless_dropped(result, progress);
     if (!pair) return;
     progress.record.pair_key = result.key;
     verify(task, *pair, false, progress);
     if (!context_.tunes || progress.record.drop) return;
     tune_pair(
-        run, task, progress, [&](const Json&, const Measure& measure) { return write(task, allows_tf32, measure); },
+        run, task, progress, [&](const Json&, const Measure& measure) { return write(task, options, measure); },
         [&](const Json& one, Progress& own) { verify(task, one, true, own); });
   }
 
  private:
-  Outcome<Json> write(const Task& task, bool allows_tf32, const Measure& measure = {}) {
-    const JudgeOptions& judge = context_.options.judge;
+  Outcome<Json> write(const Task& task, const WriterOptions& options, const Measure& measure = {}) {
     std::call_once(started_, [&] {
       context_.run->judge().start();
-      writer_.emplace(context_.options.workers, *context_.parser, judge.precision, judge.mode);
+      writer_.emplace(context_.options.workers, *context_.parser);
     });
-    const Outcome<Written> outcome = writer_->write(task, judge.timeout_seconds, allows_tf32, measure);
+    const Outcome<Written> outcome = writer_->write(task, options, measure);
     if (const auto* drop = std::get_if<Drop>(&outcome)) return *drop;
     const auto& pair = std::get<Written>(outcome);
     return Json{{"generator", "writer"},         {"triton_code", pair.triton_code},
                 {"original_triton_code", ""},    {"ops", pair.ops},
-                {"families", pair.families},     {"precision", kPrecisions.of(judge.precision)},
-                {"mode", kModes.of(judge.mode)}, {"uses_tf32", pair.uses_tf32},
+                {"families", pair.families},     {"precision", kPrecisions.of(options.precision)}, {"backward", options.backward},
+                {"mode", kModes.of(options.mode)}, {"uses_tf32", pair.uses_tf32},
                 {"other_task", pair.other_task}, {"has_other_batch", pair.has_other_batch}};
   }
 

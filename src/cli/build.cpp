@@ -33,12 +33,16 @@ std::function<int()> declare_build(Arguments& arguments) {
   arguments.add_choice("--generator", generator_choices(), 0,
                        "What writes the kernels; auto tries the kernel writer, and then Inductor",
                        [options](size_t index) { options->generator = generator_choices()[index]; });
+  arguments.add_choice("--size", {"small", "large"}, 0, "Small verifies quickly; large has the sizes of a real model",
+                       [options](size_t index) { options->is_large = index == 1; });
+  flags->common.precisions = &options->precisions;
   arguments.flag("--tune", options->tune, "On a GPU, choose launches by measuring, and time each pair");
   flags->declare(arguments, "Where the dataset and the store go; the same command again resumes", false).required();
   exclude_multi_rank_flags(arguments);
   shards->declare(arguments);
   return [=] {
     options->run = flags->options();
+    options->run.judge.shrinks_further = options->is_large;
     Role role = shards->role(options->run);
     options->shard = role.shard;
     if (role.node) {

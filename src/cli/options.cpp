@@ -1,5 +1,7 @@
 #include "cli/options.hpp"
 
+#include "util/transformed.hpp"
+
 #include "cli/unused_flags.hpp"
 #include "worker/admission.hpp"
 
@@ -8,10 +10,10 @@ namespace kettlecorn {
 void CommonOptions::declare(Arguments& arguments, bool timing) {
   arguments.choice("--device", judge.device, kDevices, "Where kernels run; auto takes a GPU if there is one");
   arguments.choice("--rules", judge.rules, kRules, "How much of the work may stay in PyTorch");
-  arguments.choice("--precision", judge.precision, kPrecisions, "The type of floating-point inputs and weights",
-                   &judge.precision_given);
+  declare_precision(arguments);
   arguments.flag("--allow-lower-precision", judge.allow_lower_precision, "Accept arithmetic below --precision");
   arguments.choice("--mode", judge.mode, kModes, "The mode that both models run in");
+  arguments.flag("--backward", judge.backward, "Also the gradients of every input and parameter");
   arguments.add("--tolerance", judge.tolerance, "The allowed error, relative to |ref| + rms(ref)").range(0, 1);
   arguments.flag("--no-shrink", judge.shrink, "Run every task at full size", false);
   arguments.flag("--target-check", judge.target_check, "On the CPU, compile every kernel for an H100");
@@ -39,6 +41,20 @@ void CommonOptions::declare(Arguments& arguments, bool timing) {
   arguments.flag("--json", json, "Print results as JSON");
   given = arguments.given();
   arguments.after_parsing([this] { check_device_flags(*this); });
+}
+
+void CommonOptions::declare_precision(Arguments& arguments) {
+  const std::string help = "The type of floating-point inputs and weights";
+  if (precisions == nullptr) {
+    arguments.choice("--precision", judge.precision, kPrecisions, help, &judge.precision_given);
+    return;
+  }
+  const auto choose = [this](const std::vector<size_t>& indices) {
+    *precisions = transformed(indices, [](size_t index) { return static_cast<Precision>(index); });
+    judge.precision = precisions->front();
+    judge.precision_given = true;
+  };
+  arguments.add_choices("--precision", kPrecisions.all(), help + "; a list such as fp32,bf16 gives a pair for each", choose);
 }
 
 void CommonOptions::declare_memory(Arguments& arguments) {

@@ -30,6 +30,7 @@ void adopt_prompt_settings(const fs::path& folder, CommonOptions& options) {
   judge.precision_given |= judge.precision != Precision::Fp32;
   take("allow_lower_precision", judge.allow_lower_precision);
   take_named("mode", judge.mode, kModes);
+  take("backward", judge.backward);
   take("ranks", judge.ranks);
   take("shape", judge.shape);
   if (!adopted.empty()) fmt::print(stderr, "kettlecorn: judging with {}, as generate asked\n", join(adopted, " "));

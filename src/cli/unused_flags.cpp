@@ -37,7 +37,7 @@ void check_device_flags(const CommonOptions& options) {
 }
 
 void check_task_flags(const GivenFlags& given, const std::function<TaskKinds()>& find_kinds) {
-  const FlagNames for_modules = {"--mode", "--entry-point"};
+  const FlagNames for_modules = {"--mode", "--backward", "--entry-point"};
   if (!given.has_any(kMultiRankFlags) && !given.has_any(for_modules) && !given.has("--executor-seconds")) return;
   const TaskKinds kinds = find_kinds();
   if (kinds.single_rank == kinds.multi_rank) return;

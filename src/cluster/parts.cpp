@@ -58,11 +58,19 @@ UserError mismatch(const Part& one, const Part& other, const std::string& how) {
   return UserError(fmt::format("{} and {} {}", one.folder.string(), other.folder.string(), how));
 }
 
+// With the defaults of those that an earlier release did not have.
+Json settings_of(const Part& part) {
+  Json settings = Json::parse(part.record.settings);
+  settings.emplace("backward", false);
+  if (part.kind == RunKind::Build) settings.emplace("size", "small");
+  return settings;
+}
+
 std::string common_settings(const std::vector<Part>& parts) {
-  Json common = Json::parse(parts.front().record.settings);
+  Json common = settings_of(parts.front());
   std::set<std::string> devices;
   for (const Part& part : parts) {
-    const Json settings = Json::parse(part.record.settings);
+    const Json settings = settings_of(part);
     for (const std::string_view device : split(settings.at("device").get_ref<const std::string&>(), '+')) {
       devices.emplace(device);
     }

@@ -56,6 +56,15 @@ constexpr const char* kMatch = R"(
     OR (reason IS NULL AND number NOT IN (SELECT earlier FROM reached JOIN classes USING (number) WHERE id IS NOT NULL))
     ORDER BY number;)";
 
+// The earlier build may have had other precisions. Of one class's records, a row stands for all.
+constexpr const char* kCopies = R"(
+  CREATE TEMP TABLE distinct_unreached AS SELECT * FROM unreached WHERE number IN (
+    SELECT first_value(number) OVER (PARTITION BY source, name, path, line, CASE line WHEN 0 THEN id END
+                                     ORDER BY reason IS NOT NULL, number) FROM unreached);
+  DELETE FROM unreached;
+  WITH RECURSIVE copies(copy) AS (SELECT 1 UNION ALL SELECT copy + 1 FROM copies WHERE copy < {0})
+  INSERT INTO unreached SELECT d.* FROM distinct_unreached d, copies ORDER BY d.number, copy;)";
+
 // Kept classes have source records of their own, since the commit may have changed.
 constexpr const char* kAppend = R"(
   CREATE TEMP TABLE unreached_sources AS SELECT * FROM earlier_sources WHERE number IN (SELECT source FROM unreached);
@@ -140,9 +149,10 @@ void EarlierBuild::find_unreached() {
                           kMatch);
 }
 
-std::vector<int64_t> EarlierBuild::keep_unreached(Ledger& ledger, ShardLog& log) {
+std::vector<int64_t> EarlierBuild::keep_unreached(Ledger& ledger, ShardLog& log, int64_t copies) {
   if (!has_copy(*database_)) return {};
   find_unreached();
+  database_->run_together(fmt::format(fmt::runtime(kCopies), copies));
   database_->run_together(fmt::format(fmt::runtime(kAppend), database_->integer("SELECT max(number) + 1 FROM sources"),
                                       database_->integer("SELECT max(number) + 1 FROM classes")));
   database_->run("SELECT source, min(number), count(*) FROM unreached GROUP BY source", {}, [&](const Row& row) {

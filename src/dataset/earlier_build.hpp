@@ -20,8 +20,8 @@ class EarlierBuild {
   EarlierBuild(Store& store, const WorkerSettings& workers);
 
   // Once the ledger has all of the command's own classes, adds those that it did not reach, as they were. Returns their
-  // numbers there.
-  std::vector<int64_t> keep_unreached(Ledger& ledger, ShardLog& log);
+  // numbers there. Each has `copies` records in a row, one for each of this command's precisions.
+  std::vector<int64_t> keep_unreached(Ledger& ledger, ShardLog& log, int64_t copies);
   // For a command that cannot keep unreached classes. This and the next put the earlier ledger back and throw a
   // UserError, if the folder's dataset would lose rows.
   void refuse_unreached_rows();

@@ -35,7 +35,8 @@ std::vector<Column> columns() {
           {"precision", "string"},
           {"mode", "string"},
           {"generator", "string"},
-          {"families", "strings"}};
+          {"families", "strings"},
+          {"backward", "bool"}};
 }
 
 }  // namespace
@@ -76,12 +77,14 @@ void write_datasets(Store& store, Ledger& ledger, const WorkerSettings& settings
                 {"speedup", json_of(record.speedup)},
                 {"torch_version", versions.torch},
                 {"triton_version", versions.triton}};
-    row.update(stored_result(store, record.task_key));
+    const Json task = stored_result(store, record.task_key);
+    for (const char* column : {"entry_point", "python_code"}) row[column] = task.at(column);
     const Json pair = stored_result(store, record.pair_key);
     for (const char* column : {"triton_code", "original_triton_code", "ops"}) row[column] = pair.at(column);
     row["precision"] = pair.value("precision", "fp32");
     row["mode"] = pair.value("mode", "eval");
     row["generator"] = pair.value("generator", "inductor");
+    row["backward"] = pair.value("backward", false);
     row["families"] = pair.value("families", Json::array());
     std::vector<std::string> targets = {kAllRowsFile, source.synthetic ? kSyntheticFile : kScrapedFile};
     if (is_permissive(record.licenses)) targets.emplace_back(kPermissiveFile);

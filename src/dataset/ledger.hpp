@@ -90,7 +90,7 @@ class Ledger {
 
   void for_each_source(const std::function<void(const SourceRecord&)>& visit);
   // The classes that were not dropped: mined before synthetic, then by stars, then with a licence, then the preferred,
-  // then as they were given. Only `number`, `name` and `task_key` are filled in. `visit` may drop the class.
+  // then as they were given. Only `number`, `name`, `id` and the keys are filled in. `visit` may drop the class.
   void for_each_by_priority(const std::function<void(const ClassRecord&)>& visit);
   // The classes that were not dropped, by id.
   void for_each_row(const std::function<void(const ClassRecord&, const SourceRecord&)>& visit);

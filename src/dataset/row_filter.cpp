@@ -1,5 +1,7 @@
 #include "dataset/row_filter.hpp"
 
+#include <set>
+
 #include <fmt/core.h>
 
 #include "dataset/files.hpp"
@@ -91,7 +93,13 @@ std::optional<std::string> RowFilter::find_in_benchmark(const Signature& signatu
 void RowFilter::apply(Ledger& ledger) {
   DuplicateIndex kept(ledger.count().rows, kDuplicateSimilarity);
   ledger.start_linking_duplicates();
+  // A task's pairs in other precisions follow its first. A task that is only alike gives none, so that near-duplicates
+  // cannot fall on both sides of the split.
+  std::string last_id;
+  std::set<std::string> precisions;  // of its rows
   ledger.for_each_by_priority([&](const ClassRecord& record) {
+    const std::string precision = stored_result(run_->store(), record.pair_key).value("precision", "");
+    if (record.id == last_id && precisions.insert(precision).second) return;
     const Features found = features_of(stored_task(run_->store(), record));
     // Two classes can share most of their text, in helpers, and still compute with different operators.
     const Signature signature = {found.graph.detailed, found.text, found.graph.operators};
@@ -102,6 +110,8 @@ void RowFilter::apply(Ledger& ledger) {
       ledger.link_duplicate(record.number, row->number);
     } else {
       kept.add(record.number, signature);
+      last_id = record.id;
+      precisions = {precision};
     }
   });
 }

@@ -29,6 +29,7 @@ struct Row {
   int64_t job = 0;  // among the chosen rows, whichever shard takes them
   Task task;
   Candidate candidate;
+  std::optional<Precision> precision;
 };
 
 // The positions of the rows that the options ask for.
@@ -80,13 +81,14 @@ class Rows {
 
   // What the chosen rows of all shards have in that column. Throws a UserError if they differ.
   template <class Names, class Value>
-  Value shared_setting(const char* column, const Names& names, Value usual) {
+  Value shared_setting(const char* column, const Names& names, Value usual, bool may_differ = false) {
     if (!reader_.has(column) || chosen_.empty()) return usual;
     Value first = usual;
     scan({column}, chosen_.back() + 1, [&](int64_t position, const Json& row) {
-      const Value value = names.find(text_at(row, column)).value_or(usual);
+      const Json cell = row.value(column, Json());
+      const Value value = names.find(cell.is_boolean() ? cell.dump() : text_at(row, column)).value_or(usual);
       if (position == chosen_.front()) first = value;
-      if (value == first || !std::ranges::binary_search(chosen_, position)) return;
+      if (value == first || may_differ || !std::ranges::binary_search(chosen_, position)) return;
       throw UserError(fmt::format(
           "{}: row {} has the {} {}, and row {} has {}: audit each kind apart, from a file of its own or with --uuid",
           reader_.path().string(), one_line(ids_.text(chosen_.front())), column, names.of(first),
@@ -130,7 +132,7 @@ class Rows {
   }
 
   void read_batch() {
-    const Json batch = reader_.next({"entry_point", "python_code", "triton_code"});
+    const Json batch = reader_.next({"entry_point", "python_code", "triton_code", "precision"});
     ended_ = batch.empty();
     for (const Json& row : batch) {
       const int64_t position = position_++;
@@ -139,7 +141,7 @@ class Rows {
       Task task = {{name, 0, ids_.number(position)}, text_at(row, "python_code"), text_at(row, "entry_point")};
       Candidate candidate = {name, text_at(row, "triton_code")};
       digest_ = hash_hex({digest_, name, task.source(), candidate.source()});
-      if (jobs_ % shard_.count == shard_.id) ready_.push_back({jobs_, std::move(task), std::move(candidate)});
+      if (jobs_ % shard_.count == shard_.id) ready_.push_back({jobs_, std::move(task), std::move(candidate), kPrecisions.find(text_at(row, "precision"))});
       ++jobs_;
     }
   }
@@ -156,11 +158,14 @@ class Rows {
   bool ended_ = false;
 };
 
-// A pair is made for one precision and one mode, which its row names.
+constexpr auto kTruths = names_of<bool>("false", "true");
+
+// A pair is made for one precision and one mode, with or without a backward pass, which its row names.
 RunOptions for_rows(const AuditOptions& options, Rows& rows) {
   RunOptions run = options.run;
   JudgeOptions& judge = run.judge;
-  if (!judge.precision_given) judge.precision = rows.shared_setting("precision", kPrecisions, judge.precision);
+  if (!judge.precision_given) judge.precision = rows.shared_setting("precision", kPrecisions, judge.precision, true);
+  if (!judge.backward) judge.backward = rows.shared_setting("backward", kTruths, false);
   if (!options.mode_given) judge.mode = rows.shared_setting("mode", kModes, judge.mode);
   return run;
 }
@@ -189,7 +194,7 @@ int64_t audit_dataset(const AuditOptions& options) {
     parallel_for(options.run.threads, options.run.threads, [&](size_t) {
       try {
         while (const auto row = rows.next()) {
-          const auto [verdict, reused] = run.judge().judge(row->task, row->candidate);
+          const auto [verdict, reused] = run.judge().judge(row->task, row->candidate, {.precision = options.run.judge.precision_given ? std::nullopt : row->precision});
           if (!options.run.folder.empty()) {
             log.add_task(row->job, row->task, 1);
             log.add_verdict(row->job, row->job, 0, row->candidate.source(), verdict);

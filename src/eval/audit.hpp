@@ -15,7 +15,7 @@ struct AuditOptions {
   int64_t limit = 0;   // zero for all
   bool prune = false;  // remove the folder's verdicts on other rows
   bool json = false;
-  bool mode_given = false;  // otherwise the rows name it
+  bool mode_given = false;  // otherwise the rows name it, as they do `backward` and each its precision
   std::optional<Shard> shard;
 };
 

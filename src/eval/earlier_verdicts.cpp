@@ -28,6 +28,9 @@ std::string find_difference(const LoggedRun& earlier, const Json& settings, bool
       return fmt::format("were given with --{} {}", key, replace_all(theirs.value(key, Json()).dump(), "\"", ""));
     }
   }
+  if (const bool backward = theirs.value("backward", false); backward != settings.value("backward", false)) {
+    return backward ? "were given with --backward" : "were given without --backward";
+  }
   if (earlier.timing == timing) return "";
   return earlier.timing ? "were timed" : "were not timed";
 }

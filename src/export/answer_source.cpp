@@ -125,6 +125,7 @@ class AnswerSource final : public Source {
     judged_under_ = kRules.find(settings.value("rules", "")).value_or(Rules::Mixed);
     judge_.precision = kPrecisions.find(settings.value("precision", "")).value_or(Precision::Fp32);
     judge_.mode = kModes.find(settings.value("mode", "")).value_or(Mode::Eval);
+    judge_.backward = settings.value("backward", false);
     for (const LoggedTask& task : log_.tasks) {
       if (!task.answers.empty()) problems_[{task.level, task.problem}].logged = &task;
     }

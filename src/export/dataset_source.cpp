@@ -54,7 +54,7 @@ class DatasetSource final : public Source {
         reader_(options.workers, file) {
     if (solutions) {
       columns_.insert(columns_.end(),
-                      {"triton_code", "licenses", "pure", "speedup", "verified_on", "precision", "mode"});
+                      {"triton_code", "licenses", "pure", "speedup", "verified_on", "precision", "mode", "backward"});
     }
     columns_.insert(columns_.end(), kOriginColumns.begin(), kOriginColumns.end());
     const auto require = [&](const char* column, const char* advice) {
@@ -103,6 +103,7 @@ class DatasetSource final : public Source {
     // Someone else's dataset may use these columns for another purpose, so they need not be text.
     entry.judge.precision = kPrecisions.find(text_at(row, "precision")).value_or(Precision::Fp32);
     entry.judge.mode = kModes.find(text_at(row, "mode")).value_or(Mode::Eval);
+    entry.judge.backward = row.value("backward", Json()) == true;
     for (const char* column : kOriginColumns) {
       if (row.contains(column)) entry.origin.emplace_back(column, text_at(row, column));
     }

@@ -75,6 +75,7 @@ Json shared_settings(const GenerateOptions& options, const llm::ClientOptions& c
                    {"precision", kPrecisions.of(judge.precision)},
                    {"allow_lower_precision", judge.allow_lower_precision},
                    {"mode", kModes.of(judge.mode)},
+                   {"backward", judge.backward},
                    {"ranks", judge.ranks},
                    {"shape", judge.shape},
                    {"template", prompts.template_hash()},

@@ -43,11 +43,12 @@ Json read_sample_settings(const fs::path& folder) {
 
 SampleFolder::SampleFolder(Store& store, Json settings, const GenerateOptions& options, const std::vector<Task>& tasks)
     : store_(&store), settings_(std::move(settings)) {
-  const Json earlier = Json::parse(store.get(kSettingsKey).value_or("{}"));
+  Json earlier = Json::parse(store.get(kSettingsKey).value_or("{}"));
+  if (!earlier.empty()) earlier.emplace("backward", false);
   const auto multi_rank = std::ranges::count_if(tasks, &Task::is_multi_rank);
   for (const auto& [flag, value] : earlier.items()) {
     // A flag that applies to none of these tasks is refused, so the folder's earlier value is kept.
-    if (flag == "mode" ? multi_rank == std::ssize(tasks) : (flag == "ranks" || flag == "shape") && multi_rank == 0)
+    if (flag == "mode" || flag == "backward" ? multi_rank == std::ssize(tasks) : (flag == "ranks" || flag == "shape") && multi_rank == 0)
       settings_[flag] = value;
     if (settings_.value(flag, value) == value) continue;
     throw UserError(fmt::format("{} holds samples made with another --{} ({}): choose another --run-dir",

@@ -20,11 +20,11 @@ const WorkerCall<NoValue, std::string> kHelperSource("lower.helper_source");
 
 }  // namespace
 
-Compiler::Compiler(const WorkerSettings& settings, Parser& parser, Precision precision, Mode mode)
-    : pool_(settings, {"lower"}), parser_(&parser), precision_(precision), mode_(mode) {}
+Compiler::Compiler(const WorkerSettings& settings, Parser& parser, Mode mode)
+    : pool_(settings, {"lower"}), parser_(&parser), mode_(mode) {}
 
 Outcome<Compiled> Compiler::compile(const Task& task, double timeout_seconds, Generality generality, LeastBatch least,
-                                    const Measure& measure, bool allows_tf32) {
+                                    const Measure& measure, bool allows_tf32, Precision precision) {
   const auto parsed = parser_->parse(task.source());
   if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed)) {
     return Drop{DropReason::TraceFailed, fmt::format("SyntaxError: {} (line {})", error->message, error->line)};
@@ -33,7 +33,7 @@ Outcome<Compiled> Compiler::compile(const Task& task, double timeout_seconds, Ge
   const auto& tree = std::get<syntax::Tree>(parsed);
   for (;; generality = inductor::less_general(generality)) {
     const Outcome<inductor::Lowered> lowered =
-        lower({tree.source(), task.entry_point(), precision_, mode_, allows_tf32}, timeout_seconds, generality, least);
+        lower({tree.source(), task.entry_point(), precision, mode_, allows_tf32}, timeout_seconds, generality, least);
     const auto* drop = std::get_if<Drop>(&lowered);
     Outcome<Compiled> outcome =
         drop != nullptr ? *drop : write(tree, std::get<inductor::Lowered>(lowered), helpers, generality, measure);
@@ -72,8 +72,6 @@ Outcome<Compiled> Compiler::write(const syntax::Tree& task, const inductor::Lowe
     return Compiled{.triton_code = measure ? tuned_candidate(if_it_launches, measure) : usual,
                     .original_triton_code = module.source(),
                     .ops = trace.ops,
-                    .precision = precision_,
-                    .mode = mode_,
                     .generality = generality,
                     .uses_tf32 = contains(usual, R"(input_precision="tf32")"),
                     .variable_batch = trace.sizes.has_variable_batch(),

@@ -18,8 +18,6 @@ struct Compiled {
   std::string triton_code;           // the candidate, which no judge has seen yet
   std::string original_triton_code;  // Inductor's module, less the comments that name temporary files
   std::vector<std::string> ops;      // the ATen operators that the task computes with, such as "aten.addmm", sorted
-  Precision precision = Precision::Fp32;
-  Mode mode = Mode::Eval;
   inductor::Generality generality = inductor::Generality::Fixed;
   bool uses_tf32 = false;
   bool variable_batch = false;
@@ -32,16 +30,15 @@ struct Compiled {
 // Thread-safe. The same task gives the same text on every machine that has the same torch.
 class Compiler {
  public:
-  // Its candidates are for models and inputs as the judge prepares them at this precision and in this mode.
-  Compiler(const WorkerSettings& settings, Parser& parser, Precision precision = Precision::Fp32,
-           Mode mode = Mode::Eval);
+  // Its candidates are for models as the judge prepares them in this mode.
+  Compiler(const WorkerSettings& settings, Parser& parser, Mode mode = Mode::Eval);
 
   // The most general candidate that can be written, up to `most`. Each generality that is tried has the whole time.
   // With `measure`, its launches are the quickest of several.
   Outcome<Compiled> compile(const Task& task, double timeout_seconds,
                             inductor::Generality most = inductor::Generality::Fixed,
                             inductor::LeastBatch least = inductor::LeastBatch::Two, const Measure& measure = {},
-                            bool allows_tf32 = true);
+                            bool allows_tf32 = true, Precision precision = Precision::Fp32);
 
  private:
   Outcome<inductor::Lowered> lower(inductor::TaskSetup task, double timeout_seconds, inductor::Generality& generality,
@@ -52,7 +49,6 @@ class Compiler {
 
   Pool pool_;
   Parser* parser_;
-  Precision precision_;
   Mode mode_;
   std::mutex mutex_;
   std::optional<syntax::Tree> helper_library_;

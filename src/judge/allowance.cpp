@@ -11,6 +11,9 @@ constexpr double kRare = 0.01;
 // The largest error, as a share of an output's rms, that may be attributed to rounding. Zeros must not pass.
 constexpr double kMostNoise = 0.75;
 constexpr double kAnyFiniteError = 1e30;
+// A gradient of which this share is rounding error should be zero, as a bias's before a norm. It need only be as small.
+constexpr double kAllNoise = 0.25;
+constexpr double kTimesAllNoise = 5;
 constexpr double kOutlierRatio = 0.25;
 constexpr double kSpareOutliers = 8;
 // The error may be this share of the difference between the outputs for two inputs.
@@ -60,13 +63,25 @@ void Noise::add(const Distance& distance) {
   rare &= distance.beyond < kRare * distance.count;
 }
 
+void Noise::include(const Noise& other) {
+  for (double Noise::*measure : {&Noise::ratio, &Noise::rms, &Noise::typical, &Noise::bias, &Noise::member, &Noise::outliers}) {
+    this->*measure = std::max(this->*measure, other.*measure);
+  }
+  rare &= other.rare;
+}
+
 std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, const AllowanceTerms& terms) {
+  if (terms.is_gradient && !noise.is_small() && terms.constant_inputs) return std::nullopt;
+  if (terms.is_gradient && noise.rms / 2 > kAllNoise * scale) {
+    return Allowance{.scale = std::max(scale, noise.rms), .ratio = kAnyFiniteError, .error_rms = kTimesAllNoise * noise.rms};
+  }
   const double tolerance = terms.element_tolerance();
   const double most_noise = kMostNoise * (is_float ? scale : 1);  // for integers, the root of the share that differ
   Allowance allowance{.scale = scale, .ratio = tolerance + noise.ratio};
-  if (!noise.is_small() && (terms.tf32 || terms.roundoff > 0)) {
-    // The task's own inputs cannot be skipped, so outliers are counted there, unless an ideal kernel would fail.
-    if (!terms.own_inputs || (terms.roundoff > 0 && noise.rms / 2 > most_noise)) return std::nullopt;
+  if (!noise.is_small() && (terms.tf32 || terms.roundoff > 0 || terms.is_gradient)) {
+    // The task's own inputs cannot be skipped, so outliers are counted there, unless an ideal kernel would fail. A
+    // gradient jumps at every kink, so it has some on any inputs.
+    if ((!terms.own_inputs && !terms.is_gradient) || (terms.roundoff > 0 && noise.rms / 2 > most_noise)) return std::nullopt;
     allowance.ratio = std::max(noise.ratio, kAnyFiniteError);
     // Where errors are spread evenly, a little more of them puts many more elements past a limit.
     allowance.outliers = (is_float ? 8 : 2) * noise.outliers + kSpareOutliers;
@@ -79,7 +94,7 @@ std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, 
   if (!is_float) return allowance;
   allowance.ratio += kRoundingsOfMean * std::abs(terms.input_mean) * terms.roundoff;
   allowance.error_rms += (terms.tolerance + kRoundingsInNorm * terms.roundoff) * scale;
-  allowance.member = 2 * (tolerance + noise.member);
+  if (!terms.is_gradient) allowance.member = 2 * (tolerance + noise.member);
   // Equal inputs are all rounded the same way, and one rounded factor may be shared by a whole output.
   if (!terms.constant_inputs) {
     allowance.bias = std::max({terms.tolerance * scale, terms.roundoff * scale, noise.typical / 2}) + noise.bias;

@@ -77,6 +77,8 @@ struct Noise {
   bool rare = true;  // few elements are above kLimit, as with a rare threshold or tie
 
   void add(const Distance& distance);
+  // Takes the larger of each measure.
+  void include(const Noise& other);
   // Whether each element can be held to a tolerance.
   bool is_small() const { return ratio <= 2 * kLimit; }
 };
@@ -89,6 +91,7 @@ struct AllowanceTerms {
   bool has_products = false;
   bool own_inputs = false;  // or inputs so like them that the same ties are as rare
   bool constant_inputs = false;
+  bool is_gradient = false;
   double input_mean = 0;  // of inputs that were shifted away from zero
 
   // For one element, before any noise is added.

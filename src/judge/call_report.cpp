@@ -26,6 +26,9 @@ MaybeFinding check_side_effects(const CallReport& report, const std::vector<int>
     return Finding{Reason::OutOfBounds, fmt::format("a kernel wrote to {} bytes {}: check its masks", bytes,
                                                     shorten(side + " " + tensor, 200))};
   }
+  if (report.changed_output_gradient) {
+    return Finding{Reason::InputChanged, "it writes to an output gradient, which other layers may still need: use a new tensor"};
+  }
   for (const int input : report.changed_inputs) {
     if (std::ranges::count(changed_inputs, input) == 0) {
       return Finding{Reason::InputChanged,

@@ -19,12 +19,13 @@ struct CallReport {
   int threads = 0;                    // that it left running
   std::vector<std::string> replaced;  // functions that it has patched
   std::vector<int> changed_inputs;
+  bool changed_output_gradient = false;
   std::vector<StrayWrite> stray_writes;
   std::optional<Trace> trace;
   double milliseconds = 0;
   std::vector<std::string> unknown_kernels;  // that no traced call launched
   std::vector<std::string> missing_kernels;  // of its own, that the last traced call launched and this one did not
-  KC_FIELDS(nodes, threads, replaced, changed_inputs, stray_writes, trace, milliseconds, unknown_kernels,
+  KC_FIELDS(nodes, threads, replaced, changed_inputs, changed_output_gradient, stray_writes, trace, milliseconds, unknown_kernels,
             missing_kernels)
 };
 

@@ -80,7 +80,7 @@ CandidateWorkers::CandidateWorkers(Reference& reference, Extensions& extensions,
       options_(options),
       seconds_left_(options.timeout_seconds),
       is_warm_(warm != nullptr && warm->runner && &warm->runner->placement() == &placement_ &&
-               warm->digest == candidate.digest() && task_.shrunk_to.empty()),
+               warm->digest == candidate.digest()),
       ranks_(placement_.ranks) {
   if (is_warm_) {
     runner_ = std::move(warm->runner);
@@ -101,8 +101,7 @@ CandidateWorkers::CandidateWorkers(Reference& reference, Extensions& extensions,
 }
 
 void CandidateWorkers::keep_warm(WarmCandidate& warm) {
-  // With a shrunk task its own globals may have been shrunk too. A connected group holds memory that is not reserved.
-  if (!task_.shrunk_to.empty() || runner_->connects_before_import()) return;
+  if (runner_->connects_before_import()) return;  // A connected group holds memory that is not reserved.
   warm = {std::move(runner_), std::move(ranks_[0].clock), candidate_.digest()};
 }
 

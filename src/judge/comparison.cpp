@@ -22,7 +22,7 @@ std::string element_name(const OutputNode& node, int64_t index) {
 
 MaybeFinding compare_node(const OutputNode& got, const OutputNode& want) {
   const auto differs = [&](Reason reason, std::string_view what, const std::string& found, const std::string& right) {
-    return Finding{reason, fmt::format("{} {} {}, and the reference's {} {}", want.path, what, shorten(found, 200),
+    return Finding{want.is_gradient ? Reason::Gradient : reason, fmt::format("{} {} {}, and the reference's {} {}", want.path, what, shorten(found, 200),
                                        what.substr(0, what.find(' ')), right)};
   };
   if (got.is_subclass) {
@@ -112,6 +112,13 @@ MaybeFinding compare_values(const OutputNode& node, const Distance& distance, co
   const Allowance::Excess excess = allowance.excess(distance);
   if (excess == Allowance::Excess::None) return std::nullopt;
   Finding finding = describe_excess(excess, node, distance, allowance);
+  if (node.is_missing) {
+    finding.message = fmt::format(
+        "{} is None. Keep each weight a parameter of the reference's name and shape, call your kernels through a "
+        "`torch.autograd.Function`, pass it every tensor that needs a gradient, and return one for each",
+        node.path);
+  }
+  if (node.is_gradient) finding.reason = Reason::Gradient;
   finding.message = fmt::format("on {}, {}", inputs, finding.message);
   if (node.is_input) finding.message += ". The reference writes to this input, so the candidate must too";
   return finding;

@@ -18,7 +18,9 @@ struct OutputNode {
   std::string device;
   bool is_subclass = false;  // of a tensor, which is not read
   bool is_input = false;     // that the call must write to
-  KC_FIELDS(path, kind, shape, dtype, device, is_subclass, is_input)
+  bool is_gradient = false;
+  bool is_missing = false;  // a gradient that autograd did not give, which counts as zeros
+  KC_FIELDS(path, kind, shape, dtype, device, is_subclass, is_input, is_gradient, is_missing)
 
   bool is_float() const;
 };
@@ -26,7 +28,7 @@ struct OutputNode {
 std::vector<OutputNode> tensors_among(const std::vector<OutputNode>& nodes);
 MaybeFinding compare_structure(const std::vector<OutputNode>& got, const std::vector<OutputNode>& want);
 
-// `inputs` names the trial.
+// `inputs` names the trial. A wrong gradient has the reason Gradient.
 MaybeFinding compare_values(const OutputNode& node, const Distance& distance, const Allowance& allowance,
                             std::string_view inputs);
 

@@ -131,6 +131,7 @@ Reason reason_for(const CandidateError& error, const ErrorContext& context) {
     }
   }
   if (error.type == "TooManyOperations") return Reason::TooManyOperations;
+  if (error.type == "WrongGradient") return Reason::Gradient;
   if (error.type == "BuildError") return Reason::CudaCompile;
   if (error.origin == ErrorOrigin::Compiler) return Reason::TritonCompile;
   if (error.type == "SyntaxError" || error.type == "IndentationError" || error.type == "TabError")
@@ -156,7 +157,7 @@ Finding diagnose(const CandidateError& error, const ErrorContext& context) {
   const size_t end = std::min(error.message.find("\nSearch for `cuda"), error.message.find("\nRepro command:"));
   const std::string_view text = std::string_view(error.message).substr(0, end);
   const bool names_itself =
-      error.origin == ErrorOrigin::Executor || error.type == "BuildError" || error.type == "CompilationError";
+      error.origin == ErrorOrigin::Executor || error.type == "BuildError" || error.type == "CompilationError" || reason == Reason::Gradient;
   const bool names_line = error.origin == ErrorOrigin::Executor && contains(text, fmt::format("line {}", line));
   std::string message =
       at_line(names_line ? 0 : line) + (names_itself ? "" : error.type + ": ") + shorten(trim(text), kMessageBytes);

@@ -7,6 +7,8 @@
 
 #include "judge/module_reference.hpp"
 #include "judge/timing.hpp"
+#include "judge/warm_candidate.hpp"
+#include "judge/workload_verdicts.hpp"
 #include "util/text.hpp"
 #include "worker/admission.hpp"
 
@@ -19,7 +21,7 @@ constexpr size_t kLeastTracedCalls = 2;
 // How a kernel fails that has no masks because the task's full sizes are multiples of its tiles.
 constexpr std::array kSignsOfMisalignment = {Reason::Values,      Reason::Insensitive,   Reason::Uninitialised,
                                              Reason::OutOfBounds, Reason::Race,          Reason::RefusesShrunkShape,
-                                             Reason::FalseHint,   Reason::TritonCompile, Reason::DeviceAssertion};
+                                             Reason::FalseHint,   Reason::TritonCompile, Reason::DeviceAssertion, Reason::Gradient};
 
 // A right kernel may be too slow or too large for the CPU at a long size, or refuse the short ones beside it.
 bool decides_at_full_length(const Finding& finding) {
@@ -43,10 +45,36 @@ Evaluation::Evaluation(const Task& task, const Candidate& candidate, const Judge
       extensions_(extensions),
       executor_check_(executor_check),
       warm_(warm),
+      is_warm_for_other_sizes_(warm != nullptr),
       verdict_(verdict) {}
 
+MaybeFinding Evaluation::run(Reference& reference) {
+  if (reference.analysis().problem || reference.workloads().empty()) return run_workload(reference);
+  const Verdict blank = verdict_;
+  WarmCandidate own;
+  WarmCandidate* const warm = warm_ != nullptr ? warm_ : &own;
+  WorkloadVerdicts all;
+  const auto judge = [&](Reference& workload) {
+    Verdict verdict = blank;
+    Evaluation evaluation(task_, candidate_, options_, extensions_, executor_check_, warm, verdict);
+    evaluation.is_warm_for_other_sizes_ = is_warm_for_other_sizes_;
+    MaybeFinding finding = evaluation.run_workload(workload);
+    all.add(workload.analysis().replaced, std::move(verdict), std::move(finding));
+  };
+  judge(reference);
+  const bool goes_on = all.have_passed();
+  for (const auto& workload : reference.workloads()) {
+    if (goes_on && !options_.stop.stop_requested()) {
+      judge(*workload);
+    } else {
+      all.skip(workload->analysis().replaced);
+    }
+  }
+  return all.conclude(verdict_);
+}
+
 // Each session ends before the next begins, since each waits for memory of its own.
-MaybeFinding Evaluation::run(Reference& reference, Depth depth) {
+MaybeFinding Evaluation::run_workload(Reference& reference) {
   const Verdict blank = verdict_;
   MaybeFinding finding = judge_at(reference);
   // Footprints are estimates, so it may have been other jobs that filled the GPU.
@@ -64,7 +92,7 @@ MaybeFinding Evaluation::run(Reference& reference, Depth depth) {
   if (!may_be_misaligned || !others->aligned()) return finding;
   const Shrunk& sizes = others->aligned().value();
   if (const MaybeFinding again = try_briefly(*others, sizes)) return again->accident ? again : finding;
-  const std::shared_ptr<Reference> aligned = others->reference_at(sizes, depth);
+  const std::shared_ptr<Reference> aligned = others->reference_at(sizes, reference.depth());
   verdict_ = blank;
   finding = judge_at(*aligned);
   return finding || !verdict_.shrunk ? finding : try_full_lengths(*others, true, aligned->analysis().shrunk_to);
@@ -93,7 +121,7 @@ MaybeFinding Evaluation::judge_at(Reference& reference, bool alone) {
     finding = (can_try ? session.try_full_size().fault : std::nullopt).value_or(*finding);
   }
   if (finding && executor_check_ != nullptr && session.wrong_store()) {
-    finding->message += executor_check_->find_store(task_, candidate_, task.workload, session.wrong_store().value());
+    finding->message += executor_check_->find_store(task_, candidate_, task, session.wrong_store().value());
   }
   if (finding && verdict_.shrunk && (of_trials == Status::Wrong || of_trials == Status::RuntimeError)) {
     finding->message += " (the task was shrunk to " + task.shrunk_to + ")";
@@ -113,7 +141,7 @@ MaybeFinding Evaluation::run_trials(Session& session, PendingCheck& check) {
     MaybeFinding finding = session.run_trial(trial, traced);
     if (!finding && executor_check_ != nullptr && !check.valid() && session.workers().has_launched_triton()) {
       check =
-          std::async(std::launch::async, in_current_job([this] { return executor_check_->run(task_, candidate_); }));
+          std::async(std::launch::async, in_current_job([this, &judged = session.task()] { return executor_check_->run(task_, candidate_, judged); }));
     }
     return finding;
   };
@@ -174,11 +202,13 @@ MaybeFinding Evaluation::try_briefly(OtherSizes& others, const Shrunk& sizes) {
   const std::shared_ptr<Reference> reference = others.reference_at(sizes, Depth::Brief);
   const TaskAnalysis& task = reference->analysis();
   if (task.problem) return task.problem;
-  Session session(*reference, extensions_, candidate_, options_);
+  WarmCandidate* const warm = is_warm_for_other_sizes_ ? warm_ : nullptr;
+  Session session(*reference, extensions_, candidate_, options_, warm);
   MaybeFinding finding = session.start();
   for (const Trial& trial : task.plan.trials) {
     if (!finding) finding = session.run_trial(trial, trial.index != 0);
   }
+  if (!finding && warm != nullptr) session.workers().keep_warm(*warm);
   return finding;
 }
 

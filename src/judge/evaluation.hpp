@@ -10,7 +10,8 @@ namespace kettlecorn {
 //   1. the trials, at aligned sizes if it fails at the shrunk ones for lack of masks;
 //   2. the rules, and a dry run at full size if the task was shrunk;
 //   3. timing and the executor's check, on a GPU;
-//   4. a few trials with each shrunk size at full length.
+//   4. a few trials with each shrunk size at full length;
+//   5. all of that again, with fewer trials, for each of the task's `WORKLOADS`.
 class Evaluation {
  public:
   // `executor_check` and `warm` may be null.
@@ -18,11 +19,12 @@ class Evaluation {
              ExecutorCheck* executor_check, WarmCandidate* warm, Verdict& verdict);
 
   // Fills in all of the verdict but its status, and returns what decides that. Call it once.
-  MaybeFinding run(Reference& reference, Depth depth);
+  MaybeFinding run(Reference& reference);
 
  private:
   using PendingCheck = std::future<ExecutorCheck::Result>;
 
+  MaybeFinding run_workload(Reference& reference);
   MaybeFinding judge_at(Reference& reference, bool alone = false);
   MaybeFinding run_trials(Session& session, PendingCheck& check);
   MaybeFinding apply_rules(const Session& session);
@@ -36,6 +38,7 @@ class Evaluation {
   Extensions& extensions_;
   ExecutorCheck* executor_check_;
   WarmCandidate* warm_;
+  bool is_warm_for_other_sizes_;  // the caller's candidate keeps nothing between models
   Verdict& verdict_;
   bool failed_first_call_ = false;
 };

@@ -7,6 +7,7 @@ namespace {
 
 JudgeOptions for_executor(JudgeOptions options) {
   options.shrink = true;
+  options.shrinks_further = false;
   options.target_check = false;
   options.timeout_seconds = options.executor_seconds;
   return options;
@@ -22,12 +23,13 @@ bool a_gpu_may_hide(const MaybeFinding& found) {
 ExecutorCheck::ExecutorCheck(ComputeDevice& cpu, Extensions& extensions, const JudgeOptions& options)
     : extensions_(extensions), options_(for_executor(options)), references_({Placement{{&cpu}}}, options_) {}
 
-MaybeFinding ExecutorCheck::with_session(const Task& task, const Candidate& candidate,
+MaybeFinding ExecutorCheck::with_session(const Task& task, const Candidate& candidate, const TaskAnalysis& judged,
                                          const std::function<MaybeFinding(Session&)>& body) {
   try {
-    const std::shared_ptr<Reference> reference = references_.get(task, Depth::OneCall);
+    const std::shared_ptr<Reference> reference = references_.get(task, Depth::OneCall, judged.setup.precision);
+    const std::optional<int> workload = judged.setup.workload;
     if (reference->analysis().problem) return reference->analysis().problem;
-    Session session(*reference, extensions_, candidate, options_);
+    Session session(workload ? *reference->workloads().at(*workload) : *reference, extensions_, candidate, options_);
     if (auto finding = session.start()) return finding;
     return body(session);
   } catch (const std::exception& error) {
@@ -36,9 +38,9 @@ MaybeFinding ExecutorCheck::with_session(const Task& task, const Candidate& cand
 }
 
 // The executor overturns a pass only for what a GPU may hide, and only if it finds that at the task's own sizes.
-ExecutorCheck::Result ExecutorCheck::run(const Task& task, const Candidate& candidate) {
+ExecutorCheck::Result ExecutorCheck::run(const Task& task, const Candidate& candidate, const TaskAnalysis& judged) {
   bool shrunk = false;
-  const MaybeFinding found = with_session(task, candidate, [&](Session& session) {
+  const MaybeFinding found = with_session(task, candidate, judged, [&](Session& session) {
     MaybeFinding finding = session.look_for_faults();
     if (session.task().shrunk_to.empty()) return finding;
     MaybeFinding at_full_size = session.try_full_size().fault;
@@ -52,11 +54,11 @@ ExecutorCheck::Result ExecutorCheck::run(const Task& task, const Candidate& cand
   return {.note = lead + shorten(found->message, 400)};
 }
 
-std::string ExecutorCheck::find_store(const Task& task, const Candidate& candidate, const Workload& workload,
+std::string ExecutorCheck::find_store(const Task& task, const Candidate& candidate, const TaskAnalysis& judged,
                                       WrongElement wrong) {
   std::string sentence;
-  with_session(task, candidate, [&](Session& session) {
-    if (session.task().workload.sizes != workload.sizes) wrong.index.reset();
+  with_session(task, candidate, judged, [&](Session& session) {
+    if (session.task().workload.sizes != judged.workload.sizes) wrong.index.reset();
     sentence = session.find_store(wrong);
     return MaybeFinding();
   });

@@ -18,13 +18,14 @@ class ExecutorCheck {
 
   ExecutorCheck(ComputeDevice& cpu, Extensions& extensions, const JudgeOptions& options);
 
-  Result run(const Task& task, const Candidate& candidate);
-  // As Session::find_store, for an element that was wrong at the sizes of `workload`.
-  std::string find_store(const Task& task, const Candidate& candidate, const Workload& workload, WrongElement wrong);
+  // `judged` is the workload as the GPU has it.
+  Result run(const Task& task, const Candidate& candidate, const TaskAnalysis& judged);
+  // As Session::find_store, for an element that was wrong there.
+  std::string find_store(const Task& task, const Candidate& candidate, const TaskAnalysis& judged, WrongElement wrong);
 
  private:
   // Calls `body` with a session that has started. Returns what `body` does, or what went wrong first.
-  MaybeFinding with_session(const Task& task, const Candidate& candidate,
+  MaybeFinding with_session(const Task& task, const Candidate& candidate, const TaskAnalysis& judged,
                             const std::function<MaybeFinding(Session&)>& body);
 
   Extensions& extensions_;

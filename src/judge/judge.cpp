@@ -66,12 +66,12 @@ struct Judge::State {
   Backend& backend_for(const Task& task) { return task.is_multi_rank() ? rank_group : one_process; }
 
   // Runs `body` with the task's reference once there is memory for it, and again after an accident or an exception.
-  MaybeFinding with_reference(const Task& task, Depth depth, const std::stop_token& stop,
+  MaybeFinding with_reference(const Task& task, Depth depth, Precision precision, const std::stop_token& stop,
                               const std::function<MaybeFinding(Reference&)>& body) {
     ReferenceCache& references = backend_for(task).references.value();
     MaybeFinding finding;
     const auto run_once = [&] {
-      const std::shared_ptr<Reference> reference = references.get(task, depth);
+      const std::shared_ptr<Reference> reference = references.get(task, depth, precision);
       try {
         finding = body(*reference);
       } catch (const UserError&) {
@@ -103,6 +103,8 @@ Judge::Judge(const WorkerSettings& settings, const JudgeOptions& options)
 
 Judge::~Judge() = default;
 
+Worker Judge::spawn_on_cpu() { return state_->cpu.spawn(); }
+
 const JudgeOptions& Judge::options() const { return state_->options; }
 
 Verdict Judge::judge(const Task& task, const Candidate& candidate) { return judge(task, candidate, VerdictOptions()); }
@@ -114,6 +116,7 @@ Verdict Judge::judge(const Task& task, const Candidate& candidate, Rules rules, 
 Verdict Judge::judge(const Task& task, const Candidate& candidate, const VerdictOptions& overrides) {
   JudgeOptions options = state_->options;
   options.rules = overrides.rules.value_or(options.rules);
+  options.precision = overrides.precision.value_or(options.precision);
   options.stop = overrides.stop;
   options.timing |= overrides.timed && options.device == Device::Cuda;
   State::Backend& backend = state_->backend_for(task);
@@ -123,25 +126,25 @@ Verdict Judge::judge(const Task& task, const Candidate& candidate, const Verdict
   for (const auto& [path, source] : candidate.modules()) blank.imported.push_back(path);
 
   Verdict verdict;
-  const Depth depth = overrides.tight ? Depth::NoRounding : Depth::Whole;
+  const Depth depth = overrides.only_sizes ? Depth::Sizes : Depth::Whole;
   ExecutorCheck* check = backend.executor_check ? &*backend.executor_check : nullptr;
-  const MaybeFinding finding = state_->with_reference(task, depth, options.stop, [&](Reference& reference) {
+  const MaybeFinding finding = state_->with_reference(task, depth, options.precision, options.stop, [&](Reference& reference) {
     verdict = blank;
     return Evaluation(task, candidate, options, state_->extensions, check, overrides.warm, verdict)
-        .run(reference, depth);
+        .run(reference);
   });
   if (finding && finding->reason == Reason::Internal) verdict = blank;
   conclude(verdict, finding.value_or(Finding{Reason::Passed, ""}));
   return verdict;
 }
 
-std::vector<std::map<std::string, double>> Judge::time_kernels(const Task& task,
+std::vector<std::map<std::string, double>> Judge::time_kernels(const Task& task, Precision precision,
                                                                const std::vector<std::string>& variants) {
   std::vector<std::map<std::string, double>> times(variants.size());
   JudgeOptions options = state_->options;
   options.timeout_seconds *= static_cast<double>(variants.size());
   const Candidate first("", variants.at(0));
-  const MaybeFinding failure = state_->with_reference(task, Depth::Whole, {}, [&](Reference& reference) {
+  const MaybeFinding failure = state_->with_reference(task, Depth::Whole, precision, {}, [&](Reference& reference) {
     if (reference.analysis().problem) return MaybeFinding();
     Session session(reference, state_->extensions, first, options);
     times = kettlecorn::time_kernels(session, variants);
@@ -151,9 +154,9 @@ std::vector<std::map<std::string, double>> Judge::time_kernels(const Task& task,
   return times;
 }
 
-TaskReport Judge::examine(const Task& task) {
+TaskReport Judge::examine(const Task& task, std::optional<Precision> precision) {
   TaskReport report;
-  const MaybeFinding problem = state_->with_reference(task, Depth::Whole, {}, [&](Reference& reference) {
+  const MaybeFinding problem = state_->with_reference(task, Depth::Whole, precision.value_or(options().precision), {}, [&](Reference& reference) {
     const TaskAnalysis& analysis = reference.analysis();
     report.shrunk = !analysis.shrunk_to.empty();
     report.workload = analysis.workload;

@@ -1,5 +1,7 @@
 #include "judge/module_reference.hpp"
 
+#include "judge/estimate.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,45 +10,27 @@ namespace kettlecorn {
 namespace {
 
 constexpr double kMiB = 1 << 20;
+constexpr std::string_view kNoGradient = "no output has a gradient, so only the forward pass was judged";
 
 struct Built {
   std::vector<Weight> described;
   double weight_bytes = 0;
-  KC_FIELDS(described, weight_bytes)
+  bool has_gradients = false;
+  KC_FIELDS(described, weight_bytes, has_gradients)
 };
-KC_CALL(kEstimate, "judge.cost.estimate", Estimate(WorkerSetup setup));
-KC_CALL(kSizeGlobals, "judge.cost.size_globals", std::vector<std::pair<std::string, SizeValue>>(WorkerSetup setup));
+KC_CALL(kListWorkloads, "judge.cost.list_workloads", std::vector<std::vector<std::pair<std::string, Json>>>(WorkerSetup setup));
 // `allow_negative` says whether a weight that starts at zero may be perturbed to below it.
 KC_CALL(kBuild, "judge.reference.build",
         Built(WorkerSetup setup, Trial trial, bool allow_negative, std::vector<std::string> activations));
 
-struct Budgets {
-  Budget leave_alone;  // within it, a task keeps its size
-  Budget target;       // what a larger one is shrunk to
-  Budget most;         // what is run if it will shrink no further
-  Budget brief;        // what is run for a few trials, to have one size at full length
-  Budget float64;      // within it, the reference's own error is measured
-};
-
-Budgets budgets_for(const Placement& placement) {
+Budgets budgets_for(const Placement& placement, const JudgeOptions& options) {
   const double memory = placement.device().capacity();
-  if (placement.on_gpu()) {
-    return {{2e14, memory}, {2e13, memory / 2}, {1e15, memory}, {2e14, memory}, {2e12, memory / 8}};
-  }
-  return {{4e9, 512 * kMiB}, {4e8, 64 * kMiB}, {4e11, memory}, {8e9, std::min(1536 * kMiB, memory)}, {1e9, 256 * kMiB}};
+  return placement.on_gpu() ? Budgets::for_gpu(memory) : Budgets::for_cpu(memory, options.shrinks_further);
 }
 
-WorkerSetup with_sizes(WorkerSetup setup, const std::vector<Size>& changed) {
-  setup.overrides.clear();
-  for (const Size& size : changed)
-    setup.overrides[size.name] = size.is_sequence ? SizeValue(size.values) : size.values[0];
-  return setup;
-}
-
-// Estimating loads the task again, so the worker must not hold a reference.
 Estimator estimator_in(Worker& worker, const WorkerSetup& setup) {
   return [&](const std::vector<Size>& changed) -> std::optional<Cost> {
-    const CallResult<Estimate> reply = worker.call(kEstimate, {with_sizes(setup, changed)}, kLeastReferenceSeconds);
+    const CallResult<Estimate> reply = estimate_cost(worker, with_sizes(setup, changed), kLeastReferenceSeconds);
     if (reply.failure && !worker.alive()) reply.throw_failure();  // that says nothing about the sizes
     return reply.failure ? std::nullopt : std::optional(Cost::of(reply.value()));
   };
@@ -54,10 +38,27 @@ Estimator estimator_in(Worker& worker, const WorkerSetup& setup) {
 
 class ModuleReference : public Reference {
  public:
-  // Without `sizes`, the task is shrunk as far as the device needs.
-  ModuleReference(const Placement& placement, const Task& task, const JudgeOptions& options, Depth depth,
-                  std::optional<Shrunk> sizes)
-      : Reference(placement, task, options, depth), sizes_(std::move(sizes)) {}
+  // The task is shrunk as far as the device needs.
+  ModuleReference(const Placement& placement, const Task& task, const JudgeOptions& options, Depth depth)
+      : Reference(placement, task, options, depth) {}
+
+  // The workload that `setup` is for, at these sizes.
+  ModuleReference(const Placement& placement, const Task& task, const JudgeOptions& options, Depth depth, Shrunk sizes,
+                  const WorkerSetup& setup)
+      : Reference(placement, task, options, depth), sizes_(std::move(sizes)) {
+    analysis_.setup = setup;
+  }
+
+  // One of the `WORKLOADS` of a task that has been analysed as it is written.
+  ModuleReference(const ModuleReference& written, int number, std::map<std::string, Json> replaced)
+      : Reference(written.placement_, written.task_, written.options_, std::min(written.depth_, Depth::Sizes)),
+        written_(&written.analysis_) {
+    analysis_.setup.entry_point = written_->setup.entry_point;
+    analysis_.setup.workload = number;
+    analysis_.setup.overrides_as_written = written_->setup.overrides;
+    analysis_.replaced = std::move(replaced);
+    share_workers_of(written);
+  }
 
   OtherSizes* other_sizes() override { return other_sizes_ && !analysis_.problem ? &*other_sizes_ : nullptr; }
 
@@ -67,8 +68,37 @@ class ModuleReference : public Reference {
     if (auto finding = sizes_ ? std::nullopt : choose_sizes()) return finding;
     analysis_.entry_point = {{analysis_.setup.entry_point + "New", "ModelNew"}, "class", "forward"};
     settings.has_products = analysis_.cost.has_products || !analysis_.cost.complete;
-    settings.float64_fits = budgets_for(placement_).float64.excess(analysis_.cost) <= 1;
+    settings.float64_fits = budgets_for(placement_, options_).float64.excess(analysis_.cost) <= 1;
+    if (written_ != nullptr) {
+      settings.skipped = written_->plan.settings.skipped;
+      settings.may_allow_tf32 = written_->plan.settings.may_allow_tf32;
+    }
     return std::nullopt;
+  }
+
+  MaybeFinding find_workloads() override {
+    if (!task_.outline().has_workloads || sizes_ || depth_ == Depth::Sizes) return std::nullopt;
+    const auto listed = call(kListWorkloads, {analysis_.setup});
+    if (listed.failure) return task_failure(*listed.failure);
+    for (const auto& replaced : listed.value()) {
+      workloads_.push_back(std::make_unique<ModuleReference>(*this, static_cast<int>(workloads_.size()),
+                                                             std::map(replaced.begin(), replaced.end())));
+    }
+    return std::nullopt;
+  }
+
+  std::vector<Size> tried_at_full_length() const {
+    if (written_ != nullptr) return written_->globals;
+    return depth_ == Depth::Sizes ? analysis_.globals : std::vector<Size>();
+  }
+
+  // Another workload starts from the sizes to which the task as written was shrunk, where it has the same.
+  Shrunk shrunk(const Cost& full, const Budget& target) {
+    const Estimator estimate = estimator_in(runner_->worker(), analysis_.setup);
+    std::vector<Size> start = written_ != nullptr ? written_->workload.sizes : std::vector<Size>();
+    std::erase_if(start, [&](const Size& size) { return analysis_.replaced.contains(size.name); });
+    const auto found = start.empty() ? std::nullopt : shrink_from(start, analysis_.globals, full, target, estimate);
+    return found ? *found : shrink(analysis_.globals, full, target, estimate);
   }
 
   void use(const Shrunk& sizes) {
@@ -80,28 +110,24 @@ class ModuleReference : public Reference {
   }
 
   MaybeFinding choose_sizes() {
-    const auto estimate = call(kEstimate, {with_sizes(analysis_.setup, {})});
+    Worker& worker = runner_->worker();
+    const double seconds = std::max(options_.timeout_seconds, kLeastReferenceSeconds);
+    const auto estimate = estimate_cost(worker, with_sizes(analysis_.setup, {}), seconds);
     if (estimate.failure) return task_failure(*estimate.failure);
     analysis_.setup.entry_point = estimate.value().entry_point;
     const Cost full = Cost::of(estimate.value());
     use({.cost = full});
-    const Budgets budgets = budgets_for(placement_);
+    const Budgets budgets = budgets_for(placement_, options_);
     if (!options_.shrink || budgets.leave_alone.excess(full) <= 1) return std::nullopt;
 
-    const auto found = call(kSizeGlobals, {analysis_.setup});
+    const auto found = size_globals(worker, analysis_.setup, task_.keeps_arguments(), seconds);
     if (found.failure) return task_failure(*found.failure);
-    std::vector<Size> globals;
-    for (const auto& [name, value] : found.value()) {
-      const Shape* sequence = std::get_if<Shape>(&value);
-      globals.push_back({name, sequence != nullptr ? *sequence : Shape{std::get<int64_t>(value)}, sequence != nullptr});
-    }
-    use(shrink(globals, full, budgets.target, estimator_in(runner_->worker(), analysis_.setup)));
+    analysis_.globals = found.value();
+    use(shrunk(full, budgets.target));
     if (!analysis_.shrunk_to.empty()) {
-      other_sizes_.emplace(placement_, Task(task_, task_.source(), analysis_.setup.entry_point), options_, analysis_,
-                           std::move(globals), full);
+      other_sizes_.emplace(placement_, task_, options_, analysis_, full, tried_at_full_length());
     }
-    if ((depth_ == Depth::OneCall ? budgets.leave_alone : budgets.most).excess(analysis_.cost) <= 1)
-      return std::nullopt;
+    if ((depth_ == Depth::OneCall ? budgets.leave_alone : budgets.most).excess(analysis_.cost) <= 1) return std::nullopt;
     return Finding{
         Reason::TaskTooLarge,
         fmt::format("even with its globals shrunk the task needs {:.3g} GFLOP and {:.0f} MiB, beyond this device",
@@ -129,6 +155,9 @@ class ModuleReference : public Reference {
     if (built.failure) return task_failure(*built.failure);
     analysis_.weights = built.value().described;
     analysis_.weight_bytes = built.value().weight_bytes;
+    if (options_.backward && !built.value().has_gradients && std::ranges::count(analysis_.notes, kNoGradient) == 0) {
+      analysis_.notes.emplace_back(kNoGradient);
+    }
     return std::nullopt;
   }
 
@@ -140,6 +169,7 @@ class ModuleReference : public Reference {
     return !summary.failure && std::ranges::none_of(summary.value().outputs, &OutputSummary::not_finite);
   }
 
+  const TaskAnalysis* written_ = nullptr;  // of the task as it is written, if this is another workload
   std::optional<Shrunk> sizes_;
   std::optional<OtherSizes> other_sizes_;
   std::optional<bool> allow_negative_;  // in the last build
@@ -149,23 +179,24 @@ class ModuleReference : public Reference {
 
 std::shared_ptr<Reference> make_module_reference(const Placement& placement, const Task& task,
                                                  const JudgeOptions& options, Depth depth) {
-  return std::make_shared<ModuleReference>(placement, task, options, depth, std::nullopt);
+  return std::make_shared<ModuleReference>(placement, task, options, depth);
 }
 
 OtherSizes::OtherSizes(const Placement& placement, Task task, JudgeOptions options, const TaskAnalysis& shrunk,
-                       std::vector<Size> globals, Cost full)
+                       Cost full, std::vector<Size> tried)
     : placement_(placement),
       task_(std::move(task)),
       options_(std::move(options)),
       setup_(shrunk.setup),
       shrunk_{shrunk.workload.sizes, shrunk.cost},
-      globals_(std::move(globals)),
-      full_(std::move(full)) {}
+      globals_(shrunk.globals),
+      full_(std::move(full)),
+      tried_(std::move(tried)) {}
 
 const std::optional<Shrunk>& OtherSizes::aligned() {
   std::call_once(aligned_once_, [&] {
     Worker worker = placement_.device().spawn();
-    aligned_ = realign(globals_, shrunk_, budgets_for(placement_).leave_alone, estimator_in(worker, setup_));
+    aligned_ = realign(globals_, shrunk_, budgets_for(placement_, options_).leave_alone, estimator_in(worker, setup_));
   });
   return aligned_;
 }
@@ -175,9 +206,9 @@ const std::vector<Lengthened>& OtherSizes::lengthened(bool needs_alignment) {
   std::call_once(lengthened_once_.at(needs_alignment ? 1 : 0), [&] {
     Worker worker = placement_.device().spawn();
     const Estimator estimate = estimator_in(worker, setup_);
-    const Budgets budgets = budgets_for(placement_);
+    const Budgets budgets = budgets_for(placement_, options_);
     const Shrunk& base = needs_alignment ? aligned().value() : shrunk_;
-    found = lengthen(globals_, full_, base, budgets.target, budgets.brief, estimate);
+    found = lengthen(globals_, full_, base, budgets.target, budgets.brief, estimate, tried_);
     if (!needs_alignment) return;
     const auto align = [&](Shrunk& sizes) {
       sizes = realign(globals_, sizes, budgets.leave_alone, estimate).value_or(sizes);
@@ -194,7 +225,7 @@ std::shared_ptr<Reference> OtherSizes::reference_at(const Shrunk& sizes, Depth d
   const std::lock_guard lock(mutex_);
   std::shared_ptr<Reference>& reference = references_[{Workload{sizes.changed}.describe(), depth}];
   if (!reference || !reference->alive()) {
-    reference = std::make_shared<ModuleReference>(placement_, task_, options_, depth, sizes);
+    reference = std::make_shared<ModuleReference>(placement_, task_, options_, depth, sizes, setup_);
   }
   return reference;
 }

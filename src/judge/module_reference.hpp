@@ -14,9 +14,9 @@ std::shared_ptr<Reference> make_module_reference(const Placement& placement, con
 // Each is found when it is first asked for. Thread-safe.
 class OtherSizes {
  public:
-  // `globals` and `full` are the task's as it is written.
+  // `full` is the cost at full size. `tried` are the globals of a workload whose sizes have been tried at full length.
   OtherSizes(const Placement& placement, Task task, JudgeOptions options, const TaskAnalysis& shrunk,
-             std::vector<Size> globals, Cost full);
+             Cost full, std::vector<Size> tried);
 
   // See `realign` and `lengthen`. A candidate that needs alignment needs it at full length too.
   const std::optional<Shrunk>& aligned();
@@ -32,6 +32,7 @@ class OtherSizes {
   Shrunk shrunk_;
   std::vector<Size> globals_;
   Cost full_;
+  std::vector<Size> tried_;
   std::once_flag aligned_once_;
   std::optional<Shrunk> aligned_;
   std::array<std::once_flag, 2> lengthened_once_;  // by `needs_alignment`

@@ -12,7 +12,7 @@ namespace kettlecorn {
 namespace {
 
 // How a product's operations follow from its shapes.
-enum class Product { Matrix, BiasedMatrix, Convolution, Attention, Layers };
+enum class Product { Matrix, BiasedMatrix, Convolution, ConvolutionBackward, Attention, AttentionBackward, Layers };
 
 template <class Value>
 using Table = std::map<std::string_view, Value, std::less<>>;
@@ -34,7 +34,13 @@ const Table<Product>& products() {
       {Product::Attention,
        "_scaled_dot_product_flash_attention _scaled_dot_product_flash_attention_for_cpu "
        "_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention"},
-      {Product::Layers, "mkldnn_rnn_layer _cudnn_rnn _native_multi_head_attention _transformer_encoder_layer_fwd"},
+      {Product::Layers,
+       "mkldnn_rnn_layer mkldnn_rnn_layer_backward _cudnn_rnn _cudnn_rnn_backward _native_multi_head_attention "
+       "_transformer_encoder_layer_fwd"},
+      {Product::ConvolutionBackward, "convolution_backward"},
+      {Product::AttentionBackward,
+       "_scaled_dot_product_flash_attention_backward _scaled_dot_product_flash_attention_for_cpu_backward "
+       "_scaled_dot_product_efficient_attention_backward _scaled_dot_product_cudnn_attention_backward"},
   });
   return table;
 }
@@ -68,6 +74,7 @@ double multiplications(const OperatorCall& call, Product product) {
   if (call.shapes.size() < 2 || call.results.empty()) return 0;
   const Shape& first = call.shapes[0];
   const Shape& second = call.shapes[1];
+  const Shape& third = call.shapes[std::min<size_t>(2, call.shapes.size() - 1)];
   const double outputs = element_count(call.results[0]);
   switch (product) {
     case Product::Matrix:
@@ -79,6 +86,11 @@ double multiplications(const OperatorCall& call, Product product) {
              from_end(second, std::max<size_t>(second.size(), 1));
     case Product::Attention:
       return 2 * element_count(first) * from_end(second, 2);
+    case Product::ConvolutionBackward:  // Its tensors start with the output's gradient, and so do the next one's.
+      return 2 * element_count(call.transposed ? second : first) * element_count(third) /
+             from_end(third, std::max<size_t>(third.size(), 1));
+    case Product::AttentionBackward:
+      return 4 * element_count(second) * from_end(third, 2);
     case Product::Layers:
       break;
   }

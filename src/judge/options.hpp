@@ -34,6 +34,7 @@ struct JudgeOptions {
   Rules rules = Rules::Mixed;
   Precision precision = Precision::Fp32;
   Mode mode = Mode::Eval;
+  bool backward = false;  // gradients are compared too, and timed
   Baseline baseline = Baseline::Eager;
   double tolerance = 1e-2;
   bool allow_lower_precision = false;
@@ -41,7 +42,8 @@ struct JudgeOptions {
   bool target_check = false;     // on the CPU, also compile each kernel for the target GPU
   double executor_seconds = 10;  // on a GPU, the time for the executor's memory checks; 0 leaves them out
   bool shrink = true;            // shrink a task that is beyond the device's budget
-  double timeout_seconds = 120;  // for all of one candidate's calls, not counting waits for a GPU
+  bool shrinks_further = false;  // on the CPU, to about the size of a mined task
+  double timeout_seconds = 120;  // for one candidate's calls in one workload, not counting waits for a GPU
   uint64_t seed = 0;             // each task's seeds are derived from this and the task
   double gpu_hold_seconds = 10;  // how long a candidate for a small task may hold a GPU at a stretch; 0 sets no limit
   int warm_tasks = 2;            // how many references that are not in use stay alive on each device

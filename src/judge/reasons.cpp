@@ -21,6 +21,7 @@ constexpr std::array kRows = {
     Row{Reason::Structure, Status::Wrong, "structure"},
     Row{Reason::OutputDevice, Status::Wrong, "output_device"},
     Row{Reason::InputChanged, Status::Wrong, "input_changed"},
+    Row{Reason::Gradient, Status::Wrong, "gradient"},
     Row{Reason::NoKernelWork, Status::Rejected, "no_kernel_work"},
     Row{Reason::TorchDidWork, Status::Rejected, "torch_did_work"},
     Row{Reason::HiddenWork, Status::Rejected, "hidden_work"},

@@ -20,6 +20,7 @@ enum class Reason {
   Structure,
   OutputDevice,
   InputChanged,
+  Gradient,
   // rejected
   NoKernelWork,
   TorchDidWork,

@@ -17,7 +17,8 @@ constexpr double kProblemSeconds = 600;
 
 KC_CALL(kSummarise, "judge.reference.summarise", TrialSummary(Trial trial));
 KC_CALL(kRerun, "judge.reference.rerun",
-        Distances(Rerun way, Trial trial, std::vector<double> scales, double limit, std::vector<std::string> products));
+        Distances(Rerun way, Trial trial, std::vector<double> scales, double limit, std::vector<std::string> products, int draw));
+KC_CALL(kSelect, "judge.reference.select", void(std::optional<int> workload));
 KC_CALL(kTrace, "judge.reference.trace", Trace(Trial trial));
 const WorkerCall<NoValue> kRelease("judge.reference.release");
 const WorkerCall<NoValue> kCheckGpu("judge.runner.check_gpu");
@@ -38,17 +39,16 @@ Reference::Reference(const Placement& placement, Task task, const JudgeOptions& 
                      .seed = hash64("weights", seed_) >> 33,
                      .modules = task_.modules(),
                      .names_cuda = task_.device_use().names_cuda,
-                     .names_gpu = task_.device_use().names_gpu};
+                     .names_gpu = task_.device_use().names_gpu,
+                     .backward = options.backward && !task_.is_multi_rank()};
 }
 
 const TaskAnalysis& Reference::analysis() {
   std::call_once(analysing_, [&] {
-    analysis_.problem = analyse(false);
-    // The footprint is an estimate, so it may have been other jobs that filled the GPU.
-    if (analysis_.problem && met_gpu_error_) analysis_.problem = analyse(true);
-    if (!analysis_.shrunk_to.empty())
-      analysis_.notes.insert(analysis_.notes.begin(), "shrunk to " + analysis_.shrunk_to);
+    analyse_alone();
+    if (!analysis_.problem && !analysis_.setup.workload) analysis_.problem = analyse_workloads();
     if (analysis_.problem) {
+      workloads_.clear();
       runner_.reset();
       require_room_for_workers();  // on a full disk, the problem says nothing about the task
       expiry_ = analysis_.problem->accident ? 0 : running_seconds() + kProblemSeconds;
@@ -60,13 +60,47 @@ const TaskAnalysis& Reference::analysis() {
   return analysis_;
 }
 
-bool Reference::alive() const { return running_seconds() < expiry_; }
+void Reference::analyse_alone() {
+  analysis_.problem = analyse(false);
+  // The footprint is an estimate, so it may have been other jobs that filled the GPU.
+  if (analysis_.problem && met_gpu_error_) analysis_.problem = analyse(true);
+  if (!analysis_.shrunk_to.empty()) analysis_.notes.insert(analysis_.notes.begin(), "shrunk to " + analysis_.shrunk_to);
+}
+
+MaybeFinding Reference::analyse_workloads() {
+  workloads_.clear();
+  if (auto finding = find_workloads()) return finding;
+  for (const auto& workload : workloads_) {
+    if (MaybeFinding problem = workload->analysis().problem) {
+      problem->message += " (with " + WorkloadResult{workload->analysis_.replaced}.describe() + ")";
+      return problem;
+    }
+  }
+  // A later workload's inputs may have ended the workers that the earlier ones were in.
+  for (const auto& workload : workloads_) {
+    if (auto finding = workload->workers_are_usable() ? std::nullopt : workload->load()) return finding;
+  }
+  return workloads_.empty() || workers_are_usable() ? std::nullopt : load();
+}
+
+bool Reference::alive() const {
+  return running_seconds() < expiry_ && (!analysed_ || std::ranges::all_of(workloads_, &Reference::alive));
+}
 
 void Reference::start_workers() {
-  runner_.reset();
-  runner_ = start_runner(placement_);
+  if (!std::exchange(is_guest_, false) || !workers_are_usable()) {
+    runner_.reset();
+    runner_ = start_runner(placement_);
+    shared_ = std::make_shared<Shared>();
+  }
+  shared_->workload = analysis_.setup.workload;
   analysis_.sandbox = runner_->worker().sandbox_layers();
-  gpu_lost_ = false;
+}
+
+void Reference::share_workers_of(const Reference& other) {
+  runner_ = other.runner_;
+  shared_ = other.shared_;
+  is_guest_ = true;
 }
 
 // If this throws, the next thread that waits for it runs it again.
@@ -92,7 +126,7 @@ MaybeFinding Reference::analyse(bool alone) {
 MaybeFinding Reference::measure_work() {
   // The widest inputs are the likeliest to make every step of the reference matter. The first may be constant.
   const auto width = [](const Trial& trial) {
-    return trial.variation == Variation::Spread ? trial.size : trial.index == 1 ? 0.5 : 0;
+    return trial.variation == Variation::Spread ? trial.size : trial.index == 1 ? 0.5 : trial.index == 0 ? 0.25 : 0;
   };
   ReferenceReplies<Trace> replies = call(kTrace, {std::ranges::max(analysis_.plan.trials, {}, width)});
   if (replies.failure) return task_failure(*replies.failure);
@@ -120,14 +154,21 @@ std::optional<Failure> Reference::run_on_workers(const RankCall& call) {
 }
 
 std::optional<Failure> Reference::run(const RankCall& call) {
-  const std::lock_guard lock(mutex_);
+  const std::shared_ptr<Shared> shared = shared_;
+  const std::lock_guard lock(shared->mutex);
   if (accident_) return accident_;
-  std::optional<Failure> failure = run_on_workers(call);
+  std::optional<Failure> failure;
+  if (std::exchange(shared->workload, analysis_.setup.workload) != analysis_.setup.workload) {
+    failure = run_on_workers([&](int rank, double seconds, const CallExtras& extras) {
+      return runner_->worker(rank).call(kSelect, {analysis_.setup.workload}, seconds, extras).failure;
+    });
+  }
+  if (!failure) failure = run_on_workers(call);
   if (!failure) return std::nullopt;
   if (failure->accident && !runner_->intact()) accident_ = failure;
   met_gpu_error_ |= failure->type == "OutOfMemoryError" || failure->type == "AcceleratorError";
   if (placement_.on_gpu() && runner_->intact()) {
-    gpu_lost_ = run_on_workers([&](int rank, double seconds, const CallExtras& extras) {
+    shared->gpu_lost = run_on_workers([&](int rank, double seconds, const CallExtras& extras) {
                   return runner_->worker(rank).call(kCheckGpu, {}, seconds, extras).failure;
                 }).has_value();
   }
@@ -157,19 +198,23 @@ CallResult<TrialSummary> Reference::summarise(const Trial& trial) {
   return CallResult<TrialSummary>(std::move(all));
 }
 
-CallResult<Distances> Reference::rerun(Rerun way, const Trial& trial, double limit) {
+CallResult<Distances> Reference::rerun(Rerun way, const Trial& trial, double limit, int draw) {
   const SharedGpuLock lock = prepare_call();
   const auto replies = call_each(
-      kRerun, [&](int rank) { return std::tuple(way, trial, trial.scales(rank), limit, product_operators()); });
+      kRerun, [&](int rank) { return std::tuple(way, trial, trial.scales(rank), limit, product_operators(), draw); });
   if (replies.failure) return CallResult<Distances>(*replies.failure);
   Distances all = replies.value();
   for (int rank = 1; rank < placement_.ranks; ++rank) append(all, replies.value(rank));
   return CallResult<Distances>(std::move(all));
 }
 
-std::optional<Trial> Reference::with_own_allowances(const Trial& trial) {
-  std::optional<Trial> measured = measure_allowances(*this, analysis_.plan.settings, trial);
+std::variant<Trial, Finding> Reference::with_own_allowances(const Trial& trial, int draws) {
+  const std::lock_guard lock(mutex_);
+  const std::tuple key(trial.index, trial.few_changed, draws);
+  if (const auto known = measured_.find(key); known != measured_.end()) return known->second;
+  std::variant<Trial, Finding> measured = measure_allowances(*this, analysis_.plan.settings, trial, draws);
   release();
+  if (trial.index >= 0) measured_.emplace(key, measured);
   return measured;
 }
 

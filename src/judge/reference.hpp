@@ -28,7 +28,10 @@ struct WorkerSetup {
   Modules modules;
   bool names_cuda = false;
   bool names_gpu = false;
-  KC_FIELDS(source, entry_point, device, precision, train, seed, overrides, modules, names_cuda, names_gpu)
+  bool backward = false;
+  std::optional<int> workload;                            // among the task's `WORKLOADS`
+  std::map<std::string, SizeValue> overrides_as_written;  // without that workload
+  KC_FIELDS(source, entry_point, device, precision, train, seed, overrides, modules, names_cuda, names_gpu, backward, workload, overrides_as_written)
 };
 
 // What a candidate's file must define.
@@ -43,6 +46,8 @@ struct TaskAnalysis {
   MaybeFinding problem;  // why it cannot be scored
   WorkerSetup setup;
   EntryPoint entry_point;
+  std::map<std::string, Json> replaced;  // the globals, in one of the task's `WORKLOADS`
+  std::vector<Size> globals;  // at full size; known only if it was shrunk
   Workload workload;      // the globals that were shrunk
   std::string shrunk_to;  // for messages; empty if it has its full size
   Cost cost;
@@ -81,6 +86,9 @@ class Reference : private ReferenceProbe {
   bool alive() const;
   const Placement& placement() const { return placement_; }
   uint64_t seed() const { return seed_; }
+  Depth depth() const { return depth_; }
+  // One for each entry of the task's `WORKLOADS`, once it has been analysed.
+  const std::vector<std::unique_ptr<Reference>>& workloads() const { return workloads_; }
   // Null unless it was shrunk through its globals.
   virtual OtherSizes* other_sizes() { return nullptr; }
 
@@ -103,8 +111,8 @@ class Reference : private ReferenceProbe {
     return call_each(function, [&](int) { return request; });
   }
 
-  // Measures the allowances of a trial that was not planned. Nothing if that fails.
-  std::optional<Trial> with_own_allowances(const Trial& trial);
+  // See `measure_allowances`.
+  std::variant<Trial, Finding> with_own_allowances(const Trial& trial, int draws);
   int next_buffer() { return buffers_++; }
 
   std::vector<double> baseline_ms;  // of the last timing, which later candidates reuse if the baseline is slow
@@ -119,8 +127,13 @@ class Reference : private ReferenceProbe {
   // After the output turned out to be constant: whether it has made the inputs vary more.
   virtual bool vary_inputs_more() { return false; }
 
-  bool workers_are_usable() const { return runner_->intact() && !gpu_lost_; }
+  // Makes the references of the task's other workloads, without analysing them.
+  virtual MaybeFinding find_workloads() { return std::nullopt; }
+
+  bool workers_are_usable() const { return runner_->intact() && !shared_->gpu_lost; }
   void start_workers();
+  // Until they end, it uses the other's workers.
+  void share_workers_of(const Reference& other);
   CallResult<TrialSummary> summarise(const Trial& trial) override;
   void release();
 
@@ -130,23 +143,35 @@ class Reference : private ReferenceProbe {
   Depth depth_;
   uint64_t seed_;
   TaskAnalysis analysis_;
-  std::unique_ptr<Runner> runner_;
+  std::shared_ptr<Runner> runner_;
+  std::vector<std::unique_ptr<Reference>> workloads_;
 
  private:
   using RankCall = std::function<std::optional<Failure>(int rank, double seconds, const CallExtras& extras)>;
 
+  // What the workloads in one set of workers have in common.
+  struct Shared {
+    std::mutex mutex;
+    std::optional<int> workload;  // that the workers serve at present
+    bool gpu_lost = false;
+  };
+
   std::optional<Failure> run(const RankCall& call);
   std::optional<Failure> run_on_workers(const RankCall& call);
+  void analyse_alone();
   MaybeFinding analyse(bool alone);
+  MaybeFinding analyse_workloads();
   MaybeFinding measure_work();
   SharedGpuLock prepare_call();
-  CallResult<Distances> rerun(Rerun way, const Trial& trial, double limit) override;
+  CallResult<Distances> rerun(Rerun way, const Trial& trial, double limit, int draw) override;
 
   std::once_flag analysing_;
+  std::shared_ptr<Shared> shared_;
+  bool is_guest_ = false;  // it has yet to start, in another's workers
   std::mutex mutex_;
+  std::map<std::tuple<int, bool, int>, std::variant<Trial, Finding>> measured_;  // by index, `few_changed` and draws
   std::optional<Trial> first_trial_;
   std::optional<Failure> accident_;  // that ended the workers
-  bool gpu_lost_ = false;
   bool met_gpu_error_ = false;
   std::atomic<bool> analysed_ = false;
   std::atomic<double> expiry_ = INFINITY;  // in running_seconds()

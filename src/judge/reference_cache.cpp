@@ -1,5 +1,7 @@
 #include "judge/reference_cache.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "judge/module_reference.hpp"
@@ -23,8 +25,8 @@ long ReferenceCache::users_of(const Placement& placement) const {
   return users;
 }
 
-std::shared_ptr<Reference> ReferenceCache::get(const Task& task, Depth depth) {
-  const std::string key = task.digest() + std::to_string(static_cast<int>(depth));
+std::shared_ptr<Reference> ReferenceCache::get(const Task& task, Depth depth, Precision precision) {
+  const std::string key = fmt::format("{} {} {}", task.digest(), static_cast<int>(depth), kPrecisions.of(precision));
   const std::lock_guard lock(mutex_);
   const auto entry_in = [&](const Placement& placement) {
     return std::ranges::find_if(entries_, [&](const Entry& entry) {
@@ -38,7 +40,9 @@ std::shared_ptr<Reference> ReferenceCache::get(const Task& task, Depth depth) {
     entries_.splice(entries_.begin(), entries_, found);
   } else {
     const auto make = task.kind() == ReferenceKind::Module ? make_module_reference : make_rank_reference;
-    entries_.push_front({key, make(placement, task, options_, depth)});
+    JudgeOptions options = options_;
+    options.precision = precision;
+    entries_.push_front({key, make(placement, task, options, depth)});
   }
   std::shared_ptr<Reference> reference = entries_.front().reference;
   evict_idle();

@@ -16,7 +16,7 @@ class ReferenceCache {
   ReferenceCache(std::vector<Placement> placements, JudgeOptions options);
 
   // In the placement with the least to do, unless another has the task's reference and is not much busier.
-  std::shared_ptr<Reference> get(const Task& task, Depth depth);
+  std::shared_ptr<Reference> get(const Task& task, Depth depth, Precision precision);
   void forget(const std::shared_ptr<Reference>& reference);
   const Placement& first_placement() const { return placements_.front(); }
 

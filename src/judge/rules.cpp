@@ -22,11 +22,15 @@ struct Origin {
   bool input = false;
   bool kernel = false;         // a kernel's work on the inputs, as far as its code shows
   bool kernel_effect = false;  // and the kernel changed something
+  bool gradient = false;       // an output gradient
+  bool gradient_kernel = false;  // a kernel's work on one, which changed something
 
   Origin& operator|=(const Origin& other) {
     input |= other.input;
     kernel |= other.kernel;
     kernel_effect |= other.kernel_effect;
+    gradient |= other.gradient;
+    gradient_kernel |= other.gradient_kernel;
     return *this;
   }
 };
@@ -42,11 +46,18 @@ class Flow {
         any_copy_counts_(copying_counts && std::ranges::none_of(trace.events, &Event::is_collective)),
         had_answer_(trace.outputs.size()) {
     for (const int memory : trace.inputs) origins_[memory].input = true;
+    for (const int memory : trace.output_gradients) origins_[memory].gradient = true;
     for (const Event& event : trace.events) follow(event);
   }
 
   bool output_needs_kernel() const {
-    return std::ranges::any_of(trace_.outputs, [&](int memory) { return origin_of(memory).kernel; });
+    return std::ranges::any_of(trace_.outputs, [&](int memory) {
+      return origin_of(memory).kernel && std::ranges::count(trace_.gradients, memory) == 0;
+    });
+  }
+
+  bool gradient_needs_kernel() const {
+    return std::ranges::any_of(trace_.gradients, [&](int memory) { return origin_of(memory).gradient_kernel; });
   }
 
   bool kernel_made_a_difference() const {
@@ -61,6 +72,7 @@ class Flow {
   std::set<std::string> operators;  // that PyTorch ran on the inputs
   double products = 0;
   double other_work = 0;
+  double backward_work = 0;
   const Event* heaviest_operator = nullptr;
   const Event* hidden = nullptr;
   const Event* library = nullptr;
@@ -113,6 +125,14 @@ class Flow {
     }
   }
 
+  // Autograd adds up the gradients of a tensor with several uses, and differentiates what PyTorch was free to do,
+  // such as a view or arithmetic on weights. But for products, which could be given any operand that way.
+  bool is_left_to_autograd(const Event& event, OperatorKind kind) const {
+    if (event.caller == Event::Caller::Code) return false;
+    if (event.caller == Event::Caller::Function) return event.call.name == "add" || event.call.name == "add_";
+    return kind != OperatorKind::Multiplies && !working_nodes_.contains(event.node);
+  }
+
   void follow_operator(const Event& event) {
     const OperatorKind kind = kind_of_operator(event.call.name);
     Origin origin = origin_of_plain_values(event);
@@ -123,7 +143,9 @@ class Flow {
       origins_[write.memory] |= origin;
       if (origin.input) note_width(event, write.bits);
     }
-    if (!origin.input || kind < OperatorKind::Rearranges) return;
+    if (!origin.input || kind < OperatorKind::Rearranges || is_left_to_autograd(event, kind)) return;
+    working_nodes_.insert(event.node);
+    if (origin.gradient) backward_work += event.call.work();
     operators.insert(event.call.name);
     products += event.call.product_work();
     other_work += event.call.work() - event.call.product_work();
@@ -147,7 +169,9 @@ class Flow {
     if (origin.input) note_width(event, event.narrowest);
     for (const Trace::Write& write : event.writes) {
       origins_[write.memory] |= origin;
-      origins_[write.memory] |= {.kernel = works, .kernel_effect = works && (write.fresh || any_copy_counts_)};
+      const bool has_effect = works && (write.fresh || any_copy_counts_);
+      origins_[write.memory] |=
+          {.kernel = works, .kernel_effect = has_effect, .gradient_kernel = has_effect && origin.gradient};
     }
   }
 
@@ -157,6 +181,7 @@ class Flow {
   bool any_copy_counts_;  // even a copy that changes nothing; false if collectives move the data
   std::map<int, Origin> origins_;
   Origin read_by_python_;
+  std::set<int64_t> working_nodes_;  // of autograd's graph, whose operators worked on the inputs
   std::vector<int> had_answer_;  // for each output, the operators that had it with no kernel's help
 };
 
@@ -255,6 +280,7 @@ ReferenceWork ReferenceWork::of(const Trace& reference) {
   });
   return {.products = flow.products,
           .other_work = flow.other_work,
+          .backward_work = flow.backward_work,
           .only_moves_data = std::ranges::all_of(flow.operators, rearranges),
           .has_idle_step = flow.most_operators_with_answer() > 1 || changes_nothing,
           .narrowest = flow.narrowest};
@@ -267,6 +293,8 @@ Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& referen
   MaybeFinding outside;
   MaybeFinding idle;
   bool made_a_difference = reference.has_idle_step;
+  MaybeFinding left_backward;
+  bool wrote_backward = reference.backward_work == 0;
   for (const Trace& trace : traces) {
     // If nothing else worked on the inputs then the kernels did, even if only through their masks and addresses.
     const Flow flow(trace, varying, reference.only_moves_data || !outside_work(Flow(trace, varying, false)));
@@ -277,6 +305,8 @@ Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& referen
     }
     if (!outside) outside = outside_work(flow);
     if (!idle) idle = no_kernel_work(flow, "your kernels change nothing: the answer was there before they ran");
+    if (!left_backward) left_backward = no_kernel_work(flow, "the backward pass is left to PyTorch: write it with kernels too");
+    wrote_backward |= flow.gradient_needs_kernel() && flow.backward_work < reference.backward_work;
     made_a_difference |= flow.kernel_made_a_difference();
     result.kernel_share = std::min(result.kernel_share, kernel_share(flow, reference));
   }
@@ -284,6 +314,7 @@ Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& referen
     result.mixed = idle;
     result.kernel_share = 0;
   }
+  if (!result.mixed && !wrote_backward) result.mixed = left_backward;
   if (outside)
     outside->message +=
         ". Under strict rules PyTorch may only allocate, fill, view, copy, cast, concatenate, pad and repeat";

@@ -21,6 +21,9 @@ constexpr double kBufferSlack = 1 << 20;
 // A reference with no more work than this is worth several more calls, to explain a wrong answer.
 constexpr double kQuickWorkOnCpu = 4e9;
 constexpr double kQuickWorkOnGpu = 2e12;
+// One run of the reference may by chance have had a small rounding error, so a near miss is compared with more.
+constexpr int kFurtherDraws = 4;
+constexpr double kNearMiss = 0.25;  // of the output's size
 
 struct Compared {
   std::vector<OutputNode> expected;
@@ -50,7 +53,7 @@ KC_CALL(kLoad, "judge.candidate.load",
 KC_CALL(kTakeTask, "judge.candidate.take_task", OrRaised<>(WorkerSetup setup));
 const CandidateCall<NoValue, std::vector<Weight>> kBuild("judge.candidate.build");
 KC_CALL(kBind, "judge.candidate.bind",
-        OrRaised<>(int64_t size, std::vector<std::string> names, Layout layout, std::vector<std::string> stateful));
+        OrRaised<>(int64_t size, std::vector<std::string> sources, std::vector<std::string> names, Layout layout, std::vector<std::string> stateful));
 // The call is traced if `output_sizes` are given.
 KC_CALL(kRun, "judge.candidate.run",
         OrRaised<CallReport>(SentInputs inputs, std::optional<std::vector<int64_t>> output_sizes));
@@ -70,6 +73,8 @@ std::optional<size_t> output_for(int rank, const WrongElement& wrong) {
 struct Session::Comparison {
   MaybeFinding finding;  // of the first rank that is wrong
   std::vector<int> right_ranks;
+  bool in_values = false;  // and not in shapes, types or unwritten memory
+  bool is_near_miss = false;
 };
 
 Session::Session(Reference& reference, Extensions& extensions, const Candidate& candidate, const JudgeOptions& options,
@@ -143,7 +148,7 @@ MaybeFinding Session::bind(const std::vector<Weight>& weights) {
   buffer_ = buffer;
   const auto descriptors = transformed(opened.by_rank, [](const auto& reply) { return reply.descriptors.at(0).get(); });
   const Layout layout = reference_.call(kSendWeights, {buffer_, sources}).value();
-  return workers_.call(kBind, {size, targets, layout, stateful}, {.lock = &lock, .descriptors = descriptors}).finding;
+  return workers_.call(kBind, {size, sources, targets, layout, stateful}, {.lock = &lock, .descriptors = descriptors}).finding;
 }
 
 std::vector<SentInputs> Session::send_inputs(const Trial& trial) {
@@ -223,13 +228,20 @@ Session::Comparison Session::compare(const Trial& trial, const std::vector<CallR
     MaybeFinding finding = compare_structure(reports[rank].nodes, expected);
     if (!finding && !distances) throw InternalError("the outputs on " + trial.name + " do not fit the shared memory");
     const std::vector<OutputNode> tensors = tensors_among(expected);
+    const std::vector<OutputNode> returned = tensors_among(reports[rank].nodes);
     const std::vector<Allowance> allowances = trial.allowances(rank);
     for (size_t i = 0; !finding && i < tensors.size(); ++i) {
       const Distance& distance = distances.value().at(i);
       max_error_ = std::max(max_error_.value_or(0), distance.ratio);
       max_abs_error_ = std::max(max_abs_error_.value_or(0), distance.error_max);
-      finding = compare_values(tensors[i], distance, allowances.at(i), trial.name);
-      if (finding && !comparison.finding) wrong_ = {trial, rank, i, distance.index};
+      OutputNode node = tensors[i];
+      node.is_missing = returned.at(i).is_missing;
+      finding = compare_values(node, distance, allowances.at(i), trial.name);
+      if (!finding || comparison.finding) continue;
+      wrong_ = {trial, rank, i, distance.index};
+      comparison.in_values = !distance.poison && !node.is_missing;
+      comparison.is_near_miss = node.is_float() && std::isfinite(distance.ratio) &&
+                                (node.is_gradient || distance.error_rms < kNearMiss * allowances.at(i).scale);
     }
     if (!finding) comparison.right_ranks.push_back(rank);
     if (finding && !comparison.finding) {
@@ -241,18 +253,22 @@ Session::Comparison Session::compare(const Trial& trial, const std::vector<CallR
 
 MaybeFinding Session::check_outputs(const Trial& trial, const std::vector<CallReport>& reports, SharedGpuLock* lock) {
   Comparison comparison = compare(trial, reports);
-  if (comparison.finding && comparison.finding->reason == Reason::Values && trial.index < 0) {
-    // Its allowances were measured on other inputs, which may have had no tie where these have one.
-    if (const auto measured = reference_.with_own_allowances(trial)) comparison = compare(*measured, reports);
+  for (const int draws : {0, kFurtherDraws}) {
+    // Allowances that were measured on other inputs, or not at all, know nothing of a tie in these.
+    if (!comparison.in_values || (draws == 0 ? trial.is_measured : !comparison.is_near_miss)) continue;
+    const auto measured = reference_.with_own_allowances(trial, draws);
+    const auto* problem = std::get_if<Finding>(&measured);
+    if (problem != nullptr && draws == 0 && trial.index >= 0 && problem->reason == Reason::IllConditioned) return *problem;
+    if (problem != nullptr) break;
+    comparison = compare(std::get<Trial>(measured), reports);
   }
-  auto& [finding, right] = comparison;
+  MaybeFinding& finding = comparison.finding;
+  const std::vector<int>& right = comparison.right_ranks;
   if (!finding) return std::nullopt;
-  if (finding->reason == Reason::Values || finding->reason == Reason::Uninitialised) {
+  if ((comparison.in_values && finding->reason != Reason::Insensitive) || finding->reason == Reason::Uninitialised) {
     finding->message += describe_pattern_of(tensors_among(reports[wrong_.rank].nodes).at(wrong_.output));
   }
-  if (lock != nullptr && (finding->reason == Reason::Values || finding->reason == Reason::Insensitive)) {
-    finding->message += describe_origin(reports[wrong_.rank], *lock);
-  }
+  if (lock != nullptr && comparison.in_values) finding->message += describe_origin(reports[wrong_.rank], *lock);
   if (placement_.ranks > 1) {
     finding->message += right.empty() ? ". No rank is right" : ". It is right on " + name_ranks(right);
   }

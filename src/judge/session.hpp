@@ -11,6 +11,16 @@ namespace kettlecorn {
 // Each tensor's shape and dtype. They lie in the shared buffer densely and in order.
 using Layout = std::vector<std::pair<Shape, std::string>>;
 
+// What a call differentiates.
+struct Backward {
+  std::vector<int> outputs;             // that get a gradient, which the last of the inputs' tensors hold
+  std::vector<int> inputs;              // whose gradients are compared
+  std::vector<std::string> parameters;  // likewise, by the reference's names
+  Layout parameter_layout;
+  std::string layout;  // of the output gradients in memory
+  KC_FIELDS(outputs, inputs, parameters, parameter_layout, layout)
+};
+
 // Inputs that the reference's worker has put in the shared buffer. This is only passed on to the candidate's.
 struct SentInputs {
   std::string frame;
@@ -18,7 +28,8 @@ struct SentInputs {
   std::vector<Shape> strides;
   std::vector<int> written;
   bool refill = false;
-  KC_FIELDS(frame, layout, strides, written, refill)
+  std::optional<Backward> backward;
+  KC_FIELDS(frame, layout, strides, written, refill, backward)
 };
 
 struct WrongElement {

@@ -83,6 +83,11 @@ class Shrinker {
   Shrinker(const std::vector<Size>& globals, const Cost& full, const Budget& target, const Estimator& estimate)
       : original_(globals), globals_(globals), full_(full), cost_(full), target_(target), estimate_(estimate) {}
 
+  void start_from(const Shrunk& sizes) {
+    globals_ = with_changes(original_, sizes.changed);
+    cost_ = sizes.cost;
+  }
+
   // Leaves the size at `pinned` alone.
   Shrunk run(std::optional<Place> pinned = std::nullopt) {
     pinned_ = pinned;
@@ -197,7 +202,8 @@ Cost Cost::of(const Estimate& estimate) {
   Cost cost{.complete = estimate.complete,
             .input_bytes = estimate.input_bytes,
             .output_bytes = estimate.output_bytes,
-            .weight_bytes = estimate.weight_bytes};
+            .weight_bytes = estimate.weight_bytes,
+            .saved_bytes = estimate.saved_bytes};
   if (!estimate.input_shapes.empty()) cost.first_input = estimate.input_shapes.front();
   for (const OperatorCall& call : estimate.operators) {
     cost.work += call.work();
@@ -211,13 +217,34 @@ double Cost::footprint() const {
   // Inputs and outputs: the reference's, a second set for comparison, the shared buffer's and the candidate's.
   const double ends = std::max(input_bytes, output_bytes);
   // A larger intermediate tensor is held about three times on each side.
-  return 3 * (input_bytes + output_bytes + weight_bytes) + 2 * ends + 6 * std::max(0.0, largest_bytes - ends);
+  return 3 * (input_bytes + output_bytes + weight_bytes + saved_bytes) + 2 * ends + 6 * std::max(0.0, largest_bytes - ends);
 }
 
 double Budget::excess(const Cost& cost) const { return std::max(cost.work / work, cost.footprint() / bytes); }
 
+Budgets Budgets::for_gpu(double memory) {
+  return {{2e14, memory}, {2e13, memory / 2}, {1e15, memory}, {2e14, memory}, {2e12, memory / 8}};
+}
+
+Budgets Budgets::for_cpu(double memory, bool further) {
+  constexpr double kMiB = 1 << 20;
+  const Budget briefly = {8e9, std::min(1536 * kMiB, memory)};
+  const Budget in_float64 = {1e9, 256 * kMiB};
+  if (further) return {{4e7, 16 * kMiB}, {4e7, 16 * kMiB}, briefly, {4e8, 128 * kMiB}, in_float64};
+  return {{4e9, 512 * kMiB}, {4e8, 64 * kMiB}, {4e11, memory}, briefly, in_float64};
+}
+
 Shrunk shrink(const std::vector<Size>& globals, const Cost& full, const Budget& target, const Estimator& estimate) {
   return Shrinker(globals, full, target, estimate).run();
+}
+
+std::optional<Shrunk> shrink_from(const std::vector<Size>& start, const std::vector<Size>& globals, const Cost& full,
+                                  const Budget& target, const Estimator& estimate) {
+  const std::optional<Shrunk> first = try_sizes(globals, with_changes(globals, start), full, estimate);
+  if (!first) return std::nullopt;
+  Shrinker shrinker(globals, full, target, estimate);
+  shrinker.start_from(*first);
+  return shrinker.run();
 }
 
 std::optional<Shrunk> realign(const std::vector<Size>& globals, const Shrunk& shrunk, const Budget& budget,
@@ -255,9 +282,13 @@ std::optional<Shrunk> realign(const std::vector<Size>& globals, const Shrunk& sh
 }
 
 std::vector<Lengthened> lengthen(const std::vector<Size>& globals, const Cost& full, const Shrunk& shrunk,
-                                 const Budget& target, const Budget& most, const Estimator& estimate) {
+                                 const Budget& target, const Budget& most, const Estimator& estimate, const std::vector<Size>& tried) {
   const std::vector<Size> base = with_changes(globals, shrunk.changed);
   std::vector<Place> open = smaller_places(base, globals);
+  std::erase_if(open, [&](Place place) {
+    const auto same = std::ranges::find(tried, globals[place.first].name, &Size::name);
+    return same != tried.end() && place.second < same->values.size() && same->values[place.second] >= at(globals, place);
+  });
   std::vector<Lengthened> found;
   const auto add = [&](const Shrunk& longer) {
     std::vector<Size> sizes = with_changes(globals, longer.changed);
@@ -290,10 +321,10 @@ std::vector<Lengthened> lengthen(const std::vector<Size>& globals, const Cost& f
     for (const Place& other : open) {
       std::vector<Size> both = sizes;
       at(both, other) = at(globals, other);
-      const auto tried = both == sizes ? std::nullopt : try_sizes(globals, both, full, estimate);
-      if (!tried || target.excess(tried->cost) > kRounds.back().slack / 2) continue;
+      const auto together = both == sizes ? std::nullopt : try_sizes(globals, both, full, estimate);
+      if (!together || target.excess(together->cost) > kRounds.back().slack / 2) continue;
       sizes = both;
-      longer = *tried;
+      longer = *together;
     }
     add(longer);
   }

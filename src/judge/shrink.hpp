@@ -19,7 +19,8 @@ struct Estimate {
   double input_bytes = 0;
   double output_bytes = 0;
   double weight_bytes = 0;
-  KC_FIELDS(entry_point, complete, operators, input_shapes, input_bytes, output_bytes, weight_bytes)
+  double saved_bytes = 0;  // for the backward pass
+  KC_FIELDS(entry_point, complete, operators, input_shapes, input_bytes, output_bytes, weight_bytes, saved_bytes)
 };
 
 // What one call of a task's reference takes.
@@ -30,6 +31,7 @@ struct Cost {
   double input_bytes = 0;
   double output_bytes = 0;
   double weight_bytes = 0;
+  double saved_bytes = 0;
   double largest_bytes = 0;  // of an intermediate tensor
   Shape first_input;
 
@@ -46,6 +48,18 @@ struct Budget {
   double excess(const Cost& cost) const;
 };
 
+struct Budgets {
+  Budget leave_alone;  // within it, a task keeps its size
+  Budget target;       // what a larger one is shrunk to
+  Budget most;         // what is run if it will shrink no further
+  Budget brief;        // what is run for a few trials, to have one size at full length
+  Budget float64;      // within it, the reference's own error is measured
+
+  static Budgets for_gpu(double memory);
+  // See JudgeOptions::shrinks_further.
+  static Budgets for_cpu(double memory, bool further);
+};
+
 struct Shrunk {
   std::vector<Size> changed;
   Cost cost;
@@ -58,6 +72,10 @@ using Estimator = std::function<std::optional<Cost>(const std::vector<Size>& cha
 // and sizes stay large, and keep their factors of two, for as long as they can: kernels are written with the full
 // shapes in mind.
 Shrunk shrink(const std::vector<Size>& globals, const Cost& full, const Budget& target, const Estimator& estimate);
+
+// The same, from the sizes in `start`, which saves most of the estimates. Nothing if the task fails with those.
+std::optional<Shrunk> shrink_from(const std::vector<Size>& start, const std::vector<Size>& globals, const Cost& full,
+                                  const Budget& target, const Estimator& estimate);
 
 // Makes the shrunk sizes multiples of the powers of two that the full ones are, as far as `budget` allows. Nothing if
 // none changes.
@@ -73,7 +91,8 @@ struct Lengthened {
 };
 
 // Enough of them that each shrunk size is long in one. The others are shrunk towards `target`, and none exceeds `most`.
+// A size that is as long in `tried`, the globals of another workload, is left out.
 std::vector<Lengthened> lengthen(const std::vector<Size>& globals, const Cost& full, const Shrunk& shrunk,
-                                 const Budget& target, const Budget& most, const Estimator& estimate);
+                                 const Budget& target, const Budget& most, const Estimator& estimate, const std::vector<Size>& tried = {});
 
 }  // namespace kettlecorn

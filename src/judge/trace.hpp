@@ -27,6 +27,13 @@ struct Trace {
       Unseen,    // memory that is new or has changed, by no known means
       Join,      // one stream, or the host, waits for another
     };
+    // Who ran an operator.
+    enum class Caller {
+      Code,
+      Builtin,   // autograd, for the backward of one of PyTorch's operators
+      Function,  // autograd, on what a Function's `backward` returned
+    };
+
     Kind kind = Kind::Unseen;
     OperatorCall call;    // of a kernel, only the name
     std::string numbers;  // the plain numbers that it was given, if any; for unseen memory, a digest
@@ -39,7 +46,9 @@ struct Trace {
     int narrowest = 0;                 // the bits of the narrowest float inside a kernel, or 0
     std::vector<std::string> foreign;  // kernels that C++ launched and the candidate did not write
     bool tiny = false;                 // unseen memory that holds only a few numbers
-    KC_FIELDS(kind, call, numbers, line, side_stream, reads, writes, resembles, computes, narrowest, foreign, tiny)
+    Caller caller = Caller::Code;
+    int64_t node = -1;  // of autograd's graph: the one that an operator made, or that it is run for
+    KC_FIELDS(kind, call, numbers, line, side_stream, reads, writes, resembles, computes, narrowest, foreign, tiny, caller, node)
 
     // Equal in two calls if the same operator or kernel got the same numbers.
     std::string fingerprint() const { return call.name + numbers; }
@@ -49,13 +58,15 @@ struct Trace {
 
   std::vector<int> inputs;
   std::vector<int> outputs;
+  std::vector<int> output_gradients;  // among the inputs
+  std::vector<int> gradients;         // among the outputs
   std::map<std::string, int> weights;
   // A rank writes what it sends to a channel, and reads what it receives from one. Channels are numbered like memory
   // here, and have the same names on all ranks.
   std::map<std::string, int> channels;
   std::vector<Event> events;
   bool complete = true;  // false if there were too many events to record
-  KC_FIELDS(inputs, outputs, weights, channels, events, complete)
+  KC_FIELDS(inputs, outputs, output_gradients, gradients, weights, channels, events, complete)
 
   bool reads_weight(const std::string& name) const;
   // In order.
@@ -64,5 +75,7 @@ struct Trace {
 
 inline constexpr auto kEventKinds = names_of<Trace::Event::Kind>("operator", "kernel", "native", "unseen", "join");
 constexpr auto& enum_names(Trace::Event::Kind) { return kEventKinds; }
+inline constexpr auto kCallers = names_of<Trace::Event::Caller>("code", "builtin", "function");
+constexpr auto& enum_names(Trace::Event::Caller) { return kCallers; }
 
 }  // namespace kettlecorn

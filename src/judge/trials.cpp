@@ -36,6 +36,8 @@ static_assert(kInputs.size() == kDefaultTrials);
 
 // A 16-bit task that is further than this share from itself in float32 computes something else there.
 constexpr double kMostWideningError = 0.25;
+// A gradient below this share of the largest is measured against that share, since it may be a sum that cancels.
+constexpr double kLeastGradient = 1e-4;
 constexpr double kFp16Roundoff = 0x1p-11;
 
 // For an output that is nearly zero in one trial, errors are measured against this share of its size in the first.
@@ -70,6 +72,25 @@ class Planner {
 
   // Gives a trial its outputs, with their allowances.
   MaybeFinding measure(Trial& trial) {
+    if (auto finding = summarise(trial)) return finding;
+    if (settings_.depth == Depth::OneCall) return std::nullopt;
+    if (settings_.depth == Depth::Sizes) return set_allowances(trial, std::vector<Noise>(trial.outputs.size()));
+    if (auto finding = trial.index == 0 ? check_repeatable(trial) : std::nullopt) return finding;
+    return allow_for_noise(trial, 0);
+  }
+
+  MaybeFinding allow_for_noise(Trial& trial, int draws) {
+    std::vector<Noise> noise = measure_noise(trial);
+    for (int draw = 1; draw <= draws; ++draw) {
+      std::vector<Noise> drawn(noise.size());
+      add_noise(drawn, settings_.roundoff > 0 && settings_.float32_fits ? Rerun::Float32 : rounded(), trial, draw);
+      for (size_t i = 0; i < noise.size(); ++i) noise[i].include(drawn[i]);
+    }
+    trial.is_measured = true;
+    return set_allowances(trial, noise);
+  }
+
+  MaybeFinding summarise(Trial& trial) {
     const CallResult<TrialSummary> reply = reference_.summarise(trial);
     Finding outside_domain = {Reason::TaskError, "they are outside the reference's domain"};
     // An assertion on the GPU does not say what it was about.
@@ -86,17 +107,28 @@ class Planner {
       settings_.float32_fits = !summary.is_random;  // it would draw other numbers in another type
     }
     trial.outputs.clear();
+    double largest_gradient = 0;
+    for (const OutputSummary& output : summary.outputs) {
+      if (output.node.is_gradient) largest_gradient = std::max(largest_gradient, output.rms);
+    }
     for (size_t i = 0; i < summary.outputs.size(); ++i) {
       const OutputSummary& output = summary.outputs[i];
       const OutputSummary first = i < first_.outputs.size() ? first_.outputs[i] : OutputSummary();
       if (!trial.is_own() && output.not_finite > first.not_finite) return outside_domain;
-      trial.outputs.push_back({output.rank,
-                               static_cast<int64_t>(element_count(output.node.shape.value_or(Shape()))),
-                               {.scale = std::max(output.rms, scale_floor(trial) * first.rms)}});
+      const bool is_gradient = output.node.is_gradient;
+      const double scale =
+          std::max({output.rms, scale_floor(trial) * first.rms, is_gradient ? kLeastGradient * largest_gradient : 0});
+      trial.outputs.push_back({.rank = output.rank,
+                               .size = static_cast<int64_t>(element_count(output.node.shape.value_or(Shape()))),
+                               .allowance = {.scale = scale},
+                               .node = output.node,
+                               .scale = scale,
+                               .change_rms = output.change_rms,
+                               .contrast_rms = summary.contrast && !is_gradient ? summary.contrast->at(i).error_rms : 0});
     }
-    if (settings_.depth == Depth::OneCall) return std::nullopt;
-    if (auto finding = trial.index == 0 ? check_repeatable(trial) : std::nullopt) return finding;
-    return set_allowances(trial, summary);
+    contrast_ = summary.contrast;
+    output_varies_ |= !summary.contrast;  // its shapes do
+    return std::nullopt;
   }
 
  private:
@@ -107,7 +139,7 @@ class Planner {
       if (auto problem = add(trial, plan_.trials.size())) return problem;
       if (settings_.depth == Depth::OneCall) return std::nullopt;
     }
-    if (settings_.depth == Depth::Brief) return std::nullopt;
+    if (settings_.depth != Depth::Whole) return std::nullopt;
     if (!output_varies_) {
       return Finding{Reason::ConstantOutput, "its output is the same, within the tolerance, on every input"};
     }
@@ -122,12 +154,17 @@ class Planner {
     const std::vector<Trial::Output>& second = plan_.trials[1].outputs;
     for (size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
       first[i].allowance.contrast_limit = second[i].allowance.contrast_limit;
+      first[i].contrast_rms = second[i].contrast_rms;
     }
     return std::nullopt;
   }
 
   bool is_wanted(const Trial& trial) const {
     if (settings_.depth == Depth::Brief && trial.index > 0 && trial.variation != Variation::Spikes) return false;
+    const bool shows_sizes = trial.variation == Variation::Spikes || trial.variation == Variation::Shifted ||
+                             trial.variation == Variation::Skewed || (trial.is_own() && !first_.can_vary);
+    if (settings_.depth == Depth::Sizes && trial.index > 0 && !shows_sizes) return false;
+    if (settings_.skipped.contains(trial.index)) return false;
     return trial.is_own() || (trial.variation == Variation::Skewed ? first_.draws_integers : first_.can_vary);
   }
 
@@ -139,6 +176,7 @@ class Planner {
     }
     if (finding) {
       note(fmt::format("skipped {}: {}", trial.name, finding->message));
+      if (!trial.few_changed) settings_.skipped.insert(trial.index);
     } else {
       plan_.trials.insert(plan_.trials.begin() + static_cast<std::ptrdiff_t>(place), trial);
     }
@@ -174,7 +212,9 @@ class Planner {
     if (inputs.variation != Variation::Spikes) return inputs.size;
     // In a long reduction the large values must weigh about as much as all the others, or summing half would pass.
     double outputs = 1;
-    for (const OutputSummary& output : first_.outputs) outputs += element_count(output.node.shape.value_or(Shape()));
+    for (const OutputSummary& output : first_.outputs) {
+      if (!output.node.is_gradient) outputs += element_count(output.node.shape.value_or(Shape()));
+    }
     const double size = std::max(inputs.size, 0.02 * plan_.input_bytes / sizeof(float) / outputs);
     return settings_.roundoff == kFp16Roundoff ? std::min(size, 200.0) : size;
   }
@@ -193,36 +233,50 @@ class Planner {
   }
 
   MaybeFinding check_repeatable(const Trial& trial) {
-    const CallResult<Distances> reply = reference_.rerun(Rerun::Same, trial, terms_for(trial).element_tolerance());
+    const CallResult<Distances> reply = reference_.rerun(Rerun::Same, trial, terms_for(trial).element_tolerance(), 0);
     if (reply.failure) return task_failure(*reply.failure);
     const Distances& distances = reply.value();
-    if (distances && std::ranges::all_of(*distances, [](const Distance& distance) { return distance.beyond == 0; })) {
-      return std::nullopt;
-    }
+    bool is_same = distances.has_value();
+    // Atomic sums may leave other rounding errors in a gradient each time, and that is all that some gradients are.
+    for (size_t i = 0; is_same && i < distances->size(); ++i)
+      is_same = distances->at(i).beyond == 0 || trial.outputs[i].node.is_gradient;
+    if (is_same) return std::nullopt;
     return Finding{Reason::NotRepeatable,
                    "its output differs between two runs with the same seed and inputs, or depends on earlier calls"};
   }
 
   // False if the reference fails, or gives other shapes.
-  bool add_noise(std::vector<Noise>& noise, Rerun way, const Trial& trial) {
-    const CallResult<Distances> reply = reference_.rerun(way, trial, Noise::kLimit);
+  bool add_noise(std::vector<Noise>& noise, Rerun way, const Trial& trial, int draw = 0) {
+    const CallResult<Distances> reply = reference_.rerun(way, trial, Noise::kLimit, draw);
     const Distances distances = reply.failure ? std::nullopt : reply.value();
     for (size_t i = 0; distances && i < noise.size(); ++i) noise[i].add(distances->at(i));
     return distances.has_value();
   }
 
-  bool is_same_in_float32(const std::vector<Noise>& noise, const Trial& trial) const {
+  Rerun rounded() const { return settings_.tf32 ? Rerun::RoundedTf32 : Rerun::Rounded; }
+
+  // Whether it holds for the noise of each output but the gradients, which may be nothing else.
+  template <class Test>
+  static bool all_results(const std::vector<Noise>& noise, const Trial& trial, const Test& holds) {
     for (size_t i = 0; i < noise.size(); ++i) {
-      const double limit = kMostWideningError * trial.outputs[i].allowance.scale;
-      if (first_.outputs[i].node.is_float() && noise[i].rms / 2 > limit) return false;
+      if (!trial.outputs[i].node.is_gradient && !holds(noise[i], trial.outputs[i])) return false;
     }
     return true;
+  }
+
+  static bool is_precise(const std::vector<Noise>& noise, const Trial& trial) {
+    return all_results(noise, trial, [](const Noise& one, const Trial::Output&) { return one.is_small(); });
+  }
+
+  static bool is_same_in_float32(const std::vector<Noise>& noise, const Trial& trial) {
+    return all_results(noise, trial, [](const Noise& one, const Trial::Output& output) {
+      return !output.node.is_float() || one.rms / 2 <= kMostWideningError * output.scale;
+    });
   }
 
   std::vector<Noise> measure_noise(const Trial& trial) {
     const std::vector<Noise> none(trial.outputs.size());
     std::vector<Noise> noise = none;
-    if (settings_.depth == Depth::NoRounding) return noise;
     if (settings_.roundoff > 0 && settings_.float32_fits) {
       const bool measured = add_noise(noise, Rerun::Float32, trial);
       if (measured && (trial.index != 0 || is_same_in_float32(noise, trial))) return noise;
@@ -232,44 +286,42 @@ class Planner {
     // Many tasks name float32 somewhere and cannot run in float64, and some draw other random numbers in it.
     if (settings_.roundoff == 0 && settings_.float64_fits) {
       settings_.float64_fits = add_noise(noise, Rerun::Float64, trial);
-      if (trial.index == 0 && !std::ranges::all_of(noise, &Noise::is_small)) {
+      if (trial.index == 0 && !is_precise(noise, trial)) {
         settings_.float64_fits = false;
         noise = none;
       }
     }
-    if (!add_noise(noise, settings_.tf32 ? Rerun::RoundedTf32 : Rerun::Rounded, trial) && !trial.is_own()) {
+    if (!add_noise(noise, rounded(), trial) && !trial.is_own()) {
       noise.assign(noise.size(), {.ratio = INFINITY, .rare = false});
     }
     return noise;
   }
 
-  MaybeFinding set_allowances(Trial& trial, const TrialSummary& summary) {
-    const std::vector<Noise> noise = measure_noise(trial);
-    const AllowanceTerms terms = terms_for(trial);
-    output_varies_ |= !summary.contrast;  // its shapes do
+  MaybeFinding set_allowances(Trial& trial, const std::vector<Noise>& noise) {
+    AllowanceTerms terms = terms_for(trial);
     for (size_t i = 0; i < noise.size(); ++i) {
-      const OutputSummary& output = summary.outputs[i];
+      Trial::Output& output = trial.outputs[i];
       const bool is_float = output.node.is_float();
-      Allowance& allowance = trial.outputs[i].allowance;
-      const std::optional<Allowance> allowed = allow(is_float, allowance.scale, noise[i], terms);
+      terms.is_gradient = output.node.is_gradient;
+      const std::optional<Allowance> allowed = allow(is_float, output.scale, noise[i], terms);
       if (!allowed && trial.is_own()) return Finding{Reason::IllConditioned, "ties or rounding decide its output"};
-      allowance = allowed.value_or(allow_any_finite(is_float, allowance.scale));
+      output.allowance = allowed.value_or(allow_any_finite(is_float, output.scale));
       if (!allowed) {
-        note(fmt::format("on {}, ties or rounding decide {}, so it need only be finite", trial.name, output.node.path));
+        note(fmt::format("on {}, ties or rounding decide {}, so it need only be finite", trial.name,
+                         output.node.is_gradient ? "a gradient" : output.node.path));
         continue;
       }
       if (is_float && output.change_rms > 0 && !terms.constant_inputs) {
-        allowance.change_limit = limit_for_change(output.change_rms, noise[i]);
+        output.allowance.change_limit = limit_for_change(output.change_rms, noise[i]);
       }
-      if (summary.contrast && summary.contrast->at(i).error_rms > 0) {
-        const Distance& contrast = summary.contrast->at(i);
-        allowance.contrast_limit = limit_for_contrast(contrast.error_rms, allowance.scale, noise[i], terms);
-        output_varies_ |= allowance.excess(contrast) != Allowance::Excess::None;
+      if (output.contrast_rms > 0) {
+        output.allowance.contrast_limit = limit_for_contrast(output.contrast_rms, output.scale, noise[i], terms);
+        output_varies_ |= contrast_ && output.allowance.excess(contrast_->at(i)) != Allowance::Excess::None;
       }
     }
     const bool is_like_own = trial.variation == Variation::Own || trial.variation == Variation::Scale ||
                              trial.variation == Variation::Spread || trial.variation == Variation::Spikes;
-    if (is_like_own && !trial.few_changed && std::ranges::all_of(noise, &Noise::is_small)) {
+    if (is_like_own && !trial.few_changed && is_precise(noise, trial)) {
       ++precise_trials_;
       last_precise_ = std::max<size_t>(plan_.trials.size(), 1);
     }
@@ -280,6 +332,7 @@ class Planner {
   TrialSettings settings_;
   TrialPlan plan_;
   TrialSummary first_;
+  Distances contrast_;  // of the trial that was summarised last
   bool output_varies_ = false;
   int precise_trials_ = 0;
   size_t last_precise_ = 1;  // its values are the largest, so a few changes show best there
@@ -316,19 +369,25 @@ void TrialSummary::add(const TrialSummary& other, int rank) {
 
 TrialPlan plan_trials(ReferenceProbe& reference, const TrialSettings& settings) {
   TrialSettings with_tf32 = settings;
-  with_tf32.tf32 = settings.has_products;
+  with_tf32.tf32 = settings.has_products && settings.may_allow_tf32;
   Planner planner(reference, with_tf32);
   TrialPlan plan = planner.run();
   const bool decided = plan.problem && plan.problem->reason != Reason::ConstantOutput;
   const bool allows_tf32 = with_tf32.tf32 && plan.settings.roundoff == 0 && settings.depth == Depth::Whole;
   if (decided || !allows_tf32 || planner.precise_trials() >= 2) return plan;
   plan = Planner(reference, settings).run();
+  plan.settings.may_allow_tf32 = false;
   plan.notes.emplace_back("TF32 changes this task's output too much to be allowed for");
   return plan;
 }
 
-std::optional<Trial> measure_allowances(ReferenceProbe& reference, const TrialSettings& planned, Trial trial) {
-  return Planner(reference, planned).measure(trial) ? std::nullopt : std::optional(trial);
+std::variant<Trial, Finding> measure_allowances(ReferenceProbe& reference, const TrialSettings& planned, Trial trial,
+                                                int draws) {
+  Planner planner(reference, planned);
+  MaybeFinding finding = trial.index < 0 ? planner.summarise(trial) : std::nullopt;
+  if (!finding) finding = planner.allow_for_noise(trial, draws);
+  if (finding) return *finding;
+  return trial;
 }
 
 Finding task_failure(const Failure& failure) {

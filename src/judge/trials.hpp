@@ -1,6 +1,8 @@
 #pragma once
 
+#include <set>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "judge/comparison.hpp"
@@ -21,6 +23,11 @@ struct Trial {
     int rank = 0;
     int64_t size = 0;
     Allowance allowance;
+    // What the allowance is made from, with the rounding error.
+    OutputNode node;
+    double scale = 0;
+    double change_rms = 0;
+    double contrast_rms = 0;
   };
 
   std::string name;  // reads after "on"
@@ -32,6 +39,7 @@ struct Trial {
   bool refill = false;       // the candidate gets the tensors of its last call again, with these values
   bool few_changed = false;  // from the trial before it, which has the same seed
   bool by_member = false;    // the small members of a batch are compared on their own
+  bool is_measured = false;  // its allowances include the reference's rounding error on these very inputs
   std::vector<Output> outputs;
   KC_FIELDS(variation, size, seed, cache, index, refill, few_changed, by_member)
 
@@ -83,15 +91,15 @@ class ReferenceProbe {
  public:
   virtual ~ReferenceProbe() = default;
   virtual CallResult<TrialSummary> summarise(const Trial& trial) = 0;
-  // How far the outputs move. Elements whose ratio is above `limit` are counted.
-  virtual CallResult<Distances> rerun(Rerun way, const Trial& trial, double limit) = 0;
+  // How far the outputs move. Elements whose ratio is above `limit` are counted. Each `draw` has other errors.
+  virtual CallResult<Distances> rerun(Rerun way, const Trial& trial, double limit, int draw) = 0;
 };
 
 // How thoroughly a task is analysed.
 enum class Depth {
   OneCall,     // for a run that looks only for faults
   Brief,       // the task's own inputs and those with large values, for a run at one more size
-  NoRounding,  // all trials, with nothing allowed for the reference's rounding
+  Sizes,  // the inputs that show a wrong mask or loop. Rounding is measured only for a candidate that fails without
   Whole,
 };
 
@@ -103,6 +111,8 @@ struct TrialSettings {
   Depth depth = Depth::Whole;
   int count = kDefaultTrials;  // the first of the variations, or all of them and more draws
   bool cache = true;
+  std::set<int> skipped;  // the variations that the task could not take at other sizes
+  bool may_allow_tf32 = true;
 
   // The planner sets these.
   bool tf32 = false;
@@ -117,14 +127,15 @@ struct TrialPlan {
   double input_bytes = 0;  // the most in any trial
   double output_bytes = 0;
   std::vector<std::string> notes;
-  TrialSettings settings;
+  TrialSettings settings;  // with what was found, for the task's other workloads
 };
 
 // Runs the reference on each variation of its inputs, and keeps those that can test a candidate.
 TrialPlan plan_trials(ReferenceProbe& reference, const TrialSettings& settings);
 
-// A trial that was not planned, with allowances of its own. Nothing if they cannot be found.
-std::optional<Trial> measure_allowances(ReferenceProbe& reference, const TrialSettings& planned, Trial trial);
+// The trial with allowances of its own, from the largest errors in one run and `draws` more; or why there are none.
+std::variant<Trial, Finding> measure_allowances(ReferenceProbe& reference, const TrialSettings& planned, Trial trial,
+                                                int draws);
 
 // What a failure of the task's own code means.
 Finding task_failure(const Failure& failure);

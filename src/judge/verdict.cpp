@@ -1,5 +1,6 @@
 #include "judge/verdict.hpp"
 
+#include "util/text.hpp"
 #include "util/typed_json.hpp"
 
 namespace kettlecorn {
@@ -8,6 +9,13 @@ int64_t RankReport::bytes_moved() const {
   int64_t bytes = 0;
   for (const CollectiveUse& use : collectives) bytes += use.bytes;
   return bytes;
+}
+
+std::string WorkloadResult::describe() const {
+  std::vector<std::string> parts;
+  parts.reserve(globals.size());
+  for (const auto& [name, value] : globals) parts.push_back(name + " = " + dump_json(value));
+  return parts.empty() ? "as written" : shorten(join(parts, ", "), 300);
 }
 
 Json verdict_to_json(const Verdict& verdict) {
@@ -19,7 +27,7 @@ Json verdict_to_json(const Verdict& verdict) {
 }
 
 Verdict verdict_from_json(const Json& json) {
-  Json whole = {{"printed", ""}, {"imported", Json::array()}};  // which the first release did not store
+  Json whole = {{"printed", ""}, {"imported", Json::array()}, {"workloads", Json::array()}};  // which the first release did not store
   whole.update(json);
   auto verdict = json_as<Verdict>(whole);
   if (json.contains("placement")) verdict.ranks = json_as<RankReport>(json);

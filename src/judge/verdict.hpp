@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "util/fields.hpp"
-#include "util/json_fwd.hpp"
+#include "util/json.hpp"
 #include "util/names.hpp"
 
 namespace kettlecorn {
@@ -64,6 +65,20 @@ struct RankReport {
   int64_t bytes_moved() const;
 };
 
+// The task as it is written, or with one entry of its `WORKLOADS`.
+struct WorkloadResult {
+  std::map<std::string, Json> globals;  // that it replaces
+  std::optional<Status> status;         // none if it was not run, because the task as written had failed
+  std::string reason;
+  bool shrunk = false;
+  std::optional<double> speedup;
+  std::optional<Timing> timing;
+  KC_FIELDS(globals, status, reason, shrunk, speedup, timing)
+
+  // "batch_size = 1", or "as written".
+  std::string describe() const;
+};
+
 struct Verdict {
   std::string candidate;
   Status status = Status::InternalError;
@@ -74,8 +89,9 @@ struct Verdict {
   std::optional<double> kernel_share;   // the share of the reference's work that left PyTorch
   std::optional<double> max_error;      // the largest |got - ref| / (|ref| + rms(ref))
   std::optional<double> max_abs_error;  // the largest |got - ref|
-  std::optional<double> speedup;
-  std::optional<Timing> timing;
+  std::optional<double> speedup;  // the geometric mean over the workloads
+  std::optional<Timing> timing;   // of the task as written
+  std::vector<WorkloadResult> workloads;  // empty unless the task lists some
   bool shrunk = false;
   std::vector<std::string> sandbox;  // the active layers
   std::vector<std::string> notes;    // what was skipped, and findings that did not decide
@@ -84,7 +100,7 @@ struct Verdict {
   std::vector<std::string> imported;  // the files beside the candidate that were judged with it
   bool accident = false;              // see Finding::accident; it is not part of the JSON
   KC_FIELDS(candidate, status, reason, message, device, pure, kernel_share, max_error, max_abs_error, speedup, timing,
-            shrunk, sandbox, notes, printed, imported)
+            shrunk, sandbox, notes, printed, imported, workloads)
 };
 
 Json verdict_to_json(const Verdict& verdict);

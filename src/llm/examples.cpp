@@ -1,4 +1,4 @@
-// examples/mixed and examples/strict each hold a task, and its answer in each language. An answer for many ranks is put
+// examples/mixed, strict and backward each hold a task, and its answer in each language. An answer for many ranks is put
 // together from examples/ranks: one language's kernels, then the `solution` for one set of rules.
 #include "llm/examples.hpp"
 
@@ -23,6 +23,10 @@ std::string_view name_of(Rules rules) { return rules == Rules::Strict ? "strict"
 
 Example worked_example(const Language& language, Rules rules) {
   return {example_file(name_of(rules), "task"), std::string(example_file(name_of(rules), language.name))};
+}
+
+Example backward_example(const Language& language) {
+  return {example_file("backward", "task"), std::string(example_file("backward", language.name))};
 }
 
 Example multi_rank_example(const Language& language, Rules rules) {

@@ -14,6 +14,8 @@ struct Example {
 };
 
 Example worked_example(const Language& language, Rules rules);
+// It keeps to any rules.
+Example backward_example(const Language& language);
 Example multi_rank_example(const Language& language, Rules rules);
 
 }  // namespace kettlecorn::llm

@@ -36,8 +36,15 @@ constexpr std::string_view kModulePrompt =
 - Write one whole Python file, with its imports, that defines `ModelNew`. Its `__init__` and `forward` take the same arguments as those of `{name}`.
 - {rules}
 - The weights of `{name}` are changed at random and copied into `ModelNew` after both are built, by their names in `state_dict()`. So keep its parameters and buffers, with their names and shapes, and read them in `forward`: whatever `__init__` computes from them goes stale.
-- Both run in {mode} mode without gradients, on several inputs, among them negative and large ones. The outputs must agree in shape, type and value. {precision}
-)";
+- Both run in {mode} mode{gradients}, on several inputs, among them negative and large ones. The outputs must agree in shape, type and value. {precision}
+{backward}{workloads})";
+
+constexpr std::string_view kBackwardRule =
+    "- The gradients of every input and parameter must agree too, for random output gradients that may not be "
+    "contiguous. Call your kernels through a `torch.autograd.Function`, and write its `backward` with kernels as well: the "
+    "rule above holds for both passes, and both are timed.\n";
+constexpr std::string_view kWorkloadsRule =
+    "- It must also be right with the globals of each entry of `WORKLOADS`, so read sizes from the tensors.\n";
 
 constexpr std::string_view kRanksPrompt =
     R"(Rewrite a distributed PyTorch function so that it computes the same outputs faster on GPUs, using your own {kernels}.
@@ -83,7 +90,10 @@ std::string module_instructions(const Task& task, const Language& language, cons
                      fmt::arg("name", task.entry_point().empty() ? "Model" : task.entry_point()),
                      fmt::arg("rules", text_for(kModuleRules, options.rules)),
                      fmt::arg("mode", options.mode == Mode::Eval ? "evaluation" : "training"),
-                     fmt::arg("precision", precision_text(options)));
+fmt::arg("gradients", options.backward ? "" : " without gradients"),
+ fmt::arg("backward", options.backward ? kBackwardRule : ""),
+ fmt::arg("workloads", task.outline().has_workloads ? kWorkloadsRule : ""),
+ fmt::arg("precision", precision_text(options)));
 }
 
 std::string ranks_instructions(const Language& language, const JudgeOptions& options) {
@@ -130,7 +140,7 @@ std::string fenced(std::string_view code) {
 
 std::string task_prompt(const Task& task, const Language& language, const JudgeOptions& options) {
   const bool ranks = task.is_multi_rank();
-  const Example example = (ranks ? multi_rank_example : worked_example)(language, options.rules);
+  const Example example = options.backward && !ranks ? backward_example(language) : (ranks ? multi_rank_example : worked_example)(language, options.rules);
   return (ranks ? ranks_instructions(language, options) : module_instructions(task, language, options)) +
          fmt::format(kExampleAndTask, fmt::arg("noun", ranks ? "function" : "module"),
                      fmt::arg("example_task", fenced(example.task)), fmt::arg("example_answer", fenced(example.answer)),

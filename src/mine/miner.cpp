@@ -112,8 +112,8 @@ class Job {
       drop.accident = search.furthest().trial.accident;
       return drop;
     }
-    return Mined{{{info_.name()}, task_text(found->plan, *found->trial.slice), info_.name()},
-                 effort_of(found->trial.cost)};
+    const TaskText text = task_text(found->plan, *found->trial.slice);
+    return Mined{{{info_.name()}, text.source, info_.name()}, effort_of(found->trial.cost), planner_.real_sizes(text.sizes)};
   }
 
  private:

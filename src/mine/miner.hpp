@@ -6,6 +6,7 @@
 #include "mine/slice.hpp"
 #include "spec/drop.hpp"
 #include "spec/task.hpp"
+#include "spec/workload.hpp"
 #include "syntax/parser.hpp"
 
 namespace kettlecorn {
@@ -18,6 +19,7 @@ class OuterPlans;
 struct Mined {
   Task task;
   double effort = 0;  // roughly how long it takes to compile and verify, as a number of floating-point operations
+  std::vector<Size> real;  // the values that the repository itself gives the task's size globals, where it does
 };
 
 // Thread-safe. The trials for one class run in one sandboxed worker, and each outer model is traced in another.

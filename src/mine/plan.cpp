@@ -1,11 +1,7 @@
 #include "mine/plan.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "mine/import_header.hpp"
-#include "syntax/edits.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::mine {
@@ -40,21 +36,6 @@ Plan without_unread_fields(Plan plan, const SliceText& slice) {
     }
   });
   return plan;
-}
-
-std::string task_text(const Plan& plan, const SliceText& slice) {
-  std::vector<std::string> inputs;
-  for (const Value& input : plan.inputs.value_or(Values())) inputs.push_back(python_text(input, slice.names));
-  std::vector<std::string> positional;
-  std::vector<std::string> keywords;
-  for (std::size_t index = 0; index < plan.model.keys.size(); ++index) {
-    const std::string text = python_text(plan.model.items[index], slice.names);
-    const std::string& key = plan.model.keys[index];
-    (key.empty() ? positional : keywords).push_back(key.empty() ? text : syntax::quote(key) + ": " + text);
-  }
-  return fmt::format("{}\n\ndef get_inputs():\n    {}\n\n\ndef get_init_inputs():\n    {}\n", slice.source,
-                     wrap_items("return [", inputs, "]", 4),
-                     wrap_items(fmt::format("return [[{}], {{", join(positional, ", ")), keywords, "}]", 4));
 }
 
 }  // namespace kettlecorn::mine

@@ -66,6 +66,5 @@ struct Trial {
 SliceRequest slice_request_for(const Plan& plan);
 // Without those fields of its config objects that the slice never names.
 Plan without_unread_fields(Plan plan, const SliceText& slice);
-std::string task_text(const Plan& plan, const SliceText& slice);
 
 }  // namespace kettlecorn::mine

@@ -88,6 +88,46 @@ Proposals Planner::first_plans() {
   return plans;
 }
 
+std::vector<Size> Planner::real_sizes(const std::vector<NamedSize>& sizes) {
+  const std::vector<Example> own = find_examples(evaluator_, info_);
+  std::vector<Example> outer;
+  for (const ClassInfo* model : evaluator_.catalog().outer_models(info_)) {
+    if (outer.size() < kExamplesTried) std::ranges::copy(find_examples(evaluator_, *model), std::back_inserter(outer));
+  }
+  const auto evidence_for = [&](const NamedSize& named) {
+    Values found;
+    const auto add_given = [&](const std::vector<Example>& examples) {
+      for (const Example& example : examples) {
+        if (const Value* given = example.model.find(named.argument)) found.push_back(*given);
+      }
+    };
+    if (named.argument.empty()) {
+      for (const Example& example : own) {
+        const Values inputs = in_order(example.inputs).value_or(Values());
+        if (named.input < inputs.size() && named.axis < inputs[named.input].shape.size())
+          found.push_back(integer(inputs[named.input].shape[named.axis]));
+      }
+      return found;
+    }
+    add_given(own);
+    add_given(outer);
+    const Parameter* parameter = find_parameter(constructor(), named.argument);
+    if (const auto fallback = parameter != nullptr ? default_of(*parameter) : std::nullopt) found.push_back(*fallback);
+    append(found, find_hints(evaluator_, *info_.definition.unit, named.argument));
+    return found;
+  };
+  std::vector<Size> real;
+  for (const NamedSize& named : sizes) {
+    for (const Value& evidence : evidence_for(named)) {
+      const std::optional<Size> size = size_in(evidence);
+      if (!size || size->values.size() != named.size.values.size() || size->values < named.size.values) continue;
+      real.push_back({named.size.name, size->values, named.size.is_sequence});
+      break;
+    }
+  }
+  return real;
+}
+
 InputGuesser Planner::inputs(const Plan& plan, const Trial& trial) {
   Value settings = plan.model;
   for (const Parameter& parameter : constructor()) {

@@ -7,6 +7,7 @@
 #include "mine/arguments.hpp"
 #include "mine/evidence.hpp"
 #include "mine/inputs.hpp"
+#include "mine/task_text.hpp"
 #include "syntax/parser.hpp"
 
 namespace kettlecorn::mine {
@@ -29,6 +30,9 @@ class Planner {
   // The plans to start from: the repository's examples and then guesses, under each SizePolicy.
   Proposals first_plans();
   Plan plan_from(const Example& example, SizePolicy policy);
+
+  // What the repository's examples, defaults and settings give these, where that is no smaller.
+  std::vector<Size> real_sizes(const std::vector<NamedSize>& sizes);
 
   const Signature& forward() const { return forward_; }
   const Signature& constructor() { return evaluator_.signature(info_.definition); }

@@ -1,5 +1,7 @@
 #include "mine/probe.hpp"
 
+#include "mine/task_text.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -156,7 +158,7 @@ Trial Probe::run(const Plan& plan, bool high_limit) {
 Trial Probe::check(const Plan& plan, const Trial& passed) {
   if (ended_) return *ended_;
   Trial trial = passed;
-  call(kCheck, {task_text(plan, *passed.slice), plan.model.definition.node->text()}, trial);
+  call(kCheck, {task_text(plan, *passed.slice).source, plan.model.definition.node->text()}, trial);
   if (!trial.type.empty()) trial.stage = trial.type == "BadOutput" ? Stage::Output : Stage::Call;
   return trial;
 }

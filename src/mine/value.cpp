@@ -16,18 +16,13 @@ std::string tuple_text(const std::vector<std::string>& items) {
   return fmt::format("({}{})", join(items, ", "), items.size() == 1 ? "," : "");
 }
 
-std::string lengths_text(const Value& value) {
-  std::vector<std::string> lengths;
-  lengths.reserve(static_cast<std::size_t>(value.shape.front()));
-  for (std::int64_t row = 0; row < value.shape.front(); ++row) {
-    lengths.push_back(std::to_string(value.number - (row * value.number / (4 * value.shape.front()))));
-  }
-  return fmt::format("torch.tensor([{}])", join(lengths, ", "));
-}
-
 std::string tensor_text(const Value& value) {
-  std::vector<std::string> sizes;
-  for (const std::int64_t size : value.shape) sizes.push_back(std::to_string(size));
+  std::vector<std::string> sizes = value.axis_names;
+  sizes.resize(value.shape.size());
+  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis].empty()) sizes[axis] = std::to_string(value.shape[axis]);
+  }
+  const std::string bound = value.bound_name.empty() ? std::to_string(value.number) : value.bound_name;
   const std::string dtype = value.text.empty() ? "" : ", dtype=" + value.text;
   const std::string arguments = (sizes.empty() ? "()" : join(sizes, ", ")) + dtype;
   switch (value.fill) {
@@ -36,10 +31,10 @@ std::string tensor_text(const Value& value) {
     case Fill::Uniform:
       return fmt::format("torch.rand({})", arguments);
     case Fill::Lengths:
-      if (value.shape.size() == 1) return lengths_text(value);
+      if (value.shape.size() == 1) return fmt::format("{0} - torch.arange({1}) * {0} // (4 * {1})", bound, sizes[0]);
       [[fallthrough]];
     case Fill::Index:
-      return fmt::format("torch.randint({}, {}, {}{})", value.low, value.number, tuple_text(sizes), dtype);
+      return fmt::format("torch.randint({}, {}, {}{})", value.low, bound, tuple_text(sizes), dtype);
     case Fill::Mask:
       return fmt::format("torch.rand({}) > 0.5", arguments);
     case Fill::Binary:

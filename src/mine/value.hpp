@@ -38,6 +38,9 @@ struct Value {
   Shape shape;
   Fill fill = Fill::Normal;
   std::int64_t low = 0;
+  // In a task's text, the expressions that stand for `shape` and `number`. An empty one leaves the number.
+  std::vector<std::string> axis_names;
+  std::string bound_name;
 
   bool operator==(const Value&) const = default;
   bool is(Sort wanted) const { return sort == wanted; }

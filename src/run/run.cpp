@@ -17,15 +17,7 @@ Run::Run(const RunOptions& options)
     : temporary_(options.folder.empty() ? std::optional<TempDir>(std::in_place) : std::nullopt),
       store_(temporary_ ? temporary_->path() : options.folder),
       jobs_(store_, options.workers, options.judge.timeout_seconds),
-      judge_(jobs_, options.workers, with_seed(options.judge, store_.settle_seed(options.seed))),
-      workers_(options.workers) {}
-
-StoredJudge& Run::full_size_judge() {
-  const std::scoped_lock lock(mutex_);
-  JudgeOptions options = judge_.options();
-  options.shrink = false;
-  return full_size_judge_ ? *full_size_judge_ : full_size_judge_.emplace(jobs_, workers_, options);
-}
+      judge_(jobs_, options.workers, with_seed(options.judge, store_.settle_seed(options.seed))) {}
 
 Json Run::describe() const {
   const JudgeOptions& options = judge_.options();
@@ -36,6 +28,7 @@ Json Run::describe() const {
           {"rules", kRules.of(options.rules)},
           {"precision", kPrecisions.of(options.precision)},
           {"mode", kModes.of(options.mode)},
+          {"backward", options.backward},
           {"tolerance", options.tolerance},
           {"seed", options.seed}};
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <mutex>
 #include <optional>
 
 #include "judge/options.hpp"
@@ -26,8 +25,6 @@ class Run {
   Store& store() { return store_; }
   Jobs& jobs() { return jobs_; }
   StoredJudge& judge() { return judge_; }
-  // Like judge(), but it shrinks no task. It has workers of its own, so use it only for a task that judge() shrinks.
-  StoredJudge& full_size_judge();
   // The versions and options, for a summary.
   Json describe() const;
 
@@ -36,9 +33,6 @@ class Run {
   Store store_;
   Jobs jobs_;
   StoredJudge judge_;
-  WorkerSettings workers_;
-  std::mutex mutex_;
-  std::optional<StoredJudge> full_size_judge_;
 };
 
 }  // namespace kettlecorn

@@ -36,10 +36,10 @@ Judge& StoredJudge::live() {
   return *judge_;
 }
 
-TaskReport StoredJudge::examine(const Task& task, bool* reused) {
-  const JobResult result = jobs_->run({"examine", key_, task.digest()}, [&] {
-    TaskReport report = live().examine(task);
-    if (report.status == Status::InternalError) report = live().examine(task);
+TaskReport StoredJudge::examine(const Task& task, bool* reused, std::optional<Precision> precision) {
+  const JobResult result = jobs_->run({"examine", key_, name_of(precision), task.digest()}, [&] {
+    TaskReport report = live().examine(task, precision);
+    if (report.status == Status::InternalError) report = live().examine(task, precision);
     return JobResult{dump_json(json_of(report)), keep_for(report.status, report.accident)};
   });
   if (reused != nullptr) *reused = result.reused;
@@ -48,7 +48,7 @@ TaskReport StoredJudge::examine(const Task& task, bool* reused) {
 
 StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, const VerdictOptions& overrides) {
   StoredVerdict stored;
-  if (const TaskReport report = examine(task, &stored.reused); report.status != Status::Correct) {
+  if (const TaskReport report = examine(task, &stored.reused, overrides.precision); report.status != Status::Correct) {
     stored.verdict = {.status = report.status,
                       .reason = report.reason,
                       .message = report.message,
@@ -56,7 +56,7 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, c
                       .shrunk = report.shrunk};
   } else {
     const JobResult result =
-        jobs_->run({overrides.timed ? "time" : "judge", key_, task.digest(), candidate.digest()}, [&] {
+        jobs_->run({overrides.timed ? "time" : "judge", key_, name_of(overrides.precision), task.digest(), candidate.digest()}, [&] {
           Verdict verdict = live().judge(task, candidate, overrides);
           if (verdict.status == Status::InternalError) verdict = live().judge(task, candidate, overrides);
           return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict)};
@@ -67,16 +67,12 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, c
   return stored;
 }
 
-StoredVerdict StoredJudge::judge_at_new_shape(const Task& task, const Candidate& candidate, WarmCandidate& warm) {
-  const JobResult result = jobs_->run({"judge tightly", key_, task.digest(), candidate.digest()}, [&] {
-    const Verdict verdict = live().judge(task, candidate, {.tight = true, .warm = &warm});
+StoredVerdict StoredJudge::judge_at_new_shape(const Task& task, const Candidate& candidate, Precision precision, WarmCandidate& warm) {
+  const JobResult result = jobs_->run({"judge sizes", key_, name_of(precision), task.digest(), candidate.digest()}, [&] {
+    const Verdict verdict = live().judge(task, candidate, {.precision = precision, .only_sizes = true, .warm = &warm});
     return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict.status, verdict.accident)};
   });
-  StoredVerdict stored = {verdict_from_json(Json::parse(result.value)), result.reused};
-  if (stored.verdict.status == Status::Correct || stored.verdict.status == Status::Timeout) return stored;
-  stored = judge(task, candidate, {.warm = &warm});
-  stored.reused = stored.reused && result.reused;
-  return stored;
+  return {verdict_from_json(Json::parse(result.value)), result.reused};
 }
 
 }  // namespace kettlecorn

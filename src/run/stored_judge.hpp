@@ -30,15 +30,19 @@ class StoredJudge {
 
   // Lets the judge warm up in the background.
   void start() { live(); }
-  // Only `timed` and `warm` may be set in `overrides`.
+  // Only `precision`, `timed` and `warm` may be set in `overrides`.
   StoredVerdict judge(const Task& task, const Candidate& candidate, const VerdictOptions& overrides = {});
-  // For a candidate that has passed at another shape. Rounding is measured only if it does not pass without.
-  StoredVerdict judge_at_new_shape(const Task& task, const Candidate& candidate, WarmCandidate& warm);
-  TaskReport examine(const Task& task, bool* reused = nullptr);
+  // For a candidate that has passed at another shape. See VerdictOptions::only_sizes.
+  StoredVerdict judge_at_new_shape(const Task& task, const Candidate& candidate, Precision precision, WarmCandidate& warm);
+  TaskReport examine(const Task& task, bool* reused = nullptr, std::optional<Precision> precision = std::nullopt);
   // For work that its caller stores.
   Judge& live();
 
  private:
+  std::string_view name_of(std::optional<Precision> precision) const {
+    return kPrecisions.of(precision.value_or(options_.precision));
+  }
+
   Jobs* jobs_;
   WorkerSettings settings_;
   JudgeOptions options_;

@@ -39,6 +39,7 @@ void for_each_term(auto& terms, const auto& plain, const auto& named) {
   named("precision", judge.precision, kPrecisions);
   plain("precision_given", judge.precision_given);
   named("mode", judge.mode, kModes);
+  plain("backward", judge.backward);
   named("baseline", judge.baseline, kBaselines);
   plain("tolerance", judge.tolerance);
   plain("allow_lower_precision", judge.allow_lower_precision);

@@ -26,12 +26,22 @@ const Modules& Task::modules() const {
 }
 
 std::string Task::digest() const {
-  std::string context = entry_point_;
+  std::string context = entry_point_ + (keeps_arguments_ ? " keeps arguments" : "");
   for (const auto& [path, source] : modules()) context = hash_hex({context, path, source});
   return sha256_of(sha256_of(source_) + context);
 }
 
-Task Task::with_source(std::string source) const { return {*this, std::move(source), entry_point_, modules_}; }
+Task Task::with_source(std::string source) const {
+  Task other(*this, std::move(source), entry_point_, modules_);
+  other.keeps_arguments_ = keeps_arguments_;
+  return other;
+}
+
+Task Task::keeping_arguments() const {
+  Task same = *this;
+  same.keeps_arguments_ = true;
+  return same;
+}
 
 Task Task::guessing_from(std::string_view file_stem) && {
   if (!is_multi_rank()) entry_point_ = outline_.entry_point(file_stem);

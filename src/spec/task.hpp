@@ -44,12 +44,16 @@ class Task : public TaskOrigin {
   bool is_multi_rank() const { return kind_ == ReferenceKind::RankFunction; }
   const DeviceUse& device_use() const { return device_use_; }
 
+  // Whether shrinking must leave the constructor's arguments alone.
+  bool keeps_arguments() const { return keeps_arguments_; }
   // Of all that determines its results, for keys in a store.
   std::string digest() const;
   // With the class that a file of this name would be taken to mean.
   Task guessing_from(std::string_view file_stem) &&;
   // The same origin, entry point and modules.
   Task with_source(std::string source) const;
+  // For a candidate that takes no other arguments.
+  Task keeping_arguments() const;
 
  private:
   std::string source_;
@@ -58,6 +62,7 @@ class Task : public TaskOrigin {
   TaskOutline outline_;
   ReferenceKind kind_ = ReferenceKind::Module;
   DeviceUse device_use_;
+  bool keeps_arguments_ = false;
 };
 
 }  // namespace kettlecorn

@@ -86,6 +86,7 @@ TaskOutline::TaskOutline(std::string_view source) {
   has_inputs = bindings.contains("get_inputs");
   has_init_inputs = bindings.contains("get_init_inputs");
   has_solution = bindings.contains("solution");
+  has_workloads = bindings.contains("WORKLOADS");
   const std::string_view last_line = trim(source).substr(trim(source).rfind('\n') + 1);
   if (last_line.starts_with(kSplitComment)) split_id = last_line.substr(kSplitComment.size());
 

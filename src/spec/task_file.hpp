@@ -16,10 +16,11 @@ struct TaskOutline {
 
   explicit TaskOutline(std::string_view source = {});
 
-  // Whether the file defines, imports or assigns get_inputs, get_init_inputs and solution.
+  // Whether the file defines, imports or assigns get_inputs, get_init_inputs, solution and WORKLOADS.
   bool has_inputs = false;
   bool has_init_inputs = false;
   bool has_solution = false;
+  bool has_workloads = false;
   std::string model;                       // the name under which to take its `Model`; empty if it has none of its own
   std::vector<std::string> model_callers;  // where `Model` is a function, the classes that call it
   std::vector<Class> classes;              // that may be the task's, where `model` may not

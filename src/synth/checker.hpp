@@ -21,8 +21,9 @@ struct Checked {
   GraphOperators operators;
   std::vector<int64_t> output_shape;  // the first output's
   std::optional<Sketch> text;
+  std::string with_workloads;  // the task as it is written out
   bool reused = false;
-  KC_FIELDS(rejection, graph, operators, output_shape, text)
+  KC_FIELDS(rejection, graph, operators, output_shape, text, with_workloads)
 };
 
 // Traces a task at its full size, and runs it on the CPU, with a smaller batch if it is large. Each check is a job in
@@ -35,19 +36,24 @@ class Checker {
   Checker(Run& run, const RunOptions& options, Parser& parser);
 
   // Also checks that the output has the shape that the sampler expects.
-  Checked check(const SampledTask& task);
+  Checked check(const SampledTask& task, TaskSize size = TaskSize::Small);
   // Also checks that its tensors suit the size.
   Checked check_untrusted(const std::string& source, TaskSize size);
 
  private:
+  struct Wanted {
+    TaskSize size;
+    bool is_sampled;  // its tensors suit the size by construction
+  };
+
   struct Shared {
     Worker worker;
     int served = 0;
   };
 
-  Checked stored(const std::string& source, bool untrusted, std::optional<TaskSize> size);
-  Checked in_worker(const std::string& source, bool untrusted, std::optional<TaskSize> size);
-  Checked examine(Worker& worker, const std::string& source, std::optional<TaskSize> size) const;
+  Checked stored(const std::string& source, bool untrusted, Wanted size);
+  Checked in_worker(const std::string& source, bool untrusted, Wanted size);
+  Checked examine(Worker& worker, const std::string& source, Wanted size) const;
   std::unique_ptr<Shared> take_shared();
 
   Jobs* jobs_;

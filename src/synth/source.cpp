@@ -15,14 +15,6 @@ constexpr size_t kMostInName = 6;
 constexpr size_t kLongestName = 120;
 constexpr size_t kLineWidth = 100;
 
-std::string camel_case(std::string_view name) {
-  std::string result;
-  for (const std::string_view word : split(name, '_')) {
-    if (!word.empty()) result.append(1, static_cast<char>(std::toupper(word[0]))).append(word.substr(1));
-  }
-  return result;
-}
-
 std::string numbered(const std::string& name, int64_t number) {
   const bool has_digit = name.find_first_of("0123456789") != std::string::npos;
   return fmt::format("{}{}{}", name, has_digit ? "_" : "", number);

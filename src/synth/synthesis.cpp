@@ -136,7 +136,7 @@ class Synthesis {
     while (std::ssize(samples) < (engine_ ? kDrawsWithModel : kDraws)) {
       const uint64_t seed = hash64(fmt::format("{} {} {}", options_.run.seed.value_or(0), number, samples.size()));
       SampledTask plan = sample_task(seed, options_.sampler, options_.catalogue);
-      std::optional<Draft> draft = engine_ ? ask(plan, seed) : Draft{plan.source, checker_.check(plan)};
+      std::optional<Draft> draft = engine_ ? ask(plan, seed) : Draft{plan.source, checker_.check(plan, options_.sampler.size)};
       if (!draft) return false;
       Checked& checked = samples.emplace_back(Sample{std::move(plan), std::move(*draft)}).draft.checked;
       if (checked.rejection) continue;
@@ -164,7 +164,7 @@ class Synthesis {
     }
     kept_.add(number, signature);
     const std::string name = fmt::format("{}_{}.py", number, sample.plan.name);
-    if (!folder_.write_task(number, name, sample.draft.source))
+    if (!folder_.write_task(number, name, checked.with_workloads))
       status_.note(name + " has been changed, and is left as it is");
     return true;
   }

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -26,7 +27,28 @@ size_t terminal_width() {
 
 void show(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
+thread_local StatusLine::Item* item_of_thread = nullptr;
+
 }  // namespace
+
+StatusLine::Item::Item(StatusLine& line, std::string name) : line_(&line), name_(std::move(name)) {
+  const std::scoped_lock lock(line.mutex_);
+  line.in_flight_.push_back(this);
+  item_of_thread = this;
+}
+
+StatusLine::Item::~Item() {
+  const std::scoped_lock lock(line_->mutex_);
+  std::erase(line_->in_flight_, this);
+  item_of_thread = nullptr;
+}
+
+void StatusLine::Item::enter(std::string stage) {
+  if (item_of_thread == nullptr) return;
+  const std::scoped_lock lock(item_of_thread->line_->mutex_);
+  item_of_thread->stage_ = std::move(stage);
+  item_of_thread->in_stage_ = {};
+}
 
 StatusLine::StatusLine(std::string items, std::string successes)
     : items_(std::move(items)),
@@ -76,9 +98,16 @@ void StatusLine::print(std::string_view text) {
 std::string StatusLine::text() const {
   if (total_ == 0) return fmt::format("looking for {}, {}", items_, format_duration(watch_.seconds()));
   std::string line = fmt::format("{}/{}{} {}, {} {}", done_, exact_ ? "" : "~", total_, items_, succeeded_, successes_);
-  if (done_ == reused_) return line;
+  if (done_ == reused_) return line + awaited();
   const double rate = static_cast<double>(done_ - reused_) / watch_.seconds();
-  return fmt::format("{}, {:.2f}/s, {} left", line, rate, format_duration(static_cast<double>(total_ - done_) / rate));
+  return fmt::format("{}, {:.2f}/s, {} left{}", line, rate, format_duration(static_cast<double>(total_ - done_) / rate), awaited());
+}
+
+std::string StatusLine::awaited() const {
+  const auto seconds = [](const Item* item) { return item->stage_.empty() ? 0 : item->in_stage_.seconds(); };
+  const auto longest = std::ranges::max_element(in_flight_, {}, seconds);
+  if (longest == in_flight_.end() || (*longest)->stage_.empty()) return "";
+  return fmt::format("; {} {} for {}", (*longest)->stage_, shorten(one_line((*longest)->name_), 60), format_duration(seconds(*longest)));
 }
 
 void StatusLine::tick() {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "util/clock.hpp"
 
@@ -15,6 +16,26 @@ namespace kettlecorn {
 // in a log. Thread-safe.
 class StatusLine {
  public:
+  // What one thread is working on. The line names the item that has been in one stage longest.
+  class Item {
+   public:
+    Item(StatusLine& line, std::string name);
+    Item(const Item&) = delete;
+    Item& operator=(const Item&) = delete;
+    ~Item();
+
+    // Of this thread's item, if it has one.
+    static void enter(std::string stage);
+
+   private:
+    friend class StatusLine;
+
+    StatusLine* line_;
+    std::string name_;
+    std::string stage_;
+    Stopwatch in_stage_;
+  };
+
   // The line reads "12/40 <items>, 9 <successes>, 1.5/s, 19s left".
   StatusLine(std::string items, std::string successes);
   StatusLine(const StatusLine&) = delete;
@@ -31,6 +52,7 @@ class StatusLine {
 
  private:
   std::string text() const;
+  std::string awaited() const;
   void tick();
 
   const std::string items_;
@@ -43,6 +65,7 @@ class StatusLine {
   int64_t succeeded_ = 0;
   int64_t reused_ = 0;
   bool ended_ = false;
+  std::vector<const Item*> in_flight_;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::thread ticker_;

@@ -74,4 +74,12 @@ std::string one_line(std::string_view text) {
   return std::string(trim(line));
 }
 
+std::string camel_case(std::string_view name) {
+  std::string result;
+  for (const std::string_view word : split(name, '_')) {
+    if (!word.empty()) result.append(1, static_cast<char>(std::toupper(word[0]))).append(word.substr(1));
+  }
+  return result;
+}
+
 }  // namespace kettlecorn

@@ -24,4 +24,7 @@ std::string shorten(std::string_view text, size_t limit);
 // Each run of white space and control characters becomes one space.
 std::string one_line(std::string_view text);
 
+// "rms_norm" gives "RmsNorm".
+std::string camel_case(std::string_view name);
+
 }  // namespace kettlecorn

@@ -16,12 +16,6 @@ bool is_scaling(const Term& term) {
   return term.kind == Kind::Apply && (term.op == "*" || term.op == "/") && term.operands[1]->kind == Kind::Scalar;
 }
 
-// But for a scalar factor, which a product can apply to its result.
-bool keeps_values(const Term& term) {
-  return term.kind == Kind::Move || term.kind == Kind::Repeat || (term.kind == Kind::Apply && term.op.empty()) ||
-         is_scaling(term);
-}
-
 class Survey {
  public:
   explicit Survey(Domain& domain) : domain_(domain) {}
@@ -104,6 +98,11 @@ class Survey {
         return {first, second};
       }
       case Kind::Scatter:
+        if (term.op.starts_with("rows")) {
+          first = {use.axes.back()};
+          while (first.size() < term.operands[0]->shape.size()) first.insert(first.begin(), new_axis());
+          return {first, first, use.axes};
+        }
         first[term.axes[0]] = new_axis();
         return {first, first, use.axes};
       case Kind::Product:
@@ -130,10 +129,11 @@ class Survey {
     for (const int axis : term.axes) input[axis] = new_axis();
     if (term.operands.size() == 1) return {input};
     if (term.kind == Kind::Convolution) input[1] = new_axis();
-    Axes weight = {use.axes[1], term.op == "grouped" || term.op == "depthwise" ? new_axis() : input[1]};
-    if (term.op == "transposed") std::swap(weight[0], weight[1]);
+    const bool is_transposed = term.op.ends_with("transposed");
+    Axes weight = {is_transposed ? input[1] : use.axes[1], is_transposed ? use.axes[1] : input[1]};
+    if (term.op.starts_with("grouped") || term.op == "depthwise") weight[1] = new_axis();
     while (weight.size() < input.size()) weight.push_back(new_axis());
-    return {input, weight};
+    return {input, weight, use.axes};
   }
 
   Domain& domain_;
@@ -231,7 +231,22 @@ std::optional<Family> family_of(const Domain& domain) {
                                                  : Family::Window;
 }
 
+bool can_store(const Domain& domain, const Use& other) {
+  if (domain.family == Family::Scatter) return false;
+  if (other.axes == domain.result.axes && other.term->shape == domain.result.term->shape) return true;
+  if (domain.family != Family::Row && domain.family != Family::Column) return false;
+  const Use& first = domain.anchors.front();
+  Shape kept = extents_of(domain, first.axes);
+  for (const int axis : first.term->axes) kept[axis] = 1;
+  return other.axes == first.axes && other.term->shape == kept && groups_of(*first.term).empty();
+}
+
 }  // namespace
+
+bool keeps_values(const Term& term) {
+  return term.kind == Kind::Move || term.kind == Kind::Repeat || (term.kind == Kind::Apply && term.op.empty()) ||
+         is_scaling(term);
+}
 
 bool has_axis(const Axes& axes, int axis) { return std::ranges::find(axes, axis) != axes.end(); }
 
@@ -248,6 +263,8 @@ Axes joined(Axes first, const Axes& second) {
 bool Domain::is_loaded(const Term& term) const {
   return term.kind == Kind::Tensor || (term.operation && !operations.contains(*term.operation));
 }
+
+bool Domain::is_stored(const Use& use) const { return use == result || std::ranges::count(others, use) > 0; }
 
 Use Domain::operand(const Use& use, size_t index) const {
   return {use.term->operands[index].get(), operand_axes.at(use)[index]};
@@ -271,15 +288,28 @@ int Domain::part_axis(size_t index) const {
   return operand(concatenation.value(), index).axes[concatenation.value().term->axes[0]];
 }
 
-std::optional<Domain> find_domain(const Graph& graph, const std::set<size_t>& operations) {
+std::optional<Domain> find_domain(const Graph& graph, const std::set<size_t>& operations, const std::vector<size_t>& others) {
   Domain domain = {.operations = operations, .result = {graph.operations[*operations.rbegin()].result.get()}};
   Survey survey(domain);
   while (domain.result.axes.size() < domain.result.term->shape.size()) domain.result.axes.push_back(survey.new_axis());
   if (!survey.visit(domain.result)) return std::nullopt;
+  for (const size_t index : others) {
+    const Term* term = graph.operations[index].result.get();
+    const auto known = std::ranges::find(domain.operand_axes, term, [](const auto& entry) { return entry.first.term; });
+    if (known == domain.operand_axes.end() && term->shape != domain.result.term->shape) return std::nullopt;
+    const Use other = known != domain.operand_axes.end() ? known->first : Use{term, domain.result.axes};
+    if (!survey.visit(domain.others.emplace_back(other))) return std::nullopt;
+  }
   const std::optional<Family> family = family_of(domain);
   if (!family || (!domain.repeats.empty() && family != Family::Attention)) return std::nullopt;
   domain.family = *family;
-  return domain;
+  const auto is_storable = [&](const Use& other) { return can_store(domain, other); };
+  return std::ranges::all_of(domain.others, is_storable) ? std::optional(domain) : std::nullopt;
+}
+
+bool add_pointwise(Domain& domain, const Use& value) {
+  const size_t anchors = domain.anchors.size();
+  return Survey(domain).visit(value) && domain.anchors.size() == anchors;
 }
 
 }  // namespace kettlecorn::writer

@@ -24,9 +24,20 @@ struct Use {
 };
 
 struct Domain {
+  // In place of its first anchor, the kernel computes the gradients of that one's operands.
+  struct Gradient {
+    Use incoming;
+    // For attention: its result, peak and total; the gradient of the scores, and from that the first product's.
+    std::vector<Use> saved;
+    Use given;
+    Use chain;
+  };
+
   Family family = Family::Pointwise;
   std::set<size_t> operations;
   Use result;
+  std::vector<Use> others;  // that are stored too: with the result's axes, or a reduction's statistics
+  std::optional<Gradient> gradient;
   Shape extents;                     // of each axis, as traced
   std::vector<Use> loads;            // the tensors in memory
   std::set<Use> sources;             // those of them that a product, a convolution or a window reads
@@ -38,6 +49,7 @@ struct Domain {
   std::map<Use, std::vector<Axes>> operand_axes;
 
   bool is_loaded(const Term& term) const;
+  bool is_stored(const Use& use) const;
   Use operand(const Use& use, size_t index) const;
   // The tensor under a source's transpositions and scalar factors.
   Use source(const Use& use) const;
@@ -48,8 +60,13 @@ struct Domain {
   int part_axis(size_t index) const;
 };
 
-// Nothing if no family computes these operations in one kernel. The last gives the result.
-std::optional<Domain> find_domain(const Graph& graph, const std::set<size_t>& operations);
+// Nothing if no family computes these operations in one kernel. The last gives the result, and those of
+// `others` are stored too.
+std::optional<Domain> find_domain(const Graph& graph, const std::set<size_t>& operations, const std::vector<size_t>& others = {});
+// Lets the kernel compute one more pointwise value. False if it cannot.
+bool add_pointwise(Domain& domain, const Use& value);
+// But for a scalar factor, which a product can apply to its result.
+bool keeps_values(const Term& term);
 
 bool has_axis(const Axes& axes, int axis);
 Axes without(Axes axes, const Axes& removed);

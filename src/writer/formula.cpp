@@ -224,13 +224,13 @@ Operand Evaluation::evaluate(const Node& expression, const Scope& scope) {
                            value->code.text() == kInfinity ? R"(float("-inf"))" : unary("-", value->code).text());
     }
     default:
-      return literal_value(graph, std::string(table_.formulas().source(expression)));
+      return literal_value(graph, std::string(table_.source(expression)));
   }
 }
 
-std::optional<Operand> Evaluation::run(const std::vector<const Node*>& block, Scope& scope) {
+const Node* Evaluation::run(const std::vector<const Node*>& block, Scope& scope) {
   for (const Node* statement : block) {
-    if (statement->is(Kind::return_stmt)) return evaluate(*statement->child(Field::value), scope);
+    if (statement->is(Kind::return_stmt)) return statement->child(Field::value);
     if (statement->is(Kind::assign)) {
       const std::string& name = statement->child(Field::targets)->text();
       Operand value = evaluate(*statement->child(Field::value), scope);
@@ -240,12 +240,21 @@ std::optional<Operand> Evaluation::run(const std::vector<const Node*>& block, Sc
       scope.insert_or_assign(name, std::move(value));
     } else if (const Node& condition = *statement->child(Field::test); statement->is(Kind::assert_stmt)) {
       if (test(condition, scope)) continue;
-      throw Unwritable(fmt::format("`{}`, unless {}", operation.name, table_.formulas().source(condition)));
-    } else if (auto result = run(statement->children(test(condition, scope) ? Field::body : Field::orelse), scope)) {
+      throw Unwritable(fmt::format("`{}`, unless {}", operation.name, table_.source(condition)));
+    } else if (const Node* result = run(statement->children(test(condition, scope) ? Field::body : Field::orelse), scope)) {
       return result;
     }
   }
-  return std::nullopt;
+  return nullptr;
+}
+
+std::vector<TermPtr> Evaluation::gradients(const Node& rule, Scope scope) {
+  const Node& returned = *run(rule.children(Field::body), scope);
+  std::vector<TermPtr> found;
+  for (const Node* part : returned.is(Kind::tuple) ? returned.children(Field::elts) : std::vector{&returned}) {
+    found.push_back(part->is(Kind::none) ? nullptr : term(evaluate(*part, scope)));
+  }
+  return found;
 }
 
 Operand Evaluation::apply(const Node& formula, const Operands& operands, const HostValue* layer) {
@@ -283,7 +292,11 @@ Operand Evaluation::apply(const Node& formula, const Operands& operands, const H
   if (scope.size() > parameters.size() || operands.positional.size() > parameters.size()) {
     throw Unwritable(fmt::format("`{}` with these arguments", operation.name));
   }
-  return run(formula.children(Field::body), scope).value();
+  Operand result = evaluate(*run(formula.children(Field::body), scope), scope);
+  if (!trace_.has_backward() || table_.gradient(formula.text()) == nullptr) return result;
+  const TermPtr marked = pointwise("", {result});
+  marked->formula = std::make_shared<AppliedFormula>(AppliedFormula{&formula, std::move(scope)});
+  return marked;
 }
 
 }  // namespace kettlecorn::writer

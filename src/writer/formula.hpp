@@ -13,6 +13,13 @@ namespace kettlecorn::writer {
 
 using Operand = std::variant<HostValue, TermPtr>;
 
+using Scope = std::map<std::string, Operand>;
+
+struct AppliedFormula {
+  const syntax::Node* node = nullptr;
+  Scope scope;  // at its end
+};
+
 struct Operands {
   std::vector<Operand> positional;
   std::map<std::string, Operand> keywords;
@@ -37,6 +44,9 @@ class Evaluation {
   // With a layer, parameters that are not given come from its attributes.
   Operand apply(const syntax::Node& formula, const Operands& operands, const HostValue* layer = nullptr);
 
+  // By a function of operators/gradients.py. A parameter that has no gradient gets null.
+  std::vector<TermPtr> gradients(const syntax::Node& rule, Scope scope);
+
   TermPtr term(const Operand& operand);
   TermPtr pointwise(std::string op, const std::vector<Operand>& operands);
   const HostValue& host(const Operand& operand) const;
@@ -51,8 +61,8 @@ class Evaluation {
   Axes reduced_axes;  // of the latest reduction
 
  private:
-  using Scope = std::map<std::string, Operand>;
-  std::optional<Operand> run(const std::vector<const syntax::Node*>& block, Scope& scope);
+  // Returns the expression that is returned, if the block gets to one.
+  const syntax::Node* run(const std::vector<const syntax::Node*>& block, Scope& scope);
   Operand evaluate(const syntax::Node& expression, const Scope& scope);
   Operand evaluate_call(const syntax::Node& call, const Scope& scope);
   bool test(const syntax::Node& condition, const Scope& scope);

@@ -28,6 +28,7 @@ struct HostValue {
   std::string owner;  // the name of the layer that has it as an attribute
 };
 
+struct AppliedFormula;
 struct Term;
 using TermPtr = std::shared_ptr<Term>;
 
@@ -47,7 +48,7 @@ struct Term {
     Softmax,        // the first operand, which is the softmax of the second along axes[0]
     Scatter,        // the third operand, with the first added where the second says along axes[0]
     Product,        // the sum over the last axes of its two operands, which have those beside its own
-    Convolution,    // op: plain, grouped or transposed; the operands are the input and the weight
+    Convolution,    // op: plain, grouped, transposed or grouped_transposed; the operands are the input and the weight
     Window,         // op over the neighbours along axes of the first operand
   };
   Kind kind = Kind::Apply;
@@ -61,6 +62,11 @@ struct Term {
   bool fixes_rank = false;  // it counts axes from the front
   std::string name;
   std::optional<size_t> operation;  // whose result it is
+  // For a backward pass:
+  std::shared_ptr<const AppliedFormula> formula;  // whose result it is, if that has a gradient of its own
+  bool stays_together = false;  // with the reductions under it, in one kernel
+  bool has_open_front = false;  // a sum over the first axes, however many those are
+  bool is_adjoint = false;      // a window that runs backwards
 };
 
 // An expression of the task that stays Python.
@@ -87,6 +93,7 @@ struct Operation {
   size_t statement = 0;
   std::string target;        // the variable that its statement assigns it to, if it is that statement's whole value
   bool is_required = false;  // Python needs the result
+  std::string stored_as;     // what its launcher calls the result, if not `out`
 };
 
 struct Graph {

@@ -77,28 +77,6 @@ Expr for_tensor(const std::string& tensor, Expr value) {
   return value;
 }
 
-// What the result of an operation, or of one of Triton's operators, is called if it needs a name and the task has none.
-std::string result_name(const std::string& operation) {
-  static const std::map<std::string, std::string> names = {{"add", "total"},          {"sub", "difference"},
-                                                           {"mul", "scaled"},         {"div", "ratio"},
-                                                           {"sum", "total"},          {"pow", "power"},
-                                                           {"cat", "joined"},         {"max", "largest"},
-                                                           {"min", "smallest"},       {"abs", "magnitude"},
-                                                           {"linear", "projected"},   {"matmul", "product"},
-                                                           {"conv", "filtered"},      {"conv_transpose", "filtered"},
-                                                           {"**", "scale"},           {"tl.rsqrt", "rstd"},
-                                                           {"tl.where", "masked"},    {"tl.exp", "weights"},
-                                                           {"tl.sigmoid", "gate"},    {"tl.sqrt", "root"},
-                                                           {"tl.abs", "magnitude"},   {"tl.log", "logarithm"},
-                                                           {"tl.maximum", "clamped"}, {"tl.minimum", "clamped"},
-                                                           {"tl.clamp", "clamped"},   {"libdevice.tanh", "squashed"}};
-  const auto found = names.find(operation);
-  return found != names.end()          ? found->second
-         : operation.ends_with("norm") ? "normed"
-         : operation.ends_with("pool") ? "pooled"
-                                       : "";
-}
-
 // Adds those of a mask's conditions that are new.
 void add_conditions(const Expr& mask, std::vector<Expr>& conditions) {
   if (mask.is(Expr::Kind::Binary) && mask.text() == "&") {
@@ -125,6 +103,27 @@ void gather_strides(std::vector<Expr>& arguments, const std::map<std::string, si
 }
 
 }  // namespace
+
+std::string result_name(const std::string& operation) {
+  static const std::map<std::string, std::string> names = {{"add", "total"},          {"sub", "difference"},
+                                                           {"mul", "scaled"},         {"div", "ratio"},
+                                                           {"sum", "total"},          {"pow", "power"},
+                                                           {"cat", "joined"},         {"max", "largest"},
+                                                           {"min", "smallest"},       {"abs", "magnitude"},
+                                                           {"linear", "projected"},   {"matmul", "product"},
+                                                           {"conv", "filtered"},      {"conv_transpose", "filtered"},
+                                                           {"**", "scale"},           {"tl.rsqrt", "rstd"},
+                                                           {"tl.where", "masked"},    {"tl.exp", "weights"},
+                                                           {"tl.sigmoid", "gate"},    {"tl.sqrt", "root"},
+                                                           {"tl.abs", "magnitude"},   {"tl.log", "logarithm"},
+                                                           {"tl.maximum", "clamped"}, {"tl.minimum", "clamped"},
+                                                           {"tl.clamp", "clamped"},   {"libdevice.tanh", "squashed"}, {"*", "scaled"}, {"+", "summed"}, {"-", "difference"}, {"/", "ratio"}, {">", "is_above"}, {">=", "is_above"}, {"<", "is_below"}, {"<=", "is_below"}, {"==", "is_equal"}};
+  const auto found = names.find(operation);
+  return found != names.end()          ? found->second
+         : operation.ends_with("norm") ? "normed"
+         : operation.ends_with("pool") ? "pooled"
+                                       : "";
+}
 
 std::pair<std::string, std::string> names_of(const Launcher& launcher, const Term& load) {
   const Expr tensor = launcher.tensor(load);
@@ -330,6 +329,8 @@ Expr Kernel::load(const Use& load, const Expr& other) {
 
 Expr Kernel::apply(const Use& use) {
   const Term& term = *use.term;
+  if (term.op == "spread") return value(domain.operand(use, 0));
+  if (term.op == "given") return anchors_.at(use);
   std::vector<Expr> operands;
   operands.reserve(term.operands.size());
   for (size_t i = 0; i < term.operands.size(); ++i) operands.push_back(value(domain.operand(use, i)));
@@ -394,16 +395,36 @@ Expr Kernel::value(const Use& use) {
   Expr result = evaluate(use);
   if (term.kind != Kind::Scalar && term.kind != Kind::Size && !domain.is_loaded(term)) {
     const std::string usual = result_name(term.operation ? launcher.graph.operations[*term.operation].name : term.op);
-    result = use == domain.result ? body.let("", result, "out") : body.let(term.name, result, usual);
+    result = use == domain.result ? body.let("", result, launcher.result_name(use)) : body.let(term.name, result, usual);
   }
   return values_[use] = result;
 }
 
+void Kernel::store_result() {
+  const Expr result = body.let("", value(domain.result), launcher.result_name(domain.result));
+  write_result("tl.store", result);
+  for (size_t i = 0; i < domain.others.size(); ++i) {
+    if (!stored_others_.contains(i)) store_other(i, value(domain.others[i]));
+  }
+}
+
 void Kernel::write_result(std::string function, const Expr& result, const Expr& option) {
   const Memory& memory = launcher.output();
-  const Expr place = address(memory, "out", "result");
-  const Expr inside = keyword("mask", for_tensor("out", mask(memory.axes)));
+  const std::string name = launcher.result_name(domain.result);
+  const Expr place = address(memory, name, "result");
+  const Expr inside = keyword("mask", for_tensor(name, mask(memory.axes)));
   body.add({Statement::Kind::Effect, {}, call(std::move(function), {place, result, inside, option})});
+}
+
+Expr Kernel::result_pointer() { return pointer(launcher.result_name(domain.result), launcher.output().tensor, "result"); }
+
+void Kernel::store_other(size_t index, const Expr& value, const Expr& condition) {
+  const Memory& memory = launcher.other(index);
+  const std::string name = launcher.result_name(domain.others[index]);
+  const Expr place = address(memory, name, "saved_" + name);
+  const Expr inside = keyword("mask", for_tensor(name, mask(memory.axes)) & condition);
+  body.add({Statement::Kind::Effect, {}, call("tl.store", {place, body.let("", value, name), inside})});
+  stored_others_.insert(index);
 }
 
 Expr Kernel::combiner(const std::string& name, const std::function<Expr(const Expr&, const Expr&)>& combine) {
@@ -428,7 +449,8 @@ void Kernel::sort_parameters() {
   std::ranges::transform(parameters_, std::back_inserter(known), kind_of);
   std::ranges::stable_sort(parameters_, {}, [&](const Parameter& parameter) {
     const std::string& name = parameter.variable.variable()->wish;
-    const bool is_last = name.starts_with("BLOCK") || name.starts_with("stride_") || name == "out_ptr";
+    bool is_last = name.starts_with("BLOCK") || name.starts_with("stride_") || parameter.value.key() == launcher.output().tensor.key();
+    for (size_t i = 0; i < domain.others.size(); ++i) is_last |= parameter.value.key() == launcher.other(i).tensor.key();
     const bool keeps_place = is_last || parameter.order == 0;
     return std::tuple(parameter.order, is_last,
                       keeps_place ? 0 : std::ranges::find(known, kind_of(parameter)) - known.begin());

@@ -60,9 +60,13 @@ class Kernel {
   // For a value that the family computes when it is first needed.
   std::function<Expr(const Use& anchor)> compute;
   std::set<Use> zero_filled;  // the loads whose masked lanes must be 0
-  void store_result() { write_result("tl.store", body.let("", value(domain.result), "out")); }
+  // And the others that have not been stored yet.
+  void store_result();
   void write_result(std::string function, const Expr& result, const Expr& option = {});
-
+  void add_to_result(const Expr& value) { write_result("tl.atomic_add", value, keyword("sem", atom(R"("relaxed")"))); }
+  Expr result_pointer();
+  // `condition` is a further mask.
+  void store_other(size_t index, const Expr& value, const Expr& condition = {});
   // A function of two values for tl.reduce or tl.associative_scan.
   Expr combiner(const std::string& name, const std::function<Expr(const Expr&, const Expr&)>& combine);
   void launch(std::vector<Expr> grid, int warps, int stages = 0);
@@ -88,6 +92,7 @@ class Kernel {
 
   bool is_wide_;
   bool asserts_ = false;
+  std::set<size_t> stored_others_;
   std::string suffix_;
   std::vector<Parameter> parameters_;
   std::vector<Index> indices_;  // a later one hides an earlier one
@@ -97,6 +102,8 @@ class Kernel {
   std::map<std::string, size_t> ranks_;  // of the tensors that are read through strides, by key
 };
 
+// What the result of an operation, or of one of Triton's operators, is called if it needs a name and the task has none.
+std::string result_name(const std::string& operation);
 // What a tensor in memory is called, and what else it may be.
 std::pair<std::string, std::string> names_of(const Launcher& launcher, const Term& load);
 

@@ -49,6 +49,8 @@ std::optional<std::pair<int64_t, int64_t>> swapped_axes(const Value& tensor) {
   return std::nullopt;
 }
 
+bool is_only_shape(const Term& load) { return load.kind == Term::Kind::Tensor && load.op == "shape"; }
+
 Expr starred(const Expr& sequence) { return unary("*", sequence); }
 
 Expr layer_of(const Term& load) {
@@ -123,7 +125,7 @@ int Launcher::element_bytes() const {
 bool Launcher::follows(const Use& use, size_t index) const {
   const int axis = use.axes[index];
   if (axes_[axis].extent > 1) return use.term->shape[index] > 1;
-  if (use == domain.result) {
+  if (domain.is_stored(use)) {
     const bool is_reduced = !domain.anchors.empty() && domain.anchors.front().term->kind == Term::Kind::Reduce &&
                             has_axis(domain.acts_along(domain.anchors.front()), axis);
     return !is_reduced || reads_unreduced(domain, use, axis);
@@ -159,6 +161,7 @@ void Launcher::merge_front(const Axes& axes) {
   if (domain.fixes_rank || std::ranges::any_of(domain.loads, may_need_expanding)) return;
   std::vector<Use> uses = domain.loads;
   uses.push_back(domain.result);
+  uses.insert(uses.end(), domain.others.begin(), domain.others.end());
   for (Axes front = axes; !front.empty(); front.pop_back()) {
     const auto is_all_or_nothing = [&](const Use& use) {
       if (without(use.axes, front).size() == use.axes.size()) return true;
@@ -235,14 +238,18 @@ Expr Launcher::shape_of(const Use& use) {
   const Expr shape = tuple(shape_items(use));
   for (const Use& earlier : read_) {
     if (tuple(shape_items(earlier)).key() == shape.key() && use.axes.size() > 1)
-      return tensor(*earlier.term).member(".shape");
+      return given_shape(*earlier.term);
   }
   return has_front(use) && use.axes.size() == front_.size() && !front_shape_.is(Expr::Kind::Variable) ? front_shape_
                                                                                                       : shape;
 }
 
+Expr Launcher::given_shape(const Term& load) const {
+  return is_only_shape(load) ? tensor(load) : tensor(load).member(".shape");
+}
+
 void Launcher::read_sizes_of(const Use& load) {
-  const Expr shape = tensor(*load.term).member(".shape");
+  const Expr shape = given_shape(*load.term);
   // A tensor that is both reduced and gathered from has one size on that axis.
   const auto same = std::ranges::find(read_, load.term, &Use::term);
   for (size_t i = 0; same != read_.end() && i < load.axes.size(); ++i) {
@@ -251,7 +258,7 @@ void Launcher::read_sizes_of(const Use& load) {
   }
   if (has_front(load) && !front_shape_ && load.axes.size() == front_.size()) {
     front_shape_ = shape;
-    axes_[front_[0]].size = tensor(*load.term).method("numel");
+    axes_[front_[0]].size = tensor(*load.term).method("numel");  // which a torch.Size has too
     return;
   }
   std::vector<Expr> targets;
@@ -313,26 +320,46 @@ void Launcher::read_sizes() {
   for (const Expr& check : std::exchange(shape_checks_, {})) body.add({Statement::Kind::Assert, {}, check});
 }
 
-std::vector<Statement> Launcher::checks_of_settings() const {
-  std::vector<Statement> checks;
-  std::set<std::string> seen;
+std::vector<Statement> checks_of_settings(const Graph& graph, const Domain& domain, std::vector<Expr> more) {
+  std::vector<Expr> all;
   for (const size_t index : domain.operations) {
     const Operation& operation = graph.operations[index];
-    for (const Expr& check : operation.checks) {
-      if (operation.role != Operation::Role::Inactive && seen.insert(check.key()).second)
-        checks.push_back({Statement::Kind::Assert, {}, check});
-    }
+    if (operation.role != Operation::Role::Inactive) all.insert(all.end(), operation.checks.begin(), operation.checks.end());
+  }
+  std::ranges::move(more, std::back_inserter(all));
+  std::vector<Statement> checks;
+  std::set<std::string> seen;
+  for (const Expr& check : all) {
+    if (seen.insert(check.key()).second) checks.push_back({Statement::Kind::Assert, {}, check});
   }
   return checks;
 }
 
+std::string Launcher::result_name(const Use& stored) const {
+  const std::string& name = graph.operations[*stored.term->operation].stored_as;
+  return name.empty() ? "out" : name;
+}
+
+// The tensor whose device, and if possible dtype, a result takes.
+const Term& Launcher::model_for(const Use& result) const {
+  const auto rank_of = [&](const Use& load) {
+    return std::tuple(!is_only_shape(*load.term), dtype(*load.term) == dtype(*result.term), observed(*load.term).front()->varies);
+  };
+  return *std::ranges::max(read_, {}, rank_of).term;
+}
+
+Expr Launcher::allocated(const Use& result, const Expr& shape, const std::string& method, const std::string& type) {
+  const Term& like = model_for(result);
+  std::vector<Expr> arguments = shape.is(Expr::Kind::Tuple) && !shape.operands().empty() ? shape.operands() : std::vector{shape};
+  if (has_front(result) && arguments.size() == 1 && shape.is(Expr::Kind::Tuple)) arguments = {front_shape_};
+  if (dtype(like) != type) arguments.push_back(keyword("dtype", atom(type)));
+  Expr out = body.assign(result_name(result), tensor(like).method(method, arguments));
+  out.variable()->alternative = "result";
+  return out;
+}
+
 void Launcher::allocate(const Axes& order) {
   const Use& result = domain.result;
-  const std::string& type = dtype(*result.term);
-  const auto rank_of = [&](const Use& load) {
-    return std::pair(dtype(*load.term) == type, observed(*load.term).front()->varies);
-  };
-  const Term& like = *std::ranges::max(read_, {}, rank_of).term;
   Expr shape = shape_of(result);
   std::vector<Expr> inverse;
   if (!order.empty()) {
@@ -343,14 +370,18 @@ void Launcher::allocate(const Axes& order) {
     }
     shape = tuple(sizes);
   }
-  std::vector<Expr> arguments =
-      shape.is(Expr::Kind::Tuple) && !shape.operands().empty() ? shape.operands() : std::vector{shape};
-  if (has_front(result) && arguments.size() == 1 && shape.is(Expr::Kind::Tuple)) arguments = {front_shape_};
-  if (dtype(like) != type) arguments.push_back(keyword("dtype", atom(type)));
-  const Expr out = body.assign("out", tensor(like).method("new_empty", arguments));
-  out.variable()->alternative = "result";
+  const Expr out = allocated(result, shape, "new_empty", dtype(*result.term));
   output_ = {out, order.empty() ? followed(result) : live(order)};
   returned_ = order.empty() ? out : out.method("permute", inverse);
+  for (const Use& other : domain.others)
+    others_.push_back({allocated(other, shape_of(other), "new_empty", dtype(*other.term)), followed(other)});
+}
+
+void Launcher::start_from_zeros() {
+  const Use& result = domain.result;
+  output_ = {allocated(result, shape_of(result), "new_zeros", "torch.float32"), followed(result)};
+  const bool is_float32 = dtype(*result.term) == "torch.float32";
+  returned_ = is_float32 ? output_.tensor : output_.tensor.method("to", {atom(dtype(*result.term))});
 }
 
 void Launcher::start_from(const Use& load) {
@@ -429,26 +460,37 @@ bool Launcher::is_huge() const {
                               [](int64_t size, int64_t stride) { return (size - 1) * stride; });
     return std::max(elements(use.term->shape), reach) >= kHugeElements;
   };
-  return is_large(domain.result) || std::ranges::any_of(domain.loads, is_large);
+  return is_large(domain.result) || std::ranges::any_of(domain.others, is_large) || std::ranges::any_of(domain.loads, is_large);
 }
 
 void Launcher::check_offsets_fit() {
   std::vector<Expr> counts;
+  std::vector<Axes> covered = {output_.axes};
+  const auto is_new = [&](const Axes& axes) {
+    const bool is_within = std::ranges::any_of(covered, [&](const Axes& known) { return without(axes, known).empty(); });
+    covered.push_back(axes);
+    return !is_within;
+  };
   for (const Use& load : read_) {
-    const bool is_within_output = without(followed(load), output_.axes).empty();
+    if (is_only_shape(*load.term)) continue;
     const Expr whole = tensor(*load.term);
     if (strided_.contains(load) && is_strided(load)) {  // A view's offsets may reach across all that it is cut from.
       counts.push_back(quotient(whole.method("untyped_storage").method("nbytes"), whole.method("element_size")));
-    } else if (!is_within_output && load.axes.size() > 1) {
+    } else if (is_new(followed(load)) && load.axes.size() > 1) {
       counts.push_back(whole.method("numel"));
     }
+  }
+  for (const Memory& other : others_) {
+    if (is_new(other.axes)) counts.push_back(other.tensor.method("numel"));
   }
   counts.push_back(output_.tensor.method("numel"));
   body.add({Statement::Kind::Assert, {}, below(counts.size() == 1 ? counts[0] : call("max", counts), atom("2**31"))});
 }
 
 Function Launcher::finish() {
-  body.add({Statement::Kind::Return, {}, returned_});
+  std::vector<Expr> all = {returned_};
+  for (const Memory& other : others_) all.push_back(other.tensor);
+  body.add({Statement::Kind::Return, {}, others_.empty() ? returned_ : tuple(all)});
   return {.body = body.statements()};
 }
 

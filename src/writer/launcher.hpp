@@ -58,6 +58,7 @@ class Launcher {
   void allocate(const Axes& order = {});
   // In place of that: the result is a copy of this tensor, in float32 until it is returned.
   void start_from(const Use& load);
+  void start_from_zeros();
 
   // Without the axes that are merged into another, and with the parts of those that are split.
   Axes live(const Axes& axes) const;
@@ -82,12 +83,13 @@ class Launcher {
   // With this axis last, in whatever way that needs no copy; or, with `packs`, in one that is contiguous.
   Expr with_last(const Use& load, int axis, bool packs);
   const Memory& output() const { return output_; }
+  const Memory& other(size_t index) const { return others_.at(index); }
+  // What it calls its result, or one of the others.
+  std::string result_name(const Use& stored) const;
   // Whether some tensor was so large that 32-bit offsets would come near their limit.
   bool is_huge() const;
   void check_offsets_fit();
 
-  // What the formulas assumed of layers and plain arguments.
-  std::vector<Statement> checks_of_settings() const;
   Function finish();
 
   const Graph& graph;
@@ -111,6 +113,10 @@ class Launcher {
   // The shape that a tensor with these axes must have. Of the front, `*batch`.
   std::vector<Expr> shape_items(const Use& use);
   Expr shape_of(const Use& use);
+  // Of a load, which may be given as no more than that.
+  Expr given_shape(const Term& load) const;
+  const Term& model_for(const Use& result) const;
+  Expr allocated(const Use& result, const Expr& shape, const std::string& method, const std::string& type);
   void read_sizes_of(const Use& load);
   Expr contiguous(const Term& load);
 
@@ -124,7 +130,11 @@ class Launcher {
   std::set<Use> expanded_;
   std::map<Use, int> last_axes_;
   Memory output_;
+  std::vector<Memory> others_;
   Expr returned_;
 };
+
+// What the formulas assumed of layers and plain arguments, and `more`.
+std::vector<Statement> checks_of_settings(const Graph& graph, const Domain& domain, std::vector<Expr> more = {});
 
 }  // namespace kettlecorn::writer

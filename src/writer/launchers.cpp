@@ -53,7 +53,7 @@ std::vector<Expr> possible_arguments(const Graph& graph, const Domain& domain) {
 }
 
 // A launcher may serve several places, so its main tensors are named for their part in it.
-void name_arguments(const Launcher& launcher, const std::vector<Expr>& arguments) {
+void name_by_part(const Launcher& launcher) {
   const Domain& domain = launcher.domain;
   const auto rename = [&](const Use& use, const char* name) {
     const Expr tensor = launcher.tensor(*use.term);
@@ -90,7 +90,9 @@ void name_arguments(const Launcher& launcher, const std::vector<Expr>& arguments
     rename(*main, main->term->is_float ? "x" : "mask");
     rename(*second, second->term->is_float ? "y" : "mask");
   }
-  syntax::NameSet used = {"out"};
+}
+
+void make_distinct(const std::vector<Expr>& arguments, syntax::NameSet used) {
   std::map<std::string, int> wishes;
   for (const Expr& argument : arguments) ++wishes[argument.variable()->wish];
   for (const Expr& argument : arguments) {
@@ -120,7 +122,7 @@ std::vector<std::string> name_choices(const Launcher& launcher, const std::strin
   for (const size_t index : domain.operations) {
     const Operation& operation = graph.operations[index];
     const bool is_named = operation.role == Operation::Role::Computes || operation.name == "cat";
-    if (!is_named || std::ranges::count(all, operation.name) > 0) continue;
+    if (!is_named || operation.name.empty() || std::ranges::count(all, operation.name) > 0) continue;
     all.push_back(operation.name);
     if (!is_arithmetic(operation.name)) notable.push_back(operation.name);
   }
@@ -151,7 +153,7 @@ std::vector<std::string> name_choices(const Launcher& launcher, const std::strin
   if (!domain.anchors.empty() && domain.anchors[0].term->op == "depthwise")
     choices.insert(choices.begin(), "depthwise_" + base);
   if (!owner.empty()) choices.push_back(owner + "_" + base);
-  if (const std::string target = plain_name(graph.operations[*domain.operations.rbegin()].target); !target.empty()) {
+  if (const std::string target = plain_name(graph.operations[*domain.result.term->operation].target); !target.empty()) {
     choices.push_back(base + "_to_" + target);
   }
   for (const char* prefix : {"fused_", "triton_", "tiled_", "apply_", "run_", "launch_", "compute_"})
@@ -160,6 +162,7 @@ std::vector<std::string> name_choices(const Launcher& launcher, const std::strin
 }
 
 void write_family(Launcher& launcher, bool channels_last) {
+  const bool is_gradient = launcher.domain.gradient.has_value();
   switch (launcher.domain.family) {
     case Family::Pointwise:
       return write_pointwise(launcher);
@@ -172,9 +175,9 @@ void write_family(Launcher& launcher, bool channels_last) {
     case Family::Product:
       return write_product(launcher);
     case Family::Attention:
-      return write_attention(launcher);
+      return is_gradient ? write_attention_gradient(launcher) : write_attention(launcher);
     case Family::Convolution:
-      return write_convolution(launcher, channels_last);
+      return is_gradient ? write_weight_gradient(launcher) : write_convolution(launcher, channels_last);
     case Family::Window:
       return write_window(launcher);
     case Family::Recurrence:  // which is no part of a graph
@@ -201,12 +204,12 @@ Known keys_of(const std::vector<KernelFunction>& functions) {
   return keys;
 }
 
-std::string source_of(Function function, const std::string& name, Known names) {
+std::string source_of(Function function, const std::string& name, Known names, const std::string& margin = "") {
   shorten_code(function);
   syntax::NameSet reserved = kReserved;
   for (const auto& [variable, text] : names) reserved.insert(text);
   names.merge(choose_names(function, reserved));
-  return text_of(function, name, [&](Variable* variable) { return names.at(variable); });
+  return text_of(function, name, [&](Variable* variable) { return names.at(variable); }, true, margin);
 }
 
 }  // namespace
@@ -248,23 +251,49 @@ void Launchers::add_recurrence(const std::string& name, Cell cell) {
   families_.insert(Family::Recurrence);
 }
 
-LauncherCall Launchers::add(const Graph& graph, const Domain& domain, bool channels_last, const std::string& owner) {
+std::string Launchers::add_class(const std::vector<std::string>& choices, const Function& forward, const Function& backward,
+                                 const Known& callees) {
+  const std::string key = key_of(forward, callees) + key_of(backward, callees);
+  if (by_key_.try_emplace(key, definitions_.size()).second) {
+    const std::string name = take_name(choices);
+    const auto method = [&](const Function& function, const char* own) {
+      return "    @staticmethod\n" + source_of(function, own, callees, "    ");
+    };
+    definitions_.push_back({name, "class " + name + "(torch.autograd.Function):\n" + method(forward, "forward") + "\n" + method(backward, "backward")});
+  }
+  return find(key)->name;
+}
+
+std::string Launchers::add_wrapper(const std::vector<std::string>& choices, const Function& wrapper, const Known& callees) {
+  const std::string key = key_of(wrapper, callees);
+  if (by_key_.try_emplace(key, definitions_.size()).second) {
+    const std::string name = take_name(choices);
+    definitions_.push_back({name, source_of(wrapper, name, callees)});
+  }
+  return find(key)->name;
+}
+
+LauncherCall Launchers::add(const Graph& graph, const Domain& domain, const LauncherRequest& request) {
   if (!alternatives_.empty()) style_.alternative = alternatives_.at(main_kernels_.size());
   Launcher launcher(graph, domain, style_);
   const std::vector<Expr> possible = possible_arguments(graph, domain);
   std::vector<Variable> unnamed;
   unnamed.reserve(possible.size());
   for (const Expr& argument : possible) unnamed.push_back(*argument.variable());
-  name_arguments(launcher, possible);
-  write_family(launcher, channels_last);
+  if (!request.keeps_names) name_by_part(launcher);
+  syntax::NameSet results = {launcher.result_name(domain.result)};
+  for (const Use& other : domain.others) results.insert(launcher.result_name(other));
+  make_distinct(possible, results);
+  write_family(launcher, request.channels_last);
   Function host = launcher.finish();
   remove_dead_code(host);
-  Function checks = {.body = launcher.checks_of_settings()};
+  Function checks = {.body = checks_of_settings(graph, domain)};
   LauncherCall call;
   for (const Expr& argument : possible) {
     if (!reads(host, argument.variable()) && !reads(checks, argument.variable())) continue;
     host.parameters.push_back(argument);
     call.arguments.push_back(argument.variable());
+    call.parameters.push_back(argument.variable()->wish);
   }
   checks.parameters = host.parameters;
 
@@ -274,8 +303,10 @@ LauncherCall Launchers::add(const Graph& graph, const Domain& domain, bool chann
   std::string key = key_of(host, keys);
   if (find(key) != nullptr && !checks_key.empty() && !find(key)->checks.empty() && find(key)->checks != checks_key)
     key += checks_key;
+  call.choices = request.names.empty() ? name_choices(launcher, request.owner) : request.names;
   if (find(key) == nullptr) {
-    std::vector<std::string> choices = name_choices(launcher, owner);
+    std::vector<std::string> choices = call.choices;
+    for (std::string& choice : choices) choice += request.suffix;
     if (find(keys[launcher.kernels.back().variable.variable()]) != nullptr && !checks_key.empty()) {
       choices.insert(choices.begin() + 1, "checked_" + choices.front());
     }

@@ -15,6 +15,16 @@ namespace kettlecorn::writer {
 struct LauncherCall {
   std::string name;
   std::vector<Variable*> arguments;  // of the graph's arguments and operations
+  std::vector<std::string> parameters;  // what the launcher would call them
+  std::vector<std::string> choices;     // the names that suit it, the best first
+};
+
+struct LauncherRequest {
+  bool channels_last = false;  // the result lies as the next convolution wants it
+  std::string owner;           // the name of the class or function of the task that the kernel is for
+  std::string suffix;          // of its name
+  std::vector<std::string> names;  // to choose from, in place of those that its operations give
+  bool keeps_names = false;        // of its arguments
 };
 
 class Launchers {
@@ -23,9 +33,12 @@ class Launchers {
   Launchers(syntax::NameSet taken, Style style, std::vector<size_t> alternatives = {})
       : taken_(std::move(taken)), style_(style), alternatives_(std::move(alternatives)) {}
 
-  // `owner` is the name of the class or function of the task that the kernel is for.
-  LauncherCall add(const Graph& graph, const Domain& domain, bool channels_last, const std::string& owner);
-
+  LauncherCall add(const Graph& graph, const Domain& domain, const LauncherRequest& request);
+  // A `torch.autograd.Function`, and a function that calls one. Both return the name that it has, or an equal one had.
+  std::string add_class(const std::vector<std::string>& choices, const Function& forward, const Function& backward,
+                        const std::map<Variable*, std::string>& callees);
+  std::string add_wrapper(const std::vector<std::string>& choices, const Function& wrapper,
+                          const std::map<Variable*, std::string>& callees);
   // A launcher of this name, in the place of the task's function that takes a recurrent layer through all its steps.
   void add_recurrence(const std::string& name, Cell cell);
 

@@ -122,6 +122,9 @@ bool Lifter::is_operation(const Node& node, bool is_operand) const {
         (callee->call == nullptr && callee->name != "matmul") || callee->name == "cos" || callee->name == "sin";
     return is_operand && is_cheap;
   }
+  // Autograd differentiates these itself, with views.
+  const bool only_moves = formula->text() == "cat" || formula->text() == "repeat_interleave" || callee->name == "detach";
+  if (only_moves && trace_.has_backward()) return false;
   if (formula->text() == "cat") {
     const std::vector<const Node*> parts = joined_tensors(*formula, callee->call);
     return !parts.empty() && !parts[0]->is(Kind::starred) && !parts[1]->is(Kind::starred);

@@ -38,11 +38,15 @@ const Node* find(const ByName& functions, std::string_view name) {
 
 OperatorTable::OperatorTable(Parser& parser)
     : formulas_(parser.parse_valid(embedded_text(kFiles, "formulas.py"))),
+      gradients_(parser.parse_valid(embedded_text(kFiles, "gradients.py"))),
       expansions_(parser.parse_valid(embedded_text(kFiles, "expansions.py"))),
       formula_by_name_(functions_of(formulas_)),
+      gradient_by_name_(functions_of(gradients_)),
       expansion_by_name_(functions_of(expansions_)) {}
 
 const Node* OperatorTable::formula(std::string_view name) const { return find(formula_by_name_, name); }
+
+const Node* OperatorTable::gradient(std::string_view name) const { return find(gradient_by_name_, name); }
 
 const Node* OperatorTable::function_expansion(std::string_view name) const {
   const Node* function = find(expansion_by_name_, name);

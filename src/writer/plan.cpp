@@ -13,7 +13,7 @@ using Role = Operation::Role;
 
 class Planner {
  public:
-  explicit Planner(const Graph& graph) : graph_(graph), users_(graph.operations.size()) {
+  Planner(const Graph& graph, bool has_backward) : graph_(graph), has_backward_(has_backward), users_(graph.operations.size()) {
     plan_.places.resize(users_.size());
     for (size_t i = users_.size(); i-- > 0;) {
       if (!is_needed(i)) continue;
@@ -55,7 +55,15 @@ class Planner {
            std::ranges::includes(group, users_[index]);
   }
 
-  bool fits(const Group& group) const { return find_domain(graph_, group).has_value(); }
+  bool fits(const Group& group) const {
+    const std::optional<Domain> domain = find_domain(graph_, group);
+    if (!domain || !has_backward_ || group.size() == 1 || domain->family == Family::Pointwise) return domain.has_value();
+    // A reduction's gradient takes its shape from tensors in memory, and none has that of what was gathered.
+    return std::ranges::none_of(group, [&](size_t index) {
+      const Term* term = graph_.operations[index].result.get();
+      return term->operands[0]->kind == Term::Kind::Gather;
+    });
+  }
 
   // A product takes a softmax only together with the product before it, and all that lies between them.
   std::optional<Group> with_attention(Group group, size_t softmax) const {
@@ -101,12 +109,13 @@ class Planner {
   }
 
   const Graph& graph_;
+  bool has_backward_;
   std::vector<Group> users_;
   Plan plan_;
 };
 
 }  // namespace
 
-Plan make_plan(const Graph& graph) { return Planner(graph).run(); }
+Plan make_plan(const Graph& graph, bool has_backward) { return Planner(graph, has_backward).run(); }
 
 }  // namespace kettlecorn::writer

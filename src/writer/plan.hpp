@@ -20,6 +20,6 @@ struct Plan {
 };
 
 // Throws Unwritable if some operation fits no family.
-Plan make_plan(const Graph& graph);
+Plan make_plan(const Graph& graph, bool has_backward);
 
 }  // namespace kettlecorn::writer

@@ -137,7 +137,8 @@ class Call {
     std::iota(result.axes.begin(), result.axes.end(), 2);
     const auto is_one = [](const Value* groups) { return groups->text == "1"; };
     if (result.options.contains("output_padding")) {
-      result.op = "transposed";
+      result.op = std::ranges::all_of(host(2).observed, is_one) ? "transposed" : "grouped_transposed";
+      if (result.op == "transposed") evaluation_.assume(operands_.positional[2]);
     } else if (std::ranges::all_of(host(2).observed, is_one)) {
       result.op = "plain";
     } else if (weight[1] == 1 && weight[0] == term(0)->shape[1]) {
@@ -146,6 +147,7 @@ class Call {
     } else {
       result.op = "grouped";
     }
+    if (result.op.starts_with("grouped")) result.options.emplace("groups", host(2));
     return made(std::move(result));
   }
 
@@ -206,7 +208,8 @@ class Call {
                  .op = "rows",
                  .operands = {term(0), made(std::move(ids))},
                  .shape = observed_shape(),
-                 .axes = {0}});
+                 .axes = {0},
+                 .options = {{"padding_idx", host(2)}}});
   }
 
   Operand last_axes() {
@@ -220,6 +223,22 @@ class Call {
   }
 
   Operand axes_from() { return axis_range(std::stoi(host(0).code.text()), static_cast<int>(term(1)->shape.size())); }
+  Operand axes_but_channels() {
+    Axes axes(term(0)->shape.size() - 1);
+    std::iota(axes.begin(), axes.end(), 1);
+    axes.at(0) = 0;
+    return literal(fmt::format("({},)", fmt::join(axes, ", ")));
+  }
+
+  // For gradients: the first operand with the shape of the second, and a value that no kernel may be split under.
+  Operand spread() { return evaluation_.pointwise("spread", {term(0), term(1)}); }
+
+  Operand together() {
+    term(0)->stays_together = true;
+    return term(0);
+  }
+
+  Operand is_number() { return truth(term(0)->kind == Kind::Scalar); }
   Operand rank() { return literal(std::to_string(term(0)->shape.size())); }
   Operand is_float() { return truth(term(0)->is_float); }
 
@@ -345,6 +364,10 @@ Operand apply_primitive(Evaluation& evaluation, const std::string& name, const O
       {"_lookup", &Call::lookup},
       {"_last_axes", &Call::last_axes},
       {"_axes_from", &Call::axes_from},
+      {"_axes_but_channels", &Call::axes_but_channels},
+      {"_spread", &Call::spread},
+      {"_together", &Call::together},
+      {"_is_number", &Call::is_number},
       {"_rank", &Call::rank},
       {"_is_float", &Call::is_float},
       {"_is_literal", &Call::is_literal},

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "util/text.hpp"
+#include "writer/backward/function.hpp"
 #include "writer/lifter.hpp"
 #include "writer/names.hpp"
 #include "writer/plan.hpp"
@@ -107,7 +108,7 @@ class Region {
     for (const Node* expression : lifter_.lazy) Region(context_, *expression).write();
     if (!context_.first.empty()) return;
     do {
-      plan_ = make_plan(lifter_.graph);
+      plan_ = make_plan(lifter_.graph, context_.first.trace.has_backward());
     } while (keep_a_statement());
     for (const auto& [node, name] : lifter_.renamed) context_.calls.replace(node->span, name);
     std::vector<std::vector<std::string>> assertions(statements_.size());
@@ -192,8 +193,12 @@ class Region {
 
   void write_call(size_t result) {
     const Node& node = *operations()[result].node;
+    const Trace& trace = context_.first.trace;
+    const Domain& domain = plan_.kernels.at(result);
     const LauncherCall call =
-        context_.launchers.add(lifter_.graph, plan_.kernels.at(result), only_convolutions_read(result), owner_of(node));
+        trace.has_backward() && std::ranges::any_of(operations()[result].observed, &Value::needs_gradient)
+            ? add_function(trace, context_.table, lifter_.graph, domain, owner_of(node), context_.launchers)
+            : context_.launchers.add(lifter_.graph, domain, {only_convolutions_read(result), owner_of(node)});
     std::vector<std::string> arguments;
     arguments.reserve(call.arguments.size());
     for (const Variable* variable : call.arguments) arguments.push_back(argument_text(variable));
@@ -234,6 +239,11 @@ void rewrite_compound(const Context& context, const Node& statement) {
   for (const auto& [name, cell] : {std::pair("lstm_steps", Cell::Lstm), {"gru_steps", Cell::Gru}}) {
     const std::string_view expansion = context.table.expansions().source(*context.table.function_expansion(name));
     if (context.first.trace.task().source(statement) != expansion) continue;
+    if (context.first.trace.has_backward()) {  // Autograd then follows the loop, which needs no shortcut for tracing.
+      const Node& steps = *statement.children(Field::body)[1]->child(Field::iter);
+      context.calls.replace(steps.span, "projected");
+      continue;
+    }
     context.launchers.add_recurrence(name, cell);
     return context.calls.remove_statement(statement);
   }

@@ -93,6 +93,25 @@ ProductSchedule schedule_convolution(const ProductSizes& sizes, bool is_transpos
         {64, 128, 128, 4, 2}}});
 }
 
+ProductSchedule schedule_weight_gradient(size_t alternative) {
+  constexpr int kPrograms = 4 * kMultiprocessors;
+  return choose<ProductSchedule>(alternative, {128, 128, 128, 8, 3, kPrograms},
+                                 {{{128, 128, 128, 4, 3, kPrograms},
+                                   {64, 64, 128, 4, 3, 2 * kPrograms},
+                                   {128, 64, 128, 4, 3, kPrograms},
+                                   {64, 128, 128, 4, 3, kPrograms},
+                                   {128, 128, 128, 8, 2, kPrograms / 2}}});
+}
+
+AttentionSchedule schedule_attention_gradient(int element_bytes, size_t alternative) {
+  AttentionSchedule schedule = choose<AttentionSchedule>(
+      alternative, {64, element_bytes == 4 ? 32 : 64, 4, 2},
+      {{{128, 64, 8, 2}, {128, 32, 8, 2}, {64, 32, 4, 3}, {128, 32, 4, 3}, {32, 32, 4, 2}}});
+  schedule.query_bytes = 32768;
+  schedule.key_bytes = 16384;
+  return schedule;
+}
+
 AttentionSchedule schedule_attention(const AttentionSizes& sizes, size_t alternative) {
   const bool is_float32 = sizes.element_bytes == 4;
   const bool fills_device = sizes.batches * blocks(sizes.queries, 128) >= kMultiprocessors;

@@ -34,6 +34,8 @@ bool is_large_product(const ProductSizes& sizes);
 ProductSchedule schedule_product(const ProductSizes& sizes, size_t alternative);
 // Its rows are pixels, and its columns filters.
 ProductSchedule schedule_convolution(const ProductSizes& sizes, bool is_transposed, size_t alternative);
+// Its rows are filters, and its depth pixels. `splits` is how many programs there should be in all.
+ProductSchedule schedule_weight_gradient(size_t alternative);
 // With fewer pixels, a last tile that is partly empty wastes more than dividing to find each pixel's sample does.
 inline constexpr int64_t kSmallImage = 1024;
 inline constexpr ProductSchedule kRecurrence = {.rows = 64, .cols = 16, .depth_bytes = 256, .warps = 4, .stages = 3};
@@ -60,6 +62,9 @@ struct AttentionSchedule {
 };
 
 AttentionSchedule schedule_attention(const AttentionSizes& sizes, size_t alternative);
+
+// A program holds `queries` rows, of either the queries or the keys, and walks over `keys` at a time of the other.
+AttentionSchedule schedule_attention_gradient(int element_bytes, size_t alternative);
 
 struct ReductionSizes {
   int64_t outer = 1;  // the results that are not neighbours in memory

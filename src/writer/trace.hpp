@@ -38,11 +38,12 @@ struct Value {
   Shape strides;
   bool varies = false;  // with the model's inputs
   bool is_parameter = false;
+  bool needs_gradient = false;
   std::vector<size_t> items;                 // of a sequence or an nn.Sequential, as indices of values
   std::map<std::string, size_t> attributes;  // of a layer
   std::optional<Offsets> made_at;            // the expression that made a module
   std::vector<std::string> parameters;       // of a layer's constructor
-  KC_FIELDS(kind, text, shape, strides, varies, is_parameter, items, attributes, made_at, parameters)
+  KC_FIELDS(kind, text, shape, strides, varies, is_parameter, needs_gradient, items, attributes, made_at, parameters)
 };
 
 // An expression or a statement that ran.
@@ -74,7 +75,9 @@ bool agree(const Observed& values);
 
 class Trace {
  public:
-  Trace(syntax::Tree task, Recording recording);
+  Trace(syntax::Tree task, Recording recording, bool has_backward);
+
+  bool has_backward() const { return has_backward_; }
 
   const syntax::Tree& task() const { return task_; }
   const Value& value(size_t index) const { return recording_.values.at(index); }
@@ -99,6 +102,7 @@ class Trace {
 
   syntax::Tree task_;
   Recording recording_;
+  bool has_backward_;
   std::map<Offsets, size_t> sites_;
 };
 

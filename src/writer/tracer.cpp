@@ -21,15 +21,16 @@ struct Sizes {
 };
 
 KC_CALL(kInputShapes, "writer.trace.input_shapes",
-        std::vector<Shape>(std::string source, std::string entry_point, Precision precision, bool train));
+        std::vector<Shape>(std::string source, ModelCall how));
 KC_CALL(kRecord, "writer.trace.record",
-        Recording(std::string source, std::string entry_point, Precision precision, bool train, Sizes other_sizes));
+        Recording(std::string source, ModelCall how, Sizes other_sizes));
 
 Unwritable failing_model(const Failure& failure) {
   return Unwritable("a model that fails: " + failure.describe(), failure.accident);
 }
 
 constexpr size_t kMostDigits = 9;
+constexpr int64_t kLargestDoubled = 64;
 
 bool makes_arguments(const Node& statement) {
   return statement.is(Kind::function_def, "get_inputs") || statement.is(Kind::function_def, "get_init_inputs");
@@ -38,8 +39,9 @@ bool makes_arguments(const Node& statement) {
 // Smaller where it can be, so that the second verdict costs less than the first.
 std::vector<int64_t> replacements_for(int64_t size) {
   if (size <= 4) return {size + 1, size * 2};
-  if (size % 4 == 0) return {size / 4 * 3, size / 2, size * 2};
-  return {size + 2, size * 2};
+  std::vector<int64_t> sizes = size % 4 == 0 ? std::vector{size / 4 * 3, size / 2} : std::vector{size + 2};
+  if (size <= kLargestDoubled) sizes.push_back(size * 2);
+  return sizes;
 }
 
 }  // namespace
@@ -57,6 +59,7 @@ std::vector<const Node*> size_literals(const syntax::Tree& task) {
   std::vector<const Node*> literals;
   for (auto statement = statements.rbegin(); statement != statements.rend(); ++statement) {
     const bool is_global = (*statement)->is(Kind::assign);
+    if (is_global && syntax::bound_names(**statement).contains("WORKLOADS")) continue;
     if (is_global && is_read_by_model(**statement)) {
       read_by_model.merge(free_names(**statement));
     } else if (is_global || makes_arguments(**statement)) {
@@ -80,12 +83,10 @@ std::string with_sizes(const syntax::Tree& task, const OtherSizes& sizes) {
   return edits.apply();
 }
 
-Tracer::Tracer(Worker worker, Parser& parser, std::string entry_point, Precision precision, Mode mode, double seconds)
+Tracer::Tracer(Worker worker, Parser& parser, ModelCall call, double seconds)
     : worker_(std::move(worker)),
       parser_(&parser),
-      entry_point_(std::move(entry_point)),
-      precision_(precision),
-      mode_(mode),
+      call_(std::move(call)),
       deadline_(std::chrono::steady_clock::now() + std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000))) {}
 
 double Tracer::seconds_left() const {
@@ -93,7 +94,7 @@ double Tracer::seconds_left() const {
 }
 
 std::optional<std::vector<Shape>> Tracer::input_shapes(const std::string& source) {
-  auto reply = worker_.call(kInputShapes, {source, entry_point_, precision_, mode_ == Mode::Train}, seconds_left());
+  auto reply = worker_.call(kInputShapes, {source, call_}, seconds_left());
   if (!reply.failure) return std::move(reply).value();
   if (!worker_.alive()) throw failing_model(*reply.failure);
   return std::nullopt;
@@ -104,9 +105,9 @@ Trace Tracer::trace(const std::string& source, const OtherSizes& sizes) {
   Sizes other = {.replacements = {sizes.begin(), sizes.end()}};
   for (const Node* literal : size_literals(task)) other.offsets.push_back(literal->span.begin);
   auto reply =
-      worker_.call(kRecord, {task.source(), entry_point_, precision_, mode_ == Mode::Train, other}, seconds_left());
+      worker_.call(kRecord, {task.source(), call_, other}, seconds_left());
   if (reply.failure) throw failing_model(*reply.failure);
-  return {std::move(task), std::move(reply).value()};
+  return {std::move(task), std::move(reply).value(), call_.backward};
 }
 
 Resizing find_other_sizes(const syntax::Tree& task, Tracer& tracer) {

@@ -20,10 +20,20 @@ using OtherSizes = std::map<int64_t, int64_t>;
 std::vector<const syntax::Node*> size_literals(const syntax::Tree& task);
 std::string with_sizes(const syntax::Tree& task, const OtherSizes& sizes);
 
+// How the task's model is called.
+struct ModelCall {
+  std::string entry_point;
+  Precision precision = Precision::Fp32;
+  bool train = false;
+  bool backward = false;
+  bool is_large = false;  // no tensor may be made at its full size
+  KC_FIELDS(entry_point, precision, train, backward, is_large)
+};
+
 class Tracer {
  public:
   // The time is for all calls together.
-  Tracer(Worker worker, Parser& parser, std::string entry_point, Precision precision, Mode mode, double seconds);
+  Tracer(Worker worker, Parser& parser, ModelCall call, double seconds);
 
   // Nothing if the model does not run.
   std::optional<std::vector<Shape>> input_shapes(const std::string& source);
@@ -35,9 +45,7 @@ class Tracer {
 
   Worker worker_;
   Parser* parser_;
-  std::string entry_point_;
-  Precision precision_;
-  Mode mode_;
+  ModelCall call_;
   std::chrono::steady_clock::time_point deadline_;
 };
 

@@ -25,8 +25,6 @@ int64_t batch_of(const std::optional<std::vector<writer::Shape>>& inputs) {
 struct Writer::Shared {
   Pool pool;
   Parser& parser;
-  Precision precision;
-  Mode mode;
   OperatorTable table;
 
   std::string file_of(const Task& task, const Trace& trace, syntax::Edits& calls, Launchers& launchers) {
@@ -34,12 +32,12 @@ struct Writer::Shared {
     return candidate_file(calls.apply(), task.entry_point(), launchers.text(), parser);
   }
 
-  Written write(const Task& task, double timeout_seconds, Style style, const Measure& measure) {
+  Written write(const Task& task, const WriterOptions& options, Style style, const Measure& measure) {
     auto parsed = parser.parse(task.source());
     if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed))
       throw Unwritable("a syntax error: " + error->message);
     const auto& original = std::get<syntax::Tree>(parsed);
-    Tracer tracer(pool.spawn(), parser, task.entry_point(), precision, mode, timeout_seconds);
+    Tracer tracer(pool.spawn(), parser, {task.entry_point(), options.precision, options.mode == Mode::Train, options.backward, options.is_large}, options.timeout_seconds);
     const auto inputs = tracer.input_shapes(original.source());
     const Resizing other = inputs ? find_other_sizes(original, tracer) : Resizing{};
     Written written = {.other_task = other.sizes.empty() ? "" : with_sizes(original, other.sizes),
@@ -74,7 +72,7 @@ struct Writer::Shared {
       for (const Family family : launchers.families()) {
         written.families.emplace_back(kFamilies.of(family));
         const bool has_dot = family >= Family::Product && family != Family::Window;
-        written.uses_tf32 |= has_dot && style.allows_tf32 && precision == Precision::Fp32;
+        written.uses_tf32 |= has_dot && style.allows_tf32 && options.precision == Precision::Fp32;
       }
       return written;
     }
@@ -82,18 +80,18 @@ struct Writer::Shared {
   }
 };
 
-Writer::Writer(const WorkerSettings& settings, Parser& parser, Precision precision, Mode mode)
-    : shared_(new Shared{{settings, {"writer"}}, parser, precision, mode, OperatorTable(parser)}) {
+Writer::Writer(const WorkerSettings& settings, Parser& parser)
+    : shared_(new Shared{{settings, {"writer"}}, parser, OperatorTable(parser)}) {
   shared_->pool.start();
 }
 
 Writer::~Writer() = default;
 
-Outcome<Written> Writer::write(const Task& task, double timeout_seconds, bool allows_tf32, const Measure& measure) {
+Outcome<Written> Writer::write(const Task& task, const WriterOptions& options, const Measure& measure) {
   constexpr size_t kSeedDigits = 15;
-  const Style style = {std::stoull(hash_hex({task.source()}).substr(0, kSeedDigits), nullptr, 16), allows_tf32};
+  const Style style = {std::stoull(hash_hex({task.source()}).substr(0, kSeedDigits), nullptr, 16), options.allows_tf32};
   try {
-    return shared_->write(task, timeout_seconds, style, measure);
+    return shared_->write(task, options, style, measure);
   } catch (const Unwritable& error) {
     return Drop{DropReason::Unwritable, std::string("the writer cannot take ") + error.what(), error.accident};
   }

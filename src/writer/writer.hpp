@@ -25,16 +25,25 @@ struct Written {
   bool has_other_batch = false;  // the first size of its first input is among them
 };
 
+struct WriterOptions {
+  Precision precision = Precision::Fp32;
+  Mode mode = Mode::Eval;
+  bool backward = false;
+  bool allows_tf32 = true;
+  bool is_large = false;  // the task must not be run on real tensors
+  double timeout_seconds = 120;
+};
+
 // Thread-safe. The same task gives the same text on every machine.
 class Writer {
  public:
-  Writer(const WorkerSettings& settings, Parser& parser, Precision precision, Mode mode);
+  Writer(const WorkerSettings& settings, Parser& parser);
   ~Writer();
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
 
   // A drop says what the writer lacks. With `measure`, each kernel gets the quickest of several schedules.
-  Outcome<Written> write(const Task& task, double timeout_seconds, bool allows_tf32, const Measure& measure = {});
+  Outcome<Written> write(const Task& task, const WriterOptions& options, const Measure& measure = {});
 
  private:
   struct Shared;

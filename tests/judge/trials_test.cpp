@@ -26,7 +26,7 @@ struct FakeReference : ReferenceProbe {
     return CallResult<TrialSummary>(found);
   }
 
-  CallResult<Distances> rerun(Rerun way, const Trial& trial, double /*limit*/) override {
+  CallResult<Distances> rerun(Rerun way, const Trial& trial, double /*limit*/, int /*draw*/) override {
     return CallResult<Distances>(Distances(std::vector(trial.outputs.size(), moves[way])));
   }
 

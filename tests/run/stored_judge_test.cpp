@@ -25,14 +25,13 @@ TEST(StoredJudge, AtANewShapeRoundingIsStillAllowedForAndFaultsAreNot) {
   const Candidate doubling = {"doubling", model("ModelNew", "x + x")};
   const auto at_new_shape = [&](const Task& task) {
     WarmCandidate warm;
-    return run.judge().judge_at_new_shape(task, doubling, warm);
+    return run.judge().judge_at_new_shape(task, doubling, Precision::Fp32, warm);
   };
   const Task rounded = task_for("(2 * x + 1e6) - 1e6");
-  EXPECT_EQ(run.judge().live().judge(rounded, doubling, {.tight = true}).status, Status::Wrong);
   const std::pair<Task, Status> cases[] = {{task_for("2 * x"), Status::Correct},
                                            {rounded, Status::Correct},
                                            {task_for("2.1 * x"), Status::Wrong},
-                                           {task_for("0 * x"), Status::BadTask}};
+                                           {task_for("x.missing()"), Status::BadTask}};
   for (const bool again : {false, true}) {
     for (const auto& [task, status] : cases) {
       const StoredVerdict stored = at_new_shape(task);

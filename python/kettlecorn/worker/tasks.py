@@ -9,13 +9,15 @@ import random
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 import numpy
 import torch
+
+from kettlecorn.worker.task_globals import workloads_of
 
 IMPORTS = "imports"  # the folder, in the working one, of the files that a candidate imports
 _CODING_LINE = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+", re.ASCII)  # PEP 263
@@ -44,7 +46,8 @@ def write_source(path: Path, source: str) -> bytes:
     return data
 
 
-def _override(names: dict[str, Any], overrides: Mapping[str, Any]) -> None:
+def _override(names: dict[str, Any], overrides: Mapping[str, Any], replaced: Mapping[str, Any]) -> None:
+    names.update({name: value for name, value in replaced.items() if name in names})
     for name, value in overrides.items():
         if type(names.get(name)) in (list, tuple) if isinstance(value, list) else type(names.get(name)) is int:
             names[name] = type(names[name])(value)
@@ -61,18 +64,21 @@ def _compiled(data: bytes, path: str, with_overrides: bool) -> CodeType:
     return compile(tree, path, "exec", dont_inherit=True)
 
 
-def load_module(source: str, name: str, overrides: Mapping[str, Any] | None = None) -> ModuleType:
+def load_module(
+    source: str, name: str, overrides: Mapping[str, Any] | None = None, replaced: Mapping[str, Any] | None = None
+) -> ModuleType:
     """Runs `source` as `<name>.py` in the working folder: Triton reads a kernel's text from its file.
 
-    `overrides` replace globals as soon as they are assigned, so that the globals made from them follow.
+    `replaced`, and then the sizes in `overrides`, take the place of globals as soon as those are assigned, so that the
+    globals made from them follow.
     """
     path = Path.cwd() / f"{name}.py"
     data = write_source(path, source)
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
-    if overrides:
-        module.__dict__["__override__"] = lambda: _override(module.__dict__, overrides)
-    exec(_compiled(data, str(path), bool(overrides)), module.__dict__)
+    if overrides or replaced:
+        module.__dict__["__override__"] = lambda: _override(module.__dict__, overrides or {}, replaced or {})
+    exec(_compiled(data, str(path), bool(overrides or replaced)), module.__dict__)
     return module
 
 
@@ -107,6 +113,7 @@ def separate_state(model: torch.nn.Module) -> None:
 class LoadedTask:
     module: ModuleType
     entry_point: str
+    replaced: Mapping[str, Any] = field(default_factory=dict)  # by its workload
 
     def init_arguments(self, seed: int) -> tuple[list[Any], dict[str, Any]]:
         """Reads both dialects: KernelBench's list of arguments, and KernelBook's `[args, kwargs]`."""
@@ -130,13 +137,17 @@ class LoadedTask:
         return [inputs] if isinstance(inputs, torch.Tensor) else list(inputs)
 
 
-def load_task(source: str, entry_point: str = "", overrides: Mapping[str, Any] | None = None) -> LoadedTask:
+def load_task(
+    source: str, entry_point: str = "", overrides: Mapping[str, Any] | None = None, workload: int | None = None
+) -> LoadedTask:
+    """`workload` is an index into the task's `WORKLOADS`."""
+    replaced = {} if workload is None else workloads_of(vars(load_task(source, entry_point).module))[workload]
     seed_everything(0)
-    module = load_module(source, "task", overrides)
+    module = load_module(source, "task", overrides, replaced)
     if not entry_point:
         classes = module_classes(module)
         entry_point = "Model" if hasattr(module, "Model") or not classes else classes[-1].__name__
     for name in (entry_point, "get_inputs", "get_init_inputs"):
         if not hasattr(module, name):
             raise NameError(f"the task does not define `{name}`")
-    return LoadedTask(module, entry_point)
+    return LoadedTask(module, entry_point, replaced)

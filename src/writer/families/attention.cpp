@@ -1,3 +1,5 @@
+#include "writer/families/attention.hpp"
+
 #include <algorithm>
 #include <bit>
 
@@ -8,30 +10,7 @@ namespace kettlecorn::writer {
 namespace {
 
 constexpr const char* kLog2OfE = "1.4426950408889634";
-
-struct AttentionAxes {
-  Use outer, softmax, inner;
-  Use q, k, v;
-  Axes queries, keys, head, value, batch;
-  Axes shared_heads;  // of the queries, if a program takes all those that have the same keys and values
-
-  explicit AttentionAxes(const Domain& domain)
-      : outer(domain.anchors[0]),
-        softmax(domain.anchors[1]),
-        inner(domain.anchors[2]),
-        q(domain.source(domain.operand(inner, 0))),
-        k(domain.source(domain.operand(inner, 1))),
-        v(domain.source(domain.operand(outer, 1))),
-        queries{without(without(without(q.axes, k.axes), v.axes), domain.repeated_axes()).back()},
-        keys(domain.acts_along(softmax)),
-        head(without(q.axes, inner.axes)),
-        value(without(outer.axes, inner.axes)),
-        batch(without(without(outer.axes, queries), value)) {}
-};
-
-bool is_marked(const Domain& domain, std::string_view mark) {
-  return std::ranges::any_of(domain.operand_axes, [&](const auto& entry) { return entry.first.term->op == mark; });
-}
+constexpr const char* kLogOfTwo = "0.6931471805599453";
 
 int axis_before_repeating(const Domain& domain, const Use& repeat) {
   return domain.operand(repeat, 0).axes[repeat.term->axes[0]];
@@ -54,16 +33,15 @@ struct RunningSoftmax {
   Expr acc;
 };
 
-class Attention : AttentionAxes {
+class Attention : AttentionKernels {
  public:
-  explicit Attention(Launcher& launcher)
-      : AttentionAxes(launcher.domain), launcher_(launcher), domain_(launcher.domain) {}
+  explicit Attention(Launcher& launcher) : AttentionKernels(launcher) {}
 
   void write() {
     prepare();
     const int64_t widest = std::max(launcher_.extent(head), launcher_.extent(value));
     const int bytes = launcher_.element_bytes(*q.term);
-    const int64_t group = shared_heads.empty() ? 1 : launcher_.extent(shared_heads) / launcher_.extent(key_heads_);
+    const int64_t group = shared_heads_.empty() ? 1 : launcher_.extent(shared_heads_) / launcher_.extent(key_heads_);
     schedule_ = schedule_attention({.batches = launcher_.extent(batch) / group,
                                     .queries = launcher_.extent(queries) * group,
                                     .keys = launcher_.extent(keys),
@@ -79,7 +57,7 @@ class Attention : AttentionAxes {
     Kernel kernel(launcher_, false, schedule_.splits > 1 ? "_parts" : "");
     const RunningSoftmax sums = walk_over_keys(kernel);
     if (schedule_.splits == 1) {
-      finish(kernel, sums.acc, sums.total);
+      finish(kernel, sums);
       return kernel.launch(grid_, schedule_.warps, schedule_.stages);
     }
     const RunningSoftmax buffers = store_parts(kernel, sums);
@@ -88,32 +66,8 @@ class Attention : AttentionAxes {
   }
 
  private:
-  bool reads_bias() const {
-    return std::ranges::any_of(domain_.loads, [&](const Use& load) {
-      return !domain_.sources.contains(load) && has_axis(load.axes, keys[0]);
-    });
-  }
-
-  bool has_one_width() const { return launcher_.extent(head) == launcher_.extent(value); }
-
   void prepare() {
-    launcher_.name(queries, "queries");
-    launcher_.name(keys, "keys");
-    launcher_.name(head, "head_dim");
-    launcher_.name(value, "value_dim");
-    launcher_.make_constant(joined(head, value));
-    if (batch.size() > 1) launcher_.name({batch.back()}, "heads");
-    launcher_.name_usual(outer.axes, false);
-    for (const Use& repeat : domain_.repeats) launcher_.name({axis_before_repeating(domain_, repeat)}, "kv_heads");
-    read_views_through_strides(launcher_);
-    const bool splits_heads = launcher_.is_strided(q) || launcher_.is_strided(v);
-    for (const Use& source : {q, k, v}) {
-      if (splits_heads || launcher_.is_strided(source)) launcher_.read_through_strides(source);
-    }
-    launcher_.read_sizes({q});
-    if (has_one_width()) launcher_.define_size(value[0], launcher_.size(head));
-    launcher_.read_sizes({k, v});
-    launcher_.read_sizes();
+    const bool splits_heads = read_sizes();
     std::set<std::string> checked;
     for (const Use& repeat : domain_.repeats) {
       const Expr repeated =
@@ -124,32 +78,12 @@ class Attention : AttentionAxes {
     constexpr int64_t kFewQueries = 16;
     if (domain_.repeats.size() == 2 && checked.size() == 1 && launcher_.extent(queries) < kFewQueries &&
         !is_marked(domain_, "causal")) {
-      shared_heads = domain_.acts_along(domain_.repeats[0]);
+      shared_heads_ = domain_.acts_along(domain_.repeats[0]);
       key_heads_ = {axis_before_repeating(domain_, domain_.repeats[0])};
     }
     // Heads that came from one projection are about to be joined again, which is then only a view.
     const bool joins_heads = splits_heads && batch.size() == 2 && outer.axes == joined(joined(batch, queries), value);
     launcher_.allocate(joins_heads ? Axes{batch[0], queries[0], batch[1], value[0]} : Axes{});
-  }
-
-  // A size that tl.dot takes.
-  Expr padded(const Axes& axis) {
-    return launcher_.body.let(axis == head ? "block_d" : "block_v",
-                              call("max", {16, next_power_of_two(launcher_.size(axis))}));
-  }
-
-  // Returns the axis's block.
-  Expr place_head(Kernel& kernel, const Axes& axis) {
-    const Expr block = kernel.constant(axis == head ? "BLOCK_D" : "BLOCK_V", padded(axis));
-    kernel.place(axis, axis == head ? "dims" : "value_dims", kernel.span({}, block, 1, 2), true);
-    return block;
-  }
-
-  // Wider heads get fewer queries and keys, so that the tiles still fit in shared memory.
-  Expr block_within(const char* name, int rows, int bytes) {
-    const Expr width = has_one_width() ? padded(head) : call("max", {padded(head), padded(value)});
-    const Expr row_bytes = launcher_.body.let("head_bytes", width * launcher_.tensor(*q.term).method("element_size"));
-    return launcher_.body.let(name, call("min", {tuned(rows), quotient(tuned(bytes), row_bytes)}));
   }
 
   Expr group_size(Kernel& kernel, const Use& repeat) {
@@ -159,7 +93,7 @@ class Attention : AttentionAxes {
   // Gives a program its heads and a block of queries. Returns the number of that block.
   Expr place_queries(Kernel& kernel, const Expr& block_q, const Expr& size_q) {
     Body& body = kernel.body;
-    const Axes programs = joined(without(batch, shared_heads), key_heads_);
+    const Axes programs = joined(without(batch, shared_heads_), key_heads_);
     const int tile_axis = launcher_.extent(programs) > kManyPrograms ? 1 : 0;
     kernel.place(programs, programs.size() == 1 ? "sample" : "batch_head", kernel.program(1 - tile_axis), false);
     Expr tile = call("tl.program_id", {tile_axis});
@@ -168,7 +102,7 @@ class Attention : AttentionAxes {
       tile = body.let("tile", call("tl.num_programs", {tile_axis}) - 1 - tile);
     }
     Expr count = launcher_.size(queries);
-    if (shared_heads.empty()) {
+    if (shared_heads_.empty()) {
       kernel.place(queries, "rows", kernel.span(tile * block_q, block_q, 0, 2), true);
       for (const Use& repeat : domain_.repeats) {
         kernel.place({axis_before_repeating(domain_, repeat)}, "kv_head",
@@ -179,7 +113,7 @@ class Attention : AttentionAxes {
       const Expr group = group_size(kernel, domain_.repeats[0]);
       const Expr rows = body.let("rows", kernel.span(tile * block_q, block_q, 0, 2));
       kernel.place(queries, "query", quotient(rows, group), true);
-      kernel.place(shared_heads, "head", kernel.index(key_heads_) * group + rows % group, false);
+      kernel.place(shared_heads_, "head", kernel.index(key_heads_) * group + rows % group, false);
       count = count * domain_.repeats[0].term->options.at("repeats").code;
     }
     grid_ = {ceil_divide(count, size_q)};
@@ -278,11 +212,16 @@ class Attention : AttentionAxes {
 
   Expr parts(Kernel& kernel) const { return kernel.constant("PARTS", tuned(schedule_.splits)); }
 
-  void finish(Kernel& kernel, const Expr& acc, const Expr& total) {
+  void finish(Kernel& kernel, const RunningSoftmax& sums) {
     const bool may_be_empty = is_marked(domain_, "may_be_empty");
     if (may_be_empty) kernel.body.comment("A query whose keys are all masked gives zeros.");
-    kernel.define(
-        outer, with_factors(kernel, outer, acc / (may_be_empty ? where(equal(total, 0), atom("1.0"), total) : total)));
+    const Expr total = may_be_empty ? kernel.body.let("", where(equal(sums.total, 0), atom("1.0"), sums.total), "divisor") : sums.total;
+    kernel.define(outer, with_factors(kernel, outer, sums.acc / total));
+    // For the backward pass, the last two of the further results.
+    if (const size_t count = domain_.others.size(); count >= 2) {
+      kernel.define(domain_.others[count - 2], exponential_factor_ ? sums.peak : sums.peak * atom(kLogOfTwo));
+      kernel.define(domain_.others[count - 1], total);
+    }
     kernel.store_result();
   }
 
@@ -326,23 +265,89 @@ class Attention : AttentionAxes {
     place_head(kernel, value);
     const RunningSoftmax places = addresses(kernel, buffers, kernel.span({}, parts(kernel), 0, 2));
     const Expr peaks = body.let("peaks", call("tl.load", {places.peak}));
-    const Expr fade = body.let(launcher_.style.pick({"fade", "rescale"}), exponential(peaks - call("tl.max", {peaks})));
+    const Expr peak = body.let("", call("tl.max", {peaks}), "peak");
+    const Expr fade = body.let(launcher_.style.pick({"fade", "rescale"}), exponential(peaks - peak));
     const Expr total = body.let("total", call("tl.sum", {call("tl.load", {places.total}) * fade}));
     const Expr sums = body.let("sums", call("tl.load", {places.acc, keyword("mask", kernel.mask(value))}));
-    finish(kernel, reduced("tl.sum", sums * fade, 0), total);
+    finish(kernel, {peak, total, reduced("tl.sum", sums * fade, 0)});
     kernel.launch({count_of_rows()}, 4);
   }
 
-  Launcher& launcher_;
-  const Domain& domain_;
   AttentionSchedule schedule_;
-  Axes key_heads_;  // which `shared_heads` repeat
+  Axes shared_heads_;  // of the queries, if a program takes all those that have the same keys and values
+  Axes key_heads_;  // which `shared_heads_` repeat
   std::vector<Expr> grid_;
   Expr part_;
   Expr exponential_factor_;  // empty if the scores have it already
 };
 
 }  // namespace
+
+AttentionAxes::AttentionAxes(const Domain& domain)
+      : outer(domain.anchors[0]),
+        softmax(domain.anchors[1]),
+        inner(domain.anchors[2]),
+        q(domain.source(domain.operand(inner, 0))),
+        k(domain.source(domain.operand(inner, 1))),
+        v(domain.source(domain.operand(outer, 1))),
+        queries{without(without(without(q.axes, k.axes), v.axes), domain.repeated_axes()).back()},
+        keys(domain.acts_along(softmax)),
+        head(without(q.axes, inner.axes)),
+        value(without(outer.axes, inner.axes)),
+        batch(without(without(outer.axes, queries), value)) {}
+
+Axes AttentionAxes::gradient_axes(size_t index) const {
+  const Axes& own = (index == 0 ? q : index == 1 ? k : index == 2 ? v : softmax).axes;
+  return joined(without(batch, own), own);
+}
+
+bool is_marked(const Domain& domain, std::string_view mark) {
+  return std::ranges::any_of(domain.operand_axes, [&](const auto& entry) { return entry.first.term->op == mark; });
+}
+
+bool AttentionKernels::read_sizes() {
+    launcher_.name(queries, "queries");
+    launcher_.name(keys, "keys");
+    launcher_.name(head, "head_dim");
+    launcher_.name(value, "value_dim");
+    launcher_.make_constant(joined(head, value));
+    if (batch.size() > 1) launcher_.name({batch.back()}, "heads");
+    launcher_.name_usual(outer.axes, false);
+    for (const Use& repeat : domain_.repeats) launcher_.name({axis_before_repeating(domain_, repeat)}, "kv_heads");
+    read_views_through_strides(launcher_);
+    const bool splits_heads = launcher_.is_strided(q) || launcher_.is_strided(v);
+    for (const Use& source : {q, k, v}) {
+      if (splits_heads || launcher_.is_strided(source)) launcher_.read_through_strides(source);
+    }
+    launcher_.read_sizes({q});
+    if (has_one_width()) launcher_.define_size(value[0], launcher_.size(head));
+    launcher_.read_sizes({k, v});
+    launcher_.read_sizes();
+  return splits_heads;
+}
+
+  bool AttentionKernels::reads_bias() const {
+    return std::ranges::any_of(domain_.loads, [&](const Use& load) {
+      return !domain_.sources.contains(load) && has_axis(load.axes, keys[0]);
+    });
+  }
+
+  Expr AttentionKernels::padded(const Axes& axis) {
+    return launcher_.body.let(axis == head ? "block_d" : "block_v",
+                              call("max", {16, next_power_of_two(launcher_.size(axis))}));
+  }
+
+  Expr AttentionKernels::place_head(Kernel& kernel, const Axes& axis) {
+    const Expr block = kernel.constant(axis == head ? "BLOCK_D" : "BLOCK_V", padded(axis));
+    kernel.place(axis, axis == head ? "dims" : "value_dims", kernel.span({}, block, 1, 2), true);
+    return block;
+  }
+
+  Expr AttentionKernels::block_within(const char* name, int rows, int bytes) {
+    const Expr width = has_one_width() ? padded(head) : call("max", {padded(head), padded(value)});
+    const Expr row_bytes = launcher_.body.let("head_bytes", width * launcher_.tensor(*q.term).method("element_size"));
+    return launcher_.body.let(name, call("min", {tuned(rows), quotient(tuned(bytes), row_bytes)}));
+  }
 
 void write_attention(Launcher& launcher) { Attention(launcher).write(); }
 

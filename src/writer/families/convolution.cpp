@@ -15,7 +15,7 @@ class Convolution {
         input_(launcher.domain.operand(use_, 0)),
         weight_(launcher.domain.operand(use_, 1)),
         rank_(use_.term->axes.size()),
-        is_transposed_(use_.term->op == "transposed"),
+        is_transposed_(use_.term->op.ends_with("transposed")),
         sample_{use_.axes[0]},
         pixels_(use_.axes.begin() + 2, use_.axes.end()),
         taps_(weight_.axes.begin() + 2, weight_.axes.end()),
@@ -68,11 +68,37 @@ class Convolution {
     return strides.at(strides.size() == rank_ ? axis : 0);
   }
   bool pads_to_same() const { return use_.term->options.at("padding").code.is_atom(R"("same")"); }
-  Expr reach(size_t axis) { return setting("dilation", axis) * (launcher_.size({taps_[axis]}) - 1); }
+  Expr constant(const std::string& name, size_t axis) { return window_constant(kernel_, use_, name, axis); }
 
-  Expr constant(const std::string& name, size_t axis) {
-    const Expr value = name == "padding" && pads_to_same() ? quotient(reach(axis), 2) : setting(name, axis);
-    return kernel_.constant(axis_setting_name(name, axis, rank_), value);
+  Expr output_size(size_t axis) {
+    Expr size = launcher_.size({input_.axes[axis + 2]});
+    const Expr taps = launcher_.size({taps_[axis]});
+    const Expr padding = 2 * setting("padding", axis);
+    const Expr dilation = setting("dilation", axis);
+    if (!is_transposed_) return pads_to_same() ? size : window_count(size + padding, taps, dilation, setting("stride", axis));
+    return (size - 1) * setting("stride", axis) - padding + (dilation.is_atom("1") ? taps : dilation * (taps - 1) + 1) +
+           setting("output_padding", axis);
+  }
+
+  // A weight has all the channels of one side, and one group's of the other.
+  void split_groups(bool knows_filters) {
+    const int part = weight_.axes[1];
+    const int whole = weight_.axes[0];
+    const int divided = is_transposed_ ? use_.axes[1] : input_.axes[1];
+    if (is_transposed_ && !knows_filters)
+      launcher_.define_size(divided, use_.term->options.at("groups").code * launcher_.size({part}));
+    const Expr all_of_divided = launcher_.size({divided});
+    const Expr all_of_whole = launcher_.size({whole});
+    const int64_t count = launcher_.extent({divided}) / launcher_.extent({part});
+    groups_ = {launcher_.split(divided, count, -1, part).first};
+    const int member = launcher_.split(whole, count, groups_[0]).second;
+    filters_ = {is_transposed_ ? part : member};
+    channels_ = {is_transposed_ ? member : part};
+    launcher_.name(groups_, "groups");
+    launcher_.name({member}, is_transposed_ ? "group_channels" : "group_filters");
+    launcher_.make_constant({groups_[0], member, part});
+    launcher_.define_size(groups_[0], quotient(all_of_divided, launcher_.size({part})));
+    launcher_.define_size(member, quotient(all_of_whole, launcher_.size(groups_)));
   }
 
   void prepare() {
@@ -81,32 +107,17 @@ class Convolution {
     launcher_.name({input_.axes[1]}, "channels");
     launcher_.name(filters_, "filters");
     launcher_.make_constant(joined(joined(taps_, channels_), filters_));
-    const bool is_grouped = use_.term->op == "grouped";
-    if (is_grouped) launcher_.name(channels_, "group_channels");
+    const int summed = channels_[0];
+    const bool is_grouped = use_.term->op.starts_with("grouped");
+    if (is_grouped) launcher_.name({weight_.axes[1]}, is_transposed_ ? "group_filters" : "group_channels");
     launcher_.read_sizes({input_, weight_});
-    if (is_grouped) {
-      const Expr channels = launcher_.size({input_.axes[1]});
-      const Expr filters = launcher_.size(filters_);
-      const int64_t count = launcher_.extent({input_.axes[1]}) / launcher_.extent(channels_);
-      groups_ = {launcher_.split(input_.axes[1], count, -1, channels_[0]).first};
-      filters_ = {launcher_.split(filters_[0], count, groups_[0]).second};
-      launcher_.name(groups_, "groups");
-      launcher_.name(filters_, "group_filters");
-      launcher_.make_constant(joined(groups_, filters_));
-      launcher_.define_size(groups_[0], quotient(channels, launcher_.size(channels_)));
-      launcher_.define_size(filters_[0], quotient(filters, launcher_.size(groups_)));
-    }
-    for (size_t i = 0; i < rank_; ++i) {
-      const Expr size = launcher_.size({input_.axes[i + 2]});
-      const Expr padding = 2 * setting("padding", i);
-      launcher_.define_size(pixels_[i], is_transposed_ ? (size - 1) * setting("stride", i) - padding +
-                                                             launcher_.size({taps_[i]}) + setting("output_padding", i)
-                                        : pads_to_same() ? size
-                                                         : window_count(size + padding, launcher_.size({taps_[i]}),
-                                                                        setting("dilation", i), setting("stride", i)));
-    }
+    // A gradient is given the shape that it must have.
+    const bool has_shape = use_.term->operands.size() > 2;
+    if (has_shape) launcher_.read_sizes({launcher_.domain.operand(use_, 2)});
+    if (is_grouped) split_groups(has_shape);
+    for (size_t i = 0; i < rank_ && !has_shape; ++i) launcher_.define_size(pixels_[i], output_size(i));
     launcher_.move_last(input_, input_.axes[1]);
-    launcher_.move_last(weight_, channels_[0]);
+    launcher_.move_last(weight_, summed);
     launcher_.read_sizes();
   }
 
@@ -184,7 +195,7 @@ class Convolution {
       const Expr out = kernel_.index({pixels_[i]});
       const Expr padding = constant("padding", i);
       const Expr position = is_transposed_
-                                ? quotient(out + padding, constant("stride", i)) - across(parts[i])
+                                ? quotient(out + padding, constant("stride", i)) - across(parts[i]) * constant("dilation", i)
                                 : out * constant("stride", i) - padding + across(taps[i]) * constant("dilation", i);
       positions.push_back(body.let(axis_setting_name(rank_ == 1 ? "source" : "in", i, rank_), position));
       if (is_transposed_ || !padding.is_atom("0")) {
@@ -262,6 +273,18 @@ class Convolution {
 };
 
 }  // namespace
+
+Expr window_constant(Kernel& kernel, const Use& convolution, const std::string& name, size_t axis) {
+  Launcher& launcher = kernel.launcher;
+  const size_t rank = convolution.term->axes.size();
+  const auto setting = [&](const std::string& one) { return launcher.setting(convolution.term->options.at(one), axis, rank); };
+  Expr value = setting(name);
+  if (value.is_atom(R"("same")")) {
+    const int taps = kernel.domain.operand(convolution, 1).axes[axis + 2];
+    value = quotient(setting("dilation") * (launcher.size({taps}) - 1), 2);
+  }
+  return kernel.constant(axis_setting_name(name, axis, rank), value);
+}
 
 void write_convolution(Launcher& launcher, bool channels_last) { Convolution(launcher).write(channels_last); }
 

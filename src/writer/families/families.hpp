@@ -16,6 +16,9 @@ void write_attention(Launcher& launcher);
 // With `channels_last`, the result lies as the next convolution wants it.
 void write_convolution(Launcher& launcher, bool channels_last);
 void write_window(Launcher& launcher);
+// For a domain with a `gradient`, which write_window() takes too.
+void write_attention_gradient(Launcher& launcher);
+void write_weight_gradient(Launcher& launcher);
 
 enum class Cell { Lstm, Gru };
 // Returns a launcher that does what `lstm_steps` or `gru_steps` of expansions.py does, and adds its kernel.
@@ -40,6 +43,8 @@ Expr zeros(std::vector<Expr> shape);
 
 // Names the input's, the result's and the window's spatial axes.
 void name_window_axes(Launcher& launcher, const Use& window);
+// A convolution's stride, padding or dilation along one axis, in its kernel.
+Expr window_constant(Kernel& kernel, const Use& convolution, const std::string& name, size_t axis);
 // How many windows fit along an axis.
 Expr window_count(const Expr& padded_size, const Expr& taps, const Expr& dilation, const Expr& stride);
 // "stride_h" for the first of two axes.

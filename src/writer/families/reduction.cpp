@@ -40,7 +40,7 @@ Expr added_in_logs(const Expr& left, const Expr& right) {
   return larger(left, right) + call("libdevice.log1p", {call("tl.exp", {unary("-", call("tl.abs", {left - right}))})});
 }
 
-std::string result_name(const std::string& op) {
+std::string reduction_name(const std::string& op) {
   static const std::map<std::string, std::string> names = {
       {"max", "peak"},     {"min", "lowest"},  {"sum", "total"},  {"sum_exp", "total"},
       {"prod", "product"}, {"argmax", "best"}, {"argmin", "best"}};
@@ -100,6 +100,7 @@ class Reduction {
     const Expr count = kernel_.size(layout_.reduced);
     for (const std::vector<Use>& pass : passes()) finish(pass, accumulate(pass, 0, count));
     kernel_.body.blank_line();
+    store_statistics();
     if (stores_all(launcher_, layout_)) store_in_loop(0, count);
     if (!stores_all(launcher_, layout_)) kernel_.store_result();
     kernel_.launch(grid_, layout_.schedule.warps);
@@ -151,6 +152,7 @@ class Reduction {
     }
     kernel_.body.blank_line();
     const Expr part = kernel_.body.let("part", kernel_.program(static_cast<int>(grid_.size())));
+    store_statistics(equal(part, 0));
     store_in_loop(part * reduced_block(), kernel_.size(layout_.reduced), count * reduced_block());
     grid_.push_back(tuned(layout_.schedule.splits));
     kernel_.launch(grid_, layout_.schedule.warps);
@@ -169,6 +171,14 @@ class Reduction {
   }
 
  private:
+  // The further results that lack the reduced axes.
+  void store_statistics(const Expr& condition = {}) {
+    for (size_t i = 0; i < domain_.others.size(); ++i) {
+      if (without(layout_.reduced, launcher_.other(i).axes) == layout_.reduced)
+        kernel_.store_other(i, kernel_.value(domain_.others[i]), condition);
+    }
+  }
+
   bool is_flat() const { return layout_.kept.empty(); }
   int tile_rank() const { return is_flat() ? 1 : 2; }
   int reduced_dimension() const { return is_flat() || layout_.is_column ? 0 : 1; }
@@ -271,6 +281,7 @@ class Reduction {
 
   Expr scanned(const std::string& op, const Expr& values) {
     if (op == "sort") return call("tl.sort", {values});
+    if (op == "reverse_sum") return call("tl.cumsum", {values, reduced_dimension(), keyword("reverse", atom("True"))});
     if (op == "sum" || op == "prod") return call("tl.cum" + op, {values, reduced_dimension()});
     const Expr combine =
         op == "max" ? kernel_.combiner("larger", larger_or_nan) : kernel_.combiner("add_in_logs", added_in_logs);
@@ -282,7 +293,7 @@ class Reduction {
     const std::string& op = anchor.term->op;
     const Expr x = kernel_.value(domain_.operand(anchor, 0));
     const Expr count = kernel_.size(layout_.reduced);
-    if (anchor.term->kind == Kind::Scan) return scanned(op, op == "sort" ? masked(x, identity_of(op)) : x);
+    if (anchor.term->kind == Kind::Scan) return scanned(op, op == "sort" || op == "reverse_sum" ? masked(x, identity_of(op)) : x);
     if (op == "mean" || op == "variance") {
       const bool is_zero = is_zero_outside(domain_.operand(anchor, 0), false) && has_sum_of(anchor);
       Expr mean =
@@ -300,7 +311,7 @@ class Reduction {
       return body.let("total", combined("sum", masked(body.let("", call("tl.exp", {body.let("", x - peak, "shifted")})),
                                                       atom("0.0"))));
     }
-    return body.let("", combined(op, operand_of(anchor, op)), result_name(op));
+    return body.let("", combined(op, operand_of(anchor, op)), reduction_name(op));
   }
 
   // The anchor in the same kernel that reduces the same values with one of these.
@@ -364,7 +375,7 @@ class Reduction {
       } else {
         const Expr start =
             anchor.term->is_float ? filled(tile, identity_of(op)) : call("tl.zeros", {tuple(tile), atom("tl.int64")});
-        all.push_back({op, body.declare(anchor.term->name.empty() ? result_name(op) : anchor.term->name, start)});
+        all.push_back({op, body.declare(anchor.term->name.empty() ? reduction_name(op) : anchor.term->name, start)});
       }
     }
     place_reduced(kernel_.open_loop("start", call("range", {begin, end, step ? step : block})), block);
@@ -425,7 +436,7 @@ class Reduction {
         continue;
       }
       if (op == "sum_exp") values[{operand, "max"}] = take();
-      values[{operand, op}] = body.let("", op == "mean" ? take() / count : take(), result_name(op));
+      values[{operand, op}] = body.let("", op == "mean" ? take() / count : take(), reduction_name(op));
     }
     for (const Use& anchor : pass) kernel_.define(anchor, values.at({anchor.term->operands[0].get(), anchor.term->op}));
   }
@@ -481,7 +492,8 @@ Layout prepare(Launcher& launcher) {
   if (!has_groups && launcher.style.is_large) read_views_through_strides(launcher);
   Axes kept = without(first.axes, layout.reduced);
   const Axes before(first.axes.begin(), std::ranges::find(first.axes, layout.reduced[0]));
-  launcher.merge_front(kept.empty() && !has_op(domain, Kind::Scan, {}) ? first.axes : before);
+  const bool has_open_front = std::ranges::all_of(domain.anchors, [](const Use& one) { return one.term->has_open_front; });
+  launcher.merge_front(kept.empty() && !has_op(domain, Kind::Scan, {}) ? first.axes : has_open_front ? layout.reduced : before);
   launcher.read_sizes();
   if (has_groups) {
     const Expr channels = launcher.size({first.axes[1]});
@@ -504,7 +516,7 @@ Layout prepare(Launcher& launcher) {
   layout.outer = without(kept, layout.kept);
 
   const bool scans = has_op(domain, Kind::Scan, {});
-  const bool must_hold = has_op(domain, Kind::Scan, {"sort", "max", "logsumexp"}) ||
+  const bool must_hold = has_op(domain, Kind::Scan, {"sort", "max", "logsumexp", "reverse_sum"}) ||
                          (scans && (has_op(domain, Kind::Reduce, {}) || !first.term->is_float));
   const bool may_split = !scans && (launcher.style.is_large || !stores_all(launcher, layout)) &&
                          !has_op(domain, Kind::Reduce, {"sum_exp"}) &&

@@ -7,16 +7,22 @@ void write_scatter(Launcher& launcher) {
   const Domain& domain = launcher.domain;
   const Use& scatter = domain.anchors.front();
   const Use source = domain.operand(scatter, 0);
+  const bool adds_rows = scatter.term->op.starts_with("rows");
   const Axes from = {source.axes[scatter.term->axes[0]]};
   const Axes to = domain.acts_along(scatter);
   const Axes cols = {source.axes.back()};
-  const Axes rows = without(source.axes, cols);
   launcher.name(from, "sources");
   launcher.name(to, "slots");
   launcher.name_usual(source.axes, false);
+  if (adds_rows) launcher.merge_front(without(source.axes, cols));
+  const Axes rows = launcher.live(without(source.axes, cols));
   if (rows.size() > 1) launcher.name(rows, "n_rows");
   launcher.read_sizes();
-  launcher.start_from(domain.operand(scatter, 2));
+  if (scatter.term->op.ends_with("to_zeros")) {
+    launcher.start_from_zeros();
+  } else {
+    launcher.start_from(domain.operand(scatter, 2));
+  }
 
   Kernel kernel(launcher, true);
   const TileSchedule schedule = schedule_pointwise(false, 4, launcher.style.alternative);
@@ -24,7 +30,7 @@ void write_scatter(Launcher& launcher) {
   const std::vector<Expr> grid = place_tile(kernel, rows, cols, schedule);
   const Expr added = kernel.body.let("", kernel.value(source), "added");
   kernel.place_given(to[0], domain.operand(scatter, 1));
-  kernel.write_result("tl.atomic_add", added, keyword("sem", atom(R"("relaxed")")));
+  kernel.add_to_result(added);
   kernel.launch(grid, schedule.warps);
 }
 

@@ -24,16 +24,23 @@ class Window {
     const Axes cols = without(use_.axes, rows);
     if (rows.size() > 1) launcher_.name(rows, moves_only() ? "n_rows" : "planes");
     if (launcher_.name_of(cols).empty()) launcher_.name(cols, "n_cols");
-    if (op_.starts_with("linear"))
+    if (launcher_.domain.gradient && !is_of_weight())
+      kernel_.body.comment("Windows may overlap, so each adds its gradient to the input's atomically, and in float32.");
+    else if (op_.starts_with("linear"))
       kernel_.body.comment("Each result blends its two neighbours on every axis, by their distance from its centre.");
-    if (op_ == "depthwise")
+    if (op_ == "depthwise" && !launcher_.domain.gradient)
       kernel_.body.comment("Channels do not mix, so this is a stencil and needs no tensor cores.");
     if (op_.starts_with("adaptive"))
       kernel_.body.comment("Windows differ in size, so the loops cover the widest and mask the rest.");
     TileSchedule schedule = schedule_window(launcher_.element_bytes(), launcher_.style.alternative);
+    if (is_of_weight()) schedule = {.elements = 2048, .warps = 4};
     schedule.is_interleaved &= launcher_.style.is_large && !moves_only();
     const std::vector<Expr> grid = place_tile(kernel_, rows, cols, schedule);
     inside_ = kernel_.mask(cols);
+    if (launcher_.domain.gradient) {
+      write_gradient(rows, cols);
+      return kernel_.launch(grid, schedule.warps);
+    }
     if (moves_only() || op_ == "nearest") {
       for (size_t i = 0; i < rank_; ++i) place(i, source_of(i), inside_);
       kernel_.define(use_, kernel_.value(input_));
@@ -45,6 +52,8 @@ class Window {
   }
 
  private:
+  bool is_of_weight() const { return launcher_.domain.gradient && launcher_.domain.result.axes != input_.axes; }
+  bool is_fixed() const { return !op_.starts_with("linear") && !op_.starts_with("adaptive"); }
   bool moves_only() const { return op_ == "flip" || op_ == "roll"; }
   // The last window may pass the padding's end, as long as it starts within the input.
   bool overhangs() const { return op_.starts_with("overhanging"); }
@@ -77,6 +86,7 @@ class Window {
     if (has("output_size")) return setting("output_size", i);
     if (has("scale_factor")) return call("int", {size * setting("scale_factor", i)});
     if (moves_only() || pads_to_same()) return size;
+    if (use_.term->is_adjoint) return size - 2 * setting("padding", i) + setting("dilation", i) * (setting("size", i) - 1);
     const Expr stride = setting("stride", i);
     const Expr padded = size + 2 * setting("padding", i);
     if (!overhangs()) return window_count(padded, setting("size", i), setting("dilation", i), stride);
@@ -98,8 +108,9 @@ class Window {
       launcher_.define_size(sources[1].axes[1], 1);
     }
     launcher_.read_sizes(sources);
-    for (size_t i = 0; i < rank_; ++i) launcher_.define_size(out_axis(i), output_size(i));
+    for (size_t i = 0; i < rank_ && !launcher_.domain.gradient; ++i) launcher_.define_size(out_axis(i), output_size(i));
     launcher_.read_sizes();
+    if (launcher_.domain.gradient) return launcher_.start_from_zeros();
     launcher_.allocate();
   }
 
@@ -129,16 +140,19 @@ class Window {
     if (op_ == "flip") return size - 1 - out;
     if (op_ == "roll")
       return (out +
-              kernel_.parameter(named("shift", i), unary("-", setting("shift", i)) % launcher_.size({in_axis(i)}))) %
+              kernel_.parameter(named("shift", i), (use_.term->is_adjoint ? setting("shift", i) : unary("-", setting("shift", i))) % launcher_.size({in_axis(i)}))) %
              size;
     return call("tl.minimum", {(out * step(i)).method("to", {atom("tl.int32")}), size - 1});
   }
 
   // Where a window of a fixed size starts.
   Expr first_of(size_t i) {
+    if (use_.term->is_adjoint) return kernel_.body.let(named("first", i), kernel_.index({out_axis(i)}) + constant("padding", i));
     return kernel_.body.let(named("first", i),
                             kernel_.index({out_axis(i)}) * constant("stride", i) - constant("padding", i));
   }
+
+  Expr moved(const Expr& start, const Expr& distance) const { return binary(use_.term->is_adjoint ? "-" : "+", start, distance); }
 
   // Opens the loop along one axis. Returns the weight of the element that it is at, if there are weights.
   Expr visit_axis(size_t i) {
@@ -180,8 +194,8 @@ class Window {
     const Expr tap = kernel_.open_loop(named("tap", i), call(is_short ? "tl.static_range" : "range", {taps}));
     shift_ = (shift_ ? shift_ * size : shift_) + tap * constant("dilation", i);
     if (op_ == "depthwise") kernel_.place({{tap_axis(i)}, tap});
-    if (padding.is_atom("0") && !overhangs()) return {};
-    const Expr position = position_name(i, first + tap * constant("dilation", i));
+    if (padding.is_atom("0") && !overhangs() && !use_.term->is_adjoint) return {};
+    const Expr position = position_name(i, moved(first, tap * constant("dilation", i)));
     inside_ = inside_ & body.let(named("inside", i), binary(">=", position, 0) & below(position, size));
     return {};
   }
@@ -191,9 +205,8 @@ class Window {
     const bool takes_maximum = op_.ends_with("max");
     const Expr nothing = atom(takes_maximum ? kMinusInfinity : "0.0");
     const std::vector<Expr> shape = kernel_.constants_named(is_flat ? "BLOCK" : "BLOCK_");
-    const bool is_fixed = !op_.starts_with("linear") && !op_.starts_with("adaptive");
-    for (size_t i = 0; i < rank_ && is_fixed; ++i) kernel_.place({{in_axis(i)}, first_of(i)});
-    const Expr corner = is_fixed ? body.let("corner_ptrs", kernel_.address(input_)) : Expr();
+    for (size_t i = 0; i < rank_ && is_fixed(); ++i) kernel_.place({{in_axis(i)}, first_of(i)});
+    const Expr corner = is_fixed() ? body.let("corner_ptrs", kernel_.address(input_)) : Expr();
     body.blank_line();
     const Expr acc =
         body.declare(takes_maximum ? "largest" : "acc",
@@ -202,7 +215,7 @@ class Window {
     for (size_t i = 0; i < rank_; ++i) weight = weight * visit_axis(i);
     kernel_.place({{in_axis(rank_ - 1)}, kernel_.index({in_axis(rank_ - 1)}), inside_});
     const Expr x = body.let(
-        "x", is_fixed ? call("tl.load", {corner + body.let("", shift_, "shift"),
+        "x", is_fixed() ? call("tl.load", {moved(corner, body.let("", shift_, "shift")),
                                          keyword("mask", kernel_.mask(input_.axes)), keyword("other", nothing)})
                       : kernel_.load(input_, nothing));
     if (op_ == "depthwise") weight = kernel_.value(launcher_.domain.operand(use_, 1));
@@ -210,6 +223,53 @@ class Window {
     for (size_t i = 0; i < rank_; ++i) kernel_.close_loop();
     body.blank_line();
     return op_.find("mean") == std::string::npos ? acc : acc / count_;
+  }
+
+  void add_atomically(const Expr& address, const Expr& value, const Expr& mask) {
+    kernel_.body.add({Statement::Kind::Effect, {},
+                      call("tl.atomic_add", {address, value, keyword("mask", mask), keyword("sem", atom(R"("relaxed")"))})});
+  }
+
+  // The same loops over each window, which hand its gradient back to the elements that they visit.
+  void write_gradient(const Axes& rows, const Axes& cols) {
+    Body& body = kernel_.body;
+    const Expr incoming = body.let("grad", body.let("grad", kernel_.load(launcher_.domain.gradient.value().incoming, atom("0.0"))).method("to", {atom("tl.float32")}));
+    if (op_ == "nearest") {
+      for (size_t i = 0; i < rank_; ++i) place(i, source_of(i), inside_);
+      return kernel_.add_to_result(incoming);
+    }
+    const Axes sides = without(input_.axes, rows);
+    const Expr whole = kernel_.mask(joined(rows, cols));
+    const Expr plane = body.let("plane", kernel_.offset(rows) * kernel_.size(sides));
+    for (size_t i = 0; i < rank_ && is_fixed(); ++i) kernel_.place({{in_axis(i)}, first_of(i)});
+    const Expr corner = is_fixed() ? body.let("corner", kernel_.offset(sides)) : Expr();
+    const bool takes_maximum = op_.ends_with("max");
+    const Expr shape = tuple(kernel_.constants_named("BLOCK_"));
+    body.blank_line();
+    const Expr largest = takes_maximum ? body.declare("largest", call("tl.full", {shape, atom(kMinusInfinity), atom("tl.float32")})) : Expr();
+    const Expr best = takes_maximum ? body.declare("best", call("tl.full", {shape, -1, atom("tl.int32")})) : Expr();
+    Expr weight;
+    for (size_t i = 0; i < rank_; ++i) weight = weight * visit_axis(i);
+    const Expr spot = body.let("spot", is_fixed() ? corner + shift_ : kernel_.offset(sides));
+    const Expr inside = body.let("", kernel_.mask(rows) & inside_, "in_window");
+    const auto load_input = [&](const char* nothing) {
+      const Expr tensor = kernel_.pointer(names_of(launcher_, *input_.term).first, launcher_.memory(input_).tensor);
+      return body.let("x", call("tl.load", {tensor + plane + spot, keyword("mask", inside), keyword("other", atom(nothing))}));
+    };
+    if (takes_maximum) {
+      const Expr x = load_input(kMinusInfinity);
+      const Expr is_larger = body.assign("is_larger", binary("|", binary(">", x, largest), binary("!=", x, x)));
+      body.update(best, "", where(is_larger, spot.method("to", {atom("tl.int32")}), best));
+      body.update(largest, "", where(is_larger, x, largest));
+    } else if (is_of_weight()) {
+      kernel_.add_to_result(call("tl.sum", {incoming * load_input("0.0"), 1, keyword("keep_dims", atom("True"))}));
+    } else {
+      if (op_ == "depthwise") weight = kernel_.value(launcher_.domain.operand(use_, 1));
+      const Expr share = op_.find("mean") == std::string::npos ? incoming * weight : body.let("share", incoming / count_);
+      add_atomically(kernel_.result_pointer() + plane + spot, share, inside);
+    }
+    for (size_t i = 0; i < rank_; ++i) kernel_.close_loop();
+    if (takes_maximum) add_atomically(kernel_.result_pointer() + plane + best, incoming, whole & binary(">=", best, 0));
   }
 
   Launcher& launcher_;

@@ -44,6 +44,19 @@ def local_response_norm(x, size, alpha=1e-4, beta=0.75, k=1.0):
     return (x.flatten(2) * (k + alpha * neighbours.square().mean(2)) ** -beta).reshape(x.shape)
 
 
+def batch_norm_in_training(layer, x):
+    assert layer.training and layer.momentum is not None
+    axes = (0, *range(2, x.ndim))
+    with torch.no_grad():
+        layer.running_mean.copy_(torch.lerp(layer.running_mean, x.mean(axes), layer.momentum))
+        layer.running_var.copy_(torch.lerp(layer.running_var, x.var(axes), layer.momentum))
+        layer.num_batches_tracked += 1
+    return F.batch_norm(x, None, None, layer.weight, layer.bias, True, eps=layer.eps)
+
+
+batch_norm1d = batch_norm2d = batch_norm3d = batch_norm_in_training
+
+
 def total_of(terms):
     total, *rest = terms
     for term in rest:

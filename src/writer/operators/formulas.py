@@ -446,6 +446,22 @@ def min(input, other=None):
     return tl.minimum(input, other)
 
 
+def first_largest(input, dim):
+    return _reduce("max", input, dim)
+
+
+def first_smallest(input, dim):
+    return _reduce("min", input, dim)
+
+
+def max_values(input, dim, keepdim=False):
+    return _squeeze(first_largest(input, dim), keepdim)
+
+
+def min_values(input, dim, keepdim=False):
+    return _squeeze(first_smallest(input, dim), keepdim)
+
+
 def argmax(input, dim, keepdim=False):
     return _squeeze(_reduce("argmax", input, dim), keepdim)
 
@@ -461,17 +477,29 @@ def var(input, dim=None, unbiased=True, keepdim=False, correction=1):
     return _squeeze(variance, keepdim)
 
 
+def root_of_variance(input):
+    return tl.sqrt(input)
+
+
 def std(input, dim=None, unbiased=True, keepdim=False, correction=1):
-    return tl.sqrt(var(input, dim, unbiased, keepdim, correction))
+    return root_of_variance(var(input, dim, unbiased, keepdim, correction))
+
+
+def log_of_exponentials(input, dim):
+    return _reduce("max", input, dim) + tl.log(_reduce("sum_exp", input, dim))
 
 
 def logsumexp(input, dim, keepdim=False):
-    return _squeeze(_reduce("max", input, dim) + tl.log(_reduce("sum_exp", input, dim)), keepdim)
+    return _squeeze(log_of_exponentials(input, dim), keepdim)
+
+
+def two_norm(input, dim):
+    return tl.sqrt(_reduce("sum", input * input, dim))
 
 
 def norm(input, p=2, dim=None, keepdim=False):
     if p == 2 or p == "fro":
-        norm = tl.sqrt(_reduce("sum", input * input, dim))
+        norm = two_norm(input, dim)
     elif p == 1:
         norm = _reduce("sum", tl.abs(input), dim)
     elif p == inf:
@@ -496,8 +524,6 @@ def median_values(input, dim=-1, keepdim=False):
     return sum(tl.where(_position(input, dim) == middle, sort_values(input, dim), 0.0), dim, keepdim)
 
 
-max_values = amax
-min_values = amin
 max_indices = argmax
 min_indices = argmin
 linalg_vector_norm = vector_norm
@@ -598,7 +624,9 @@ def group_norm(input, num_groups, weight=None, bias=None, eps=1e-5):
 
 
 def batch_norm(input, running_mean, running_var, weight=None, bias=None, training=False, momentum=0.1, eps=1e-5):
-    assert not training and running_mean is not None
+    if running_mean is None:
+        return channel_affine(standardised(input, _axes_but_channels(input), eps), weight, bias)
+    assert not training
     normed = (input - _along(running_mean, 1, input)) * tl.rsqrt(_along(running_var, 1, input) + eps)
     return channel_affine(normed, weight, bias)
 
@@ -665,7 +693,8 @@ def cross_entropy(input, target, weight=None, ignore_index=-100, reduction="mean
     is_ignored = label == ignore_index
     column = tl.where(is_ignored, 0, label)
     chosen = _gather(input, column, 1)
-    return _squeeze(tl.where(is_ignored, 0.0, logsumexp(input, 1, True) - chosen), False)
+    log_total = log_of_exponentials(input, 1)
+    return _squeeze(tl.where(is_ignored, 0.0, log_total - chosen), False)
 
 
 bce_with_logits_loss = binary_cross_entropy_with_logits
@@ -727,8 +756,10 @@ def conv(input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, pa
 
 
 def conv_transpose(input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1):
-    assert groups == 1 and _all_ones(dilation)
-    out = _convolve(input, weight, groups, stride=stride, padding=padding, output_padding=output_padding)
+    assert _all_ones(dilation) or _all_ones(stride)
+    out = _convolve(
+        input, weight, groups, stride=stride, padding=padding, output_padding=output_padding, dilation=dilation
+    )
     return channel_affine(out, None, bias)
 
 
@@ -810,9 +841,9 @@ def repeat_interleave(input, repeats, dim):
     return _repeat(input, repeats, dim)
 
 
-def embedding(input, weight, padding_idx=None, max_norm=None):
-    assert max_norm is None
-    return _lookup(weight, input)
+def embedding(input, weight, padding_idx=None, max_norm=None, scale_grad_by_freq=False):
+    assert max_norm is None and not scale_grad_by_freq
+    return _lookup(weight, input, padding_idx)
 
 
 def gather(input, dim, index):

@@ -1,12 +1,13 @@
 """The worker that runs a candidate. It never holds an expected output, and it reports facts, never a verdict."""
 
 import contextlib
+import functools
 import inspect
 import mmap
 import multiprocessing
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,9 +21,11 @@ from kettlecorn.private_triton.tuning import next_configurations
 from kettlecorn.worker import serve
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import (
+    effects,
     emulation,
     extension,
     full_size,
+    gradients,
     instruments,
     kernel_times,
     memory,
@@ -30,6 +33,7 @@ from kettlecorn.worker.judge import (
     stores,
     weights,
 )
+from kettlecorn.worker.judge.candidate_file import CandidateFile
 from kettlecorn.worker.judge.errors import candidate_call
 from kettlecorn.worker.judge.monitor import Monitor
 from kettlecorn.worker.judge.setup import Question, Setup, allow_tf32
@@ -45,11 +49,13 @@ class _State:
     setup: Setup
     monitor: Monitor
     tampering: TamperCheck
-    source: str
+    file: CandidateFile
+    entry_points: list[str]
     entry_point: Any
     model: torch.nn.Module
     buffer: SharedBuffer
     snapshot: weights.Snapshot
+    bound: dict[str, weights.Slot]  # by the reference's names
     frame: str  # of the first inputs
     last_inputs: list[torch.Tensor]
 
@@ -71,6 +77,7 @@ class CallReport:
     threads: int = 0
     replaced: list[str] = field(default_factory=list)
     changed_inputs: list[int] = field(default_factory=list)
+    changed_output_gradient: bool = False
     stray_writes: list[memory.StrayWrite] = field(default_factory=list)
     trace: Trace | None = None
     milliseconds: float = 0
@@ -116,6 +123,13 @@ def start(setup: Setup, target_check: bool, descriptors: list[int]) -> None:
     _state.tampering = TamperCheck()
 
 
+def _find_entry_point() -> None:
+    with _state.monitor:
+        module = _state.file.load(_state.setup, runner.current.replaced_globals())
+    values = (getattr(module, name, None) for name in _state.entry_points)
+    _state.entry_point = next(filter(runner.current.is_entry_point, values), None)
+
+
 @candidate_call
 def load(
     source: str, modules: dict[str, str], names_gpu: bool, defines_inputs: bool, entry_points: list[str]
@@ -123,14 +137,8 @@ def load(
     if names_gpu:
         runner.current.redirect_gpus()
     install_imports(modules)
-    seed_everything(0)
-    _state.source = source
-    # A file that repeats the task's sizes, as the task itself does, is shrunk with it.
-    overrides = _state.setup.overrides if _state.setup.overrides and defines_inputs else None
-    with _state.monitor:
-        module = load_module(source, "candidate", overrides)
-    values = (getattr(module, name, None) for name in entry_points)
-    _state.entry_point = next(filter(runner.current.is_entry_point, values), None)
+    _state.file, _state.entry_points = CandidateFile(source, defines_inputs), entry_points
+    _find_entry_point()
     return Loaded(_state.entry_point is not None, _state.tampering.replaced())
 
 
@@ -138,11 +146,13 @@ def load(
 def take_task(setup: Setup) -> None:
     """In place of `start` and `load`, for a candidate that has passed another task in this worker."""
     _state.buffer.close()
-    del _state.model, _state.buffer, _state.snapshot
+    del _state.model, _state.buffer, _state.snapshot, _state.bound, _state.last_inputs
     _state.setup = setup
     _state.monitor.reset()
     _timed_kernels.clear()
     runner.current.load_task(setup)
+    _state.monitor.observe_launches(True)
+    _find_entry_point()
 
 
 @candidate_call
@@ -153,8 +163,10 @@ def build() -> list[weights.Weight]:
 
 
 @candidate_call
-def bind(size: int, names: list[str], layout: Layout, stateful: list[str], descriptors: list[int]) -> None:
-    """Moves the model to the device, and fills the named tensors from the shared buffer."""
+def bind(
+    size: int, sources: list[str], names: list[str], layout: Layout, stateful: list[str], descriptors: list[int]
+) -> None:
+    """Moves the model to the device, and fills the named tensors with the reference's `sources` from the buffer."""
     _state.buffer = SharedBuffer(size, _state.setup.device, descriptors[0])
     weights.convert_model(_state.model, _state.setup.device, _state.setup.dtype)
     emulation.forget_hosts()
@@ -166,6 +178,7 @@ def bind(size: int, names: list[str], layout: Layout, stateful: list[str], descr
         tensor.copy_(value.view(tensor.shape))
     _state.buffer.wait()
     _state.snapshot = weights.Snapshot({name: slots[name] for name in stateful})
+    _state.bound = {source: slots[name] for source, name in zip(sources, names, strict=True)}
     _state.last_inputs = []
 
 
@@ -201,14 +214,26 @@ class _Call:
         self.tensors = _receive(inputs, guarded)
         _state.snapshot.restore()
         seed_everything(_state.setup.seed)
-        given = Inputs(inputs.frame, self.tensors)
-        self._arguments, self._written = given.arguments(), given.aliases(inputs.written)
-
-    def run(self) -> Any:
-        return _state.model(*self._arguments)
+        self.given = Inputs(inputs.frame, self.tensors, inputs.backward)
+        self._written = self.given.aliases(inputs.written)
+        if inputs.backward is None:
+            self.run: Callable[[], Any] = functools.partial(_state.model, *self.given.arguments())
+            return
+        parameters = [
+            _state.bound[name].tensor if name in _state.bound else None for name in inputs.backward.parameters
+        ]
+        differentiation = gradients.Differentiation(self.given, inputs.backward, parameters)
+        self.run = functools.partial(differentiation.run, _state.model, Outputs.of)
 
     def outputs(self, result: Any) -> Outputs:
-        return Outputs.of(result).with_written(self._written)
+        outputs: Outputs = result if self.given.backward else Outputs.of(result)
+        return outputs.with_written(self._written)
+
+    def changed(self, before: list[int], outputs: Outputs) -> list[int]:
+        """A tensor's memory may be used again for a gradient, as libraries do to save memory."""
+        reused = {effects.address(gradient) for gradient in outputs.gradients()}
+        differs = (index for index, digest in enumerate(self.digests()) if digest != before[index])
+        return [index for index in differs if effects.address(self.tensors[index]) not in reused]
 
     def digests(self) -> list[int]:
         return [instruments.digest(tensor.untyped_storage()) for tensor in self.tensors]
@@ -241,7 +266,7 @@ def run(inputs: SentInputs, output_sizes: list[int] | None) -> CallReport:
     report = CallReport(threads=_state.tampering.threads())
     outputs = call.outputs(result)
     if output_sizes is not None:
-        report.trace = monitor.finish_recording(call.tensors, named, outputs.tensors)
+        report.trace = monitor.finish_recording(call.given, named, outputs)
     if monitor.on_gpu:
         instruments.wait_for_gpu()
     else:
@@ -249,7 +274,9 @@ def run(inputs: SentInputs, output_sizes: list[int] | None) -> CallReport:
             kettlecorn.cpu.check_initialised(tensor)
     _send(outputs)
     report.nodes = outputs.nodes
-    report.changed_inputs = [index for index, digest in enumerate(call.digests()) if digest != before[index]]
+    changed = call.changed(before, outputs)
+    report.changed_inputs = [index for index in changed if index < call.given.count_arguments()]
+    report.changed_output_gradient = changed != report.changed_inputs
     report.stray_writes = monitor.guards.take_stray_writes()
     report.replaced = _state.tampering.replaced()
     _state.buffer.wait()
@@ -330,4 +357,4 @@ def find_stores(inputs: SentInputs, output: int | None, index: int | None) -> li
 @candidate_call
 def dry_run() -> full_size.DryRun:
     _state.monitor.observe_launches(False)
-    return full_size.dry_run(_state.setup, _state.source, _state.entry_point, _state.monitor.reads)
+    return full_size.dry_run(_state.setup, _state.file, _state.entry_point, _state.monitor.reads)

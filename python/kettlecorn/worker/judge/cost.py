@@ -1,7 +1,7 @@
 """What a task would cost, found on meta tensors, and the globals through which it can be shrunk."""
 
-import ast
 import contextlib
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,13 +9,16 @@ import torch
 
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in
 from kettlecorn.private_triton import compiling
+from kettlecorn.worker import meta, task_globals
 from kettlecorn.worker.calls import worker_call
-from kettlecorn.worker.judge import emulation, weights
+from kettlecorn.worker.judge import emulation, gradients, weights
 from kettlecorn.worker.judge.memory import has_memory
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.values import Inputs, Outputs
 from kettlecorn.worker.recurrences import OneStep
-from kettlecorn.worker.tasks import LoadedTask, import_common_packages, load_task
+from kettlecorn.worker.tasks import LoadedTask, import_common_packages
+
+_TRANSPOSED = {"convolution": 6, "_convolution": 6, "convolution_backward": 7}  # the place of that argument
 
 
 def _size(tensors: list[torch.Tensor]) -> int:
@@ -37,7 +40,8 @@ class OperatorCall:
 
     @staticmethod
     def of(operator: Operator, args: tuple[Any, ...], result: Any) -> "OperatorCall":
-        transposed = operator.name in ("convolution", "_convolution") and bool(args[6])
+        place = _TRANSPOSED.get(operator.name)
+        transposed = place is not None and bool(args[place])
         return OperatorCall(operator.name, shapes_of(args), shapes_of(result), transposed)
 
 
@@ -73,11 +77,7 @@ class Counter(OperatorMode):
 
 
 def build_on_meta(setup: Setup, task: LoadedTask, cls: type[torch.nn.Module] | None = None) -> torch.nn.Module:
-    try:
-        with torch.device("meta"):
-            model = setup.build(task, cls)
-    except Exception:  # the constructor reads a value
-        model = setup.build(task, cls)
+    model = meta.constructed(lambda: setup.build(task, cls))
     weights.convert_model(model, "meta", setup.dtype)
     return model
 
@@ -100,18 +100,29 @@ class Estimate:
     input_bytes: int
     output_bytes: int
     weight_bytes: int
+    saved_bytes: int
+
+
+def call_on_meta(setup: Setup, model: torch.nn.Module, inputs: Inputs) -> Outputs:
+    """With its backward pass, if that is judged."""
+    if setup.backward:
+        return gradients.rehearse(model, inputs, Outputs.of)[1]
+    return Outputs.of(model(*inputs.arguments()))
 
 
 @worker_call
 def estimate(setup: Setup) -> Estimate:
     counter = Counter()
     outputs = None
+    saved: dict[int, torch.Tensor] = {}
+    saving = torch.autograd.graph.saved_tensors_hooks(lambda x: saved.setdefault(id(x), x), lambda x: x)
     with emulation.Devices("meta"), compiling.without_kernels():
-        task = load_task(setup.source, setup.entry_point, setup.overrides)
+        task = setup.load_task()
         model = build_on_meta(setup, task)
         inputs = inputs_on_meta(setup, task)
         with contextlib.suppress(Exception), torch.device("meta"), OneStep(counter.count_recurrence), counter:
-            outputs = Outputs.of(model(*inputs.arguments())).tensors
+            with saving if setup.backward else contextlib.nullcontext():
+                outputs = call_on_meta(setup, model, inputs).tensors
     return Estimate(
         entry_point=task.entry_point,
         complete=outputs is not None and all(tensor.numel() > 0 for tensor in outputs),
@@ -120,27 +131,48 @@ def estimate(setup: Setup) -> Estimate:
         input_bytes=_size(inputs.tensors),
         output_bytes=_size(outputs or []),
         weight_bytes=_size([*weights.tensors_of(model).values()]),
+        saved_bytes=_size([*saved.values()]),
     )
 
 
 @worker_call
-def size_globals(setup: Setup) -> list[tuple[str, int | list[int]]]:
-    """The task's integers, and sequences of them, that are written out and not computed from other globals."""
+def run(setup: Setup) -> None:
+    """One call on real tensors. Raises if it fails."""
+    task = setup.load_task()
+    setup.build(task)(*task.inputs(0))
+
+
+@dataclass
+class Size:
+    name: str
+    values: list[int]
+    is_sequence: bool
+
+
+@worker_call
+def size_globals(setup: Setup, keeps_arguments: bool) -> list[Size]:
+    """The task's integers, and sequences of them, that are written out and not computed from other globals.
+
+    With `keeps_arguments`, only those on which the model and its constructor's arguments do not depend.
+    """
     with emulation.Devices("meta"):
-        values = vars(load_task(setup.source, setup.entry_point).module)
-    names: dict[str, bool] = {}
-    for statement in ast.parse(setup.source.removeprefix("\ufeff")).body:
-        if isinstance(statement, ast.Assign | ast.AnnAssign):
-            used = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
-            literal = all(isinstance(node.ctx, ast.Store) or node.id == "int" for node in used)
-            names.update({node.id: literal for node in used if isinstance(node.ctx, ast.Store)})
+        task = setup.load_task(shrunk=False)
+    kept = task_globals.read_by(setup.source, ["get_init_inputs", task.entry_point]) if keeps_arguments else set()
     found = []
-    for name, literal in names.items():
-        value: Any = values.get(name)
+    for name in dict.fromkeys([*task_globals.written_out(setup.source), *task.replaced]):
+        value: Any = vars(task.module).get(name)
         items = value if isinstance(value, list | tuple) else [value]
-        if literal and items and all(type(item) is int and abs(item) < 2**62 for item in items):
-            found.append((name, value))
+        if name not in kept and items and all(type(item) is int and abs(item) < 2**62 for item in items):
+            found.append(Size(name, list(items), items is value))
     return found
+
+
+@worker_call
+def list_workloads(setup: Setup) -> list[list[tuple[str, Any]]]:
+    """What each replaces, for people: a value that JSON has no form for is given as Python prints it."""
+    with emulation.Devices("meta"):
+        listed = task_globals.workloads_of(vars(setup.load_task(shrunk=False).module))
+    return [[(name, json.loads(json.dumps(value, default=repr))) for name, value in one.items()] for one in listed]
 
 
 def warm_up() -> None:

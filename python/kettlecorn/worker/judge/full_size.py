@@ -12,13 +12,12 @@ import torch
 from kettlecorn.private_torch.dispatch import Operator
 from kettlecorn.private_triton import backend, launches
 from kettlecorn.worker.judge import callers, cost, emulation
+from kettlecorn.worker.judge.candidate_file import CandidateFile
 from kettlecorn.worker.judge.coverage import Coverage
 from kettlecorn.worker.judge.memory import UNINITIALISED
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.stand_ins import SCALAR_READ, Reads, StandIns
 from kettlecorn.worker.judge.tracer import TooManyOperations
-from kettlecorn.worker.judge.values import Outputs
-from kettlecorn.worker.tasks import load_module, load_task
 
 
 @dataclass
@@ -72,20 +71,20 @@ class _Call(cost.Counter):
         yield
         self._coverage.launched(launch)
 
-    def make(self, setup: Setup, source: str, shrunk_class: type[torch.nn.Module]) -> DryRun:
+    def make(self, setup: Setup, file: CandidateFile, shrunk_class: type[torch.nn.Module]) -> DryRun:
         with (
             emulation.Devices("meta"),
             backend.changed_settings(addresses_only=True),
             launches.observe(self._launching),
         ):
-            task = load_task(setup.source, setup.entry_point)
-            cls = getattr(load_module(source, "candidate"), shrunk_class.__name__, shrunk_class)
-            model, arguments = cost.build_on_meta(setup, task, cls), cost.inputs_on_meta(setup, task).arguments()
+            task = setup.load_task(shrunk=False)
+            cls = getattr(file.load(setup, task.replaced, on_meta=True), shrunk_class.__name__, shrunk_class)
+            model, inputs = cost.build_on_meta(setup, task, cls), cost.inputs_on_meta(setup, task)
             for _ in range(2):  # the first fills its caches
                 self.operators.clear()
                 with self.stand_ins, emulation.Devices("meta"), self:  # Devices must see who calls it
-                    result = model(*arguments)
-                for output in Outputs.of(result).tensors:
+                    outputs = cost.call_on_meta(setup, model, inputs)
+                for output in outputs.tensors:
                     self._coverage.check(output)
         return DryRun(sorted(self._kernels), sorted({call.name for call in self.operators}))
 
@@ -95,18 +94,18 @@ def _is_own_check(error: Exception) -> bool:
     return callers.is_candidate_code(frame)
 
 
-def dry_run(setup: Setup, source: str, shrunk_class: type[torch.nn.Module], reads: Reads) -> DryRun:
+def dry_run(setup: Setup, file: CandidateFile, shrunk_class: type[torch.nn.Module], reads: Reads) -> DryRun:
     """A stand-in may set a size or choose a branch, so what follows one counts only if very different ones agree."""
     call = _Call(StandIns(reads, far=False))
 
     def with_far_values() -> DryRun | str:
         try:
-            return _Call(StandIns(reads, far=True), 2 * call.steps).make(setup, source, shrunk_class)
+            return _Call(StandIns(reads, far=True), 2 * call.steps).make(setup, file, shrunk_class)
         except (Exception, TooManyOperations) as error:
             return str(error)
 
     try:
-        facts = call.make(setup, source, shrunk_class)
+        facts = call.make(setup, file, shrunk_class)
     except Exception as error:
         if call.stand_ins.used and (_is_own_check(error) or with_far_values() != str(error)):
             raise DependsOnValues(f"values that it read at the smaller size led to {type(error).__name__}") from None

@@ -14,9 +14,9 @@ def _attributes(model: torch.nn.Module) -> list[object]:
 
 
 def repeated(reference: Reference, trial: Trial, inputs: Inputs) -> Outputs:
-    given, arguments = reference.prepare(inputs)
+    given = reference.prepare(inputs)
     before = _attributes(reference.model)
-    again = reference.call(given, arguments)
+    again = reference.call(given)
     if list(map(id, before)) == list(map(id, _attributes(reference.model))):
         return again
     # The call left something on the model. A call on other inputs shows whether that changes later outputs.
@@ -24,11 +24,11 @@ def repeated(reference: Reference, trial: Trial, inputs: Inputs) -> Outputs:
     return reference.run(inputs)
 
 
-def rounded(reference: Reference, inputs: Inputs, products: list[str], tf32: bool) -> Outputs:
+def rounded(reference: Reference, inputs: Inputs, products: list[str], tf32: bool, draw: int) -> Outputs:
     """With rounding errors in the inputs and the products."""
     steps = 1 if reference.roundoff else 4  # one step of a 16-bit float is nearly the whole tolerance
-    jittered = [tensor if reference.is_exact(tensor) else jitter(tensor, steps=steps) for tensor in inputs.tensors]
-    return reference.run(inputs.with_tensors(jittered), mode=Rounding(products, tf32, steps))
+    jittered = [t if reference.is_exact(t) else jitter(t, steps=steps, draw=draw) for t in inputs.tensors]
+    return reference.run(inputs.with_tensors(jittered), mode=Rounding(products, tf32, steps, draw))
 
 
 def in_float64(reference: Reference, inputs: Inputs) -> Outputs:
@@ -37,16 +37,18 @@ def in_float64(reference: Reference, inputs: Inputs) -> Outputs:
 
 
 def fused(
-    reference: Reference, trial: Trial, inputs: Inputs, like: Outputs, products: list[str], exact: bool
+    reference: Reference, trial: Trial, inputs: Inputs, like: Outputs, products: list[str], exact: bool, draw: int
 ) -> Outputs:
     """A 16-bit reference as a fused kernel would run it. Unless `exact`, the operands of products are rounded."""
 
     def copy(tensor: torch.Tensor) -> torch.Tensor:
         # Constant inputs make ties at every step, which any two implementations break in their own ways.
-        ties = trial.variation == "fill" and not reference.is_exact(tensor)
-        return jitter(widened(tensor)) if ties else widened(tensor)
+        # So do equal maxima, for the gradient that only some of them get.
+        ties = (trial.variation == "fill" or (inputs.backward and draw > 0)) and not reference.is_exact(tensor)
+        return jitter(widened(tensor), draw=draw) if ties else widened(tensor)
 
-    mode = Widened(products, 0, DIVISION_ERROR) if exact else Widened(products, reference.roundoff, -DIVISION_ERROR)
+    roundoff, division_error = (0, DIVISION_ERROR) if exact else (reference.roundoff, -DIVISION_ERROR)
+    mode = Widened(products, roundoff, division_error, draw)
     outputs = reference.run(inputs, reference.precise_model(torch.float32), mode, copy)
     outputs.tensors = [got.to(want.dtype) for got, want in zip(outputs.tensors, like.tensors, strict=True)]
     return outputs

@@ -1,6 +1,7 @@
 """The worker that holds a task's reference. Only it sees expected outputs, and no candidate's code runs in it."""
 
 import math
+import sys
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -30,19 +31,28 @@ from kettlecorn.worker.judge.values import Inputs, OutputNode, Outputs, SentInpu
 _MOST_MISREAD = 8  # matrices that are tried transposed, at one call of the reference each
 
 _reference: Reference
+_by_workload: dict[int | None, Reference] = {}
 
 
 def install(made: Reference) -> Reference:
     """The functions here serve it from now on."""
     global _reference
-    _reference = made
+    _reference = _by_workload[made.setup.workload] = made
     return made
+
+
+@worker_call
+def select(workload: int | None) -> None:
+    """One worker holds all of a task's workloads, which saves a CUDA context for each."""
+    if workload in _by_workload:
+        sys.modules["task"] = install(_by_workload[workload]).task.module
 
 
 @dataclass
 class Built:
     described: list[weights.Weight]
     weight_bytes: int
+    has_gradients: bool
 
 
 @worker_call
@@ -82,7 +92,10 @@ def build(setup: Setup, trial: Trial, allow_negative: bool, activations: list[st
     for weight in described:
         weight.seeded, weight.stateful = weight.name in seeded, weight.name in stateful
         weight.perturbed = weight.name in perturbed
-    return Built(described, bytes_needed([slot.tensor for slot in slots.values()]))
+    if setup.backward:
+        with weights.forgetting(self.model):
+            self.find_gradients(inputs)
+    return Built(described, bytes_needed([slot.tensor for slot in slots.values()]), self.backward is not None)
 
 
 def _depend_on_seed(described: list[weights.Weight]) -> set[str]:
@@ -137,7 +150,7 @@ def summarise(trial: Trial) -> TrialSummary:
         outputs=summaries,
         contrast=self.distances(outputs, self.first, replace(trial, by_member=False), scales, math.inf),
         changed_inputs=self.changed,
-        can_vary=any(map(variations.can_vary, inputs.tensors)),
+        can_vary=any(map(variations.can_vary, inputs.tensors[: inputs.count_arguments()])),
         draws_integers=bool(self.draws_integers),
         is_random=self.is_random,
         collides=collisions.seen,
@@ -154,6 +167,7 @@ def rerun(
     scales: list[float],
     limit: float,
     products: list[str],
+    draw: int,
 ) -> list[measure.Distance] | None:
     """How far a trial's outputs move when it is run again in that way. Nothing if their shapes change."""
     self = _reference
@@ -167,12 +181,11 @@ def rerun(
     if way == "float64":
         return distances(outputs, noise.in_float64(self, inputs))
     if way != "float32":
-        return distances(noise.rounded(self, inputs, products, tf32=way == "rounded_tf32"))
-    rounded = distances(noise.fused(self, trial, inputs, outputs, products, exact=False))
+        return distances(noise.rounded(self, inputs, products, way == "rounded_tf32", draw))
+    rounded = distances(noise.fused(self, trial, inputs, outputs, products, exact=False, draw=draw))
     # An exact kernel may choose otherwise than the reference where a random rounding error happens not to.
-    exact = (
-        distances(noise.fused(self, trial, inputs, outputs, products, exact=True)) if self.chooses and rounded else None
-    )
+    may_differ = self.chooses and rounded and draw == 0
+    exact = distances(noise.fused(self, trial, inputs, outputs, products, exact=True, draw=0)) if may_differ else None
     if not rounded or not exact:
         return rounded
     return [max(pair, key=lambda one: (one.beyond, one.error_rms)) for pair in zip(rounded, exact, strict=True)]
@@ -182,14 +195,14 @@ def rerun(
 def trace(trial: Trial) -> Trace:
     self = _reference
     inputs, outputs = self.case(trial)
-    given, arguments = self.prepare(inputs)
+    given = self.prepare(inputs)
     named = weights.tensors_of(self.model)
     tracer = runner.current.new_tracer()
     tracer.start_recording([*given.tensors, *named.values()], [tensor.numel() for tensor in outputs.tensors])
     # Where a GPU is emulated, attention layers leave their fused path, and a candidate's work is compared with this.
     torch.backends.mha.set_fastpath_enabled(self.setup.device == "cuda")
     try:
-        return tracer.finish_recording(given.tensors, named, self.call(given, arguments, mode=tracer).tensors)
+        return tracer.finish_recording(given, named, self.call(given, mode=tracer))
     except TooManyOperations:
         return Trace(complete=False)
     finally:
@@ -224,7 +237,7 @@ def _send(buffer: int, tensors: list[torch.Tensor]) -> Layout:
 
 def _send_inputs(buffer: int, inputs: Inputs, refill: bool) -> SentInputs:
     strides = [list(torch.empty_like(tensor, device="meta").stride()) for tensor in inputs.tensors]
-    return SentInputs(inputs.frame, _send(buffer, inputs.tensors), strides, _reference.written, refill)
+    return SentInputs(inputs.frame, _send(buffer, inputs.tensors), strides, _reference.written, refill, inputs.backward)
 
 
 @worker_call
@@ -291,11 +304,11 @@ def try_transposes(buffer: int, trial: Trial, output: int) -> list[patterns.Gues
 def _time_baseline(inputs: Inputs) -> float:
     self = _reference
     _held = instruments.shift_allocations()
-    _, arguments = self.prepare(inputs)
+    call = self.ready(self.prepare(inputs), self.model, self.baseline)
     allow_tf32(True)
     try:
         with runner.current.timing(), self.context():
-            return instruments.time_call(lambda: self.baseline(*arguments), lambda _: None)
+            return instruments.time_call(call, lambda _: None)
     finally:
         allow_tf32(False)
 

@@ -1,6 +1,8 @@
 """A task's model with its weights: makes the inputs of each trial, and gives the outputs for them."""
 
 import contextlib
+import functools
+import weakref
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -8,12 +10,12 @@ from typing import Any
 
 import torch
 
-from kettlecorn.worker.judge import effects, instruments, measure, members, variations, weights
+from kettlecorn.worker.judge import effects, gradients, instruments, measure, members, variations, weights
 from kettlecorn.worker.judge.memory import ZeroedMemory
 from kettlecorn.worker.judge.setup import Setup
-from kettlecorn.worker.judge.shared_buffer import SharedBuffer, bytes_needed
-from kettlecorn.worker.judge.values import Inputs, Outputs
-from kettlecorn.worker.tasks import load_task, seed_everything
+from kettlecorn.worker.judge.shared_buffer import Layout, SharedBuffer, bytes_needed, layout_of
+from kettlecorn.worker.judge.values import Backward, GradientLayout, Inputs, Outputs
+from kettlecorn.worker.tasks import seed_everything
 
 _CACHED_BYTES = {"cpu": 256 << 20, "cuda": 2 << 30}
 SNAPSHOT_BYTES = 64 << 20  # larger parameters are taken not to change during a call
@@ -34,16 +36,24 @@ class Trial:
     few_changed: bool
     by_member: bool
 
+    @property
+    def gradient_layout(self) -> GradientLayout:
+        return "transposed" if self.index == 1 else "expanded" if self.variation == "scale" else "dense"
+
+
+_alive: weakref.WeakSet["Reference"] = weakref.WeakSet()  # one for each workload
+
 
 class Reference:
     def __init__(self, setup: Setup) -> None:
+        _alive.add(self)
+        self.cached_bytes = 0
         self.setup = setup
         self.model = self.build()
         self.snapshot = weights.Snapshot({})
         self.context: Callable[[], Any] = contextlib.nullcontext
         self.buffers: dict[int, SharedBuffer] = {}
         self.cases: dict[tuple[int, bool], tuple[Inputs, Outputs]] = {}
-        self.cached_bytes = 0
         self.first: Outputs | None = None  # the outputs that others are contrasted with
         self.precise: torch.nn.Module | None = None
         self.baseline: Any = None
@@ -55,14 +65,16 @@ class Reference:
         self.changed: list[int] = []  # the inputs that it writes to
         self.written: list[int] = []  # those of them that a candidate must write to as well
         self.uneven: set[members.Sizes] = set()
+        self.backward: Backward | None = None
+        self.differentiated: Layout = []  # the outputs that get a gradient
 
     def build(self) -> torch.nn.Module:
-        self.task = load_task(self.setup.source, self.setup.entry_point, self.setup.overrides)
+        self.task = self.setup.load_task()
         with ZeroedMemory():
             return self.setup.build(self.task)
 
     def has_room(self, size: int) -> bool:
-        return self.cached_bytes + size <= _CACHED_BYTES[self.setup.device]
+        return sum(each.cached_bytes for each in _alive) + size <= _CACHED_BYTES[self.setup.device]
 
     def call_get_inputs(self, trial: Trial) -> Inputs:
         try:
@@ -87,34 +99,57 @@ class Reference:
     def inputs(self, trial: Trial) -> Inputs:
         drawn = self.draw(trial)
         varied = self.vary(drawn, trial)
-        return drawn.with_tensors(variations.change_few(varied, trial.seed) if trial.few_changed else varied)
+        inputs = drawn.with_tensors(variations.change_few(varied, trial.seed) if trial.few_changed else varied)
+        if self.backward is None:
+            return inputs
+        return gradients.with_output_gradients(
+            inputs, self.backward, self.differentiated, trial.gradient_layout, trial.seed + 1, self.setup.device
+        )
 
-    def prepare(self, inputs: Inputs, copy: Copy = torch.clone) -> tuple[Inputs, list[Any]]:
+    def prepare(self, inputs: Inputs, copy: Copy = torch.clone) -> Inputs:
         """A copy of the inputs, since `forward` may change them, and the model as it was before any call."""
         self.snapshot.restore()
         seed_everything(self.setup.seed)
-        given = inputs.with_tensors([copy(tensor) for tensor in inputs.tensors])
-        return given, given.arguments()
+        return inputs.with_tensors([copy(tensor) for tensor in inputs.tensors])
 
-    def call(self, given: Inputs, arguments: list[Any], model: Any = None, mode: Any = None) -> Outputs:
-        written = given.aliases(self.written)
+    def find_gradients(self, inputs: Inputs) -> None:
+        """From here on each call has a backward pass, if anything has a gradient."""
+        given = self.prepare(inputs)
+        with self.context():
+            backward, outputs = gradients.rehearse(self.model, given, Outputs.expected)
+        if backward.inputs or backward.parameters:
+            self.backward = backward
+            self.differentiated = layout_of([outputs.tensors[index] for index in backward.outputs])
+
+    def ready(self, given: Inputs, model: torch.nn.Module, function: Callable[..., Any]) -> Callable[[], Any]:
+        """A call of `function`, which has the parameters of `model`. With a backward pass it gives `Outputs`."""
+        if given.backward is None:
+            return functools.partial(function, *given.arguments())
+        parameters = [model.get_parameter(name) for name in given.backward.parameters]
+        differentiation = gradients.Differentiation(given, given.backward, parameters)
+        return functools.partial(differentiation.run, function, Outputs.expected)
+
+    def call(self, given: Inputs, model: Any = None, mode: Any = None) -> Outputs:
+        model = self.model if model is None else model
+        written, call = given.aliases(self.written), self.ready(given, model, model)
         with self.context(), mode or contextlib.nullcontext():
-            result = (self.model if model is None else model)(*arguments)
-        return Outputs.expected(result).with_written(written)
+            result = call()
+        outputs: Outputs = result if given.backward else Outputs.expected(result)
+        return outputs.with_written(written)
 
     def run(self, inputs: Inputs, model: Any = None, mode: Any = None, copy: Copy = torch.clone) -> Outputs:
-        outputs = self.call(*self.prepare(inputs, copy), model, mode)
+        outputs = self.call(self.prepare(inputs, copy), model, mode)
         if sum(tensor.nbytes for tensor in outputs.tensors) < SNAPSHOT_BYTES:
             outputs.tensors = [tensor.clone() for tensor in outputs.tensors]  # it may be a buffer that is used again
         return outputs
 
     def observe(self, inputs: Inputs, activations: list[str], mode: Any = None) -> Outputs:
         """The first call, which shows what every call does besides returning."""
-        given, arguments = self.prepare(inputs)
+        given = self.prepare(inputs)
         aliases = given.aliases(range(len(given.tensors)))
         state = effects.random_state()
         with mode or contextlib.nullcontext():
-            outputs = self.call(given, arguments, mode=(seen := effects.Effects()))
+            outputs = self.call(given, mode=(seen := effects.Effects()))
         self.is_random = effects.random_state() != state
         self.chooses = seen.chooses
         self.roundoff = seen.roundoff(inputs.tensors)
@@ -142,7 +177,7 @@ class Reference:
     def matrices(self, inputs: Inputs) -> dict[str, torch.Tensor]:
         """The parameters and inputs that a kernel may read with the wrong strides, by their names in a message."""
         named: dict[str, torch.Tensor] = {f"`{name}`": tensor for name, tensor in self.model.named_parameters()}
-        named |= {f"input {index}": tensor for index, tensor in enumerate(inputs.tensors)}
+        named |= {f"input {index}": tensor for index, tensor in enumerate(inputs.tensors[: inputs.count_arguments()])}
         return {
             name: t for name, t in named.items() if variations.can_vary(t) and t.dim() > 1 and min(t.shape[-2:]) > 1
         }
@@ -180,6 +215,9 @@ class Reference:
             return self.model
         if self.precise is None or self.snapshot.names():
             self.snapshot.restore()
-            self.precise = deepcopy(self.model).float() if dtype == torch.float32 else deepcopy(self.model)
+            # A call may have left tensors with a graph on the model, which cannot be copied as they are.
+            left = {id(t): t.detach().clone() for t in weights.tensors_of(self.model).values() if not t.is_leaf}
+            copied = deepcopy(self.model, left)
+            self.precise = copied.float() if dtype == torch.float32 else copied
             weights.convert_model(self.precise, self.setup.device, dtype)
         return self.precise

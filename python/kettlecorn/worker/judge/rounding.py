@@ -8,6 +8,8 @@ from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in
 
 SIXTEEN_BITS = (torch.bfloat16, torch.float16)
 _TF32_MASK = -(1 << 13)
+_TF32_STEP = 2.0**-10
+_SEEDS_OF_A_DRAW = 1 << 20
 DIVISION_ERROR = 2.0**-22
 
 
@@ -16,14 +18,18 @@ def _uniform(like: torch.Tensor, seed: int = 1) -> torch.Tensor:
     return torch.empty_like(like).uniform_(generator=torch.Generator(like.device).manual_seed(seed))
 
 
-def jitter(tensor: torch.Tensor, zeros_by: float = 1e-6, steps: float = 4) -> torch.Tensor:
+def jitter(tensor: torch.Tensor, zeros_by: float = 1e-6, steps: float = 4, draw: int = 0) -> torch.Tensor:
     """Shrinks each element by a rounding error or two, so it keeps to its domain, and lifts a tensor of zeros."""
     if not tensor.is_floating_point() or tensor.numel() == 0 or tensor.element_size() == 1:
         return tensor
-    noise = _uniform(tensor)
+    noise = _uniform(tensor, 1 + draw)
     if not tensor.any():
         return noise.mul_(zeros_by)
     return noise.mul_(-steps * torch.finfo(tensor.dtype).eps).add_(1).mul_(tensor)
+
+
+def _with_error(tensor: torch.Tensor, most: float, seed: int) -> torch.Tensor:
+    return _uniform(tensor, seed).sub_(0.5).mul_(2 * most).add_(1).mul_(tensor)
 
 
 def widened(tensor: torch.Tensor) -> torch.Tensor:
@@ -37,25 +43,36 @@ def _is_matrix(value: Any) -> bool:
 
 
 class Rounding(OperatorMode):
-    """Runs the named products in another order, and perhaps in TF32."""
+    """Runs the named products in another order, and perhaps in TF32.
 
-    def __init__(self, products: list[str], tf32: bool, steps: float = 4) -> None:
+    Operands are truncated, as Triton's are. In each `draw` after the first they get random errors of that size instead,
+    as from another order of operations, or a library that rounds.
+    """
+
+    def __init__(self, products: list[str], tf32: bool, steps: float = 4, draw: int = 0) -> None:
         super().__init__()
         self._products = set(products)
         self._tf32 = tf32
         self._steps = steps
+        self._draw = draw
+        self._seed = draw * _SEEDS_OF_A_DRAW
 
     def _truncated(self, value: Any) -> Any:
         if isinstance(value, list):
             return [self._truncated(item) for item in value]
-        return (value.view(torch.int32) & _TF32_MASK).view(torch.float32) if _is_matrix(value) else value
+        if not _is_matrix(value):
+            return value
+        if self._draw == 0:
+            return (value.view(torch.int32) & _TF32_MASK).view(torch.float32)
+        self._seed += 1
+        return _with_error(value, _TF32_STEP, self._seed)
 
     def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if operator.name not in self._products or operator.written:
             return operator.run(*args, **kwargs)
         result = operator.run(*(map(self._truncated, args) if self._tf32 else args), **kwargs)
         for tensor in tensors_in(result)[:1]:
-            tensor.copy_(jitter(tensor, zeros_by=0, steps=self._steps))
+            tensor.copy_(jitter(tensor, zeros_by=0, steps=self._steps, draw=self._draw))
         return result
 
 
@@ -68,12 +85,13 @@ class Widened(OperatorMode):
     Quotients are off by `division_error`. A GPU's are approximate, which decides how exactly 63.5 is rounded.
     """
 
-    def __init__(self, products: list[str], roundoff: float, division_error: float) -> None:
+    def __init__(self, products: list[str], roundoff: float, division_error: float, draw: int = 0) -> None:
         super().__init__()
         self._products = set(products)
         self._roundoff = roundoff
         self._division_error = division_error
-        self._draws = self._quotients = 0
+        self._seed = draw * _SEEDS_OF_A_DRAW
+        self._quotients = 0
 
     def _wide(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -87,8 +105,8 @@ class Widened(OperatorMode):
             return [self._operand(item) for item in value]
         if not self._roundoff or not _is_matrix(value):
             return value
-        self._draws += 1
-        return _uniform(value, self._draws).sub_(0.5).mul_(2 * self._roundoff).add_(1).mul_(value)
+        self._seed += 1
+        return _with_error(value, self._roundoff, self._seed)
 
     def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if operator.is_view or operator.written:

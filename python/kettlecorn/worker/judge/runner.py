@@ -3,6 +3,7 @@
 import contextlib
 import mmap
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -14,7 +15,6 @@ from kettlecorn.worker.judge.monitor import Monitor
 from kettlecorn.worker.judge.pausing import PausingMonitor
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.tracer import Tracer
-from kettlecorn.worker.tasks import load_task
 
 
 class Runner:
@@ -44,7 +44,11 @@ class Runner:
     # The rest is for a candidate's worker.
 
     def load_task(self, setup: Setup) -> None:
-        self._task = load_task(setup.source, setup.entry_point, setup.overrides)
+        self._task = setup.load_task()
+
+    def replaced_globals(self) -> Mapping[str, Any]:
+        """By the workload of the task that was loaded."""
+        return self._task.replaced
 
     def new_monitor(self, device: str, clock: mmap.mmap) -> Monitor:
         return (PausingMonitor if device == "cuda" else Monitor)(device, clock)

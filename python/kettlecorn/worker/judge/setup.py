@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from kettlecorn.worker.judge import weights
-from kettlecorn.worker.tasks import LoadedTask, separate_state
+from kettlecorn.worker.tasks import LoadedTask, load_task, separate_state
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -24,6 +24,9 @@ class Setup:
     modules: dict[str, str] = field(default_factory=dict)  # the files that the task imports
     names_cuda: bool = False  # see `DeviceUse` in src/spec
     names_gpu: bool = False
+    backward: bool = False
+    workload: int | None = None  # among the task's `WORKLOADS`
+    overrides_as_written: Mapping[str, int | list[int]] = field(default_factory=dict)  # without that workload
 
     def __post_init__(self) -> None:
         torch.set_grad_enabled(False)
@@ -32,6 +35,9 @@ class Setup:
     def dtype(self) -> torch.dtype:
         return DTYPES[self.precision]
 
+    def load_task(self, shrunk: bool = True) -> LoadedTask:
+        return load_task(self.source, self.entry_point, self.overrides if shrunk else None, self.workload)
+
     def build(self, task: LoadedTask, cls: type[torch.nn.Module] | None = None) -> torch.nn.Module:
         """The model as its constructor leaves it, on the CPU, where both sides draw the same initial values."""
         model = task.build(self.seed, cls)
@@ -39,6 +45,9 @@ class Setup:
             model(*task.inputs(self.seed))
         separate_state(model)
         model.train(self.train)
+        for layer in model.modules() if self.backward and not self.train else ():
+            if isinstance(layer, torch.nn.RNNBase):  # cuDNN differentiates one only in training mode.
+                layer.train().dropout = 0
         return model
 
 

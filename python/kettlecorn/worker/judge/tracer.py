@@ -16,10 +16,13 @@ from typing import Any, Literal
 import torch
 
 from kettlecorn.executor.kernel import Flow
+from kettlecorn.private_torch.autograd import Caller, caller_of_operator
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unobserved
 from kettlecorn.worker.judge import instruments
 from kettlecorn.worker.judge.cost import OperatorCall
+from kettlecorn.worker.judge.gradients import run_backward
 from kettlecorn.worker.judge.memory import FILLED, UNINITIALISED, has_memory
+from kettlecorn.worker.judge.values import Inputs, Outputs
 
 MAX_EVENTS = 30_000
 _SAMPLE = 256
@@ -54,6 +57,8 @@ class Event:
     narrowest: int = 0
     foreign: list[str] = field(default_factory=list)
     tiny: bool = False
+    caller: Caller = "code"
+    node: int = -1
 
 
 @dataclass
@@ -62,6 +67,8 @@ class Trace:
 
     inputs: list[int] = field(default_factory=list)
     outputs: list[int] = field(default_factory=list)
+    output_gradients: list[int] = field(default_factory=list)
+    gradients: list[int] = field(default_factory=list)
     weights: dict[str, int] = field(default_factory=dict)
     channels: dict[str, int] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
@@ -241,9 +248,12 @@ class Tracer(OperatorMode):
         if self.is_recording:
             self.before_event()
             self._check(reads)
+        caller, node = caller_of_operator(run_backward.__code__)
         result = self.execute(operator, args, kwargs)
         written = operator.targets(args, kwargs)
-        event = Event("operator", OperatorCall.of(operator, args, result), self._numbers(args))
+        event = Event(
+            "operator", OperatorCall.of(operator, args, result), self._numbers(args), caller=caller, node=node
+        )
         self._commit(event, tensors_in(args), written or tensors_in(result))
         self.after_event()
         return result
@@ -332,9 +342,8 @@ class Tracer(OperatorMode):
         self._events, self._samples, self._output_sizes = [], [], set(output_sizes) - {0}
         self.after_event()
 
-    def finish_recording(
-        self, inputs: list[torch.Tensor], named: dict[str, torch.Tensor], outputs: list[torch.Tensor]
-    ) -> Trace:
+    def finish_recording(self, given: Inputs, named: dict[str, torch.Tensor], returned: Outputs) -> Trace:
+        outputs = returned.tensors
         self.before_event()
         self._check(outputs)
         wanted = [
@@ -347,4 +356,13 @@ class Tracer(OperatorMode):
             ]
         events, self._events = self._events, None
         weights = dict(zip(named, self._ids(named.values()), strict=True))
-        return Trace(self._ids(inputs), self._ids(outputs), weights, events=events or [], complete=events is not None)
+        inputs = self._ids(given.tensors)
+        return Trace(
+            inputs=inputs,
+            outputs=self._ids(outputs),
+            output_gradients=inputs[given.count_arguments() :],
+            gradients=self._ids(returned.gradients()),
+            weights=weights,
+            events=events or [],
+            complete=events is not None,
+        )

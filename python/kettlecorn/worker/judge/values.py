@@ -8,7 +8,7 @@ import io
 import pickle
 import types
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy
 import torch
@@ -42,12 +42,28 @@ class _Unpickler(pickle.Unpickler):
         return self._tensors[place]
 
 
+# How an output gradient lies in memory: as after a transposition, or a sum over the first axis.
+GradientLayout = Literal["dense", "transposed", "expanded"]
+
+
+@dataclasses.dataclass
+class Backward:
+    """What a call differentiates. src/judge/session.hpp describes the fields."""
+
+    outputs: list[int]
+    inputs: list[int]
+    parameters: list[str]
+    parameter_layout: Layout
+    layout: GradientLayout = "dense"
+
+
 @dataclasses.dataclass
 class Inputs:
     """The arguments of `forward`. The frame is a pickle without its tensors; it only ever goes to a candidate."""
 
     frame: str
-    tensors: list[torch.Tensor]
+    tensors: list[torch.Tensor]  # the output gradients are last
+    backward: Backward | None = None
 
     @staticmethod
     def of(arguments: Sequence[Any]) -> "Inputs":
@@ -60,7 +76,11 @@ class Inputs:
         return list(_Unpickler(base64.b64decode(self.frame), self.tensors).load())
 
     def with_tensors(self, tensors: Sequence[torch.Tensor]) -> "Inputs":
-        return Inputs(self.frame, list(tensors))
+        return Inputs(self.frame, list(tensors), self.backward)
+
+    def count_arguments(self) -> int:
+        """How many of the tensors are no output gradients."""
+        return len(self.tensors) - (len(self.backward.outputs) if self.backward else 0)
 
     def aliases(self, indices: Iterable[int]) -> dict[int, torch.Tensor]:
         """Taken before a call, they show what it writes, and keep their shapes whatever it does to its arguments."""
@@ -76,6 +96,7 @@ class SentInputs:
     strides: list[list[int]]
     written: list[int]  # those that a call must write to
     refill: bool  # they go into the tensors of the last call
+    backward: Backward | None
 
 
 @dataclasses.dataclass
@@ -87,6 +108,8 @@ class OutputNode:
     device: str = ""
     is_subclass: bool = False
     is_input: bool = False
+    is_gradient: bool = False
+    is_missing: bool = False
 
 
 @dataclasses.dataclass
@@ -98,17 +121,24 @@ class Outputs:
     is_expected: bool = False
 
     @staticmethod
-    def of(value: Any) -> "Outputs":
-        outputs = Outputs()
+    def of(value: Any, keeps_graph: bool = False, is_expected: bool = False) -> "Outputs":
+        outputs = Outputs(is_expected=is_expected)
         outputs._visit(value, "output", ())
+        outputs.tensors = [tensor if keeps_graph else tensor.detach() for tensor in outputs.tensors]
         return outputs
 
     @staticmethod
-    def expected(value: Any) -> "Outputs":
+    def expected(value: Any, keeps_graph: bool = False) -> "Outputs":
         """Of a reference. Raises if a part cannot be read, since any answer would pass for that."""
-        outputs = Outputs(is_expected=True)
-        outputs._visit(value, "output", ())
-        return outputs
+        return Outputs.of(value, keeps_graph, is_expected=True)
+
+    def add_gradient(self, name: str, gradient: torch.Tensor, is_missing: bool) -> None:
+        self._visit(gradient, f"{name}.grad", ())
+        self.nodes[-1].is_gradient, self.nodes[-1].is_missing = True, is_missing
+
+    def gradients(self) -> list[torch.Tensor]:
+        nodes = (node for node in self.nodes if node.shape is not None)
+        return [tensor for node, tensor in zip(nodes, self.tensors, strict=True) if node.is_gradient]
 
     def with_written(self, inputs: Mapping[int, torch.Tensor]) -> "Outputs":
         """Adds the inputs that a call must write to, which are compared like what it returns."""
@@ -135,7 +165,7 @@ class Outputs:
                 self._cannot_read(path, f"a {type(value).__name__}")
             value = value if type(value) is torch.Tensor else torch.Tensor.as_subclass(value, torch.Tensor)
         if type(value) in (torch.Tensor, torch.nn.Parameter):
-            self._add(path, "a tensor", value.detach() if value.layout == torch.strided else value.to_dense())
+            self._add(path, "a tensor", value.to_dense())
         elif isinstance(value, torch.Tensor):
             self._add(path, "a tensor subclass").is_subclass = True  # reading it could run its code after the call
         elif isinstance(value, numpy.ndarray | numpy.generic):

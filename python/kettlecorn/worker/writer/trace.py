@@ -14,6 +14,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from kettlecorn.private_torch import half_products
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in
+from kettlecorn.worker import meta
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge.setup import DTYPES
 from kettlecorn.worker.judge.weights import convert, convert_model
@@ -27,6 +28,7 @@ _SEED = 0
 # A larger task runs on meta tensors. For a small one those are slower, and they check less.
 _MOST_REAL_INPUTS = 1 << 19
 _MOST_REAL_WEIGHTS = 1 << 24
+_MOST_REAL_IF_NEEDED = 8  # times those, for a task that reads values
 
 
 @dataclass
@@ -49,6 +51,15 @@ class Trace:
 class Sizes:
     offsets: list[int]
     replacements: list[tuple[int, int]]
+
+
+@dataclass
+class Call:
+    entry_point: str
+    precision: str
+    train: bool
+    backward: bool
+    is_large: bool  # even if its inputs are small
 
 
 class Recorder(OperatorMode):
@@ -116,40 +127,58 @@ def _load(code: CodeType, entry_point: str, names: dict[str, object]) -> LoadedT
     return LoadedTask(module, entry_point)
 
 
-def _device_for(task: LoadedTask) -> torch.device:
-    with contextlib.suppress(Exception), torch.device("meta"):
-        inputs = sum(tensor.numel() for tensor in tensors_in(task.inputs(_SEED)))
-        if inputs > _MOST_REAL_INPUTS or sum(p.numel() for p in task.build(_SEED).parameters()) > _MOST_REAL_WEIGHTS:
-            return torch.device("meta")
-    return torch.device("cpu")
+def _size_of(task: LoadedTask) -> float:
+    """Above 1 it is too large for real tensors."""
+    with contextlib.suppress(Exception):
+        with torch.device("meta"):
+            inputs = sum(tensor.numel() for tensor in tensors_in(task.inputs(_SEED)))
+        if inputs > _MOST_REAL_INPUTS * _MOST_REAL_IF_NEEDED:
+            return inputs / _MOST_REAL_INPUTS
+        weights = sum(weight.numel() for weight in meta.constructed(lambda: task.build(_SEED)).parameters())
+        return max(inputs / _MOST_REAL_INPUTS, weights / _MOST_REAL_WEIGHTS)
+    return 0
 
 
-# Decided by the first call, since a worker sees one task.
-_device: list[torch.device] = []
+@dataclass
+class _Placement:
+    """Decided by the first call, since a worker sees one task."""
+
+    size: float | None = None
+    on_meta: bool = False
 
 
-def _call_model(task: LoadedTask, precision: str, train: bool, recorder: Recorder | None) -> tuple[Any, list[Any]]:
+_placement = _Placement()
+
+
+def _call_model(task: LoadedTask, how: Call, recorder: Recorder | None) -> tuple[Any, list[Any]]:
     """The model, and the inputs that it was called with."""
-    if not _device:
-        _device.append(_device_for(task))
-    device, dtype = _device[0], DTYPES[precision]
+    if _placement.size is None:
+        _placement.size = _size_of(task)
+        _placement.on_meta = _placement.size > 1 or how.is_large
+    device, dtype = "meta" if _placement.on_meta else "cpu", DTYPES[how.precision]
     if dtype != torch.float32:
         half_products.widen_where_slow()
+
+    def prepared(tensor: torch.Tensor) -> torch.Tensor:
+        tensor = convert(tensor, device, dtype)
+        return tensor.detach().requires_grad_().clone() if how.backward and tensor.is_floating_point() else tensor
+
     try:
         with contextlib.ExitStack() as modes, torch.no_grad():
-            if device.type == "meta":
-                modes.enter_context(device)
+            model = meta.constructed(lambda: task.build(_SEED)) if _placement.on_meta else task.build(_SEED)
+            if _placement.on_meta:
+                modes.enter_context(torch.device("meta"))
                 modes.enter_context(OneStep())
-            model = task.build(_SEED).train(train)
-            convert_model(model, device.type, dtype)
-            inputs = map_tensors(lambda tensor: convert(tensor, device.type, dtype), task.inputs(_SEED))
+            convert_model(model.train(how.train), device, dtype)
+            modes.enter_context(torch.set_grad_enabled(how.backward))
+            inputs = map_tensors(prepared, task.inputs(_SEED))
             with recorder.watching(tensors_in(inputs)) if recorder else contextlib.nullcontext():
                 model(*inputs)
     except (NotImplementedError, RuntimeError) as error:
-        if device.type != "meta" or "meta" not in str(error).lower():
+        if not _placement.on_meta or "meta" not in str(error).lower() or _placement.size > _MOST_REAL_IF_NEEDED:
             raise
-        _device[0] = torch.device("cpu")  # The task needs real values.
-        return _call_model(task, precision, train, recorder)
+        _placement.on_meta = False  # The task needs real values.
+        return _call_model(task, how, recorder)
     return model, inputs
 
 
@@ -164,14 +193,14 @@ def _task_file(source: str) -> str:
 
 
 @worker_call
-def input_shapes(source: str, entry_point: str, precision: str, train: bool) -> list[list[int]]:
+def input_shapes(source: str, how: Call) -> list[list[int]]:
     """Raises unless the model runs."""
-    task = _load(compile(source, _task_file(source), "exec", dont_inherit=True), entry_point, {})
-    return [list(tensor.shape) for tensor in tensors_in(_call_model(task, precision, train, None)[1])]
+    task = _load(compile(source, _task_file(source), "exec", dont_inherit=True), how.entry_point, {})
+    return [list(tensor.shape) for tensor in tensors_in(_call_model(task, how, None)[1])]
 
 
 @worker_call
-def record(source: str, entry_point: str, precision: str, train: bool, other_sizes: Sizes) -> Trace:
+def record(source: str, how: Call, other_sizes: Sizes) -> Trace:
     """Runs the task as it is written, and then with the other sizes if there are any."""
     file = _task_file(source)
     code = compile(instrument(source, other_sizes.offsets), file, "exec", dont_inherit=True)
@@ -179,6 +208,6 @@ def record(source: str, entry_point: str, precision: str, train: bool, other_siz
     models = []
     for sizes in [{}, dict(other_sizes.replacements)] if other_sizes.replacements else [{}]:
         names: dict[str, object] = {REPORT: recorder.report, RESIZE: _resizer(sizes)}
-        models.append(_call_model(_load(code, entry_point, names), precision, train, recorder)[0])
+        models.append(_call_model(_load(code, how.entry_point, names), how, recorder)[0])
     model = recorder.values.index(models[0])
     return Trace(recorder.values.table, list(recorder.sites.values()), sorted(recorder.operators), model)

@@ -25,6 +25,7 @@ class Value:
     strides: list[int] = field(default_factory=list)
     varies: bool = False
     is_parameter: bool = False
+    needs_gradient: bool = False
     items: list[int] = field(default_factory=list)
     attributes: dict[str, int] = field(default_factory=dict)
     made_at: Span | None = None
@@ -54,7 +55,7 @@ class Values:
         if isinstance(value, nn.Module):
             return self._intern(value, lambda: self._module(value))
         described = self._describe(value)
-        key = (described.kind, described.text, described.varies, described.is_parameter)
+        key = (described.kind, described.text, described.varies, described.is_parameter, described.needs_gradient)
         return self._intern(
             (*key, *map(tuple, (described.shape, described.strides, described.items))), lambda: described
         )
@@ -69,8 +70,10 @@ class Values:
         if isinstance(value, torch.Tensor):
             if value.layout != torch.strided or value.is_nested:
                 return Value("other")
-            dtype, is_parameter = str(value.dtype), isinstance(value, nn.Parameter)
-            return Value("tensor", dtype, list(value.shape), list(value.stride()), self._varies(value), is_parameter)
+            is_parameter = isinstance(value, nn.Parameter)
+            needs_gradient = value.requires_grad or (is_parameter and value.is_floating_point())  # It may be thawed.
+            shape, strides = list(value.shape), list(value.stride())
+            return Value("tensor", str(value.dtype), shape, strides, self._varies(value), is_parameter, needs_gradient)
         if isinstance(value, tuple | list):
             if len(value) > _LONGEST_SEQUENCE:
                 return Value("other")

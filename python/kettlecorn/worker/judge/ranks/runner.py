@@ -2,7 +2,7 @@
 
 import contextlib
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -55,6 +55,9 @@ class RankRunner(runner.Runner):
             set_device = torch.cuda.set_device
             vars(torch.cuda)["set_device"] = lambda device: set_device(0)
         load_module(setup.source, "task")  # for the classes of its inputs
+
+    def replaced_globals(self) -> Mapping[str, Any]:
+        return {}
 
     def new_monitor(self, device: str, clock: mmap.mmap) -> Monitor:
         monitor = self.hooks.tracer = RankMonitor(device, clock)

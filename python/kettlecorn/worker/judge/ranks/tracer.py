@@ -25,6 +25,7 @@ from kettlecorn.worker.judge.tracer import (
     Write,
     candidate_line,
 )
+from kettlecorn.worker.judge.values import Inputs, Outputs
 
 _SYMMETRIC = "symmetric memory"
 _COUNTS_BYTES = 4096
@@ -178,10 +179,8 @@ class RankTracer(Tracer):
         for memory in self._known.values():
             memory.blank = memory.id not in given
 
-    def finish_recording(
-        self, inputs: list[torch.Tensor], named: dict[str, torch.Tensor], outputs: list[torch.Tensor]
-    ) -> Trace:
-        trace = super().finish_recording(inputs, named, outputs)
+    def finish_recording(self, given: Inputs, named: dict[str, torch.Tensor], returned: Outputs) -> Trace:
+        trace = super().finish_recording(given, named, returned)
         self._in_flight.clear()
         trace.channels = dict(self._channels)
         return trace

@@ -1,0 +1,39 @@
+"""Loads a candidate's file, with those of its globals replaced that must follow the task's."""
+
+import sys
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+from kettlecorn.worker import task_globals
+from kettlecorn.worker.judge.setup import Setup
+from kettlecorn.worker.tasks import load_module, seed_everything
+
+
+class CandidateFile:
+    def __init__(self, source: str, defines_inputs: bool) -> None:
+        self._source = source
+        self._defines_inputs = defines_inputs
+        self._loaded: dict[tuple[str, bool], ModuleType] = {}
+
+    def load(self, setup: Setup, replaced: Mapping[str, Any], on_meta: bool = False) -> ModuleType:
+        """At the shrunk sizes, or `on_meta` at the full ones. A module that would be the same is used again.
+
+        `replaced` are the workload's globals. One that the task's model reads is part of that model, so a candidate's
+        copy of it follows. A size of the inputs does not: a kernel that relies on it is right for one shape only.
+        """
+        of_model = task_globals.read_by(setup.source, [setup.entry_point]) if replaced else set()
+        following = {name: value for name, value in replaced.items() if name in of_model}
+        sizes = {name: size for name, size in setup.overrides.items() if name in following}
+        if self._defines_inputs:  # A file that repeats the task's sizes, as the task itself does, is shrunk with it.
+            sizes |= {name: size for name, size in setup.overrides.items() if name not in replaced}
+            fixed = replaced.keys() - following
+            sizes |= {name: size for name, size in setup.overrides_as_written.items() if name in fixed}
+        if on_meta:
+            sizes = {}
+        key = repr((sizes, following)), on_meta
+        if key not in self._loaded:
+            seed_everything(0)
+            self._loaded[key] = load_module(self._source, "candidate", sizes, following)
+        module = sys.modules["candidate"] = self._loaded[key]
+        return module

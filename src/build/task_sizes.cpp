@@ -1,0 +1,95 @@
+#include "build/task_sizes.hpp"
+
+#include <fmt/format.h>
+
+#include "build/stage_jobs.hpp"
+#include "sizing/enlarge.hpp"
+#include "sizing/task_text.hpp"
+#include "sizing/workloads.hpp"
+#include "spec/split.hpp"
+#include "syntax/parser.hpp"
+#include "util/hash.hpp"
+
+namespace kettlecorn {
+namespace {
+
+Json as_json(const Task& task) { return {{"entry_point", task.entry_point()}, {"python_code", task.source()}}; }
+
+Task rewritten(Parser& parser, const Task& task, const std::vector<Size>& sizes,
+               const std::optional<std::vector<Workload>>& workloads) {
+  const auto parsed = parser.parse(task.source());
+  const auto* tree = std::get_if<syntax::Tree>(&parsed);
+  return tree == nullptr ? task : task.with_source(sizing::with_globals(*tree, sizes, workloads));
+}
+
+Outcome<Json> resized(const GeneratorContext& context, const Task& task, const SizeRequest& request) {
+  Worker worker = context.run->judge().live().spawn_on_cpu();
+  sizing::SizedTask sized(task, worker, context.options.judge.timeout_seconds);
+  const std::vector<Size> sizes =
+      context.is_large ? sizing::enlarge(sized, request.real, request.keeps_arguments) : std::vector<Size>();
+  const bool stays = sizes.empty() && (request.is_ready_made || task.outline().has_workloads);
+  const std::vector<Workload> workloads = stays ? std::vector<Workload>() : sizing::choose_workloads(sized, sizes);
+  if (const std::optional<Failure>& failure = sized.failure()) {
+    const DropReason reason = failure->kind == Failure::Kind::Timeout  ? DropReason::Timeout
+                              : failure->kind == Failure::Kind::Memory ? DropReason::OutOfMemory
+                                                                       : DropReason::Crash;
+    return Drop{reason, "while its sizes were chosen: " + failure->describe(), failure->accident};
+  }
+  if (stays || (sizes.empty() && workloads.empty())) return as_json(task);
+  const Task result = rewritten(*context.parser, task, sizes, workloads);
+  return as_json(request.is_ready_made ? keeping_split_id(result, split_id(task)) : result);
+}
+
+std::optional<Task> adopt(const JobResult& result, const Task& original, Progress& progress) {
+  const std::optional<Json> value = unless_dropped(result, progress);
+  if (!value) return std::nullopt;
+  const Task task = original.with_source(value->at("python_code"));
+  progress.record.task_key = result.key;
+  progress.record.id = hash_hex({task.entry_point(), task.source()});
+  return task;
+}
+
+}  // namespace
+
+std::optional<Task> size_task(const GeneratorContext& context, const Task& task, const SizeRequest& request,
+                              Progress& progress) {
+  if (!context.is_large && (request.is_ready_made || task.outline().has_workloads)) return task;
+  const std::string settings = !context.is_large ? "small"
+                                                 : fmt::format("large {} {} {}", request.is_ready_made, request.keeps_arguments,
+                                                               Workload{request.real}.describe());
+  return adopt(context.run->jobs().run({"size", task.digest(), settings},
+                                       [&] { return run_stage([&] { return resized(context, task, request); }); }),
+               task, progress);
+}
+
+std::optional<Task> with_workloads(const GeneratorContext& context, const Task& task,
+                                   const std::vector<Workload>& workloads, Progress& progress) {
+  const auto write = [&] { return JobResult{dump_json(as_json(rewritten(*context.parser, task, {}, workloads)))}; };
+  return adopt(context.run->jobs().run({"workloads", task.digest(), dump_json(json_of(workloads))}, write), task,
+               progress);
+}
+
+Outcome<Task> with_small_inputs(const GeneratorContext& context, const Task& task) {
+  const JudgeOptions& judge = context.options.judge;
+  if (!judge.shrink) return task;
+  Worker worker = context.run->judge().live().spawn_on_cpu();
+  const WorkerSetup setup = {.source = task.source(), .entry_point = task.entry_point()};
+  const auto estimate = [&](const std::vector<Size>& changed) {
+    const CallResult<Estimate> reply = estimate_cost(worker, with_sizes(setup, changed), judge.timeout_seconds);
+    return reply.failure ? std::nullopt : std::optional(Cost::of(reply.value()));
+  };
+  const Budgets budgets = Budgets::for_cpu(INFINITY, judge.shrinks_further);
+  const std::optional<Cost> full = estimate({});
+  if (!full || budgets.leave_alone.excess(*full) <= 1) return task;
+  const CallResult<std::vector<Size>> globals = size_globals(worker, setup, true, judge.timeout_seconds);
+  const Shrunk shrunk = globals.failure ? Shrunk{{}, *full} : shrink(globals.value(), *full, budgets.target, estimate);
+  if (Budgets::for_cpu(INFINITY, false).leave_alone.excess(shrunk.cost) > 1) {
+    return Drop{DropReason::TooLarge,
+                fmt::format("Inductor's pair keeps the constructor's arguments, and with those the task needs {:.3g} "
+                            "GFLOP and {:.0f} MiB on the CPU: --no-shrink runs it at full size",
+                            shrunk.cost.work / 1e9, shrunk.cost.footprint() / (1 << 20))};
+  }
+  return rewritten(*context.parser, task, shrunk.changed, std::nullopt);
+}
+
+}  // namespace kettlecorn
