@@ -2,11 +2,14 @@
 
     pip install --no-deps liger-kernel==0.8.7 fla-core==0.6.2 flag-gems==5.0.2
     pip install einops packaging pyyaml sqlalchemy
-    python benchmarks/expert_kernels.py [--filter REGEX] [--jobs N] [--device cpu|cuda]
+    python benchmarks/expert_kernels.py [--filter REGEX] [--jobs N] [--device cpu|cuda] [--backward]
 
 Each kernel is judged as it is installed, and with each damage: its result scaled by 1.03, one load's mask dropped, and
 the last block of its grid skipped. Flags that are not listed here go to `kettlecorn judge`. The exit status is 1 if a
 kernel is refused or a damaged copy is not.
+
+With `--backward`, Liger's norms, SwiGLU and cross entropy are judged with their gradients, and each damaged copy has
+one gradient scaled by 1.03.
 """
 
 import argparse
@@ -27,6 +30,9 @@ from experts.case import Case
 PACKAGES = {"liger": liger_cases, "fla": fla_cases, "flag_gems": flag_gems_cases}
 CASES = {f"{package}/{case.name}": case for package, module in PACKAGES.items() for case in module.CASES}
 PRECISIONS = ["fp32", "bf16", "fp16"]
+WITH_BACKWARD = [
+    f"liger/{name}" for name in ("rms_norm", "add_rms_norm", "layer_norm", "group_norm", "swiglu", "cross_entropy")
+]
 COPIES = ["intact", "scale", "mask", "block"]
 
 Verdict = dict[str, Any]
@@ -36,7 +42,7 @@ def judge(cases: dict[str, Case], copies: list[str], configurations: int | None,
     records = [
         {"id": f"{name} {copy}", "task": case.task(), "reply": case.candidate(copy, configurations)}
         for name, case in cases.items()
-        for copy in copies
+        for copy in (["intact", *case.gradients()] if "--backward" in flags else copies)
     ]
     # A worker may read what is on PYTHONPATH, and the candidates import `experts`.
     path = os.pathsep.join(filter(None, [str(Path(__file__).resolve().parent), os.environ.get("PYTHONPATH")]))
@@ -54,6 +60,8 @@ def is_right(verdict: Verdict, intact: bool) -> bool:
     """A damaged copy must be refused for its damage, and not because it fails to compile or breaks a rule."""
     if intact:
         return bool(verdict["status"] == "correct")
+    if verdict["candidate"].endswith(".grad"):
+        return bool(verdict["reason"] == "gradient")
     return verdict["status"] == "wrong" or verdict["reason"] in ("out_of_bounds", "race")
 
 
@@ -66,6 +74,8 @@ def main() -> None:
     parser.add_argument("--save", type=Path, default=os.devnull, help="a file for every verdict, as lines of JSON")
     options, flags = parser.parse_known_args()
     cases = {name: case for name, case in CASES.items() if re.search(options.filter, name)}
+    if "--backward" in flags:
+        cases = {name: case for name, case in cases.items() if name in WITH_BACKWARD}
     if not cases:
         parser.error(f"no kernel matches {options.filter!r}")
 

@@ -1,6 +1,6 @@
 """How fast pairs are on a GPU, beside eager PyTorch and `torch.compile`.
 
-    python benchmarks/pair_speed.py build runs/speed [--kernelbench CHECKOUT] [--generator writer]
+    python benchmarks/pair_speed.py build runs/speed [--kernelbench CHECKOUT] [--generator writer] [--backward]
     python benchmarks/pair_speed.py time runs/speed [--only PATTERN] [--json FILE]
 
 `build` makes a pair for each task of `pair_tasks/` in fp32 and bf16, and for KernelBench's levels 1 and 2 in fp32.
@@ -8,6 +8,8 @@
 pair against eager PyTorch, and those of `pair_tasks/` against `torch.compile` too. The share of bandwidth is the
 judge's `roofline_share`: all of a task's kernels against one pass over its inputs, weights and outputs. Flags that are
 not listed here go to `kettlecorn build` or `kettlecorn judge`. The exit status is 1 if a task has no pair or no times.
+
+Pairs that were built with `--backward` are timed with their backward passes, against eager PyTorch alone.
 """
 
 import argparse
@@ -41,6 +43,7 @@ class Pair:
     candidate: str | None
     generator: str | None
     failure: str | None
+    backward: bool = False
 
 
 @dataclass
@@ -101,6 +104,7 @@ def build_pairs(tasks: dict[str, Path], precision: str, folder: Path, flags: lis
             candidate=shown["candidate_code"],
             generator=shown.get("generator"),
             failure=None if verified else f"no pair, {failure_of(shown)}",
+            backward="--backward" in flags,
         )
 
 
@@ -134,6 +138,7 @@ def judge(pairs: list[Pair], precision: str, baseline: str, flags: list[str]) ->
         batch.flush()
         # `build` has made the executor's memory checks.
         settings = ["--precision", precision, "--rules", "strict", "--baseline", baseline, "--executor-seconds", 0]
+        settings += ["--backward"] * pairs[0].backward
         printed = kettlecorn("judge", "--batch", batch.name, *settings, *flags, statuses=(0, 1, 3))
     verdicts = [json.loads(line) for line in printed.split("\n") if line]
     return {verdict["candidate"]: verdict for verdict in verdicts}
@@ -150,7 +155,8 @@ def untimed(verdict: dict[str, Any] | None) -> str | None:
 
 def time_pairs(pairs: list[Pair], precision: str, flags: list[str]) -> Iterator[Result]:
     eager = judge([pair for pair in pairs if not pair.failure], precision, "eager", flags)
-    own = [pair for pair in pairs if pair.name.startswith("tasks/") and not untimed(eager.get(pair.name))]
+    own = [pair for pair in pairs if pair.name.startswith("tasks/") and not pair.backward]
+    own = [pair for pair in own if not untimed(eager.get(pair.name))]
     compiled = judge(own, precision, "compile", flags)
     for pair in pairs:
         first, second = eager.get(pair.name), compiled.get(pair.name)
@@ -161,7 +167,7 @@ def time_pairs(pairs: list[Pair], precision: str, flags: list[str]) -> Iterator[
             result.eager_ms, result.against_eager = first["timing"]["reference_ms"], first["speedup"]
             if second:
                 result.compile_ms, result.against_compile = second["timing"]["reference_ms"], second["speedup"]
-            if MEMORY_BOUND.search(pair.name):
+            if MEMORY_BOUND.search(pair.name) and not pair.backward:
                 result.bandwidth_share = first["timing"]["roofline_share"]
         yield result
 
@@ -179,10 +185,13 @@ def target(
     return Target(name, least, value, len(timed), len(values), outcome)
 
 
-def targets(results: list[Result]) -> list[Target]:
+def targets(results: list[Result], backward: bool) -> list[Target]:
     def of(pattern: str | re.Pattern[str], precision: str) -> list[Result]:
         return [result for result in results if result.precision == precision and re.search(pattern, result.name)]
 
+    if backward:
+        both = {precision: [result.against_eager for result in of("^tasks/", precision)] for precision in PRECISIONS}
+        return [target(f"both passes against eager, {p}", 1.0, speedups) for p, speedups in both.items() if speedups]
     rows = [
         target(f"tasks against compile, {p}", 1.0, [r.against_compile for r in of("^tasks/", p)]) for p in PRECISIONS
     ]
@@ -225,7 +234,7 @@ def time(options: argparse.Namespace, flags: list[str]) -> bool:
             results.append(result)
             print(describe(result), flush=True)
 
-    rows = targets(results)
+    rows = targets(results, pairs[0].backward)
     print(f"\n{'geometric mean':<42}{'value':>7}{'target':>8}{'timed':>12}")
     for row in rows:
         value = "" if row.value is None else f"{row.value:.2f}"

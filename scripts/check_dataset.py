@@ -33,6 +33,7 @@ TF32_SLACK = 4
 MOST_FOR_TF32 = 0.1
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 TOLERANCES = {"fp32": 1e-2, "fp16": 2e-2, "bf16": 1e-1}
+GRADIENT_TOLERANCES = {"fp32": 0.1, "fp16": 0.1, "bf16": 0.25}
 KEPT_VARIABLES = ("PATH", "PYTHON", "LD_LIBRARY_PATH", "LANG", "LC_", "CC", "CUDA_", "TRITON_", "TMPDIR", "OPENBLAS_")
 DEVICES = ("null", "zero", "random", "urandom", "nvidia", "dxg")
 NEW_USER, NEW_MOUNTS, NEW_NETWORK, NEW_IPC, NEW_PROCESSES = 0x10000000, 0x20000, 0x40000000, 0x8000000, 0x20000000
@@ -180,6 +181,29 @@ def call(model: torch.nn.Module, inputs: Any, device: str, seed: int) -> tuple[A
     return model.to(device)(*inputs), not torch.equal(before, torch.get_rng_state())
 
 
+@torch.enable_grad()
+def gradients(model: torch.nn.Module, inputs: Any, device: str) -> list[torch.Tensor]:
+    """Of the floating-point inputs and the parameters, for random output gradients."""
+    inputs = map_tensors(lambda x: x.to(device, copy=True).requires_grad_(x.is_floating_point()), inputs)
+    found = (*leaves(inputs).values(), *model.to(device).parameters())
+    wanted = [x for x in found if isinstance(x, torch.Tensor) and x.requires_grad]
+    returned = leaves(model(*map_tensors(torch.clone, inputs))).values()
+    outputs = [out for out in returned if isinstance(out, torch.Tensor) and out.is_floating_point()]
+    generator = torch.Generator().manual_seed(0)
+    loss = sum((out * torch.randn(out.shape, generator=generator).to(device)).sum() for out in outputs)
+    if not isinstance(loss, torch.Tensor) or not loss.requires_grad:
+        return [torch.zeros(x.shape) for x in wanted]
+    return [grad.float().cpu() for grad in torch.autograd.grad(loss, wanted, materialize_grads=True)]
+
+
+def compare_gradients(got: list[torch.Tensor], expected: list[torch.Tensor], most: float) -> None:
+    """In norm, since rounding may move an element across a kink. One that should be zero need only be small."""
+    floor = 0.1 * max((float(want.square().mean().sqrt()) for want in expected if want.numel()), default=0)
+    for number, (have, want) in enumerate(zip(got, expected, strict=True)):
+        if not (have - want).norm() <= most * max(float(want.norm()), floor * want.numel() ** 0.5):
+            raise AssertionError(f"gradient {number}, of shape {list(want.shape)}, is wrong")
+
+
 @torch.no_grad()
 def check(row: Row, device: str, folder: Path) -> float:
     task, pair = load(row["python_code"], folder / "task.py"), load(row["triton_code"], folder / "pair.py")
@@ -221,6 +245,9 @@ def check(row: Row, device: str, folder: Path) -> float:
             expected, _ = call(reference, inputs, device, trial)
         got, _ = call(candidate, inputs, device, trial)
         worst = max(worst, error_between(got, expected) - min(TF32_SLACK * rounding, MOST_FOR_TF32))
+        if row["backward"] and trial == 0:
+            most = GRADIENT_TOLERANCES[row["precision"]]
+            compare_gradients(gradients(candidate, inputs, device), gradients(reference, inputs, "cpu"), most)
     return worst
 
 
@@ -288,10 +315,12 @@ def main() -> int:
     if arguments.device != "cpu" and not torch.cuda.is_available():
         parser.error("there is no GPU")
 
-    columns = ["uuid", "entry_point", "python_code", "triton_code", "precision", "mode"]
+    columns = ["uuid", "entry_point", "python_code", "triton_code", "precision", "mode", "backward"]
     file = pyarrow.parquet.ParquetFile(arguments.dataset)
     batches = file.iter_batches(64, columns=[name for name in columns if name in file.schema_arrow.names])
-    rows = ({"precision": "fp32", "mode": "eval"} | row for batch in batches for row in batch.to_pylist())
+    rows = (
+        {"precision": "fp32", "mode": "eval", "backward": False} | row for batch in batches for row in batch.to_pylist()
+    )
     errors, total = [], 0
     for row, outcome in check_all(rows, arguments):
         total += 1

@@ -1,5 +1,6 @@
 """A case: a call of an installed package's kernel, and the same computation in PyTorch."""
 
+import re
 import textwrap
 from dataclasses import dataclass, field
 
@@ -52,6 +53,11 @@ class Case:
         helper = _GRADIENT if "gradient(" in statements else ""
         return helper + _MODEL.format(name=name, weights=weights, inputs=", ".join(self.inputs), body=body)
 
+    def gradients(self) -> list[str]:
+        """The damages of `--backward`."""
+        floats = [name for name, made in self.inputs.items() if "randint" not in made]
+        return [f"{name}.grad" for name in (*floats, *(f"self.{weight}" for weight in self.weights))]
+
     def task(self) -> str:
         return _IMPORTS + self._model("Model", self.reference) + _INPUTS.format(", ".join(self.inputs.values()))
 
@@ -64,4 +70,8 @@ class Case:
         if damage == "block":
             lines.append(f"damage.skip_last_block({self.kernel!r})")
         finish = "damage.scaled(({}))" if damage == "scale" else "{}"
-        return _IMPORTS + "\n".join(lines) + "\n" + self._model("ModelNew", self.call, finish)
+        call = self.call
+        if damage.endswith(".grad"):
+            tensor = re.escape(damage.removesuffix(".grad"))
+            call = re.sub(rf"\b{tensor}\b(?!\.)", r"damage.ScaledGradient.apply(\g<0>)", call)
+        return _IMPORTS + "\n".join(lines) + "\n" + self._model("ModelNew", call, finish)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 import triton
 import triton.language as tl
 
@@ -14,6 +15,18 @@ def scaled(result: Any) -> Any:
     if isinstance(result, tuple):
         return scaled(result[0]), *result[1:]
     return (result * FACTOR).to(result.dtype)
+
+
+class ScaledGradient(torch.autograd.Function):
+    """Passes a tensor on as it is."""
+
+    @staticmethod
+    def forward(ctx: Any, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.detach()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> torch.Tensor:
+        return gradients[0].mul_(FACTOR)
 
 
 def _on_launch(part: str, change: Callable[[bool, Any], Any]) -> None:

@@ -89,7 +89,8 @@ void process_classes(Scanner& scanner, Stages& stages, Finisher& finisher, Statu
 
 // Classes kept from the last build are compiled and judged from their stored tasks, so that what the card says holds
 // for every row. Unless the options or the software have changed, the store has all of it.
-void process_kept(const std::vector<int64_t>& numbers, Store& store, Ledger& ledger, Finisher& finisher, const BuildOptions& options) {
+void process_kept(const std::vector<int64_t>& numbers, Store& store, Ledger& ledger, Finisher& finisher,
+                  const BuildOptions& options) {
   if (numbers.empty()) return;
   StatusLine status("earlier classes", "verified");
   status.note(fmt::format("keeping {} of the last build that this command does not reach (see --prune)",
@@ -98,8 +99,10 @@ void process_kept(const std::vector<int64_t>& numbers, Store& store, Ledger& led
   parallel_for(numbers.size(), options.run.threads, [&](size_t index) {
     auto [record, source] = ledger.find(numbers[index]);
     if (record.task_key.empty()) return status.advance(false, true);
-    MinedClass mined = {
-        .record = without_outcome(record), .task = stored_task(store, record), .precision = options.precisions[index % options.precisions.size()], .ready_made = source.synthetic};
+    MinedClass mined = {.record = without_outcome(record),
+                        .task = stored_task(store, record),
+                        .precision = options.precisions[index % options.precisions.size()],
+                        .ready_made = source.synthetic};
     finisher.finish(mined, status);
   });
 }
@@ -141,15 +144,16 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   Finisher finisher(stages, filter, ledger);
   {
     StatusLine status("classes", "verified");
-    Scanner scanner(fetches, std::move(shares.division), options.limit, options.precisions, parser, ledger,
-                    log, status);
+    Scanner scanner(fetches, std::move(shares.division), options.limit, options.precisions, parser, ledger, log,
+                    status);
     process_classes(scanner, stages, finisher, status, options.run.threads);
   }
   if (!options.prune) {
     if (options.shard) {
       earlier.refuse_unreached_rows();  // a shard's ledger must hold only its own share
     } else {
-      process_kept(earlier.keep_unreached(ledger, log, std::ssize(options.precisions)), store, ledger, finisher, options);
+      process_kept(earlier.keep_unreached(ledger, log, std::ssize(options.precisions)), store, ledger, finisher,
+                   options);
     }
   }
   if (Counts counts = ledger.count(); counts.classes > 0 && counts.dropped["internal_error"] == counts.classes) {
@@ -160,7 +164,8 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   settings["rules"] = kRules.of(options.run.judge.rules);
   settings["exclude_tasks"] = describe_benchmark(options.benchmark, benchmark.size(), filter.traced());
   settings["keep_benchmarks"] = options.keep_benchmarks;
-  settings["precision"] = join(transformed(options.precisions, [](Precision one) { return std::string(kPrecisions.of(one)); }), ",");
+  settings["precision"] =
+      join(transformed(options.precisions, [](Precision one) { return std::string(kPrecisions.of(one)); }), ",");
   settings["size"] = options.is_large ? "large" : "small";
   settings["generator"] = options.generator;
   settings["tuned"] = options.tune;

@@ -30,7 +30,8 @@ std::vector<std::unique_ptr<Generator>> make_generators(const std::string& choic
     const bool is_able = entry.writes_backward || !context.options.judge.backward;
     if (is_able && (choice == "auto" || choice == entry.name)) generators.push_back(entry.make(context));
   }
-  if (generators.empty()) throw UserError("--generator " + choice + " writes no backward pass: leave out one of the two flags");
+  if (generators.empty())
+    throw UserError("--generator " + choice + " writes no backward pass: leave out one of the two flags");
   return generators;
 }
 

@@ -59,7 +59,8 @@ class InductorGenerator : public Generator {
     });
     const Outcome<Task> small = with_small_inputs(context_, task);  // since it traces real tensors
     if (const auto* drop = std::get_if<Drop>(&small)) return *drop;
-    const Outcome<Compiled> outcome = compiler_->compile(std::get<Task>(small), judge.timeout_seconds, form.most, form.least, measure, form.allows_tf32, precision);
+    const Outcome<Compiled> outcome = compiler_->compile(std::get<Task>(small), judge.timeout_seconds, form.most,
+                                                         form.least, measure, form.allows_tf32, precision);
     if (const auto* drop = std::get_if<Drop>(&outcome)) return *drop;
     const auto& pair = std::get<Compiled>(outcome);
     return Json{{"generator", "inductor"},
@@ -93,12 +94,13 @@ class InductorGenerator : public Generator {
   // Compiles and verifies. Returns Fixed if nothing less general is left to try, and otherwise this pair's generality.
   Generality attempt(const Task& task, const Form& form, Progress& progress) {
     const JudgeOptions& judge = context_.options.judge;
-    const std::string settings =
-        fmt::format("{} {} {} {} {} {} {}", judge.shrink, judge.shrinks_further, static_cast<int>(form.most), static_cast<int>(form.least), form.allows_tf32,
-                    kPrecisions.of(progress.precision), kModes.of(judge.mode));
+    const std::string settings = fmt::format(
+        "{} {} {} {} {} {} {}", judge.shrink, judge.shrinks_further, static_cast<int>(form.most),
+        static_cast<int>(form.least), form.allows_tf32, kPrecisions.of(progress.precision), kModes.of(judge.mode));
     StatusLine::Item::enter("compiling");
-    const JobResult result = run_.jobs().run({"compile", progress.record.id, settings},
-                                             [&] { return run_stage([&] { return compile(task, form, progress.precision); }); });
+    const JobResult result = run_.jobs().run({"compile", progress.record.id, settings}, [&] {
+      return run_stage([&] { return compile(task, form, progress.precision); });
+    });
     const auto pair = unless_dropped(result, progress);
     if (!pair) return Generality::Fixed;
     progress.record.pair_key = result.key;

@@ -58,8 +58,8 @@ std::string digest_of(std::string digest, const std::vector<FoundClass>& classes
 
 }  // namespace
 
-Scanner::Scanner(FetchQueue& sources, Division division, int64_t limit, std::vector<Precision> precisions, Parser& parser, Ledger& ledger, ShardLog& log,
-                 StatusLine& status)
+Scanner::Scanner(FetchQueue& sources, Division division, int64_t limit, std::vector<Precision> precisions,
+                 Parser& parser, Ledger& ledger, ShardLog& log, StatusLine& status)
     : sources_(&sources),
       division_(std::move(division)),
       precisions_(std::move(precisions)),

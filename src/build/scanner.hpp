@@ -29,8 +29,8 @@ struct FoundClass {
 // skipped. A class is handed out, and numbered, once for each precision.
 class Scanner {
  public:
-  Scanner(FetchQueue& sources, Division division, int64_t limit, std::vector<Precision> precisions, Parser& parser, Ledger& ledger, ShardLog& log,
-          StatusLine& status);
+  Scanner(FetchQueue& sources, Division division, int64_t limit, std::vector<Precision> precisions, Parser& parser,
+          Ledger& ledger, ShardLog& log, StatusLine& status);
   Scanner(const Scanner&) = delete;
   Scanner& operator=(const Scanner&) = delete;
   ~Scanner();

@@ -104,7 +104,9 @@ void tune_pair(Run& run, const Task& task, Progress& progress,
   StatusLine::Item::enter("tuning");
   const Json untuned = stored_result(run.store(), record.pair_key);
   const JobResult result = run.jobs().run({"tune", record.pair_key, run.judge().key()}, [&] {
-    const auto measure = [&](const auto& variants) { return run.judge().live().time_kernels(task, progress.precision, variants); };
+    const auto measure = [&](const auto& variants) {
+      return run.judge().live().time_kernels(task, progress.precision, variants);
+    };
     return run_stage([&] { return remake(untuned, measure); });
   });
   Progress tuned = progress;

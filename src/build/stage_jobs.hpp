@@ -26,6 +26,7 @@ class Verification {
 
   bool passes(bool timed);
   bool passes_as(const std::string& resized_task);
+  bool was_shrunk() const { return verdict_.shrunk; }
   // Marks the record as verified, by the verdict of passes().
   void accept();
 

@@ -2,12 +2,12 @@
 
 #include "build/stage_jobs.hpp"
 #include "build/task_sizes.hpp"
-#include "util/status_line.hpp"
-#include "util/typed_json.hpp"
 #include "dataset/files.hpp"
 #include "spec/python_file.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
+#include "util/status_line.hpp"
+#include "util/typed_json.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -15,7 +15,8 @@ namespace {
 Outcome<Json> as_json(const Outcome<Mined>& outcome) {
   if (const auto* drop = std::get_if<Drop>(&outcome)) return *drop;
   const auto& [task, effort, real] = std::get<Mined>(outcome);
-  return Json{{"entry_point", task.entry_point()}, {"python_code", task.source()}, {"effort", effort}, {"real", json_of(real)}};
+  return Json{
+      {"entry_point", task.entry_point()}, {"python_code", task.source()}, {"effort", effort}, {"real", json_of(real)}};
 }
 
 Outcome<Mined> read_task(const fs::path& file) {
@@ -141,7 +142,8 @@ void Stages::finish(MinedClass& mined) {
   // Mining has shown that a task runs. For a ready-made one the judge does, and it is asked last: a reference that was
   // studied before generating would be gone by the time that it is needed.
   if (progress.record.drop && mined.ready_made) {
-    if (const TaskReport report = context_.run->judge().examine(*mined.task, nullptr, mined.precision); report.status != Status::Correct) {
+    if (const TaskReport report = context_.run->judge().examine(*mined.task, nullptr, mined.precision);
+        report.status != Status::Correct) {
       mined.record.task_key.clear();
       mined.record.id.clear();
       mined.record.drop = drop_for(report.status, report.reason, report.message);

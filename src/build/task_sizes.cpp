@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "build/stage_jobs.hpp"
+#include "dataset/files.hpp"
 #include "sizing/enlarge.hpp"
 #include "sizing/task_text.hpp"
 #include "sizing/workloads.hpp"
@@ -12,8 +13,6 @@
 
 namespace kettlecorn {
 namespace {
-
-Json as_json(const Task& task) { return {{"entry_point", task.entry_point()}, {"python_code", task.source()}}; }
 
 Task rewritten(Parser& parser, const Task& task, const std::vector<Size>& sizes,
                const std::optional<std::vector<Workload>>& workloads) {
@@ -35,15 +34,19 @@ Outcome<Json> resized(const GeneratorContext& context, const Task& task, const S
                                                                        : DropReason::Crash;
     return Drop{reason, "while its sizes were chosen: " + failure->describe(), failure->accident};
   }
-  if (stays || (sizes.empty() && workloads.empty())) return as_json(task);
-  const Task result = rewritten(*context.parser, task, sizes, workloads);
-  return as_json(request.is_ready_made ? keeping_split_id(result, split_id(task)) : result);
+  if (stays || (sizes.empty() && workloads.empty())) return json_of_task(task);
+  std::vector<Size> small;
+  for (const sizing::Global& global : sized.globals()) {
+    if (sizing::merged({global.size}, sizes).front() != global.size) small.push_back(global.size);
+  }
+  const Task result = rewritten(*context.parser, task, sizes, workloads).enlarged_from(small);
+  return json_of_task(request.is_ready_made ? keeping_split_id(result, split_id(task)) : result);
 }
 
-std::optional<Task> adopt(const JobResult& result, const Task& original, Progress& progress) {
+std::optional<Task> adopt(const JobResult& result, Progress& progress) {
   const std::optional<Json> value = unless_dropped(result, progress);
   if (!value) return std::nullopt;
-  const Task task = original.with_source(value->at("python_code"));
+  const Task task = task_from_json(progress.record.name, *value);
   progress.record.task_key = result.key;
   progress.record.id = hash_hex({task.entry_point(), task.source()});
   return task;
@@ -54,19 +57,21 @@ std::optional<Task> adopt(const JobResult& result, const Task& original, Progres
 std::optional<Task> size_task(const GeneratorContext& context, const Task& task, const SizeRequest& request,
                               Progress& progress) {
   if (!context.is_large && (request.is_ready_made || task.outline().has_workloads)) return task;
-  const std::string settings = !context.is_large ? "small"
-                                                 : fmt::format("large {} {} {}", request.is_ready_made, request.keeps_arguments,
-                                                               Workload{request.real}.describe());
+  const std::string settings = !context.is_large
+                                   ? "small"
+                                   : fmt::format("large {} {} {}", request.is_ready_made, request.keeps_arguments,
+                                                 Workload{request.real}.describe());
   return adopt(context.run->jobs().run({"size", task.digest(), settings},
                                        [&] { return run_stage([&] { return resized(context, task, request); }); }),
-               task, progress);
+               progress);
 }
 
 std::optional<Task> with_workloads(const GeneratorContext& context, const Task& task,
                                    const std::vector<Workload>& workloads, Progress& progress) {
-  const auto write = [&] { return JobResult{dump_json(as_json(rewritten(*context.parser, task, {}, workloads)))}; };
-  return adopt(context.run->jobs().run({"workloads", task.digest(), dump_json(json_of(workloads))}, write), task,
-               progress);
+  const auto write = [&] {
+    return JobResult{dump_json(json_of_task(rewritten(*context.parser, task, {}, workloads)))};
+  };
+  return adopt(context.run->jobs().run({"workloads", task.digest(), dump_json(json_of(workloads))}, write), progress);
 }
 
 Outcome<Task> with_small_inputs(const GeneratorContext& context, const Task& task) {
@@ -82,14 +87,15 @@ Outcome<Task> with_small_inputs(const GeneratorContext& context, const Task& tas
   const std::optional<Cost> full = estimate({});
   if (!full || budgets.leave_alone.excess(*full) <= 1) return task;
   const CallResult<std::vector<Size>> globals = size_globals(worker, setup, true, judge.timeout_seconds);
-  const Shrunk shrunk = globals.failure ? Shrunk{{}, *full} : shrink(globals.value(), *full, budgets.target, estimate);
+  const Shrunk shrunk = globals.failure ? Shrunk{{}, *full}
+                                        : shrink(globals.value(), *full, budgets.target, estimate, task.small_sizes());
   if (Budgets::for_cpu(INFINITY, false).leave_alone.excess(shrunk.cost) > 1) {
     return Drop{DropReason::TooLarge,
                 fmt::format("Inductor's pair keeps the constructor's arguments, and with those the task needs {:.3g} "
                             "GFLOP and {:.0f} MiB on the CPU: --no-shrink runs it at full size",
                             shrunk.cost.work / 1e9, shrunk.cost.footprint() / (1 << 20))};
   }
-  return rewritten(*context.parser, task, shrunk.changed, std::nullopt);
+  return rewritten(*context.parser, task, shrunk.changed, std::nullopt).enlarged_from({});
 }
 
 }  // namespace kettlecorn

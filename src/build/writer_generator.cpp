@@ -19,8 +19,8 @@ class WriterGenerator : public Generator {
     const JudgeOptions& judge = context_.options.judge;
     const WriterOptions options = {progress.precision, judge.mode,        judge.backward,
                                    allows_tf32,        context_.is_large, judge.timeout_seconds};
-    const std::string settings = fmt::format("{} {} {} {} {}", kPrecisions.of(options.precision), kModes.of(options.mode),
-                                             options.backward, allows_tf32, options.is_large);
+    const std::string settings = fmt::format("{} {} {} {} {}", kPrecisions.of(options.precision),
+                                             kModes.of(options.mode), options.backward, allows_tf32, options.is_large);
     StatusLine::Item::enter("writing");
     const JobResult result = run.jobs().run({"write", progress.record.id, settings},
                                             [&] { return run_stage([&] { return write(task, options); }); });
@@ -43,11 +43,17 @@ class WriterGenerator : public Generator {
     const Outcome<Written> outcome = writer_->write(task, options, measure);
     if (const auto* drop = std::get_if<Drop>(&outcome)) return *drop;
     const auto& pair = std::get<Written>(outcome);
-    return Json{{"generator", "writer"},         {"triton_code", pair.triton_code},
-                {"original_triton_code", ""},    {"ops", pair.ops},
-                {"families", pair.families},     {"precision", kPrecisions.of(options.precision)}, {"backward", options.backward},
-                {"mode", kModes.of(options.mode)}, {"uses_tf32", pair.uses_tf32},
-                {"other_task", pair.other_task}, {"has_other_batch", pair.has_other_batch}};
+    return Json{{"generator", "writer"},
+                {"triton_code", pair.triton_code},
+                {"original_triton_code", ""},
+                {"ops", pair.ops},
+                {"families", pair.families},
+                {"precision", kPrecisions.of(options.precision)},
+                {"backward", options.backward},
+                {"mode", kModes.of(options.mode)},
+                {"uses_tf32", pair.uses_tf32},
+                {"other_task", pair.other_task},
+                {"has_other_batch", pair.has_other_batch}};
   }
 
   // Judges at the task's sizes, and at others with other constructor arguments.
@@ -55,7 +61,9 @@ class WriterGenerator : public Generator {
     ClassRecord& record = progress.record;
     Verification verification(context_.run->judge(), task, pair, progress);
     if (!verification.passes(timed)) return;
-    if (const std::string other = pair.at("other_task"); !other.empty()) {
+    if (!task.small_sizes().empty() && verification.was_shrunk()) {  // So it has passed at other sizes already.
+      record.dynamic = pair.at("has_other_batch");
+    } else if (const std::string other = pair.at("other_task"); !other.empty()) {
       record.dynamic = verification.passes_as(other) && pair.at("has_other_batch");
       // Other sizes may leave a task that cannot be scored, which says nothing against the pair.
       if (record.drop && record.drop->reason != DropReason::BadTask) return;

@@ -115,7 +115,8 @@ Argument Arguments::add_choice(const std::string& name, const std::vector<std::s
   return Argument(option->check(CLI::IsMember(choices))->default_str(choices.at(initial))->type_name(""));
 }
 
-Argument Arguments::add_choices(const std::string& name, const std::vector<std::string>& choices, const std::string& help,
+Argument Arguments::add_choices(const std::string& name, const std::vector<std::string>& choices,
+                                const std::string& help,
                                 const std::function<void(const std::vector<size_t>&)>& choose) {
   const auto assign = [choices, choose](const std::vector<std::string>& texts) {
     std::vector<size_t> indices;
@@ -125,7 +126,8 @@ Argument Arguments::add_choices(const std::string& name, const std::vector<std::
     choose(indices);
   };
   CLI::Option* option = app_->add_option_function<std::vector<std::string>>(name, assign, help);
-  option->delimiter(',')->allow_extra_args(false)->transform([](const std::string& text) { return std::string(trim(text)); });
+  option->delimiter(',')->allow_extra_args(false)->transform(
+      [](const std::string& text) { return std::string(trim(text)); });
   return Argument(option->check(CLI::IsMember(choices))->default_str(choices.front())->type_name(""));
 }
 

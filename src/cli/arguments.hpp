@@ -77,7 +77,7 @@ class Arguments {
 
   // One or more, with commas between them; the default is the first. `choose` gets each index once, in rising order.
   Argument add_choices(const std::string& name, const std::vector<std::string>& choices, const std::string& help,
- const std::function<void(const std::vector<size_t>&)>& choose);
+                       const std::function<void(const std::vector<size_t>&)>& choose);
 
   FlagNames flags_declared_by(const std::function<void()>& declare);
   // Replaces the help of a shared flag that means something else in this command.

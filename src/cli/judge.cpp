@@ -97,7 +97,7 @@ std::string describe(const Verdict& verdict) {
         verdict.max_error.value_or(0));
     if (const auto& timing = verdict.timing) {
       text += fmt::format(", {:.4g} ms, {:.2f}x {} ({:.2f} to {:.2f}), {:.0f}% of the roofline", timing->candidate_ms,
-                          timing->reference_ms / timing->candidate_ms, timing->baseline, timing->speedup_low, timing->speedup_high,
+                          verdict.speedup.value_or(0), timing->baseline, timing->speedup_low, timing->speedup_high,
                           100 * timing->roofline_share);
     }
     if (verdict.ranks) text += "\n    " + describe(*verdict.ranks);
@@ -106,9 +106,9 @@ std::string describe(const Verdict& verdict) {
   for (const WorkloadResult& workload : verdict.workloads) {
     if (!workload.status) continue;
     text += fmt::format("\n    {}: {}", one_line(workload.describe()), kStatuses.of(*workload.status));
-    if (workload.timing) text += fmt::format(", {:.4g} ms, {:.2f}x", workload.timing->candidate_ms, workload.speedup.value_or(0));
+    if (workload.timing)
+      text += fmt::format(", {:.4g} ms, {:.2f}x", workload.timing->candidate_ms, workload.speedup.value_or(0));
   }
-  if (verdict.speedup && !verdict.workloads.empty()) text += fmt::format("\n    geometric mean: {:.2f}x", *verdict.speedup);
   if (!verdict.printed.empty()) text += "\n    it printed:" + replace_all("\n" + verdict.printed, "\n", "\n      ");
   // A message quotes the candidate, which must not drive the terminal.
   std::erase_if(text, [](char c) { return c != '\n' && static_cast<unsigned char>(c) < ' '; });

@@ -54,7 +54,8 @@ void CommonOptions::declare_precision(Arguments& arguments) {
     judge.precision = precisions->front();
     judge.precision_given = true;
   };
-  arguments.add_choices("--precision", kPrecisions.all(), help + "; a list such as fp32,bf16 gives a pair for each", choose);
+  arguments.add_choices("--precision", kPrecisions.all(), help + "; a list such as fp32,bf16 gives a pair for each",
+                        choose);
 }
 
 void CommonOptions::declare_memory(Arguments& arguments) {

@@ -47,9 +47,17 @@ Json stored_result(Store& store, const std::string& key) {
   return Json::parse(*value);
 }
 
+Json json_of_task(const Task& task) {
+  return {{"entry_point", task.entry_point()}, {"python_code", task.source()}, {"small", json_of(task.small_sizes())}};
+}
+
+Task task_from_json(const std::string& name, const Json& task) {
+  return Task({name}, task.at("python_code"), task.at("entry_point"))
+      .enlarged_from(json_as<std::vector<Size>>(task.value("small", Json::array())));
+}
+
 Task stored_task(Store& store, const ClassRecord& record) {
-  const Json task = stored_result(store, record.task_key);
-  return {{record.name}, task.at("python_code"), task.at("entry_point")};
+  return task_from_json(record.name, stored_result(store, record.task_key));
 }
 
 void write_datasets(Store& store, Ledger& ledger, const WorkerSettings& settings, const Versions& versions) {

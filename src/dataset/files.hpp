@@ -14,6 +14,8 @@ inline constexpr const char* kPermissiveFile = "dataset_permissive.parquet";
 
 // The result that a record's `task_key` or `pair_key` names.
 Json stored_result(Store& store, const std::string& key);
+Json json_of_task(const Task& task);
+Task task_from_json(const std::string& name, const Json& task);
 Task stored_task(Store& store, const ClassRecord& record);
 
 // Writes the ledger's rows to the four files under datasets/. Each appears whole or not at all.

@@ -133,8 +133,10 @@ void Ledger::for_each_by_priority(const std::function<void(const ClassRecord&)>&
       {}, [&](const Row& row) { numbers.push_back(row.integer(0)); });
   for (const int64_t number : numbers) {
     ClassRecord record;
-    database_->run("SELECT name, id, task_key, pair_key FROM classes WHERE number = ?", {number},
-                   [&](const Row& row) { record = {.number = number, .name = row.text(0), .id = row.text(1), .task_key = row.text(2), .pair_key = row.text(3)}; });
+    database_->run("SELECT name, id, task_key, pair_key FROM classes WHERE number = ?", {number}, [&](const Row& row) {
+      record = {
+          .number = number, .name = row.text(0), .id = row.text(1), .task_key = row.text(2), .pair_key = row.text(3)};
+    });
     visit(record);
   }
 }
@@ -180,8 +182,8 @@ void Ledger::for_each_source(const std::function<void(const SourceRecord&)>& vis
 
 void Ledger::for_each_row(const std::function<void(const ClassRecord&, const SourceRecord&)>& visit) {
   database_->run(
-      "SELECT c.*, s.* FROM classes c JOIN sources s ON s.number = c.source WHERE reason IS NULL ORDER BY id, c.number", {},
-      [&](const Row& row) { visit(read_class(row), read_source(row, kClassColumns)); });
+      "SELECT c.*, s.* FROM classes c JOIN sources s ON s.number = c.source WHERE reason IS NULL ORDER BY id, c.number",
+      {}, [&](const Row& row) { visit(read_class(row), read_source(row, kClassColumns)); });
 }
 
 void read_sources(Database& database, const std::function<void(const SourceRecord&)>& visit) {

@@ -141,7 +141,8 @@ class Rows {
       Task task = {{name, 0, ids_.number(position)}, text_at(row, "python_code"), text_at(row, "entry_point")};
       Candidate candidate = {name, text_at(row, "triton_code")};
       digest_ = hash_hex({digest_, name, task.source(), candidate.source()});
-      if (jobs_ % shard_.count == shard_.id) ready_.push_back({jobs_, std::move(task), std::move(candidate), kPrecisions.find(text_at(row, "precision"))});
+      if (jobs_ % shard_.count == shard_.id)
+        ready_.push_back({jobs_, std::move(task), std::move(candidate), kPrecisions.find(text_at(row, "precision"))});
       ++jobs_;
     }
   }
@@ -194,7 +195,9 @@ int64_t audit_dataset(const AuditOptions& options) {
     parallel_for(options.run.threads, options.run.threads, [&](size_t) {
       try {
         while (const auto row = rows.next()) {
-          const auto [verdict, reused] = run.judge().judge(row->task, row->candidate, {.precision = options.run.judge.precision_given ? std::nullopt : row->precision});
+          const auto [verdict, reused] =
+              run.judge().judge(row->task, row->candidate,
+                                {.precision = options.run.judge.precision_given ? std::nullopt : row->precision});
           if (!options.run.folder.empty()) {
             log.add_task(row->job, row->task, 1);
             log.add_verdict(row->job, row->job, 0, row->candidate.source(), verdict);

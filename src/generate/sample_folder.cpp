@@ -48,7 +48,8 @@ SampleFolder::SampleFolder(Store& store, Json settings, const GenerateOptions& o
   const auto multi_rank = std::ranges::count_if(tasks, &Task::is_multi_rank);
   for (const auto& [flag, value] : earlier.items()) {
     // A flag that applies to none of these tasks is refused, so the folder's earlier value is kept.
-    if (flag == "mode" || flag == "backward" ? multi_rank == std::ssize(tasks) : (flag == "ranks" || flag == "shape") && multi_rank == 0)
+    if (flag == "mode" || flag == "backward" ? multi_rank == std::ssize(tasks)
+                                             : (flag == "ranks" || flag == "shape") && multi_rank == 0)
       settings_[flag] = value;
     if (settings_.value(flag, value) == value) continue;
     throw UserError(fmt::format("{} holds samples made with another --{} ({}): choose another --run-dir",

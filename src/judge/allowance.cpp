@@ -64,7 +64,8 @@ void Noise::add(const Distance& distance) {
 }
 
 void Noise::include(const Noise& other) {
-  for (double Noise::*measure : {&Noise::ratio, &Noise::rms, &Noise::typical, &Noise::bias, &Noise::member, &Noise::outliers}) {
+  for (double Noise::*measure :
+       {&Noise::ratio, &Noise::rms, &Noise::typical, &Noise::bias, &Noise::member, &Noise::outliers}) {
     this->*measure = std::max(this->*measure, other.*measure);
   }
   rare &= other.rare;
@@ -73,7 +74,8 @@ void Noise::include(const Noise& other) {
 std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, const AllowanceTerms& terms) {
   if (terms.is_gradient && !noise.is_small() && terms.constant_inputs) return std::nullopt;
   if (terms.is_gradient && noise.rms / 2 > kAllNoise * scale) {
-    return Allowance{.scale = std::max(scale, noise.rms), .ratio = kAnyFiniteError, .error_rms = kTimesAllNoise * noise.rms};
+    return Allowance{
+        .scale = std::max(scale, noise.rms), .ratio = kAnyFiniteError, .error_rms = kTimesAllNoise * noise.rms};
   }
   const double tolerance = terms.element_tolerance();
   const double most_noise = kMostNoise * (is_float ? scale : 1);  // for integers, the root of the share that differ
@@ -81,7 +83,8 @@ std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, 
   if (!noise.is_small() && (terms.tf32 || terms.roundoff > 0 || terms.is_gradient)) {
     // The task's own inputs cannot be skipped, so outliers are counted there, unless an ideal kernel would fail. A
     // gradient jumps at every kink, so it has some on any inputs.
-    if ((!terms.own_inputs && !terms.is_gradient) || (terms.roundoff > 0 && noise.rms / 2 > most_noise)) return std::nullopt;
+    if ((!terms.own_inputs && !terms.is_gradient) || (terms.roundoff > 0 && noise.rms / 2 > most_noise))
+      return std::nullopt;
     allowance.ratio = std::max(noise.ratio, kAnyFiniteError);
     // Where errors are spread evenly, a little more of them puts many more elements past a limit.
     allowance.outliers = (is_float ? 8 : 2) * noise.outliers + kSpareOutliers;

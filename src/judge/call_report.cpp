@@ -27,7 +27,8 @@ MaybeFinding check_side_effects(const CallReport& report, const std::vector<int>
                                                     shorten(side + " " + tensor, 200))};
   }
   if (report.changed_output_gradient) {
-    return Finding{Reason::InputChanged, "it writes to an output gradient, which other layers may still need: use a new tensor"};
+    return Finding{Reason::InputChanged,
+                   "it writes to an output gradient, which other layers may still need: use a new tensor"};
   }
   for (const int input : report.changed_inputs) {
     if (std::ranges::count(changed_inputs, input) == 0) {

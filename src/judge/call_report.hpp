@@ -25,8 +25,8 @@ struct CallReport {
   double milliseconds = 0;
   std::vector<std::string> unknown_kernels;  // that no traced call launched
   std::vector<std::string> missing_kernels;  // of its own, that the last traced call launched and this one did not
-  KC_FIELDS(nodes, threads, replaced, changed_inputs, changed_output_gradient, stray_writes, trace, milliseconds, unknown_kernels,
-            missing_kernels)
+  KC_FIELDS(nodes, threads, replaced, changed_inputs, changed_output_gradient, stray_writes, trace, milliseconds,
+            unknown_kernels, missing_kernels)
 };
 
 MaybeFinding check_patches(const std::vector<std::string>& replaced);

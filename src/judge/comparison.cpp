@@ -22,8 +22,9 @@ std::string element_name(const OutputNode& node, int64_t index) {
 
 MaybeFinding compare_node(const OutputNode& got, const OutputNode& want) {
   const auto differs = [&](Reason reason, std::string_view what, const std::string& found, const std::string& right) {
-    return Finding{want.is_gradient ? Reason::Gradient : reason, fmt::format("{} {} {}, and the reference's {} {}", want.path, what, shorten(found, 200),
-                                       what.substr(0, what.find(' ')), right)};
+    return Finding{want.is_gradient ? Reason::Gradient : reason,
+                   fmt::format("{} {} {}, and the reference's {} {}", want.path, what, shorten(found, 200),
+                               what.substr(0, what.find(' ')), right)};
   };
   if (got.is_subclass) {
     return Finding{

@@ -156,8 +156,8 @@ Finding diagnose(const CandidateError& error, const ErrorContext& context) {
   // PyTorch follows a CUDA error with general advice, and Triton one of ptxas with a command for files that are gone.
   const size_t end = std::min(error.message.find("\nSearch for `cuda"), error.message.find("\nRepro command:"));
   const std::string_view text = std::string_view(error.message).substr(0, end);
-  const bool names_itself =
-      error.origin == ErrorOrigin::Executor || error.type == "BuildError" || error.type == "CompilationError" || reason == Reason::Gradient;
+  const bool names_itself = error.origin == ErrorOrigin::Executor || error.type == "BuildError" ||
+                            error.type == "CompilationError" || reason == Reason::Gradient;
   const bool names_line = error.origin == ErrorOrigin::Executor && contains(text, fmt::format("line {}", line));
   std::string message =
       at_line(names_line ? 0 : line) + (names_itself ? "" : error.type + ": ") + shorten(trim(text), kMessageBytes);

@@ -21,7 +21,8 @@ constexpr size_t kLeastTracedCalls = 2;
 // How a kernel fails that has no masks because the task's full sizes are multiples of its tiles.
 constexpr std::array kSignsOfMisalignment = {Reason::Values,      Reason::Insensitive,   Reason::Uninitialised,
                                              Reason::OutOfBounds, Reason::Race,          Reason::RefusesShrunkShape,
-                                             Reason::FalseHint,   Reason::TritonCompile, Reason::DeviceAssertion, Reason::Gradient};
+                                             Reason::FalseHint,   Reason::TritonCompile, Reason::DeviceAssertion,
+                                             Reason::Gradient};
 
 // A right kernel may be too slow or too large for the CPU at a long size, or refuse the short ones beside it.
 bool decides_at_full_length(const Finding& finding) {
@@ -140,8 +141,9 @@ MaybeFinding Evaluation::run_trials(Session& session, PendingCheck& check) {
   const auto run_trial = [&](const Trial& trial, bool traced) {
     MaybeFinding finding = session.run_trial(trial, traced);
     if (!finding && executor_check_ != nullptr && !check.valid() && session.workers().has_launched_triton()) {
-      check =
-          std::async(std::launch::async, in_current_job([this, &judged = session.task()] { return executor_check_->run(task_, candidate_, judged); }));
+      check = std::async(std::launch::async, in_current_job([this, &judged = session.task()] {
+                           return executor_check_->run(task_, candidate_, judged);
+                         }));
     }
     return finding;
   };

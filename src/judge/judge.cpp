@@ -128,11 +128,11 @@ Verdict Judge::judge(const Task& task, const Candidate& candidate, const Verdict
   Verdict verdict;
   const Depth depth = overrides.only_sizes ? Depth::Sizes : Depth::Whole;
   ExecutorCheck* check = backend.executor_check ? &*backend.executor_check : nullptr;
-  const MaybeFinding finding = state_->with_reference(task, depth, options.precision, options.stop, [&](Reference& reference) {
-    verdict = blank;
-    return Evaluation(task, candidate, options, state_->extensions, check, overrides.warm, verdict)
-        .run(reference);
-  });
+  const MaybeFinding finding =
+      state_->with_reference(task, depth, options.precision, options.stop, [&](Reference& reference) {
+        verdict = blank;
+        return Evaluation(task, candidate, options, state_->extensions, check, overrides.warm, verdict).run(reference);
+      });
   if (finding && finding->reason == Reason::Internal) verdict = blank;
   conclude(verdict, finding.value_or(Finding{Reason::Passed, ""}));
   return verdict;
@@ -156,13 +156,14 @@ std::vector<std::map<std::string, double>> Judge::time_kernels(const Task& task,
 
 TaskReport Judge::examine(const Task& task, std::optional<Precision> precision) {
   TaskReport report;
-  const MaybeFinding problem = state_->with_reference(task, Depth::Whole, precision.value_or(options().precision), {}, [&](Reference& reference) {
-    const TaskAnalysis& analysis = reference.analysis();
-    report.shrunk = !analysis.shrunk_to.empty();
-    report.workload = analysis.workload;
-    report.notes = analysis.notes;
-    return analysis.problem;
-  });
+  const MaybeFinding problem = state_->with_reference(task, Depth::Whole, precision.value_or(options().precision), {},
+                                                      [&](Reference& reference) {
+                                                        const TaskAnalysis& analysis = reference.analysis();
+                                                        report.shrunk = !analysis.shrunk_to.empty();
+                                                        report.workload = analysis.workload;
+                                                        report.notes = analysis.notes;
+                                                        return analysis.problem;
+                                                      });
   if (problem) conclude(report, *problem);
   return report;
 }

@@ -31,10 +31,10 @@ class Worker;
 
 // What may differ from one verdict to the next.
 struct VerdictOptions {
-  std::optional<Rules> rules;  // in place of the options'
+  std::optional<Rules> rules;          // in place of the options'
   std::optional<Precision> precision;  // likewise
-  std::stop_token stop;        // a stop request ends the call early, with an internal error
-  bool timed = false;          // on a GPU, even if the options say not
+  std::stop_token stop;                // a stop request ends the call early, with an internal error
+  bool timed = false;                  // on a GPU, even if the options say not
   // The candidate has passed at other sizes, so only the inputs that show a wrong mask or loop are tried.
   bool only_sizes = false;
   WarmCandidate* warm = nullptr;  // keeps a correct candidate's worker from one task to the next
@@ -56,7 +56,8 @@ class Judge {
   Verdict judge(const Task& task, const Candidate& candidate, const VerdictOptions& overrides);
   // On a GPU, the milliseconds of each Triton kernel in one call of each variant; none if that fails. They are
   // candidates that differ only in their top-level functions. The first has passed; nothing is verified here.
-  std::vector<std::map<std::string, double>> time_kernels(const Task& task, Precision precision, const std::vector<std::string>& variants);
+  std::vector<std::map<std::string, double>> time_kernels(const Task& task, Precision precision,
+                                                          const std::vector<std::string>& variants);
   TaskReport examine(const Task& task, std::optional<Precision> precision = std::nullopt);
   // A worker like the judge's own, for estimates.
   Worker spawn_on_cpu();

@@ -18,7 +18,8 @@ struct Built {
   bool has_gradients = false;
   KC_FIELDS(described, weight_bytes, has_gradients)
 };
-KC_CALL(kListWorkloads, "judge.cost.list_workloads", std::vector<std::vector<std::pair<std::string, Json>>>(WorkerSetup setup));
+KC_CALL(kListWorkloads, "judge.cost.list_workloads",
+        std::vector<std::vector<std::pair<std::string, Json>>>(WorkerSetup setup));
 // `allow_negative` says whether a weight that starts at zero may be perturbed to below it.
 KC_CALL(kBuild, "judge.reference.build",
         Built(WorkerSetup setup, Trial trial, bool allow_negative, std::vector<std::string> activations));
@@ -95,10 +96,10 @@ class ModuleReference : public Reference {
   // Another workload starts from the sizes to which the task as written was shrunk, where it has the same.
   Shrunk shrunk(const Cost& full, const Budget& target) {
     const Estimator estimate = estimator_in(runner_->worker(), analysis_.setup);
-    std::vector<Size> start = written_ != nullptr ? written_->workload.sizes : std::vector<Size>();
+    if (written_ == nullptr) return shrink(analysis_.globals, full, target, estimate, task_.small_sizes());
+    std::vector<Size> start = written_->workload.sizes;
     std::erase_if(start, [&](const Size& size) { return analysis_.replaced.contains(size.name); });
-    const auto found = start.empty() ? std::nullopt : shrink_from(start, analysis_.globals, full, target, estimate);
-    return found ? *found : shrink(analysis_.globals, full, target, estimate);
+    return shrink(analysis_.globals, full, target, estimate, start, {written_->cost.work, written_->cost.footprint()});
   }
 
   void use(const Shrunk& sizes) {
@@ -127,7 +128,8 @@ class ModuleReference : public Reference {
     if (!analysis_.shrunk_to.empty()) {
       other_sizes_.emplace(placement_, task_, options_, analysis_, full, tried_at_full_length());
     }
-    if ((depth_ == Depth::OneCall ? budgets.leave_alone : budgets.most).excess(analysis_.cost) <= 1) return std::nullopt;
+    if ((depth_ == Depth::OneCall ? budgets.leave_alone : budgets.most).excess(analysis_.cost) <= 1)
+      return std::nullopt;
     return Finding{
         Reason::TaskTooLarge,
         fmt::format("even with its globals shrunk the task needs {:.3g} GFLOP and {:.0f} MiB, beyond this device",
@@ -208,7 +210,9 @@ const std::vector<Lengthened>& OtherSizes::lengthened(bool needs_alignment) {
     const Estimator estimate = estimator_in(worker, setup_);
     const Budgets budgets = budgets_for(placement_, options_);
     const Shrunk& base = needs_alignment ? aligned().value() : shrunk_;
-    found = lengthen(globals_, full_, base, budgets.target, budgets.brief, estimate, tried_);
+    // An enlarged task has many sizes, and fewer, larger runs cost less than the search for small ones.
+    const Budget& target = task_.small_sizes().empty() ? budgets.target : budgets.brief;
+    found = lengthen(globals_, full_, base, target, budgets.brief, estimate, tried_);
     if (!needs_alignment) return;
     const auto align = [&](Shrunk& sizes) {
       sizes = realign(globals_, sizes, budgets.leave_alone, estimate).value_or(sizes);

@@ -15,8 +15,8 @@ std::shared_ptr<Reference> make_module_reference(const Placement& placement, con
 class OtherSizes {
  public:
   // `full` is the cost at full size. `tried` are the globals of a workload whose sizes have been tried at full length.
-  OtherSizes(const Placement& placement, Task task, JudgeOptions options, const TaskAnalysis& shrunk,
-             Cost full, std::vector<Size> tried);
+  OtherSizes(const Placement& placement, Task task, JudgeOptions options, const TaskAnalysis& shrunk, Cost full,
+             std::vector<Size> tried);
 
   // See `realign` and `lengthen`. A candidate that needs alignment needs it at full length too.
   const std::optional<Shrunk>& aligned();

@@ -17,7 +17,8 @@ constexpr double kProblemSeconds = 600;
 
 KC_CALL(kSummarise, "judge.reference.summarise", TrialSummary(Trial trial));
 KC_CALL(kRerun, "judge.reference.rerun",
-        Distances(Rerun way, Trial trial, std::vector<double> scales, double limit, std::vector<std::string> products, int draw));
+        Distances(Rerun way, Trial trial, std::vector<double> scales, double limit, std::vector<std::string> products,
+                  int draw));
 KC_CALL(kSelect, "judge.reference.select", void(std::optional<int> workload));
 KC_CALL(kTrace, "judge.reference.trace", Trace(Trial trial));
 const WorkerCall<NoValue> kRelease("judge.reference.release");
@@ -169,8 +170,8 @@ std::optional<Failure> Reference::run(const RankCall& call) {
   met_gpu_error_ |= failure->type == "OutOfMemoryError" || failure->type == "AcceleratorError";
   if (placement_.on_gpu() && runner_->intact()) {
     shared->gpu_lost = run_on_workers([&](int rank, double seconds, const CallExtras& extras) {
-                  return runner_->worker(rank).call(kCheckGpu, {}, seconds, extras).failure;
-                }).has_value();
+                         return runner_->worker(rank).call(kCheckGpu, {}, seconds, extras).failure;
+                       }).has_value();
   }
   if (analysed_ && !workers_are_usable()) expiry_ = 0;
   return failure;

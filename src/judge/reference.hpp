@@ -31,7 +31,8 @@ struct WorkerSetup {
   bool backward = false;
   std::optional<int> workload;                            // among the task's `WORKLOADS`
   std::map<std::string, SizeValue> overrides_as_written;  // without that workload
-  KC_FIELDS(source, entry_point, device, precision, train, seed, overrides, modules, names_cuda, names_gpu, backward, workload, overrides_as_written)
+  KC_FIELDS(source, entry_point, device, precision, train, seed, overrides, modules, names_cuda, names_gpu, backward,
+            workload, overrides_as_written)
 };
 
 // What a candidate's file must define.
@@ -47,9 +48,9 @@ struct TaskAnalysis {
   WorkerSetup setup;
   EntryPoint entry_point;
   std::map<std::string, Json> replaced;  // the globals, in one of the task's `WORKLOADS`
-  std::vector<Size> globals;  // at full size; known only if it was shrunk
-  Workload workload;      // the globals that were shrunk
-  std::string shrunk_to;  // for messages; empty if it has its full size
+  std::vector<Size> globals;             // at full size; known only if it was shrunk
+  Workload workload;                     // the globals that were shrunk
+  std::string shrunk_to;                 // for messages; empty if it has its full size
   Cost cost;
   double footprint = 0;  // the memory for one rank of the reference and one of a candidate
   std::vector<Weight> weights;

@@ -20,9 +20,9 @@ constexpr double kSameAnswer = 0.9;
 // What the contents of some memory came from.
 struct Origin {
   bool input = false;
-  bool kernel = false;         // a kernel's work on the inputs, as far as its code shows
-  bool kernel_effect = false;  // and the kernel changed something
-  bool gradient = false;       // an output gradient
+  bool kernel = false;           // a kernel's work on the inputs, as far as its code shows
+  bool kernel_effect = false;    // and the kernel changed something
+  bool gradient = false;         // an output gradient
   bool gradient_kernel = false;  // a kernel's work on one, which changed something
 
   Origin& operator|=(const Origin& other) {
@@ -182,7 +182,7 @@ class Flow {
   std::map<int, Origin> origins_;
   Origin read_by_python_;
   std::set<int64_t> working_nodes_;  // of autograd's graph, whose operators worked on the inputs
-  std::vector<int> had_answer_;  // for each output, the operators that had it with no kernel's help
+  std::vector<int> had_answer_;      // for each output, the operators that had it with no kernel's help
 };
 
 std::set<std::string> varying_fingerprints(const std::vector<Trace>& traces) {
@@ -305,7 +305,8 @@ Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& referen
     }
     if (!outside) outside = outside_work(flow);
     if (!idle) idle = no_kernel_work(flow, "your kernels change nothing: the answer was there before they ran");
-    if (!left_backward) left_backward = no_kernel_work(flow, "the backward pass is left to PyTorch: write it with kernels too");
+    if (!left_backward)
+      left_backward = no_kernel_work(flow, "the backward pass is left to PyTorch: write it with kernels too");
     wrote_backward |= flow.gradient_needs_kernel() && flow.backward_work < reference.backward_work;
     made_a_difference |= flow.kernel_made_a_difference();
     result.kernel_share = std::min(result.kernel_share, kernel_share(flow, reference));

@@ -53,7 +53,8 @@ KC_CALL(kLoad, "judge.candidate.load",
 KC_CALL(kTakeTask, "judge.candidate.take_task", OrRaised<>(WorkerSetup setup));
 const CandidateCall<NoValue, std::vector<Weight>> kBuild("judge.candidate.build");
 KC_CALL(kBind, "judge.candidate.bind",
-        OrRaised<>(int64_t size, std::vector<std::string> sources, std::vector<std::string> names, Layout layout, std::vector<std::string> stateful));
+        OrRaised<>(int64_t size, std::vector<std::string> sources, std::vector<std::string> names, Layout layout,
+                   std::vector<std::string> stateful));
 // The call is traced if `output_sizes` are given.
 KC_CALL(kRun, "judge.candidate.run",
         OrRaised<CallReport>(SentInputs inputs, std::optional<std::vector<int64_t>> output_sizes));
@@ -148,7 +149,8 @@ MaybeFinding Session::bind(const std::vector<Weight>& weights) {
   buffer_ = buffer;
   const auto descriptors = transformed(opened.by_rank, [](const auto& reply) { return reply.descriptors.at(0).get(); });
   const Layout layout = reference_.call(kSendWeights, {buffer_, sources}).value();
-  return workers_.call(kBind, {size, sources, targets, layout, stateful}, {.lock = &lock, .descriptors = descriptors}).finding;
+  return workers_.call(kBind, {size, sources, targets, layout, stateful}, {.lock = &lock, .descriptors = descriptors})
+      .finding;
 }
 
 std::vector<SentInputs> Session::send_inputs(const Trial& trial) {
@@ -258,7 +260,8 @@ MaybeFinding Session::check_outputs(const Trial& trial, const std::vector<CallRe
     if (!comparison.in_values || (draws == 0 ? trial.is_measured : !comparison.is_near_miss)) continue;
     const auto measured = reference_.with_own_allowances(trial, draws);
     const auto* problem = std::get_if<Finding>(&measured);
-    if (problem != nullptr && draws == 0 && trial.index >= 0 && problem->reason == Reason::IllConditioned) return *problem;
+    if (problem != nullptr && draws == 0 && trial.index >= 0 && problem->reason == Reason::IllConditioned)
+      return *problem;
     if (problem != nullptr) break;
     comparison = compare(std::get<Trial>(measured), reports);
   }

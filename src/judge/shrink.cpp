@@ -13,6 +13,7 @@ namespace {
 constexpr double kFloatBytes = 4;
 // A step must save this share of what is over the budget to be worth a change of shape.
 constexpr double kWorthwhile = 0.1;
+constexpr double kNearlyFull = 0.5;  // of a budget, so that no further size can be made long
 
 // No size goes below the floors of the present round. Rounds go on while the task is over `slack` times the target.
 struct Round {
@@ -76,6 +77,19 @@ std::optional<Shrunk> try_sizes(const std::vector<Size>& original, const std::ve
   const std::optional<Cost> cost = estimate(changed);
   if (!cost || (known.complete && !cost->complete)) return std::nullopt;
   return Shrunk{std::move(changed), *cost};
+}
+
+// `base` with one size at full length, and if need be those that are equal to it.
+std::optional<Shrunk> with_one_long(const std::vector<Size>& globals, const std::vector<Size>& base, Place place,
+                                    const Cost& full, const Estimator& estimate) {
+  std::vector<Size> alone = base;
+  at(alone, place) = at(globals, place);
+  if (std::optional<Shrunk> found = try_sizes(globals, alone, full, estimate)) return found;
+  std::vector<Size> together = alone;
+  for (const Place& other : smaller_places(base, globals)) {
+    if (at(globals, other) == at(globals, place)) at(together, other) = at(globals, place);
+  }
+  return together == alone ? std::nullopt : try_sizes(globals, together, full, estimate);
 }
 
 class Shrinker {
@@ -217,7 +231,8 @@ double Cost::footprint() const {
   // Inputs and outputs: the reference's, a second set for comparison, the shared buffer's and the candidate's.
   const double ends = std::max(input_bytes, output_bytes);
   // A larger intermediate tensor is held about three times on each side.
-  return 3 * (input_bytes + output_bytes + weight_bytes + saved_bytes) + 2 * ends + 6 * std::max(0.0, largest_bytes - ends);
+  return 3 * (input_bytes + output_bytes + weight_bytes + saved_bytes) + 2 * ends +
+         6 * std::max(0.0, largest_bytes - ends);
 }
 
 double Budget::excess(const Cost& cost) const { return std::max(cost.work / work, cost.footprint() / bytes); }
@@ -231,19 +246,21 @@ Budgets Budgets::for_cpu(double memory, bool further) {
   const Budget briefly = {8e9, std::min(1536 * kMiB, memory)};
   const Budget in_float64 = {1e9, 256 * kMiB};
   if (further) return {{4e7, 16 * kMiB}, {4e7, 16 * kMiB}, briefly, {4e8, 128 * kMiB}, in_float64};
-  return {{4e9, 512 * kMiB}, {4e8, 64 * kMiB}, {4e11, memory}, briefly, in_float64};
+  return {{4e9, 512 * kMiB}, kSmallTask, {4e11, memory}, briefly, in_float64};
 }
 
-Shrunk shrink(const std::vector<Size>& globals, const Cost& full, const Budget& target, const Estimator& estimate) {
-  return Shrinker(globals, full, target, estimate).run();
-}
-
-std::optional<Shrunk> shrink_from(const std::vector<Size>& start, const std::vector<Size>& globals, const Cost& full,
-                                  const Budget& target, const Estimator& estimate) {
-  const std::optional<Shrunk> first = try_sizes(globals, with_changes(globals, start), full, estimate);
-  if (!first) return std::nullopt;
-  Shrinker shrinker(globals, full, target, estimate);
-  shrinker.start_from(*first);
+Shrunk shrink(const std::vector<Size>& globals, const Cost& full, const Budget& target, const Estimator& estimate,
+              const std::vector<Size>& start, const Budget& usual) {
+  std::vector<Size> sizes = globals;
+  for (Size& size : sizes) {
+    const auto known = std::ranges::find(start, size.name, &Size::name);
+    if (known != start.end() && known->values.size() == size.values.size() && known->values < size.values)
+      size = *known;
+  }
+  const std::optional<Shrunk> first = sizes == globals ? std::nullopt : try_sizes(globals, sizes, full, estimate);
+  const Budget budget = first ? Budget{std::max(target.work, usual.work), std::max(target.bytes, usual.bytes)} : target;
+  Shrinker shrinker(globals, full, budget, estimate);
+  if (first) shrinker.start_from(*first);
   return shrinker.run();
 }
 
@@ -282,12 +299,14 @@ std::optional<Shrunk> realign(const std::vector<Size>& globals, const Shrunk& sh
 }
 
 std::vector<Lengthened> lengthen(const std::vector<Size>& globals, const Cost& full, const Shrunk& shrunk,
-                                 const Budget& target, const Budget& most, const Estimator& estimate, const std::vector<Size>& tried) {
+                                 const Budget& target, const Budget& most, const Estimator& estimate,
+                                 const std::vector<Size>& tried) {
   const std::vector<Size> base = with_changes(globals, shrunk.changed);
   std::vector<Place> open = smaller_places(base, globals);
   std::erase_if(open, [&](Place place) {
     const auto same = std::ranges::find(tried, globals[place.first].name, &Size::name);
-    return same != tried.end() && place.second < same->values.size() && same->values[place.second] >= at(globals, place);
+    return same != tried.end() && place.second < same->values.size() &&
+           same->values[place.second] >= at(globals, place);
   });
   std::vector<Lengthened> found;
   const auto add = [&](const Shrunk& longer) {
@@ -312,17 +331,21 @@ std::vector<Lengthened> lengthen(const std::vector<Size>& globals, const Cost& f
     const Place place = open.front();
     open.erase(open.begin());
     Shrinker shrinker(globals, full, target, estimate);
+    if (const std::optional<Shrunk> start = with_one_long(globals, base, place, full, estimate))
+      shrinker.start_from(*start);
     shrinker.run(place);
     Shrunk longer = shrinker.shorten(place, most);
     std::vector<Size> sizes = with_changes(globals, longer.changed);
     if (most.excess(longer.cost) > 1 || at(sizes, place) <= at(base, place)) continue;
 
     // Other sizes are made long in the same run, where that is cheaper than a run of their own.
+    const double most_excess = kRounds.back().slack / 2;
     for (const Place& other : open) {
+      if (target.excess(longer.cost) > most_excess || most.excess(longer.cost) > kNearlyFull) break;
       std::vector<Size> both = sizes;
       at(both, other) = at(globals, other);
       const auto together = both == sizes ? std::nullopt : try_sizes(globals, both, full, estimate);
-      if (!together || target.excess(together->cost) > kRounds.back().slack / 2) continue;
+      if (!together || target.excess(together->cost) > most_excess || most.excess(together->cost) > 1) continue;
       sizes = both;
       longer = *together;
     }

@@ -48,6 +48,8 @@ struct Budget {
   double excess(const Cost& cost) const;
 };
 
+inline constexpr Budget kSmallTask = {4e8, 64 << 20};  // about the most that a mined one costs
+
 struct Budgets {
   Budget leave_alone;  // within it, a task keeps its size
   Budget target;       // what a larger one is shrunk to
@@ -71,11 +73,11 @@ using Estimator = std::function<std::optional<Cost>(const std::vector<Size>& cha
 // Halves sizes until the task fits `target`, or nothing more can go. The batch goes first and the weights' sizes last,
 // and sizes stay large, and keep their factors of two, for as long as they can: kernels are written with the full
 // shapes in mind.
-Shrunk shrink(const std::vector<Size>& globals, const Cost& full, const Budget& target, const Estimator& estimate);
-
-// The same, from the sizes in `start`, which saves most of the estimates. Nothing if the task fails with those.
-std::optional<Shrunk> shrink_from(const std::vector<Size>& start, const std::vector<Size>& globals, const Cost& full,
-                                  const Budget& target, const Estimator& estimate);
+//
+// `start` are smaller sizes that are known to suit the task. If it runs with those, only the others are shrunk, until
+// it costs about `usual` or less.
+Shrunk shrink(const std::vector<Size>& globals, const Cost& full, const Budget& target, const Estimator& estimate,
+              const std::vector<Size>& start = {}, const Budget& usual = kSmallTask);
 
 // Makes the shrunk sizes multiples of the powers of two that the full ones are, as far as `budget` allows. Nothing if
 // none changes.
@@ -93,6 +95,7 @@ struct Lengthened {
 // Enough of them that each shrunk size is long in one. The others are shrunk towards `target`, and none exceeds `most`.
 // A size that is as long in `tried`, the globals of another workload, is left out.
 std::vector<Lengthened> lengthen(const std::vector<Size>& globals, const Cost& full, const Shrunk& shrunk,
-                                 const Budget& target, const Budget& most, const Estimator& estimate, const std::vector<Size>& tried = {});
+                                 const Budget& target, const Budget& most, const Estimator& estimate,
+                                 const std::vector<Size>& tried = {});
 
 }  // namespace kettlecorn

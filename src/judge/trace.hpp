@@ -48,7 +48,8 @@ struct Trace {
     bool tiny = false;                 // unseen memory that holds only a few numbers
     Caller caller = Caller::Code;
     int64_t node = -1;  // of autograd's graph: the one that an operator made, or that it is run for
-    KC_FIELDS(kind, call, numbers, line, side_stream, reads, writes, resembles, computes, narrowest, foreign, tiny, caller, node)
+    KC_FIELDS(kind, call, numbers, line, side_stream, reads, writes, resembles, computes, narrowest, foreign, tiny,
+              caller, node)
 
     // Equal in two calls if the same operator or kernel got the same numbers.
     std::string fingerprint() const { return call.name + numbers; }

@@ -74,7 +74,7 @@ class Planner {
   MaybeFinding measure(Trial& trial) {
     if (auto finding = summarise(trial)) return finding;
     if (settings_.depth == Depth::OneCall) return std::nullopt;
-    if (settings_.depth == Depth::Sizes) return set_allowances(trial, std::vector<Noise>(trial.outputs.size()));
+    if (settings_.depth != Depth::Whole) return set_allowances(trial, std::vector<Noise>(trial.outputs.size()));
     if (auto finding = trial.index == 0 ? check_repeatable(trial) : std::nullopt) return finding;
     return allow_for_noise(trial, 0);
   }
@@ -118,13 +118,14 @@ class Planner {
       const bool is_gradient = output.node.is_gradient;
       const double scale =
           std::max({output.rms, scale_floor(trial) * first.rms, is_gradient ? kLeastGradient * largest_gradient : 0});
-      trial.outputs.push_back({.rank = output.rank,
-                               .size = static_cast<int64_t>(element_count(output.node.shape.value_or(Shape()))),
-                               .allowance = {.scale = scale},
-                               .node = output.node,
-                               .scale = scale,
-                               .change_rms = output.change_rms,
-                               .contrast_rms = summary.contrast && !is_gradient ? summary.contrast->at(i).error_rms : 0});
+      trial.outputs.push_back(
+          {.rank = output.rank,
+           .size = static_cast<int64_t>(element_count(output.node.shape.value_or(Shape()))),
+           .allowance = {.scale = scale},
+           .node = output.node,
+           .scale = scale,
+           .change_rms = output.change_rms,
+           .contrast_rms = summary.contrast && !is_gradient ? summary.contrast->at(i).error_rms : 0});
     }
     contrast_ = summary.contrast;
     output_varies_ |= !summary.contrast;  // its shapes do

@@ -97,9 +97,9 @@ class ReferenceProbe {
 
 // How thoroughly a task is analysed.
 enum class Depth {
-  OneCall,     // for a run that looks only for faults
-  Brief,       // the task's own inputs and those with large values, for a run at one more size
-  Sizes,  // the inputs that show a wrong mask or loop. Rounding is measured only for a candidate that fails without
+  OneCall,  // for a run that looks only for faults
+  Brief,    // the task's own inputs and those with large values, for a run at one more size
+  Sizes,    // the inputs that show a wrong mask or loop. Rounding is measured only for a candidate that fails without
   Whole,
 };
 

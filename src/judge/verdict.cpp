@@ -27,7 +27,9 @@ Json verdict_to_json(const Verdict& verdict) {
 }
 
 Verdict verdict_from_json(const Json& json) {
-  Json whole = {{"printed", ""}, {"imported", Json::array()}, {"workloads", Json::array()}};  // which the first release did not store
+  Json whole = {{"printed", ""},
+                {"imported", Json::array()},
+                {"workloads", Json::array()}};  // which the first release did not store
   whole.update(json);
   auto verdict = json_as<Verdict>(whole);
   if (json.contains("placement")) verdict.ranks = json_as<RankReport>(json);

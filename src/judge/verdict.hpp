@@ -84,13 +84,13 @@ struct Verdict {
   Status status = Status::InternalError;
   std::string reason;  // a stable code: see judge/reasons.hpp
   std::string message;
-  std::string device;                   // "cpu" or "cuda"
-  std::optional<bool> pure;             // whether strict rules would pass; known once the values are right
-  std::optional<double> kernel_share;   // the share of the reference's work that left PyTorch
-  std::optional<double> max_error;      // the largest |got - ref| / (|ref| + rms(ref))
-  std::optional<double> max_abs_error;  // the largest |got - ref|
-  std::optional<double> speedup;  // the geometric mean over the workloads
-  std::optional<Timing> timing;   // of the task as written
+  std::string device;                     // "cpu" or "cuda"
+  std::optional<bool> pure;               // whether strict rules would pass; known once the values are right
+  std::optional<double> kernel_share;     // the share of the reference's work that left PyTorch
+  std::optional<double> max_error;        // the largest |got - ref| / (|ref| + rms(ref))
+  std::optional<double> max_abs_error;    // the largest |got - ref|
+  std::optional<double> speedup;          // the geometric mean over the workloads
+  std::optional<Timing> timing;           // of the task as written
   std::vector<WorkloadResult> workloads;  // empty unless the task lists some
   bool shrunk = false;
   std::vector<std::string> sandbox;  // the active layers

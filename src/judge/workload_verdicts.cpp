@@ -16,6 +16,21 @@ int weight_of(const MaybeFinding& finding) {
 
 }  // namespace
 
+void average_speedups(Verdict& verdict) {
+  const auto geometric_mean = [&](const auto& figure_of) {
+    double logarithms = 0;
+    int timed = 0;
+    for (const WorkloadResult& result : verdict.workloads) {
+      logarithms += result.timing ? std::log(figure_of(*result.timing)) : 0;
+      timed += result.timing ? 1 : 0;
+    }
+    return std::exp(logarithms / timed);
+  };
+  verdict.speedup = geometric_mean([](const Timing& one) { return one.reference_ms / one.candidate_ms; });
+  verdict.timing.value().speedup_low = geometric_mean([](const Timing& one) { return one.speedup_low; });
+  verdict.timing.value().speedup_high = geometric_mean([](const Timing& one) { return one.speedup_high; });
+}
+
 void WorkloadVerdicts::add(const std::map<std::string, Json>& globals, Verdict verdict, MaybeFinding finding) {
   const Reason reason = finding ? finding->reason : Reason::Passed;
   const WorkloadResult& result = results_.emplace_back(WorkloadResult{
@@ -26,7 +41,8 @@ void WorkloadVerdicts::add(const std::map<std::string, Json>& globals, Verdict v
     return;
   }
   for (const std::string& note : verdict.notes) {
-    if (std::ranges::count(joined_.notes, note) == 0) joined_.notes.push_back("with " + result.describe() + ": " + note);
+    if (std::ranges::count(joined_.notes, note) == 0)
+      joined_.notes.push_back("with " + result.describe() + ": " + note);
   }
   joined_.shrunk |= verdict.shrunk;
   joined_.pure = std::min(joined_.pure, verdict.pure);
@@ -42,14 +58,9 @@ void WorkloadVerdicts::add(const std::map<std::string, Json>& globals, Verdict v
 MaybeFinding WorkloadVerdicts::conclude(Verdict& verdict) const {
   verdict = joined_;
   verdict.workloads = results_;
-  double logarithms = 0;
-  int timed = 0;
-  for (const WorkloadResult& result : results_) {
-    logarithms += std::log(result.speedup.value_or(1));
-    timed += result.speedup ? 1 : 0;
-  }
   if (finding_) verdict.timing.reset();
-  verdict.speedup = verdict.timing ? std::optional(std::exp(logarithms / timed)) : std::nullopt;
+  verdict.speedup.reset();
+  if (verdict.timing) average_speedups(verdict);
   return finding_;
 }
 

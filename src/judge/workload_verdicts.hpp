@@ -5,6 +5,9 @@
 
 namespace kettlecorn {
 
+// Sets a timed verdict's speedup, and its bounds, to the geometric means over its workloads.
+void average_speedups(Verdict& verdict);
+
 // Joins the verdicts on a task as it is written, which comes first, and on each of its `WORKLOADS`.
 class WorkloadVerdicts {
  public:

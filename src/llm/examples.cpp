@@ -1,5 +1,5 @@
-// examples/mixed, strict and backward each hold a task, and its answer in each language. An answer for many ranks is put
-// together from examples/ranks: one language's kernels, then the `solution` for one set of rules.
+// examples/mixed, strict and backward each hold a task, and its answer in each language. An answer for many ranks is
+// put together from examples/ranks: one language's kernels, then the `solution` for one set of rules.
 #include "llm/examples.hpp"
 
 #include <fmt/core.h>

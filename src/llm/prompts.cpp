@@ -41,7 +41,8 @@ constexpr std::string_view kModulePrompt =
 
 constexpr std::string_view kBackwardRule =
     "- The gradients of every input and parameter must agree too, for random output gradients that may not be "
-    "contiguous. Call your kernels through a `torch.autograd.Function`, and write its `backward` with kernels as well: the "
+    "contiguous. Call your kernels through a `torch.autograd.Function`, and write its `backward` with kernels as well: "
+    "the "
     "rule above holds for both passes, and both are timed.\n";
 constexpr std::string_view kWorkloadsRule =
     "- It must also be right with the globals of each entry of `WORKLOADS`, so read sizes from the tensors.\n";
@@ -90,10 +91,10 @@ std::string module_instructions(const Task& task, const Language& language, cons
                      fmt::arg("name", task.entry_point().empty() ? "Model" : task.entry_point()),
                      fmt::arg("rules", text_for(kModuleRules, options.rules)),
                      fmt::arg("mode", options.mode == Mode::Eval ? "evaluation" : "training"),
-fmt::arg("gradients", options.backward ? "" : " without gradients"),
- fmt::arg("backward", options.backward ? kBackwardRule : ""),
- fmt::arg("workloads", task.outline().has_workloads ? kWorkloadsRule : ""),
- fmt::arg("precision", precision_text(options)));
+                     fmt::arg("gradients", options.backward ? "" : " without gradients"),
+                     fmt::arg("backward", options.backward ? kBackwardRule : ""),
+                     fmt::arg("workloads", task.outline().has_workloads ? kWorkloadsRule : ""),
+                     fmt::arg("precision", precision_text(options)));
 }
 
 std::string ranks_instructions(const Language& language, const JudgeOptions& options) {
@@ -140,7 +141,9 @@ std::string fenced(std::string_view code) {
 
 std::string task_prompt(const Task& task, const Language& language, const JudgeOptions& options) {
   const bool ranks = task.is_multi_rank();
-  const Example example = options.backward && !ranks ? backward_example(language) : (ranks ? multi_rank_example : worked_example)(language, options.rules);
+  const Example example = options.backward && !ranks
+                              ? backward_example(language)
+                              : (ranks ? multi_rank_example : worked_example)(language, options.rules);
   return (ranks ? ranks_instructions(language, options) : module_instructions(task, language, options)) +
          fmt::format(kExampleAndTask, fmt::arg("noun", ranks ? "function" : "module"),
                      fmt::arg("example_task", fenced(example.task)), fmt::arg("example_answer", fenced(example.answer)),

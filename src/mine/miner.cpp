@@ -113,7 +113,8 @@ class Job {
       return drop;
     }
     const TaskText text = task_text(found->plan, *found->trial.slice);
-    return Mined{{{info_.name()}, text.source, info_.name()}, effort_of(found->trial.cost), planner_.real_sizes(text.sizes)};
+    return Mined{
+        {{info_.name()}, text.source, info_.name()}, effort_of(found->trial.cost), planner_.real_sizes(text.sizes)};
   }
 
  private:

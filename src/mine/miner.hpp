@@ -18,7 +18,7 @@ class OuterPlans;
 
 struct Mined {
   Task task;
-  double effort = 0;  // roughly how long it takes to compile and verify, as a number of floating-point operations
+  double effort = 0;       // roughly how long it takes to compile and verify, as a number of floating-point operations
   std::vector<Size> real;  // the values that the repository itself gives the task's size globals, where it does
 };
 

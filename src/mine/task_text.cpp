@@ -65,7 +65,8 @@ class Namer {
       const int64_t size = tensor.shape[axis];
       const bool is_spatial = rank > 3 && axis > 1;
       std::string name = axis == 0 && size == batch_ ? batch_name_ : "";
-      if (name.empty() && is_spatial) name = find(size, [](Role role) { return role == Role::ImageSide || role == Role::ImageShape; });
+      if (name.empty() && is_spatial)
+        name = find(size, [](Role role) { return role == Role::ImageSide || role == Role::ImageShape; });
       if (name.empty() && size > kLargestFixed && (axis > 0 || batch_ > 0)) name = find(size, is_size);
       if (name.empty() && axis == 1 && rank > 3) name = find(size, [](Role role) { return role == Role::Heads; });
       if (name.empty() && axis == 0 && batch_ == 0) {
@@ -87,7 +88,8 @@ class Namer {
     if (tensor.fill == Fill::Index) {
       tensor.bound_name = find(tensor.number, [](Role role) { return role == Role::Classes; });
     } else if (tensor.fill == Fill::Lengths) {
-      const auto same = std::ranges::find(sizes, Shape{tensor.number}, [](const NamedSize& known) { return known.size.values; });
+      const auto same =
+          std::ranges::find(sizes, Shape{tensor.number}, [](const NamedSize& known) { return known.size.values; });
       if (same != sizes.end()) tensor.bound_name = same->size.name;
     }
   }

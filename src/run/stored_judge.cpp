@@ -55,8 +55,9 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, c
                       .device = std::string(kDevices.of(options_.device)),
                       .shrunk = report.shrunk};
   } else {
-    const JobResult result =
-        jobs_->run({overrides.timed ? "time" : "judge", key_, name_of(overrides.precision), task.digest(), candidate.digest()}, [&] {
+    const JobResult result = jobs_->run(
+        {overrides.timed ? "time" : "judge", key_, name_of(overrides.precision), task.digest(), candidate.digest()},
+        [&] {
           Verdict verdict = live().judge(task, candidate, overrides);
           if (verdict.status == Status::InternalError) verdict = live().judge(task, candidate, overrides);
           return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict)};
@@ -67,11 +68,14 @@ StoredVerdict StoredJudge::judge(const Task& task, const Candidate& candidate, c
   return stored;
 }
 
-StoredVerdict StoredJudge::judge_at_new_shape(const Task& task, const Candidate& candidate, Precision precision, WarmCandidate& warm) {
-  const JobResult result = jobs_->run({"judge sizes", key_, name_of(precision), task.digest(), candidate.digest()}, [&] {
-    const Verdict verdict = live().judge(task, candidate, {.precision = precision, .only_sizes = true, .warm = &warm});
-    return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict.status, verdict.accident)};
-  });
+StoredVerdict StoredJudge::judge_at_new_shape(const Task& task, const Candidate& candidate, Precision precision,
+                                              WarmCandidate& warm) {
+  const JobResult result =
+      jobs_->run({"judge sizes", key_, name_of(precision), task.digest(), candidate.digest()}, [&] {
+        const Verdict verdict =
+            live().judge(task, candidate, {.precision = precision, .only_sizes = true, .warm = &warm});
+        return JobResult{dump_json(verdict_to_json(verdict)), keep_for(verdict.status, verdict.accident)};
+      });
   return {verdict_from_json(Json::parse(result.value)), result.reused};
 }
 

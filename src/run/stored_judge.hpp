@@ -33,7 +33,8 @@ class StoredJudge {
   // Only `precision`, `timed` and `warm` may be set in `overrides`.
   StoredVerdict judge(const Task& task, const Candidate& candidate, const VerdictOptions& overrides = {});
   // For a candidate that has passed at another shape. See VerdictOptions::only_sizes.
-  StoredVerdict judge_at_new_shape(const Task& task, const Candidate& candidate, Precision precision, WarmCandidate& warm);
+  StoredVerdict judge_at_new_shape(const Task& task, const Candidate& candidate, Precision precision,
+                                   WarmCandidate& warm);
   TaskReport examine(const Task& task, bool* reused = nullptr, std::optional<Precision> precision = std::nullopt);
   // For work that its caller stores.
   Judge& live();

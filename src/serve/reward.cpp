@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "judge/timing.hpp"
+#include "judge/workload_verdicts.hpp"
 
 namespace kettlecorn::env {
 namespace {
@@ -42,15 +43,23 @@ double RewardTracker::reward_for(const Verdict& verdict, const std::string& key)
 
 void Baselines::apply(const std::string& task_key, Verdict& verdict) {
   if (!verdict.timing || verdict.timing->candidate_samples_ms.empty()) return;
-  Timing& timing = *verdict.timing;
   std::erase_if(pinned_, [](const auto& entry) { return entry.second.unused.seconds() > kPinnedSeconds; });
-  Pinned& pinned = pinned_.try_emplace(task_key + timing.gpu, Pinned{timing.reference_ms}).first->second;
-  pinned.unused = {};
-  const Timing restated = summarise_rounds({pinned.milliseconds}, timing.candidate_samples_ms);
-  timing.reference_ms = pinned.milliseconds;
-  timing.speedup_low = restated.speedup_low;
-  timing.speedup_high = restated.speedup_high;
-  verdict.speedup = timing.reference_ms / timing.candidate_ms;
+  const auto restate = [&](Timing& timing, size_t workload) {
+    const std::string key = task_key + timing.gpu + " " + std::to_string(workload);
+    Pinned& pinned = pinned_.try_emplace(key, Pinned{timing.reference_ms}).first->second;
+    pinned.unused = {};
+    const Timing restated = summarise_rounds({pinned.milliseconds}, timing.candidate_samples_ms);
+    timing.reference_ms = pinned.milliseconds;
+    timing.speedup_low = restated.speedup_low;
+    timing.speedup_high = restated.speedup_high;
+    return timing.reference_ms / timing.candidate_ms;
+  };
+  verdict.speedup = restate(*verdict.timing, 0);
+  for (size_t number = 0; number < verdict.workloads.size(); ++number) {
+    WorkloadResult& workload = verdict.workloads[number];
+    if (workload.timing) workload.speedup = restate(*workload.timing, number);
+  }
+  if (!verdict.workloads.empty()) average_speedups(verdict);
 }
 
 }  // namespace kettlecorn::env

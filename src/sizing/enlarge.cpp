@@ -140,8 +140,10 @@ class Enlarger {
       const int64_t narrowest = std::ranges::min(global.size.values);
       if (global.use == Use::Width && narrowest > 4) least = std::min(least, narrowest);
     }
-    const int64_t usual = count(Use::Axis) > 1 ? pick("channels", {96, 128, 192, 256}) : pick("width", {512, 768, 1024});
-    const int64_t factor = std::clamp<int64_t>(round_size(static_cast<double>(usual) / static_cast<double>(least)), 1, 32);
+    const int64_t usual =
+        count(Use::Axis) > 1 ? pick("channels", {96, 128, 192, 256}) : pick("width", {512, 768, 1024});
+    const int64_t factor =
+        std::clamp<int64_t>(round_size(static_cast<double>(usual) / static_cast<double>(least)), 1, 32);
     const auto by = [](int64_t widths, int64_t heads) -> Choice {
       return [=](const Global& global) {
         if (global.use == Use::Heads) return scaled(global.size, heads);

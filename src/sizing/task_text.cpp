@@ -63,7 +63,10 @@ std::string with_globals(const syntax::Tree& task, const std::vector<Size>& size
     if (statement->is(Kind::assign) && statement != listed) end = task.with_comments(*statement).end;
   }
   if (listed != nullptr && workloads->empty()) {
-    edits.replace({end < listed->span.begin && trim(task.source({end, listed->span.begin})).empty() ? end : listed->span.begin, listed->span.end}, "");
+    edits.replace(
+        {end < listed->span.begin && trim(task.source({end, listed->span.begin})).empty() ? end : listed->span.begin,
+         listed->span.end},
+        "");
   } else if (listed != nullptr) {
     edits.replace(listed->span, workloads_text(*workloads));
   } else if (!workloads->empty()) {

@@ -26,7 +26,7 @@ const Modules& Task::modules() const {
 }
 
 std::string Task::digest() const {
-  std::string context = entry_point_ + (keeps_arguments_ ? " keeps arguments" : "");
+  std::string context = entry_point_ + (keeps_arguments_ ? " keeps arguments" : "") + Workload{small_sizes_}.describe();
   for (const auto& [path, source] : modules()) context = hash_hex({context, path, source});
   return sha256_of(sha256_of(source_) + context);
 }
@@ -34,12 +34,19 @@ std::string Task::digest() const {
 Task Task::with_source(std::string source) const {
   Task other(*this, std::move(source), entry_point_, modules_);
   other.keeps_arguments_ = keeps_arguments_;
+  other.small_sizes_ = small_sizes_;
   return other;
 }
 
 Task Task::keeping_arguments() const {
   Task same = *this;
   same.keeps_arguments_ = true;
+  return same;
+}
+
+Task Task::enlarged_from(std::vector<Size> small_sizes) const {
+  Task same = *this;
+  same.small_sizes_ = std::move(small_sizes);
   return same;
 }
 

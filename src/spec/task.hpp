@@ -7,6 +7,7 @@
 
 #include "spec/device_use.hpp"
 #include "spec/task_file.hpp"
+#include "spec/workload.hpp"
 
 namespace kettlecorn {
 
@@ -46,6 +47,8 @@ class Task : public TaskOrigin {
 
   // Whether shrinking must leave the constructor's arguments alone.
   bool keeps_arguments() const { return keeps_arguments_; }
+  // What its globals were before it was enlarged, which saves a search when it is shrunk. Often empty.
+  const std::vector<Size>& small_sizes() const { return small_sizes_; }
   // Of all that determines its results, for keys in a store.
   std::string digest() const;
   // With the class that a file of this name would be taken to mean.
@@ -54,6 +57,7 @@ class Task : public TaskOrigin {
   Task with_source(std::string source) const;
   // For a candidate that takes no other arguments.
   Task keeping_arguments() const;
+  Task enlarged_from(std::vector<Size> small_sizes) const;
 
  private:
   std::string source_;
@@ -63,6 +67,7 @@ class Task : public TaskOrigin {
   ReferenceKind kind_ = ReferenceKind::Module;
   DeviceUse device_use_;
   bool keeps_arguments_ = false;
+  std::vector<Size> small_sizes_;
 };
 
 }  // namespace kettlecorn

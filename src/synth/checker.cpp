@@ -39,17 +39,21 @@ Checked Checker::check(const SampledTask& task, TaskSize size) {
   return checked;
 }
 
-Checked Checker::check_untrusted(const std::string& source, TaskSize size) { return stored(source, true, {size, false}); }
+Checked Checker::check_untrusted(const std::string& source, TaskSize size) {
+  return stored(source, true, {size, false});
+}
 
 Checked Checker::stored(const std::string& source, bool untrusted, Wanted size) {
-  const JobResult result = jobs_->run({"synth", source, kTaskSizes.of(size.size), size.is_sampled ? "sampled" : ""}, [&] {
-    Checked checked = in_worker(source, untrusted, size);
-    if (checked.rejection)
-      return JobResult{dump_json(json_of(checked)), checked.rejection->accident ? Keep::Never : Keep::WhileUnchanged};
-    const auto parsed = parser_->parse(source);
-    if (const auto* tree = std::get_if<syntax::Tree>(&parsed)) checked.text = sketch_text(*tree);
-    return JobResult{dump_json(json_of(checked))};
-  });
+  const JobResult result =
+      jobs_->run({"synth", source, kTaskSizes.of(size.size), size.is_sampled ? "sampled" : ""}, [&] {
+        Checked checked = in_worker(source, untrusted, size);
+        if (checked.rejection)
+          return JobResult{dump_json(json_of(checked)),
+                           checked.rejection->accident ? Keep::Never : Keep::WhileUnchanged};
+        const auto parsed = parser_->parse(source);
+        if (const auto* tree = std::get_if<syntax::Tree>(&parsed)) checked.text = sketch_text(*tree);
+        return JobResult{dump_json(json_of(checked))};
+      });
   auto checked = json_as<Checked>(Json::parse(result.value));
   checked.reused = result.reused;
   return checked;
@@ -97,8 +101,11 @@ Checked Checker::examine(Worker& worker, const std::string& source, Wanted size)
   if (sized.failure()) checked.rejection = assess_failure(*sized.failure());
   const sizing::Load load = sized.as_written().value_or(sizing::Load());
   if (load.milliseconds > sizing::kMostMilliseconds || load.bytes > sizing::kMostBytes) {
-    checked.rejection = {Fault::WrongSize, fmt::format("it would take {:.3g} ms and {}, and the limits are {} ms and {}", load.milliseconds,
-        format_bytes(static_cast<int64_t>(load.bytes)), sizing::kMostMilliseconds, format_bytes(static_cast<int64_t>(sizing::kMostBytes)))};
+    checked.rejection = {
+        Fault::WrongSize,
+        fmt::format("it would take {:.3g} ms and {}, and the limits are {} ms and {}", load.milliseconds,
+                    format_bytes(static_cast<int64_t>(load.bytes)), sizing::kMostMilliseconds,
+                    format_bytes(static_cast<int64_t>(sizing::kMostBytes)))};
   }
   return checked;
 }

@@ -136,7 +136,8 @@ class Synthesis {
     while (std::ssize(samples) < (engine_ ? kDrawsWithModel : kDraws)) {
       const uint64_t seed = hash64(fmt::format("{} {} {}", options_.run.seed.value_or(0), number, samples.size()));
       SampledTask plan = sample_task(seed, options_.sampler, options_.catalogue);
-      std::optional<Draft> draft = engine_ ? ask(plan, seed) : Draft{plan.source, checker_.check(plan, options_.sampler.size)};
+      std::optional<Draft> draft =
+          engine_ ? ask(plan, seed) : Draft{plan.source, checker_.check(plan, options_.sampler.size)};
       if (!draft) return false;
       Checked& checked = samples.emplace_back(Sample{std::move(plan), std::move(*draft)}).draft.checked;
       if (checked.rejection) continue;

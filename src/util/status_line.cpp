@@ -100,14 +100,16 @@ std::string StatusLine::text() const {
   std::string line = fmt::format("{}/{}{} {}, {} {}", done_, exact_ ? "" : "~", total_, items_, succeeded_, successes_);
   if (done_ == reused_) return line + awaited();
   const double rate = static_cast<double>(done_ - reused_) / watch_.seconds();
-  return fmt::format("{}, {:.2f}/s, {} left{}", line, rate, format_duration(static_cast<double>(total_ - done_) / rate), awaited());
+  return fmt::format("{}, {:.2f}/s, {} left{}", line, rate, format_duration(static_cast<double>(total_ - done_) / rate),
+                     awaited());
 }
 
 std::string StatusLine::awaited() const {
   const auto seconds = [](const Item* item) { return item->stage_.empty() ? 0 : item->in_stage_.seconds(); };
   const auto longest = std::ranges::max_element(in_flight_, {}, seconds);
   if (longest == in_flight_.end() || (*longest)->stage_.empty()) return "";
-  return fmt::format("; {} {} for {}", (*longest)->stage_, shorten(one_line((*longest)->name_), 60), format_duration(seconds(*longest)));
+  return fmt::format("; {} {} for {}", (*longest)->stage_, shorten(one_line((*longest)->name_), 60),
+                     format_duration(seconds(*longest)));
 }
 
 void StatusLine::tick() {

@@ -288,7 +288,8 @@ int Domain::part_axis(size_t index) const {
   return operand(concatenation.value(), index).axes[concatenation.value().term->axes[0]];
 }
 
-std::optional<Domain> find_domain(const Graph& graph, const std::set<size_t>& operations, const std::vector<size_t>& others) {
+std::optional<Domain> find_domain(const Graph& graph, const std::set<size_t>& operations,
+                                  const std::vector<size_t>& others) {
   Domain domain = {.operations = operations, .result = {graph.operations[*operations.rbegin()].result.get()}};
   Survey survey(domain);
   while (domain.result.axes.size() < domain.result.term->shape.size()) domain.result.axes.push_back(survey.new_axis());

@@ -62,7 +62,8 @@ struct Domain {
 
 // Nothing if no family computes these operations in one kernel. The last gives the result, and those of
 // `others` are stored too.
-std::optional<Domain> find_domain(const Graph& graph, const std::set<size_t>& operations, const std::vector<size_t>& others = {});
+std::optional<Domain> find_domain(const Graph& graph, const std::set<size_t>& operations,
+                                  const std::vector<size_t>& others = {});
 // Lets the kernel compute one more pointwise value. False if it cannot.
 bool add_pointwise(Domain& domain, const Use& value);
 // But for a scalar factor, which a product can apply to its result.

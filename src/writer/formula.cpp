@@ -241,7 +241,8 @@ const Node* Evaluation::run(const std::vector<const Node*>& block, Scope& scope)
     } else if (const Node& condition = *statement->child(Field::test); statement->is(Kind::assert_stmt)) {
       if (test(condition, scope)) continue;
       throw Unwritable(fmt::format("`{}`, unless {}", operation.name, table_.source(condition)));
-    } else if (const Node* result = run(statement->children(test(condition, scope) ? Field::body : Field::orelse), scope)) {
+    } else if (const Node* result =
+                   run(statement->children(test(condition, scope) ? Field::body : Field::orelse), scope)) {
       return result;
     }
   }

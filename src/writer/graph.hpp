@@ -64,9 +64,9 @@ struct Term {
   std::optional<size_t> operation;  // whose result it is
   // For a backward pass:
   std::shared_ptr<const AppliedFormula> formula;  // whose result it is, if that has a gradient of its own
-  bool stays_together = false;  // with the reductions under it, in one kernel
-  bool has_open_front = false;  // a sum over the first axes, however many those are
-  bool is_adjoint = false;      // a window that runs backwards
+  bool stays_together = false;                    // with the reductions under it, in one kernel
+  bool has_open_front = false;                    // a sum over the first axes, however many those are
+  bool is_adjoint = false;                        // a window that runs backwards
 };
 
 // An expression of the task that stays Python.

@@ -117,7 +117,12 @@ std::string result_name(const std::string& operation) {
                                                            {"tl.sigmoid", "gate"},    {"tl.sqrt", "root"},
                                                            {"tl.abs", "magnitude"},   {"tl.log", "logarithm"},
                                                            {"tl.maximum", "clamped"}, {"tl.minimum", "clamped"},
-                                                           {"tl.clamp", "clamped"},   {"libdevice.tanh", "squashed"}, {"*", "scaled"}, {"+", "summed"}, {"-", "difference"}, {"/", "ratio"}, {">", "is_above"}, {">=", "is_above"}, {"<", "is_below"}, {"<=", "is_below"}, {"==", "is_equal"}};
+                                                           {"tl.clamp", "clamped"},   {"libdevice.tanh", "squashed"},
+                                                           {"*", "scaled"},           {"+", "summed"},
+                                                           {"-", "difference"},       {"/", "ratio"},
+                                                           {">", "is_above"},         {">=", "is_above"},
+                                                           {"<", "is_below"},         {"<=", "is_below"},
+                                                           {"==", "is_equal"}};
   const auto found = names.find(operation);
   return found != names.end()          ? found->second
          : operation.ends_with("norm") ? "normed"
@@ -395,7 +400,8 @@ Expr Kernel::value(const Use& use) {
   Expr result = evaluate(use);
   if (term.kind != Kind::Scalar && term.kind != Kind::Size && !domain.is_loaded(term)) {
     const std::string usual = result_name(term.operation ? launcher.graph.operations[*term.operation].name : term.op);
-    result = use == domain.result ? body.let("", result, launcher.result_name(use)) : body.let(term.name, result, usual);
+    result =
+        use == domain.result ? body.let("", result, launcher.result_name(use)) : body.let(term.name, result, usual);
   }
   return values_[use] = result;
 }
@@ -416,7 +422,9 @@ void Kernel::write_result(std::string function, const Expr& result, const Expr& 
   body.add({Statement::Kind::Effect, {}, call(std::move(function), {place, result, inside, option})});
 }
 
-Expr Kernel::result_pointer() { return pointer(launcher.result_name(domain.result), launcher.output().tensor, "result"); }
+Expr Kernel::result_pointer() {
+  return pointer(launcher.result_name(domain.result), launcher.output().tensor, "result");
+}
 
 void Kernel::store_other(size_t index, const Expr& value, const Expr& condition) {
   const Memory& memory = launcher.other(index);
@@ -449,8 +457,10 @@ void Kernel::sort_parameters() {
   std::ranges::transform(parameters_, std::back_inserter(known), kind_of);
   std::ranges::stable_sort(parameters_, {}, [&](const Parameter& parameter) {
     const std::string& name = parameter.variable.variable()->wish;
-    bool is_last = name.starts_with("BLOCK") || name.starts_with("stride_") || parameter.value.key() == launcher.output().tensor.key();
-    for (size_t i = 0; i < domain.others.size(); ++i) is_last |= parameter.value.key() == launcher.other(i).tensor.key();
+    bool is_last = name.starts_with("BLOCK") || name.starts_with("stride_") ||
+                   parameter.value.key() == launcher.output().tensor.key();
+    for (size_t i = 0; i < domain.others.size(); ++i)
+      is_last |= parameter.value.key() == launcher.other(i).tensor.key();
     const bool keeps_place = is_last || parameter.order == 0;
     return std::tuple(parameter.order, is_last,
                       keeps_place ? 0 : std::ranges::find(known, kind_of(parameter)) - known.begin());

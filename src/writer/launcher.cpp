@@ -237,8 +237,7 @@ std::vector<Expr> Launcher::shape_items(const Use& use) {
 Expr Launcher::shape_of(const Use& use) {
   const Expr shape = tuple(shape_items(use));
   for (const Use& earlier : read_) {
-    if (tuple(shape_items(earlier)).key() == shape.key() && use.axes.size() > 1)
-      return given_shape(*earlier.term);
+    if (tuple(shape_items(earlier)).key() == shape.key() && use.axes.size() > 1) return given_shape(*earlier.term);
   }
   return has_front(use) && use.axes.size() == front_.size() && !front_shape_.is(Expr::Kind::Variable) ? front_shape_
                                                                                                       : shape;
@@ -324,7 +323,8 @@ std::vector<Statement> checks_of_settings(const Graph& graph, const Domain& doma
   std::vector<Expr> all;
   for (const size_t index : domain.operations) {
     const Operation& operation = graph.operations[index];
-    if (operation.role != Operation::Role::Inactive) all.insert(all.end(), operation.checks.begin(), operation.checks.end());
+    if (operation.role != Operation::Role::Inactive)
+      all.insert(all.end(), operation.checks.begin(), operation.checks.end());
   }
   std::ranges::move(more, std::back_inserter(all));
   std::vector<Statement> checks;
@@ -343,14 +343,16 @@ std::string Launcher::result_name(const Use& stored) const {
 // The tensor whose device, and if possible dtype, a result takes.
 const Term& Launcher::model_for(const Use& result) const {
   const auto rank_of = [&](const Use& load) {
-    return std::tuple(!is_only_shape(*load.term), dtype(*load.term) == dtype(*result.term), observed(*load.term).front()->varies);
+    return std::tuple(!is_only_shape(*load.term), dtype(*load.term) == dtype(*result.term),
+                      observed(*load.term).front()->varies);
   };
   return *std::ranges::max(read_, {}, rank_of).term;
 }
 
 Expr Launcher::allocated(const Use& result, const Expr& shape, const std::string& method, const std::string& type) {
   const Term& like = model_for(result);
-  std::vector<Expr> arguments = shape.is(Expr::Kind::Tuple) && !shape.operands().empty() ? shape.operands() : std::vector{shape};
+  std::vector<Expr> arguments =
+      shape.is(Expr::Kind::Tuple) && !shape.operands().empty() ? shape.operands() : std::vector{shape};
   if (has_front(result) && arguments.size() == 1 && shape.is(Expr::Kind::Tuple)) arguments = {front_shape_};
   if (dtype(like) != type) arguments.push_back(keyword("dtype", atom(type)));
   Expr out = body.assign(result_name(result), tensor(like).method(method, arguments));
@@ -460,14 +462,16 @@ bool Launcher::is_huge() const {
                               [](int64_t size, int64_t stride) { return (size - 1) * stride; });
     return std::max(elements(use.term->shape), reach) >= kHugeElements;
   };
-  return is_large(domain.result) || std::ranges::any_of(domain.others, is_large) || std::ranges::any_of(domain.loads, is_large);
+  return is_large(domain.result) || std::ranges::any_of(domain.others, is_large) ||
+         std::ranges::any_of(domain.loads, is_large);
 }
 
 void Launcher::check_offsets_fit() {
   std::vector<Expr> counts;
   std::vector<Axes> covered = {output_.axes};
   const auto is_new = [&](const Axes& axes) {
-    const bool is_within = std::ranges::any_of(covered, [&](const Axes& known) { return without(axes, known).empty(); });
+    const bool is_within =
+        std::ranges::any_of(covered, [&](const Axes& known) { return without(axes, known).empty(); });
     covered.push_back(axes);
     return !is_within;
   };

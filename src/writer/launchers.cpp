@@ -209,7 +209,8 @@ std::string source_of(Function function, const std::string& name, Known names, c
   syntax::NameSet reserved = kReserved;
   for (const auto& [variable, text] : names) reserved.insert(text);
   names.merge(choose_names(function, reserved));
-  return text_of(function, name, [&](Variable* variable) { return names.at(variable); }, true, margin);
+  return text_of(
+      function, name, [&](Variable* variable) { return names.at(variable); }, true, margin);
 }
 
 }  // namespace
@@ -251,20 +252,22 @@ void Launchers::add_recurrence(const std::string& name, Cell cell) {
   families_.insert(Family::Recurrence);
 }
 
-std::string Launchers::add_class(const std::vector<std::string>& choices, const Function& forward, const Function& backward,
-                                 const Known& callees) {
+std::string Launchers::add_class(const std::vector<std::string>& choices, const Function& forward,
+                                 const Function& backward, const Known& callees) {
   const std::string key = key_of(forward, callees) + key_of(backward, callees);
   if (by_key_.try_emplace(key, definitions_.size()).second) {
     const std::string name = take_name(choices);
     const auto method = [&](const Function& function, const char* own) {
       return "    @staticmethod\n" + source_of(function, own, callees, "    ");
     };
-    definitions_.push_back({name, "class " + name + "(torch.autograd.Function):\n" + method(forward, "forward") + "\n" + method(backward, "backward")});
+    definitions_.push_back({name, "class " + name + "(torch.autograd.Function):\n" + method(forward, "forward") + "\n" +
+                                      method(backward, "backward")});
   }
   return find(key)->name;
 }
 
-std::string Launchers::add_wrapper(const std::vector<std::string>& choices, const Function& wrapper, const Known& callees) {
+std::string Launchers::add_wrapper(const std::vector<std::string>& choices, const Function& wrapper,
+                                   const Known& callees) {
   const std::string key = key_of(wrapper, callees);
   if (by_key_.try_emplace(key, definitions_.size()).second) {
     const std::string name = take_name(choices);

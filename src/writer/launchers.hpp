@@ -14,15 +14,15 @@ namespace kettlecorn::writer {
 
 struct LauncherCall {
   std::string name;
-  std::vector<Variable*> arguments;  // of the graph's arguments and operations
+  std::vector<Variable*> arguments;     // of the graph's arguments and operations
   std::vector<std::string> parameters;  // what the launcher would call them
   std::vector<std::string> choices;     // the names that suit it, the best first
 };
 
 struct LauncherRequest {
-  bool channels_last = false;  // the result lies as the next convolution wants it
-  std::string owner;           // the name of the class or function of the task that the kernel is for
-  std::string suffix;          // of its name
+  bool channels_last = false;      // the result lies as the next convolution wants it
+  std::string owner;               // the name of the class or function of the task that the kernel is for
+  std::string suffix;              // of its name
   std::vector<std::string> names;  // to choose from, in place of those that its operations give
   bool keeps_names = false;        // of its arguments
 };

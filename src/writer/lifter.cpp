@@ -123,7 +123,8 @@ bool Lifter::is_operation(const Node& node, bool is_operand) const {
     return is_operand && is_cheap;
   }
   // Autograd differentiates these itself, with views.
-  const bool only_moves = formula->text() == "cat" || formula->text() == "repeat_interleave" || callee->name == "detach";
+  const bool only_moves =
+      formula->text() == "cat" || formula->text() == "repeat_interleave" || callee->name == "detach";
   if (only_moves && trace_.has_backward()) return false;
   if (formula->text() == "cat") {
     const std::vector<const Node*> parts = joined_tensors(*formula, callee->call);

@@ -13,7 +13,8 @@ using Role = Operation::Role;
 
 class Planner {
  public:
-  Planner(const Graph& graph, bool has_backward) : graph_(graph), has_backward_(has_backward), users_(graph.operations.size()) {
+  Planner(const Graph& graph, bool has_backward)
+      : graph_(graph), has_backward_(has_backward), users_(graph.operations.size()) {
     plan_.places.resize(users_.size());
     for (size_t i = users_.size(); i-- > 0;) {
       if (!is_needed(i)) continue;
@@ -57,7 +58,8 @@ class Planner {
 
   bool fits(const Group& group) const {
     const std::optional<Domain> domain = find_domain(graph_, group);
-    if (!domain || !has_backward_ || group.size() == 1 || domain->family == Family::Pointwise) return domain.has_value();
+    if (!domain || !has_backward_ || group.size() == 1 || domain->family == Family::Pointwise)
+      return domain.has_value();
     // A reduction's gradient takes its shape from tensors in memory, and none has that of what was gathered.
     return std::ranges::none_of(group, [&](size_t index) {
       const Term* term = graph_.operations[index].result.get();

@@ -15,9 +15,9 @@ using Kind = Expr::Kind;
 constexpr int kTightest = 20;
 
 int precedence(const Expr& expr) {
-  static const std::map<std::string, int, std::less<>> binary = {{"if", 0}, {"else", 1}, {"or", 1}, {"and", 2}, {"|", 5},  {"^", 6},  {"&", 7},
-                                                                 {">>", 8}, {"<<", 8},  {"+", 9},  {"-", 9},  {"*", 10},
-                                                                 {"/", 10}, {"//", 10}, {"%", 10}, {"**", 12}};
+  static const std::map<std::string, int, std::less<>> binary = {
+      {"if", 0}, {"else", 1}, {"or", 1}, {"and", 2}, {"|", 5},  {"^", 6},   {"&", 7},  {">>", 8},
+      {"<<", 8}, {"+", 9},    {"-", 9},  {"*", 10},  {"/", 10}, {"//", 10}, {"%", 10}, {"**", 12}};
   constexpr int kComparison = 4;
   if (expr.is(Kind::Tuned)) return precedence(expr.operands()[0]);
   if (expr.is(Kind::Unary)) return expr.text() == "not " ? 3 : 11;
@@ -114,7 +114,8 @@ class Printer {
       const int own = precedence(value);
       const Expr& left = value.operands()[0];
       if (left.is(Kind::Call) && indent.size() + text(left).size() > kLineLength) {
-        return wrapped(margin, start + opening(left), texts(left.operands()), fmt::format(") {} {}", value.text(), text(value.operands()[1], own + 1)));
+        return wrapped(margin, start + opening(left), texts(left.operands()),
+                       fmt::format(") {} {}", value.text(), text(value.operands()[1], own + 1)));
       }
       return fmt::format("{0}{1}(\n{2}{3}\n{2}{4} {5}\n{0})\n", margin, start, indent, text(value.operands()[0], own),
                          value.text(), text(value.operands()[1], own + 1));
@@ -138,7 +139,8 @@ class Printer {
         return line(margin, "assert ", statement.value);
       case Statement::Kind::Return:
         if (!statement.value.is(Kind::Tuple)) return line(margin, "return ", statement.value);
-        if (const std::string whole = margin + "return " + side(statement.value); whole.size() <= kLineLength) return whole + "\n";
+        if (const std::string whole = margin + "return " + side(statement.value); whole.size() <= kLineLength)
+          return whole + "\n";
         return wrapped(margin, "return (", texts(statement.value.operands()), ")");
       case Statement::Kind::Loop:
         return fmt::format("{}for {} in {}:\n{}", margin, side(statement.target), text(statement.value),
@@ -184,7 +186,8 @@ std::string wrapped(const std::string& margin, const std::string& opening, const
 
 std::string text_of(const Expr& expr, const NameOf& name) { return Printer(name, true).text(expr); }
 
-std::string text_of(const Function& function, const std::string& function_name, const NameOf& name, bool with_tuning, const std::string& margin) {
+std::string text_of(const Function& function, const std::string& function_name, const NameOf& name, bool with_tuning,
+                    const std::string& margin) {
   std::vector<std::string> parameters;
   parameters.reserve(function.parameters.size());
   for (const Expr& parameter : function.parameters) {

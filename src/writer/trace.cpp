@@ -34,7 +34,8 @@ bool agree(const Observed& values) {
   });
 }
 
-Trace::Trace(syntax::Tree task, Recording recording, bool has_backward) : task_(std::move(task)), recording_(std::move(recording)), has_backward_(has_backward) {
+Trace::Trace(syntax::Tree task, Recording recording, bool has_backward)
+    : task_(std::move(task)), recording_(std::move(recording)), has_backward_(has_backward) {
   for (size_t i = 0; i < recording_.sites.size(); ++i) sites_.emplace(recording_.sites[i].span, i);
 }
 

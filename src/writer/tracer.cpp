@@ -20,10 +20,8 @@ struct Sizes {
   KC_FIELDS(offsets, replacements)
 };
 
-KC_CALL(kInputShapes, "writer.trace.input_shapes",
-        std::vector<Shape>(std::string source, ModelCall how));
-KC_CALL(kRecord, "writer.trace.record",
-        Recording(std::string source, ModelCall how, Sizes other_sizes));
+KC_CALL(kInputShapes, "writer.trace.input_shapes", std::vector<Shape>(std::string source, ModelCall how));
+KC_CALL(kRecord, "writer.trace.record", Recording(std::string source, ModelCall how, Sizes other_sizes));
 
 Unwritable failing_model(const Failure& failure) {
   return Unwritable("a model that fails: " + failure.describe(), failure.accident);
@@ -104,8 +102,7 @@ Trace Tracer::trace(const std::string& source, const OtherSizes& sizes) {
   syntax::Tree task = parser_->parse_valid(source);
   Sizes other = {.replacements = {sizes.begin(), sizes.end()}};
   for (const Node* literal : size_literals(task)) other.offsets.push_back(literal->span.begin);
-  auto reply =
-      worker_.call(kRecord, {task.source(), call_, other}, seconds_left());
+  auto reply = worker_.call(kRecord, {task.source(), call_, other}, seconds_left());
   if (reply.failure) throw failing_model(*reply.failure);
   return {std::move(task), std::move(reply).value(), call_.backward};
 }

@@ -37,7 +37,10 @@ struct Writer::Shared {
     if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed))
       throw Unwritable("a syntax error: " + error->message);
     const auto& original = std::get<syntax::Tree>(parsed);
-    Tracer tracer(pool.spawn(), parser, {task.entry_point(), options.precision, options.mode == Mode::Train, options.backward, options.is_large}, options.timeout_seconds);
+    Tracer tracer(
+        pool.spawn(), parser,
+        {task.entry_point(), options.precision, options.mode == Mode::Train, options.backward, options.is_large},
+        options.timeout_seconds);
     const auto inputs = tracer.input_shapes(original.source());
     const Resizing other = inputs ? find_other_sizes(original, tracer) : Resizing{};
     Written written = {.other_task = other.sizes.empty() ? "" : with_sizes(original, other.sizes),

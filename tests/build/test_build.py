@@ -174,6 +174,7 @@ def test_the_files_have_kernelbooks_columns_and_ours(built):
     types |= {
         "synthetic": flag,
         "pure": flag,
+        "backward": flag,
         "dynamic": flag,
         "max_error": pyarrow.float64(),
         "speedup": pyarrow.float64(),
@@ -449,7 +450,7 @@ def test_a_terminal_gets_a_status_line_and_ctrl_c_keeps_the_last_dataset(kettlec
         os.close(terminal)
         shown = b""
         try:
-            while b"/8 classes, " not in shown:
+            while not re.search(rb"/8 classes, [^\r]*; \w+ing hangs for ", shown):
                 shown += os.read(screen, 4096)
         finally:
             process.send_signal(signal.SIGINT)

@@ -33,12 +33,12 @@ class Pair:
         return cls(*args, **kwargs).eval()
 
 
-def build_pairs(kettlecorn, tmp_path_factory, tasks, *flags, generator="inductor"):
+def build_pairs(kettlecorn, tmp_path_factory, tasks, *flags, generator="inductor", device="cpu"):
     """By their classes' names. Every task must give one."""
     run = tmp_path_factory.mktemp("run")
     flags = ("--generator", generator, "--seed", 1, *flags)
     done = kettlecorn(
-        "build", "--synthetic-data-dir", tasks, "--run-dir", run, "--device", "cpu", "--keep-benchmarks", *flags
+        "build", "--synthetic-data-dir", tasks, "--run-dir", run, "--device", device, "--keep-benchmarks", *flags
     )
     assert done.returncode == 0, done.stderr
     assert not any(json.loads((run / "summary.json").read_text())["dropped"].values()), done.stdout

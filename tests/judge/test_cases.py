@@ -15,6 +15,15 @@ CASES = Path(__file__).parent / "cases"
 REASONS = {
     "aliased_model/refuse_tanh": "values",
     "assumes_distribution/refuse_one_per_part": "values",
+    "backward/refuse_assumes_contiguous_gradient": ("gradient", "gradient|out_of_bounds"),
+    "backward/refuse_backward_in_torch": "no_kernel_work",
+    "backward/refuse_broadcast_not_summed": "gradient",
+    "backward/refuse_left_to_autograd": "no_kernel_work",
+    "backward/refuse_missing_parameter_gradient": "gradient",
+    "backward/refuse_no_function": "gradient",
+    "backward/refuse_overwrites_saved_tensor": "gradient",
+    "backward/refuse_spoils_output_gradient": "input_changed",
+    "backward/refuse_too_few_gradients": "gradient",
     "cache_write/refuse_skips_write": "values",
     "coding_line/refuse_thrice": "values",
     "conv_norm/refuse_folds_statistics": "values",
@@ -87,12 +96,18 @@ REASONS = {
     "softmax/refuse_uniform": "values",
     "softmax/refuse_zeros": "values",
     "steady_bias/refuse_divides_by_block": "values",
+    "workloads/refuse_falls_back": "no_kernel_work",
+    "workloads/refuse_one_length": "values",
     "wrapped_launch/refuse_no_mask": "out_of_bounds",
     "wrapped_launch/refuse_pointer_objects_copy": "no_kernel_work",
 }
 
 # What a model needs in order to mend the case.
 MESSAGES = {
+    "backward/refuse_backward_in_torch": ["backward pass is left to PyTorch"],
+    "backward/refuse_broadcast_not_summed": ["gain.grad["],
+    "backward/refuse_missing_parameter_gradient": ["gain.grad is None"],
+    "backward/refuse_no_function": ["inputs[0].grad is None", "torch.autograd.Function"],
     "cache_write/refuse_skips_write": ["inputs[0][", "writes to this input"],
     "loose_bf16/refuse_tenth_too_large": ["constant factor of 1.1"],
     "small_members/refuse_zeroes_small": ["100% of its own size"],

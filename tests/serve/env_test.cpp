@@ -142,6 +142,20 @@ TEST(EnvReward, RolloutsOfATaskShareItsFirstBaseline) {
   EXPECT_EQ(speedup_low("b", 6), 3);
 }
 
+TEST(EnvReward, EachWorkloadHasABaselineOfItsOwn) {
+  Baselines baselines;
+  const auto speedup_low = [&](double second_ms) {
+    const Timing first = {.reference_ms = 4, .candidate_ms = 2, .candidate_samples_ms = {2, 2}};
+    Timing second = first;
+    second.reference_ms = second_ms;
+    Verdict verdict{.timing = first, .workloads = {{.timing = first}, {.timing = second}}};
+    baselines.apply("a", verdict);
+    return verdict.timing->speedup_low;
+  };
+  EXPECT_DOUBLE_EQ(speedup_low(16), 4);
+  EXPECT_DOUBLE_EQ(speedup_low(100), 4);
+}
+
 std::vector<FairQueue::Id> pop_all(FairQueue& queue) {
   std::vector<FairQueue::Id> order;
   while (const auto job = queue.pop()) order.push_back(*job);

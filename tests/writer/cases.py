@@ -205,6 +205,13 @@ CASES = {
     "Widen": Case(
         "convolution", 1, {"x": IMAGE}, "return self.up(x).sin()", "self.up = nn.ConvTranspose2d(width, 5, 4, 2, 1)"
     ),
+    "WidenInGroups": Case(
+        "convolution",
+        1,
+        {"x": IMAGE},
+        "return self.up(x)",
+        "self.up = nn.ConvTranspose2d(width, 6, (3, 2), padding=1, groups=2, dilation=2)",
+    ),
     "Stencil": Case(
         "window",
         2,

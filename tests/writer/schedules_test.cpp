@@ -29,7 +29,7 @@ def get_inputs(): return [torch.rand(70, 19), torch.rand(2, 3, 9, 8), torch.rand
 
 TEST(WrittenSchedules, EachIsRightAndEachKernelGetsItsOwnQuickest) {
   const Task task = {{"task"}, kSource};
-  Writer writer(WorkerSettings::from_environment(), shared_parser(), Precision::Fp32, Mode::Eval);
+  Writer writer(WorkerSettings::from_environment(), shared_parser());
   std::vector<std::string> variants;
   const auto measure = [&](const std::vector<std::string>& candidates) {
     variants = candidates;
@@ -37,7 +37,7 @@ TEST(WrittenSchedules, EachIsRightAndEachKernelGetsItsOwnQuickest) {
     times.at(2)["matmul_kernel"] = 1;
     return times;
   };
-  const std::string tuned = std::get<Written>(writer.write(task, 300, true, measure)).triton_code;
+  const std::string tuned = std::get<Written>(writer.write(task, {}, measure)).triton_code;
   ASSERT_EQ(variants.size(), kMostLaunches);
   EXPECT_THAT(variants.front(), testing::ContainsRegex("BLOCK_M=64,\\s+BLOCK_N=64"));
   EXPECT_THAT(tuned, testing::ContainsRegex("BLOCK_M=128,\\s+BLOCK_N=128"));

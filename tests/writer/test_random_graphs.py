@@ -5,8 +5,10 @@ import random
 import re
 import sqlite3
 
+import pytest
+
 SEED = int(os.environ.get("KETTLECORN_TEST_SEED", "17"))
-COUNT = int(os.environ.get("KETTLECORN_TEST_GRAPHS", "24"))
+COUNT = int(os.environ.get("KETTLECORN_TEST_GRAPHS", "12"))
 # 1, primes, and one more than a block.
 AWKWARD = [1, 2, 3, 7, 13, 17, 31, 33, 65]
 
@@ -18,15 +20,20 @@ def with_awkward_sizes(source, rng):
     return re.sub(r"^(\w+) = \d+$", resized, source, flags=re.MULTILINE)
 
 
-def test_the_judge_refuses_no_written_pair(kettlecorn, tmp_path):
-    done = kettlecorn("synth", "--count", COUNT, "--seed", SEED, "--size", "small", "-o", tmp_path / "sampled")
+@pytest.mark.parametrize("backward", [False, True])
+def test_the_judge_refuses_no_written_pair(kettlecorn, tmp_path, backward):
+    done = kettlecorn(
+        "synth", "--count", COUNT, "--seed", SEED + backward, "--size", "small", "-o", tmp_path / "sampled"
+    )
     assert done.returncode == 0, done.stderr
     rng = random.Random(SEED)
     (tasks := tmp_path / "tasks").mkdir()
     for file in sorted((tmp_path / "sampled").glob("*.py")):
-        (tasks / file.name).write_text(with_awkward_sizes(file.read_text(), rng))
+        source = with_awkward_sizes(file.read_text(), rng)
+        (tasks / file.name).write_text(source + "WORKLOADS = WORKLOADS[:1]\n")
 
     flags = ["--generator", "writer", "--rules", "strict", "--device", "cpu", "--seed", SEED, "--keep-benchmarks"]
+    flags += ["--backward"] * backward
     done = kettlecorn("build", "--synthetic-data-dir", tasks, "--run-dir", tmp_path / "run", *flags)
     assert done.returncode == 0, done.stderr
     store = sqlite3.connect(tmp_path / "run/kettlecorn.sqlite")

@@ -50,6 +50,18 @@ class Collective:
 
 
 @dataclass(frozen=True)
+class Workload:
+    """The task as written has no `globals`. One that was not run has no `status`."""
+
+    globals: dict[str, Any]
+    status: Status | None
+    reason: str
+    shrunk: bool
+    speedup: float | None
+    timing: Timing | None
+
+
+@dataclass(frozen=True)
 class Verdict:
     """The fields from `ranks` to `symmetric_bytes` are set only for a multi-rank task."""
 
@@ -72,6 +84,7 @@ class Verdict:
     bytes_moved: int | None = None
     symmetric_bytes: int | None = None
     printed: str = ""
+    workloads: list[Workload] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -97,17 +110,23 @@ class Observation:
     max_turns: int
 
 
-_Result = TypeVar("_Result", Timing, Collective, Verdict, Observation)
+_Result = TypeVar("_Result", Timing, Collective, Workload, Verdict, Observation)
 
 
 def _build(kind: type[_Result], values: dict[str, Any]) -> _Result:
     return kind(**{one.name: values[one.name] for one in fields(kind) if one.name in values})
 
 
+def _with_timing(values: dict[str, Any]) -> dict[str, Any]:
+    return {**values, "timing": values["timing"] and _build(Timing, values["timing"])}
+
+
 def read_observation(reply: dict[str, Any]) -> Observation:
     values = {"task": "", "verdict": None, **reply, **reply["observation"], **reply["metadata"]}
     if verdict := values["verdict"]:
-        timing = verdict["timing"] and _build(Timing, verdict["timing"])
+        workloads = [_build(Workload, _with_timing(one)) for one in verdict.get("workloads", ())]
         collectives = [_build(Collective, one) for one in verdict.get("collectives", ())]
-        values["verdict"] = _build(Verdict, {**verdict, "timing": timing, "collectives": collectives})
+        values["verdict"] = _build(
+            Verdict, _with_timing(verdict) | {"collectives": collectives, "workloads": workloads}
+        )
     return _build(Observation, values)

@@ -19,6 +19,7 @@ class Operator:
     run: Callable[..., Any]
     is_view: bool  # it changes no memory, and returns none that is new
     written: tuple[tuple[int, str], ...]  # the place and name of each argument that it writes to
+    is_pointwise: bool
 
     def targets(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[torch.Tensor]:
         return tensors_in([args[i] if i < len(args) else kwargs.get(name) for i, name in self.written])
@@ -30,7 +31,7 @@ def _describe(function: Any) -> Operator:
     written = [(i, a.name) for i, a in enumerate(schema.arguments) if a.alias_info and a.alias_info.is_write]
     name = schema.name.partition("::")[2]
     is_view = function.is_view or torch.Tag.inplace_view in function.tags or name == "_unsafe_view"
-    return Operator(name, function, is_view, tuple(written))
+    return Operator(name, function, is_view, tuple(written), torch.Tag.pointwise in function.tags)
 
 
 def _has_kernel(function: Any, key: Any) -> bool:

@@ -8,9 +8,15 @@ function verdictFacts(verdict) {
     ["speedup", verdict.speedup && [times(verdict.speedup),
       timing && ` (${rounded(timing.speedup_low)} to ${rounded(timing.speedup_high)})`]],
     ["time", timing && `${rounded(timing.candidate_ms)} ms against ${rounded(timing.reference_ms)} ms, ${timing.baseline}`],
+    ["workloads", verdict.workloads?.length > 0 && verdict.workloads.map(workloadText).join("; ")],
     ["kernel share", verdict.kernel_share != null && percent(verdict.kernel_share)],
     ["largest error", rounded(verdict.max_error)],
   ]);
+}
+
+function workloadText({globals, status, speedup}) {
+  const sizes = Object.entries(globals).map(([name, value]) => `${name} = ${JSON.stringify(value)}`).join(", ");
+  return `${sizes || "as written"}: ${status ?? "not run"}${speedup ? `, ${times(speedup)}` : ""}`;
 }
 
 function verdictTabs(run) {

@@ -21,7 +21,8 @@ using Kind = Term::Kind;
 TermPtr made(Term term) { return std::make_shared<Term>(std::move(term)); }
 
 std::string rule_name(const Term& term) {
-  static const std::map<std::string, std::string> kOperators = {{"+", "plus"}, {"-", "minus"}, {"*", "times"}, {"/", "over"}};
+  static const std::map<std::string, std::string> kOperators = {
+      {"+", "plus"}, {"-", "minus"}, {"*", "times"}, {"/", "over"}};
   if (term.kind != Kind::Apply) return (term.kind == Kind::Reduce ? "reduce_" : "scan_") + term.op;
   if (term.op == "-" && term.operands.size() == 1) return "negated";
   if (term.op == "*" && term.operands[0] == term.operands[1]) return "squared";
@@ -37,7 +38,9 @@ void name_after_layers(const Graph& graph, const Domain& domain) {
   if (domain.family != Family::Product || domain.anchors.size() < 2) return;
   for (const size_t index : domain.operations) {
     const TermPtr& result = graph.operations[index].result;
-    const auto is_outside = [&](const Term& term) { return &term != result.get() && (term.operation || term.kind == Kind::Tensor); };
+    const auto is_outside = [&](const Term& term) {
+      return &term != result.get() && (term.operation || term.kind == Kind::Tensor);
+    };
     for (const TermPtr& term : terms_under({result}, is_outside)) {
       if (result->name.empty() && term->kind == Kind::Tensor) result->name = term->host.owner;
     }
@@ -61,7 +64,8 @@ class Differentiator {
       if (is_leaf(*term)) continue;
       if (term->operation) derivative_.operations[term.get()] = evaluation_.graph.operations[*term->operation].name;
       evaluation_.operation.name = derivative_.operations[term.get()];
-      for (const TermPtr& operand : term->operands) derivative_.operations.try_emplace(operand.get(), evaluation_.operation.name);
+      for (const TermPtr& operand : term->operands)
+        derivative_.operations.try_emplace(operand.get(), evaluation_.operation.name);
       if (!gradients_.contains(term.get())) continue;
       name_gradient(*term);
       step(term, gradients_.at(term.get()));
@@ -83,14 +87,16 @@ class Differentiator {
     if (domain_.is_loaded(term)) return std::ranges::any_of(observed(term), &Value::needs_gradient);
     if (!needs_.contains(&term)) {
       const bool is_attention = domain_.family == Family::Attention && &term == domain_.anchors[0].term;
-      needs_[&term] = is_attention || std::ranges::any_of(term.operands, [&](const TermPtr& one) { return needs(*one); });
+      needs_[&term] =
+          is_attention || std::ranges::any_of(term.operands, [&](const TermPtr& one) { return needs(*one); });
     }
     return needs_.at(&term);
   }
 
   void name_gradient(const Term& term) {
     Term& gradient = *gradients_.at(&term);
-    const bool computes = term.operation && evaluation_.graph.operations[*term.operation].role == Operation::Role::Computes;
+    const bool computes =
+        term.operation && evaluation_.graph.operations[*term.operation].role == Operation::Role::Computes;
     const bool has_name = !term.name.empty() && term.name != "x";  // which stands for too many values
     if (!gradient.name.empty() || (!has_name && !computes)) return;
     const std::string usual = result_name(evaluation_.operation.name);
@@ -112,9 +118,10 @@ class Differentiator {
       return from == term.axes.end() || is_unit(*term.operands[0], static_cast<int>(from - term.axes.begin()));
     }
     if (term.kind == Kind::Size || (term.kind == Kind::Reduce && has_axis(term.axes, axis))) return true;
-    return (term.kind == Kind::Apply || term.kind == Kind::Reduce) && std::ranges::all_of(term.operands, [&](const TermPtr& one) {
-      return is_unit(*one, axis - static_cast<int>(term.shape.size() - one->shape.size()));
-    });
+    return (term.kind == Kind::Apply || term.kind == Kind::Reduce) &&
+           std::ranges::all_of(term.operands, [&](const TermPtr& one) {
+             return is_unit(*one, axis - static_cast<int>(term.shape.size() - one->shape.size()));
+           });
   }
 
   // Sums over the axes along which `operand` was broadcast.
@@ -136,8 +143,8 @@ class Differentiator {
     return *found;
   }
 
-  void apply_rule(const syntax::Node& rule, Scope scope, const std::vector<std::string>& parameters, const TermPtr& term,
-                  const TermPtr& gradient) {
+  void apply_rule(const syntax::Node& rule, Scope scope, const std::vector<std::string>& parameters,
+                  const TermPtr& term, const TermPtr& gradient) {
     scope.insert({{"grad", gradient}, {"out", term}});
     const std::vector<TermPtr> found = evaluation_.gradients(rule, scope);
     for (size_t i = 0; i < std::min(found.size(), parameters.size()); ++i) {
@@ -163,10 +170,12 @@ class Differentiator {
       moved.operation.reset();
       return term->kind == Kind::Move ? made(std::move(moved)) : moved.operands[0];
     }
-    if (term->kind != Kind::Apply) throw Unwritable(fmt::format("the gradient of `{}` after this", evaluation_.operation.name));
+    if (term->kind != Kind::Apply)
+      throw Unwritable(fmt::format("the gradient of `{}` after this", evaluation_.operation.name));
     std::vector<Operand> parts;
     for (const TermPtr& operand : term->operands) {
-      if (operand->shape == term->shape && operand->is_float && operand->kind != Kind::Scalar) return shapes_under(operand);
+      if (operand->shape == term->shape && operand->is_float && operand->kind != Kind::Scalar)
+        return shapes_under(operand);
     }
     for (const TermPtr& operand : term->operands) {
       if (elements(operand->shape) > 1) parts.emplace_back(shapes_under(operand));
@@ -190,7 +199,8 @@ class Differentiator {
     if (term->formula) {
       const auto parameters = transformed(syntax::parameters(*term->formula->node), &syntax::Node::text);
       const auto groups = term->formula->scope.find("groups");
-      const bool has_groups = groups != term->formula->scope.end() && !evaluation_.host(groups->second).code.is_atom("None");
+      const bool has_groups =
+          groups != term->formula->scope.end() && !evaluation_.host(groups->second).code.is_atom("None");
       term->stays_together |= has_groups;
       return apply_rule(rule(term->formula->node->text()), term->formula->scope, parameters, term, gradient);
     }
@@ -220,7 +230,8 @@ class Differentiator {
   void gather(const Term& term, TermPtr gradient) {
     const TermPtr& table = term.operands[0];
     if (term.op == "rows") {
-      const Scope scope = {{"grad", gradient}, {"ids", term.operands[1]}, {"padding_idx", term.options.at("padding_idx")}};
+      const Scope scope = {
+          {"grad", gradient}, {"ids", term.operands[1]}, {"padding_idx", term.options.at("padding_idx")}};
       gradient = evaluation_.gradients(rule("lookup"), scope).at(0);
     }
     add(table, made({.kind = Kind::Scatter,
@@ -252,7 +263,8 @@ class Differentiator {
 
   static TermPtr of_anchor(AnchorGradient& step, const Shape& shape, std::vector<TermPtr> reads) {
     reads.push_back(step.incoming);
-    return step.results.emplace_back(made({.op = std::string(kOfAnchor), .operands = std::move(reads), .shape = shape}));
+    return step.results.emplace_back(
+        made({.op = std::string(kOfAnchor), .operands = std::move(reads), .shape = shape}));
   }
 
   void window(const TermPtr& term, const TermPtr& gradient) {
@@ -278,7 +290,9 @@ class Differentiator {
     const AttentionAxes axes(domain_);
     const std::vector<TermPtr> terms = terms_under({outer}, [&](const Term& term) { return domain_.is_loaded(term); });
     const TermPtr scores = axes.softmax.term->operands[1];
-    const auto extents = [&](const Axes& all) { return transformed(all, [&](int axis) { return domain_.extents[axis]; }); };
+    const auto extents = [&](const Axes& all) {
+      return transformed(all, [&](int axis) { return domain_.extents[axis]; });
+    };
     const Shape rows = extents(without(axes.outer.axes, axes.value));
     AnchorGradient step = {.anchor = outer, .incoming = gradient, .saved = {outer}};
     for (const char* name : {"peak", "total"}) step.saved.push_back(made({.op = "given", .shape = rows, .name = name}));
@@ -289,7 +303,8 @@ class Differentiator {
     step.chain = to_product.run(scores, step.given).at(axes.inner.term);
 
     std::vector<TermPtr> reads = step.saved;
-    std::ranges::copy_if(terms, std::back_inserter(reads), [&](const TermPtr& term) { return domain_.is_loaded(*term); });
+    std::ranges::copy_if(terms, std::back_inserter(reads),
+                         [&](const TermPtr& term) { return domain_.is_loaded(*term); });
     for (const Use& factor : {axes.q, axes.k, axes.v}) {
       // A factor that several heads or samples share gets a gradient for each, and these are then summed.
       const TermPtr own = of_anchor(step, extents(axes.gradient_axes(step.results.size())), reads);

@@ -22,13 +22,13 @@ struct Derivative {
   TermPtr incoming;  // the gradient of the kernel's result, which is loaded
   std::map<const Term*, TermPtr> of_loads;
   std::vector<AnchorGradient> anchors;
-  std::vector<Expr> checks;  // on settings that only the gradient depends on
+  std::vector<Expr> checks;                       // on settings that only the gradient depends on
   std::map<const Term*, std::string> operations;  // for each forward term, the name of the one that it is part of
 };
 
 // Gradients use these operators besides Triton's. None is ever computed.
-inline constexpr std::string_view kShapeOf = "shape";      // only the shape of its operand, a tensor in memory
-inline constexpr std::string_view kRowsOf = "rows";        // such a tensor, with all axes but the last as one
+inline constexpr std::string_view kShapeOf = "shape";       // only the shape of its operand, a tensor in memory
+inline constexpr std::string_view kRowsOf = "rows";         // such a tensor, with all axes but the last as one
 inline constexpr std::string_view kOfAnchor = "of_anchor";  // a result of an AnchorGradient
 
 // Throws Unwritable for an operator that has no gradient here.

@@ -60,7 +60,9 @@ TermPtr Excerpt::copy(const TermPtr& term) {
     return load(*term, shapes_only_.contains(term.get()) ? Input::Form::Shape : Input::Form::Whole);
   if (term->kind == Term::Kind::Apply && (term->op == kShapeOf || term->op == kRowsOf)) {
     const Term& tensor = *term->operands[0];
-    return load(tensor, term->op == kRowsOf ? Input::Form::Rows : sources_.has_values(tensor) ? Input::Form::Whole : Input::Form::Shape);
+    return load(tensor, term->op == kRowsOf           ? Input::Form::Rows
+                        : sources_.has_values(tensor) ? Input::Form::Whole
+                                                      : Input::Form::Shape);
   }
   if (copies_.contains(term.get())) return copies_.at(term.get());
   const TermPtr copied = std::make_shared<Term>(*term);
@@ -73,7 +75,9 @@ TermPtr Excerpt::copy(const TermPtr& term) {
   for (auto& [name, option] : copied->options) option = own(option);
   if (term->operation) {
     const Operation& original = whole_.operations[*term->operation];
-    add_operation(copied, {.name = original.name, .role = original.role, .observed = original.observed, .target = original.target});
+    add_operation(
+        copied,
+        {.name = original.name, .role = original.role, .observed = original.observed, .target = original.target});
   }
   return copies_[term.get()] = copied;
 }
@@ -124,7 +128,8 @@ std::optional<Domain> Excerpt::domain_of(const AnchorGradient& gradient) {
   if (chain) {
     const AttentionAxes attention(*domain);
     for (const TermPtr& saved : gradient.saved)
-      own.saved.push_back(add_load(*saved, saved == gradient.anchor ? anchor.axes : without(anchor.axes, attention.value)));
+      own.saved.push_back(
+          add_load(*saved, saved == gradient.anchor ? anchor.axes : without(anchor.axes, attention.value)));
     own.given = {copy(gradient.given).get(), attention.softmax.axes};
     own.chain = {chain.get(), attention.softmax.axes};
     if (!add_pointwise(*domain, own.chain)) return std::nullopt;

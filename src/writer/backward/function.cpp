@@ -24,7 +24,11 @@ struct Parameter {
 class FunctionWriter {
  public:
   FunctionWriter(Graph& graph, const Domain& domain, const Derivative& derivative, Launchers& launchers)
-      : graph_(graph), domain_(domain), derivative_(derivative), launchers_(launchers), passes_(graph, domain, derivative) {}
+      : graph_(graph),
+        domain_(domain),
+        derivative_(derivative),
+        launchers_(launchers),
+        passes_(graph, domain, derivative) {}
 
   LauncherCall write(const std::string& owner) {
     write_forward(owner);
@@ -39,16 +43,20 @@ class FunctionWriter {
     return variable;
   }
 
-  static Expr targets(const std::vector<Expr>& variables) { return variables.size() == 1 ? variables[0] : tuple(variables); }
+  static Expr targets(const std::vector<Expr>& variables) {
+    return variables.size() == 1 ? variables[0] : tuple(variables);
+  }
 
   Parameter& parameter(const Input& input, const std::string& name) {
     const auto is_same = [&](const Parameter& known) {
-      return known.input.tensor == input.tensor && (input.tensor != nullptr || known.input.setting.code.key() == input.setting.code.key());
+      return known.input.tensor == input.tensor &&
+             (input.tensor != nullptr || known.input.setting.code.key() == input.setting.code.key());
     };
     const auto known = std::ranges::find_if(parameters_, is_same);
     if (known != parameters_.end()) return *known;
     std::string own = name;
-    while (std::ranges::count(parameters_, own, &Parameter::name) > 0 || own == "grad" || own == "ctx") own.insert(0, "other_");
+    while (std::ranges::count(parameters_, own, &Parameter::name) > 0 || own == "grad" || own == "ctx")
+      own.insert(0, "other_");
     return parameters_.emplace_back(Parameter{input, own, new_variable(own)});
   }
 
@@ -67,7 +75,8 @@ class FunctionWriter {
       passes_.name(own.input.tensor, own.name);
     }
     std::vector<TermPtr> results = {passes_.result};
-    for (const auto* further : {&passes_.saved, &passes_.statistics}) results.insert(results.end(), further->begin(), further->end());
+    for (const auto* further : {&passes_.saved, &passes_.statistics})
+      results.insert(results.end(), further->begin(), further->end());
     const auto variables = transformed(results, [&](const TermPtr& result) {
       return in_forward_[result.get()] = new_variable(passes_.stored(*result).name);
     });
@@ -86,7 +95,8 @@ class FunctionWriter {
   }
 
   Expr kept(const std::string& name, const Expr& value) {
-    if (std::ranges::count(attributes_, name, &decltype(attributes_)::value_type::first) == 0) attributes_.emplace_back(name, value);
+    if (std::ranges::count(attributes_, name, &decltype(attributes_)::value_type::first) == 0)
+      attributes_.emplace_back(name, value);
     return context_.member("." + name);
   }
 
@@ -122,11 +132,13 @@ class FunctionWriter {
     if (domain.family == Family::Attention) {
       names = {"attention_backward"};
     } else if (domain.family >= Family::Scatter && !domain_.anchors.empty() && domain_.family >= Family::Product) {
-      names = {derivative_.operations.at(domain_.anchors.front().term) + (target != nullptr && contains(target->name, "weight") ? "_grad_weight" : own)};
+      names = {derivative_.operations.at(domain_.anchors.front().term) +
+               (target != nullptr && contains(target->name, "weight") ? "_grad_weight" : own)};
     } else if (domain.loads.size() == 1 && domain.operand_axes.size() <= 3 && domain.family != Family::Pointwise) {
       names = {domain.family == Family::Column ? "sum_over_rows" : "sum_over_broadcast"};
     } else {
-      const bool is_of_weights = target != nullptr && elements(step.results.back()->shape) < elements(passes_.result->shape);
+      const bool is_of_weights =
+          target != nullptr && elements(step.results.back()->shape) < elements(passes_.result->shape);
       names = {choices_.front() + (!is_of_weights ? "_backward" : step.results.size() > 1 ? "_grad_weights" : own)};
     }
     for (const std::string& choice : choices_) names.insert(names.end(), {choice + own, choice + "_backward"});
@@ -141,7 +153,8 @@ class FunctionWriter {
       Variable* variable = load.term->host.code.variable();
       const Term* tensor = excerpt.inputs.at(variable).tensor;
       if (!domain.sources.contains(load)) continue;
-      if (!in_forward_.contains(tensor) && variable->wish.starts_with("grad") && !std::exchange(has_gradient, true)) variable->wish = "grad";
+      if (!in_forward_.contains(tensor) && variable->wish.starts_with("grad") && !std::exchange(has_gradient, true))
+        variable->wish = "grad";
       if (variable->wish.ends_with("_weight") && domain.sources.size() == 2) variable->wish = "weight";
     }
   }
@@ -158,7 +171,8 @@ class FunctionWriter {
     const LauncherCall call = launchers_.add(
         excerpt.graph, *domain, {.names = launcher_names(step, *domain), .keeps_names = domain->loads.size() > 1});
     std::vector<Expr> arguments;
-    for (size_t i = 0; i < call.arguments.size(); ++i) arguments.push_back(argument(excerpt.inputs.at(call.arguments[i]), call.parameters[i]));
+    for (size_t i = 0; i < call.arguments.size(); ++i)
+      arguments.push_back(argument(excerpt.inputs.at(call.arguments[i]), call.parameters[i]));
     Expr value = callee(call.name).method("", arguments);
     // A launcher returns its result first.
     std::vector<TermPtr> results = step.results;
@@ -196,7 +210,8 @@ class FunctionWriter {
     }
     // They are saved in the order in which the forward pass has them.
     std::ranges::stable_sort(saved_, {}, [&](const Term* term) {
-      return std::ranges::find(parameters_, term, [](const Parameter& one) { return one.input.tensor; }) - parameters_.begin();
+      return std::ranges::find(parameters_, term, [](const Parameter& one) { return one.input.tensor; }) -
+             parameters_.begin();
     });
   }
 
@@ -207,7 +222,8 @@ class FunctionWriter {
       const auto tensors = transformed(saved_, [&](const Term* term) { return in_forward_.at(term); });
       forward.body.push_back({Statement::Kind::Effect, {}, context_.method("save_for_backward", tensors)});
     }
-    for (const auto& [name, value] : attributes_) forward.body.push_back({Statement::Kind::Assign, context_.member("." + name), value});
+    for (const auto& [name, value] : attributes_)
+      forward.body.push_back({Statement::Kind::Assign, context_.member("." + name), value});
     forward.body.push_back({Statement::Kind::Return, {}, in_forward_.at(passes_.result.get())});
     return forward;
   }
@@ -243,7 +259,8 @@ class FunctionWriter {
       return code.substitute([&](Variable* variable) {
         if (!own.contains(variable)) {
           call.arguments.push_back(variable);
-          own[variable] = code.is(Expr::Kind::Variable) ? new_variable(wish) : new_variable(variable->wish, variable->alternative);
+          own[variable] =
+              code.is(Expr::Kind::Variable) ? new_variable(wish) : new_variable(variable->wish, variable->alternative);
           wrapper.parameters.push_back(own[variable]);
         }
         return own[variable];
@@ -253,14 +270,16 @@ class FunctionWriter {
     for (const auto& [input, name, variable] : parameters_) {
       const Term* tensor = input.tensor;
       wish = name;
-      arguments.push_back(localised(tensor == nullptr                   ? input.setting.code
-                                    : tensor->kind == Term::Kind::Tensor ? tensor->host.code
-                                                                         : graph_.operations[*tensor->operation].variable));
+      arguments.push_back(localised(tensor == nullptr ? input.setting.code
+                                    : tensor->kind == Term::Kind::Tensor
+                                        ? tensor->host.code
+                                        : graph_.operations[*tensor->operation].variable));
     }
     wish = "setting";
     for (const Statement& check : checks_of_settings(graph_, domain_, derivative_.checks))
       wrapper.body.push_back({Statement::Kind::Assert, {}, localised(check.value)});
-    if (wrapper.body.empty() && std::ranges::equal(arguments, wrapper.parameters, {}, &Expr::key, &Expr::key)) return call;
+    if (wrapper.body.empty() && std::ranges::equal(arguments, wrapper.parameters, {}, &Expr::key, &Expr::key))
+      return call;
     wrapper.body.push_back({Statement::Kind::Return, {}, callee(class_name).method("apply", arguments)});
     call.name = launchers_.add_wrapper(choices_, wrapper, callees_);
     return call;

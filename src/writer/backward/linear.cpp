@@ -78,7 +78,8 @@ TermPtr moved_back(const Term& move, const TermPtr& gradient) {
 }
 
 std::pair<TermPtr, TermPtr> factor_gradient(Evaluation& evaluation, const Term& product, size_t index,
-                                            const TermPtr& gradient, const std::function<bool(const Term&)>& is_loaded) {
+                                            const TermPtr& gradient,
+                                            const std::function<bool(const Term&)>& is_loaded) {
   const Factor own = factor_of(product, index, is_loaded);
   const Factor other = factor_of(product, 1 - index, is_loaded);
   const Axes result = first_axes(product.shape.size());
@@ -103,7 +104,8 @@ std::pair<TermPtr, TermPtr> factor_gradient(Evaluation& evaluation, const Term& 
     const Axes free = without(kept, without(result, without(result, other.axes)));
     const bool is_left = !free.empty() && has_axis(result, free.front());
     found = contract(evaluation,
-                     fmt::format("{},{}->{}", labels(is_left ? result : other.axes), labels(is_left ? other.axes : result), labels(kept)),
+                     fmt::format("{},{}->{}", labels(is_left ? result : other.axes),
+                                 labels(is_left ? other.axes : result), labels(kept)),
                      true, is_left ? gradient : other.term, is_left ? other.term : gradient);
     if (found->kind == Kind::Product) found->fixes_rank = product.fixes_rank;
   }

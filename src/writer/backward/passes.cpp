@@ -28,7 +28,10 @@ bool shares(const std::set<const Term*>& some, const std::vector<TermPtr>& other
 }  // namespace
 
 Passes::Passes(Graph& graph, const Domain& domain, const Derivative& derivative)
-    : result(graph.operations[*domain.operations.rbegin()].result), graph_(graph), domain_(domain), derivative_(derivative) {
+    : result(graph.operations[*domain.operations.rbegin()].result),
+      graph_(graph),
+      domain_(domain),
+      derivative_(derivative) {
   for (const TermPtr& term : terms_under({result}, [&](const Term& one) { return domain.is_loaded(one); })) {
     forward_.insert(term.get());
     if (derivative.of_loads.contains(term.get())) roots_.push_back(derivative.of_loads.at(term.get()));
@@ -74,6 +77,9 @@ Stored Passes::stored(const Term& tensor) const {
   const Term& term = *canonical(&tensor);
   const bool is_result = &term == result.get();
   Stored found = {is_result ? "out" : term.name};
+  if (found.name.empty() && term.operation && domain_.is_loaded(term))
+    found.name = graph_.operations[*term.operation].variable.variable()->wish;
+  if (found.name.empty() && term.kind == Kind::Reduce && term.op == "mean") found.name = term.op;
   for (const char* prefix : {"", "tl."}) {
     if (found.name.empty() && is_forward(term)) found.name = result_name(prefix + derivative_.operations.at(&term));
   }
@@ -93,7 +99,8 @@ Stored Passes::stored(const Term& tensor) const {
     int64_t most = 0;
     for (const Use& load : domain_.loads) most = std::max(most, elements(load.term->shape));
     const bool is_small = elements(term.shape) < std::min(most, elements(result->shape)) || term.kind == Kind::Reduce;
-    if (term.op == "given" || (is_small && !is_heavy(term) && domain_.family < Family::Product)) dtype = "torch.float32";
+    if (term.op == "given" || (is_small && !is_heavy(term) && domain_.family < Family::Product))
+      dtype = "torch.float32";
     if (is_forward(term) && domain_.family < Family::Product && elements(term.shape) < most) dtype = "torch.float32";
     for (const auto& [load, gradient] : derivative_.of_loads) {
       if (gradient.get() == &term) dtype = observed_of(*load).front()->text;
@@ -158,7 +165,8 @@ void Passes::cut_operands() {
     const bool reads_all = term->kind >= Kind::Product || is_operator(*term, kRowsOf) || is_operator(*term, kOfAnchor);
     for (size_t i = 0; i < term->operands.size() && (reads_all || (term->kind == Kind::Gather && i == 0)); ++i) {
       const Term* operand = term->operands[i].get();
-      while (term->kind == Kind::Product && !is_given(*operand) && keeps_values(*operand)) operand = operand->operands[0].get();
+      while (term->kind == Kind::Product && !is_given(*operand) && keeps_values(*operand))
+        operand = operand->operands[0].get();
       cut(operand);
     }
   }
@@ -178,10 +186,14 @@ void Passes::cut_until_it_fits(const TermPtr& root, std::vector<TermPtr>& pendin
     });
   };
   std::vector<TermPtr> tried = under_root();
-  std::erase_if(tried, [&](const TermPtr& term) { return is_given(*term) || !may_cut(*term) || !cuts_.insert(term.get()).second; });
+  std::erase_if(tried, [&](const TermPtr& term) {
+    return is_given(*term) || !may_cut(*term) || !cuts_.insert(term.get()).second;
+  });
   const std::vector<TermPtr> all = needed();
   for (auto next = tried.rbegin(); next != tried.rend(); ++next) {
-    const auto is_user = [&](const TermPtr& user) { return !is_given(*user) && std::ranges::count(user->operands, *next) > 0; };
+    const auto is_user = [&](const TermPtr& user) {
+      return !is_given(*user) && std::ranges::count(user->operands, *next) > 0;
+    };
     const bool is_read = std::ranges::count(under_root(), *next) > 0;
     const bool would_repeat = is_heavy(**next) && std::ranges::count_if(all, is_user) > 1;
     cuts_.erase(next->get());
@@ -205,9 +217,8 @@ std::set<const Term*> Passes::reads(const Step& step) const {
 void Passes::order_steps() {
   for (const TermPtr& term : needed()) {
     if (!cuts_.contains(term.get())) continue;
-    const auto anchor = std::ranges::find_if(derivative_.anchors, [&](const AnchorGradient& one) {
-      return std::ranges::count(one.results, term) > 0;
-    });
+    const auto anchor = std::ranges::find_if(
+        derivative_.anchors, [&](const AnchorGradient& one) { return std::ranges::count(one.results, term) > 0; });
     if (anchor == derivative_.anchors.end()) {
       if (!family_of({term})) throw Unwritable("a gradient of tensors of these shapes");
       steps.push_back({{term}});
@@ -228,7 +239,8 @@ void Passes::merge_steps() {
       const bool follows = shares(own, first.results);
       const bool overlaps = std::ranges::any_of(reads(first), [&](const Term* read) { return own.contains(read); });
       const std::span between(steps.begin() + static_cast<ptrdiff_t>(earlier) + 1, later - earlier - 1);
-      const bool can_wait = std::ranges::none_of(between, [&](const Step& step) { return shares(reads(step), first.results); });
+      const bool can_wait =
+          std::ranges::none_of(between, [&](const Step& step) { return shares(reads(step), first.results); });
       const bool can_hurry = std::ranges::none_of(between, [&](const Step& step) { return shares(own, step.results); });
       std::vector<TermPtr> both = first.results;
       both.insert(both.end(), second.results.begin(), second.results.end());

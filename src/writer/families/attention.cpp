@@ -215,7 +215,9 @@ class Attention : AttentionKernels {
   void finish(Kernel& kernel, const RunningSoftmax& sums) {
     const bool may_be_empty = is_marked(domain_, "may_be_empty");
     if (may_be_empty) kernel.body.comment("A query whose keys are all masked gives zeros.");
-    const Expr total = may_be_empty ? kernel.body.let("", where(equal(sums.total, 0), atom("1.0"), sums.total), "divisor") : sums.total;
+    const Expr total = may_be_empty
+                           ? kernel.body.let("", where(equal(sums.total, 0), atom("1.0"), sums.total), "divisor")
+                           : sums.total;
     kernel.define(outer, with_factors(kernel, outer, sums.acc / total));
     // For the backward pass, the last two of the further results.
     if (const size_t count = domain_.others.size(); count >= 2) {
@@ -275,7 +277,7 @@ class Attention : AttentionKernels {
 
   AttentionSchedule schedule_;
   Axes shared_heads_;  // of the queries, if a program takes all those that have the same keys and values
-  Axes key_heads_;  // which `shared_heads_` repeat
+  Axes key_heads_;     // which `shared_heads_` repeat
   std::vector<Expr> grid_;
   Expr part_;
   Expr exponential_factor_;  // empty if the scores have it already
@@ -284,17 +286,17 @@ class Attention : AttentionKernels {
 }  // namespace
 
 AttentionAxes::AttentionAxes(const Domain& domain)
-      : outer(domain.anchors[0]),
-        softmax(domain.anchors[1]),
-        inner(domain.anchors[2]),
-        q(domain.source(domain.operand(inner, 0))),
-        k(domain.source(domain.operand(inner, 1))),
-        v(domain.source(domain.operand(outer, 1))),
-        queries{without(without(without(q.axes, k.axes), v.axes), domain.repeated_axes()).back()},
-        keys(domain.acts_along(softmax)),
-        head(without(q.axes, inner.axes)),
-        value(without(outer.axes, inner.axes)),
-        batch(without(without(outer.axes, queries), value)) {}
+    : outer(domain.anchors[0]),
+      softmax(domain.anchors[1]),
+      inner(domain.anchors[2]),
+      q(domain.source(domain.operand(inner, 0))),
+      k(domain.source(domain.operand(inner, 1))),
+      v(domain.source(domain.operand(outer, 1))),
+      queries{without(without(without(q.axes, k.axes), v.axes), domain.repeated_axes()).back()},
+      keys(domain.acts_along(softmax)),
+      head(without(q.axes, inner.axes)),
+      value(without(outer.axes, inner.axes)),
+      batch(without(without(outer.axes, queries), value)) {}
 
 Axes AttentionAxes::gradient_axes(size_t index) const {
   const Axes& own = (index == 0 ? q : index == 1 ? k : index == 2 ? v : softmax).axes;
@@ -306,48 +308,47 @@ bool is_marked(const Domain& domain, std::string_view mark) {
 }
 
 bool AttentionKernels::read_sizes() {
-    launcher_.name(queries, "queries");
-    launcher_.name(keys, "keys");
-    launcher_.name(head, "head_dim");
-    launcher_.name(value, "value_dim");
-    launcher_.make_constant(joined(head, value));
-    if (batch.size() > 1) launcher_.name({batch.back()}, "heads");
-    launcher_.name_usual(outer.axes, false);
-    for (const Use& repeat : domain_.repeats) launcher_.name({axis_before_repeating(domain_, repeat)}, "kv_heads");
-    read_views_through_strides(launcher_);
-    const bool splits_heads = launcher_.is_strided(q) || launcher_.is_strided(v);
-    for (const Use& source : {q, k, v}) {
-      if (splits_heads || launcher_.is_strided(source)) launcher_.read_through_strides(source);
-    }
-    launcher_.read_sizes({q});
-    if (has_one_width()) launcher_.define_size(value[0], launcher_.size(head));
-    launcher_.read_sizes({k, v});
-    launcher_.read_sizes();
+  launcher_.name(queries, "queries");
+  launcher_.name(keys, "keys");
+  launcher_.name(head, "head_dim");
+  launcher_.name(value, "value_dim");
+  launcher_.make_constant(joined(head, value));
+  if (batch.size() > 1) launcher_.name({batch.back()}, "heads");
+  launcher_.name_usual(outer.axes, false);
+  for (const Use& repeat : domain_.repeats) launcher_.name({axis_before_repeating(domain_, repeat)}, "kv_heads");
+  read_views_through_strides(launcher_);
+  const bool splits_heads = launcher_.is_strided(q) || launcher_.is_strided(v);
+  for (const Use& source : {q, k, v}) {
+    if (splits_heads || launcher_.is_strided(source)) launcher_.read_through_strides(source);
+  }
+  launcher_.read_sizes({q});
+  if (has_one_width()) launcher_.define_size(value[0], launcher_.size(head));
+  launcher_.read_sizes({k, v});
+  launcher_.read_sizes();
   return splits_heads;
 }
 
-  bool AttentionKernels::reads_bias() const {
-    return std::ranges::any_of(domain_.loads, [&](const Use& load) {
-      return !domain_.sources.contains(load) && has_axis(load.axes, keys[0]);
-    });
-  }
+bool AttentionKernels::reads_bias() const {
+  return std::ranges::any_of(
+      domain_.loads, [&](const Use& load) { return !domain_.sources.contains(load) && has_axis(load.axes, keys[0]); });
+}
 
-  Expr AttentionKernels::padded(const Axes& axis) {
-    return launcher_.body.let(axis == head ? "block_d" : "block_v",
-                              call("max", {16, next_power_of_two(launcher_.size(axis))}));
-  }
+Expr AttentionKernels::padded(const Axes& axis) {
+  return launcher_.body.let(axis == head ? "block_d" : "block_v",
+                            call("max", {16, next_power_of_two(launcher_.size(axis))}));
+}
 
-  Expr AttentionKernels::place_head(Kernel& kernel, const Axes& axis) {
-    const Expr block = kernel.constant(axis == head ? "BLOCK_D" : "BLOCK_V", padded(axis));
-    kernel.place(axis, axis == head ? "dims" : "value_dims", kernel.span({}, block, 1, 2), true);
-    return block;
-  }
+Expr AttentionKernels::place_head(Kernel& kernel, const Axes& axis) {
+  const Expr block = kernel.constant(axis == head ? "BLOCK_D" : "BLOCK_V", padded(axis));
+  kernel.place(axis, axis == head ? "dims" : "value_dims", kernel.span({}, block, 1, 2), true);
+  return block;
+}
 
-  Expr AttentionKernels::block_within(const char* name, int rows, int bytes) {
-    const Expr width = has_one_width() ? padded(head) : call("max", {padded(head), padded(value)});
-    const Expr row_bytes = launcher_.body.let("head_bytes", width * launcher_.tensor(*q.term).method("element_size"));
-    return launcher_.body.let(name, call("min", {tuned(rows), quotient(tuned(bytes), row_bytes)}));
-  }
+Expr AttentionKernels::block_within(const char* name, int rows, int bytes) {
+  const Expr width = has_one_width() ? padded(head) : call("max", {padded(head), padded(value)});
+  const Expr row_bytes = launcher_.body.let("head_bytes", width * launcher_.tensor(*q.term).method("element_size"));
+  return launcher_.body.let(name, call("min", {tuned(rows), quotient(tuned(bytes), row_bytes)}));
+}
 
 void write_attention(Launcher& launcher) { Attention(launcher).write(); }
 

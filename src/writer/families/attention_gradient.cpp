@@ -46,7 +46,9 @@ class AttentionGradient : AttentionKernels {
     blocks.head = place_head(kernel, head);
     blocks.value = place_head(kernel, value);
     blocks.grid = {ceil_divide(launcher_.size(axis), size)};
-    if (!batch.empty()) blocks.grid.insert(blocks.grid.begin() + 1 - tile_axis, launcher_.body.let("", launcher_.size(batch), "batch_heads"));
+    if (!batch.empty())
+      blocks.grid.insert(blocks.grid.begin() + 1 - tile_axis,
+                         launcher_.body.let("", launcher_.size(batch), "batch_heads"));
     return blocks;
   }
 
@@ -69,9 +71,12 @@ class AttentionGradient : AttentionKernels {
 
   // From the gradient of the weights, that of the first product.
   Expr through_softmax(Kernel& kernel, const Expr& weights, const Expr& products, const Expr& delta) {
-    kernel.define(gradient_.given, kernel.body.let("grad_scores", weights * (with_factors(kernel, outer, products) - delta)));
+    kernel.define(gradient_.given,
+                  kernel.body.let("grad_scores", weights * (with_factors(kernel, outer, products) - delta)));
     const Expr chained = kernel.value(gradient_.chain);
-    return kernel.body.let("grad_logits", reads_bias() || reads_rows() ? where(kernel.mask(joined(queries, keys)), chained, atom("0.0")) : chained);
+    return kernel.body.let("grad_logits", reads_bias() || reads_rows()
+                                              ? where(kernel.mask(joined(queries, keys)), chained, atom("0.0"))
+                                              : chained);
   }
 
   // Whether the scores read a tensor that has a value for each query.
@@ -98,7 +103,9 @@ class AttentionGradient : AttentionKernels {
     const Expr out = body.let("out", kernel.load(gradient_.saved[0], atom("0.0")).method("to", {atom("tl.float32")}));
     body.comment("The softmax's gradient subtracts the weighted mean of the weights' gradients, which is this sum.");
     const Expr delta = body.let("delta", call("tl.sum", {incoming * out, 1, keyword("keep_dims", atom("True"))}));
-    body.add({Statement::Kind::Effect, {}, call("tl.store", {delta_address(kernel), delta, keyword("mask", kernel.mask(queries))})});
+    body.add({Statement::Kind::Effect,
+              {},
+              call("tl.store", {delta_address(kernel), delta, keyword("mask", kernel.mask(queries))})});
     body.blank_line();
 
     const Expr acc = body.declare("grad_q", zeros({blocks.held, blocks.head}));
@@ -138,7 +145,8 @@ class AttentionGradient : AttentionKernels {
     const Expr query = load_factor(kernel, inner, 0);
     const Expr incoming = load_incoming(kernel);
     place_along(kernel, queries, cols, "[None, :]");
-    const Expr delta = body.let("delta", call("tl.load", {delta_address(kernel), keyword("mask", kernel.mask(queries)), keyword("other", atom("0.0"))}));
+    const Expr delta = body.let("delta", call("tl.load", {delta_address(kernel), keyword("mask", kernel.mask(queries)),
+                                                          keyword("other", atom("0.0"))}));
     const Expr weights = weights_of(kernel, dot(launcher_.style, key, transposed(query)));
     body.update(of_values, "", times(weights, incoming, of_values));
     const Expr logits = through_softmax(kernel, weights, dot(launcher_.style, values, transposed(incoming)), delta);

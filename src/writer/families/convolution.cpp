@@ -1,3 +1,4 @@
+#include <bit>
 
 #include "writer/families/families.hpp"
 #include "writer/formula.hpp"
@@ -45,7 +46,8 @@ class Convolution {
     }
     if (!shared_.empty()) launcher_.name(rows, "n_pixels");
     pixels = is_transposed_ ? launcher_.body.let("phase_pixels", pixels) : launcher_.size(rows);
-    const Expr block_p = tuned(schedule.rows);
+    const auto fitting = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(per_phase, 16)));
+    const Expr block_p = tuned(shared_.empty() ? std::min<int64_t>(schedule.rows, fitting) : schedule.rows);
     const Expr block_f = launcher_.body.let(
         "block_f", call("min", {tuned(schedule.cols), call("max", {16, next_power_of_two(launcher_.size(filters_))})}));
     block_p_ = kernel_.constant("BLOCK_P", block_p);
@@ -75,7 +77,8 @@ class Convolution {
     const Expr taps = launcher_.size({taps_[axis]});
     const Expr padding = 2 * setting("padding", axis);
     const Expr dilation = setting("dilation", axis);
-    if (!is_transposed_) return pads_to_same() ? size : window_count(size + padding, taps, dilation, setting("stride", axis));
+    if (!is_transposed_)
+      return pads_to_same() ? size : window_count(size + padding, taps, dilation, setting("stride", axis));
     return (size - 1) * setting("stride", axis) - padding + (dilation.is_atom("1") ? taps : dilation * (taps - 1) + 1) +
            setting("output_padding", axis);
   }
@@ -194,9 +197,9 @@ class Convolution {
     for (size_t i = 0; i < rank_; ++i) {
       const Expr out = kernel_.index({pixels_[i]});
       const Expr padding = constant("padding", i);
-      const Expr position = is_transposed_
-                                ? quotient(out + padding, constant("stride", i)) - across(parts[i]) * constant("dilation", i)
-                                : out * constant("stride", i) - padding + across(taps[i]) * constant("dilation", i);
+      const Expr position =
+          is_transposed_ ? quotient(out + padding, constant("stride", i)) - across(parts[i]) * constant("dilation", i)
+                         : out * constant("stride", i) - padding + across(taps[i]) * constant("dilation", i);
       positions.push_back(body.let(axis_setting_name(rank_ == 1 ? "source" : "in", i, rank_), position));
       if (is_transposed_ || !padding.is_atom("0")) {
         inside = inside & binary(">=", positions[i], 0) & below(positions[i], kernel_.size({input_.axes[i + 2]}));
@@ -277,7 +280,9 @@ class Convolution {
 Expr window_constant(Kernel& kernel, const Use& convolution, const std::string& name, size_t axis) {
   Launcher& launcher = kernel.launcher;
   const size_t rank = convolution.term->axes.size();
-  const auto setting = [&](const std::string& one) { return launcher.setting(convolution.term->options.at(one), axis, rank); };
+  const auto setting = [&](const std::string& one) {
+    return launcher.setting(convolution.term->options.at(one), axis, rank);
+  };
   Expr value = setting(name);
   if (value.is_atom(R"("same")")) {
     const int taps = kernel.domain.operand(convolution, 1).axes[axis + 2];

@@ -30,17 +30,22 @@ class WeightGradient {
     prepare();
     const ProductSchedule schedule = schedule_weight_gradient(launcher_.style.alternative);
     const auto fitted = [&](const char* name, int most, const Axes& axes) {
-      return launcher_.body.let(name, call("min", {tuned(most), call("max", {16, next_power_of_two(launcher_.size(axes))})}));
+      return launcher_.body.let(name,
+                                call("min", {tuned(most), call("max", {16, next_power_of_two(launcher_.size(axes))})}));
     };
     const Expr size_f = fitted("block_f", schedule.rows, filters_);
     const Expr size_k = fitted("block_k", schedule.cols, inner_);
-    const Expr size_p = launcher_.body.let("block_p", quotient(tuned(schedule.depth_bytes), launcher_.tensor(*image_.term).method("element_size")));
-    write_body(kernel_.constant("BLOCK_F", size_f), kernel_.constant("BLOCK_K", size_k), kernel_.constant("BLOCK_P", size_p));
-    const Expr tiles = launcher_.body.let(
-        "tiles", launcher_.size(groups_) * ceil_divide(launcher_.size(filters_), size_f) * ceil_divide(launcher_.size(inner_), size_k));
+    const Expr size_p = launcher_.body.let(
+        "block_p", quotient(tuned(schedule.depth_bytes), launcher_.tensor(*image_.term).method("element_size")));
+    write_body(kernel_.constant("BLOCK_F", size_f), kernel_.constant("BLOCK_K", size_k),
+               kernel_.constant("BLOCK_P", size_p));
+    const Expr tiles =
+        launcher_.body.let("tiles", launcher_.size(groups_) * ceil_divide(launcher_.size(filters_), size_f) *
+                                        ceil_divide(launcher_.size(inner_), size_k));
     constexpr int kLeastBlocksOfPart = 16;
-    const Expr parts = launcher_.body.let(
-        "parts", call("min", {ceil_divide(launcher_.size(pixels_), kLeastBlocksOfPart * size_p), ceil_divide(tuned(schedule.splits), tiles)}));
+    const Expr parts =
+        launcher_.body.let("parts", call("min", {ceil_divide(launcher_.size(pixels_), kLeastBlocksOfPart * size_p),
+                                                 ceil_divide(tuned(schedule.splits), tiles)}));
     kernel_.launch({tiles, parts}, schedule.warps, schedule.stages);
   }
 
@@ -87,7 +92,8 @@ class WeightGradient {
     for (size_t i = 0; i < rank_; ++i) {
       const auto setting = [&](const char* name) { return window_constant(kernel_, use_, name, i); };
       const Expr position = body.let(axis_setting_name(rank_ == 1 ? "source" : "in", i, rank_),
-                                     kernel_.index({pixels_[i + 1]}) * setting("stride") - setting("padding") + kernel_.index({taps_[i]}) * setting("dilation"));
+                                     kernel_.index({pixels_[i + 1]}) * setting("stride") - setting("padding") +
+                                         kernel_.index({taps_[i]}) * setting("dilation"));
       positions.push_back(position);
       if (!setting("padding").is_atom("0"))
         in_image = in_image & binary(">=", position, 0) & below(position, kernel_.size({image_.axes[i + 2]}));
@@ -99,25 +105,29 @@ class WeightGradient {
 
   void write_body(const Expr& block_f, const Expr& block_k, const Expr& block_p) {
     Body& body = kernel_.body;
-    body.comment("A product of (filters, pixels) by (pixels, channels * taps). There are few tiles, so several programs");
+    body.comment(
+        "A product of (filters, pixels) by (pixels, channels * taps). There are few tiles, so several programs");
     body.comment("share each one's pixels, and add their sums atomically.");
     const Expr number = body.let("tile", call("tl.program_id", {0}));
     const Expr filter_tiles = body.let("filter_tiles", call("tl.cdiv", {kernel_.size(filters_), block_f}));
     const Expr filters = body.let("filters", kernel_.span(number % filter_tiles * block_f, block_f, 0, 1));
     kernel_.place(groups_, "group", quotient(number, filter_tiles) % kernel_.size(groups_), false);
-    const Expr inner = body.let("ks", kernel_.span(quotient(number, filter_tiles * kernel_.size(groups_)) * block_k, block_k, 0, 1));
+    const Expr inner =
+        body.let("ks", kernel_.span(quotient(number, filter_tiles * kernel_.size(groups_)) * block_k, block_k, 0, 1));
     body.blank_line();
 
     const Expr acc = body.declare("acc", zeros({block_f, block_k}));
-    const Expr start = kernel_.open_loop(
-        "start", call("range", {call("tl.program_id", {1}) * block_p, kernel_.size(pixels_), call("tl.num_programs", {1}) * block_p}));
+    const Expr start =
+        kernel_.open_loop("start", call("range", {call("tl.program_id", {1}) * block_p, kernel_.size(pixels_),
+                                                  call("tl.num_programs", {1}) * block_p}));
     place(pixels_, body.let("pixel", kernel_.span(start, block_p, 0, 1)), has_channels_last_);
     place(filters_, filters, !has_channels_last_);
     place(inner_, inner, !has_channels_last_);
     const Expr left = body.let(names_of(launcher_, *windows_.term).first, kernel_.load(windows_, atom("0.0")));
     const Expr right = load_image();
-    body.update(acc, "", has_channels_last_ ? dot(launcher_.style, call("tl.trans", {left}), right, acc)
-                                            : dot(launcher_.style, left, call("tl.trans", {right}), acc));
+    body.update(acc, "",
+                has_channels_last_ ? dot(launcher_.style, call("tl.trans", {left}), right, acc)
+                                   : dot(launcher_.style, left, call("tl.trans", {right}), acc));
     kernel_.close_loop();
     body.blank_line();
     place(filters_, filters, true);

@@ -293,7 +293,8 @@ class Reduction {
     const std::string& op = anchor.term->op;
     const Expr x = kernel_.value(domain_.operand(anchor, 0));
     const Expr count = kernel_.size(layout_.reduced);
-    if (anchor.term->kind == Kind::Scan) return scanned(op, op == "sort" || op == "reverse_sum" ? masked(x, identity_of(op)) : x);
+    if (anchor.term->kind == Kind::Scan)
+      return scanned(op, op == "sort" || op == "reverse_sum" ? masked(x, identity_of(op)) : x);
     if (op == "mean" || op == "variance") {
       const bool is_zero = is_zero_outside(domain_.operand(anchor, 0), false) && has_sum_of(anchor);
       Expr mean =
@@ -492,8 +493,11 @@ Layout prepare(Launcher& launcher) {
   if (!has_groups && launcher.style.is_large) read_views_through_strides(launcher);
   Axes kept = without(first.axes, layout.reduced);
   const Axes before(first.axes.begin(), std::ranges::find(first.axes, layout.reduced[0]));
-  const bool has_open_front = std::ranges::all_of(domain.anchors, [](const Use& one) { return one.term->has_open_front; });
-  launcher.merge_front(kept.empty() && !has_op(domain, Kind::Scan, {}) ? first.axes : has_open_front ? layout.reduced : before);
+  const bool has_open_front =
+      std::ranges::all_of(domain.anchors, [](const Use& one) { return one.term->has_open_front; });
+  launcher.merge_front(kept.empty() && !has_op(domain, Kind::Scan, {}) ? first.axes
+                       : has_open_front                                ? layout.reduced
+                                                                       : before);
   launcher.read_sizes();
   if (has_groups) {
     const Expr channels = launcher.size({first.axes[1]});

@@ -86,7 +86,8 @@ class Window {
     if (has("output_size")) return setting("output_size", i);
     if (has("scale_factor")) return call("int", {size * setting("scale_factor", i)});
     if (moves_only() || pads_to_same()) return size;
-    if (use_.term->is_adjoint) return size - 2 * setting("padding", i) + setting("dilation", i) * (setting("size", i) - 1);
+    if (use_.term->is_adjoint)
+      return size - 2 * setting("padding", i) + setting("dilation", i) * (setting("size", i) - 1);
     const Expr stride = setting("stride", i);
     const Expr padded = size + 2 * setting("padding", i);
     if (!overhangs()) return window_count(padded, setting("size", i), setting("dilation", i), stride);
@@ -139,20 +140,24 @@ class Window {
     const Expr size = kernel_.size({in_axis(i)});
     if (op_ == "flip") return size - 1 - out;
     if (op_ == "roll")
-      return (out +
-              kernel_.parameter(named("shift", i), (use_.term->is_adjoint ? setting("shift", i) : unary("-", setting("shift", i))) % launcher_.size({in_axis(i)}))) %
+      return (out + kernel_.parameter(named("shift", i),
+                                      (use_.term->is_adjoint ? setting("shift", i) : unary("-", setting("shift", i))) %
+                                          launcher_.size({in_axis(i)}))) %
              size;
     return call("tl.minimum", {(out * step(i)).method("to", {atom("tl.int32")}), size - 1});
   }
 
   // Where a window of a fixed size starts.
   Expr first_of(size_t i) {
-    if (use_.term->is_adjoint) return kernel_.body.let(named("first", i), kernel_.index({out_axis(i)}) + constant("padding", i));
+    if (use_.term->is_adjoint)
+      return kernel_.body.let(named("first", i), kernel_.index({out_axis(i)}) + constant("padding", i));
     return kernel_.body.let(named("first", i),
                             kernel_.index({out_axis(i)}) * constant("stride", i) - constant("padding", i));
   }
 
-  Expr moved(const Expr& start, const Expr& distance) const { return binary(use_.term->is_adjoint ? "-" : "+", start, distance); }
+  Expr moved(const Expr& start, const Expr& distance) const {
+    return binary(use_.term->is_adjoint ? "-" : "+", start, distance);
+  }
 
   // Opens the loop along one axis. Returns the weight of the element that it is at, if there are weights.
   Expr visit_axis(size_t i) {
@@ -216,8 +221,8 @@ class Window {
     kernel_.place({{in_axis(rank_ - 1)}, kernel_.index({in_axis(rank_ - 1)}), inside_});
     const Expr x = body.let(
         "x", is_fixed() ? call("tl.load", {moved(corner, body.let("", shift_, "shift")),
-                                         keyword("mask", kernel_.mask(input_.axes)), keyword("other", nothing)})
-                      : kernel_.load(input_, nothing));
+                                           keyword("mask", kernel_.mask(input_.axes)), keyword("other", nothing)})
+                        : kernel_.load(input_, nothing));
     if (op_ == "depthwise") weight = kernel_.value(launcher_.domain.operand(use_, 1));
     body.update(acc, takes_maximum ? "" : "+", takes_maximum ? keeping_nan("tl.maximum", {acc, x}) : weight * x);
     for (size_t i = 0; i < rank_; ++i) kernel_.close_loop();
@@ -226,14 +231,18 @@ class Window {
   }
 
   void add_atomically(const Expr& address, const Expr& value, const Expr& mask) {
-    kernel_.body.add({Statement::Kind::Effect, {},
-                      call("tl.atomic_add", {address, value, keyword("mask", mask), keyword("sem", atom(R"("relaxed")"))})});
+    kernel_.body.add(
+        {Statement::Kind::Effect,
+         {},
+         call("tl.atomic_add", {address, value, keyword("mask", mask), keyword("sem", atom(R"("relaxed")"))})});
   }
 
   // The same loops over each window, which hand its gradient back to the elements that they visit.
   void write_gradient(const Axes& rows, const Axes& cols) {
     Body& body = kernel_.body;
-    const Expr incoming = body.let("grad", body.let("grad", kernel_.load(launcher_.domain.gradient.value().incoming, atom("0.0"))).method("to", {atom("tl.float32")}));
+    const Expr incoming =
+        body.let("grad", body.let("grad", kernel_.load(launcher_.domain.gradient.value().incoming, atom("0.0")))
+                             .method("to", {atom("tl.float32")}));
     if (op_ == "nearest") {
       for (size_t i = 0; i < rank_; ++i) place(i, source_of(i), inside_);
       return kernel_.add_to_result(incoming);
@@ -246,7 +255,9 @@ class Window {
     const bool takes_maximum = op_.ends_with("max");
     const Expr shape = tuple(kernel_.constants_named("BLOCK_"));
     body.blank_line();
-    const Expr largest = takes_maximum ? body.declare("largest", call("tl.full", {shape, atom(kMinusInfinity), atom("tl.float32")})) : Expr();
+    const Expr largest =
+        takes_maximum ? body.declare("largest", call("tl.full", {shape, atom(kMinusInfinity), atom("tl.float32")}))
+                      : Expr();
     const Expr best = takes_maximum ? body.declare("best", call("tl.full", {shape, -1, atom("tl.int32")})) : Expr();
     Expr weight;
     for (size_t i = 0; i < rank_; ++i) weight = weight * visit_axis(i);
@@ -254,7 +265,8 @@ class Window {
     const Expr inside = body.let("", kernel_.mask(rows) & inside_, "in_window");
     const auto load_input = [&](const char* nothing) {
       const Expr tensor = kernel_.pointer(names_of(launcher_, *input_.term).first, launcher_.memory(input_).tensor);
-      return body.let("x", call("tl.load", {tensor + plane + spot, keyword("mask", inside), keyword("other", atom(nothing))}));
+      return body.let(
+          "x", call("tl.load", {tensor + plane + spot, keyword("mask", inside), keyword("other", atom(nothing))}));
     };
     if (takes_maximum) {
       const Expr x = load_input(kMinusInfinity);
@@ -265,7 +277,8 @@ class Window {
       kernel_.add_to_result(call("tl.sum", {incoming * load_input("0.0"), 1, keyword("keep_dims", atom("True"))}));
     } else {
       if (op_ == "depthwise") weight = kernel_.value(launcher_.domain.operand(use_, 1));
-      const Expr share = op_.find("mean") == std::string::npos ? incoming * weight : body.let("share", incoming / count_);
+      const Expr share =
+          op_.find("mean") == std::string::npos ? incoming * weight : body.let("share", incoming / count_);
       add_atomically(kernel_.result_pointer() + plane + spot, share, inside);
     }
     for (size_t i = 0; i < rank_; ++i) kernel_.close_loop();

@@ -49,27 +49,11 @@ class Counter(OperatorMode):
     def __init__(self) -> None:
         super().__init__()
         self.operators: list[OperatorCall] = []
-        self._results: dict[str, object] = {}
 
     def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        result = (
-            operator.run(*args, **kwargs) if operator.is_view or operator.written else self._run(operator, args, kwargs)
-        )
+        result = meta.run(operator, args, kwargs)
         if not operator.is_view:
             self.operators.append(OperatorCall.of(operator, args, result))
-        return result
-
-    def _run(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Shape functions are slow, and a loop asks the same of them many times."""
-        tensors = tensors_in((args, kwargs))
-        if not tensors or not all(tensor.is_meta for tensor in tensors):
-            return operator.run(*args, **kwargs)
-        plain = [arg for arg in (*args, *kwargs.items()) if not tensors_in(arg)]
-        key = repr((operator.run, plain, [(t.shape, t.stride(), t.dtype) for t in tensors]))
-        known = self._results.get(key)
-        if isinstance(known, torch.Tensor):
-            return torch.empty_strided(known.shape, known.stride(), dtype=known.dtype, device="meta")
-        result = self._results[key] = operator.run(*args, **kwargs)
         return result
 
     def count_recurrence(self, _name: str, args: Any, result: Any) -> None:

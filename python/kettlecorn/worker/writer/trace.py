@@ -92,7 +92,7 @@ class Recorder(OperatorMode):
             self._in_forward = False
 
     def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        result = operator.run(*args, **kwargs)
+        result = meta.run(operator, args, kwargs)
         reads_no_values = operator.name.endswith("_like") or operator.name.startswith("new_")
         if not operator.is_view:
             self.operators.add(operator.name)
