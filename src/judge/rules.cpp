@@ -20,10 +20,11 @@ constexpr double kSameAnswer = 0.9;
 // What the contents of some memory came from.
 struct Origin {
   bool input = false;
-  bool kernel = false;           // a kernel's work on the inputs, as far as its code shows
-  bool kernel_effect = false;    // and the kernel changed something
-  bool gradient = false;         // an output gradient
-  bool gradient_kernel = false;  // a kernel's work on one, which changed something
+  bool kernel = false;             // a kernel's work on the inputs, as far as its code shows
+  bool kernel_effect = false;      // and the kernel changed something
+  bool gradient = false;           // an output gradient
+  bool gradient_kernel = false;    // a kernel's work on one, which changed something
+  bool gradient_in_torch = false;  // PyTorch has worked on one
 
   Origin& operator|=(const Origin& other) {
     input |= other.input;
@@ -31,6 +32,7 @@ struct Origin {
     kernel_effect |= other.kernel_effect;
     gradient |= other.gradient;
     gradient_kernel |= other.gradient_kernel;
+    gradient_in_torch |= other.gradient_in_torch;
     return *this;
   }
 };
@@ -56,8 +58,11 @@ class Flow {
     });
   }
 
+  // A loss's kernel may compute its gradient in the forward pass, so that the backward pass only scales it.
   bool gradient_needs_kernel() const {
-    return std::ranges::any_of(trace_.gradients, [&](int memory) { return origin_of(memory).gradient_kernel; });
+    return std::ranges::any_of(trace_.gradients, [&](int memory) {
+      return origin_of(memory).gradient_kernel || (only_scales_ && origin_of(memory).kernel_effect);
+    });
   }
 
   bool kernel_made_a_difference() const {
@@ -145,10 +150,17 @@ class Flow {
     }
     if (!origin.input || kind < OperatorKind::Rearranges || is_left_to_autograd(event, kind)) return;
     working_nodes_.insert(event.node);
-    if (origin.gradient) backward_work += event.call.work();
+    // A kernel leaves a partial sum of a weight's gradient for each program, however small the task is.
+    const bool adds_parts = origin.gradient_kernel && event.call.name == "sum";
+    const double work = adds_parts ? event.call.largest_result() : event.call.work();
+    if (origin.gradient) backward_work += work;
+    for (const Trace::Write& write : event.writes) {
+      only_scales_ &= !origin.gradient || (event.call.name == "mul" && !origin.gradient_in_torch);
+      origins_[write.memory].gradient_in_torch |= origin.gradient;
+    }
     operators.insert(event.call.name);
     products += event.call.product_work();
-    other_work += event.call.work() - event.call.product_work();
+    other_work += work - event.call.product_work();
     if (heaviest_operator == nullptr || event.call.work() > heaviest_operator->call.work()) heaviest_operator = &event;
     note_answers(event, origin);
   }
@@ -181,6 +193,7 @@ class Flow {
   bool any_copy_counts_;  // even a copy that changes nothing; false if collectives move the data
   std::map<int, Origin> origins_;
   Origin read_by_python_;
+  bool only_scales_ = true;          // PyTorch does no more with an output gradient than multiply by it once
   std::set<int64_t> working_nodes_;  // of autograd's graph, whose operators worked on the inputs
   std::vector<int> had_answer_;      // for each output, the operators that had it with no kernel's help
 };

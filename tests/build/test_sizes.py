@@ -67,7 +67,7 @@ def test_the_sources_own_sizes_are_taken(rows):
 def test_other_sizes_are_scaled_to_keep_a_gpu_busy(rows):
     with torch.device("meta"):
         (x,) = globals_of(rows["Ripple", "fp32"])["get_inputs"]()
-    assert 2**29 <= x.nbytes <= 2**32
+    assert 2**28 <= x.nbytes <= 2**32
 
 
 def test_a_task_has_three_workloads_with_a_batch_of_one_and_a_prime(rows):

@@ -145,6 +145,12 @@ CASES = {
     "Groups": Case("row", 1, {"x": IMAGE}, "return F.silu(self.norm(x))", "self.norm = nn.GroupNorm(2, width)"),
     "Columns": Case("column", 1, {"x": ROWS}, "return (x - x.mean(1, keepdim=True)) / x.std(1, keepdim=True)"),
     "Running": Case("scan", 1, {"x": ROWS}, "return torch.cumsum(torch.tanh(x), 1)"),
+    "Products": Case(
+        "pointwise row scan",
+        3,
+        {"x": "torch.randn(batch, length, 5)"},
+        "gates = F.relu(x + 1)\nreturn gates.cumprod(-1), gates.prod(-1)",
+    ),
     "Messages": Case(
         "scatter",
         1,

@@ -36,6 +36,7 @@ NORMALISED = Case(
     sizes=(3, 1, 4),
 )
 SMALL = (
+    "Products",
     "Rotary",
     "Groups",
     "Columns",

@@ -194,6 +194,24 @@ def scan_sum(grad, dim):
     return _scan("reverse_sum", grad, dim)
 
 
+# A zero cannot be divided out, so the product is taken without it.
+def reduce_prod(grad, x, dim):
+    zeros = _reduce("sum", tl.where(x == 0, 1.0, 0.0), dim)
+    factor = tl.where(x == 0, 1.0, x)
+    others = _reduce("prod", factor, dim) / factor
+    return tl.where(zeros == tl.where(x == 0, 1.0, 0.0), grad * others, 0.0)
+
+
+def scan_prod(grad, x, dim):
+    is_zero = tl.where(x == 0, 1.0, 0.0)
+    zeros = _scan("sum", is_zero, dim)
+    factor = tl.where(x == 0, 1.0, x)
+    weighted = grad * _scan("prod", factor, dim)
+    before_zero = _scan("reverse_sum", tl.where(zeros == 0, weighted, 0.0), dim) / factor
+    at_zero = _scan("reverse_sum", tl.where(zeros == 1, weighted, 0.0), dim)
+    return tl.where(zeros == 0, before_zero, tl.where(zeros == 1, is_zero * at_zero, 0.0))
+
+
 # What is added to a table's rows.
 def lookup(grad, ids, padding_idx):
     if padding_idx is None:

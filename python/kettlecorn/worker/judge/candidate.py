@@ -232,8 +232,14 @@ class _Call:
     def changed(self, before: list[int], outputs: Outputs) -> list[int]:
         """A tensor's memory may be used again for a gradient, as libraries do to save memory."""
         reused = {effects.address(gradient) for gradient in outputs.gradients()}
-        differs = (index for index, digest in enumerate(self.digests()) if digest != before[index])
-        return [index for index in differs if effects.address(self.tensors[index]) not in reused]
+        differs = [index for index, digest in enumerate(self.digests()) if digest != before[index]]
+        own = dict(zip(self.given.backward.inputs, outputs.gradients(), strict=False)) if self.given.backward else {}
+        return [
+            index
+            for index in differs
+            if effects.address(self.tensors[index]) not in reused
+            and not (index in own and gradients.is_scaled_by_rows(own[index], self.tensors[index]))
+        ]
 
     def digests(self) -> list[int]:
         return [instruments.digest(tensor.untyped_storage()) for tensor in self.tensors]

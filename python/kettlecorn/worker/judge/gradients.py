@@ -13,6 +13,8 @@ from kettlecorn.worker.judge import callers
 from kettlecorn.worker.judge.shared_buffer import Layout, layout_of
 from kettlecorn.worker.judge.values import Backward, GradientLayout, Inputs, Outputs
 
+_ROUNDING = 0.01  # at 16 bits
+
 
 class WrongGradient(Exception):
     """Autograd refuses what a `backward` returned."""
@@ -49,6 +51,15 @@ def run_backward(
         raise
     by_leaf = dict(zip(map(id, leaves), found, strict=True))
     return [by_leaf.get(id(tensor)) for tensor in wanted]
+
+
+def is_scaled_by_rows(gradient: torch.Tensor, held: torch.Tensor) -> bool:
+    """Whether `held` is that gradient but for a factor in each row, as a loss's is after its forward pass."""
+    if held.dim() < 2 or held.shape[-1] < 2:
+        return False
+    gradient, held = gradient.float(), held.float()
+    factors = ((gradient * held).sum(-1, keepdim=True) / held.square().sum(-1, keepdim=True)).nan_to_num(0, 0, 0)
+    return bool((gradient - factors * held).norm() <= _ROUNDING * gradient.norm())
 
 
 def stored_shape(shape: Sequence[int], layout: GradientLayout) -> list[int]:
