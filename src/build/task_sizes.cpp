@@ -56,6 +56,12 @@ std::optional<Task> adopt(const JobResult& result, Progress& progress) {
 
 std::optional<Task> size_task(const GeneratorContext& context, const Task& task, const SizeRequest& request,
                               Progress& progress) {
+  if (!context.is_large && !task.small_sizes().empty()) {  // It is kept from a build with `--size large`.
+    const Task small = rewritten(*context.parser, task, task.small_sizes(), std::vector<Workload>()).enlarged_from({});
+    const auto store = [&] { return JobResult{dump_json(json_of_task(small))}; };
+    return size_task(context, adopt(context.run->jobs().run({"small", small.digest()}, store), progress).value(),
+                     request, progress);
+  }
   if (!context.is_large && (request.is_ready_made || task.outline().has_workloads)) return task;
   const std::string settings = !context.is_large
                                    ? "small"

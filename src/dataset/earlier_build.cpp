@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
+#include <tuple>
 
 #include "dataset/files.hpp"
 #include "judge/reasons.hpp"
@@ -80,6 +80,13 @@ constexpr const char* kEarlierRows = R"(
   SELECT number FROM unreached WHERE reason IS NULL
   UNION SELECT number FROM reached WHERE earlier IN (SELECT number FROM earlier_classes WHERE reason IS NULL))";
 
+// For each of those classes: how many rows it had, one in each precision, and whether it is only kept.
+constexpr const char* kRowCounts = R"(
+  SELECT u.number, rows, 1 FROM unreached u
+    JOIN (SELECT id, count(*) AS rows FROM earlier_classes WHERE reason IS NULL GROUP BY id) USING (id) WHERE reason IS NULL
+  UNION ALL SELECT number, count(*), 0 FROM reached
+    WHERE earlier IN (SELECT number FROM earlier_classes WHERE reason IS NULL) GROUP BY number)";
+
 // Whether a class failed to run, which says nothing against the pair that it had before.
 bool failed_to_run(const Drop& drop) {
   using enum DropReason;
@@ -152,6 +159,14 @@ void EarlierBuild::find_unreached() {
 std::vector<int64_t> EarlierBuild::keep_unreached(Ledger& ledger, ShardLog& log, int64_t copies) {
   if (!has_copy(*database_)) return {};
   find_unreached();
+  int64_t surplus = 0;
+  std::string example;
+  database_->run("SELECT count(*), name FROM unreached WHERE reason IS NULL GROUP BY id HAVING count(*) > ?", {copies},
+                 [&](const Row& row) {
+                   surplus += row.integer(0) - copies;
+                   example = "one of " + row.text(1) + ", which has pairs in more precisions than this command makes";
+                 });
+  if (surplus > 0) refuse(surplus, example, "give the earlier --precision");
   database_->run_together(fmt::format(fmt::runtime(kCopies), copies));
   database_->run_together(fmt::format(fmt::runtime(kAppend), database_->integer("SELECT max(number) + 1 FROM sources"),
                                       database_->integer("SELECT max(number) + 1 FROM classes")));
@@ -182,14 +197,33 @@ void EarlierBuild::refuse_unreached_rows() {
 
 void EarlierBuild::refuse_failed_rows() {
   if (!has_dataset()) return;
-  std::set<int64_t> had_rows;
-  database_->run(kEarlierRows, {}, [&](const Row& row) { had_rows.insert(row.integer(0)); });
-  std::vector<std::string> failures;
-  read_classes(*database_, [&](const ClassRecord& record) {
-    if (!had_rows.contains(record.number) || !record.drop || !failed_to_run(*record.drop)) return;
-    failures.push_back(fmt::format("{} in {}, which failed this time with {} ({})", record.name, record.path,
-                                   to_string(record.drop->reason), record.drop->message));
+  std::map<int64_t, std::pair<int64_t, bool>> had_rows;
+  database_->run(kRowCounts, {}, [&](const Row& row) {
+    had_rows[row.integer(0)] = {row.integer(1), row.integer(2) != 0};
   });
+  // A class has a record for each precision. It may fail in one in which it had no row.
+  struct Tally {
+    int64_t unmatched = 0;  // of its earlier rows
+    std::vector<std::string> failures;
+  };
+  std::map<std::tuple<int64_t, std::string, std::string, int64_t>, Tally> classes;
+  read_classes(*database_, [&](const ClassRecord& record) {
+    if (!had_rows.contains(record.number)) return;
+    const auto [rows, is_kept] = had_rows.at(record.number);
+    Tally& tally =
+        classes.try_emplace({record.source, record.name, record.path, record.line}, Tally{rows}).first->second;
+    if (!record.drop) {
+      --tally.unmatched;
+    } else if (failed_to_run(*record.drop) || (is_kept && record.drop->reason == DropReason::Unwritable)) {
+      tally.failures.push_back(fmt::format("{} in {}, which failed this time with {} ({})", record.name, record.path,
+                                           to_string(record.drop->reason), record.drop->message));
+    }
+  });
+  std::vector<std::string> failures;
+  for (auto& [place, tally] : classes) {
+    tally.failures.resize(std::clamp<int64_t>(tally.unmatched, 0, std::ssize(tally.failures)));
+    std::ranges::move(tally.failures, std::back_inserter(failures));
+  }
   if (!failures.empty()) refuse(std::ssize(failures), shorten(std::ranges::min(failures), 400), "mend that");
 }
 

@@ -20,11 +20,11 @@ constexpr double kSameAnswer = 0.9;
 // What the contents of some memory came from.
 struct Origin {
   bool input = false;
-  bool kernel = false;             // a kernel's work on the inputs, as far as its code shows
-  bool kernel_effect = false;      // and the kernel changed something
-  bool gradient = false;           // an output gradient
-  bool gradient_kernel = false;    // a kernel's work on one, which changed something
-  bool gradient_in_torch = false;  // PyTorch has worked on one
+  bool kernel = false;           // a kernel's work on the inputs, as far as its code shows
+  bool kernel_effect = false;    // and the kernel changed something
+  bool gradient = false;         // an output gradient
+  bool gradient_kernel = false;  // a kernel's work on one, which changed something
+  bool in_torch = false;         // PyTorch has worked on it since a kernel did
 
   Origin& operator|=(const Origin& other) {
     input |= other.input;
@@ -32,7 +32,7 @@ struct Origin {
     kernel_effect |= other.kernel_effect;
     gradient |= other.gradient;
     gradient_kernel |= other.gradient_kernel;
-    gradient_in_torch |= other.gradient_in_torch;
+    in_torch |= other.in_torch;
     return *this;
   }
 };
@@ -143,6 +143,7 @@ class Flow {
     Origin origin = origin_of_plain_values(event);
     if (kind != OperatorKind::Allocates) origin |= origin_of_reads(event, kind == OperatorKind::Overwrites ? 1 : 0);
     if (event.call.name == "_local_scalar_dense") read_by_python_ |= origin;
+    read_by_python_.in_torch = false;
     for (const Trace::Write& write : event.writes) {
       if (write.whole) origins_[write.memory] = {};
       origins_[write.memory] |= origin;
@@ -155,8 +156,8 @@ class Flow {
     const double work = adds_parts ? event.call.largest_result() : event.call.work();
     if (origin.gradient) backward_work += work;
     for (const Trace::Write& write : event.writes) {
-      only_scales_ &= !origin.gradient || (event.call.name == "mul" && !origin.gradient_in_torch);
-      origins_[write.memory].gradient_in_torch |= origin.gradient;
+      only_scales_ &= !origin.gradient || (event.call.name == "mul" && !origin.in_torch);
+      origins_[write.memory].in_torch = true;
     }
     operators.insert(event.call.name);
     products += event.call.product_work();
@@ -173,6 +174,7 @@ class Flow {
 
   void follow_kernel(const Event& event) {
     Origin origin = origin_of_reads(event);
+    origin.in_torch = false;
     if (event.kind == Kind::Kernel) origin |= origin_of_plain_values(event);
     if (!event.foreign.empty() && library == nullptr) library = &event;
     const bool is_own = event.kind == Kind::Kernel || event.computes;
@@ -193,7 +195,7 @@ class Flow {
   bool any_copy_counts_;  // even a copy that changes nothing; false if collectives move the data
   std::map<int, Origin> origins_;
   Origin read_by_python_;
-  bool only_scales_ = true;          // PyTorch does no more with an output gradient than multiply by it once
+  bool only_scales_ = true;          // PyTorch does no more with an output gradient than scale a kernel's result by it
   std::set<int64_t> working_nodes_;  // of autograd's graph, whose operators worked on the inputs
   std::vector<int> had_answer_;      // for each output, the operators that had it with no kernel's help
 };

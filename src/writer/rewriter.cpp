@@ -195,8 +195,10 @@ class Region {
     const Node& node = *operations()[result].node;
     const Trace& trace = context_.first.trace;
     const Domain& domain = plan_.kernels.at(result);
+    const bool needs_gradient = std::ranges::any_of(operations()[result].observed, &Value::needs_gradient);
+    if (trace.has_backward() && !needs_gradient) assume_no_gradient(trace, context_.table, lifter_.graph, domain);
     const LauncherCall call =
-        trace.has_backward() && std::ranges::any_of(operations()[result].observed, &Value::needs_gradient)
+        trace.has_backward() && needs_gradient
             ? add_function(trace, context_.table, lifter_.graph, domain, owner_of(node), context_.launchers)
             : context_.launchers.add(lifter_.graph, domain, {only_convolutions_read(result), owner_of(node)});
     std::vector<std::string> arguments;

@@ -28,6 +28,15 @@ class Ripple(nn.Module):
 if __name__ == "__main__":
     Mixer(dim=1280, hidden_dim=3456)(torch.randn(1, 257, 1280))
 """
+ONLY_FP32 = """import torch
+
+
+class Strict(torch.nn.Module):
+    def forward(self, x):
+        if x.dtype != torch.float32:
+            raise TypeError("it takes only float32")
+        return x.cos()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +101,28 @@ def test_a_tasks_pairs_are_exported_on_one_side_with_their_own_precisions(kettle
     assert sum(map(len, sides)) == 4
     for records in sides:
         assert sum("bfloat16" in json.dumps(record["messages"][0]) for record in records) * 2 == len(records)
+
+
+def test_a_command_with_fewer_precisions_loses_no_kept_row(kettlecorn, run, tmp_path):
+    (tmp_path / "empty.py").write_text("import torch\n\n\nclass Idle(torch.nn.Module): ...\n")
+    before = (run / "datasets/dataset.parquet").read_bytes()
+    done = kettlecorn("build", tmp_path, "--run-dir", run, "--device", "cpu")
+    assert done.returncode == 2
+    assert "would lose 2 rows" in done.stderr
+    assert (run / "datasets/dataset.parquet").read_bytes() == before
+
+
+def test_kept_tasks_follow_the_size_and_may_fail_in_a_new_precision(kettlecorn, tmp_path):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "first/models.py").write_text(ONLY_FP32)
+    (tmp_path / "second/empty.py").write_text("import torch\n\n\nclass Idle(torch.nn.Module): ...\n")
+    flags = ["--run-dir", tmp_path / "run", "--device", "cpu", "--generator", "writer", "--keep-benchmarks"]
+    assert kettlecorn("build", tmp_path / "first", "--size", "large", *flags).returncode == 0
+    done = kettlecorn("build", tmp_path / "second", "--precision", "fp32,bf16", *flags)
+    assert done.returncode == 0, done.stderr
+    (row,) = pyarrow.parquet.read_table(tmp_path / "run/datasets/dataset.parquet").to_pylist()
+    assert globals_of(row)["batch_size"] < 10
 
 
 @pytest.mark.gpu

@@ -7,7 +7,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from inductor.pairs import build_pairs
-from writer.cases import CASES, IMAGE, Case, write_tasks
+from writer.cases import CASES, IMAGE, ROWS, Case, write_tasks
 
 LANGUAGE_MODEL = Case(
     "",
@@ -35,6 +35,13 @@ NORMALISED = Case(
     "self.conv, self.norm = nn.Conv2d(width, 6, 3, 2, 1, groups=2), nn.BatchNorm2d(6)",
     sizes=(3, 1, 4),
 )
+BOUNDED = Case(
+    "",
+    0,
+    {"x": ROWS},
+    "return x.clamp(min=self.least) * self.table",
+    'self.least = nn.Parameter(torch.zeros(width))\nself.register_buffer("table", torch.randn(width))',
+)
 SMALL = (
     "Products",
     "Rotary",
@@ -49,6 +56,7 @@ SMALL = (
     "Stencil",
 )
 TRAINED = {name: CASES[name] for name in SMALL} | {"LanguageModel": LANGUAGE_MODEL, "Normalised": NORMALISED}
+TRAINED["Bounded"] = BOUNDED
 FLAGS = ("--backward", "--rules", "strict")
 
 
@@ -112,6 +120,23 @@ def test_running_statistics_follow_the_batches(pairs, executor):
         new(x), original(x)
     torch.testing.assert_close(new.state_dict(), original.state_dict(), rtol=1e-2, atol=1e-3)
     assert new.norm.num_batches_tracked == 3
+
+
+def test_a_gradient_that_a_pair_cannot_give_is_an_error(pairs, executor):
+    new, _ = models_of(pairs["Bounded"])
+    x = torch.randn(3, 5, 24, requires_grad=True)
+    with torch.enable_grad():
+        with pytest.raises(AssertionError):
+            torch.autograd.grad(new(x).sum(), x, create_graph=True)
+        new.table.requires_grad_()
+        with pytest.raises(AssertionError):
+            new(x).sum().backward()
+        with pytest.raises(AssertionError):
+            pairs["Normalised"].new(4)(torch.randn(1, 4, 1, 1))  # one value has no variance
+
+
+def test_a_bound_passes_all_of_the_gradient_at_a_tie(pairs, executor):
+    assert_same_results(*models_of(pairs["Bounded"]), [torch.randn(3, 5, 24).round()])
 
 
 def loss_curve(model, device):

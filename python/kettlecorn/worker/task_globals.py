@@ -53,6 +53,16 @@ def written_out(source: str) -> list[str]:
     return [name for name, is_literal in names.items() if is_literal]
 
 
+def _assignments(source: str) -> dict[str, str]:
+    assignments = (one for one in _statements(source) if isinstance(one, ast.Assign | ast.AnnAssign) and one.value)
+    return {name: ast.dump(one.value or one) for one in assignments for name in _names(one, ast.Store)}
+
+
+def copied(task: str, candidate: str) -> set[str]:
+    """The globals to which both files assign the same expression."""
+    return {name for name, _ in _assignments(task).items() & _assignments(candidate).items()}
+
+
 def workloads_of(names: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Of a loaded task. Raises unless each replaces globals that the task has."""
     listed = names.get("WORKLOADS") or []

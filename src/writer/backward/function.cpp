@@ -21,6 +21,16 @@ struct Parameter {
   Expr variable;
 };
 
+const Expr& code_of(const Graph& graph, const Term& load) {
+  return load.kind == Term::Kind::Tensor ? load.host.code : graph.operations[load.operation.value()].variable;
+}
+
+bool needed_gradient(const Graph& graph, const Term& load) {
+  const bool is_argument = load.kind == Term::Kind::Tensor;
+  return std::ranges::any_of(is_argument ? load.host.observed : graph.operations[load.operation.value()].observed,
+                             &Value::needs_gradient);
+}
+
 class FunctionWriter {
  public:
   FunctionWriter(Graph& graph, const Domain& domain, const Derivative& derivative, Launchers& launchers)
@@ -230,6 +240,14 @@ class FunctionWriter {
 
   Function finish_backward() const {
     Function backward = {{context_, incoming_}};
+    // It has no gradient itself, and gives none for a tensor that needed none when it was traced.
+    Expr unfit = call("torch.is_grad_enabled", {});
+    for (const Parameter& one : parameters_) {
+      const Term* tensor = one.input.tensor;
+      if (tensor != nullptr && tensor->is_float && !needed_gradient(graph_, *tensor))
+        unfit = binary("or", unfit, context_.member(".needs_input_grad")[&one - parameters_.data()]);
+    }
+    backward.body.push_back({Statement::Kind::Assert, {}, unary("not ", unfit)});
     if (!saved_.empty()) {
       const auto tensors = transformed(saved_, [&](const Term* term) { return in_backward_.at(term); });
       backward.body.push_back({Statement::Kind::Assign, tuple(tensors), context_.member(".saved_tensors")});
@@ -270,10 +288,7 @@ class FunctionWriter {
     for (const auto& [input, name, variable] : parameters_) {
       const Term* tensor = input.tensor;
       wish = name;
-      arguments.push_back(localised(tensor == nullptr ? input.setting.code
-                                    : tensor->kind == Term::Kind::Tensor
-                                        ? tensor->host.code
-                                        : graph_.operations[*tensor->operation].variable));
+      arguments.push_back(localised(tensor == nullptr ? input.setting.code : code_of(graph_, *tensor)));
     }
     wish = "setting";
     for (const Statement& check : checks_of_settings(graph_, domain_, derivative_.checks))
@@ -309,6 +324,26 @@ LauncherCall add_function(const Trace& trace, const OperatorTable& table, Graph&
                           const std::string& owner, Launchers& launchers) {
   const Derivative derivative = differentiate(trace, table, graph, domain);
   return FunctionWriter(graph, domain, derivative, launchers).write(owner);
+}
+
+void assume_no_gradient(const Trace& trace, const OperatorTable& table, Graph& graph, const Domain& domain) {
+  if (!domain.result.term->is_float) return;
+  // A tensor that had a gradient either is only compared with, or the task had turned gradients off.
+  bool is_differentiable = true;
+  try {
+    is_differentiable = !differentiate(trace, table, graph, domain).of_loads.empty();
+  } catch (const Unwritable&) {  // NOLINT(bugprone-empty-catch)
+  }
+  Expr wanted;
+  std::set<const Term*> seen;
+  for (const Use& load : domain.loads) {
+    if (load.term->is_float && seen.insert(load.term).second &&
+        (is_differentiable || !needed_gradient(graph, *load.term)))
+      wanted = binary("or", wanted, code_of(graph, *load.term).member(".requires_grad"));
+  }
+  if (!wanted) return;
+  graph.operations[*domain.operations.rbegin()].checks.push_back(
+      unary("not ", binary("and", call("torch.is_grad_enabled", {}), wanted)));
 }
 
 }  // namespace kettlecorn::writer

@@ -10,4 +10,7 @@ namespace kettlecorn::writer {
 LauncherCall add_function(const Trace& trace, const OperatorTable& table, Graph& graph, const Domain& domain,
                           const std::string& owner, Launchers& launchers);
 
+// For a kernel that needed no gradient when it was traced: makes its launcher assert that it still needs none.
+void assume_no_gradient(const Trace& trace, const OperatorTable& table, Graph& graph, const Domain& domain);
+
 }  // namespace kettlecorn::writer

@@ -45,7 +45,7 @@ def local_response_norm(x, size, alpha=1e-4, beta=0.75, k=1.0):
 
 
 def batch_norm_in_training(layer, x):
-    assert layer.training and layer.momentum is not None
+    assert layer.training and layer.momentum is not None and x.numel() > x.shape[1]
     axes = (0, *range(2, x.ndim))
     with torch.no_grad():
         layer.running_mean.copy_(torch.lerp(layer.running_mean, x.mean(axes), layer.momentum))

@@ -290,20 +290,20 @@ def minimum(input, other):
     return tl.minimum(input, other)
 
 
-def clamp(input, min=None, max=None):
-    if min is not None:
-        input = tl.maximum(input, min)
-    if max is not None:
-        input = tl.minimum(input, max)
-    return input
-
-
 def clamp_min(input, min):
     return tl.maximum(input, min)
 
 
 def clamp_max(input, max):
     return tl.minimum(input, max)
+
+
+def clamp(input, min=None, max=None):
+    if min is not None:
+        input = clamp_min(input, min)
+    if max is not None:
+        input = clamp_max(input, max)
+    return input
 
 
 def tril(input, diagonal=0):

@@ -231,8 +231,16 @@ def leaky_relu(grad, input, negative_slope):
     return tl.where(input > 0, grad, grad * negative_slope)
 
 
-def elu(grad, out, alpha):
-    return tl.where(out > 0, grad, grad * (out + alpha))
+def clamp_min(grad, input, min):
+    return tl.where(input >= min, grad, 0.0), tl.where(input < min, grad, 0.0)
+
+
+def clamp_max(grad, input, max):
+    return tl.where(input <= max, grad, 0.0), tl.where(input > max, grad, 0.0)
+
+
+def elu(grad, input, alpha):
+    return tl.where(input > 0, grad, grad * alpha * tl.exp(input))
 
 
 def celu(grad, input, alpha):

@@ -58,6 +58,7 @@ class _State:
     bound: dict[str, weights.Slot]  # by the reference's names
     frame: str  # of the first inputs
     last_inputs: list[torch.Tensor]
+    differentiated: list[int]  # among those
 
 
 _state = _State()
@@ -179,7 +180,7 @@ def bind(
     _state.buffer.wait()
     _state.snapshot = weights.Snapshot({name: slots[name] for name in stateful})
     _state.bound = {source: slots[name] for source, name in zip(sources, names, strict=True)}
-    _state.last_inputs = []
+    _state.last_inputs, _state.differentiated = [], []
 
 
 def _can_refill(old: torch.Tensor | None, view: torch.Tensor, strides: list[int], has_floats: bool) -> bool:
@@ -216,6 +217,7 @@ class _Call:
         seed_everything(_state.setup.seed)
         self.given = Inputs(inputs.frame, self.tensors, inputs.backward)
         self._written = self.given.aliases(inputs.written)
+        _state.differentiated = inputs.backward.inputs if inputs.backward else []
         if inputs.backward is None:
             self.run: Callable[[], Any] = functools.partial(_state.model, *self.given.arguments())
             return
@@ -363,4 +365,4 @@ def find_stores(inputs: SentInputs, output: int | None, index: int | None) -> li
 @candidate_call
 def dry_run() -> full_size.DryRun:
     _state.monitor.observe_launches(False)
-    return full_size.dry_run(_state.setup, _state.file, _state.entry_point, _state.monitor.reads)
+    return full_size.dry_run(_state.setup, _state.file, _state.entry_point, _state.monitor.reads, _state.differentiated)

@@ -22,7 +22,9 @@ class CandidateFile:
         `replaced` are the workload's globals. One that the task's model reads is part of that model, so a candidate's
         copy of it follows. A size of the inputs does not: a kernel that relies on it is right for one shape only.
         """
-        of_model = task_globals.read_by(setup.source, [setup.entry_point]) if replaced else set()
+        of_model = task_globals.read_by(setup.source, [setup.entry_point]) & replaced.keys() if replaced else set()
+        if of_model:
+            of_model &= task_globals.copied(setup.source, self._source)
         following = {name: value for name, value in replaced.items() if name in of_model}
         sizes = {name: size for name, size in setup.overrides.items() if name in following}
         if self._defines_inputs:  # A file that repeats the task's sizes, as the task itself does, is shrunk with it.

@@ -87,10 +87,12 @@ class Estimate:
     saved_bytes: int
 
 
-def call_on_meta(setup: Setup, model: torch.nn.Module, inputs: Inputs) -> Outputs:
+def call_on_meta(
+    setup: Setup, model: torch.nn.Module, inputs: Inputs, differentiated: list[int] | None = None
+) -> Outputs:
     """With its backward pass, if that is judged."""
     if setup.backward:
-        return gradients.rehearse(model, inputs, Outputs.of)[1]
+        return gradients.rehearse(model, inputs, Outputs.of, differentiated)[1]
     return Outputs.of(model(*inputs.arguments()))
 
 

@@ -71,7 +71,9 @@ class _Call(cost.Counter):
         yield
         self._coverage.launched(launch)
 
-    def make(self, setup: Setup, file: CandidateFile, shrunk_class: type[torch.nn.Module]) -> DryRun:
+    def make(
+        self, setup: Setup, file: CandidateFile, shrunk_class: type[torch.nn.Module], differentiated: list[int]
+    ) -> DryRun:
         with (
             emulation.Devices("meta"),
             backend.changed_settings(addresses_only=True),
@@ -83,7 +85,7 @@ class _Call(cost.Counter):
             for _ in range(2):  # the first fills its caches
                 self.operators.clear()
                 with self.stand_ins, emulation.Devices("meta"), self:  # Devices must see who calls it
-                    outputs = cost.call_on_meta(setup, model, inputs)
+                    outputs = cost.call_on_meta(setup, model, inputs, differentiated)
                 for output in outputs.tensors:
                     self._coverage.check(output)
         return DryRun(sorted(self._kernels), sorted({call.name for call in self.operators}))
@@ -94,18 +96,20 @@ def _is_own_check(error: Exception) -> bool:
     return callers.is_candidate_code(frame)
 
 
-def dry_run(setup: Setup, file: CandidateFile, shrunk_class: type[torch.nn.Module], reads: Reads) -> DryRun:
+def dry_run(
+    setup: Setup, file: CandidateFile, shrunk_class: type[torch.nn.Module], reads: Reads, differentiated: list[int]
+) -> DryRun:
     """A stand-in may set a size or choose a branch, so what follows one counts only if very different ones agree."""
     call = _Call(StandIns(reads, far=False))
 
     def with_far_values() -> DryRun | str:
         try:
-            return _Call(StandIns(reads, far=True), 2 * call.steps).make(setup, file, shrunk_class)
+            return _Call(StandIns(reads, far=True), 2 * call.steps).make(setup, file, shrunk_class, differentiated)
         except (Exception, TooManyOperations) as error:
             return str(error)
 
     try:
-        facts = call.make(setup, file, shrunk_class)
+        facts = call.make(setup, file, shrunk_class, differentiated)
     except Exception as error:
         if call.stand_ins.used and (_is_own_check(error) or with_far_values() != str(error)):
             raise DependsOnValues(f"values that it read at the smaller size led to {type(error).__name__}") from None

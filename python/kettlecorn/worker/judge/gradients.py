@@ -1,5 +1,6 @@
 """A call with its backward pass. The output gradients are further inputs, and the gradients further outputs."""
 
+import contextlib
 import math
 import sys
 import traceback
@@ -120,32 +121,49 @@ class Differentiation:
         names = [f"inputs[{index}]" for index in backward.inputs] + backward.parameters
         for name, gradient, (shape, dtype) in zip(names, found, self._blanks, strict=True):
             if gradient is None:
-                outputs.add_gradient(name, torch.zeros(shape, dtype=dtype, device=self._device), is_missing=True)
+                outputs.add_gradient(
+                    name, torch.zeros((), dtype=dtype, device=self._device).expand(shape), is_missing=True
+                )
             else:
                 outputs.add_gradient(name, gradient.to_dense().reshape(shape), is_missing=False)
         outputs.tensors = [tensor.detach() for tensor in outputs.tensors]
         return outputs
 
 
-def rehearse(model: torch.nn.Module, given: Inputs, read: Callable[..., Outputs]) -> tuple[Backward, Outputs]:
-    """Differentiates with respect to all that can be. Returns what has a gradient, and the outputs with those."""
-    floats = [index for index, tensor in enumerate(given.tensors) if tensor.is_floating_point()]
-    arguments, leaves = _attach(given, floats)
+def _rehearse(
+    model: torch.nn.Module, given: Inputs, read: Callable[..., Outputs], inputs: list[int]
+) -> tuple[Backward, Outputs]:
+    arguments, leaves = _attach(given, inputs)
     with torch.enable_grad():
         outputs = read(model(*arguments), keeps_graph=True)
     places = [index for index, tensor in enumerate(outputs.tensors) if tensor.requires_grad]
     roots = [outputs.tensors[index] for index in places]
-    parameters = dict(model.named_parameters())
+    parameters = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
     found = run_backward(roots, [root.new_ones(root.shape) for root in roots], [*leaves, *parameters.values()])
-    of_parameters = {name: g for name, g in zip(parameters, found[len(leaves) :], strict=True) if g is not None}
-    backward = Backward(
-        outputs=places,
-        inputs=[index for index, gradient in zip(floats, found, strict=False) if gradient is not None],
-        parameters=list(of_parameters),
-        parameter_layout=layout_of(list(of_parameters.values())),
-    )
     outputs.tensors = [tensor.detach() for tensor in (*outputs.tensors, *found) if tensor is not None]
-    return backward, outputs
+    return Backward(places, inputs, list(parameters), layout_of(list(parameters.values()))), outputs
+
+
+def rehearse(
+    model: torch.nn.Module, given: Inputs, read: Callable[..., Outputs], inputs: list[int] | None = None
+) -> tuple[Backward, Outputs]:
+    """Returns what is differentiated, and the outputs with the gradients that there are.
+
+    Without `inputs`, those are all of floats but any that PyTorch refuses to differentiate, such as a loss's weights.
+    """
+
+    def runs_with(some: list[int]) -> bool:
+        with contextlib.suppress(RuntimeError):
+            return bool(_rehearse(model, given, read, some))
+        return False
+
+    floats = [index for index, tensor in enumerate(given.tensors) if tensor.is_floating_point()]
+    try:
+        return _rehearse(model, given, read, floats if inputs is None else inputs)
+    except RuntimeError:
+        if inputs is not None or not runs_with([]):
+            raise
+    return _rehearse(model, given, read, [index for index in floats if runs_with([index])])
 
 
 def with_output_gradients(

@@ -38,7 +38,11 @@ class Trial:
 
     @property
     def gradient_layout(self) -> GradientLayout:
-        return "transposed" if self.index == 1 else "expanded" if self.variation == "scale" else "dense"
+        """Each is met in a workload's few trials too, and by a task of integers."""
+        if self.index == 1 or self.variation == "spikes":
+            return "transposed"
+        is_expanded = self.variation in ("scale", "skewed") or (self.variation == "shifted" and self.size < 0)
+        return "expanded" if is_expanded else "dense"
 
 
 _alive: weakref.WeakSet["Reference"] = weakref.WeakSet()  # one for each workload
@@ -117,7 +121,7 @@ class Reference:
         given = self.prepare(inputs)
         with self.context():
             backward, outputs = gradients.rehearse(self.model, given, Outputs.expected)
-        if backward.inputs or backward.parameters:
+        if backward.outputs:
             self.backward = backward
             self.differentiated = layout_of([outputs.tensors[index] for index in backward.outputs])
 

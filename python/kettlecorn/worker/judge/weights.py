@@ -211,5 +211,7 @@ class Snapshot:
 
     def restore(self) -> None:
         for slot, tensor, copy in self._saved.values():
+            if not tensor.is_leaf:  # The last call wrote into it, with a graph.
+                tensor.detach_()
             tensor.data = copy.clone()
             setattr(slot.owner, slot.field, tensor)
