@@ -304,7 +304,9 @@ class Planner {
       Trial::Output& output = trial.outputs[i];
       const bool is_float = output.node.is_float();
       terms.is_gradient = output.node.is_gradient;
-      const std::optional<Allowance> allowed = allow(is_float, output.scale, noise[i], terms);
+      // Rising inputs make neighbouring rows nearly equal, and what a 16-bit kernel saves cannot tell them apart.
+      const bool cancels = terms.is_gradient && terms.roundoff > 0 && trial.variation == Variation::Sorted;
+      const std::optional<Allowance> allowed = cancels ? std::nullopt : allow(is_float, output.scale, noise[i], terms);
       if (!allowed && trial.is_own()) return Finding{Reason::IllConditioned, "ties or rounding decide its output"};
       output.allowance = allowed.value_or(allow_any_finite(is_float, output.scale));
       if (!allowed) {

@@ -43,6 +43,10 @@ bool TaskFolder::write(const std::string& name, std::string_view content) {
   return true;
 }
 
+bool TaskFolder::holds(const std::string& name, std::string_view content) const {
+  return fs::is_regular_file(folder_ / name) && read_file(folder_ / name) == content;
+}
+
 bool TaskFolder::write_task(int64_t number, const std::string& name, std::string_view source) {
   const std::string key = fmt::format("synth task {}", number);
   if (const auto before = store_->get(key); before && *before != name && is_untouched(*before)) {

@@ -19,6 +19,7 @@ class TaskFolder {
 
   // False if the user's file of that name was left in its place.
   bool write(const std::string& name, std::string_view content);
+  bool holds(const std::string& name, std::string_view content) const;
   // Also removes the task that had this number before, as when a model has been asked again with more tokens.
   bool write_task(int64_t number, const std::string& name, std::string_view source);
 

@@ -165,7 +165,9 @@ class Synthesis {
     }
     kept_.add(number, signature);
     const std::string name = fmt::format("{}_{}.py", number, sample.plan.name);
-    if (!folder_.write_task(number, name, checked.with_workloads))
+    // A task that the folder has without workloads keeps its text, and so its id.
+    const bool stays = folder_.holds(name, sample.draft.source);
+    if (!folder_.write_task(number, name, stays ? sample.draft.source : checked.with_workloads))
       status_.note(name + " has been changed, and is left as it is");
     return true;
   }

@@ -442,7 +442,7 @@ Expr Launcher::with_last(const Use& load, int axis, bool packs) {
   if (!packs) return moved;
   // A convolution's weights are small.
   const bool is_worth_it =
-      style.is_large && (domain.family != Family::Convolution || load == domain.operand(domain.anchors[0], 0));
+      style.is_large && (domain.family != Family::Convolution || load != domain.operand(domain.anchors[0], 1));
   return is_worth_it ? transposed_copy(kernels, moved, from, rank - 1) : moved.method("contiguous");
 }
 

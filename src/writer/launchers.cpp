@@ -189,8 +189,8 @@ using Known = std::map<Variable*, std::string>;
 
 // The same for functions that differ only in their names, comments and schedules.
 std::string key_of(const Function& function, Known names) {
-  const auto number = [&](Variable* variable) {
-    return names.try_emplace(variable, std::to_string(names.size())).first->second;
+  const auto number = [&, known = names.size()](Variable* variable) {
+    return names.try_emplace(variable, std::to_string(names.size() - known)).first->second;
   };
   for (const Expr& parameter : function.parameters) {  // A launcher passes constants by name.
     if (parameter.variable()->is_constant) names[parameter.variable()] = parameter.variable()->wish;

@@ -107,6 +107,16 @@ class Printer {
     return expr.is(Kind::Tuple) && expr.operands().size() > 1 ? join(texts(expr.operands()), ", ") : text(expr);
   }
 
+  // Each side of a binary operator on a line of its own, and the left one on several if need be.
+  std::string terms(const Expr& value, const std::string& indent) const {
+    const int own = precedence(value);
+    const Expr& left = value.operands()[0];
+    const std::string first = indent + text(left, own);
+    const bool splits = first.size() > kLineLength && left.is(Kind::Binary) && precedence(left) >= own;
+    return fmt::format("{}{}{} {}\n", splits ? terms(left, indent) : first + "\n", indent, value.text(),
+                       text(value.operands()[1], own + 1));
+  }
+
   std::string line(const std::string& margin, const std::string& start, const Expr& value) const {
     const std::string whole = margin + start + text(value);
     if (whole.size() > kLineLength && value.is(Kind::Binary)) {
@@ -117,8 +127,7 @@ class Printer {
         return wrapped(margin, start + opening(left), texts(left.operands()),
                        fmt::format(") {} {}", value.text(), text(value.operands()[1], own + 1)));
       }
-      return fmt::format("{0}{1}(\n{2}{3}\n{2}{4} {5}\n{0})\n", margin, start, indent, text(value.operands()[0], own),
-                         value.text(), text(value.operands()[1], own + 1));
+      return margin + start + "(\n" + terms(value, indent) + margin + ")\n";
     }
     if (!value.is(Kind::Call) && !value.is(Kind::Method)) return whole + "\n";
     return wrapped(margin, start + opening(value), texts(value.operands(), value.is(Kind::Method) ? 1 : 0), ")");

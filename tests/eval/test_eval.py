@@ -272,8 +272,10 @@ def test_an_audit_takes_the_mode_of_its_own_rows_unless_one_is_given(kettlecorn,
         assert (
             json.loads(kettlecorn("audit", joined, *warm, "--uuid", "1", "--json", *flags).stdout)["status"] == status
         )
-    joined = write_pairs(tmp_path / "joined.parquet", {"precision": "bf16"}, {"precision": None})
-    assert "row 0 has the precision bf16, and row 1 has fp32" in kettlecorn("audit", joined, *warm).stderr
+    in_halves = {"python_code": TASK.format("x.relu() if x.element_size() == 2 else x * 2"), "precision": "bf16"}
+    joined = write_pairs(tmp_path / "joined.parquet", in_halves, {"precision": None}, in_halves | {"precision": "fp32"})
+    verdicts = lines(kettlecorn("audit", joined, *warm, "--prune", "--json").stdout)
+    assert [verdict["status"] for verdict in verdicts] == ["correct", "correct", "wrong"]
 
 
 def test_a_file_of_an_exported_folder_keeps_its_id_when_named_alone(kettlecorn, tmp_path):

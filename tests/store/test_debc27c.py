@@ -80,8 +80,11 @@ def test_merge_keeps_every_row(run, folder, parts):
 def test_a_build_that_reaches_one_class_keeps_the_rows_of_the_others(run, folder):
     summary = json.loads(run("build", "models", "--limit", 1, "--run-dir", "build", "--json", *CPU))
     assert (summary["classes"], summary["settings"]["seed"]) == (4, 7)
-    columns = ("uuid", "id", "python_code", "module_name", "repo_name", "source_path", "licenses", "pure")
-    assert_holds(rows(folder / "build"), [{key: row[key] for key in columns} for row in rows(OLD / "build")])
+    new, old = (sorted(rows(top / "build"), key=lambda row: row["module_name"]) for top in (folder, OLD))
+    columns = ("module_name", "repo_name", "source_path", "licenses", "pure")
+    assert_holds(new, [{key: row[key] for key in columns} for row in old])
+    changed = [now for now, then in zip(new, old, strict=True) if now["id"] != then["id"]]
+    assert [row["module_name"] for row in changed] == ["Blend"]  # which is mined again, and gets workloads
     assert [file.name for file in (folder / "build").glob("summary*")] == ["summary.json"]
 
 

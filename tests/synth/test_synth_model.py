@@ -1,4 +1,5 @@
 import json
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -84,7 +85,8 @@ def test_each_fault_goes_back_to_the_model(run, turn):
 
 
 def test_the_reply_that_passes_is_the_task(run):
-    assert [path.read_text() for path in run.folder.glob("*.py")] == [TASK.format(GOOD, 16)]
+    (text,) = (path.read_text() for path in run.folder.glob("*.py"))
+    assert re.subn(r"\n\nWORKLOADS = .*", "", text) == (TASK.format(GOOD, 16), 1)
     assert (run.first["samples"], run.first["written"], run.first["mended"]) == (1, 1, 1)
 
 

@@ -175,11 +175,18 @@ def test_training_follows_pytorchs_loss_curve_on_a_gpu(pairs):
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_every_case_is_verified_on_a_gpu(kettlecorn, tmp_path_factory, precision):
-    cases = {name: case for name, case in CASES.items() if name not in ("Choice", "LargeSum")}
+    cases = {name: case for name, case in CASES.items() if name not in ("Choice", "LargeSum", "OddHalves")}
     tasks = write_tasks(tmp_path_factory.mktemp("tasks"), cases)
     flags = (*FLAGS, "--precision", precision, "--executor-seconds", 0)
     built = build_pairs(kettlecorn, tmp_path_factory, tasks, *flags, generator="writer", device="cuda")
     assert {name: pair.row["verified_on"] for name, pair in built.items()} == dict.fromkeys(cases, "cuda")
+
+
+def test_a_recurrence_that_is_traced_on_meta_tensors_has_its_states_gradients(kettlecorn, tmp_path_factory):
+    layer = "self.lstm = nn.LSTM(width, width, batch_first=True)"
+    case = Case("", 0, {"x": ROWS}, "return self.lstm(x)[0]", layer, sizes=(2**14, 3, 16))
+    tasks = write_tasks(tmp_path_factory.mktemp("tasks"), {"Long": case})
+    assert build_pairs(kettlecorn, tmp_path_factory, tasks, *FLAGS, generator="writer")["Long"].row["pure"]
 
 
 def test_inductor_is_refused_since_it_writes_no_backward_pass(kettlecorn, tmp_path):

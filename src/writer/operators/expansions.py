@@ -106,12 +106,13 @@ def lstm_cell(layer, x, state):
     return torch.sigmoid(output_gate) * torch.tanh(cell), cell
 
 
-# These two become launchers as a whole: see families/recurrence.cpp. One step shows a meta tensor's shapes.
+# These two become launchers as a whole: see families/recurrence.cpp. One step shows a meta tensor's shapes, but
+# not which tensors need gradients.
 
 
 def lstm_steps(projected, hidden, cell, weight, bias):
     outputs = []
-    for step in projected[:1] if projected.is_meta else projected:
+    for step in projected[:1] if projected.is_meta and not torch.is_grad_enabled() else projected:
         input_gate, forget_gate, candidate, output_gate = (F.linear(hidden, weight, bias) + step).chunk(4, -1)
         cell = torch.sigmoid(forget_gate) * cell + torch.sigmoid(input_gate) * torch.tanh(candidate)
         hidden = torch.sigmoid(output_gate) * torch.tanh(cell)
@@ -121,7 +122,7 @@ def lstm_steps(projected, hidden, cell, weight, bias):
 
 def gru_steps(projected, hidden, weight, bias):
     outputs = []
-    for step in projected[:1] if projected.is_meta else projected:
+    for step in projected[:1] if projected.is_meta and not torch.is_grad_enabled() else projected:
         x_reset, x_update, x_new = step.chunk(3, -1)
         state_reset, state_update, state_new = F.linear(hidden, weight, bias).chunk(3, -1)
         new = torch.tanh(x_new + torch.sigmoid(x_reset + state_reset) * state_new)

@@ -12,7 +12,7 @@ import torch
 
 from kettlecorn.worker.judge import callers
 from kettlecorn.worker.judge.shared_buffer import Layout, layout_of
-from kettlecorn.worker.judge.values import Backward, GradientLayout, Inputs, Outputs
+from kettlecorn.worker.judge.values import Backward, Inputs, Outputs
 
 _ROUNDING = 0.01  # at 16 bits
 
@@ -63,7 +63,7 @@ def is_scaled_by_rows(gradient: torch.Tensor, held: torch.Tensor) -> bool:
     return bool((gradient - factors * held).norm() <= _ROUNDING * gradient.norm())
 
 
-def stored_shape(shape: Sequence[int], layout: GradientLayout) -> list[int]:
+def stored_shape(shape: Sequence[int], layout: str) -> list[int]:
     """Of the dense tensor of which an output gradient is a view."""
     if layout == "dense" or not shape:
         return list(shape)
@@ -72,7 +72,7 @@ def stored_shape(shape: Sequence[int], layout: GradientLayout) -> list[int]:
     return list(reversed(shape)) if len(shape) > 1 else [2 * shape[0]]
 
 
-def _viewed(stored: torch.Tensor, like: torch.Tensor, layout: GradientLayout) -> torch.Tensor:
+def _viewed(stored: torch.Tensor, like: torch.Tensor, layout: str) -> torch.Tensor:
     shape = stored_shape(like.shape, layout)
     if list(stored.shape) != shape:  # The output's shape depends on values.
         count = math.prod(shape)
@@ -167,7 +167,7 @@ def rehearse(
 
 
 def with_output_gradients(
-    inputs: Inputs, backward: Backward, like: Layout, layout: GradientLayout, seed: int, device: str
+    inputs: Inputs, backward: Backward, like: Layout, layout: str, seed: int, device: str
 ) -> Inputs:
     """`like` describes the outputs that get one."""
     generator = torch.Generator(device).manual_seed(seed)

@@ -14,7 +14,7 @@ from kettlecorn.worker.judge import effects, gradients, instruments, measure, me
 from kettlecorn.worker.judge.memory import ZeroedMemory
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.shared_buffer import Layout, SharedBuffer, bytes_needed, layout_of
-from kettlecorn.worker.judge.values import Backward, GradientLayout, Inputs, Outputs
+from kettlecorn.worker.judge.values import Backward, Inputs, Outputs
 from kettlecorn.worker.tasks import seed_everything
 
 _CACHED_BYTES = {"cpu": 256 << 20, "cuda": 2 << 30}
@@ -37,7 +37,7 @@ class Trial:
     by_member: bool
 
     @property
-    def gradient_layout(self) -> GradientLayout:
+    def gradient_layout(self) -> str:
         """Each is met in a workload's few trials too, and by a task of integers."""
         if self.index == 1 or self.variation == "spikes":
             return "transposed"

@@ -8,7 +8,7 @@ import io
 import pickle
 import types
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy
 import torch
@@ -42,10 +42,6 @@ class _Unpickler(pickle.Unpickler):
         return self._tensors[place]
 
 
-# How an output gradient lies in memory: as after a transposition, or a sum over the first axis.
-GradientLayout = Literal["dense", "transposed", "expanded"]
-
-
 @dataclasses.dataclass
 class Backward:
     """What a call differentiates. src/judge/session.hpp describes the fields."""
@@ -54,7 +50,7 @@ class Backward:
     inputs: list[int]
     parameters: list[str]
     parameter_layout: Layout
-    layout: GradientLayout = "dense"
+    layout: str = "dense"  # or as after a transposition, "transposed"; or after a sum over the first axis, "expanded"
 
 
 @dataclasses.dataclass
