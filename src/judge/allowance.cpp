@@ -73,9 +73,9 @@ void Noise::include(const Noise& other) {
 
 std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, const AllowanceTerms& terms) {
   if (terms.is_gradient && !noise.is_small() && terms.constant_inputs) return std::nullopt;
-  if (terms.is_gradient && noise.rms / 2 > kAllNoise * scale) {
-    return Allowance{
-        .scale = std::max(scale, noise.rms), .ratio = kAnyFiniteError, .error_rms = kTimesAllNoise * noise.rms};
+  if (terms.is_gradient && noise.rms / 2 > kAllNoise * terms.gradient_rms) {
+    const double size = std::max(scale, noise.rms);
+    return Allowance{.scale = size, .ratio = kAnyFiniteError, .error_rms = kTimesAllNoise * size};
   }
   const double tolerance = terms.element_tolerance();
   const double most_noise = kMostNoise * (is_float ? scale : 1);  // for integers, the root of the share that differ

@@ -92,7 +92,8 @@ struct AllowanceTerms {
   bool own_inputs = false;  // or inputs so like them that the same ties are as rare
   bool constant_inputs = false;
   bool is_gradient = false;
-  double input_mean = 0;  // of inputs that were shifted away from zero
+  double gradient_rms = 0;  // which may be far below its scale
+  double input_mean = 0;    // of inputs that were shifted away from zero
 
   // For one element, before any noise is added.
   double element_tolerance() const;

@@ -123,6 +123,7 @@ class Planner {
            .size = static_cast<int64_t>(element_count(output.node.shape.value_or(Shape()))),
            .allowance = {.scale = scale},
            .node = output.node,
+           .rms = output.rms,
            .scale = scale,
            .change_rms = output.change_rms,
            .contrast_rms = summary.contrast && !is_gradient ? summary.contrast->at(i).error_rms : 0});
@@ -304,6 +305,7 @@ class Planner {
       Trial::Output& output = trial.outputs[i];
       const bool is_float = output.node.is_float();
       terms.is_gradient = output.node.is_gradient;
+      terms.gradient_rms = output.rms;
       // Rising inputs make neighbouring rows nearly equal, and what a 16-bit kernel saves cannot tell them apart.
       const bool cancels = terms.is_gradient && terms.roundoff > 0 && trial.variation == Variation::Sorted;
       const std::optional<Allowance> allowed = cancels ? std::nullopt : allow(is_float, output.scale, noise[i], terms);

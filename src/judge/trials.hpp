@@ -25,6 +25,7 @@ struct Trial {
     Allowance allowance;
     // What the allowance is made from, with the rounding error.
     OutputNode node;
+    double rms = 0;
     double scale = 0;
     double change_rms = 0;
     double contrast_rms = 0;

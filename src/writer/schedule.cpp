@@ -107,7 +107,7 @@ AttentionSchedule schedule_attention_gradient(int element_bytes, size_t alternat
   AttentionSchedule schedule =
       choose<AttentionSchedule>(alternative, {64, element_bytes == 4 ? 32 : 64, 4, 2},
                                 {{{128, 64, 8, 2}, {128, 32, 8, 2}, {64, 32, 4, 3}, {128, 32, 4, 3}, {32, 32, 4, 2}}});
-  schedule.query_bytes = 32768;
+  schedule.query_bytes = element_bytes == 4 ? 16384 : 32768;
   schedule.key_bytes = 16384;
   return schedule;
 }

@@ -42,6 +42,16 @@ BOUNDED = Case(
     "return x.clamp(min=self.least) * self.table",
     'self.least = nn.Parameter(torch.zeros(width))\nself.register_buffer("table", torch.randn(width))',
 )
+POSITIONS = Case(
+    "",
+    0,
+    {"x": ROWS},
+    """
+    bias = self.project(self.table[: x.size(1)]).sum(-1)
+    return ((x + self.table[0]) @ x.mT / 8 + bias).softmax(-1) @ x
+    """,
+    "self.table, self.project = nn.Parameter(torch.randn(80, width)), nn.Linear(width, 5)",
+)
 SMALL = (
     "Products",
     "Rotary",
@@ -56,7 +66,7 @@ SMALL = (
     "Stencil",
 )
 TRAINED = {name: CASES[name] for name in SMALL} | {"LanguageModel": LANGUAGE_MODEL, "Normalised": NORMALISED}
-TRAINED["Bounded"] = BOUNDED
+TRAINED |= {"Bounded": BOUNDED, "Positions": POSITIONS}
 FLAGS = ("--backward", "--rules", "strict")
 
 

@@ -81,7 +81,8 @@ Stored Passes::stored(const Term& tensor) const {
     found.name = graph_.operations[*term.operation].variable.variable()->wish;
   if (found.name.empty() && term.kind == Kind::Reduce && term.op == "mean") found.name = term.op;
   for (const char* prefix : {"", "tl."}) {
-    if (found.name.empty() && is_forward(term)) found.name = result_name(prefix + derivative_.operations.at(&term));
+    if (found.name.empty() && derivative_.operations.contains(&term) && is_forward(term))
+      found.name = result_name(prefix + derivative_.operations.at(&term));
   }
   if (found.name.empty()) found.name = !is_forward(term) ? "partial" : term.kind == Kind::Reduce ? "total" : "hidden";
   if (names_.contains(&term)) found.name = names_.at(&term);

@@ -25,6 +25,7 @@ from kettlecorn.worker.writer.instrument import REPORT, RESIZE, Span, instrument
 from kettlecorn.worker.writer.values import Value, Values
 
 _SEED = 0
+_PRODUCTS = ("mm", "addmm", "bmm", "baddbmm", "convolution")
 # A larger task runs on meta tensors. For a small one those are slower, and they check less.
 _MOST_REAL_INPUTS = 1 << 19
 _MOST_REAL_WEIGHTS = 1 << 24
@@ -65,8 +66,9 @@ class Call:
 class Recorder(OperatorMode):
     """Follows which memory depends on the inputs, and gives each operator on it to the expression that ran it."""
 
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, backward: bool) -> None:
         super().__init__()
+        self._backward = backward
         self.values = Values(self._varies)
         self.sites: dict[Span, Site] = {}
         self.operators: set[str] = set()
@@ -96,7 +98,10 @@ class Recorder(OperatorMode):
         reads_no_values = operator.name.endswith("_like") or operator.name.startswith("new_")
         if not operator.is_view:
             self.operators.add(operator.name)
-        if operator.is_view or reads_no_values or not any(map(self._varies, tensors_in((args, kwargs)))):
+        operands = tensors_in((args, kwargs))
+        # A product's gradient must be a kernel's work, even if it is one of weights alone.
+        is_trained = self._backward and operator.name in _PRODUCTS and any(one.requires_grad for one in operands)
+        if operator.is_view or reads_no_values or not (is_trained or any(map(self._varies, operands))):
             return result
         self._mark(tensors_in(result))
         frame: FrameType | None = sys._getframe()
@@ -204,7 +209,7 @@ def record(source: str, how: Call, other_sizes: Sizes) -> Trace:
     """Runs the task as it is written, and then with the other sizes if there are any."""
     file = _task_file(source)
     code = compile(instrument(source, other_sizes.offsets), file, "exec", dont_inherit=True)
-    recorder = Recorder(file)
+    recorder = Recorder(file, how.backward)
     models = []
     for sizes in [{}, dict(other_sizes.replacements)] if other_sizes.replacements else [{}]:
         names: dict[str, object] = {REPORT: recorder.report, RESIZE: _resizer(sizes)}
