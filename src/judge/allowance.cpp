@@ -14,6 +14,7 @@ constexpr double kAnyFiniteError = 1e30;
 // A gradient of which this share is rounding error should be zero, as a bias's before a norm. It need only be as small.
 constexpr double kAllNoise = 0.25;
 constexpr double kTimesAllNoise = 5;
+constexpr double kTimesLeastScale = 100;
 constexpr double kOutlierRatio = 0.25;
 constexpr double kSpareOutliers = 8;
 // The error may be this share of the difference between the outputs for two inputs.
@@ -74,8 +75,11 @@ void Noise::include(const Noise& other) {
 std::optional<Allowance> allow(bool is_float, double scale, const Noise& noise, const AllowanceTerms& terms) {
   if (terms.is_gradient && !noise.is_small() && terms.constant_inputs) return std::nullopt;
   if (terms.is_gradient && noise.rms / 2 > kAllNoise * terms.gradient_rms) {
-    const double size = std::max(scale, noise.rms);
-    return Allowance{.scale = size, .ratio = kAnyFiniteError, .error_rms = kTimesAllNoise * size};
+    // Its terms may be as large as any gradient, of which a scale above its own is a fixed share.
+    const double of_terms = scale > terms.gradient_rms ? kTimesLeastScale * scale : 0;
+    return Allowance{.scale = std::max(scale, noise.rms),
+                     .ratio = kAnyFiniteError,
+                     .error_rms = std::max(kTimesAllNoise * noise.rms, of_terms)};
   }
   const double tolerance = terms.element_tolerance();
   const double most_noise = kMostNoise * (is_float ? scale : 1);  // for integers, the root of the share that differ

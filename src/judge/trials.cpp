@@ -306,8 +306,10 @@ class Planner {
       const bool is_float = output.node.is_float();
       terms.is_gradient = output.node.is_gradient;
       terms.gradient_rms = output.rms;
-      // Rising inputs make neighbouring rows nearly equal, and what a 16-bit kernel saves cannot tell them apart.
-      const bool cancels = terms.is_gradient && terms.roundoff > 0 && trial.variation == Variation::Sorted;
+      // Where rows are nearly equal, flash attention's backward pass subtracts two products that were rounded apart.
+      const bool are_rows_alike = trial.variation == Variation::Sorted || trial.variation == Variation::Shifted;
+      const bool cancels =
+          terms.is_gradient && are_rows_alike && terms.has_products && (terms.tf32 || terms.roundoff > 0);
       const std::optional<Allowance> allowed = cancels ? std::nullopt : allow(is_float, output.scale, noise[i], terms);
       if (!allowed && trial.is_own()) return Finding{Reason::IllConditioned, "ties or rounding decide its output"};
       output.allowance = allowed.value_or(allow_any_finite(is_float, output.scale));
