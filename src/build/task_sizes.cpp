@@ -46,7 +46,7 @@ Outcome<Json> resized(const GeneratorContext& context, const Task& task, const S
 std::optional<Task> adopt(const JobResult& result, Progress& progress) {
   const std::optional<Json> value = unless_dropped(result, progress);
   if (!value) return std::nullopt;
-  const Task task = task_from_json(progress.record.name, *value);
+  Task task = task_from_json(progress.record.name, *value);
   progress.record.task_key = result.key;
   progress.record.id = hash_hex({task.entry_point(), task.source()});
   return task;

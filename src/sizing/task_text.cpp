@@ -17,7 +17,7 @@ using syntax::Kind;
 using syntax::Node;
 
 std::string literal(const Size& size, bool is_list) {
-  const std::string values = fmt::format("{}", fmt::join(size.values, ", "));
+  std::string values = fmt::format("{}", fmt::join(size.values, ", "));
   if (!size.is_sequence) return values;
   return is_list ? "[" + values + "]" : fmt::format("({}{})", values, size.values.size() == 1 ? "," : "");
 }

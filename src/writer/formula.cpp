@@ -295,7 +295,7 @@ Operand Evaluation::apply(const Node& formula, const Operands& operands, const H
   }
   Operand result = evaluate(*run(formula.children(Field::body), scope), scope);
   if (!trace_.has_backward() || table_.gradient(formula.text()) == nullptr) return result;
-  const TermPtr marked = pointwise("", {result});
+  TermPtr marked = pointwise("", {result});
   marked->formula = std::make_shared<AppliedFormula>(AppliedFormula{&formula, std::move(scope)});
   return marked;
 }

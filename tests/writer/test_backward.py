@@ -114,6 +114,15 @@ def test_gradients_are_right_at_a_batch_of_one(pairs, executor, name):
     assert_same_results(*models_of(pair), pair.task.get_inputs())
 
 
+def test_attention_that_rests_on_one_key_gives_its_queries_no_gradient(pairs, executor):
+    q = torch.ones(1, 4, 5, 24, requires_grad=True)
+    k, v = torch.zeros(1, 1, 5, 24), torch.randn(1, 1, 5, 24)
+    k[:, :, 0] = 100
+    with torch.enable_grad():
+        pairs["GroupedHeads"].new(24)(q, k, v).backward(torch.randn(q.shape))
+    assert q.grad.abs().max() < 1e-3
+
+
 def test_attention_saves_no_matrix_of_scores(pairs, executor):
     pair = pairs["GroupedHeads"]
     pair.task.batch, pair.task.length = 2, 100

@@ -181,6 +181,7 @@ class FunctionWriter {
     const LauncherCall call = launchers_.add(
         excerpt.graph, *domain, {.names = launcher_names(step, *domain), .keeps_names = domain->loads.size() > 1});
     std::vector<Expr> arguments;
+    arguments.reserve(call.arguments.size());
     for (size_t i = 0; i < call.arguments.size(); ++i)
       arguments.push_back(argument(excerpt.inputs.at(call.arguments[i]), call.parameters[i]));
     Expr value = callee(call.name).method("", arguments);

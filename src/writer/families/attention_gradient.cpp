@@ -57,6 +57,15 @@ class AttentionGradient : AttentionKernels {
   }
 
   Expr load_incoming(Kernel& kernel) { return kernel.body.let("grad", kernel.load(gradient_.incoming, atom("0.0"))); }
+  Expr as_multiplied(Kernel& kernel, const Expr& tile) const {
+    if (!launcher_.style.allows_tf32 || launcher_.element_bytes(*q.term) != 4) return tile;
+    kernel.body.comment(
+        "Tensor cores drop 13 bits. Delta must too, or it would not cancel where one key has all the weight.");
+    const Expr bitcast = keyword("bitcast", atom("True"));
+    const Expr bits = tile.method("to", {atom("tl.int32"), bitcast}) & atom("-8192");
+    return kernel.body.assign("grad", bits.method("to", {atom("tl.float32"), bitcast}));
+  }
+
   Expr delta_address(Kernel& kernel) { return kernel.pointer("deltas", deltas_) + kernel.offset(rows_); }
 
   Expr weights_of(Kernel& kernel, const Expr& products) {
@@ -99,7 +108,7 @@ class AttentionGradient : AttentionKernels {
     body.comment("A block of queries walks over the keys. The softmax's weights are computed again, and never stored.");
     const Blocks blocks = place_programs(kernel, queries, "BLOCK_Q", "BLOCK_K");
     const Expr query = load_factor(kernel, inner, 0);
-    const Expr incoming = load_incoming(kernel);
+    const Expr incoming = as_multiplied(kernel, load_incoming(kernel));
     const Expr out = body.let("out", kernel.load(gradient_.saved[0], atom("0.0")).method("to", {atom("tl.float32")}));
     body.comment("The softmax's gradient subtracts the weighted mean of the weights' gradients, which is this sum.");
     const Expr delta = body.let("delta", call("tl.sum", {incoming * out, 1, keyword("keep_dims", atom("True"))}));
