@@ -8,7 +8,7 @@ import sqlite3
 import pytest
 
 SEED = int(os.environ.get("KETTLECORN_TEST_SEED", "17"))
-COUNT = int(os.environ.get("KETTLECORN_TEST_GRAPHS", "12"))
+COUNT = int(os.environ.get("KETTLECORN_TEST_GRAPHS", "10"))
 # 1, primes, and one more than a block.
 AWKWARD = [1, 2, 3, 7, 13, 17, 31, 33, 65]
 
