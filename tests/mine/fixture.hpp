@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <regex>
 
 #include "mine/miner.hpp"
 #include "mine/scan.hpp"
@@ -54,10 +55,25 @@ class TestRepository {
     return std::get<Mined>(outcome).task.source();
   }
 
-  // The end of the task: get_inputs() and get_init_inputs().
+  // The end of the task: get_inputs() and get_init_inputs(), with the values of the size globals and no wrapped lists.
   std::string call(const std::string& name) const {
     const std::string text = task(name);
-    return text.substr(text.rfind("def get_inputs"));
+    const size_t start = text.rfind("def get_inputs");
+    std::string call = text.substr(start);
+    const auto put = [&](const std::string& pattern, const std::string& value) {
+      call = std::regex_replace(call, std::regex("\\b" + pattern + R"((?![\w"=]))"), value);
+    };
+    const std::regex global(R"(\n(\w+) = ([\[(]?\d[\d, ]*[\])]?)(?=\n))");
+    const std::regex number(R"(\d+)");
+    for (std::sregex_iterator one(text.begin(), text.end(), global), end; one != end; ++one) {
+      const std::string values = one->str(2);
+      int index = 0;
+      for (std::sregex_iterator item(values.begin(), values.end(), number); item != end; ++item)
+        put(one->str(1) + "\\[" + std::to_string(index++) + "\\]", item->str());
+      put(one->str(1), values);
+    }
+    call = std::regex_replace(call, std::regex(R"(,\n {4}(?=[\]}]))"), "");
+    return std::regex_replace(std::regex_replace(call, std::regex(",\n {8}"), ", "), std::regex("\n {8}"), "");
   }
 
   Drop drop(const std::string& name, double timeout_seconds = 60) const {

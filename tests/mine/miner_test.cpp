@@ -39,6 +39,12 @@ TEST(Miner, GuessesSizesThatDiffer) {
   EXPECT_NE(length % 16, 0);
 }
 
+TEST(Miner, NamesTheSizesAsGlobals) {
+  const std::string source = module("Net", "dim", "self.f = nn.Linear(dim, 5)", "x", "self.f(x)");
+  EXPECT_THAT(with_source(source).task("Net"), AllOf(ContainsRegex("\ndim = [0-9]+\nbatch_size = [0-9]\n"),
+                                                     HasSubstr("torch.randn(batch_size, seq_len, dim)")));
+}
+
 TEST(Miner, TakesArgumentsFromTheReadmeAndMakesThemSmall) {
   const TestRepository repository({
       {"net.py", kImports + module("Net", "dim, depth, secret",
@@ -213,9 +219,8 @@ TEST(Miner, PassesRequiredKeywordOnlyInputsByPosition) {
                   "class Heir(Plain): pass\n" + module("Host", "", "self.f = Plain()", "x", "self.f(x, context=x)"));
   EXPECT_THAT(repository.task("Plain"), HasSubstr("def forward(self, x, context):"));
   EXPECT_THAT(repository.task("Heir"), HasSubstr("def forward(self, x, context):"));
-  EXPECT_THAT(repository.task("Late"),
-              AllOf(HasSubstr("y=None,  # *\n            context: torch.Tensor = None, gain=2):"),
-                    HasSubstr("), None, torch.randn(")));
+  EXPECT_THAT(repository.task("Late"), HasSubstr("y=None,  # *\n            context: torch.Tensor = None, gain=2):"));
+  EXPECT_THAT(repository.call("Late"), HasSubstr("), None, torch.randn("));
   EXPECT_THAT(repository.task("Host"), HasSubstr("def forward(self, x, *, context):"));
 }
 
