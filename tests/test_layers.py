@@ -8,8 +8,8 @@ SOURCE = Path(__file__).parents[1] / "src"
 ROWS = [
     "cli",
     "cluster",
-    "build generate eval serve export report discover",
-    "synth writer",
+    "build generate trajectories eval serve export report discover",
+    "synth writer mistakes",
     "dataset inductor llm",
     "sources sizing",
     "mine",

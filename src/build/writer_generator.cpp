@@ -48,6 +48,7 @@ class WriterGenerator : public Generator {
                 {"original_triton_code", ""},
                 {"ops", pair.ops},
                 {"families", pair.families},
+                {"plan", pair.plan},
                 {"precision", kPrecisions.of(options.precision)},
                 {"backward", options.backward},
                 {"mode", kModes.of(options.mode)},

@@ -17,6 +17,7 @@ std::function<int()> declare_synth(Arguments& arguments);
 std::function<int()> declare_fingerprint(Arguments& arguments);
 std::function<int()> declare_export(Arguments& arguments);
 std::function<int()> declare_generate(Arguments& arguments);
+std::function<int()> declare_trajectories(Arguments& arguments);
 std::function<int()> declare_serve(Arguments& arguments);
 std::function<int()> declare_episodes(Arguments& arguments);
 std::function<int()> declare_report(Arguments& arguments);

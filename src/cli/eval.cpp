@@ -2,6 +2,7 @@
 #include "cli/commands.hpp"
 #include "cli/outcomes.hpp"
 #include "cli/prompt_settings.hpp"
+#include "cli/row_flags.hpp"
 #include "cli/selection_flags.hpp"
 #include "cli/shard_flags.hpp"
 #include "cli/unused_flags.hpp"
@@ -37,14 +38,14 @@ int run_audit(AuditOptions& options, Role role) {
   int64_t unjudged = 0;
   if (role.ray) {
     role.ray->kind = RunKind::Audit;
-    role.ray->inputs = {options.dataset};
+    role.ray->inputs = {options.rows.dataset};
     const MergeOptions merge = {.prune = options.prune, .json = options.json};
     run_on_ray(*role.ray, [&](const Parts& parts, Run& run) { unjudged = merge_audits(parts, run.store(), merge); });
     return exit_status(unjudged, "row");
   }
   if (role.node) options.run.folder = role.node->folder;
   if (role.node) options.prune = true;  // the merge keeps the verdicts
-  options.shard = role.shard;
+  options.rows.shard = role.shard;
   unjudged = audit_dataset(options);
   return role.node ? 0 : exit_status(unjudged, "row");
 }
@@ -84,11 +85,7 @@ std::function<int()> declare_audit(Arguments& arguments) {
   const auto flags = std::make_shared<RunFlags>();
   const auto shards = std::make_shared<ShardFlags>();
   const auto options = std::make_shared<AuditOptions>();
-  arguments.add("dataset", options->dataset, "A Parquet file or folder of KernelBook's or ours")
-      .required()
-      .placeholder("DATASET");
-  arguments.add("--uuid", options->uuids, "Take only these rows, such as 7 or 1,4-10").placeholder("LIST");
-  arguments.add("--limit", options->limit, "Take only the first N rows; 0 takes all").range(0, 1e15).placeholder("N");
+  declare_rows(arguments, options->rows, "A Parquet file or folder of KernelBook's or ours");
   arguments.flag("--prune", options->prune, "Remove the folder's verdicts on rows that this command does not take");
   flags->declare(arguments, "Write audit.jsonl here, and keep the verdicts so that the same command resumes", true);
   exclude_multi_rank_flags(arguments);
@@ -97,7 +94,7 @@ std::function<int()> declare_audit(Arguments& arguments) {
     if (options->prune && flags->folder.empty()) throw UserError("--prune needs --run-dir");
     options->run = flags->options();
     options->json = flags->common.json;
-    options->mode_given = flags->common.given.has("--mode");
+    options->rows.mode_given = flags->common.given.has("--mode");
     const Role role = shards->role(options->run);
     return run_audit(*options, role);
   };

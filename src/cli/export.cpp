@@ -8,6 +8,7 @@
 #include "cli/run_flags.hpp"
 #include "cli/selection_flags.hpp"
 #include "export/format.hpp"
+#include "serve/episode_trajectories.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
 #include "util/table.hpp"
@@ -30,8 +31,9 @@ struct ExportFlags {
 
   void declare(Arguments& arguments) {
     arguments
-        .add("source", options.source,
-             "A Parquet file of ours or KernelBook's, or the run folder of build, generate or eval")
+        .add(
+            "source", options.source,
+            "A Parquet file of ours or KernelBook's, or the run folder of build, trajectories, generate, eval or serve")
         .required()
         .placeholder("DATASET");
     arguments.add("-o,--output", options.output, "The file to write, or the folder for tasks").required();
@@ -40,9 +42,11 @@ struct ExportFlags {
     arguments.flag("--partial", options.partial, "Export what an unfinished generate or eval has so far");
     std::vector<std::string> formats;
     for (const exporting::Format& format : exporting::all_formats()) formats.emplace_back(format.name);
-    arguments.add_choice("--format", formats, 0, "JSON Lines, Alpaca's JSON, or KernelBench's tasks",
-                         [this](size_t index) { options.format = &exporting::all_formats()[index]; });
-    arguments.choice("--style", options.style, exporting::kStyles, "For sft: messages, or a prompt and a completion");
+    arguments.add_choice(
+        "--format", formats, 0,
+        "Single answers, Alpaca's JSON, KernelBench's tasks, conversations, or better and worse answers",
+        [this](size_t index) { options.format = &exporting::all_formats()[index]; });
+    arguments.choice("--style", options.style, exporting::kStyles, "Messages, or a prompt and a completion");
     arguments.choice("--rules", rules, kPromptRules, "The rules in the prompt; strict takes only pure answers");
     arguments.add("--template", options.prompt_template, "A prompt of your own, as for generate").placeholder("FILE");
     arguments.add("--system", options.system, "A system message").placeholder("TEXT");
@@ -65,7 +69,8 @@ struct ExportFlags {
     arguments.add("--best", options.best, "From a model's answers, the fastest K correct ones for each task")
         .range(1, 1e6)
         .placeholder("K");
-    arguments.flag("--reasoning", options.reasoning, "Put a first turn's reasoning before its answer, in <think>");
+    arguments.flag("--reasoning", options.reasoning,
+                   "Put a model's reasoning, or a written pair's plan, before the answer, in <think>");
     declare_checks(arguments);
   }
 
@@ -91,7 +96,10 @@ struct ExportFlags {
   void check_flags(const GivenFlags& given) const {
     if (options.format->holds_tasks() && options.max_chars == 0)
       given.remark({"--template", "--system", "--bare", "--reasoning"}, "with --format tasks");
-    if (!options.format->has_styles) given.remark({"--style"}, "except with --format sft");
+    if (!options.format->has_styles) given.remark({"--style"}, "except with --format sft, turns or preference");
+    if (options.format->unit == exporting::Unit::Conversation)
+      given.refuse({"--template", "--rules", "--bare", "--best"},
+                   "with --format turns, which gives each conversation as it was");
     if (options.split == Split::All && options.eval_output.empty())
       given.remark({"--eval-percent"}, "without --split or --eval-output");
     if (!judges) given.remark({"--device"}, "with --no-judge");
@@ -106,6 +114,7 @@ struct ExportFlags {
 
   exporting::Options chosen(RowChecks& checks) const {
     exporting::Options result = options;
+    if (!is_present(options.source / "kettlecorn.sqlite")) result.episodes = env::episodes_in(options.source);
     if (rules != PromptRules::Auto) result.rules = kRules.find(kPromptRules.of(rules));
     for (const std::string_view name : split(licences, ',')) {
       if (!trim(name).empty()) result.licences.emplace_back(trim(name));
@@ -121,7 +130,8 @@ struct ExportFlags {
 };
 
 std::string describe(const exporting::Options& options, const exporting::Summary& summary) {
-  Table table = {{"answers", std::to_string(summary.read)}};
+  Table table = {
+      {options.format->unit == exporting::Unit::Solution ? "answers" : "examples", std::to_string(summary.read)}};
   for (const auto& [reason, count] : summary.dropped) table.push_back({"dropped: " + reason, std::to_string(count)});
   std::string text = format_table(table);
   const char* noun = options.format->holds_tasks() ? "task" : "example";

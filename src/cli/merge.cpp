@@ -43,6 +43,13 @@ int merge(const std::vector<std::string>& folders, RunFlags& flags, MergeOptions
     show_eval(report, options.json);
     return check_judged(unjudged, "answer");
   }
+  if (parts.kind == RunKind::Trajectories) {
+    trajectories::Report report = merge_trajectories(parts, run.store());
+    const int64_t undone = std::exchange(report.internal_errors, 0);
+    report.is_empty &= undone == 0;
+    show_trajectories(report, options.json);
+    return check_judged(undone, "row");
+  }
   if (parts.kind == RunKind::Audit) return check_judged(merge_audits(parts, run.store(), options), "row");
   return show_build(merge_builds(parts, run, options), flags.folder, options.json);
 }

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "generate/sample_folder.hpp"
+#include "llm/sample_folder.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
 
 void adopt_prompt_settings(const fs::path& folder, CommonOptions& options) {
-  const Json settings = read_sample_settings(folder);
+  const Json settings = llm::read_sample_settings(folder);
   std::vector<std::string> adopted;
   // Whether to take the folder's value, which is not the default.
   const auto takes = [&](const std::string& name, const Json& usual) {

@@ -4,6 +4,7 @@
 #include "cluster/parts.hpp"
 #include "eval/evaluate.hpp"
 #include "run/run.hpp"
+#include "trajectories/output.hpp"
 
 namespace kettlecorn {
 
@@ -24,5 +25,7 @@ EvalReport merge_evals(const Parts& parts, Store& store, const MergeOptions& opt
 
 // Prints and returns what audit_dataset() does.
 int64_t merge_audits(const Parts& parts, Store& store, const MergeOptions& options);
+
+trajectories::Report merge_trajectories(const Parts& parts, Store& store);
 
 }  // namespace kettlecorn

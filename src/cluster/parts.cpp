@@ -18,7 +18,7 @@ namespace {
 std::optional<Part> read_part(const fs::path& folder) {
   StoreSnapshot store(folder);
   std::optional<Part> found;
-  for (const RunKind kind : {RunKind::Build, RunKind::Eval, RunKind::Audit}) {
+  for (const RunKind kind : {RunKind::Build, RunKind::Eval, RunKind::Audit, RunKind::Trajectories}) {
     const auto record = read_shard_record(store, kind);
     if (!record || (kind != RunKind::Build && !record->shard)) continue;
     if (!found || (record->shard && !found->record.shard)) found = {folder, kind, *record};
@@ -51,7 +51,7 @@ std::vector<Part> parts_in(const fs::path& folder, bool among_others) {
     if (!parts.empty()) return parts;
   }
   if (const auto part = read_part(folder)) return {*part};
-  throw UserError(folder.string() + " holds no build, and no shard of an eval or an audit");
+  throw UserError(folder.string() + " holds no build, and no shard of an eval, an audit or trajectories");
 }
 
 UserError mismatch(const Part& one, const Part& other, const std::string& how) {

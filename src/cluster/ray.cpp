@@ -190,7 +190,7 @@ CollectedShards collect_shards(const RayJob& job, Run& run) {
   RayLink link(job.run.workers, run.store().scratch() / "ray.log");
   const Json cluster = connect(link, job.address);
   Device device = job.run.judge.device;
-  if (device == Device::Auto && job.kind == RunKind::Eval) {
+  if (device == Device::Auto && (job.kind == RunKind::Eval || job.kind == RunKind::Trajectories)) {
     device = usable_nodes(cluster, Device::Cuda).empty() ? Device::Cpu : Device::Cuda;
   }
   const Nodes nodes = usable_nodes(cluster, device);

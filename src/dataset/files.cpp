@@ -36,7 +36,8 @@ std::vector<Column> columns() {
           {"mode", "string"},
           {"generator", "string"},
           {"families", "strings"},
-          {"backward", "bool"}};
+          {"backward", "bool"},
+          {"plan", "string"}};
 }
 
 }  // namespace
@@ -93,6 +94,7 @@ void write_datasets(Store& store, Ledger& ledger, const WorkerSettings& settings
     row["mode"] = pair.value("mode", "eval");
     row["generator"] = pair.value("generator", "inductor");
     row["backward"] = pair.value("backward", false);
+    row["plan"] = pair.value("plan", "");
     row["families"] = pair.value("families", Json::array());
     std::vector<std::string> targets = {kAllRowsFile, source.synthetic ? kSyntheticFile : kScrapedFile};
     if (is_permissive(record.licenses)) targets.emplace_back(kPermissiveFile);

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE EXECUTOR_SOURCES CONFIGURE_DEPENDS *.cpp)
-file(GLOB COLD_SOURCES CONFIGURE_DEPENDS ir/*.cpp decode/*.cpp flow.cpp c_api.cpp addresses.cpp capacity.cpp
+file(GLOB COLD_SOURCES CONFIGURE_DEPENDS ir/*.cpp decode/*.cpp flow.cpp c_api.cpp addresses.cpp capacity.cpp count.cpp
      store_log.cpp run/probe.cpp run/reports.cpp lanes/library.cpp)
 set(HOT_SOURCES ${EXECUTOR_SOURCES})
 list(REMOVE_ITEM HOT_SOURCES ${COLD_SOURCES})

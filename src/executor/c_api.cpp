@@ -4,6 +4,7 @@
 
 #include "executor/addresses.hpp"
 #include "executor/capacity.hpp"
+#include "executor/count.hpp"
 #include "executor/flow.hpp"
 #include "executor/lanes/dispatch.hpp"
 #include "executor/launch.hpp"
@@ -23,6 +24,7 @@ struct Kernel {
   std::optional<Program> program;
   std::optional<AddressPrograms> addresses;
   std::optional<Capacity> capacity;
+  std::optional<Program> counting;
 };
 
 const char* reply(const Json& value) {
@@ -120,6 +122,15 @@ KC_EXPORT const char* kc_kernel_capacity(void* handle, const Argument* arguments
     const std::vector<double> most = kernel.capacity->bytes({arguments, count}, {x, y, z});
     std::copy_n(most.begin(), std::min(most.size(), count), bytes);
     *is_known = most.size() == count;
+  });
+}
+
+KC_EXPORT const char* kc_kernel_count(void* handle, const Argument* arguments, size_t count, int32_t x, int32_t y,
+                                      int32_t z, double* tallies) {
+  return guarded([&] {
+    Kernel& kernel = *static_cast<Kernel*>(handle);
+    if (!kernel.counting) kernel.counting = decode_for_counting(kernel.module, default_routines(), kernel.warps);
+    std::ranges::copy(count_work(*kernel.counting, {arguments, count}, {x, y, z}), tallies);
   });
 }
 

@@ -50,12 +50,13 @@ enum class Op : uint8_t {
   histogram,      // of an operand with `number` bits
   fold,           // a float32 reduction along `axis` of the operand; `number`: a Fold
   running_sum,    // of float32 along `axis`; `flag`: in reverse
-  dot,            // `product`; `number`: an Accumulator
+  dot,            // `product`; `number`: an Accumulator; `flag`: a GPU would use its tensor cores
 
   load,             // pointer, mask, other; `flag`: volatile
   store,            // pointer, mask, value
   atomic,           // pointer, mask, value, expected; `number`: an Atomic; `flag`: its result is used
   probe,            // pointer, mask: checks an access without making it; `number`: its Op
+  tally,            // adds `number` to the count that `axis.low` gives as a Tally
   barrier,          // between the warps of a program
   wait_for_launch,  // until the launch before this one has ended
 
@@ -73,6 +74,10 @@ enum class Op : uint8_t {
 
 // Which lanes of an operand do not matter, so that garbage in them does not spoil the result.
 enum class Shield : uint8_t { none, unselected, zero, one };
+
+// What is counted of a launch: bytes, and the operations of its products.
+enum class Tally : uint8_t { loaded, stored, on_tensor_cores, off_tensor_cores };
+using Tallies = std::array<double, 4>;
 
 enum class Comparison : uint8_t { equal, unequal, less, at_most };
 enum class Atomic : uint8_t {

@@ -5,8 +5,7 @@
 #include <map>
 #include <span>
 
-#include "export/source.hpp"
-#include "llm/trajectory.hpp"
+#include "export/format.hpp"
 #include "run/verdict_log.hpp"
 #include "spec/candidate.hpp"
 #include "spec/split.hpp"
@@ -31,10 +30,11 @@ Solution solution_of(std::string code, const Verdict& verdict, Rules judged_unde
   return solution;
 }
 
-// The fastest first, and of those that were not timed the shortest. The same code is not given twice.
+// The fastest first, and of those that were not timed the highest in a ladder, or the shortest. The same code is not
+// given twice.
 void rank(std::vector<Solution>& solutions) {
   std::ranges::stable_sort(solutions, {}, [](const Solution& one) {
-    return std::tuple(!one.fault.empty(), -one.speedup.value_or(0), one.code.size());
+    return std::tuple(!one.fault.empty(), -one.speedup.value_or(0), -one.rung, one.code.size());
   });
   std::map<std::string_view, Solution*> firsts;
   for (Solution& solution : solutions) {
@@ -53,37 +53,32 @@ bool has_finished(const LoggedRun& log) {
          });
 }
 
-// A run that is killed leaves no summary, and one that is stopped counts fewer outcomes than samples.
-bool has_generate_finished(const fs::path& folder) {
-  for (const char* name : {"generate_summary.kettlecorn.json", "generate_summary.json"}) {
-    if (!fs::exists(folder / name)) continue;
-    const Json summary = parse_json(read_file(folder / name)).value_or(Json());
-    if (!summary.is_object() || !summary.contains("outcomes")) continue;
-    int64_t sampled = 0;
-    for (const auto& [outcome, count] : summary.at("outcomes").items())
-      sampled += outcome == "failed" ? 0 : count.get<int64_t>();
-    return summary.value("samples", Json()) == sampled;
-  }
-  return false;
-}
-
 class AnswerSource final : public Source {
  public:
-  explicit AnswerSource(const Options& options) : folder_(options.source) {
-    if (options.permissive || !options.licences.empty() || !options.audit.empty()) {
+  explicit AnswerSource(const Options& options)
+      : folder_(options.source),
+        trajectories_(options.episodes ? *options.episodes : llm::trajectories_in(folder_)),
+        keeps_conversations_(options.format->unit == Unit::Conversation) {
+    const std::vector<llm::SampleName>& names = trajectories_.names;
+    const llm::Trajectory first = names.empty() ? llm::Trajectory() : trajectories_.read(names.front());
+    if (!options.audit.empty() || (!first.licences && (options.permissive || !options.licences.empty()))) {
       throw UserError("--permissive, --license and --audit are for a dataset, and not for a model's answers");
     }
-    if (fs::exists(folder_ / "kettlecorn.sqlite")) store_.emplace(folder_);
+    if (!options.episodes && fs::exists(folder_ / "kettlecorn.sqlite")) store_.emplace(folder_);
     const bool evaluated = store_ && has_verdict_log(*store_, RunKind::Eval);
     if (evaluated) read_log();
-    const std::vector<llm::SampleName> names = llm::list_trajectories(folder_);
-    if (!options.partial && !(evaluated ? has_finished(log_) : names.empty() || has_generate_finished(folder_))) {
+    if (!options.partial && !(evaluated ? has_finished(log_) : trajectories_.finished)) {
       throw UserError(
           fmt::format("the {0} in {1} has not finished: run that {0} again, or give --partial to export what it has",
-                      evaluated ? "eval" : "generate", folder_.string()));
+                      evaluated            ? "eval"
+                      : first.kind.empty() ? "generate"
+                                           : "command",
+                      folder_.string()));
     }
     for (const llm::SampleName& name : names) problems_[{name.level, name.problem}].samples.push_back(name);
-    raw_ = !names.empty() && llm::read_trajectory(folder_, names.front()).api == llm::Api::Completions;
+    raw_ = first.api == llm::Api::Completions;
+    if (keeps_conversations_ && names.empty())
+      throw UserError(folder_.string() + " holds no conversation: name a folder of generate, trajectories or serve");
     if (problems_.empty()) {
       throw UserError(folder_.string() +
                       (options.best > 0
@@ -105,12 +100,13 @@ class AnswerSource final : public Source {
     // A task may have been edited between two commands, and a verdict holds only for the text that it was given.
     std::string hash = problem.logged == nullptr ? "" : hash_hex({entry.task.source()});
     for (const llm::SampleName& name : problem.samples) {
-      const llm::Trajectory trajectory = llm::read_trajectory(folder_, name);
+      const llm::Trajectory trajectory = trajectories_.read(name);
       if (hash.empty()) hash = trajectory.task_hash;
       if (hash == trajectory.task_hash) {
         add_trajectory(trajectory, logged, entry);
       } else {
         entry.solutions.push_back({.fault = "task_changed"});
+        entry.conversations.push_back({.turns = {{.solution = entry.solutions.back()}}});
       }
     }
     rank(entry.solutions);
@@ -148,32 +144,48 @@ class AnswerSource final : public Source {
   }
 
   // Where eval has judged a turn's code, its verdict holds.
-  static void add_trajectory(const llm::Trajectory& trajectory, size_t logged, Entry& entry) {
+  void add_trajectory(const llm::Trajectory& trajectory, size_t logged, Entry& entry) const {
     entry.task = trajectory.task;
     entry.prompt = trajectory.prompt;
     entry.system = trajectory.system;
-    entry.origin = {{"model", trajectory.model}};
+    entry.keeps_names = trajectory.kind == "episode";
+    entry.origin = trajectory.origin;
+    if (!trajectory.model.empty()) entry.origin.emplace_back("model", trajectory.model);
+    entry.licences = trajectory.licences;
     entry.language = trajectory.language;
     entry.judge.rules = trajectory.rules;
-    for (const llm::Turn& turn : trajectory.turns) {
-      // A later turn's reasoning is about feedback, which an example does not show.
-      const std::string reasoning = &turn == &trajectory.turns.front() ? turn.completion.reasoning : "";
+    if (const auto& conditions = trajectory.conditions) {
+      entry.judge.precision = conditions->precision;
+      entry.judge.mode = conditions->mode;
+      entry.judge.backward = conditions->backward;
+    }
+    Conversation conversation = {trajectory.system, trajectory.prompt};
+    for (int index = 0; const llm::Turn& turn : trajectory.turns) {
+      Solution own = turn.verdict
+                         ? solution_of(turn.code, *turn.verdict, trajectory.rules)
+                         : Solution{.code = turn.code, .fault = turn.code.empty() ? "not_correct" : "not_judged"};
+      own.rung = trajectory.kind == "optimise" ? index : -1;
+      // A later turn's reasoning is about feedback, which only a conversation shows.
+      own.reasoning = index++ == 0 ? turn.completion.reasoning : "";
       bool known = turn.code.empty();
       for (Solution& solution : std::span(entry.solutions).first(known ? 0 : logged)) {
         if (solution.code != turn.code) continue;
-        if (solution.reasoning.empty()) solution.reasoning = reasoning;
-        if (!solution.speedup && turn.verdict) solution.speedup = turn.verdict->speedup;
+        if (solution.reasoning.empty()) solution.reasoning = own.reasoning;
+        if (!solution.speedup) solution.speedup = own.speedup;
+        solution.rung = own.rung;
+        own = solution;
         known = true;
       }
-      if (known) continue;
-      Solution solution = turn.verdict ? solution_of(turn.code, *turn.verdict, trajectory.rules)
-                                       : Solution{.code = turn.code, .fault = "not_judged"};
-      solution.reasoning = reasoning;
-      entry.solutions.push_back(std::move(solution));
+      if (!known) entry.solutions.push_back(own);
+      own.reasoning = turn.completion.reasoning;
+      if (keeps_conversations_) conversation.turns.push_back({turn.completion.text, turn.feedback, std::move(own)});
     }
+    entry.conversations.push_back(std::move(conversation));
   }
 
   fs::path folder_;
+  llm::TrajectorySet trajectories_;
+  bool keeps_conversations_;
   std::optional<StoreSnapshot> store_;
   LoggedRun log_;
   bool raw_ = false;

@@ -3,7 +3,8 @@
 #include <array>
 #include <unordered_map>
 
-#include "export/source.hpp"
+#include "dataset/row_origin.hpp"
+#include "export/format.hpp"
 #include "spec/split.hpp"
 #include "store/row_ids.hpp"
 #include "util/digest.hpp"
@@ -13,8 +14,6 @@
 
 namespace kettlecorn::exporting {
 namespace {
-
-constexpr std::array kOriginColumns = {"repo_name", "repo_link", "sha", "source_path"};
 
 struct Audited {
   std::string entry_point;
@@ -54,9 +53,10 @@ class DatasetSource final : public Source {
         reader_(options.workers, file) {
     if (solutions) {
       columns_.insert(columns_.end(),
-                      {"triton_code", "licenses", "pure", "speedup", "verified_on", "precision", "mode", "backward"});
+                      {"triton_code", "pure", "speedup", "verified_on", "precision", "mode", "backward"});
     }
-    columns_.insert(columns_.end(), kOriginColumns.begin(), kOriginColumns.end());
+    if (solutions && options.reasoning) columns_.emplace_back("plan");
+    columns_.insert(columns_.end(), RowOrigin::kColumns.begin(), RowOrigin::kColumns.end());
     const auto require = [&](const char* column, const char* advice) {
       if (!reader_.has(column)) throw UserError(fmt::format("{} has no column {}: {}", file.string(), column, advice));
     };
@@ -66,9 +66,15 @@ class DatasetSource final : public Source {
     if ((options.pure || options.rules == Rules::Strict) && !audited_ && !options.judge) {
       require("pure", "only the judge can tell, so leave out --no-judge");
     }
-    if (options.best > 0 || options.reasoning) {
-      throw UserError("--best and --reasoning are for a folder of a model's answers, and not for a dataset");
+    if (options.reasoning)
+      require("plan", "--reasoning takes it from there, and `build` writes it for the kernel writer's pairs");
+    if (options.format->unit != Unit::Solution) {
+      throw UserError(
+          fmt::format("a dataset has one answer for each task, and --format {} needs more: run `trajectories` on it, "
+                      "and export that folder",
+                      options.format->name));
     }
+    if (options.best > 0) throw UserError("--best is for a folder of a model's answers, and not for a dataset");
     ids_.emplace(reader_);
   }
 
@@ -92,25 +98,21 @@ class DatasetSource final : public Source {
  private:
   Entry entry_of(const Json& row) const {
     const auto text = [&](const char* column) { return value_or<std::string>(row, column, ""); };
-    const int64_t number = ids_->number(number_);
     const std::string uuid = ids_->text(number_);
-    const bool has_id = row.contains("id") && row.at("id").is_string();
-    const std::string id = has_id ? text("id") : fmt::format("{}_{}", uuid, text("entry_point"));
-    Entry entry = {.task = {{id, 0, number}, text("python_code"), text("entry_point")},
-                   .licences = value_or<std::vector<std::string>>(row, "licenses", {})};
-    entry.split_id = levelled_id(row);
-    if (entry.split_id.empty()) entry.split_id = split_id(entry.task);
+    RowOrigin origin = RowOrigin::of(row, *ids_, number_);
+    Entry entry = {.task = std::move(origin.task),
+                   .split_id = std::move(origin.split_id),
+                   .licences = std::move(origin.licences),
+                   .origin = std::move(origin.fields)};
     // Someone else's dataset may use these columns for another purpose, so they need not be text.
     entry.judge.precision = kPrecisions.find(text_at(row, "precision")).value_or(Precision::Fp32);
     entry.judge.mode = kModes.find(text_at(row, "mode")).value_or(Mode::Eval);
     entry.judge.backward = row.value("backward", Json()) == true;
-    for (const char* column : kOriginColumns) {
-      if (row.contains(column)) entry.origin.emplace_back(column, text_at(row, column));
-    }
     const bool is_built = !text_at(row, "verified_on").empty();
     // A build that wrote no `precision` kept KernelBench's tasks by default.
     entry.compared_with_benchmarks = is_built && !text_at(row, "precision").empty();
     Solution& solution = entry.solutions.emplace_back(Solution{text("triton_code"), value_or(row, "pure", false)});
+    solution.reasoning = text_at(row, "plan");
     if (const double speedup = value_or(row, "speedup", 0.0); speedup > 0) solution.speedup = speedup;
     if (solution.code.empty() || entry.task.source().empty()) solution.fault = "malformed";
     solution.judged = is_built || audited_;
@@ -138,7 +140,7 @@ class DatasetSource final : public Source {
   std::unordered_map<std::string, Audited> audit_;
   ParquetReader reader_;
   std::optional<RowIds> ids_;
-  std::vector<std::string> columns_ = {"python_code", "entry_point", "id", "synthetic"};
+  std::vector<std::string> columns_ = {"python_code", "entry_point"};
   Json batch_ = Json::array();
   size_t position_ = 0;
   int64_t number_ = 0;

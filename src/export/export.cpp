@@ -19,6 +19,7 @@ constexpr size_t kBatchEntries = 512;
 
 // Empty for a folder of answers.
 fs::path dataset_file(const Options& options) {
+  if (options.episodes) return {};
   if (!is_folder(options.source)) return options.source;
   for (const fs::path& file : {options.source / "datasets" / kAllRowsFile, options.source / kAllRowsFile}) {
     if (options.best == 0 && fs::exists(file)) return file;
@@ -125,10 +126,12 @@ Summary write_export(const Options& options) {
   const auto render = [&](const Entry& entry, size_t number) {
     const bool held_out = is_held_out(entry, options);
     const bool wanted = options.split == Split::All || held_out == (options.split == Split::Eval);
-    Rendered rendered = wanted && !too_near.at(number)
-                            ? renderer.render(entry)
-                            : Rendered{.dropped = std::vector<std::string>(entry.solutions.size(),
-                                                                           wanted ? "like_held_out" : "other_split")};
+    const size_t count =
+        options.format->unit == Unit::Conversation ? entry.conversations.size() : entry.solutions.size();
+    Rendered rendered =
+        wanted && !too_near.at(number)
+            ? renderer.render(entry)
+            : Rendered{.dropped = std::vector<std::string>(count, wanted ? "like_held_out" : "other_split")};
     status.advance(!rendered.records.empty(), false);
     return std::pair(std::move(rendered), held_out);
   };

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "llm/prompts.hpp"
+#include "llm/trajectory_set.hpp"
 #include "spec/task_set.hpp"
 
 namespace kettlecorn::exporting {
@@ -19,7 +19,8 @@ enum class Style : uint8_t { Auto, Chat, Completion };
 inline constexpr auto kStyles = names_of<Style>("auto", "chat", "completion");
 
 struct Options {
-  std::filesystem::path source;  // a Parquet file, a build's folder, or a folder of judged answers
+  std::filesystem::path source;                // a Parquet file, a build's folder, or a folder of judged answers
+  std::optional<llm::TrajectorySet> episodes;  // if it is a server's
   std::filesystem::path output;
   std::filesystem::path eval_output;  // if given, `output` gets the train split
   const Format* format = nullptr;     // one of all_formats()

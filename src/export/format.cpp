@@ -7,11 +7,21 @@
 
 namespace kettlecorn::exporting {
 
-Format sft_format(), alpaca_format(), tasks_format();
+Format sft_format(), alpaca_format(), tasks_format(), turns_format(), preference_format();
 
 const std::vector<Format>& all_formats() {
-  static const std::vector<Format> table = {sft_format(), alpaca_format(), tasks_format()};
+  static const std::vector<Format> table = {sft_format(), alpaca_format(), tasks_format(), turns_format(),
+                                            preference_format()};
   return table;
+}
+
+Json message_of(const char* role, const std::string& content) { return {{"role", role}, {"content", content}}; }
+
+Json opening_messages(const Example& example) {
+  Json messages = Json::array();
+  if (!example.system.empty()) messages.push_back(message_of("system", example.system));
+  messages.push_back(message_of("user", example.prompt));
+  return messages;
 }
 
 void add_origin(const Entry& entry, Json& json) {

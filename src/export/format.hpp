@@ -11,6 +11,12 @@
 
 namespace kettlecorn::exporting {
 
+struct Exchange {
+  std::string reply;
+  std::string feedback;
+  bool is_learned = false;
+};
+
 // A solution that has passed the filters.
 struct Example {
   const Entry& entry;
@@ -19,7 +25,10 @@ struct Example {
   std::string system;  // empty if there is no system message
   std::string prompt;
   std::string reply;
-  Style style;  // never Auto
+  Style style;                  // never Auto
+  std::vector<Exchange> turns;  // of a conversation, in the place of `reply`
+  std::string rejected;         // a worse reply
+  std::string_view chosen_for;
 };
 
 // One line of a file, or one file of a folder.
@@ -31,6 +40,9 @@ struct Record {
 
 enum class Container : uint8_t { JsonLines, JsonArray, TaskFolder };
 
+// What one record is made from.
+enum class Unit : uint8_t { Solution, Conversation, Preference };
+
 struct Format {
   std::string_view name;  // for --format
   Container container;
@@ -40,12 +52,17 @@ struct Format {
   std::vector<std::string_view> key_fields;
   std::vector<std::string_view> other_fields;
   bool has_styles = false;  // --style applies
+  Unit unit = Unit::Solution;
 
   bool holds_tasks() const { return container == Container::TaskFolder; }
 };
 
 // The first is the default.
 const std::vector<Format>& all_formats();
+
+Json message_of(const char* role, const std::string& content);
+// The system message, if there is one, and the prompt.
+Json opening_messages(const Example& example);
 
 // Adds the task's source and licences.
 void add_origin(const Entry& entry, Json& json);

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "sources/spdx.hpp"
-#include "spec/standard_form.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
@@ -27,6 +26,7 @@ bool all_among(const std::vector<std::string>& licences, const std::vector<std::
 Renderer::Renderer(const Options& options, Parser& parser, bool raw)
     : options_(&options), parser_(&parser), style_(options.style) {
   if (!options.prompt_template.empty()) template_.emplace(options.prompt_template, parser);
+  if (style_ == Style::Auto && options.format->unit == Unit::Conversation) style_ = Style::Chat;
   if (style_ == Style::Auto) style_ = (template_ ? template_->is_raw() : raw) ? Style::Completion : Style::Chat;
 }
 
@@ -64,13 +64,33 @@ std::string Renderer::prompt_for(const Entry& entry, const Task& task) const {
                                                                   : entry.prompt;
 }
 
+std::optional<std::string> Renderer::answer_for(const Entry& entry, const StandardForm& form,
+                                                const Solution& solution) const {
+  const bool shows_own_prompt = !template_ && options_->rules.value_or(entry.judge.rules) == entry.judge.rules;
+  return entry.keeps_names && shows_own_prompt ? solution.code : form.answer(solution.code, *parser_);
+}
+
+bool Renderer::is_too_long(std::string_view text) const {
+  return options_->max_chars > 0 && count_characters(text) > options_->max_chars;
+}
+
 std::string Renderer::reply_for(const Solution& solution, const std::string& code) const {
-  std::string answer = options_->bare ? code : llm::fenced(code);
+  return with_reasoning(solution, options_->bare ? code : llm::fenced(code));
+}
+
+std::string Renderer::with_reasoning(const Solution& solution, const std::string& answer) const {
   if (!options_->reasoning || solution.reasoning.empty()) return answer;
   return fmt::format("<think>\n{}\n</think>\n\n{}", replace_all(trim(solution.reasoning), "</think>", ""), answer);
 }
 
 Rendered Renderer::render(const Entry& entry) const {
+  const Unit unit = options_->format->unit;
+  return unit == Unit::Solution       ? render_solutions(entry)
+         : unit == Unit::Conversation ? render_conversations(entry)
+                                      : render_preferences(entry);
+}
+
+Rendered Renderer::render_solutions(const Entry& entry) const {
   Rendered result;
   std::optional<StandardForm> form;
   std::string prompt;
@@ -79,12 +99,11 @@ Rendered Renderer::render(const Entry& entry) const {
     if (std::string reason = filter_reason(entry, solution); !reason.empty()) return reason;
     if (std::ssize(result.records) >= (as_task ? 1 : std::max(options_->best, 1))) return "not_best";
     if (!form) form = StandardForm::of(entry.task, *parser_);
-    const auto code = form ? form->answer(solution.code, *parser_) : std::nullopt;
+    const auto code = form ? answer_for(entry, *form, solution) : std::nullopt;
     if (!form || !code) return "malformed";
     if (prompt.empty()) prompt = prompt_for(entry, form->task());
     const std::string reply = reply_for(solution, *code);
-    if (options_->max_chars > 0 && count_characters(prompt) + count_characters(reply) > options_->max_chars)
-      return "too_long";
+    if (is_too_long(prompt + reply)) return "too_long";
     if (!entry.compared_with_benchmarks && options_->matches_benchmark && options_->matches_benchmark(form->task()))
       return "excluded";
     // A folder of tasks holds no answer, so a verdict matters only to a filter.

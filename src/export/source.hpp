@@ -13,6 +13,7 @@ struct Solution {
   std::string reasoning;
   std::string fault;  // why it may not be exported, if so
   bool judged = true;
+  int rung = -1;  // its place in a ladder, from 0
 };
 
 // Why an answer with this verdict may not be exported, if so.
@@ -20,6 +21,18 @@ inline std::string fault_of(const Verdict& verdict) {
   if (verdict.status == Status::Unsupported || verdict.status == Status::InternalError) return "not_judged";
   return verdict.status == Status::Correct ? "" : "not_correct";
 }
+
+struct Conversation {
+  struct Turn {
+    std::string reply;
+    std::string feedback;
+    Solution solution;
+  };
+
+  std::string system;
+  std::string prompt;
+  std::vector<Turn> turns;
+};
 
 // A task with its answers, the best first.
 struct Entry {
@@ -34,6 +47,8 @@ struct Entry {
   std::string system;
   const Language* language = &kTriton;
   JudgeOptions judge;
+  bool keeps_names = false;  // its prompt shows the task as it is, and not in KernelBench's form
+  std::vector<Conversation> conversations;
 };
 
 class Source {

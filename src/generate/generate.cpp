@@ -6,8 +6,8 @@
 #include <set>
 
 #include "generate/conversation.hpp"
-#include "generate/sample_folder.hpp"
 #include "llm/endpoint.hpp"
+#include "llm/sample_folder.hpp"
 #include "llm/template.hpp"
 #include "llm/wire.hpp"
 #include "spec/split.hpp"
@@ -46,17 +46,19 @@ class Prompts {
 
   llm::Trajectory start(const Task& task, int64_t sample) {
     const auto form = StandardForm::of(task, parser_);
+    const JudgeOptions& judge = options_->run.judge;
     const Task& shown = form ? form->task() : task;
     std::string prompt =
-        template_ ? template_->fill(shown.source()) : llm::task_prompt(shown, *options_->language, options_->run.judge);
+        template_ ? template_->fill(shown.source()) : llm::task_prompt(shown, *options_->language, judge);
     return {.name = {task.level, task.problem, sample},
             .task = keeping_split_id(shown, split_id(task)),
             .task_hash = hash_hex({task.source()}),
             .model = options_->client.model,
             .language = options_->language,
-            .rules = options_->run.judge.rules,
+            .rules = judge.rules,
             .system = options_->client.system,
-            .prompt = std::move(prompt)};
+            .prompt = std::move(prompt),
+            .conditions = llm::Conditions{judge.precision, judge.mode, judge.backward}};
   }
 
  private:
@@ -81,6 +83,13 @@ Json shared_settings(const GenerateOptions& options, const llm::ClientOptions& c
                    {"template", prompts.template_hash()},
                    {"seed", json_of(options.run.seed)}});
   return settings;
+}
+
+// A flag that applies to none of these tasks is refused, so the folder's earlier value is kept.
+std::vector<std::string> unused_settings(const std::vector<Task>& tasks) {
+  if (std::ranges::all_of(tasks, &Task::is_multi_rank)) return {"mode", "backward"};
+  if (std::ranges::none_of(tasks, &Task::is_multi_rank)) return {"ranks", "shape"};
+  return {};
 }
 
 class Tally {
@@ -155,7 +164,11 @@ GenerateReport generate(const GenerateOptions& options) {
   std::optional<Store> plain_store;
   Store& store = options.turns > 1 ? run.emplace(options.run).store() : plain_store.emplace(options.run.folder);
   const Json settings = shared_settings(options, client_options, prompts);
-  SampleFolder folder(store, settings, options, prompts.tasks());
+  llm::SampleFolder folder(store, settings, unused_settings(prompts.tasks()));
+  for (const Task& task : prompts.tasks()) {
+    for (int sample = 0; sample < options.samples; ++sample)
+      folder.check({task.level, task.problem, sample}, task, options.turns);
+  }
 
   std::optional<StatusLine> status(std::in_place, "samples", "with code");
   llm::Client client(client_options, store, [&](std::string_view message) { status->note(message); });

@@ -8,6 +8,7 @@
 #include "util/files.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
+#include "util/typed_json.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn::llm {
@@ -33,13 +34,19 @@ Json turn_to_json(const Turn& turn) {
   json["code"] = turn.code;
   json["verdict"] = turn.verdict ? verdict_to_json(*turn.verdict) : Json();
   json["feedback"] = turn.feedback;
+  if (!turn.mistakes.empty()) json["mistakes"] = turn.mistakes;
+  if (!turn.technique.empty()) json["technique"] = turn.technique;
   return json;
 }
 
 Turn turn_from_json(const Json& json) {
   const Json& verdict = json.at("verdict");
-  return {completion_from_json(json), json.at("code"),
-          verdict.is_null() ? std::nullopt : std::optional(verdict_from_json(verdict)), json.at("feedback")};
+  return {completion_from_json(json),
+          json.at("code"),
+          verdict.is_null() ? std::nullopt : std::optional(verdict_from_json(verdict)),
+          json.at("feedback"),
+          json.value("mistakes", std::vector<std::string>()),
+          json.value("technique", "")};
 }
 
 }  // namespace
@@ -78,28 +85,57 @@ const Turn& Trajectory::chosen() const {
   return *std::ranges::max_element(turns.rbegin(), turns.rend(), {}, rank);
 }
 
-void write_trajectory(const fs::path& folder, const Trajectory& trajectory) {
+Json trajectory_to_json(const Trajectory& trajectory) {
   Json turns = Json::array();
   for (const Turn& turn : trajectory.turns) turns.push_back(turn_to_json(turn));
-  const Json json = {{"format", kTrajectoryFormat},
-                     {"task_id", trajectory.task.name},
-                     {"level", trajectory.name.level},
-                     {"problem_id", trajectory.name.problem},
-                     {"sample_id", trajectory.name.sample},
-                     {"model", trajectory.model},
-                     {"api", kApis.of(trajectory.api)},
-                     {"language", trajectory.language->name},
-                     {"rules", kRules.of(trajectory.rules)},
-                     {"outcome", trajectory.chosen().outcome()},
-                     {"chosen_turn", &trajectory.chosen() - trajectory.turns.data()},
-                     {"task", trajectory.task.source()},
-                     {"task_hash", trajectory.task_hash},
-                     {"entry_point", trajectory.task.entry_point()},
-                     {"system", trajectory.system},
-                     {"prompt", trajectory.prompt},
-                     {"turns", std::move(turns)}};
+  Json json = {{"format", kTrajectoryFormat},
+               {"task_id", trajectory.task.name},
+               {"level", trajectory.name.level},
+               {"problem_id", trajectory.name.problem},
+               {"sample_id", trajectory.name.sample},
+               {"model", trajectory.model},
+               {"api", kApis.of(trajectory.api)},
+               {"language", trajectory.language->name},
+               {"rules", kRules.of(trajectory.rules)},
+               {"outcome", trajectory.chosen().outcome()},
+               {"chosen_turn", &trajectory.chosen() - trajectory.turns.data()},
+               {"task", trajectory.task.source()},
+               {"task_hash", trajectory.task_hash},
+               {"entry_point", trajectory.task.entry_point()},
+               {"system", trajectory.system},
+               {"prompt", trajectory.prompt},
+               {"conditions", json_of(trajectory.conditions)},
+               {"turns", std::move(turns)}};
+  if (!trajectory.kind.empty()) json["kind"] = trajectory.kind;
+  for (const auto& [field, value] : trajectory.origin) json["origin"][field] = value;
+  if (trajectory.licences) json["licenses"] = *trajectory.licences;
+  return json;
+}
+
+Trajectory trajectory_from_json(const Json& json) {
+  const SampleName name = {json.at("level"), json.at("problem_id"), json.at("sample_id")};
+  Trajectory trajectory = {
+      .name = name,
+      .task = {{json.at("task_id"), name.level, name.problem}, json.at("task"), json.at("entry_point")},
+      .task_hash = json.at("task_hash"),
+      .model = json.at("model"),
+      .api = kApis.find(json.at("api").get<std::string>()).value_or(Api::Chat),
+      .language = find_language(json.at("language").get<std::string>(), &kTriton),
+      .rules = kRules.find(json.at("rules").get<std::string>()).value_or(Rules::Mixed),
+      .system = json.at("system"),
+      .prompt = json.at("prompt"),
+      .conditions = json_as<std::optional<Conditions>>(json.value("conditions", Json())),
+      .kind = json.value("kind", ""),
+      .licences = json_as<std::optional<std::vector<std::string>>>(json.value("licenses", Json()))};
+  const Json origin = json.value("origin", Json::object());
+  for (const auto& [field, value] : origin.items()) trajectory.origin.emplace_back(field, value);
+  for (const Json& turn : json.at("turns")) trajectory.turns.push_back(turn_from_json(turn));
+  return trajectory;
+}
+
+void write_trajectory(const fs::path& folder, const Trajectory& trajectory) {
   const fs::path file = folder / trajectory.name.trajectory_file();
-  const std::string text = dump_json(json, 2) + '\n';
+  const std::string text = dump_json(trajectory_to_json(trajectory), 2) + '\n';
   if (!fs::exists(file) || read_file(file) != text) write_file(file, text);
 }
 
@@ -111,21 +147,17 @@ Trajectory read_trajectory(const fs::path& folder, const SampleName& name) {
     if (json.at("format").get<int64_t>() > kTrajectoryFormat) {
       throw UserError(file.string() + " is from a later release: upgrade Kettlecorn");
     }
-    trajectory = {.name = name,
-                  .task = {{json.at("task_id"), name.level, name.problem}, json.at("task"), json.at("entry_point")},
-                  .task_hash = json.at("task_hash"),
-                  .model = json.at("model"),
-                  .api = kApis.find(json.at("api").get<std::string>()).value_or(Api::Chat),
-                  .language = find_language(json.at("language").get<std::string>(), &kTriton),
-                  .rules = kRules.find(json.at("rules").get<std::string>()).value_or(Rules::Mixed),
-                  .system = json.at("system"),
-                  .prompt = json.at("prompt")};
-    for (const Json& turn : json.at("turns")) trajectory.turns.push_back(turn_from_json(turn));
+    trajectory = trajectory_from_json(json);
+    // A file may have been renamed.
+    trajectory.name = name;
+    trajectory.task.level = name.level;
+    trajectory.task.problem = name.problem;
   } catch (const Json::exception&) {
     trajectory.turns.clear();
   }
   if (trajectory.turns.empty()) {
-    throw UserError(file.string() + " is damaged: delete it with its answer, and generate writes both again");
+    throw UserError(file.string() +
+                    " is damaged: delete it with its answer, and the command that wrote both does so again");
   }
   return trajectory;
 }

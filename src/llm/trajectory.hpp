@@ -33,11 +33,22 @@ struct Turn {
   std::string code;  // empty unless the reply was complete and held some
   std::optional<Verdict> verdict;
   std::string feedback;  // what the model was told, if another turn followed
+  // Of a turn that was made from a pair:
+  std::vector<std::string> mistakes;  // that its code has
+  std::string technique;              // that it adds
 
   // "answered", kNoCode, or the name of its Finish.
   std::string_view outcome() const;
   // Why it has no code, in a sentence.
   std::string shortfall() const;
+};
+
+// What the prompt stated, and the judge took.
+struct Conditions {
+  Precision precision = Precision::Fp32;
+  Mode mode = Mode::Eval;
+  bool backward = false;
+  KC_FIELDS(precision, mode, backward)
 };
 
 struct Trajectory {
@@ -50,11 +61,20 @@ struct Trajectory {
   Rules rules = Rules::Mixed;
   std::string system;
   std::string prompt;
-  std::vector<Turn> turns;  // at least one
+  std::vector<Turn> turns;               // at least one
+  std::optional<Conditions> conditions;  // which the first release did not store
+  std::string kind;                      // "repair", "optimise" or "episode"; empty for one of generate's
+  // Of a dataset's row:
+  std::vector<std::pair<std::string, std::string>> origin;
+  std::optional<std::vector<std::string>> licences;
 
   // The fastest correct turn; or else the last with code; or else the last.
   const Turn& chosen() const;
 };
+
+Json trajectory_to_json(const Trajectory& trajectory);
+// Throws a Json::exception if it is damaged.
+Trajectory trajectory_from_json(const Json& json);
 
 void write_trajectory(const std::filesystem::path& folder, const Trajectory& trajectory);
 // Throws a UserError if the file is damaged, or from a later release.

@@ -6,13 +6,18 @@
 
 namespace kettlecorn {
 
-RunKind choose_run(StoreSnapshot& store, std::string_view asked) {
-  const std::string folder = store.folder().string();
+std::vector<RunKind> runs_in(StoreSnapshot& store) {
   std::vector<RunKind> held;
   if (store.has_table("classes")) held.push_back(RunKind::Build);
   for (const RunKind kind : {RunKind::Eval, RunKind::Audit}) {
     if (has_verdict_log(store, kind)) held.push_back(kind);
   }
+  return held;
+}
+
+RunKind choose_run(StoreSnapshot& store, std::string_view asked) {
+  const std::string folder = store.folder().string();
+  const std::vector<RunKind> held = runs_in(store);
   if (held.empty()) throw UserError(folder + " holds no build, eval or audit: run one with it as --run-dir first");
   if (asked.empty()) {
     for (size_t i = 1; i < held.size(); ++i) {

@@ -12,8 +12,8 @@
 
 namespace kettlecorn {
 
-enum class RunKind : uint8_t { Build, Eval, Audit };
-inline constexpr auto kRunKinds = names_of<RunKind>("build", "eval", "audit");
+enum class RunKind : uint8_t { Build, Eval, Audit, Trajectories };
+inline constexpr auto kRunKinds = names_of<RunKind>("build", "eval", "audit", "trajectories");
 
 struct LoggedAnswer {
   int64_t number = 0;

@@ -86,15 +86,18 @@ std::shared_ptr<Problem> problem_from_json(const Json& json, std::optional<Rules
 
 fs::path default_run_folder() { return cache_folder() / "episodes"; }
 
+bool is_named_as_episodes(const fs::path& file) {
+  return file.filename().string().starts_with("episodes-") && file.extension() == ".sqlite";
+}
+
 std::vector<fs::path> episode_files(const fs::path& folder_or_file) {
   std::error_code error;
   if (fs::is_regular_file(folder_or_file, error)) return {folder_or_file};
   std::vector<fs::path> files;
   for (const auto& entry : fs::directory_iterator(folder_or_file, error)) {
-    const std::string name = entry.path().filename();
     std::error_code gone;
     const bool is_begun = entry.file_size(gone) > 0 && !gone;  // its server may be starting, or ending with no step
-    if (name.starts_with("episodes-") && name.ends_with(".sqlite") && is_begun) files.push_back(entry.path());
+    if (is_named_as_episodes(entry) && is_begun) files.push_back(entry.path());
   }
   if (error) throw UserError(fmt::format("cannot read {}: {}", folder_or_file.string(), error.message()));
   if (files.empty()) throw UserError(folder_or_file.string() + " holds no episodes: name the --run-dir of `serve`");
@@ -179,7 +182,21 @@ Terms EpisodeReader::terms(const Terms& asked, const std::function<bool(const st
   return terms;
 }
 
-std::vector<StoredEpisode> EpisodeReader::next() {
+std::vector<StoredEpisode> EpisodeReader::next() { return read(kBatch); }
+
+std::vector<std::pair<int64_t, std::string>> EpisodeReader::list() {
+  std::vector<std::pair<int64_t, std::string>> all;
+  database_.run("SELECT row, task || prompt FROM episodes WHERE row IN (SELECT episode FROM steps) ORDER BY row", {},
+                [&](const Database::Row& row) { all.emplace_back(row.integer(0), row.text(1)); });
+  return all;
+}
+
+StoredEpisode EpisodeReader::at(int64_t row) {
+  last_row_ = row - 1;
+  return std::move(read(1).at(0));
+}
+
+std::vector<StoredEpisode> EpisodeReader::read(int64_t count) {
   std::vector<StoredEpisode> batch;
   const auto read_step = [&](const Database::Row& row) {
     const Json outcome = Json::parse(row.text(1));
@@ -197,7 +214,7 @@ std::vector<StoredEpisode> EpisodeReader::next() {
                      .prompt = text(row.text(3))});
     database_.run("SELECT reply, outcome FROM steps WHERE episode = ? ORDER BY turn", {last_row_}, read_step);
   };
-  database_.run("SELECT * FROM episodes WHERE row > ? ORDER BY row LIMIT ?", {last_row_, kBatch}, read_episode);
+  database_.run("SELECT * FROM episodes WHERE row > ? ORDER BY row LIMIT ?", {last_row_, count}, read_episode);
   return batch;
 }
 

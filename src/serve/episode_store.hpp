@@ -25,6 +25,7 @@ struct StoredEpisode {
 };
 
 fs::path default_run_folder();
+bool is_named_as_episodes(const fs::path& file);
 // Oldest first. Throws a UserError if there is none.
 std::vector<fs::path> episode_files(const fs::path& folder_or_file);
 
@@ -56,9 +57,13 @@ class EpisodeReader {
   Terms terms(const Terms& asked, const std::function<bool(const std::string&)>& is_asked);
   // The next few, in the order of their first steps. Empty at the end.
   std::vector<StoredEpisode> next();
+  // The row of each that has a step, and a key of its task and its prompt.
+  std::vector<std::pair<int64_t, std::string>> list();
+  StoredEpisode at(int64_t row);
 
  private:
   std::string text(const std::string& key);
+  std::vector<StoredEpisode> read(int64_t count);
 
   Database database_;
   int64_t last_row_ = 0;

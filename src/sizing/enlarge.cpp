@@ -171,7 +171,11 @@ class Enlarger {
     const auto most = static_cast<double>(count(Use::Axis) > 0 ? kMostBatch : kMostRows);
     // The weights' share of the time does not grow with the batch, so one step falls short.
     for (int step = 0; step < 3 && batch_ && shortfall(aim) > 1.5; ++step) {
-      if (!take({with_value(*batch_, round_size(std::min(batch() * shortfall(aim), most)))}, false)) break;
+      const auto grows = [&](double factor) {
+        return take({with_value(*batch_, round_size(std::min(batch() * factor, most)))}, false);
+      };
+      // The work may also grow with its square, as where a graph's nodes are the batch.
+      if (!grows(shortfall(aim)) && !grows(std::sqrt(shortfall(aim)))) break;
     }
     for (int step = 0; step < 8 && !load_.has_indices && load_.milliseconds < 3 * kLeastMilliseconds; ++step) {
       std::vector<Size> longer;

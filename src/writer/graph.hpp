@@ -69,6 +69,8 @@ struct Term {
   bool is_adjoint = false;                        // a window that runs backwards
 };
 
+inline TermPtr made(Term term) { return std::make_shared<Term>(std::move(term)); }
+
 // An expression of the task that stays Python.
 struct Argument {
   const syntax::Node* node = nullptr;
@@ -101,6 +103,14 @@ struct Graph {
   std::vector<Argument> arguments;
   std::map<std::string, TermPtr> tensors;  // the terms of kind Tensor, by their code's key
   std::deque<Value> literals;
+
+  // Of a tensor in memory: an argument, or an operation's result.
+  const Observed& observed(const Term& load) const {
+    return load.kind == Term::Kind::Tensor ? load.host.observed : operations[load.operation.value()].observed;
+  }
+  const Expr& code(const Term& load) const {
+    return load.kind == Term::Kind::Tensor ? load.host.code : operations[load.operation.value()].variable;
+  }
 };
 
 }  // namespace kettlecorn::writer

@@ -408,18 +408,32 @@ Expr Kernel::value(const Use& use) {
 
 void Kernel::store_result() {
   const Expr result = body.let("", value(domain.result), launcher.result_name(domain.result));
-  write_result("tl.store", result);
+  store_as_result(result);
   for (size_t i = 0; i < domain.others.size(); ++i) {
     if (!stored_others_.contains(i)) store_other(i, value(domain.others[i]));
   }
 }
 
-void Kernel::write_result(std::string function, const Expr& result, const Expr& option) {
+std::pair<Expr, Expr> Kernel::place_of_result() {
   const Memory& memory = launcher.output();
   const std::string name = launcher.result_name(domain.result);
-  const Expr place = address(memory, name, "result");
-  const Expr inside = keyword("mask", for_tensor(name, mask(memory.axes)));
-  body.add({Statement::Kind::Effect, {}, call(std::move(function), {place, result, inside, option})});
+  return {address(memory, name, "result"), for_tensor(name, mask(memory.axes))};
+}
+
+void Kernel::store_as_result(const Expr& value) {
+  const auto [place, inside] = place_of_result();
+  body.add({Statement::Kind::Effect, {}, call("tl.store", {place, value, keyword("mask", inside)})});
+}
+
+void Kernel::add_to_result(const Expr& value) {
+  const auto [place, inside] = place_of_result();
+  add_atomically(place, value, inside);
+}
+
+void Kernel::add_atomically(const Expr& address, const Expr& value, const Expr& mask) {
+  body.add({Statement::Kind::Effect,
+            {},
+            call("tl.atomic_add", {address, value, keyword("mask", mask), keyword("sem", atom(R"("relaxed")"))})});
 }
 
 Expr Kernel::result_pointer() {

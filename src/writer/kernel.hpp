@@ -62,8 +62,9 @@ class Kernel {
   std::set<Use> zero_filled;  // the loads whose masked lanes must be 0
   // And the others that have not been stored yet.
   void store_result();
-  void write_result(std::string function, const Expr& result, const Expr& option = {});
-  void add_to_result(const Expr& value) { write_result("tl.atomic_add", value, keyword("sem", atom(R"("relaxed")"))); }
+  void store_as_result(const Expr& value);
+  void add_to_result(const Expr& value);
+  void add_atomically(const Expr& address, const Expr& value, const Expr& mask);
   Expr result_pointer();
   // `condition` is a further mask.
   void store_other(size_t index, const Expr& value, const Expr& condition = {});
@@ -85,6 +86,8 @@ class Kernel {
   Expr add_parameter(const Variable& variable, const Expr& value, int order);
   const Index* find_index(int axis) const;
   Expr address(const Memory& memory, const std::string& name, const std::string& alternative);
+  // Its address and its mask.
+  std::pair<Expr, Expr> place_of_result();
   void sort_parameters();
   Expr apply(const Use& use);
   Expr concatenate(const Use& use);

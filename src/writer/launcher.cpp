@@ -14,6 +14,7 @@ namespace kettlecorn::writer {
 namespace {
 
 constexpr int64_t kHugeElements = int64_t{1} << 30;
+constexpr const char* kTransposesInTiles = "transpose an operand in square tiles, where PyTorch copied it";
 
 // Whether an axis had a size of 1 in some calls only, as a mask's may.
 bool is_sometimes_broadcast(const Observed& tensors) {
@@ -104,14 +105,6 @@ bool Launcher::is_constant(const Axes& axes) const {
   });
 }
 
-const Observed& Launcher::observed(const Term& load) const {
-  return load.kind == Term::Kind::Tensor ? load.host.observed : graph.operations[*load.operation].observed;
-}
-
-Expr Launcher::tensor(const Term& load) const {
-  return load.kind == Term::Kind::Tensor ? load.host.code : graph.operations[*load.operation].variable;
-}
-
 const std::string& Launcher::dtype(const Term& load) const { return observed(load).front()->text; }
 
 int Launcher::element_bytes(const Term& load) const { return dtype(load).ends_with("16") ? 2 : 4; }
@@ -191,6 +184,20 @@ std::pair<int, int> Launcher::split(int axis, int64_t count, int outer, int inne
   }
   axes_[axis].parts = {outer, inner};
   return {outer, inner};
+}
+
+std::pair<int, int> Launcher::split_groups(int divided, int part, int whole, std::string members) {
+  const Expr all_of_divided = size({divided});
+  const Expr all_of_whole = size({whole});
+  const int64_t count = extent({divided}) / extent({part});
+  const int groups = split(divided, count, -1, part).first;
+  const int member = split(whole, count, groups).second;
+  name({groups}, "groups");
+  name({member}, std::move(members));
+  make_constant({groups, member, part});
+  define_size(groups, quotient(all_of_divided, size({part})));
+  define_size(member, quotient(all_of_whole, size({groups})));
+  return {groups, member};
 }
 
 int64_t Launcher::extent(const Axes& axes) const {
@@ -319,22 +326,6 @@ void Launcher::read_sizes() {
   for (const Expr& check : std::exchange(shape_checks_, {})) body.add({Statement::Kind::Assert, {}, check});
 }
 
-std::vector<Statement> checks_of_settings(const Graph& graph, const Domain& domain, std::vector<Expr> more) {
-  std::vector<Expr> all;
-  for (const size_t index : domain.operations) {
-    const Operation& operation = graph.operations[index];
-    if (operation.role != Operation::Role::Inactive)
-      all.insert(all.end(), operation.checks.begin(), operation.checks.end());
-  }
-  std::ranges::move(more, std::back_inserter(all));
-  std::vector<Statement> checks;
-  std::set<std::string> seen;
-  for (const Expr& check : all) {
-    if (seen.insert(check.key()).second) checks.push_back({Statement::Kind::Assert, {}, check});
-  }
-  return checks;
-}
-
 std::string Launcher::result_name(const Use& stored) const {
   const std::string& name = graph.operations[*stored.term->operation].stored_as;
   return name.empty() ? "out" : name;
@@ -392,8 +383,12 @@ void Launcher::start_from(const Use& load) {
   returned_ = output_.tensor.method("to", {tensor(*load.term).member(".dtype")});
 }
 
+void Launcher::read_through_strides(const Use& load) {
+  if (applies(Technique::Layout, "read views through their strides, and no longer copy them")) strided_.insert(load);
+}
+
 bool Launcher::is_strided(const Use& load) const {
-  if (load.term->kind != Term::Kind::Tensor || load.axes.size() < 2) return false;
+  if (load.term->kind != Term::Kind::Tensor || load.axes.size() < 2 || !style.uses(Technique::Layout)) return false;
   const Observed& seen = observed(*load.term);
   const auto is_dense = [](const Value* tensor) { return merges(*tensor, tensor->shape.size()); };
   const auto has_rows = [](const Value* tensor) { return !tensor->strides.empty() && tensor->strides.back() == 1; };
@@ -443,15 +438,17 @@ Expr Launcher::with_last(const Use& load, int axis, bool packs) {
   // A convolution's weights are small.
   const bool is_worth_it =
       style.is_large && (domain.family != Family::Convolution || load != domain.operand(domain.anchors[0], 1));
-  return is_worth_it ? transposed_copy(kernels, moved, from, rank - 1) : moved.method("contiguous");
+  return is_worth_it && applies(Technique::Layout, kTransposesInTiles) ? transposed_copy(kernels, moved, from, rank - 1)
+                                                                       : moved.method("contiguous");
 }
 
 Expr Launcher::contiguous(const Term& load) {
   const Value& seen = *observed(load).front();
   const auto swapped =
       load.kind == Term::Kind::Tensor && elements(seen.shape) >= kLargeTensor ? swapped_axes(seen) : std::nullopt;
-  return swapped ? transposed_copy(kernels, tensor(load), swapped->first, swapped->second)
-                 : tensor(load).method("contiguous");
+  return swapped && applies(Technique::Layout, kTransposesInTiles)
+             ? transposed_copy(kernels, tensor(load), swapped->first, swapped->second)
+             : tensor(load).method("contiguous");
 }
 
 bool Launcher::is_huge() const {
@@ -489,6 +486,11 @@ void Launcher::check_offsets_fit() {
   }
   counts.push_back(output_.tensor.method("numel"));
   body.add({Statement::Kind::Assert, {}, below(counts.size() == 1 ? counts[0] : call("max", counts), atom("2**31"))});
+}
+
+bool Launcher::applies(Technique technique, std::string change) {
+  if (style.uses(technique)) decisions.push_back({technique, std::move(change)});
+  return style.uses(technique);
 }
 
 Function Launcher::finish() {

@@ -46,10 +46,13 @@ class Launcher {
   std::pair<int, int> split(int axis, int64_t count, int outer = -1, int inner = -1);
   // Whether a tensor that was not contiguous, with its last axis in steps of 1, is read through its strides.
   bool is_strided(const Use& load) const;
-  void read_through_strides(const Use& load) { strided_.insert(load); }
+  void read_through_strides(const Use& load);
   // The tensor is copied, unless it already lies with this axis last.
   void move_last(const Use& load, int axis) { last_axes_[load] = axis; }
 
+  // For a convolution whose `divided` axis has the groups' `part` several times over, and whose `whole` axis has all
+  // the groups' members. Returns the new axes of the groups and of one group's members.
+  std::pair<int, int> split_groups(int divided, int part, int whole, std::string members);
   // Reads the sizes of these tensors' axes, and checks those that are known. Without an argument: of all.
   void read_sizes(const std::vector<Use>& loads);
   void read_sizes();
@@ -74,7 +77,7 @@ class Launcher {
   // A layer's setting for one of `count` axes.
   Expr setting(const HostValue& value, size_t index, size_t count) const;
 
-  Expr tensor(const Term& load) const;
+  Expr tensor(const Term& load) const { return graph.code(load); }
   const std::string& dtype(const Term& load) const;
   int element_bytes(const Term& load) const;
   // Of the largest tensor that it reads.
@@ -92,13 +95,18 @@ class Launcher {
 
   Function finish();
 
+  // Whether the style has the technique. If so, the `change` that it makes is noted.
+  bool applies(Technique technique, std::string change);
+
   const Graph& graph;
   const Domain& domain;
   const Style& style;
   Body body;
   std::vector<KernelFunction> kernels;
-  bool specialises;  // sizes that a model fixes are constants of its kernels
-  double cost = 0;   // to compare two uses of one kernel
+  bool specialises;    // sizes that a model fixes are constants of its kernels
+  double cost = 0;     // to compare two uses of one kernel
+  std::string method;  // how its family goes about the work, as a clause
+  std::vector<Decision> decisions;
 
  private:
   struct Axis {
@@ -108,7 +116,7 @@ class Launcher {
     bool is_constant = false;
   };
 
-  const Observed& observed(const Term& load) const;
+  const Observed& observed(const Term& load) const { return graph.observed(load); }
   bool follows(const Use& use, size_t index) const;
   // The shape that a tensor with these axes must have. Of the front, `*batch`.
   std::vector<Expr> shape_items(const Use& use);
@@ -133,8 +141,5 @@ class Launcher {
   std::vector<Memory> others_;
   Expr returned_;
 };
-
-// What the formulas assumed of layers and plain arguments, and `more`.
-std::vector<Statement> checks_of_settings(const Graph& graph, const Domain& domain, std::vector<Expr> more = {});
 
 }  // namespace kettlecorn::writer

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "util/text.hpp"
+#include "writer/checks.hpp"
 #include "writer/families/families.hpp"
 #include "writer/print.hpp"
 #include "writer/shared_loops.hpp"
@@ -117,15 +118,9 @@ void make_distinct(const std::vector<Expr>& arguments, syntax::NameSet used) {
 std::vector<std::string> name_choices(const Launcher& launcher, const std::string& owner) {
   const Graph& graph = launcher.graph;
   const Domain& domain = launcher.domain;
-  std::vector<std::string> all;
-  std::vector<std::string> notable;
-  for (const size_t index : domain.operations) {
-    const Operation& operation = graph.operations[index];
-    const bool is_named = operation.role == Operation::Role::Computes || operation.name == "cat";
-    if (!is_named || operation.name.empty() || std::ranges::count(all, operation.name) > 0) continue;
-    all.push_back(operation.name);
-    if (!is_arithmetic(operation.name)) notable.push_back(operation.name);
-  }
+  const std::vector<std::string> all = operators_of(launcher);
+  std::vector<std::string> notable = all;
+  std::erase_if(notable, is_arithmetic);
   std::vector<std::string> words = all.size() <= 3 || notable.empty() ? all : notable;
   words.resize(std::min<size_t>(words.size(), 4));
   std::string base = domain.family == Family::Attention ? "attention" : join(words, "_");
@@ -248,7 +243,8 @@ void Launchers::add_recurrence(const std::string& name, Cell cell) {
   std::vector<KernelFunction> functions;
   const Function host = write_recurrence(cell, style_, functions);
   const Known names = define(functions, keys_of(functions), name, Family::Recurrence);
-  definitions_.push_back({name, source_of(host, name, names)});
+  definitions_.push_back(
+      {.name = name, .text = source_of(host, name, names), .account = account_of_recurrence(style_, name)});
   families_.insert(Family::Recurrence);
 }
 
@@ -325,11 +321,20 @@ LauncherCall Launchers::add(const Graph& graph, const Domain& domain, const Laun
   const bool adds_checks = definition.checks.empty() && !checks_key.empty();
   if (adds_checks || (definition.checks == checks_key && launcher.cost > definition.cost)) {
     host.body.insert(host.body.begin(), checks.body.begin(), checks.body.end());
-    definition = {call.name, source_of(host, call.name, names), launcher.cost, checks_key};
+    definition = {call.name, source_of(host, call.name, names), launcher.cost, checks_key,
+                  account_of(launcher, call.name, !request.names.empty())};
   }
   families_.insert(domain.family);
   for (size_t i = 0; i < possible.size(); ++i) *possible[i].variable() = unnamed[i];
   return call;
+}
+
+std::vector<Account> Launchers::accounts() const {
+  std::vector<Account> all;
+  for (const Definition& definition : definitions_) {
+    if (definition.account) all.push_back(*definition.account);
+  }
+  return all;
 }
 
 std::vector<size_t> Launchers::alternatives(const LaunchPicks& picks) const {

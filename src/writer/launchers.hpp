@@ -8,6 +8,7 @@
 
 #include "syntax/scopes.hpp"
 #include "tuning/tuning.hpp"
+#include "writer/account.hpp"
 #include "writer/families/families.hpp"
 
 namespace kettlecorn::writer {
@@ -31,7 +32,7 @@ class Launchers {
  public:
   // `alternatives` gives the schedule for each call of add() in turn.
   Launchers(syntax::NameSet taken, Style style, std::vector<size_t> alternatives = {})
-      : taken_(std::move(taken)), style_(style), alternatives_(std::move(alternatives)) {}
+      : taken_(std::move(taken)), style_(std::move(style)), alternatives_(std::move(alternatives)) {}
 
   LauncherCall add(const Graph& graph, const Domain& domain, const LauncherRequest& request);
   // A `torch.autograd.Function`, and a function that calls one. Both return the name that it has, or an equal one had.
@@ -42,6 +43,9 @@ class Launchers {
   // A launcher of this name, in the place of the task's function that takes a recurrent layer through all its steps.
   void add_recurrence(const std::string& name, Cell cell);
 
+  const Style& style() const { return style_; }
+  // One for each launcher.
+  std::vector<Account> accounts() const;
   bool empty() const { return definitions_.empty(); }
   std::string text();
   const std::set<Family>& families() const { return families_; }
@@ -54,6 +58,7 @@ class Launchers {
     std::string text;  // of a function in Python
     double cost = 0;   // of the use that its schedule is for
     std::string checks;
+    std::optional<Account> account;  // of a launcher
     Function kernel;
     std::map<Variable*, std::string> callees;  // of the kernel
     Family family = Family::Pointwise;

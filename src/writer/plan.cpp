@@ -13,8 +13,8 @@ using Role = Operation::Role;
 
 class Planner {
  public:
-  Planner(const Graph& graph, bool has_backward)
-      : graph_(graph), has_backward_(has_backward), users_(graph.operations.size()) {
+  Planner(const Graph& graph, bool has_backward, const Style& style)
+      : graph_(graph), has_backward_(has_backward), style_(style), users_(graph.operations.size()) {
     plan_.places.resize(users_.size());
     for (size_t i = users_.size(); i-- > 0;) {
       if (!is_needed(i)) continue;
@@ -25,8 +25,9 @@ class Planner {
   Plan run() {
     for (size_t i = users_.size(); i-- > 0;) {
       if (!is_needed(i) || plan_.places[i] != Place::Unused) continue;
-      plan_.places[i] =
-          graph_.operations[i].role == Role::Computes || narrows(i) || joins_results(i) ? Place::Kernel : Place::Python;
+      const bool is_free = style_.uses(Technique::Fusion) && graph_.operations[i].role != Role::Computes &&
+                           (narrows(i) || joins_results(i));
+      plan_.places[i] = graph_.operations[i].role == Role::Computes || is_free ? Place::Kernel : Place::Python;
       if (plan_.places[i] == Place::Kernel) add_kernel(i);
     }
     return plan_;
@@ -94,9 +95,9 @@ class Planner {
       if (group.contains(i) || !may_join(i, group)) continue;
       Group larger = group;
       larger.insert(i);
-      if (fits(larger)) {
+      if (style_.uses(Technique::Fusion) && fits(larger)) {
         group = larger;
-      } else if (graph_.operations[i].name == "softmax") {
+      } else if (graph_.operations[i].name == "softmax" && style_.uses(Technique::RunningStatistics)) {
         group = with_attention(group, i).value_or(group);
       }
     }
@@ -112,12 +113,15 @@ class Planner {
 
   const Graph& graph_;
   bool has_backward_;
+  const Style& style_;
   std::vector<Group> users_;
   Plan plan_;
 };
 
 }  // namespace
 
-Plan make_plan(const Graph& graph, bool has_backward) { return Planner(graph, has_backward).run(); }
+Plan make_plan(const Graph& graph, bool has_backward, const Style& style) {
+  return Planner(graph, has_backward, style).run();
+}
 
 }  // namespace kettlecorn::writer

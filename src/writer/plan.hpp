@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "writer/domain.hpp"
+#include "writer/style.hpp"
 
 namespace kettlecorn::writer {
 
@@ -20,6 +21,6 @@ struct Plan {
 };
 
 // Throws Unwritable if some operation fits no family.
-Plan make_plan(const Graph& graph, bool has_backward);
+Plan make_plan(const Graph& graph, bool has_backward, const Style& style);
 
 }  // namespace kettlecorn::writer

@@ -261,7 +261,6 @@ class Call {
   HostValue literal(std::string text) const { return literal_value(evaluation_.graph, std::move(text)); }
   HostValue truth(bool value) const { return literal(value ? "True" : "False"); }
   Shape observed_shape() const { return largest_shape(evaluation_.operation.observed); }
-  static TermPtr made(Term term) { return std::make_shared<Term>(std::move(term)); }
 
   std::string word(size_t index) const {
     return replace_all(evaluation_.assume(operands_.positional[index]), "\"", "");

@@ -108,7 +108,7 @@ class Region {
     for (const Node* expression : lifter_.lazy) Region(context_, *expression).write();
     if (!context_.first.empty()) return;
     do {
-      plan_ = make_plan(lifter_.graph, context_.first.trace.has_backward());
+      plan_ = make_plan(lifter_.graph, context_.first.trace.has_backward(), context_.launchers.style());
     } while (keep_a_statement());
     for (const auto& [node, name] : lifter_.renamed) context_.calls.replace(node->span, name);
     std::vector<std::vector<std::string>> assertions(statements_.size());

@@ -4,6 +4,8 @@
 #include <initializer_list>
 #include <string>
 
+#include "writer/techniques.hpp"
+
 namespace kettlecorn::writer {
 
 // What may differ between two right pairs for one task.
@@ -13,6 +15,10 @@ struct Style {
   // The task's time goes on its kernels and not on launching them, so it is worth longer code and more compiling.
   bool is_large = false;
   size_t alternative = 0;  // see schedule.hpp
+  bool is_float32 = true;
+  Techniques left_out;
+
+  bool uses(Technique technique) const { return !left_out.contains(technique); }
 
   // One of several wordings, the same throughout a pair, so that a model learns the idea and not one spelling.
   std::string pick(std::initializer_list<const char*> wordings) const {

@@ -20,6 +20,25 @@ int64_t batch_of(const std::optional<std::vector<writer::Shape>>& inputs) {
   return inputs && !inputs->empty() && !inputs->front().empty() ? inputs->front().front() : 0;
 }
 
+template <class Work>
+auto unless_unwritable(const Work& work) -> Outcome<decltype(work())> {
+  try {
+    return work();
+  } catch (const Unwritable& error) {
+    return Drop{DropReason::Unwritable, std::string("the writer cannot take ") + error.what(), error.accident};
+  }
+}
+
+// A task that needs no further change before its kernels are written.
+struct Traced {
+  Trace trace;
+  Style style;
+  std::string entry_point;
+  Written written;  // without what depends on its kernels
+  syntax::Edits calls{trace.task()};
+  Launchers launchers{names_in(trace.task()), style};
+};
+
 }  // namespace
 
 struct Writer::Shared {
@@ -27,12 +46,11 @@ struct Writer::Shared {
   Parser& parser;
   OperatorTable table;
 
-  std::string file_of(const Task& task, const Trace& trace, syntax::Edits& calls, Launchers& launchers) {
-    remove_unused_methods(trace, calls);
-    return candidate_file(calls.apply(), task.entry_point(), launchers.text(), parser);
-  }
-
-  Written write(const Task& task, const WriterOptions& options, Style style, const Measure& measure) {
+  std::shared_ptr<Traced> trace(const Task& task, const WriterOptions& options) {
+    constexpr size_t kSeedDigits = 15;
+    Style style = {.seed = std::stoull(hash_hex({task.source()}).substr(0, kSeedDigits), nullptr, 16),
+                   .allows_tf32 = options.allows_tf32,
+                   .is_float32 = options.precision == Precision::Fp32};
     auto parsed = parser.parse(task.source());
     if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed))
       throw Unwritable("a syntax error: " + error->message);
@@ -45,41 +63,47 @@ struct Writer::Shared {
     const Resizing other = inputs ? find_other_sizes(original, tracer) : Resizing{};
     Written written = {.other_task = other.sizes.empty() ? "" : with_sizes(original, other.sizes),
                        .has_other_batch = !other.sizes.empty() && batch_of(other.input_shapes) != batch_of(inputs)};
+
     std::string source = with_imports(original);
     for (int round = 0; round < kMostRounds; ++round) {
-      const Trace trace = tracer.trace(source, other.sizes);
+      Trace trace = tracer.trace(source, other.sizes);
       if (round == 0) {
         require_own_classes(trace, task.entry_point());
         for (const std::string& name : trace.operators()) written.ops.push_back("aten." + name);
       }
       style.is_large = trace.most_elements() >= kLargeTensor;
-      SourceEdits first(trace);
+      std::shared_ptr<Traced> traced(new Traced{std::move(trace), style, task.entry_point(), written});
+      SourceEdits first(traced->trace);
       simplify(first, table);
-      Launchers launchers(names_in(trace.task()), style);
-      syntax::Edits calls(trace.task());
-      if (first.empty()) rewrite(table, first, launchers, calls);
-      if (!first.empty()) {
-        source = first.apply();
-        continue;
-      }
-      if (launchers.empty()) throw Unwritable("a task that computes nothing from its inputs");
-      written.triton_code = file_of(task, trace, calls, launchers);
-      const auto rescheduled = [&](const LaunchPicks& picks) {
-        SourceEdits none(trace);
-        Launchers others(names_in(trace.task()), style, launchers.alternatives(picks));
-        syntax::Edits same_calls(trace.task());
-        rewrite(table, none, others, same_calls);
-        return file_of(task, trace, same_calls, others);
-      };
-      if (measure) written.triton_code = tuned_candidate(rescheduled, measure);
-      for (const Family family : launchers.families()) {
-        written.families.emplace_back(kFamilies.of(family));
-        const bool has_dot = family >= Family::Product && family != Family::Window;
-        written.uses_tf32 |= has_dot && style.allows_tf32 && options.precision == Precision::Fp32;
-      }
-      return written;
+      if (first.empty()) rewrite(table, first, traced->launchers, traced->calls);
+      if (first.empty()) return traced;
+      source = first.apply();
     }
     throw Unwritable("layers that are nested so deeply");
+  }
+
+  Written finish(const Traced& traced, Launchers& launchers, syntax::Edits& calls) {
+    if (launchers.empty()) throw Unwritable("a task that computes nothing from its inputs");
+    Written written = traced.written;
+    remove_unused_methods(traced.trace, calls);
+    written.triton_code = candidate_file(calls.apply(), traced.entry_point, launchers.text(), parser);
+    const std::vector<Account> accounts = launchers.accounts();
+    written.plan = plan_text(accounts);
+    for (const Account& account : accounts) std::ranges::copy(account.decisions, std::back_inserter(written.decisions));
+    for (const Family family : launchers.families()) {
+      written.families.emplace_back(kFamilies.of(family));
+      const bool has_dot = family >= Family::Product && family != Family::Window;
+      written.uses_tf32 |= has_dot && launchers.style().allows_tf32 && traced.style.is_float32;
+    }
+    return written;
+  }
+
+  Written write_again(const Traced& traced, Style style, std::vector<size_t> alternatives) {
+    SourceEdits none(traced.trace);
+    Launchers launchers(names_in(traced.trace.task()), std::move(style), std::move(alternatives));
+    syntax::Edits calls(traced.trace.task());
+    rewrite(table, none, launchers, calls);
+    return finish(traced, launchers, calls);
   }
 };
 
@@ -91,13 +115,26 @@ Writer::Writer(const WorkerSettings& settings, Parser& parser)
 Writer::~Writer() = default;
 
 Outcome<Written> Writer::write(const Task& task, const WriterOptions& options, const Measure& measure) {
-  constexpr size_t kSeedDigits = 15;
-  const Style style = {std::stoull(hash_hex({task.source()}).substr(0, kSeedDigits), nullptr, 16), options.allows_tf32};
-  try {
-    return shared_->write(task, options, style, measure);
-  } catch (const Unwritable& error) {
-    return Drop{DropReason::Unwritable, std::string("the writer cannot take ") + error.what(), error.accident};
-  }
+  return unless_unwritable([&] {
+    const std::shared_ptr<Traced> traced = shared_->trace(task, options);
+    Written written = shared_->finish(*traced, traced->launchers, traced->calls);
+    const auto rescheduled = [&](const LaunchPicks& picks) {
+      return shared_->write_again(*traced, traced->style, traced->launchers.alternatives(picks)).triton_code;
+    };
+    if (measure) written.triton_code = tuned_candidate(rescheduled, measure);
+    return written;
+  });
+}
+
+Outcome<Variants> Writer::variants(const Task& task, const WriterOptions& options) {
+  return unless_unwritable([&]() -> Variants {
+    return [this, traced = shared_->trace(task, options)](const Techniques& left_out, bool allows_tf32) {
+      Style style = traced->style;
+      style.left_out = left_out;
+      style.allows_tf32 = allows_tf32;
+      return unless_unwritable([&] { return shared_->write_again(*traced, style, {}); });
+    };
+  });
 }
 
 }  // namespace kettlecorn

@@ -9,6 +9,7 @@
 #include "spec/drop.hpp"
 #include "spec/task.hpp"
 #include "tuning/tuning.hpp"
+#include "writer/techniques.hpp"
 
 namespace kettlecorn {
 
@@ -19,6 +20,8 @@ struct Written {
   std::string triton_code;            // the candidate, which no judge has seen yet
   std::vector<std::string> ops;       // the ATen operators that the task computes with, such as "aten.addmm", sorted
   std::vector<std::string> families;  // of its kernels
+  std::string plan;                   // what its launchers compute and how, in a few sentences
+  std::vector<Decision> decisions;
   bool uses_tf32 = false;
   // The task with other sizes of its inputs and other arguments for its constructor. Empty if none were found.
   std::string other_task;
@@ -34,6 +37,9 @@ struct WriterOptions {
   double timeout_seconds = 120;
 };
 
+// Writes one task's pair again from its trace, without some techniques. It must not outlive its Writer.
+using Variants = std::function<Outcome<Written>(const Techniques& left_out, bool allows_tf32)>;
+
 // Thread-safe. The same task gives the same text on every machine.
 class Writer {
  public:
@@ -44,6 +50,7 @@ class Writer {
 
   // A drop says what the writer lacks. With `measure`, each kernel gets the quickest of several schedules.
   Outcome<Written> write(const Task& task, const WriterOptions& options, const Measure& measure = {});
+  Outcome<Variants> variants(const Task& task, const WriterOptions& options);
 
  private:
   struct Shared;

@@ -22,6 +22,7 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     ),
     "kc_kernel_check_addresses": (c_char_p, [c_void_p, c_void_p, c_size_t, c_int32, c_int32, c_int32]),
     "kc_kernel_capacity": (c_char_p, [c_void_p, c_void_p, c_size_t, c_int32, c_int32, c_int32, c_void_p, c_void_p]),
+    "kc_kernel_count": (c_char_p, [c_void_p, c_void_p, c_size_t, c_int32, c_int32, c_int32, c_void_p]),
     "kc_shadow_open": (c_void_p, [c_void_p, c_size_t, c_size_t]),
     "kc_shadow_close": (None, [c_void_p]),
     "kc_shadow_mark": (c_char_p, [c_void_p, c_void_p, c_size_t]),

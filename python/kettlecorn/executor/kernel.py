@@ -83,6 +83,15 @@ class Flow(TypedDict):
     narrowest: int  # the bits of the narrowest float on the way
 
 
+class Work(NamedTuple):
+    """Bytes, and the operations of products. In the order of the library's `Tally`."""
+
+    loaded: float
+    stored: float
+    on_tensor_cores: float
+    off_tensor_cores: float
+
+
 class Kernel:
     def __init__(self, ir: str, warps: int = 4, is_dependent: bool = False) -> None:
         """`warps` and `is_dependent` are Triton's options `num_warps` and `launch_pdl`."""
@@ -147,6 +156,15 @@ class Kernel:
             if any(map(operator.gt, (x, y, z), GPU.max_grid)):
                 raise GridTooLarge(str(error)) from None
             raise
+
+    def count(self, grid: Sequence[int], arguments: Sequence[Any]) -> Work:
+        """What a launch would do. It touches no memory, which may be absent."""
+        words, _ = self._pack(arguments, lambda tensor: _words_without_memory(tensor, Settings()))
+        address, count = words.buffer_info()
+        tallies = (ctypes.c_double * len(Work._fields))()
+        with binding.lock:
+            binding.check(binding.library().kc_kernel_count(self._handle, address, count // _WORDS, *grid, tallies))
+        return Work(*tallies)
 
     def _check_addresses(self, grid: Sequence[int], arguments: Sequence[Any], settings: Settings) -> list[float] | None:
         words, by_address = self._pack(arguments, lambda tensor: _words_without_memory(tensor, settings))

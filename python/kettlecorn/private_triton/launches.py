@@ -24,6 +24,7 @@ class Launch:
     line: int
     tuning: bool  # one of the autotuner's trials
     flow: list[Flow]  # for each argument that may be stored to; shared between launches
+    kernel: Kernel | None = None  # if the executor runs it
     written: Sequence[float] | None = None  # what `Kernel.launch` returned, once the executor has run the launch
 
 
@@ -62,7 +63,9 @@ def _observed_run(compiled: Any) -> Callable[..., None]:
         file, line, flow = _facts_of(compiled)
         arguments = ir_arguments(compiled, everything)
         flow = _any_flow(arguments) if flow is None else flow
-        launch = Launch(compiled.name, everything[:3], arguments, file, line, _is_tuning(), flow)
+        launch = Launch(
+            compiled.name, everything[:3], arguments, file, line, _is_tuning(), flow, getattr(compiled, "loaded", None)
+        )
         with contextlib.ExitStack() as stack:
             for hook in _hooks:
                 stack.enter_context(hook(launch))

@@ -33,14 +33,20 @@ class _LargeOnMeta(TorchFunctionMode):
 
 class _Uninitialised(OperatorMode):
     def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return args[0] if operator.name in _INITIALISERS and args[0].is_meta else run(operator, args, kwargs)
+        only_sets_values = operator.name in _INITIALISERS or (operator.is_pointwise and operator.name.endswith("_"))
+        return args[0] if only_sets_values and args[0].is_meta else run(operator, args, kwargs)
+
+
+_modes: list[Callable[[], Any]] = [lambda: torch.device("meta"), _LargeOnMeta]
 
 
 def constructed(build: Callable[[], torch.nn.Module]) -> torch.nn.Module:
     """A constructor may read values, as of a list of rates. Then its small tensors are real, or at last all of them."""
-    for mode in (torch.device("meta"), _LargeOnMeta()):
-        with contextlib.suppress(Exception), mode, _Uninitialised():
-            return build()
+    for mode in list(_modes):
+        with contextlib.suppress(Exception), mode(), _Uninitialised():
+            model = build()
+            _modes.sort(key=lambda other: other is not mode)  # A worker builds one task many times.
+            return model
     return build()
 
 

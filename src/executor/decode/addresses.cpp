@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 
+#include "executor/count.hpp"
 #include "executor/decode/decoder.hpp"
 #include "executor/ir/rewrites.hpp"
 
@@ -97,16 +98,32 @@ bool rounds_are_independent(std::span<const Instruction> loop) {
   return true;
 }
 
-Program cut_down(const Module& module, const Routines& routines, int warps) {
+// For a product, and for an access whose address depends on memory, of which every lane counts.
+std::optional<Instruction> tally_of(const Program& program, const Instruction& in) {
+  const auto tally = [](Tally kind, int64_t amount) {
+    return Instruction{.op = Op::tally, .number = amount, .axis = {static_cast<uint8_t>(kind)}};
+  };
+  if (in.op == Op::dot)
+    return tally(in.flag ? Tally::on_tensor_cores : Tally::off_tensor_cores,
+                 int64_t{2} << (in.bits + in.product.depth));
+  if (!is_access(in.op)) return std::nullopt;
+  return tally(in.op == Op::load ? Tally::loaded : Tally::stored,
+               int64_t{program.registers[in.in[2]].width} << in.bits);
+}
+
+Program cut_down(const Module& module, const Routines& routines, int warps, bool counts = false) {
   Program program = translate(module, routines, warps);
   const std::vector<bool> unknown = unknown_registers(program);
   Code code;
-  for (const Instruction& in : program.body) code.push_back(without_memory(program, in, unknown));
+  for (const Instruction& in : program.body) {
+    const std::optional<Instruction> kept = without_memory(program, in, unknown);
+    code.push_back(kept || !counts ? kept : tally_of(program, in));
+  }
   drop_unused(code, program.registers.size());
   program.body = closed_up(code);
   for (size_t at = 0; at < program.body.size(); ++at) {
     Instruction& in = program.body[at];
-    if (in.op != Op::loop_next) continue;
+    if (in.op != Op::loop_next || counts) continue;
     in.skips_rounds = rounds_are_independent(std::span(program.body).subspan(in.number, at - in.number));
   }
   share_registers(program);
@@ -114,6 +131,10 @@ Program cut_down(const Module& module, const Routines& routines, int warps) {
 }
 
 }  // namespace
+
+Program decode_for_counting(const Module& module, const Routines& routines, int warps) {
+  return cut_down(module, routines, warps, true);
+}
 
 AddressPrograms decode_addresses(Module module, const Routines& routines, int warps) {
   close_advances(module);

@@ -5,7 +5,7 @@
 namespace kettlecorn::executor {
 namespace {
 
-Operand multiply(Decoder& d, const Operand& left, const Operand& right, const Operand& addend) {
+Operand multiply(Decoder& d, const Operand& left, const Operand& right, const Operand& addend, bool on_tensor_cores) {
   const std::vector<int>& shape = addend.type.shape;
   const size_t rank = shape.size();
   d.require(rank >= 2 && left.type.shape.size() == rank, "its shapes do not fit");
@@ -20,8 +20,8 @@ Operand multiply(Decoder& d, const Operand& left, const Operand& right, const Op
                                                          : Accumulator::i32;
   const ProductBits product{static_cast<uint8_t>(shape[rank - 2]), static_cast<uint8_t>(shape[rank - 1]),
                             static_cast<uint8_t>(depth)};
-  return d.compute({.op = Op::dot, .number = static_cast<int64_t>(kind), .product = product}, addend.type,
-                   {left, right, addend});
+  return d.compute({.op = Op::dot, .flag = on_tensor_cores, .number = static_cast<int64_t>(kind), .product = product},
+                   addend.type, {left, right, addend});
 }
 
 // `tf32x3` and the `bf16x` modes are ways to come close to float32, and are run as float32.
@@ -36,7 +36,9 @@ Operands dot(Decoder& d, const Operation& op) {
                        : is_float(wide)                 ? d.convert(each, wide)
                                                         : d.resize(each, wide, false));
   }
-  const Operand product = multiply(d, operands[0], operands[1], operands[2]);
+  const std::string_view precision = op.attribute("inputPrecision");
+  const bool is_ieee = d.operand(op, 0).type.is(Scalar::f32) && (precision.empty() || precision == "ieee");
+  const Operand product = multiply(d, operands[0], operands[1], operands[2], !is_ieee);
   return {is_float(wide) ? d.convert(product, result) : product};
 }
 
@@ -80,7 +82,7 @@ Operands dot_scaled(Decoder& d, const Operation& op) {
   const Operand left = unpack(d, op, next, "lhs");
   const Operand right = unpack(d, op, next, "rhs");
   const Operand& addend = d.operand(op, next);
-  return {d.convert(multiply(d, left, right, d.convert(addend, Scalar::f32)), addend.type.scalar)};
+  return {d.convert(multiply(d, left, right, d.convert(addend, Scalar::f32), true), addend.type.scalar)};
 }
 
 }  // namespace

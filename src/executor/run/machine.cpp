@@ -241,6 +241,9 @@ void Machine::other_instruction(const Instruction& in) {
       return atomic(*this, in);
     case Op::probe:
       return probe(*this, in);
+    case Op::tally:
+      worker.tallies[in.axis.low] += static_cast<double>(in.number);
+      return;
     case Op::barrier:
       return warp_log.barrier();
     case Op::wait_for_launch:

@@ -14,7 +14,10 @@ void probe(Machine& machine, const Instruction& in) {
     if (tensor == nullptr || access.element_of(*tensor, range.low) > kWrappedOffset) return;
   }
   const uint64_t copies = (uint64_t{1} << in.bits) / lane_count(access.varied);
+  double& bytes =
+      machine.worker.tallies[static_cast<size_t>(access.kind() == Op::load ? Tally::loaded : Tally::stored)];
   access.for_each_run([&](const Run& run) {
+    bytes += static_cast<double>(run.count * access.width);
     const uint64_t sum = run.count * run.pointer + run.count * (run.count - 1) / 2 * access.width;
     machine.worker.address_sums[in.line] += copies * sum;
   });

@@ -11,10 +11,8 @@ Record record(const Example& example) {
     const std::string prompt = llm::raw_prompt(example.system, {{llm::Role::User, example.prompt}});
     return json_record({{"prompt", prompt}, {"completion", example.reply}}, example);
   }
-  Json messages;
-  if (!example.system.empty()) messages.push_back({{"role", "system"}, {"content", example.system}});
-  messages.push_back({{"role", "user"}, {"content", example.prompt}});
-  messages.push_back({{"role", "assistant"}, {"content", example.reply}});
+  Json messages = opening_messages(example);
+  messages.push_back(message_of("assistant", example.reply));
   return json_record({{"messages", std::move(messages)}}, example);
 }
 

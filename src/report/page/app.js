@@ -21,6 +21,7 @@ function themeMenu() {
 }
 
 function unfinishedNotice(run) {
+  if (run.kind === "trajectories") return el("p.notice", {}, "This run had not finished when the report was made. More may come.");
   return el("p.notice", {}, `This ${run.kind} had not finished when the report was made. `,
     run.kind === "build" ? "More classes may come, and rows may yet be dropped as duplicates."
       : "The scores cover only the tasks whose answers had all been judged.");
@@ -44,7 +45,7 @@ async function start() {
     fill(main, el("p.empty", {}, `This report cannot be read: ${error.message}. It needs a browser of 2024 or later.`));
     return;
   }
-  const tabs = run.kind === "build" ? buildTabs(run) : verdictTabs(run);
+  const tabs = ({ build: buildTabs, trajectories: trajectoryTabs }[run.kind] ?? verdictTabs)(run);
   const links = tabs.map((tab) => link(tab.name, {}, tab.title, tab.count != null && el("span.note", {}, ` ${number(tab.count)}`)));
   document.title = `${visible(run.title)} · Kettlecorn ${run.kind}`;
   fill(document.getElementById("top"),

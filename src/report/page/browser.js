@@ -1,7 +1,8 @@
 // A searchable list beside the chosen item. The search, the filters and the choice are kept in the address.
 //
 // A view has: name, title, nouns, hint, items, words(item), row(item), head(item, text), panes(item, text), filters
-// and orders. A filter has a name, a label, values(item), and may have title(value).
+// and orders. In the place of panes it may have body(text, terms), and then texts(text) for a search. A filter has a
+// name, a label, values(item), and may have title(value).
 
 const MOST_OPTIONS = 500;
 
@@ -118,9 +119,9 @@ class ItemBrowser {
       fill(this.detail, el("p.empty", {}, `This part of the report cannot be read: ${text.error.message}`));
       return;
     }
-    const panes = this.view.panes(item, text).filter(({ code }) => code != null)
-      .map(({ title, code, blamed }) => codePane(title, code, { blamed, terms: this.marks }));
-    fill(this.detail, el("header", {}, this.view.head(item, text)), el("div.panes", {}, panes));
+    const body = this.view.body?.(text, this.marks) ?? el("div.panes", {}, this.view.panes(item, text)
+      .filter(({ code }) => code != null).map(({ title, code, blamed }) => codePane(title, code, { blamed, terms: this.marks })));
+    fill(this.detail, el("header", {}, this.view.head(item, text)), body);
     scrollToMarks(this.detail);
   }
 }

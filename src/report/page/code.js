@@ -4,6 +4,8 @@
 const LINES_IN_RUN = 40;
 const MOST_SHOWN = 400_000;
 
+const highlightedLines = (code) => highlight(visible(code.slice(0, MOST_SHOWN).replaceAll("\r\n", "\n")));
+
 function drawLine(tokens, lineNumber, marked) {
   const line = document.createElement("div");
   line.className = marked ? "line marked" : "line";
@@ -40,7 +42,7 @@ function copyButton(title, code) {
 
 // Marks the line that a message blames, and those that hold one of the searched `terms`.
 function codePane(title, code, { blamed = 0, terms = [] }) {
-  const lines = highlight(visible(code.slice(0, MOST_SHOWN).replaceAll("\r\n", "\n")));
+  const lines = highlightedLines(code);
   const isMarked = (tokens, lineNumber) => lineNumber === blamed ||
     (terms.length > 0 && terms.some((term) => term.test(tokens.map(([, text]) => text).join(""))));
   const body = el("div.code", { tabindex: 0, role: "region", "aria-label": title });

@@ -13,12 +13,13 @@ function termsLacking(view, item, terms) {
 // Looks in the items' code too, a block at a time. Yields the matches so far, and the share of the items searched.
 async function* searchTexts(run, view, items, terms) {
   const found = new Set();
+  const textsOf = view.texts ?? (({ task = "", candidate = "", message = "" }) => [task, candidate, message]);
   const inOrder = () => items.filter((item) => found.has(item));
   let due = performance.now() + 100;
   for (const [i, item] of items.toSorted((a, b) => a.place - b.place).entries()) {
     const lacking = termsLacking(view, item, terms);
-    const { task = "", candidate = "", message = "" } = lacking.length > 0 ? await run.textOf(item) : {};
-    if (lacking.every((term) => term.test(task) || term.test(candidate) || term.test(message))) found.add(item);
+    const texts = lacking.length > 0 ? textsOf(await run.textOf(item)) : [];
+    if (lacking.every((term) => texts.some((text) => term.test(text)))) found.add(item);
     if (performance.now() < due) continue;
     yield [inOrder(), i / items.length];
     await new Promise((resolve) => setTimeout(resolve));

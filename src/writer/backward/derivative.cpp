@@ -18,8 +18,6 @@ namespace {
 
 using Kind = Term::Kind;
 
-TermPtr made(Term term) { return std::make_shared<Term>(std::move(term)); }
-
 std::string rule_name(const Term& term) {
   static const std::map<std::string, std::string> kOperators = {
       {"+", "plus"}, {"-", "minus"}, {"*", "times"}, {"/", "over"}};
@@ -77,14 +75,10 @@ class Differentiator {
  private:
   bool is_leaf(const Term& term) const { return domain_.is_loaded(term) || fixed_.contains(&term); }
 
-  const Observed& observed(const Term& load) const {
-    return load.kind == Kind::Tensor ? load.host.observed : evaluation_.graph.operations[*load.operation].observed;
-  }
-
   bool needs(const Term& term) {
     if (fixed_.contains(&term)) return fixed_.at(&term);
     if (!term.is_float) return false;
-    if (domain_.is_loaded(term)) return std::ranges::any_of(observed(term), &Value::needs_gradient);
+    if (domain_.is_loaded(term)) return std::ranges::any_of(evaluation_.graph.observed(term), &Value::needs_gradient);
     if (!needs_.contains(&term)) {
       const bool is_attention = domain_.family == Family::Attention && &term == domain_.anchors[0].term;
       needs_[&term] =
@@ -112,7 +106,7 @@ class Differentiator {
   bool is_unit(const Term& term, int axis) const {
     if (axis < 0) return true;
     if (term.shape[axis] > 1) return false;
-    if (domain_.is_loaded(term)) return !observed(term).front()->varies && term.shape.size() > 1;
+    if (domain_.is_loaded(term)) return !evaluation_.graph.observed(term).front()->varies && term.shape.size() > 1;
     if (term.kind == Kind::Move) {
       const auto from = std::ranges::find(term.axes, axis);
       return from == term.axes.end() || is_unit(*term.operands[0], static_cast<int>(from - term.axes.begin()));

@@ -6,6 +6,7 @@
 #include "util/text.hpp"
 #include "util/transformed.hpp"
 #include "writer/backward/passes.hpp"
+#include "writer/checks.hpp"
 #include "writer/names.hpp"
 #include "writer/unwritable.hpp"
 
@@ -21,14 +22,8 @@ struct Parameter {
   Expr variable;
 };
 
-const Expr& code_of(const Graph& graph, const Term& load) {
-  return load.kind == Term::Kind::Tensor ? load.host.code : graph.operations[load.operation.value()].variable;
-}
-
 bool needed_gradient(const Graph& graph, const Term& load) {
-  const bool is_argument = load.kind == Term::Kind::Tensor;
-  return std::ranges::any_of(is_argument ? load.host.observed : graph.operations[load.operation.value()].observed,
-                             &Value::needs_gradient);
+  return std::ranges::any_of(graph.observed(load), &Value::needs_gradient);
 }
 
 class FunctionWriter {
@@ -289,7 +284,7 @@ class FunctionWriter {
     for (const auto& [input, name, variable] : parameters_) {
       const Term* tensor = input.tensor;
       wish = name;
-      arguments.push_back(localised(tensor == nullptr ? input.setting.code : code_of(graph_, *tensor)));
+      arguments.push_back(localised(tensor == nullptr ? input.setting.code : graph_.code(*tensor)));
     }
     wish = "setting";
     for (const Statement& check : checks_of_settings(graph_, domain_, derivative_.checks))
@@ -340,7 +335,7 @@ void assume_no_gradient(const Trace& trace, const OperatorTable& table, Graph& g
   for (const Use& load : domain.loads) {
     if (load.term->is_float && seen.insert(load.term).second &&
         (is_differentiable || !needed_gradient(graph, *load.term)))
-      wanted = binary("or", wanted, code_of(graph, *load.term).member(".requires_grad"));
+      wanted = binary("or", wanted, graph.code(*load.term).member(".requires_grad"));
   }
   if (!wanted) return;
   graph.operations[*domain.operations.rbegin()].checks.push_back(

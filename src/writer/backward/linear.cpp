@@ -14,8 +14,6 @@ namespace {
 
 using Kind = Term::Kind;
 
-TermPtr made(Term term) { return std::make_shared<Term>(std::move(term)); }
-
 Axes first_axes(size_t count) {
   Axes axes(count);
   std::iota(axes.begin(), axes.end(), 0);

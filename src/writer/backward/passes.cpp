@@ -86,17 +86,14 @@ Stored Passes::stored(const Term& tensor) const {
   }
   if (found.name.empty()) found.name = !is_forward(term) ? "partial" : term.kind == Kind::Reduce ? "total" : "hidden";
   if (names_.contains(&term)) found.name = names_.at(&term);
-  const auto observed_of = [&](const Term& one) -> const Observed& {
-    return one.kind == Kind::Tensor ? one.host.observed : graph_.operations[*one.operation].observed;
-  };
   if (term.kind == Kind::Tensor && &term != derivative_.incoming.get()) {
     found.observed = term.host.observed;
   } else if (is_result || &term == derivative_.incoming.get() || domain_.is_loaded(term)) {
-    for (const Value* seen : observed_of(term.kind == Kind::Tensor ? *result : term))
+    for (const Value* seen : graph_.observed(term.kind == Kind::Tensor ? *result : term))
       found.observed.push_back(dense_tensor(graph_, seen->text, seen->shape));
   } else {
     // Statistics and partial sums keep their precision.
-    std::string dtype = observed_of(*result).front()->text;
+    std::string dtype = graph_.observed(*result).front()->text;
     int64_t most = 0;
     for (const Use& load : domain_.loads) most = std::max(most, elements(load.term->shape));
     const bool is_small = elements(term.shape) < std::min(most, elements(result->shape)) || term.kind == Kind::Reduce;
@@ -104,7 +101,7 @@ Stored Passes::stored(const Term& tensor) const {
       dtype = "torch.float32";
     if (is_forward(term) && domain_.family < Family::Product && elements(term.shape) < most) dtype = "torch.float32";
     for (const auto& [load, gradient] : derivative_.of_loads) {
-      if (gradient.get() == &term) dtype = observed_of(*load).front()->text;
+      if (gradient.get() == &term) dtype = graph_.observed(*load).front()->text;
     }
     found.observed = {dense_tensor(graph_, dtype, term.shape)};
   }

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "writer/families/families.hpp"
-#include "writer/schedule.hpp"
+#include "writer/plain_schedule.hpp"
 
 namespace kettlecorn::writer {
 namespace {
@@ -50,9 +50,14 @@ class Attention : AttentionKernels {
                                     .reads_bias = reads_bias(),
                                     .may_split = !is_marked(domain_, "causal")},
                                    launcher_.style.alternative);
-    // Tensor cores read float32 only along the summed axis, which for the values is that of the keys.
-    if (schedule_.transposes_values && launcher_.style.is_large && !launcher_.is_strided(v))
+    schedule_ = as_allowed(schedule_, launcher_);
+    launcher_.method =
+        "a block of queries walks over the keys with a running softmax, so the scores never reach memory";
+    if (schedule_.transposes_values && launcher_.style.is_large && !launcher_.is_strided(v) &&
+        launcher_.applies(Technique::Layout,
+                          "transpose the values, since tensor cores read float32 only along the summed axis")) {
       launcher_.move_last(v, keys[0]);
+    }
 
     Kernel kernel(launcher_, false, schedule_.splits > 1 ? "_parts" : "");
     const RunningSoftmax sums = walk_over_keys(kernel);

@@ -2,7 +2,7 @@
 
 #include "writer/families/attention.hpp"
 #include "writer/families/families.hpp"
-#include "writer/schedule.hpp"
+#include "writer/plain_schedule.hpp"
 
 namespace kettlecorn::writer {
 namespace {
@@ -16,9 +16,11 @@ class AttentionGradient : AttentionKernels {
         rows_(without(outer.axes, value)),
         // The gradient of the scores is stored whole, if it is wanted.
         skips_blocks_(is_marked(domain_, "causal") && domain_.others.size() == 2),
-        schedule_(schedule_attention_gradient(launcher.element_bytes(*q.term), launcher.style.alternative)) {}
+        schedule_(as_allowed(schedule_attention_gradient(launcher.element_bytes(*q.term), launcher.style.alternative),
+                             launcher)) {}
 
   void write() {
+    launcher_.method = "one kernel holds queries and another keys, and both compute attention's weights again";
     read_sizes();
     launcher_.allocate();
     deltas_ = launcher_.body.assign("deltas", call("torch.empty_like", {launcher_.tensor(*gradient_.saved[1].term)}));
@@ -132,7 +134,7 @@ class AttentionGradient : AttentionKernels {
     body.update(acc, "", times(logits, key, acc));
     kernel.close_loop();
     body.blank_line();
-    kernel.write_result("tl.store", with_factors(kernel, inner, acc));
+    kernel.store_as_result(with_factors(kernel, inner, acc));
     kernel.launch(blocks.grid, schedule_.warps, schedule_.stages);
   }
 

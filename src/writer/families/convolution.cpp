@@ -2,7 +2,7 @@
 
 #include "writer/families/families.hpp"
 #include "writer/formula.hpp"
-#include "writer/schedule.hpp"
+#include "writer/plain_schedule.hpp"
 
 namespace kettlecorn::writer {
 namespace {
@@ -26,11 +26,17 @@ class Convolution {
 
   void write(bool channels_last) {
     prepare();
+    launcher_.method = "it is a product of pixels by filters, whose windows are gathered from a channels-last input";
+    channels_last = channels_last &&
+                    launcher_.applies(Technique::Layout,
+                                      "store the result channels-last, so that the next convolution need not copy it");
     launcher_.allocate(channels_last ? joined(without(use_.axes, {use_.axes[1]}), {use_.axes[1]}) : Axes{});
-    const ProductSchedule schedule = schedule_convolution(
-        {launcher_.extent(groups_), launcher_.extent(joined(sample_, pixels_)), launcher_.extent(filters_),
-         launcher_.extent(joined(taps_, channels_)), launcher_.element_bytes(*input_.term)},
-        is_transposed_, launcher_.style.alternative);
+    const ProductSchedule schedule =
+        as_allowed(schedule_convolution({launcher_.extent(groups_), launcher_.extent(joined(sample_, pixels_)),
+                                         launcher_.extent(filters_), launcher_.extent(joined(taps_, channels_)),
+                                         launcher_.element_bytes(*input_.term)},
+                                        is_transposed_, launcher_.style.alternative),
+                   launcher_);
     int64_t per_phase = launcher_.extent(pixels_);
     for (size_t i = 0; i < rank_ && is_transposed_; ++i) {
       per_phase /= traced_stride(i);
@@ -90,18 +96,11 @@ class Convolution {
     const int divided = is_transposed_ ? use_.axes[1] : input_.axes[1];
     if (is_transposed_ && !knows_filters)
       launcher_.define_size(divided, use_.term->options.at("groups").code * launcher_.size({part}));
-    const Expr all_of_divided = launcher_.size({divided});
-    const Expr all_of_whole = launcher_.size({whole});
-    const int64_t count = launcher_.extent({divided}) / launcher_.extent({part});
-    groups_ = {launcher_.split(divided, count, -1, part).first};
-    const int member = launcher_.split(whole, count, groups_[0]).second;
+    const auto [groups, member] =
+        launcher_.split_groups(divided, part, whole, is_transposed_ ? "group_channels" : "group_filters");
+    groups_ = {groups};
     filters_ = {is_transposed_ ? part : member};
     channels_ = {is_transposed_ ? member : part};
-    launcher_.name(groups_, "groups");
-    launcher_.name({member}, is_transposed_ ? "group_channels" : "group_filters");
-    launcher_.make_constant({groups_[0], member, part});
-    launcher_.define_size(groups_[0], quotient(all_of_divided, launcher_.size({part})));
-    launcher_.define_size(member, quotient(all_of_whole, launcher_.size(groups_)));
   }
 
   void prepare() {

@@ -1,5 +1,5 @@
 #include "writer/families/families.hpp"
-#include "writer/schedule.hpp"
+#include "writer/plain_schedule.hpp"
 
 namespace kettlecorn::writer {
 namespace {
@@ -28,7 +28,8 @@ class WeightGradient {
 
   void write() {
     prepare();
-    const ProductSchedule schedule = schedule_weight_gradient(launcher_.style.alternative);
+    launcher_.method = "a filter's gradient is a product over all pixels, which programs share and add atomically";
+    const ProductSchedule schedule = as_allowed(schedule_weight_gradient(launcher_.style.alternative), launcher_);
     const auto fitted = [&](const char* name, int most, const Axes& axes) {
       return launcher_.body.let(name,
                                 call("min", {tuned(most), call("max", {16, next_power_of_two(launcher_.size(axes))})}));
@@ -60,16 +61,9 @@ class WeightGradient {
     launcher_.read_sizes({image_, windows_});
     launcher_.read_sizes();
     if (is_grouped) {
-      const Expr channels = launcher_.size({image_.axes[1]});
-      const Expr filters = launcher_.size(filters_);
-      const int64_t count = launcher_.extent({image_.axes[1]}) / launcher_.extent(channels_);
-      groups_ = {launcher_.split(image_.axes[1], count, -1, channels_[0]).first};
-      filters_ = {launcher_.split(filters_[0], count, groups_[0]).second};
-      launcher_.name(groups_, "groups");
-      launcher_.name(filters_, "group_filters");
-      launcher_.make_constant(joined(groups_, filters_));
-      launcher_.define_size(groups_[0], quotient(channels, launcher_.size(channels_)));
-      launcher_.define_size(filters_[0], quotient(filters, launcher_.size(groups_)));
+      const auto [groups, member] = launcher_.split_groups(image_.axes[1], channels_[0], filters_[0], "group_filters");
+      groups_ = {groups};
+      filters_ = {member};
     }
     launcher_.name(pixels_, "n_pixels");
     launcher_.name(inner_, "filter_size");

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "writer/families/families.hpp"
-#include "writer/schedule.hpp"
+#include "writer/plain_schedule.hpp"
 
 namespace kettlecorn::writer {
 namespace {
@@ -29,6 +29,7 @@ Axes contiguous_end(const Launcher& launcher) {
 // The result's axes after the one along which a transposed tensor is contiguous. Empty if there is no such tensor.
 Axes after_transposed_axis(Launcher& launcher) {
   constexpr int64_t kShortestSide = 16;
+  if (!launcher.style.uses(Technique::Layout)) return {};
   const Axes& axes = launcher.domain.result.axes;
   for (const Use& load : launcher.domain.loads) {
     if (load.term->kind != Term::Kind::Tensor || load.axes != axes || launcher.domain.sources.contains(load)) continue;
@@ -134,8 +135,10 @@ void write_pointwise(Launcher& launcher) {
   launcher.allocate();
 
   Kernel kernel(launcher, !is_better_narrow(launcher, rows) && !is_better_narrow(launcher, cols));
-  const TileSchedule schedule =
-      schedule_pointwise(!transposed.empty(), launcher.element_bytes(), launcher.style.alternative);
+  const TileSchedule schedule = as_allowed(
+      schedule_pointwise(!transposed.empty(), launcher.element_bytes(), launcher.style.alternative), launcher);
+  launcher.method = transposed.empty() ? "it is one elementwise pass"
+                                       : "it is one elementwise pass, in square tiles since an operand is transposed";
   if (!transposed.empty())
     kernel.body.comment(
         "One operand runs along the rows and the result along the columns, so a square tile suits both.");

@@ -2,7 +2,7 @@
 
 #include "writer/families/descriptors.hpp"
 #include "writer/families/families.hpp"
-#include "writer/schedule.hpp"
+#include "writer/plain_schedule.hpp"
 
 namespace kettlecorn::writer {
 namespace {
@@ -61,8 +61,19 @@ class Product {
     prepare(launcher, axes_);
     axes_.rows = launcher.live(axes_.rows);
     const ProductSizes sizes = sizes_of(launcher, axes_);
-    has_descriptors_ = is_large_product(sizes) && suits_descriptors(launcher, axes_);
-    schedule_ = schedule_product(sizes, launcher.style.alternative);
+    has_descriptors_ =
+        is_large_product(sizes) && suits_descriptors(launcher, axes_) &&
+        launcher.applies(
+            Technique::Descriptors,
+            "load tiles through tensor descriptors, so that the copy engine does the addressing and the masks");
+    schedule_ = as_allowed(schedule_product(sizes, launcher.style.alternative), launcher);
+    launcher.method = "a program adds up one tile of the product in float32";
+    if (has_descriptors_) launcher.method += ", from blocks that tensor descriptors load";
+    if (schedule_.splits > 1) {
+      launcher.method = "there are few tiles, so several programs share each one's sum and a second kernel joins them";
+    } else if (domain_.operations.size() > products_.size()) {
+      launcher.method += ", and does the rest before it stores";
+    }
   }
 
   void write() {
@@ -101,7 +112,9 @@ class Product {
                   quotient(tuned(schedule_.depth_bytes), launcher_.tensor(*source(0, 0).term).method("element_size")));
     const Expr m = kernel.size(axes_.rows);
     const Expr n = kernel.size(axes_.cols);
-    const bool groups_tiles = (axes_.batch.empty() || has_descriptors_) && schedule_.splits == 1;
+    const bool groups_tiles =
+        (axes_.batch.empty() || has_descriptors_) && schedule_.splits == 1 &&
+        launcher_.applies(Technique::Tiling, "visit tiles in groups of rows, so that L2 serves most loads");
     if (groups_tiles) {
       body.comment(
           launcher_.style.pick({"Neighbouring programs take tiles from a few rows, so their operands stay in L2.",
@@ -250,6 +263,12 @@ Expr with_factors(Kernel& kernel, const Use& product, Expr value) {
 }
 
 Expr dot(const Style& style, const Expr& left, const Expr& right, const Expr& accumulator) {
+  if (!style.uses(Technique::TensorCores)) {
+    const auto widened = [&](const Expr& tile) {
+      return style.is_float32 ? tile : tile.method("to", {atom("tl.float32")});
+    };
+    return call("tl.dot", {widened(left), widened(right), accumulator, keyword("input_precision", atom(R"("ieee")"))});
+  }
   const Expr precision = style.allows_tf32 ? Expr() : atom(R"("tf32x3")");
   return call("tl.dot", {left, right, accumulator, keyword("input_precision", precision)});
 }

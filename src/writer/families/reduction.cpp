@@ -4,28 +4,12 @@
 #include <utility>
 
 #include "writer/families/families.hpp"
-#include "writer/formula.hpp"
-#include "writer/schedule.hpp"
-#include "writer/unwritable.hpp"
+#include "writer/families/reduction_layout.hpp"
 
 namespace kettlecorn::writer {
 namespace {
 
 using Kind = Term::Kind;
-
-// A program covers one index of `outer`, a block of `kept`, and all of `reduced`.
-struct Layout {
-  Axes outer;
-  Axes kept;
-  Axes reduced;
-  bool is_column = false;
-  ReductionSchedule schedule;
-};
-
-// Whether the result has the reduced axes, as a norm's does.
-bool stores_all(const Launcher& launcher, const Layout& layout) {
-  return without(layout.reduced, launcher.output().axes) != layout.reduced;
-}
 
 Expr identity_of(const std::string& op) {
   if (op == "max" || op == "argmax" || op == "logsumexp") return atom(kMinusInfinity);
@@ -98,7 +82,7 @@ class Reduction {
                              : "A row is too long for registers, so a program walks along it a block at a time.");
     place_programs();
     const Expr count = kernel_.size(layout_.reduced);
-    for (const std::vector<Use>& pass : passes()) finish(pass, accumulate(pass, 0, count));
+    for (const std::vector<Use>& pass : passes_of(domain_)) finish(pass, accumulate(pass, 0, count));
     kernel_.body.blank_line();
     store_statistics();
     if (stores_all(launcher_, layout_)) store_in_loop(0, count);
@@ -114,7 +98,7 @@ class Reduction {
     const Expr count = kernel_.size(layout_.reduced);
     const Expr block = reduced_block();
     const Expr parts = kernel_.constant("PARTS", tuned(layout_.schedule.splits));
-    std::vector<Accumulator> accumulators = accumulate(passes().front(), part * block, count, parts * block);
+    std::vector<Accumulator> accumulators = accumulate(passes_of(domain_).front(), part * block, count, parts * block);
     for (Accumulator& each : accumulators) {
       const std::string name = "partial_" + each.variable.variable()->wish;
       const Expr out = launcher_.output().tensor;
@@ -145,7 +129,7 @@ class Reduction {
       const Expr address = kernel_.pointer(name, each.variable) + part_offset(parts);
       each.variable = kernel_.body.let(name, call("tl.load", {address, keyword("mask", kernel_.mask(layout_.kept))}));
     }
-    finish(passes().front(), accumulators);
+    finish(passes_of(domain_).front(), accumulators);
     if (!stores_all(launcher_, layout_)) {
       kernel_.store_result();
       return kernel_.launch(grid_, 4);
@@ -156,18 +140,6 @@ class Reduction {
     store_in_loop(part * reduced_block(), kernel_.size(layout_.reduced), count * reduced_block());
     grid_.push_back(tuned(layout_.schedule.splits));
     kernel_.launch(grid_, layout_.schedule.warps);
-  }
-
-  // Reductions in the order in which they can be made.
-  std::vector<std::vector<Use>> passes() const {
-    std::vector<std::vector<Use>> passes;
-    for (const Use& anchor : domain_.anchors) {
-      if (anchor.term->kind != Kind::Reduce) continue;
-      const size_t pass = passes_before(domain_.operand(anchor, 0));
-      passes.resize(std::max(passes.size(), pass + 1));
-      passes[pass].push_back(anchor);
-    }
-    return passes;
   }
 
  private:
@@ -183,16 +155,6 @@ class Reduction {
   int tile_rank() const { return is_flat() ? 1 : 2; }
   int reduced_dimension() const { return is_flat() || layout_.is_column ? 0 : 1; }
   Expr reduced_block() { return kernel_.constant(is_flat() ? "BLOCK" : "BLOCK_ROWS", tuned(layout_.schedule.block)); }
-
-  size_t passes_before(const Use& use) const {
-    if (!domain_.operand_axes.contains(use) || use.term->kind == Kind::Size) return 0;
-    auto [known, is_new] = depths_.try_emplace(use, 0);
-    for (size_t i = 0; is_new && i < use.term->operands.size(); ++i) {
-      known->second =
-          std::max(known->second, passes_before(domain_.operand(use, i)) + (use.term->kind == Kind::Reduce ? 1 : 0));
-    }
-    return known->second;
-  }
 
   // Whether the value is 0 in the lanes past the end, once its loads are filled with zeros.
   bool is_zero_outside(const Use& use, bool fills) {
@@ -470,87 +432,21 @@ class Reduction {
   Kernel kernel_;
   std::vector<Expr> grid_;
   Expr kept_block_;
-  mutable std::map<Use, size_t> depths_;
 };
-
-bool has_op(const Domain& domain, Kind kind, const syntax::NameSet& ops) {
-  return std::ranges::any_of(domain.anchors, [&](const Use& anchor) {
-    return anchor.term->kind == kind && (ops.empty() || ops.contains(anchor.term->op));
-  });
-}
-
-// Names the axes, reads their sizes, and says which are kept and which reduced.
-Layout prepare(Launcher& launcher) {
-  const Domain& domain = launcher.domain;
-  const Use& first = domain.anchors.front();
-  Layout layout = {.reduced = domain.acts_along(first)};
-  const auto groups = first.term->options.find("groups");
-  const bool has_groups = groups != first.term->options.end();
-  const bool is_image =
-      has_groups || (first.axes.size() > 3 && (has_axis(layout.reduced, first.axes[1]) || layout.reduced.size() > 1));
-  launcher.name_usual(first.axes, is_image || has_channels(launcher, first.axes));
-  // A small task copies a view, so that one kernel serves views and whole tensors.
-  if (!has_groups && launcher.style.is_large) read_views_through_strides(launcher);
-  Axes kept = without(first.axes, layout.reduced);
-  const Axes before(first.axes.begin(), std::ranges::find(first.axes, layout.reduced[0]));
-  const bool has_open_front =
-      std::ranges::all_of(domain.anchors, [](const Use& one) { return one.term->has_open_front; });
-  launcher.merge_front(kept.empty() && !has_op(domain, Kind::Scan, {}) ? first.axes
-                       : has_open_front                                ? layout.reduced
-                                                                       : before);
-  launcher.read_sizes();
-  if (has_groups) {
-    const Expr channels = launcher.size({first.axes[1]});
-    const int64_t count = integers_in(groups->second.observed.front()->text).at(0);
-    const auto [group, member] = launcher.split(first.axes[1], count);
-    launcher.name({group}, "groups");
-    launcher.name({member}, "group_size");
-    launcher.define_size(group, groups->second.code);
-    launcher.define_size(member, quotient(channels, launcher.size({group})));
-    kept.push_back(group);
-    layout.reduced[0] = member;
-  }
-  launcher.allocate();
-  kept = launcher.live(kept);
-  layout.reduced = launcher.live(layout.reduced);
-  // tl.sort works along a tile's last dimension only.
-  layout.is_column = !has_axis(domain.acts_along(first), first.axes.back()) && !has_op(domain, Kind::Scan, {"sort"});
-  const Axes last(std::ranges::find(first.axes, domain.acts_along(first).back()) + 1, first.axes.end());
-  layout.kept = layout.is_column ? last : kept;
-  layout.outer = without(kept, layout.kept);
-
-  const bool scans = has_op(domain, Kind::Scan, {});
-  const bool must_hold = has_op(domain, Kind::Scan, {"sort", "max", "logsumexp", "reverse_sum"}) ||
-                         (scans && (has_op(domain, Kind::Reduce, {}) || !first.term->is_float));
-  const bool may_split = !scans && (launcher.style.is_large || !stores_all(launcher, layout)) &&
-                         !has_op(domain, Kind::Reduce, {"sum_exp"}) &&
-                         std::ranges::all_of(domain.anchors, [](const Use& anchor) { return anchor.term->is_float; }) &&
-                         Reduction(launcher, layout).passes().size() == 1;
-  constexpr int64_t kLongestHeld = 32768;
-  if (must_hold && launcher.extent(layout.reduced) > kLongestHeld)
-    throw Unwritable("a sort or scan along so long an axis");
-  layout.schedule =
-      schedule_reduction({launcher.extent(layout.outer), launcher.extent(layout.kept), launcher.extent(layout.reduced),
-                          launcher.element_bytes(), layout.is_column, !must_hold, may_split},
-                         launcher.style.alternative);
-  if (!layout.is_column && (layout.schedule.kept == 1 || kept.empty())) layout.outer = std::exchange(layout.kept, {});
-  for (const auto& [axes, name] : {std::pair(layout.kept, layout.is_column ? "n_cols" : "n_rows"),
-                                   {layout.reduced, layout.is_column ? "n_rows" : "n_cols"}}) {
-    const std::string known = launcher.name_of(axes);
-    if (!axes.empty() && (known.empty() || known == "n_rows")) launcher.name(axes, kept.empty() ? "numel" : name);
-  }
-  return layout;
-}
 
 }  // namespace
 
 void write_reduction(Launcher& launcher) {
-  const Layout layout = prepare(launcher);
+  const Layout layout = lay_out_reduction(launcher);
+  const std::string held = layout.is_column ? "neighbouring columns" : layout.kept.empty() ? "a row" : "several rows";
   if (layout.schedule.block == 0) {
+    launcher.method = "a program holds " + held + " whole, so each value is read once";
     Reduction(launcher, layout).write_resident();
   } else if (layout.schedule.splits == 1) {
+    launcher.method = "a program walks along " + held + " a block at a time";
     Reduction(launcher, layout).write_looped();
   } else {
+    launcher.method = "there are few results, so several programs share each one and a second kernel joins their parts";
     const std::vector<Accumulator> parts = Reduction(launcher, layout, "_parts").write_parts();
     Layout joining = layout;
     if (!stores_all(launcher, layout))

@@ -1,4 +1,5 @@
 #include "writer/families/families.hpp"
+#include "writer/plain_schedule.hpp"
 
 namespace kettlecorn::writer {
 
@@ -25,7 +26,8 @@ void write_scatter(Launcher& launcher) {
   }
 
   Kernel kernel(launcher, true);
-  const TileSchedule schedule = schedule_pointwise(false, 4, launcher.style.alternative);
+  const TileSchedule schedule = as_allowed(schedule_pointwise(false, 4, launcher.style.alternative), launcher);
+  launcher.method = "each source is added to its slot atomically";
   kernel.body.comment("Several sources may have one slot, so they are added atomically, and in float32.");
   const std::vector<Expr> grid = place_tile(kernel, rows, cols, schedule);
   const Expr added = kernel.body.let("", kernel.value(source), "added");

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "writer/families/families.hpp"
-#include "writer/schedule.hpp"
+#include "writer/plain_schedule.hpp"
 
 namespace kettlecorn::writer {
 namespace {
@@ -33,8 +33,14 @@ class Window {
     if (op_.starts_with("adaptive"))
       kernel_.body.comment("Windows differ in size, so the loops cover the widest and mask the rest.");
     TileSchedule schedule = schedule_window(launcher_.element_bytes(), launcher_.style.alternative);
-    if (is_of_weight()) schedule = {.elements = 2048, .warps = 4};
-    schedule.is_interleaved &= launcher_.style.is_large && !moves_only();
+    schedule = is_of_weight() ? TileSchedule{.elements = 2048, .warps = 4} : as_allowed(schedule, launcher_);
+    schedule.is_interleaved =
+        schedule.is_interleaved && launcher_.style.is_large && !moves_only() &&
+        launcher_.applies(Technique::Layout,
+                          "give neighbouring results to neighbouring threads, so that shifted loads coalesce");
+    launcher_.method = launcher_.domain.gradient          ? "each window adds its gradient atomically"
+                       : moves_only() || op_ == "nearest" ? "each result works out which element it comes from"
+                                                          : "a program loops over the windows of a tile of results";
     const std::vector<Expr> grid = place_tile(kernel_, rows, cols, schedule);
     inside_ = kernel_.mask(cols);
     if (launcher_.domain.gradient) {
@@ -230,13 +236,6 @@ class Window {
     return op_.find("mean") == std::string::npos ? acc : acc / count_;
   }
 
-  void add_atomically(const Expr& address, const Expr& value, const Expr& mask) {
-    kernel_.body.add(
-        {Statement::Kind::Effect,
-         {},
-         call("tl.atomic_add", {address, value, keyword("mask", mask), keyword("sem", atom(R"("relaxed")"))})});
-  }
-
   // The same loops over each window, which hand its gradient back to the elements that they visit.
   void write_gradient(const Axes& rows, const Axes& cols) {
     Body& body = kernel_.body;
@@ -279,10 +278,11 @@ class Window {
       if (op_ == "depthwise") weight = kernel_.value(launcher_.domain.operand(use_, 1));
       const Expr share =
           op_.find("mean") == std::string::npos ? incoming * weight : body.let("share", incoming / count_);
-      add_atomically(kernel_.result_pointer() + plane + spot, share, inside);
+      kernel_.add_atomically(kernel_.result_pointer() + plane + spot, share, inside);
     }
     for (size_t i = 0; i < rank_; ++i) kernel_.close_loop();
-    if (takes_maximum) add_atomically(kernel_.result_pointer() + plane + best, incoming, whole & binary(">=", best, 0));
+    if (takes_maximum)
+      kernel_.add_atomically(kernel_.result_pointer() + plane + best, incoming, whole & binary(">=", best, 0));
   }
 
   Launcher& launcher_;

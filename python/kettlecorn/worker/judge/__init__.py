@@ -5,7 +5,7 @@ def warm_up() -> None:
     import kettlecorn.cpu
     import kettlecorn.worker.judge.ranks.reference
     from kettlecorn.private_torch import collectives, dispatch
-    from kettlecorn.worker.judge import candidate, cost, extension, reference  # noqa: F401
+    from kettlecorn.worker.judge import candidate, cost, counts, extension, reference  # noqa: F401
 
     dispatch.import_shape_functions()
     collectives.import_symmetric_memory()

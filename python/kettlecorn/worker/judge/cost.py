@@ -21,7 +21,7 @@ from kettlecorn.worker.tasks import LoadedTask, import_common_packages
 _TRANSPOSED = {"convolution": 6, "_convolution": 6, "convolution_backward": 7}  # the place of that argument
 
 
-def _size(tensors: list[torch.Tensor]) -> int:
+def size_of(tensors: list[torch.Tensor]) -> int:
     return sum(tensor.numel() * tensor.element_size() for tensor in tensors)
 
 
@@ -114,10 +114,10 @@ def estimate(setup: Setup) -> Estimate:
         complete=outputs is not None and all(tensor.numel() > 0 for tensor in outputs),
         operators=counter.operators,
         input_shapes=shapes_of(inputs.tensors),
-        input_bytes=_size(inputs.tensors),
-        output_bytes=_size(outputs or []),
-        weight_bytes=_size([*weights.tensors_of(model).values()]),
-        saved_bytes=_size([*saved.values()]),
+        input_bytes=size_of(inputs.tensors),
+        output_bytes=size_of(outputs or []),
+        weight_bytes=size_of([*weights.tensors_of(model).values()]),
+        saved_bytes=size_of([*saved.values()]),
     )
 
 

@@ -3,6 +3,7 @@
 import dis
 import functools
 import linecache
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -106,6 +107,7 @@ def _describe(error: BaseException) -> CandidateError:
         found.line = _line_in_file(cause, path) or found.line
         found.message = cause.error_message or str(cause.__cause__ or found.message)
         cause = cause.__cause__
+    found.message = re.sub(r" at 0x[0-9a-f]+>", ">", found.message)  # An object's address differs from run to run.
     if path:
         found.message += _place_in_imports(error, frames, Path(path).with_name(IMPORTS))
     return found

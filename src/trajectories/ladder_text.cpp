@@ -1,0 +1,108 @@
+#include "trajectories/ladder_text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "llm/prompts.hpp"
+#include "util/prose.hpp"
+#include "util/units.hpp"
+
+namespace kettlecorn::trajectories {
+namespace {
+
+constexpr size_t kMostChanges = 3;
+constexpr size_t kMostLaunchers = 3;
+
+std::string bytes(double count) { return format_bytes(static_cast<uint64_t>(count)); }
+
+std::string operations(double count) {
+  const auto [scale, unit] = count >= 1e12  ? std::pair(1e12, "TFLOP")
+                             : count >= 1e9 ? std::pair(1e9, "GFLOP")
+                                            : std::pair(1e6, "MFLOP");
+  return fmt::format("{:.4g} {}", count / scale, unit);
+}
+
+std::string launches(int64_t count) { return format_count(count, "launch", "launches"); }
+std::string programs(double count) { return format_count(static_cast<int64_t>(count), "program"); }
+
+std::string counts_text(const WorkCounts& counts) {
+  std::string text =
+      fmt::format(" One call makes {} with {}, which load about {} and store about {}.", launches(counts.launches),
+                  programs(counts.programs), bytes(counts.loaded), bytes(counts.stored));
+  if (counts.launches - counts.torch_launches > 1)
+    text += fmt::format(" The smallest grid has {}.", programs(counts.fewest_programs));
+  if (counts.torch_launches > 0)
+    text += fmt::format(" PyTorch makes {} of the launches, and moves {}.", counts.torch_launches,
+                        bytes(counts.torch_bytes));
+  if (const double all = counts.on_tensor_cores + counts.off_tensor_cores; all > 0) {
+    text += fmt::format(" The products take {}, {:.0f}% of that on the tensor cores.", operations(all),
+                        100 * counts.on_tensor_cores / all);
+  }
+  return text;
+}
+
+std::string limit_text(Technique technique, const WorkCounts& before, const WorkCounts& after) {
+  switch (technique) {
+    case Technique::TensorCores:
+      return fmt::format("The products take {}, and none of it runs on the tensor cores.",
+                         operations(before.off_tensor_cores));
+    case Technique::Tiling:
+      if (after.loaded < before.loaded && before.on_tensor_cores + before.off_tensor_cores > 0)
+        return fmt::format("The programs load {}, since small tiles fetch the same operands many times over.",
+                           bytes(before.loaded));
+      return fmt::format("There are {}, and many have little to do.", programs(before.programs));
+    case Technique::Fusion:
+      return fmt::format("There are {}, and part of the {} that they store is only loaded again by the next.",
+                         launches(before.launches), bytes(before.stored));
+    case Technique::RunningStatistics:
+      return fmt::format("The kernels store {}, with attention's whole matrix of scores among it.",
+                         bytes(before.stored));
+    case Technique::Splitting:
+      return fmt::format("The smallest grid has {}, and a long sum is left to a few of them.",
+                         programs(before.fewest_programs));
+    case Technique::Layout:
+      if (after.torch_bytes >= before.torch_bytes)
+        return "Neighbouring threads do not always load neighbouring elements.";
+      return fmt::format("PyTorch moves {} around the kernels, partly to put their operands in order.",
+                         bytes(before.torch_bytes));
+    case Technique::Blocks:
+      if (after.programs >= before.programs) return "Each reduction has four warps, whatever its size.";
+      return fmt::format("There are {}, and in many a thread has only one element.", programs(before.programs));
+    case Technique::Descriptors:
+      break;
+  }
+  return fmt::format(
+      "The programs load {}, and the products' threads work out every address and mask for their part of it.",
+      bytes(before.loaded));
+}
+
+}  // namespace
+
+std::string ladder_feedback(const Verdict& verdict, const WorkCounts& counts) {
+  const std::string time =
+      verdict.timing ? fmt::format(" At the task's own sizes it takes {:.3g} ms, and the reference {:.3g} ms.",
+                                   verdict.timing->candidate_ms, verdict.timing->reference_ms)
+                     : " It was not timed.";
+  return llm::correct_answer_text(verdict, time + counts_text(counts), llm::NextGoal::Faster);
+}
+
+std::string step_text(Technique technique, const std::vector<Decision>& decisions, const WorkCounts& before,
+                      const WorkCounts& after) {
+  std::vector<std::pair<std::string, std::vector<std::string>>> changes;  // each with its launchers
+  for (const Decision& decision : decisions) {
+    auto same = std::ranges::find(changes, decision.change, &decltype(changes)::value_type::first);
+    if (same == changes.end()) same = changes.insert(same, {decision.change, {}});
+    if (std::ranges::count(same->second, decision.launcher) == 0) same->second.push_back(decision.launcher);
+  }
+  std::string text = limit_text(technique, before, after);
+  for (size_t i = 0; i < std::min(changes.size(), kMostChanges); ++i) {
+    const auto& [change, launchers] = changes[i];
+    const bool is_same_place = i > 0 && launchers == changes[i - 1].second;
+    text += is_same_place ? fmt::format(" There I also {}.", change)
+                          : fmt::format(" In {}, I {}.", listed(in_backticks(launchers), kMostLaunchers), change);
+  }
+  return changes.size() > kMostChanges ? text + " The other changes are of the same kind." : text;
+}
+
+}  // namespace kettlecorn::trajectories

@@ -1,0 +1,28 @@
+// What a pair's launchers do, in words.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "writer/launcher.hpp"
+
+namespace kettlecorn::writer {
+
+// The names of the task's operators that it computes, each once.
+std::vector<std::string> operators_of(const Launcher& launcher);
+
+struct Account {
+  std::string launcher;
+  std::string sentence;
+  std::vector<Decision> decisions;
+  double cost = 0;
+};
+
+// Once its family has written it. One for a backward pass `is_gradient`.
+Account account_of(const Launcher& launcher, const std::string& name, bool is_gradient);
+Account account_of_recurrence(const Style& style, const std::string& name);
+
+// A sentence for each of the costliest, and the names of the rest.
+std::string plan_text(const std::vector<Account>& accounts);
+
+}  // namespace kettlecorn::writer
