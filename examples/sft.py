@@ -17,10 +17,16 @@ from transformers import AutoTokenizer
 from trl import SFTConfig, SFTTrainer
 
 
-def part_at_answer(row: dict[str, Any]) -> dict[str, Any]:
-    if "messages" in row:
-        return {"prompt": row["messages"][:-1], "completion": row["messages"][-1:]}
-    return {"prompt": row["prompt"], "completion": row["completion"]}
+def part_at_answers(row: dict[str, Any]) -> list[dict[str, Any]]:
+    """An example for each answer that is to be learned."""
+    if "messages" not in row:
+        return [{"prompt": row["prompt"], "completion": row["completion"]}]
+    messages = [{"role": message["role"], "content": message["content"]} for message in row["messages"]]
+    return [
+        {"prompt": messages[:i], "completion": messages[i : i + 1]}
+        for i, message in enumerate(row["messages"])
+        if message["role"] == "assistant" and message.get("weight") != 0
+    ]
 
 
 def count_tokens(tokenizer: Any, row: dict[str, Any]) -> int:
@@ -33,7 +39,7 @@ def count_tokens(tokenizer: Any, row: dict[str, Any]) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Tunes a language model on an export, with TRL.")
-    parser.add_argument("data", help="from `kettlecorn export --format sft`, in either style")
+    parser.add_argument("data", help="from `kettlecorn export --format sft` or `turns`, in either style")
     parser.add_argument("--output", required=True, help="the folder for the tuned model")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--steps", type=int, default=-1, help="by default one pass over the data")
@@ -43,8 +49,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     tokenizer = AutoTokenizer.from_pretrained(arguments.model)
-    rows = Dataset.from_json(arguments.data)
-    rows = rows.map(part_at_answer, remove_columns=rows.column_names)
+    rows = Dataset.from_list([example for row in Dataset.from_json(arguments.data) for example in part_at_answers(row)])
     # An answer that was cut short would teach the model to stop in the middle of a kernel.
     fitting = rows.filter(lambda row: count_tokens(tokenizer, row) <= arguments.max_length)
     print(f"{len(fitting)} of {len(rows)} examples fit in {arguments.max_length} tokens")

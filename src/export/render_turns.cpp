@@ -13,8 +13,9 @@ constexpr double kClearGain = 1.05;
 
 // Why one right answer is better than another, or an empty string.
 std::string_view advantage(const Solution& one, const Solution& other) {
-  if (one.speedup && other.speedup) return *one.speedup >= kClearGain * *other.speedup ? "speed" : "";
-  return one.rung > other.rung && other.rung >= 0 ? "counts" : "";
+  const bool is_timed = one.speedup && other.speedup;
+  if (one.rung > other.rung && other.rung >= 0) return is_timed ? "speed" : "counts";
+  return is_timed && *one.speedup >= kClearGain * *other.speedup ? "speed" : "";
 }
 
 }  // namespace

@@ -26,10 +26,12 @@ bool counts_less(const WorkCounts& before, const WorkCounts& after) {
          falls(before.off_tensor_cores, after.off_tensor_cores, 1 << 28);
 }
 
-// Over the workloads, and in the time that the feedback gives too.
+// Clearly so over all workloads or at the task's own sizes, and slower in neither.
 bool is_faster(const Verdict& before, const Verdict& after) {
-  return after.speedup.value_or(0) >= kClearGain * before.speedup.value() &&
-         after.timing.value().candidate_ms < before.timing.value().candidate_ms;
+  if (!after.speedup) return false;
+  const double overall = *after.speedup / before.speedup.value();
+  const double own = before.timing.value().candidate_ms / after.timing.value().candidate_ms;
+  return std::max(overall, own) >= kClearGain && std::min(overall, own) >= 1;
 }
 
 std::vector<Decision> new_decisions(const Written& before, const Written& after, Technique technique) {

@@ -80,10 +80,12 @@ std::string limit_text(Technique technique, const WorkCounts& before, const Work
 }  // namespace
 
 std::string ladder_feedback(const Verdict& verdict, const WorkCounts& counts) {
-  const std::string time =
-      verdict.timing ? fmt::format(" At the task's own sizes it takes {:.3g} ms, and the reference {:.3g} ms.",
-                                   verdict.timing->candidate_ms, verdict.timing->reference_ms)
-                     : " It was not timed.";
+  std::string time = " It was not timed.";
+  if (verdict.timing) {
+    time = fmt::format("{} At the task's own sizes it takes {:.3g} ms, and the reference {:.3g} ms.",
+                       verdict.workloads.empty() ? "" : " That is the mean over its workloads.",
+                       verdict.timing->candidate_ms, verdict.timing->reference_ms);
+  }
   return llm::correct_answer_text(verdict, time + counts_text(counts), llm::NextGoal::Faster);
 }
 

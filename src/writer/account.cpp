@@ -11,7 +11,9 @@
 namespace kettlecorn::writer {
 namespace {
 
-constexpr size_t kMostSentences = 5;
+constexpr size_t kMostFusions = 3;
+constexpr size_t kMostMethods = 4;
+constexpr size_t kMostLaunchers = 4;
 constexpr size_t kMostOperators = 6;
 
 void add_tensor_cores(const Style& style, Account& account) {
@@ -40,12 +42,9 @@ Account account_of(const Launcher& launcher, const std::string& name, bool is_gr
   const Family family = launcher.domain.family;
   const std::vector<std::string> operators = operators_of(launcher);
   const bool is_fused = launcher.domain.operations.size() > 1;
-  const std::string work = is_gradient                   ? "a part of the backward pass"
-                           : family == Family::Attention ? "attention"
-                           : operators.empty()           ? "a cast"
-                                                         : listed(in_backticks(operators), kMostOperators);
-  Account account = {name, fmt::format("`{}` computes {}: {}.", name, work, launcher.method), launcher.decisions,
-                     launcher.cost};
+  const std::string work = listed(in_backticks(operators), kMostOperators);
+  const bool has_several = !is_gradient && family != Family::Attention && operators.size() > 1;
+  Account account = {name, launcher.method, has_several ? work : "", launcher.decisions, launcher.cost};
   if (is_fused && !is_gradient && family == Family::Attention) {
     account.decisions.push_back(
         {Technique::RunningStatistics,
@@ -62,10 +61,7 @@ Account account_of(const Launcher& launcher, const std::string& name, bool is_gr
 }
 
 Account account_of_recurrence(const Style& style, const std::string& name) {
-  Account account = {
-      .launcher = name,
-      .sentence = fmt::format("`{}` runs the recurrent layer: a loop launches one kernel for each step's gates.", name),
-      .cost = INFINITY};
+  Account account = {.launcher = name, .method = "a loop launches one kernel for each step's gates", .cost = INFINITY};
   add_tensor_cores(style, account);
   return account;
 }
@@ -73,18 +69,19 @@ Account account_of_recurrence(const Style& style, const std::string& name) {
 std::string plan_text(const std::vector<Account>& accounts) {
   std::vector<const Account*> by_cost = transformed(accounts, [](const Account& account) { return &account; });
   std::ranges::stable_sort(by_cost, std::greater{}, &Account::cost);
-  if (by_cost.size() > kMostSentences) by_cost.resize(kMostSentences - 1);
   std::vector<std::string> sentences;
-  std::vector<std::string> rest;
-  for (const Account& account : accounts) {
-    if (std::ranges::count(by_cost, &account) > 0) {
-      sentences.push_back(account.sentence);
-    } else {
-      rest.push_back(account.launcher);
-    }
+  std::vector<std::string> methods;
+  std::map<std::string, std::vector<std::string>> by_method;
+  for (const Account* account : by_cost) {
+    if (!account->fused.empty() && sentences.size() < kMostFusions)
+      sentences.push_back(fmt::format("I fuse {} into `{}`.", account->fused, account->launcher));
+    if (!by_method.contains(account->method)) methods.push_back(account->method);
+    by_method[account->method].push_back(account->launcher);
   }
-  if (!rest.empty()) sentences.push_back(fmt::format("The rest goes to {}.", listed(in_backticks(rest), SIZE_MAX)));
-  return join(sentences, "\n");
+  methods.resize(std::min(methods.size(), kMostMethods));
+  for (const std::string& method : methods)
+    sentences.push_back(fmt::format("In {}, {}.", listed(in_backticks(by_method[method]), kMostLaunchers), method));
+  return join(sentences, " ");
 }
 
 }  // namespace kettlecorn::writer

@@ -13,7 +13,8 @@ std::vector<std::string> operators_of(const Launcher& launcher);
 
 struct Account {
   std::string launcher;
-  std::string sentence;
+  std::string method;  // a clause
+  std::string fused;   // the operators that it does in one pass, if they are several
   std::vector<Decision> decisions;
   double cost = 0;
 };
@@ -22,7 +23,7 @@ struct Account {
 Account account_of(const Launcher& launcher, const std::string& name, bool is_gradient);
 Account account_of_recurrence(const Style& style, const std::string& name);
 
-// A sentence for each of the costliest, and the names of the rest.
+// A few sentences on what is fused and on how the kernels work, the costliest first.
 std::string plan_text(const std::vector<Account>& accounts);
 
 }  // namespace kettlecorn::writer

@@ -37,6 +37,7 @@ class Whole:
         # With these flags the build's verdicts serve.
         judging = ["--no-shrink", "--device", "cpu", "--jobs", "1"]
         self.audit = ["audit", "whole/datasets/dataset.parquet", *judging]
+        self.trajectories = ["trajectories", "whole", "--kind", "repair", *judging]
         self.eval = [
             "eval",
             "--tasks",

@@ -231,7 +231,7 @@ def ray(whole):
         pytest.skip("Ray is not installed")
     apart = namespaces("--net", "--pid", "--kill-child", "--mount-proc")  # Ray never runs outside them
     commands = {"no_gpu": ["audit", "rows.parquet", "--device", "cuda"], "no_file": ["audit", "rows.parquet"]}
-    for kind, source in {"build": "whole", "eval": "whole_eval", "audit": "whole"}.items():
+    for kind, source in {"build": "whole", "eval": "whole_eval", "audit": "whole", "trajectories": "whole"}.items():
         commands[kind] = [*getattr(whole, kind), "--num-shards", "2", "--run-dir", f"ray_{kind}"]
         for number in (0, 1):
             whole.seed(f"ray_{kind}/.shards/{number}-of-2", source)
@@ -260,6 +260,11 @@ def test_ray_gives_the_whole_build(whole, ray):
 def test_ray_gives_the_whole_verdicts(whole, ray, kind):
     assert ray[kind]["status"] == 0, ray[kind]["err"]
     whole.assert_same_verdicts(kind, f"ray_{kind}")
+
+
+def test_ray_gives_every_rows_trajectory(whole, ray):
+    assert ray["trajectories"]["status"] == 0, ray["trajectories"]["err"]
+    assert len(whole.files("ray_trajectories", "trajectories/*.json")) == len(whole.rows("whole"))
 
 
 def test_shards_end_with_the_command_and_a_lost_nodes_are_redone(whole, ray):

@@ -47,10 +47,10 @@ def test_the_triton_examples_are_correct(verdicts):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("rules", ["mixed", "strict"])
-def test_the_cuda_examples_are_correct(prompt, judge_batch, rules):
-    pair = example_in(prompt("--rules", rules, "--language", "cuda"))
-    verdict = judge_batch({"example": pair}, "--rules", rules, "--device", "cuda", "--no-timing")["example"]
+@pytest.mark.parametrize("flags", [["--rules", "mixed"], ["--rules", "strict"], ["--rules", "strict", "--backward"]])
+def test_the_cuda_examples_are_correct(prompt, judge_batch, flags):
+    pair = example_in(prompt(*flags, "--language", "cuda"))
+    verdict = judge_batch({"example": pair}, *flags, "--device", "cuda", "--no-timing")["example"]
     assert verdict["status"] == "correct", verdict["message"]
 
 

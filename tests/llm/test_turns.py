@@ -158,3 +158,38 @@ def test_a_run_of_raw_completions_is_exported_as_such(kettlecorn, played, tmp_pa
         file.write_text(file.read_text().replace('"api": "chat"', '"api": "completions"'))
     kettlecorn("export", run, "-o", tmp_path / "sft")
     assert [row["prompt"] for row in read_lines(tmp_path / "sft")] == [trajectory(run, 1)["prompt"]]
+
+
+@pytest.mark.parametrize("run", ["run", "before_eval"])
+def test_a_models_turns_and_preferences_are_exported(kettlecorn, played, tmp_path, run):
+    flags = ["--format", "turns", "--reasoning", "-o", tmp_path / "turns", "--json"]
+    assert json.loads(kettlecorn("export", played.folder / run, *flags).stdout)["dropped"] == {"not_correct": 2}
+    mended, at_once = (row["messages"][1::2] for row in read_lines(tmp_path / "turns"))
+    assert [[turn["weight"] for turn in turns] for turns in (mended, at_once)] == [[0, 1], [1]]
+    assert mended[1]["content"] == f"<think>\nAs you say, twice.\n</think>\n\n{fenced(answer(2))}"
+
+    kettlecorn("export", played.folder / run, "--format", "preference", "--bare", "-o", tmp_path / "pairs")
+    [row] = read_lines(tmp_path / "pairs")
+    assert row["prompt"] == [{"role": "user", "content": trajectory(played.run, 1)["prompt"]}]
+    assert row["chosen"][0]["content"] == answer(2) and row["rejected"][0]["content"].startswith(answer(5))
+
+
+def test_faster_is_preferred_only_beyond_the_noise(kettlecorn, played, tmp_path):
+    run = shutil.copytree(played.folder / "before_eval", tmp_path / "run")
+    for faster, expected in [(1.52, ["correctness"]), (2.5, ["speed", "correctness"])]:
+        for sample, speedup in enumerate([1.5, faster]):
+            record = trajectory(run, 1, sample)
+            record["turns"][-1]["verdict"]["speedup"] = speedup
+            (run / f"trajectories/level_1_problem_1_sample_{sample}.json").write_text(json.dumps(record))
+        kettlecorn("export", run, "--format", "preference", "-o", tmp_path / "pairs")
+        rows = read_lines(tmp_path / "pairs")
+        assert [(row["chosen_for"], row["speedup"]) for row in rows] == [(reason, faster) for reason in expected]
+
+
+def test_a_models_turns_are_reported(kettlecorn, played, tmp_path):
+    assert "4 trajectories" in kettlecorn("report", played.folder / "before_eval", "-o", tmp_path / "a.html").stdout
+    result = kettlecorn("report", played.run, "-o", tmp_path / "a.html")
+    assert "4 verdicts" in result.stdout and "see --of trajectories" in result.stderr
+    assert (
+        "4 trajectories" in kettlecorn("report", played.run, "--of", "trajectories", "-o", tmp_path / "a.html").stdout
+    )

@@ -352,6 +352,22 @@ def test_the_client_imports_neither_torch_nor_more_than_it_must():
     assert subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True) == "False False\n"
 
 
+def test_episodes_give_turns_preferences_and_a_page(kettlecorn, played, run_dir, tmp_path):
+    def exported(kind):
+        assert kettlecorn("export", run_dir, "--format", kind, "-o", tmp_path / kind).returncode == 0
+        return [json.loads(line) for line in (tmp_path / kind).read_text().splitlines()]
+
+    [row] = [one for one in exported("turns") if one["messages"][1]["content"] == "I cannot."]
+    first, *steps = (result.observation for result in played[0])
+    told = [first["problem"], *(step["feedback"] for step in steps[:-1])]
+    assert [message["content"] for message in row["messages"][::2]] == told
+    assert [message["weight"] for message in row["messages"][1::2]] == [0, 0, 0, 1]
+    assert (row["task_id"], row["level"], row["problem_id"]) == (TASK, 1, 19)
+    rejected = [one["rejected"][0]["content"] for one in exported("preference") if one["task_id"] == TASK]
+    assert all(f"```python\n{code.strip()}\n```" in rejected for code in (WRONG, IN_TORCH))
+    assert "trajector" in kettlecorn("report", run_dir, "-o", tmp_path / "page.html").stdout
+
+
 def test_episodes_are_exported_and_judged_again(kettlecorn, server, played, run_dir, tmp_path):
     exported = [json.loads(line) for line in kettlecorn("episodes", run_dir, "--json").stdout.splitlines()]
     episode = next(one for one in exported if one["episode_id"] == "played")

@@ -26,7 +26,8 @@ class Convolution {
 
   void write(bool channels_last) {
     prepare();
-    launcher_.method = "it is a product of pixels by filters, whose windows are gathered from a channels-last input";
+    launcher_.method =
+        "the convolution is a product of pixels by filters, whose windows are gathered from a channels-last input";
     channels_last = channels_last &&
                     launcher_.applies(Technique::Layout,
                                       "store the result channels-last, so that the next convolution need not copy it");

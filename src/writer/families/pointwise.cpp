@@ -137,8 +137,8 @@ void write_pointwise(Launcher& launcher) {
   Kernel kernel(launcher, !is_better_narrow(launcher, rows) && !is_better_narrow(launcher, cols));
   const TileSchedule schedule = as_allowed(
       schedule_pointwise(!transposed.empty(), launcher.element_bytes(), launcher.style.alternative), launcher);
-  launcher.method = transposed.empty() ? "it is one elementwise pass"
-                                       : "it is one elementwise pass, in square tiles since an operand is transposed";
+  launcher.method = transposed.empty() ? "each program takes a block of elements"
+                                       : "each program takes a square tile, since an operand is transposed";
   if (!transposed.empty())
     kernel.body.comment(
         "One operand runs along the rows and the result along the columns, so a square tile suits both.");
