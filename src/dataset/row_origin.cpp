@@ -7,8 +7,8 @@
 
 namespace kettlecorn {
 
-const std::vector<std::string> RowOrigin::kColumns = {"id",        "synthetic", "licenses",   "repo_name",
-                                                      "repo_link", "sha",       "source_path"};
+const std::vector<std::string> RowOrigin::kColumns = {"id",        "synthetic", "licenses",    "repo_name",
+                                                      "repo_link", "sha",       "source_path", "module_name"};
 
 RowOrigin RowOrigin::of(const Json& row, const RowIds& ids, int64_t position) {
   const auto has = [&](const char* column) { return row.contains(column) && !row.at(column).is_null(); };
@@ -18,7 +18,7 @@ RowOrigin RowOrigin::of(const Json& row, const RowIds& ids, int64_t position) {
   RowOrigin origin = {{{id, 0, ids.number(position)}, text("python_code"), text("entry_point")}, levelled_id(row)};
   if (origin.split_id.empty()) origin.split_id = kettlecorn::split_id(origin.task);
   if (has("licenses")) row.at("licenses").get_to(origin.licences);
-  for (const char* column : {"repo_name", "repo_link", "sha", "source_path"}) {
+  for (const char* column : {"repo_name", "repo_link", "sha", "source_path", "module_name"}) {
     if (row.contains(column)) origin.fields.emplace_back(column, text_at(row, column));
   }
   return origin;

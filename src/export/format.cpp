@@ -41,8 +41,8 @@ Record json_record(Json fields, const Example& example) {
 
 bool is_json_record(const Json& record) {
   static const auto known = [] {
-    std::set<std::string_view> fields = {"task_id",   "level", "problem_id",  "speedup", "repo_name",
-                                         "repo_link", "sha",   "source_path", "model",   "licenses"};
+    std::set<std::string_view> fields = {"task_id", "level",       "problem_id", "speedup",  "repo_name",  "repo_link",
+                                         "sha",     "source_path", "model",      "licenses", "module_name"};
     for (const Format& format : all_formats()) {
       fields.insert(format.key_fields.begin(), format.key_fields.end());
       fields.insert(format.other_fields.begin(), format.other_fields.end());

@@ -1,4 +1,6 @@
-// Types that are too narrow, and sums that cancel.
+// Types that are too narrow.
+#include <algorithm>
+
 #include "mistakes/finder.hpp"
 
 namespace kettlecorn::mistakes {
@@ -33,6 +35,12 @@ void missing_upcast(Finder& f) {
     if (!load->parent()->is(Kind::attribute, "to") || target_of(cast).empty() ||
         f.text(*argument(cast, 0)) != "tl.float32")
       continue;
+    const auto needs_it = [&](const Node* call) {
+      const auto is_it = [&](const Node& name) { return name.is(Kind::name) && assignment_of(name) == cast.parent(); };
+      return std::ranges::any_of(call->walk(), is_it);
+    };
+    if (std::ranges::none_of(f.kernel_calls({"tl.exp", "tl.sum", "tl.rsqrt", "tl.erf", "tl.sigmoid"}), needs_it))
+      continue;
     f.add(cast, {{cast.span, f.text(*load)}},
           "`{}` stayed in 16 bits, which is too narrow for what is computed from it. I cast it to float32 as it is "
           "loaded.",
@@ -52,22 +60,6 @@ void wrong_output_type(Finder& f) {
   }
 }
 
-// From `centred = x - mean` and `variance = tl.sum(tl.where(mask, centred * centred, 0.0), ...) / count`.
-void cancelling_variance(Finder& f) {
-  for (const Node* square : f.in_kernels(Kind::bin_op, "*")) {
-    const Node& centred = value_of(left(*square));
-    const Node* assignment = square->enclosing(Kind::assign);
-    if (f.text(left(*square)) != f.text(right(*square)) || !centred.is(Kind::bin_op, "-") ||
-        !left(centred).is(Kind::name) || !right(centred).is(Kind::name, "mean") || assignment == nullptr ||
-        !assignment->child(Field::targets)->is(Kind::name, "variance"))
-      continue;
-    const uint32_t end = assignment->span.end;
-    f.add(*square, {{square->span, fmt::format("{0} * {0}", left(centred).text())}, {{end, end}, " - mean * mean"}},
-          "I took the variance as the mean of the squares less the square of the mean. The two nearly cancel when the "
-          "values are far from 0. I subtract the mean first, and then square.");
-  }
-}
-
 }  // namespace
 
 Kinds precision_kinds() {
@@ -75,8 +67,7 @@ Kinds precision_kinds() {
   return {{"half_product", narrow, half_product},
           {"half_sum", narrow, half_sum},
           {"missing_upcast", {Reason::TritonCompile, Reason::Values, Reason::Gradient}, missing_upcast},
-          {"wrong_output_type", {Reason::Dtype, Reason::LowerPrecision, Reason::TritonCompile}, wrong_output_type},
-          {"cancelling_variance", kWrongValues, cancelling_variance}};
+          {"wrong_output_type", {Reason::Dtype, Reason::LowerPrecision, Reason::TritonCompile}, wrong_output_type}};
 }
 
 }  // namespace kettlecorn::mistakes

@@ -53,10 +53,10 @@ Report report_trajectories(const llm::TrajectorySet& set, const std::string& tit
       if (!turn.technique.empty()) lessons.push_back(turn.technique);
       if (turn.verdict && turn.verdict->speedup) speedups.push_back(*turn.verdict->speedup);
     }
-    const auto file =
-        std::ranges::find(trajectory.origin, "source_path", &decltype(trajectory.origin)::value_type::first);
-    record = {{"name", trajectory.task.name},
-              {"file", file == trajectory.origin.end() ? "" : file->second},
+    std::map<std::string, std::string> origin(trajectory.origin.begin(), trajectory.origin.end());
+    record = {{"name", origin["module_name"].empty() ? trajectory.task.name : origin["module_name"]},
+              {"id", trajectory.task.name},
+              {"file", origin["source_path"]},
               {"sample", trajectory.name.sample},
               {"turns", trajectory.turns.size()},
               {"status", status_of(trajectory.chosen())},

@@ -50,7 +50,7 @@ function trajectoryTabs(run) {
     nouns: ["trajectory", "trajectories"],
     hint: "Search tasks and lessons",
     items: run.items,
-    words: (item) => [item.name, item.file, item.status, item.lessons],
+    words: (item) => [item.name, item.id, item.file, item.status, item.lessons],
     texts: ({ prompt, turns }) => [prompt, ...turns.flatMap(({ prose, code, feedback }) => [prose, code, feedback])],
     filters: [
       { name: "status", label: "Status", values: (item) => [item.status] },
