@@ -78,8 +78,8 @@ std::string common_settings(const std::vector<Part>& parts) {
       const Json theirs = settings.value(key, Json());
       // Each row says where it was judged, but scores cannot mix devices. Exclusions may differ, since the merge
       // applies its own.
-      const bool may_differ =
-          key == "device" ? part.kind != RunKind::Eval : key == "exclude_tasks" || key == "keep_benchmarks";
+      const bool may_differ = key == "device" ? part.kind == RunKind::Build || part.kind == RunKind::Audit
+                                              : key == "exclude_tasks" || key == "keep_benchmarks";
       if (may_differ || theirs == value || key == "shard" || key == "missing_shards") continue;
       throw mismatch(parts.front(), part, fmt::format("differ in {}: {} and {}", key, value.dump(), theirs.dump()));
     }

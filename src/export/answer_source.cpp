@@ -5,7 +5,9 @@
 #include <map>
 #include <span>
 
+#include "dataset/split_log.hpp"
 #include "export/format.hpp"
+#include "export/held_out.hpp"
 #include "run/verdict_log.hpp"
 #include "spec/candidate.hpp"
 #include "spec/split.hpp"
@@ -13,6 +15,7 @@
 #include "util/hash.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::exporting {
 namespace {
@@ -77,6 +80,7 @@ class AnswerSource final : public Source {
     }
     for (const llm::SampleName& name : names) problems_[{name.level, name.problem}].samples.push_back(name);
     raw_ = first.api == llm::Api::Completions;
+    is_from_dataset_ = first.licences.has_value();
     if (keeps_conversations_ && names.empty())
       throw UserError(folder_.string() + " holds no conversation: name a folder of generate, trajectories or serve");
     if (problems_.empty()) {
@@ -90,6 +94,22 @@ class AnswerSource final : public Source {
 
   int64_t size() const override { return std::ssize(problems_); }
   bool is_raw() const override { return raw_; }
+
+  std::optional<std::vector<bool>> like_held_out(int eval_percent) override {
+    if (!is_from_dataset_) return std::nullopt;
+    const auto rows = store_ ? read_split_log(*store_) : std::nullopt;
+    if (!rows) {
+      throw UserError(folder_.string() +
+                      " does not know its dataset's split: run `trajectories` to its end, with it as --run-dir");
+    }
+    const std::vector<bool> of_rows = find_like_held_out(transformed(*rows, [&](const SplitRow& row) {
+      return SplitTask{split_of(row.split_id, eval_percent) == Split::Eval, row.text};
+    }));
+    return transformed(problems_, [&](const auto& problem) -> bool {
+      const auto row = std::ranges::lower_bound(*rows, problem.first.second, {}, &SplitRow::problem);
+      return row != rows->end() && row->problem == problem.first.second && of_rows[row - rows->begin()];
+    });
+  }
 
   std::optional<Entry> next() override {
     if (next_ == problems_.end()) return std::nullopt;
@@ -171,7 +191,8 @@ class AnswerSource final : public Source {
       for (Solution& solution : std::span(entry.solutions).first(known ? 0 : logged)) {
         if (solution.code != turn.code) continue;
         if (solution.reasoning.empty()) solution.reasoning = own.reasoning;
-        if (!solution.speedup) solution.speedup = own.speedup;
+        // A ladder's steps are compared by the times of one run.
+        if (!solution.speedup || own.rung >= 0) solution.speedup = own.speedup;
         solution.rung = own.rung;
         own = solution;
         known = true;
@@ -189,6 +210,7 @@ class AnswerSource final : public Source {
   std::optional<StoreSnapshot> store_;
   LoggedRun log_;
   bool raw_ = false;
+  bool is_from_dataset_ = false;
   Rules judged_under_ = Rules::Mixed;
   JudgeOptions judge_;
   std::map<std::pair<int64_t, int64_t>, Problem> problems_;

@@ -21,6 +21,7 @@ constexpr size_t kBatchEntries = 512;
 fs::path dataset_file(const Options& options) {
   if (options.episodes) return {};
   if (!is_folder(options.source)) return options.source;
+  if (options.format->unit != Unit::Solution && fs::exists(options.source / "trajectories")) return {};
   for (const fs::path& file : {options.source / "datasets" / kAllRowsFile, options.source / kAllRowsFile}) {
     if (options.best == 0 && fs::exists(file)) return file;
   }
@@ -57,6 +58,7 @@ bool is_held_out(const Entry& entry, const Options& options) {
 // Over every task and before any filter, since a task that is filtered out here may still be scored elsewhere.
 std::vector<bool> like_held_out(const Options& options, Parser& parser) {
   const auto source = open_source(options, false);
+  if (auto known = source->like_held_out(options.eval_percent)) return std::move(*known);
   StatusLine status("tasks to split", "parsed");
   status.expect(source->size());
   std::vector<SplitTask> tasks;

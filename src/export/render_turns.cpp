@@ -25,14 +25,16 @@ Rendered Renderer::render_conversations(const Entry& entry) const {
   for (const Conversation& conversation : entry.conversations) {
     std::vector<Exchange> turns;
     std::vector<std::pair<size_t, const Solution*>> learned;  // each with its number of turns
-    const Solution* best = nullptr;
+    std::vector<const Solution*> earlier;                     // that are fit to learn
     std::string reason;
     for (const auto& [reply, feedback, solution] : conversation.turns) {
       const std::string fault = filter_reason(entry, solution);
       if (reason.empty() || solution.fault.empty()) reason = fault;
-      const bool improves = fault.empty() && (best == nullptr || !advantage(solution, *best).empty() ||
-                                              (solution.pure == true && best->pure != true));
-      if (improves) best = &solution;
+      const auto is_beaten = [&](const Solution* other) {
+        return !advantage(solution, *other).empty() || (solution.pure == true && other->pure != true);
+      };
+      const bool improves = fault.empty() && std::ranges::all_of(earlier, is_beaten);
+      if (fault.empty()) earlier.push_back(&solution);
       // A ladder's first answer is slow on purpose.
       turns.push_back({with_reasoning(solution, reply), feedback, improves && solution.rung != 0});
       if (turns.back().is_learned) learned.emplace_back(turns.size(), &solution);

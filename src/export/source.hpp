@@ -57,6 +57,8 @@ class Source {
   virtual int64_t size() const = 0;
   // Whether its answers were asked for as raw completions.
   virtual bool is_raw() const { return false; }
+  // For each entry, where the source knows of more tasks than it holds. See find_like_held_out().
+  virtual std::optional<std::vector<bool>> like_held_out(int /*eval_percent*/) { return std::nullopt; }
   // Nothing at the end.
   virtual std::optional<Entry> next() = 0;
 };

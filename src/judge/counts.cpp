@@ -1,5 +1,7 @@
 #include "judge/counts.hpp"
 
+#include <algorithm>
+
 #include "judge/reference.hpp"
 
 namespace kettlecorn {
@@ -46,10 +48,7 @@ std::optional<WorkCounts> count_work(Judge& judge, const Task& task, const Candi
     counts.on_tensor_cores += one.on_tensor_cores;
     counts.off_tensor_cores += one.off_tensor_cores;
   };
-  for (const Counted& kernel : reply.value().kernels) {
-    counts.fewest_programs = counts.launches == 0 ? kernel.programs : std::min(counts.fewest_programs, kernel.programs);
-    add(kernel);
-  }
+  std::ranges::for_each(reply.value().kernels, add);
   for (const Counted& call : reply.value().operators) {
     if (kind_of_operator(call.name) == OperatorKind::Allocates) continue;
     add(call);

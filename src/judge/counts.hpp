@@ -9,7 +9,6 @@ struct WorkCounts {
   int64_t launches = 0;  // PyTorch's among them
   int64_t torch_launches = 0;
   double programs = 0;
-  double fewest_programs = 0;  // in a launch of the candidate's own
   // Bytes that programs ask for, whether or not a cache would have them.
   double loaded = 0;
   double stored = 0;

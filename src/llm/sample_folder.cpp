@@ -45,6 +45,10 @@ void SampleFolder::check(const SampleName& name, const Task& task, int turns) co
                                 name.kernel_file()));
   }
   const Trajectory earlier = read_trajectory(folder, name);
+  if (earlier.model != settings_.at("model") && earlier.turns.front().completion.finish != Finish::TooLong) {
+    throw UserError(
+        fmt::format("{} holds samples of {}: choose another --run-dir", folder.string(), shorten(earlier.model, 100)));
+  }
   if (earlier.task.name != task.name) {
     throw UserError(fmt::format("in {}, problem {} is {} and not {}: choose another --run-dir", folder.string(),
                                 name.problem, earlier.task.name, task.name));

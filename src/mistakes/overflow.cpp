@@ -19,7 +19,7 @@ void unshifted_softmax(Finder& f) {
     for (const Node* reader : readers) changes.push_back({reader->parent()->span, f.text(left(*reader->parent()))});
     f.add(peak, changes,
           "I took exponentials of the values as they are, which leave the range of float32 for values far from 0. "
-          "Subtracting the maximum first keeps them at most 1, and cancels in the ratio.");
+          "Subtracting the maximum first keeps them at most 1, and cancels in the result.");
   }
 }
 
@@ -41,8 +41,8 @@ void missing_epsilon(Finder& f) {
     const Node& sum = *argument(*root, 0);
     if (!sum.is(Kind::bin_op, "+") || !right(sum).is(Kind::name) || !right(sum).text().ends_with("eps")) continue;
     f.add(sum, {{sum.span, f.text(left(sum))}},
-          "I left {} out of the root, where it keeps the divisor away from 0 when {} is small. I add it.",
-          f.quoted(right(sum)), f.quoted(left(sum)));
+          "I left {} out of the root, where it matters when {} is small. I add it.", f.quoted(right(sum)),
+          f.quoted(left(sum)));
   }
 }
 

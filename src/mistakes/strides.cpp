@@ -1,4 +1,6 @@
 // Addresses that do not match how a tensor lies in memory, or which part of it a program has.
+#include <algorithm>
+
 #include "mistakes/finder.hpp"
 
 namespace kettlecorn::mistakes {
@@ -57,6 +59,11 @@ void wrong_row_length(Finder& f) {
         length.text().starts_with("stride_") || length.text().starts_with("STRIDE") ||
         !product->parent()->is(Kind::bin_op, "+"))
       continue;
+    // In `(rows * height + h) * width` the length is not yet a number of elements.
+    const auto is_scaled = [&](const Node& outer) {
+      return outer.is(Kind::bin_op, "*") && &outer != product && outer.contains(*product);
+    };
+    if (std::ranges::any_of(Finder::function_of(*product).walk(), is_scaled)) continue;
     f.add(*product, {{length.span, count->text()}},
           "I multiplied {} by {}, which is how many of them there are. Each is {} elements after the last.",
           f.quoted(left(*product)), f.quoted(*count), f.quoted(length));

@@ -37,7 +37,7 @@ bool is_faster(const Verdict& before, const Verdict& after) {
 std::vector<Decision> new_decisions(const Written& before, const Written& after, Technique technique) {
   std::vector<Decision> found = after.decisions;
   std::erase_if(found, [&](const Decision& decision) {
-    return decision.technique != technique ||
+    return remedy_for(decision.limit) != technique ||
            std::ranges::count(before.decisions, decision.change, &Decision::change) > 0;
   });
   return found;
@@ -95,7 +95,7 @@ class Ladder {
     const std::optional<WorkCounts> counts = lesson_.counted(code);
     if (!counts) return attempts.push_back({name, "not_counted"});
     if (!before.speedup && !counts_less(last.counts, *counts)) return attempts.push_back({name, "no_gain"});
-    llm::Turn turn = lesson_.judged(code, step_text(technique, decisions, last.counts, *counts));
+    llm::Turn turn = lesson_.judged(code, step_text(decisions, last.counts));
     const Verdict& after = turn.verdict.value();
     if (technique == Technique::TensorCores && !is_correct(turn) && written->uses_tf32) {
       allows_tf32_ = false;

@@ -30,8 +30,6 @@ std::string counts_text(const WorkCounts& counts) {
   std::string text =
       fmt::format(" One call makes {} with {}, which load about {} and store about {}.", launches(counts.launches),
                   programs(counts.programs), bytes(counts.loaded), bytes(counts.stored));
-  if (counts.launches - counts.torch_launches > 1)
-    text += fmt::format(" The smallest grid has {}.", programs(counts.fewest_programs));
   if (counts.torch_launches > 0)
     text += fmt::format(" PyTorch makes {} of the launches, and moves {}.", counts.torch_launches,
                         bytes(counts.torch_bytes));
@@ -42,39 +40,37 @@ std::string counts_text(const WorkCounts& counts) {
   return text;
 }
 
-std::string limit_text(Technique technique, const WorkCounts& before, const WorkCounts& after) {
-  switch (technique) {
-    case Technique::TensorCores:
+std::string limit_text(Limit limit, const WorkCounts& counts) {
+  switch (limit) {
+    case Limit::Arithmetic:
       return fmt::format("The products take {}, and none of it runs on the tensor cores.",
-                         operations(before.off_tensor_cores));
-    case Technique::Tiling:
-      if (after.loaded < before.loaded && before.on_tensor_cores + before.off_tensor_cores > 0)
-        return fmt::format("The programs load {}, since small tiles fetch the same operands many times over.",
-                           bytes(before.loaded));
-      return fmt::format("There are {}, and many have little to do.", programs(before.programs));
-    case Technique::Fusion:
+                         operations(counts.off_tensor_cores));
+    case Limit::Reloads:
+      return fmt::format("The programs load {}, and their tiles fetch the same operands many times over.",
+                         bytes(counts.loaded));
+    case Limit::ShortRows:
+      return fmt::format("There are {}, and some have just one short row.", programs(counts.programs));
+    case Limit::Launches:
       return fmt::format("There are {}, and part of the {} that they store is only loaded again by the next.",
-                         launches(before.launches), bytes(before.stored));
-    case Technique::RunningStatistics:
+                         launches(counts.launches), bytes(counts.stored));
+    case Limit::Scores:
       return fmt::format("The kernels store {}, with attention's whole matrix of scores among it.",
-                         bytes(before.stored));
-    case Technique::Splitting:
-      return fmt::format("The smallest grid has {}, and a long sum is left to a few of them.",
-                         programs(before.fewest_programs));
-    case Technique::Layout:
-      if (after.torch_bytes >= before.torch_bytes)
-        return "Neighbouring threads do not always load neighbouring elements.";
+                         bytes(counts.stored));
+    case Limit::FewPrograms:
+      return "A long sum is left to too few programs to fill the GPU.";
+    case Limit::Copies:
       return fmt::format("PyTorch moves {} around the kernels, partly to put their operands in order.",
-                         bytes(before.torch_bytes));
-    case Technique::Blocks:
-      if (after.programs >= before.programs) return "Each reduction has four warps, whatever its size.";
-      return fmt::format("There are {}, and in many a thread has only one element.", programs(before.programs));
-    case Technique::Descriptors:
+                         bytes(counts.torch_bytes));
+    case Limit::Order:
+      return "Some loads do not suit the order in which their values lie.";
+    case Limit::SmallBlocks:
+      return fmt::format("There are {}, and in some a thread has only one element.", programs(counts.programs));
+    case Limit::Warps:
+      return "Each reduction has four warps, whatever its size.";
+    case Limit::Addressing:
       break;
   }
-  return fmt::format(
-      "The programs load {}, and the products' threads work out every address and mask for their part of it.",
-      bytes(before.loaded));
+  return "The products' threads work out an address and a mask for every element that they load.";
 }
 
 }  // namespace
@@ -89,15 +85,14 @@ std::string ladder_feedback(const Verdict& verdict, const WorkCounts& counts) {
   return llm::correct_answer_text(verdict, time + counts_text(counts), llm::NextGoal::Faster);
 }
 
-std::string step_text(Technique technique, const std::vector<Decision>& decisions, const WorkCounts& before,
-                      const WorkCounts& after) {
+std::string step_text(const std::vector<Decision>& decisions, const WorkCounts& before) {
   std::vector<std::pair<std::string, std::vector<std::string>>> changes;  // each with its launchers
   for (const Decision& decision : decisions) {
     auto same = std::ranges::find(changes, decision.change, &decltype(changes)::value_type::first);
     if (same == changes.end()) same = changes.insert(same, {decision.change, {}});
     if (std::ranges::count(same->second, decision.launcher) == 0) same->second.push_back(decision.launcher);
   }
-  std::string text = limit_text(technique, before, after);
+  std::string text = limit_text(decisions.front().limit, before);
   for (size_t i = 0; i < std::min(changes.size(), kMostChanges); ++i) {
     const auto& [change, launchers] = changes[i];
     const bool is_same_place = i > 0 && launchers == changes[i - 1].second;

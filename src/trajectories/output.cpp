@@ -18,7 +18,9 @@ constexpr const char* kLog = R"(
 // What all of a folder's samples must share.
 Json shared_settings(const Json& settings) {
   Json shared = {{"model", kAuthor}};
-  for (const char* name : {"kind", "rules", "precision", "mode", "backward", "seed"}) shared[name] = settings.at(name);
+  for (const char* name :
+       {"kind", "rules", "precision", "mode", "backward", "seed", "device", "no_timing", "tolerance"})
+    shared[name] = settings.at(name);
   return shared;
 }
 

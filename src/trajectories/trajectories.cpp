@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "dataset/row_origin.hpp"
+#include "dataset/split_log.hpp"
 #include "run/shard_log.hpp"
 #include "spec/split.hpp"
 #include "trajectories/ladder.hpp"
@@ -16,7 +17,7 @@ namespace {
 
 class Teacher {
  public:
-  Teacher(const Options& options, Run& run) : options_(options), run_(run), parser_(options.run.workers) {}
+  Teacher(const Options& options, Run& run, Parser& parser) : options_(options), run_(run), parser_(parser) {}
 
   JobResult teach(const Json& row, const RowOrigin& origin) {
     const std::string settings =
@@ -70,7 +71,7 @@ class Teacher {
 
   const Options& options_;
   Run& run_;
-  Parser parser_;
+  Parser& parser_;
   std::once_flag started_;
   std::optional<Writer> writer_;
 };
@@ -81,6 +82,21 @@ RowOrigin origin_of(const PairRow& row, const PairRows& rows, const fs::path& da
   } catch (const Json::exception&) {
     throw UserError(fmt::format("{}: row {} has a value of the wrong type", dataset.string(), row.position));
   }
+}
+
+// Each shard takes its share of all the dataset's rows.
+void log_split(const Options& options, const std::vector<std::string>& columns, Parser& parser, Store& store) {
+  PairRows rows({.dataset = options.rows.dataset, .shard = options.rows.shard}, options.run.workers, columns);
+  std::vector<SplitRow> all(rows.count());
+  rows.for_each(options.run.threads, [&](const PairRow& row) {
+    const RowOrigin origin = origin_of(row, rows, options.rows.dataset);
+    const auto parsed = parser.parse(origin.task.source());
+    const auto* tree = std::get_if<syntax::Tree>(&parsed);
+    all.at(row.job / options.rows.shard.value_or(Shard()).count) = {
+        origin.task.problem, origin.split_id, tree == nullptr ? std::nullopt : sketch_text(*tree)};
+  });
+  clear_split_log(store);
+  add_to_split_log(store, all);
 }
 
 }  // namespace
@@ -94,13 +110,15 @@ Report make_trajectories(const Options& options) {
   chosen.judge.shrinks_further = options.kind == Kind::Optimise;
   Run run(chosen);
   Json settings = run.describe();
-  settings.update({{"kind", kKinds.of(options.kind)}, {"samples", options.samples}});
+  settings.update(
+      {{"kind", kKinds.of(options.kind)}, {"samples", options.samples}, {"no_timing", !run.judge().options().timing}});
 
   check_shard_folder(run.store(), RunKind::Trajectories, options.rows.shard);
+  Parser parser(chosen.workers);
   Output output(run.store(), settings);
   ShardLog part(run.store(), RunKind::Trajectories, options.rows.shard);
   {
-    Teacher teacher(options, run);
+    Teacher teacher(options, run, parser);
     StatusLine status("rows", "with a trajectory");
     status.expect(rows.count());
     rows.for_each(chosen.threads, [&](const PairRow& row) {
@@ -111,6 +129,7 @@ Report make_trajectories(const Options& options) {
       status.advance(!result.trajectories.empty(), job.reused);
     });
   }
+  log_split(options, columns, parser, run.store());
   Report report = output.finish();
   part.finish(rows.digest(), options.run.judge, settings);
   return report;

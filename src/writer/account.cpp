@@ -6,7 +6,6 @@
 
 #include "util/prose.hpp"
 #include "util/text.hpp"
-#include "util/transformed.hpp"
 
 namespace kettlecorn::writer {
 namespace {
@@ -22,7 +21,7 @@ void add_tensor_cores(const Style& style, Account& account) {
                          : style.allows_tf32 ? "in TF32"
                                              : "with three TF32 products for each, to stay near float32";
   account.decisions.push_back(
-      {Technique::TensorCores, fmt::format("let `tl.dot` run on the tensor cores, {}", operands), account.launcher});
+      {Limit::Arithmetic, fmt::format("let `tl.dot` run on the tensor cores, {}", operands), account.launcher});
 }
 
 }  // namespace
@@ -47,12 +46,12 @@ Account account_of(const Launcher& launcher, const std::string& name, bool is_gr
   Account account = {name, launcher.method, has_several ? work : "", launcher.decisions, launcher.cost};
   if (is_fused && !is_gradient && family == Family::Attention) {
     account.decisions.push_back(
-        {Technique::RunningStatistics,
+        {Limit::Scores,
          "keep a running maximum and sum while the keys stream past, so that the scores never reach memory"});
   } else if (is_fused && !is_gradient && !operators.empty()) {
-    account.decisions.push_back(
-        {Technique::Fusion, operators.size() > 1 ? fmt::format("compute {} in one pass", work)
-                                                 : fmt::format("join several steps around {} in one pass", work)});
+    account.decisions.push_back({Limit::Launches, operators.size() > 1
+                                                      ? fmt::format("compute {} in one pass", work)
+                                                      : fmt::format("join several steps around {} in one pass", work)});
   }
   if (family == Family::Product || family == Family::Attention || family == Family::Convolution)
     add_tensor_cores(launcher.style, account);
@@ -67,16 +66,14 @@ Account account_of_recurrence(const Style& style, const std::string& name) {
 }
 
 std::string plan_text(const std::vector<Account>& accounts) {
-  std::vector<const Account*> by_cost = transformed(accounts, [](const Account& account) { return &account; });
-  std::ranges::stable_sort(by_cost, std::greater{}, &Account::cost);
   std::vector<std::string> sentences;
   std::vector<std::string> methods;
   std::map<std::string, std::vector<std::string>> by_method;
-  for (const Account* account : by_cost) {
-    if (!account->fused.empty() && sentences.size() < kMostFusions)
-      sentences.push_back(fmt::format("I fuse {} into `{}`.", account->fused, account->launcher));
-    if (!by_method.contains(account->method)) methods.push_back(account->method);
-    by_method[account->method].push_back(account->launcher);
+  for (const Account& account : accounts) {
+    if (!account.fused.empty() && sentences.size() < kMostFusions)
+      sentences.push_back(fmt::format("I fuse {} into `{}`.", account.fused, account.launcher));
+    if (!by_method.contains(account.method)) methods.push_back(account.method);
+    by_method[account.method].push_back(account.launcher);
   }
   methods.resize(std::min(methods.size(), kMostMethods));
   for (const std::string& method : methods)

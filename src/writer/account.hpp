@@ -23,7 +23,7 @@ struct Account {
 Account account_of(const Launcher& launcher, const std::string& name, bool is_gradient);
 Account account_of_recurrence(const Style& style, const std::string& name);
 
-// A few sentences on what is fused and on how the kernels work, the costliest first.
+// A few sentences on what is fused and on how the kernels work. The first accounts are told first.
 std::string plan_text(const std::vector<Account>& accounts);
 
 }  // namespace kettlecorn::writer

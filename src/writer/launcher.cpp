@@ -384,7 +384,7 @@ void Launcher::start_from(const Use& load) {
 }
 
 void Launcher::read_through_strides(const Use& load) {
-  if (applies(Technique::Layout, "read views through their strides, and no longer copy them")) strided_.insert(load);
+  if (lifts(Limit::Copies, "read views through their strides, and no longer copy them")) strided_.insert(load);
 }
 
 bool Launcher::is_strided(const Use& load) const {
@@ -438,15 +438,15 @@ Expr Launcher::with_last(const Use& load, int axis, bool packs) {
   // A convolution's weights are small.
   const bool is_worth_it =
       style.is_large && (domain.family != Family::Convolution || load != domain.operand(domain.anchors[0], 1));
-  return is_worth_it && applies(Technique::Layout, kTransposesInTiles) ? transposed_copy(kernels, moved, from, rank - 1)
-                                                                       : moved.method("contiguous");
+  return is_worth_it && lifts(Limit::Copies, kTransposesInTiles) ? transposed_copy(kernels, moved, from, rank - 1)
+                                                                 : moved.method("contiguous");
 }
 
 Expr Launcher::contiguous(const Term& load) {
   const Value& seen = *observed(load).front();
   const auto swapped =
       load.kind == Term::Kind::Tensor && elements(seen.shape) >= kLargeTensor ? swapped_axes(seen) : std::nullopt;
-  return swapped && applies(Technique::Layout, kTransposesInTiles)
+  return swapped && lifts(Limit::Copies, kTransposesInTiles)
              ? transposed_copy(kernels, tensor(load), swapped->first, swapped->second)
              : tensor(load).method("contiguous");
 }
@@ -488,9 +488,10 @@ void Launcher::check_offsets_fit() {
   body.add({Statement::Kind::Assert, {}, below(counts.size() == 1 ? counts[0] : call("max", counts), atom("2**31"))});
 }
 
-bool Launcher::applies(Technique technique, std::string change) {
-  if (style.uses(technique)) decisions.push_back({technique, std::move(change)});
-  return style.uses(technique);
+bool Launcher::lifts(Limit limit, std::string change) {
+  if (!style.uses(remedy_for(limit))) return false;
+  decisions.push_back({limit, std::move(change)});
+  return true;
 }
 
 Function Launcher::finish() {

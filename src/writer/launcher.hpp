@@ -95,8 +95,8 @@ class Launcher {
 
   Function finish();
 
-  // Whether the style has the technique. If so, the `change` that it makes is noted.
-  bool applies(Technique technique, std::string change);
+  // Whether the style has the technique that lifts this limit. If so, the `change` that it makes is noted.
+  bool lifts(Limit limit, std::string change);
 
   const Graph& graph;
   const Domain& domain;

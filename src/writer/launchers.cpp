@@ -334,6 +334,7 @@ std::vector<Account> Launchers::accounts() const {
   for (const Definition& definition : definitions_) {
     if (definition.account) all.push_back(*definition.account);
   }
+  std::ranges::stable_sort(all, std::greater{}, &Account::cost);
   return all;
 }
 

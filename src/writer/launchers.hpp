@@ -44,7 +44,7 @@ class Launchers {
   void add_recurrence(const std::string& name, Cell cell);
 
   const Style& style() const { return style_; }
-  // One for each launcher.
+  // One for each launcher, the costliest first.
   std::vector<Account> accounts() const;
   bool empty() const { return definitions_.empty(); }
   std::string text();

@@ -16,7 +16,7 @@ constexpr int kPlainWarps = 4;
 void allow_splits(int& splits, const char* shared, Launcher& launcher) {
   const std::string change =
       fmt::format("share {} among {} programs, and join their parts in a second kernel", shared, splits);
-  if (splits > 1 && !launcher.applies(Technique::Splitting, change)) splits = 1;
+  if (splits > 1 && !launcher.lifts(Limit::FewPrograms, change)) splits = 1;
 }
 
 }  // namespace
@@ -27,8 +27,7 @@ ProductSchedule as_allowed(ProductSchedule schedule, Launcher& launcher) {
   const std::string change =
       fmt::format("take tiles of up to {} by {} results, so that each loaded value serves more of them", schedule.rows,
                   schedule.cols);
-  if (std::max(schedule.rows, schedule.cols) <= kPlainSide || launcher.applies(Technique::Tiling, change))
-    return schedule;
+  if (std::max(schedule.rows, schedule.cols) <= kPlainSide || launcher.lifts(Limit::Reloads, change)) return schedule;
   return {.rows = std::min(schedule.rows, kPlainSide),
           .cols = std::min(schedule.cols, kPlainSide),
           .depth_bytes = std::min(schedule.depth_bytes, kPlainDepthBytes),
@@ -40,7 +39,7 @@ AttentionSchedule as_allowed(AttentionSchedule schedule, Launcher& launcher) {
   allow_splits(schedule.splits, "each query's keys", launcher);
   const std::string change =
       fmt::format("give a program up to {} rows, so that each loaded block serves more of them", schedule.queries);
-  if (schedule.queries <= kPlainSide || launcher.applies(Technique::Tiling, change)) return schedule;
+  if (schedule.queries <= kPlainSide || launcher.lifts(Limit::Reloads, change)) return schedule;
   schedule.queries = kPlainSide;
   schedule.keys = std::min(schedule.keys, kPlainSide);
   schedule.warps = kPlainWarps;
@@ -50,13 +49,13 @@ AttentionSchedule as_allowed(AttentionSchedule schedule, Launcher& launcher) {
 ReductionSchedule as_allowed(ReductionSchedule schedule, bool is_column, Launcher& launcher) {
   allow_splits(schedule.splits, "each reduction", launcher);
   if (!is_column && schedule.kept > 1 &&
-      !launcher.applies(Technique::Tiling, "give a program several short rows, so that all its threads have work")) {
+      !launcher.lifts(Limit::ShortRows, "give a program several short rows, so that all its threads have work")) {
     schedule.kept = 1;
   }
   const std::string change = schedule.warps < kPlainWarps
                                  ? "use fewer warps, so that a reduction exchanges less between them"
                                  : "use more warps, to keep more loads in flight";
-  if (schedule.warps != kPlainWarps && !launcher.applies(Technique::Blocks, change)) schedule.warps = kPlainWarps;
+  if (schedule.warps != kPlainWarps && !launcher.lifts(Limit::Warps, change)) schedule.warps = kPlainWarps;
   return schedule;
 }
 
@@ -64,7 +63,7 @@ TileSchedule as_allowed(TileSchedule schedule, Launcher& launcher) {
   const bool transposes = schedule.widest != 0;
   const std::string change =
       fmt::format("give a program {} elements, so that each thread has several loads in flight", schedule.elements);
-  if (transposes || launcher.applies(Technique::Blocks, change)) return schedule;
+  if (transposes || launcher.lifts(Limit::SmallBlocks, change)) return schedule;
   return {.elements = kPlainBlock, .warps = kPlainWarps, .is_interleaved = schedule.is_interleaved};
 }
 

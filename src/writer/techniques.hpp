@@ -24,9 +24,31 @@ inline constexpr auto kTechniques = names_of<Technique>("tensor_cores", "tiling"
 
 using Techniques = std::set<Technique>;
 
+// What holds a kernel back without a technique.
+enum class Limit : uint8_t {
+  Arithmetic,
+  Reloads,
+  ShortRows,
+  Launches,
+  Scores,
+  FewPrograms,
+  Copies,
+  Order,
+  SmallBlocks,
+  Warps,
+  Addressing
+};
+
+constexpr Technique remedy_for(Limit limit) {
+  using enum Technique;
+  constexpr std::array kRemedies = {TensorCores, Tiling, Tiling, Fusion, RunningStatistics, Splitting,
+                                    Layout,      Layout, Blocks, Blocks, Descriptors};
+  return kRemedies.at(static_cast<size_t>(limit));
+}
+
 // One use of a technique.
 struct Decision {
-  Technique technique = Technique::TensorCores;
+  Limit limit = Limit::Arithmetic;
   std::string change;  // continues "I ..."
   std::string launcher;
 };

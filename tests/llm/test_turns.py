@@ -186,6 +186,17 @@ def test_faster_is_preferred_only_beyond_the_noise(kettlecorn, played, tmp_path)
         assert [(row["chosen_for"], row["speedup"]) for row in rows] == [(reason, faster) for reason in expected]
 
 
+def test_a_turn_is_learned_only_if_it_beats_every_earlier_one(kettlecorn, played, tmp_path):
+    run = shutil.copytree(played.folder / "before_eval", tmp_path / "run")
+    record = trajectory(run, 1)
+    right = record["turns"][-1]
+    results = [(False, 2.0), (True, 1.0), (False, 1.1), (True, 1.02), (True, 1.5)]
+    record["turns"] = [right | {"verdict": right["verdict"] | {"pure": pure, "speedup": x}} for pure, x in results]
+    (run / "trajectories/level_1_problem_1_sample_0.json").write_text(json.dumps(record))
+    kettlecorn("export", run, "--format", "turns", "-o", tmp_path / "turns")
+    assert [turn["weight"] for turn in read_lines(tmp_path / "turns")[0]["messages"][1::2]] == [1, 1, 0, 0, 1]
+
+
 def test_a_models_turns_are_reported(kettlecorn, played, tmp_path):
     assert "4 trajectories" in kettlecorn("report", played.folder / "before_eval", "-o", tmp_path / "a.html").stdout
     result = kettlecorn("report", played.run, "-o", tmp_path / "a.html")

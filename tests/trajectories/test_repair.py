@@ -64,6 +64,15 @@ def test_a_diagnosis_names_what_its_turn_mends(made):
             assert len(diagnosis) < 400 and all(name in both for name in named), (kind, diagnosis)
 
 
+def test_a_row_length_is_named_only_where_it_counts_elements(made):
+    for one in made.all:
+        first, last = one["turns"][0], one["turns"][-1]
+        if first["mistakes"] == ["wrong_row_length"]:
+            [line] = set(last["code"].splitlines()) - set(first["code"].splitlines())
+            index, length = re.search(r"multiplied `(\w+)`.*Each is `(\w+)`", last["reply"]).groups()
+            assert not re.search(rf"\({index} \* {length} \+ \w+\) \*", line)
+
+
 def test_a_mistake_that_passes_is_counted_and_kept_aside(made):
     attempts = summary_of(made.folder)["attempts"]
     passed = sorted(made.folder.glob("dropped/passed/*.py"))
@@ -107,6 +116,8 @@ def test_a_folder_takes_one_kind_of_one_dataset(kettlecorn, made, few, tmp_path)
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([made.rows[1] | {"uuid": 0}]), tmp_path / "other.parquet")
     result = kettlecorn("trajectories", tmp_path / "other.parquet", *FLAGS, "--run-dir", few)
     assert result.returncode == 2 and "problem 0 is" in result.stderr
+    result = kettlecorn("trajectories", made.built, *FLAGS, "--tolerance", 0.1, "--run-dir", few)
+    assert result.returncode == 2 and "another --tolerance" in result.stderr
     assert files_in(few) == before
 
 
@@ -156,6 +167,17 @@ def test_the_split_and_the_licences_are_the_datasets(kettlecorn, succeed, made, 
     assert result.returncode == 2 and " license" in result.stderr
     result = kettlecorn("export", made.built, "--format", kind, "-o", tmp_path / "none")
     assert result.returncode == 2 and "run `trajectories`" in result.stderr
+
+
+def test_a_task_like_a_held_out_row_is_left_out_though_that_row_has_no_trajectory(succeed, made, tmp_path):
+    copies = [made.rows[0] | {"uuid": i, "python_code": f"{made.rows[0]['python_code']}# {i}\n"} for i in range(12)]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(copies), tmp_path / "rows.parquet")
+    split = ["--eval-percent", 50, "-o", tmp_path / "out", "--json"]
+    succeed("export", tmp_path / "rows.parquet", "--split", "eval", *split)
+    uuid = min(set(range(12)) - {row["problem_id"] for row in read_lines(tmp_path / "out")})
+    succeed("trajectories", tmp_path / "rows.parquet", *FLAGS, "--uuid", uuid, "--run-dir", tmp_path / "run")
+    with pytest.raises(AssertionError, match="1 like_held_out"):
+        succeed("export", tmp_path / "run", "--format", "turns", "--split", "train", *split)
 
 
 def test_a_written_pairs_reasoning_is_its_plan(succeed, made, tmp_path):

@@ -54,8 +54,8 @@ class Attention : AttentionKernels {
     launcher_.method =
         "a block of queries walks over the keys with a running softmax, so the scores never reach memory";
     if (schedule_.transposes_values && launcher_.style.is_large && !launcher_.is_strided(v) &&
-        launcher_.applies(Technique::Layout,
-                          "transpose the values, since tensor cores read float32 only along the summed axis")) {
+        launcher_.lifts(Limit::Order,
+                        "transpose the values, since tensor cores read float32 only along the summed axis")) {
       launcher_.move_last(v, keys[0]);
     }
 

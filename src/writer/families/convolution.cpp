@@ -28,9 +28,9 @@ class Convolution {
     prepare();
     launcher_.method =
         "the convolution is a product of pixels by filters, whose windows are gathered from a channels-last input";
-    channels_last = channels_last &&
-                    launcher_.applies(Technique::Layout,
-                                      "store the result channels-last, so that the next convolution need not copy it");
+    channels_last =
+        channels_last &&
+        launcher_.lifts(Limit::Copies, "store the result channels-last, so that the next convolution need not copy it");
     launcher_.allocate(channels_last ? joined(without(use_.axes, {use_.axes[1]}), {use_.axes[1]}) : Axes{});
     const ProductSchedule schedule =
         as_allowed(schedule_convolution({launcher_.extent(groups_), launcher_.extent(joined(sample_, pixels_)),

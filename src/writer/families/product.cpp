@@ -63,8 +63,8 @@ class Product {
     const ProductSizes sizes = sizes_of(launcher, axes_);
     has_descriptors_ =
         is_large_product(sizes) && suits_descriptors(launcher, axes_) &&
-        launcher.applies(
-            Technique::Descriptors,
+        launcher.lifts(
+            Limit::Addressing,
             "load tiles through tensor descriptors, so that the copy engine does the addressing and the masks");
     schedule_ = as_allowed(schedule_product(sizes, launcher.style.alternative), launcher);
     launcher.method = "a program adds up one tile of the product in float32";
@@ -114,7 +114,7 @@ class Product {
     const Expr n = kernel.size(axes_.cols);
     const bool groups_tiles =
         (axes_.batch.empty() || has_descriptors_) && schedule_.splits == 1 &&
-        launcher_.applies(Technique::Tiling, "visit tiles in groups of rows, so that L2 serves most loads");
+        launcher_.lifts(Limit::Reloads, "visit tiles in groups of rows, so that L2 serves most loads");
     if (groups_tiles) {
       body.comment(
           launcher_.style.pick({"Neighbouring programs take tiles from a few rows, so their operands stay in L2.",

@@ -36,8 +36,8 @@ class Window {
     schedule = is_of_weight() ? TileSchedule{.elements = 2048, .warps = 4} : as_allowed(schedule, launcher_);
     schedule.is_interleaved =
         schedule.is_interleaved && launcher_.style.is_large && !moves_only() &&
-        launcher_.applies(Technique::Layout,
-                          "give neighbouring results to neighbouring threads, so that shifted loads coalesce");
+        launcher_.lifts(Limit::Order,
+                        "give neighbouring results to neighbouring threads, so that shifted loads coalesce");
     launcher_.method = launcher_.domain.gradient          ? "each window adds its gradient atomically"
                        : moves_only() || op_ == "nearest" ? "each result works out which element it comes from"
                                                           : "a program loops over the windows of a tile of results";
