@@ -10,7 +10,7 @@ from trajectories.lessons import LARGE, SMALL, summary_of, trajectories_in
 
 @pytest.fixture(scope="module")
 def built(build):
-    return build({"large": LARGE, "small": SMALL["softmax"]}, "--size", "small")
+    return build({"large": LARGE, "small": SMALL["softmax"]})
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,8 @@ def test_the_plain_answer_is_not_learned_and_the_last_is_preferred(succeed, coun
 
 @pytest.mark.gpu
 def test_on_a_gpu_each_step_is_measured_to_be_faster(succeed, built, tmp_path):
-    succeed("trajectories", built[0], "--kind", "optimise", "--uuid", 0, "--device", "cuda", "--run-dir", tmp_path)
+    [uuid] = [row["uuid"] for row in built[1] if row["source_path"] == "large.py"]
+    succeed("trajectories", built[0], "--kind", "optimise", "--uuid", uuid, "--device", "cuda", "--run-dir", tmp_path)
     [ladder] = trajectories_in(tmp_path)
     times = [turn["verdict"]["timing"]["candidate_ms"] for turn in ladder["turns"]]
     assert len(times) > 1 and times == sorted(times, reverse=True)
