@@ -8,7 +8,7 @@ SOURCE = Path(__file__).parents[1] / "src"
 ROWS = [
     "cli",
     "cluster",
-    "build generate trajectories eval serve export report discover",
+    "build generate trajectories eval serve mcp export report discover",
     "synth writer mistakes",
     "dataset inductor llm",
     "sources sizing",

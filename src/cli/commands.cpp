@@ -22,6 +22,7 @@ constexpr std::array kCommands = {
     Command{"audit", "Judge every row of a Parquet dataset, ours or KernelBook", declare_audit},
     Command{"serve", "Serve an OpenEnv environment for reinforcement learning", declare_serve},
     Command{"episodes", "Export a server's stored episodes, or judge them again", declare_episodes},
+    Command{"mcp", "Serve the judge to a coding agent, over standard input and output", declare_mcp},
     Command{"report", "Write an HTML page about a build, an eval or trajectories", declare_report},
     Command{"show", "Tell what became of one class in a build, and why", declare_show},
     Command{"fingerprint", "Print the hashes by which KernelBench's tasks are kept out of training data",

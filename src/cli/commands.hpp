@@ -20,6 +20,7 @@ std::function<int()> declare_generate(Arguments& arguments);
 std::function<int()> declare_trajectories(Arguments& arguments);
 std::function<int()> declare_serve(Arguments& arguments);
 std::function<int()> declare_episodes(Arguments& arguments);
+std::function<int()> declare_mcp(Arguments& arguments);
 std::function<int()> declare_report(Arguments& arguments);
 std::function<int()> declare_show(Arguments& arguments);
 std::function<int()> declare_doctor(Arguments& arguments);

@@ -24,15 +24,6 @@ constexpr double kStopSeconds = 5;
 constexpr int kWarmOnGpu = 4;
 constexpr uint64_t kBytesForEachWarm = uint64_t{2} << 30;
 
-std::vector<Task> load_tasks(const ServeOptions& options, bool on_gpu) {
-  const fs::path set = set_to_serve(options);
-  std::vector<Task> tasks =
-      set.empty() ? built_in_tasks(options.task_seed, on_gpu) : load_task_set(set, options.workers);
-  std::erase_if(tasks, [&](const Task& task) { return !options.selection.has(task); });
-  if (tasks.empty()) throw UserError("no task is left after --level, --problems and --split");
-  return tasks;
-}
-
 std::vector<Task> tasks_to_serve(std::vector<Task> tasks, const ServeOptions& options) {
   if (options.keep_benchmarks || !set_to_serve(options).empty()) return tasks;
   tasks = without_benchmarks(std::move(tasks), options.workers);
@@ -67,6 +58,15 @@ void announce(const std::string& url, const TaskPool& task_pool, const Judge& ju
 
 fs::path set_to_serve(const ServeOptions& options) {
   return options.tasks.empty() ? fs::path(current_environment()["KERNELBENCH_DIR"]) : options.tasks;
+}
+
+std::vector<Task> load_tasks(const ServeOptions& options, bool on_gpu) {
+  const fs::path set = set_to_serve(options);
+  std::vector<Task> tasks =
+      set.empty() ? built_in_tasks(options.task_seed, on_gpu) : load_task_set(set, options.workers);
+  std::erase_if(tasks, [&](const Task& task) { return !options.selection.has(task); });
+  if (tasks.empty()) throw UserError("no task is left after --level, --problems and --split");
+  return tasks;
 }
 
 void serve(ServeOptions options) {

@@ -31,6 +31,8 @@ struct ServeOptions {
 
 // Empty for the built-in tasks.
 fs::path set_to_serve(const ServeOptions& options);
+// Those of that set which the selection has. Throws a UserError if there is none.
+std::vector<Task> load_tasks(const ServeOptions& options, bool on_gpu);
 
 // Prints the address once the judge is warm, and returns after a signal and the drain.
 void serve(ServeOptions options);
