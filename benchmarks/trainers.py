@@ -3,8 +3,8 @@
     pip install trl
     python benchmarks/trainers.py RUN [--model NAME] [--layers N]
 
-RUN is a folder of `trajectories`, `generate --turns` or `serve`. For the export that leaves faulty turns out of the loss,
-it also checks which tokens have a label. The exit status is 1 if a loss is not finite, or a label is misplaced.
+RUN is a folder of `trajectories`, `generate --turns` or `serve`. For the export that leaves faulty turns out of the
+loss, it also checks which tokens have a label. The exit status is 1 if a loss is not finite, or a label is misplaced.
 """
 
 import argparse

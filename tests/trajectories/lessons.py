@@ -48,7 +48,8 @@ SMALL = {
         classes=GATE,
     ),
     "attention": task(
-        "q, k, v = (part.transpose(1, 2) for part in x.unbind(2))\n        return F.scaled_dot_product_attention(q, k, v)",
+        "q, k, v = (part.transpose(1, 2) for part in x.unbind(2))\n"
+        "        return F.scaled_dot_product_attention(q, k, v)",
         "torch.randn(batch_size, 70, 3, 2, 12)",
     ),
     "convolution": task(
