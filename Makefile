@@ -28,7 +28,7 @@ demo: all
 
 test: all unit sanitized
 	scripts/setup.sh tests
-	$(BIN)/python -m pytest -q -n $(TEST_JOBS) --dist loadfile
+	$(BIN)/python -m pytest -q -n $(TEST_JOBS) --dist loadfile --no-loadscope-reorder
 
 unit: build/build.ninja
 	$(NINJA) unit_tests

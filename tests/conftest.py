@@ -18,6 +18,18 @@ def has_gpu():
     )
 
 
+def pytest_collection_modifyitems(items):
+    """The folders with long files go first, so that no core waits for the last of them."""
+    first = ["judge", "writer", "cluster", "trajectories", "inductor", "build", "serve"]
+    root = Path(__file__).parent
+
+    def place(item):
+        folder = item.path.relative_to(root).parts[0]
+        return first.index(folder) if folder in first else len(first)
+
+    items.sort(key=place)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not has_gpu():
         pytest.skip("needs an NVIDIA GPU")

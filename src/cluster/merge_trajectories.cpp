@@ -13,10 +13,9 @@ trajectories::Report merge_trajectories(const Parts& parts, Store& store) {
     part.confirm(from);
     copy_results(from, store);
     output.add_all(from);
-    std::ranges::move(read_split_log(from).value(), std::back_inserter(split));
+    std::ranges::move(read_split_log(from).rows, std::back_inserter(split));
   }
-  clear_split_log(store);
-  add_to_split_log(store, split);
+  add_to_split_log(store, split, true);
   return output.finish();
 }
 

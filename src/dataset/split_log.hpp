@@ -13,9 +13,13 @@ struct SplitRow {
   std::optional<Sketch> text;
 };
 
-void clear_split_log(Store& store);
-void add_to_split_log(Store& store, const std::vector<SplitRow>& rows);
-// Nothing if the store has no such log.
-std::optional<std::vector<SplitRow>> read_split_log(StoreSnapshot& store);
+struct SplitLog {
+  std::vector<SplitRow> rows;  // by problem
+  bool is_whole = false;       // a shard has only its share
+};
+
+// The rows of earlier commands stay, as their trajectories do.
+void add_to_split_log(Store& store, const std::vector<SplitRow>& rows, bool is_whole);
+SplitLog read_split_log(StoreSnapshot& store);
 
 }  // namespace kettlecorn

@@ -97,17 +97,16 @@ class AnswerSource final : public Source {
 
   std::optional<std::vector<bool>> like_held_out(int eval_percent) override {
     if (!is_from_dataset_) return std::nullopt;
-    const auto rows = store_ ? read_split_log(*store_) : std::nullopt;
-    if (!rows) {
-      throw UserError(folder_.string() +
-                      " does not know its dataset's split: run `trajectories` to its end, with it as --run-dir");
-    }
-    const std::vector<bool> of_rows = find_like_held_out(transformed(*rows, [&](const SplitRow& row) {
+    const SplitLog log = store_ ? read_split_log(*store_) : SplitLog();
+    const std::vector<bool> of_rows = find_like_held_out(transformed(log.rows, [&](const SplitRow& row) {
       return SplitTask{split_of(row.split_id, eval_percent) == Split::Eval, row.text};
     }));
     return transformed(problems_, [&](const auto& problem) -> bool {
-      const auto row = std::ranges::lower_bound(*rows, problem.first.second, {}, &SplitRow::problem);
-      return row != rows->end() && row->problem == problem.first.second && of_rows[row - rows->begin()];
+      const auto row = std::ranges::lower_bound(log.rows, problem.first.second, {}, &SplitRow::problem);
+      if (log.is_whole && row != log.rows.end() && row->problem == problem.first.second)
+        return of_rows[row - log.rows.begin()];
+      throw UserError(folder_.string() +
+                      " does not know its dataset's whole split: run `trajectories` to its end, and merge any shards");
     });
   }
 

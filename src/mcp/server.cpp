@@ -9,6 +9,7 @@
 
 #include "util/clock.hpp"
 #include "util/error.hpp"
+#include "util/loose_json.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 #include "util/version.hpp"
@@ -16,8 +17,8 @@
 namespace kettlecorn::mcp {
 namespace {
 
-// The newest first. They agree in all that is used here.
-constexpr std::array kVersions = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
+// The newest first. They agree in all that is used here. 2025-03-26 alone demands batches.
+constexpr std::array kVersions = {"2025-11-25", "2025-06-18", "2024-11-05"};
 constexpr size_t kMostBytes = 8 << 20;
 constexpr size_t kMostCalls = 64;
 constexpr auto kProgressEvery = std::chrono::seconds(1);
@@ -56,7 +57,8 @@ Json call(const Tool& tool, const Json& given, const std::stop_token& stop) {
 }
 
 Json greeting(const Json& parameters) {
-  const auto* const asked = std::ranges::find(kVersions, text_at(parameters, "protocolVersion"));
+  const auto* const asked =
+      std::ranges::lower_bound(kVersions, text_at(parameters, "protocolVersion"), std::greater<std::string>());
   return {{"protocolVersion", asked == kVersions.end() ? kVersions.front() : *asked},
           {"capabilities", {{"tools", Json::object()}}},
           {"serverInfo", {{"name", "kettlecorn"}, {"version", version()}}}};
@@ -70,14 +72,15 @@ class Server {
     std::erase_if(calls_, [](const Call& one) {
       return one.done.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     });
-    if (line.size() > kMostBytes)
-      return refuse(nullptr, Code::Request, "a message may have " + format_bytes(kMostBytes));
-    const std::optional<Json> message = parse_json(line);
+    const std::optional<Json> message = parse_json(to_standard_json(line));
     if (!message) return refuse(nullptr, Code::Parse, "the line is not JSON");
+    if (message->contains("result") || message->contains("error")) return;
+    const Json id = message->is_object() ? message->value("id", Json()) : Json();
     const std::string method = text_at(*message, "method");
-    if (method.empty()) return refuse(nullptr, Code::Request, "a message is an object with a method");
+    if (method.empty()) return refuse(id, Code::Request, "a message is an object with a method");
+    if (line.size() > kMostBytes) return refuse(id, Code::Request, "a message may have " + format_bytes(kMostBytes));
     const Json parameters = message->value("params", Json()).is_object() ? message->at("params") : Json::object();
-    if (message->contains("id")) return answer(message->at("id"), method, parameters);
+    if (!id.is_null()) return answer(id, method, parameters);
     for (Call& one : calls_) {
       if (method == "notifications/cancelled" && one.id == parameters.value("requestId", Json()))
         one.stop.request_stop();

@@ -75,7 +75,7 @@ std::optional<llm::TrajectorySet> episodes_in(const fs::path& folder_or_file) {
   std::error_code ignored;
   const auto is_episodes = [](const fs::path& file) { return is_named_as_episodes(file); };
   const bool has_some = is_plain_file(folder_or_file)
-                            ? folder_or_file.extension() == ".sqlite"
+                            ? is_named_as_episodes(folder_or_file)
                             : std::any_of(fs::directory_iterator(folder_or_file, ignored), {}, is_episodes);
   if (!has_some) return std::nullopt;
   const auto episodes = std::make_shared<Episodes>(episode_files(folder_or_file));

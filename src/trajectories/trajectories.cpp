@@ -85,18 +85,22 @@ RowOrigin origin_of(const PairRow& row, const PairRows& rows, const fs::path& da
 }
 
 // Each shard takes its share of all the dataset's rows.
-void log_split(const Options& options, const std::vector<std::string>& columns, Parser& parser, Store& store) {
-  PairRows rows({.dataset = options.rows.dataset, .shard = options.rows.shard}, options.run.workers, columns);
+void log_split(const Options& options, Parser& parser, Store& store) {
+  PairRows rows({.dataset = options.rows.dataset, .shard = options.rows.shard}, options.run.workers,
+                {"id", "synthetic", "repo_name", "source_path"});
+  const int64_t shards = options.rows.shard.value_or(Shard()).count;
   std::vector<SplitRow> all(rows.count());
+  StatusLine status("rows to split", "parsed");
+  status.expect(rows.count());
   rows.for_each(options.run.threads, [&](const PairRow& row) {
     const RowOrigin origin = origin_of(row, rows, options.rows.dataset);
     const auto parsed = parser.parse(origin.task.source());
     const auto* tree = std::get_if<syntax::Tree>(&parsed);
-    all.at(row.job / options.rows.shard.value_or(Shard()).count) = {
-        origin.task.problem, origin.split_id, tree == nullptr ? std::nullopt : sketch_text(*tree)};
+    all.at(row.job / shards) = {origin.task.problem, origin.split_id,
+                                tree == nullptr ? std::nullopt : sketch_text(*tree)};
+    status.advance(tree != nullptr, false);
   });
-  clear_split_log(store);
-  add_to_split_log(store, all);
+  add_to_split_log(store, all, shards == 1);
 }
 
 }  // namespace
@@ -129,7 +133,7 @@ Report make_trajectories(const Options& options) {
       status.advance(!result.trajectories.empty(), job.reused);
     });
   }
-  log_split(options, columns, parser, run.store());
+  log_split(options, parser, run.store());
   Report report = output.finish();
   part.finish(rows.digest(), options.run.judge, settings);
   return report;

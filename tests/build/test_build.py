@@ -175,6 +175,7 @@ def test_the_files_have_kernelbooks_columns_and_ours(built):
         "synthetic": flag,
         "pure": flag,
         "backward": flag,
+        "plan": pyarrow.string(),
         "dynamic": flag,
         "max_error": pyarrow.float64(),
         "speedup": pyarrow.float64(),

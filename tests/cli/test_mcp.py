@@ -69,11 +69,15 @@ def test_bad_lines_are_refused_and_a_cancelled_call_ends(kettlecorn, flags):
         {"id": 2, "method": "tools/call", "params": {"name": "other"}},
         {"id": 3, "method": "tools/call", "params": {"name": "judge", "arguments": endless}},
         {"method": "notifications/cancelled", "params": {"requestId": 3}},
+        {"id": 4, "method": "ping", "params": {"cut": "\ud83d"}},
+        {"id": 5, "result": {}},
+        {"id": 6, "method": "initialize", "params": {"protocolVersion": "2025-03-26"}},
         {"id": "last", "method": "ping", "params": 5},
     ]
     lines = "".join(f"{line}\r\n" for line in ["{", "", *map(json.dumps, messages)])
     result = kettlecorn(*flags, "--timeout", 3000, input=lines)
     replies = [json.loads(line) for line in result.stdout.splitlines()]
     codes = [(reply["id"], reply.get("error", {}).get("code")) for reply in replies]
-    assert codes == [(None, -32700), (None, -32600), (1, -32601), (2, -32602), ("last", None)]
+    assert codes == [(None, -32700), (None, -32600), (1, -32601), (2, -32602), (4, None), (6, None), ("last", None)]
+    assert replies[-2]["result"]["protocolVersion"] == "2024-11-05"
     assert result.returncode == 0

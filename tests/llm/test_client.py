@@ -278,7 +278,7 @@ def test_a_folder_never_mixes_runs(generate, run):
     for flags in (["--top-p", 1], ["--allow-lower-precision"], ["--mode", "train"]):
         assert f"another {flags[0]} " in generate([GOOD], *flags, status=2).stderr
     kernel_file(run, 1, 1).write_text("another tool's")
-    assert "did not write" in generate([GOOD], "-k", 2, status=2).stderr
+    assert "has no trajectory" in generate([GOOD], "-k", 2, status=2).stderr
 
 
 @pytest.mark.parametrize(

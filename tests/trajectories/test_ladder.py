@@ -2,6 +2,7 @@
 
 import re
 
+import pyarrow.parquet
 import pytest
 
 from llm.samples import read_lines
@@ -9,14 +10,21 @@ from trajectories.lessons import LARGE, SMALL, summary_of, trajectories_in
 
 
 @pytest.fixture(scope="module")
-def built(build):
-    return build({"large": LARGE, "small": SMALL["softmax"]})
+def dataset(tmp_path_factory):
+    """A ladder is written anew from a row's task, so the row's own code does not matter."""
+    rows = [
+        {"python_code": task, "entry_point": "Model", "triton_code": "class ModelNew: ...", "generator": "writer"}
+        for task in (LARGE, SMALL["softmax"])
+    ]
+    file = tmp_path_factory.mktemp("rows") / "rows.parquet"
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), file)
+    return file
 
 
 @pytest.fixture(scope="module")
-def counted(succeed, built, tmp_path_factory):
+def counted(succeed, dataset, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ladder")
-    succeed("trajectories", built[0], "--kind", "optimise", "--device", "cpu", "--run-dir", folder)
+    succeed("trajectories", dataset, "--kind", "optimise", "--device", "cpu", "--run-dir", folder)
     return folder
 
 
@@ -49,9 +57,8 @@ def test_the_plain_answer_is_not_learned_and_the_last_is_preferred(succeed, coun
 
 
 @pytest.mark.gpu
-def test_on_a_gpu_each_step_is_measured_to_be_faster(succeed, built, tmp_path):
-    [uuid] = [row["uuid"] for row in built[1] if row["source_path"] == "large.py"]
-    succeed("trajectories", built[0], "--kind", "optimise", "--uuid", uuid, "--device", "cuda", "--run-dir", tmp_path)
+def test_on_a_gpu_each_step_is_measured_to_be_faster(succeed, dataset, tmp_path):
+    succeed("trajectories", dataset, "--kind", "optimise", "--limit", 1, "--device", "cuda", "--run-dir", tmp_path)
     [ladder] = trajectories_in(tmp_path)
     times = [turn["verdict"]["timing"]["candidate_ms"] for turn in ladder["turns"]]
     assert len(times) > 1 and times == sorted(times, reverse=True)

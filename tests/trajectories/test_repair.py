@@ -107,6 +107,9 @@ def test_merged_shards_are_the_whole_run(succeed, made, few, tmp_path):
         assert len(trajectories_in(tmp_path / str(shard))) == len(SMALL)
     succeed("merge", tmp_path / "0", tmp_path / "1", "--run-dir", tmp_path / "whole")
     assert files_in(tmp_path / "whole") == files_in(few)
+    succeed("export", tmp_path / "whole", "--split", "train", "-o", tmp_path / "train")
+    with pytest.raises(AssertionError, match="merge any shards"):
+        succeed("export", tmp_path / "0", "--split", "train", "-o", tmp_path / "train")
 
 
 def test_a_folder_takes_one_kind_of_one_dataset(kettlecorn, made, few, tmp_path):
@@ -170,7 +173,7 @@ def test_the_split_and_the_licences_are_the_datasets(kettlecorn, succeed, made, 
 
 
 def test_a_task_like_a_held_out_row_is_left_out_though_that_row_has_no_trajectory(succeed, made, tmp_path):
-    copies = [made.rows[0] | {"uuid": i, "python_code": f"{made.rows[0]['python_code']}# {i}\n"} for i in range(12)]
+    copies = [made.rows[0] | {"uuid": i, "id": f"{i:032x}"} for i in range(12)]
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(copies), tmp_path / "rows.parquet")
     split = ["--eval-percent", 50, "-o", tmp_path / "out", "--json"]
     succeed("export", tmp_path / "rows.parquet", "--split", "eval", *split)
