@@ -45,7 +45,7 @@ void SampleFolder::check(const SampleName& name, const Task& task, int turns) co
                                 name.kernel_file()));
   }
   const Trajectory earlier = read_trajectory(folder, name);
-  if (earlier.model != settings_.at("model") && earlier.turns.front().completion.finish != Finish::TooLong) {
+  if (earlier.model != text_at(settings_, "model") && earlier.turns.front().completion.finish != Finish::TooLong) {
     throw UserError(
         fmt::format("{} holds samples of {}: choose another --run-dir", folder.string(), shorten(earlier.model, 100)));
   }

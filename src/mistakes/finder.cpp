@@ -112,7 +112,8 @@ void Finder::add(std::vector<Change> changes, std::string diagnosis) {
 }
 
 const Node& Finder::function_of(const Node& node) {
-  return node.is(Kind::function_def) ? node : *node.enclosing(Kind::function_def);
+  const Node* function = node.is(Kind::function_def) ? &node : node.enclosing(Kind::function_def);
+  return *function;
 }
 
 std::string callee(const Node& node) {
@@ -142,7 +143,8 @@ const Node* assignment_of(const Node& name) {
 const Node& value_of(const Node& node) {
   const Node* assignment = node.is(Kind::name) ? assignment_of(node) : nullptr;
   const bool is_whole = assignment != nullptr && assignment->child(Field::targets)->is(Kind::name);
-  return is_whole ? *assignment->child(Field::value) : node;
+  const Node* value = is_whole ? assignment->child(Field::value) : &node;
+  return *value;
 }
 
 std::string target_of(const Node& value) {
