@@ -28,7 +28,7 @@ int64_t estimate_classes(const fs::path& path) {
   }
   int64_t bytes = 0;
   try {
-    for (const fs::path& file : find_python_files(path)) bytes += size_of(path / file);
+    for (const fs::path& file : find_files(path, ".py")) bytes += size_of(path / file);
   } catch (const UserError&) {
     return 1;  // fetching it reports that later
   }

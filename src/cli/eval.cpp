@@ -58,7 +58,7 @@ std::function<int()> declare_eval(Arguments& arguments) {
   const auto shards = std::make_shared<ShardFlags>();
   const auto options = std::make_shared<EvalOptions>();
   arguments.add("--tasks", options->tasks, kSetHelp).required().placeholder("SET");
-  arguments.add("--answers", options->answers, "Take the answers from this JSON Lines file, or this folder")
+  arguments.add("--answers", options->answers, "Take the answers from this JSON Lines file, solution's JSON or folder")
       .placeholder("FILE");
   arguments.add("--field", options->field, "The field of --answers that holds the reply").placeholder("NAME");
   subset->declare(arguments);
@@ -67,6 +67,7 @@ std::function<int()> declare_eval(Arguments& arguments) {
   arguments.add("--compare", options->compare, "Set the results of another run beside these").placeholder("DIR");
   arguments.flag("--prune", options->prune, "Remove the folder's verdicts on answers that this command does not take");
   flags->declare(arguments, "Holds the answers, as KernelBench names them, and gets the results", true).required();
+  flags->common.declare_profile(arguments);
   shards->declare(arguments);
   return [=] {
     if (!options->field.empty() && options->answers.empty()) throw UserError("--field needs --answers");

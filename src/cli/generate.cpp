@@ -20,7 +20,7 @@ void check_generate_flags(const CommonOptions& common, const GenerateOptions& op
     given.refuse({"--drop-start-token"}, "without a --template");
   if (options.turns > 1) return;
   given.remark({"--stop-when-correct", "--device", "--tolerance", "--no-shrink", "--target-check", "--executor-seconds",
-                "--trials", "--baseline", "--no-timing", "--timeout", "--gpu-timeout", "--jobs"},
+                "--trials", "--baseline", "--no-timing", "--timeout", "--gpu-timeout", "--jobs", "--profile"},
                "with one turn, where nothing is judged (see --turns, --concurrency and --request-timeout)");
   if (llm::api_of(options.client) == llm::Api::Anthropic) given.remark({"--seed"}, "with Anthropic's API");
 }
@@ -54,6 +54,7 @@ std::function<int()> declare_generate(Arguments& arguments) {
   arguments.flag("--dry-run", flags->dry_run, "Print the exact prompts, and stop");
   flags->llm.declare(arguments);
   flags->run.declare(arguments, "Gets the answers, as KernelBench names them, and their trajectories", true);
+  flags->run.common.declare_profile(arguments);
   arguments.describe("--seed", "Each request's seed is made from this, as are the judge's; without it none is sent");
   return [flags] {
     GenerateOptions chosen = flags->options;

@@ -8,11 +8,12 @@
 #include "cli/options.hpp"
 #include "cli/unused_flags.hpp"
 #include "judge/judge.hpp"
-#include "spec/imported_files.hpp"
-#include "spec/python_file.hpp"
+#include "spec/definition.hpp"
 #include "spec/reply.hpp"
+#include "spec/solution.hpp"
 #include "spec/task_set.hpp"
 #include "util/error.hpp"
+#include "util/files.hpp"
 #include "util/json.hpp"
 #include "util/ordered_output.hpp"
 #include "util/records.hpp"
@@ -62,15 +63,33 @@ Work read_batch(const std::filesystem::path& file) {
   return work;
 }
 
+// A solution names its definition, which decides only among several tasks.
+size_t find_task_of(const Candidate& candidate, const std::vector<Task>& tasks, const std::string& folder) {
+  const auto is_named = [&](const Task& task) {
+    return candidate.spec() && task.definition() != nullptr && task.definition()->name == candidate.spec()->definition;
+  };
+  if (tasks.size() == 1) return 0;
+  if (std::ranges::count_if(tasks, is_named) == 1) return std::ranges::find_if(tasks, is_named) - tasks.begin();
+  throw UserError(
+      fmt::format("{} has {} tasks, and {} does not name one alone: give one task's file or folder, or use eval",
+                  folder, tasks.size(), candidate.name));
+}
+
 Work read_work(const Request& request) {
   if (request.batch.empty() ? request.candidates.empty() : !request.task.empty()) {
     throw UserError("give a TASK and at least one CANDIDATE, or else --batch FILE (see --help)");
   }
   if (!request.batch.empty()) return read_batch(request.batch);
-  Work work{.tasks = {read_task_file(request.task, request.entry_point)}};
+  Work work;
+  const bool is_set = is_folder(request.task);
+  work.tasks = is_set ? load_task_set(request.task, request.common.worker_settings())
+                      : std::vector{read_task_file(request.task, request.entry_point)};
+  if (work.tasks.front().definition() != nullptr || is_set)
+    request.common.given.refuse({"--entry-point"}, "on a folder or a definition");
   for (const std::string& path : request.candidates) {
-    const std::string source = read_python_file(path);
-    work.candidates.emplace_back(0, Candidate{path, source, read_imported_files(path, source)});
+    Candidate candidate = read_candidate(path);
+    const size_t task = find_task_of(candidate, work.tasks, request.task);
+    work.candidates.emplace_back(task, std::move(candidate));
   }
   return work;
 }
@@ -84,6 +103,23 @@ std::string describe(const RankReport& report) {
   if (report.symmetric_bytes > 0) parts.push_back(format_bytes(report.symmetric_bytes) + " of symmetric memory");
   return fmt::format("{}, placed as {}: {}", format_count(report.ranks, "rank"), report.placement,
                      parts.empty() ? "no collectives" : join(parts, ", "));
+}
+
+std::string describe(const KernelProfile& kernel) {
+  std::vector<std::string> facts = {format_count(kernel.launches, "launch", "launches")};
+  if (kernel.time_share)
+    facts.push_back(
+        fmt::format("{:.4g} ms, {:.0f}% of the time", kernel.milliseconds.value_or(0), 100 * *kernel.time_share));
+  if (kernel.roofline_share) facts.push_back(fmt::format("{:.0f}% of the roofline", 100 * *kernel.roofline_share));
+  if (kernel.bytes > 0)
+    facts.push_back(fmt::format("{:.3g} MB moved for {:.3g}", kernel.bytes / 1e6, kernel.least_bytes / 1e6));
+  if (kernel.operations > 0) facts.push_back(fmt::format("{:.3g} GFLOP", kernel.operations / 1e9));
+  if (kernel.registers) {
+    facts.push_back(fmt::format("{} registers, {} bytes spilled, {} bytes shared, {:.0f}% occupancy", *kernel.registers,
+                                kernel.spilled_bytes.value_or(0), kernel.shared_memory.value_or(0),
+                                100 * kernel.occupancy.value_or(0)));
+  }
+  return fmt::format("\n    {}\n      {}", kernel.sentence, join(facts, ", "));
 }
 
 std::string describe(const Verdict& verdict) {
@@ -100,15 +136,18 @@ std::string describe(const Verdict& verdict) {
                           verdict.speedup.value_or(0), timing->baseline, timing->speedup_low, timing->speedup_high,
                           100 * timing->roofline_share);
     }
+    if (verdict.sol_score) text += fmt::format(", sol_score {:.3f}", *verdict.sol_score);
     if (verdict.ranks) text += "\n    " + describe(*verdict.ranks);
     for (const std::string& note : verdict.notes) text += "\n    " + one_line(note);
   }
   for (const WorkloadResult& workload : verdict.workloads) {
     if (!workload.status) continue;
     text += fmt::format("\n    {}: {}", one_line(workload.describe()), kStatuses.of(*workload.status));
+    if (workload.status != Status::Correct) text += fmt::format(" ({})", workload.reason);
     if (workload.timing)
       text += fmt::format(", {:.4g} ms, {:.2f}x", workload.timing->candidate_ms, workload.speedup.value_or(0));
   }
+  for (const KernelProfile& kernel : verdict.profile.value_or(std::vector<KernelProfile>())) text += describe(kernel);
   if (!verdict.printed.empty()) text += "\n    it printed:" + replace_all("\n" + verdict.printed, "\n", "\n      ");
   // A message quotes the candidate, which must not drive the terminal.
   std::erase_if(text, [](char c) { return c != '\n' && static_cast<unsigned char>(c) < ' '; });
@@ -148,13 +187,14 @@ int run_judge(const Request& request) {
 std::function<int()> declare_judge(Arguments& arguments) {
   auto request = std::make_shared<Request>();
   arguments.add("TASK", request->task,
-                "A Python file with Model, get_inputs() and get_init_inputs(), or a multi-rank task");
+                "A Python file with get_inputs() and a module or a function, or a folder with definition.json");
   arguments.add("CANDIDATE", request->candidates,
-                "Python files with ModelNew, or with solution() for a multi-rank task");
+                "Python files with ModelNew or the task's function, or solutions' JSON");
   arguments.add("--batch", request->batch,
                 R"(JSON Lines of {"task": code, "reply": text, "id": name}, in place of files)");
-  arguments.add("--entry-point", request->entry_point, "The task's class, if it is not Model and cannot be guessed");
+  arguments.add("--entry-point", request->entry_point, "The task's class or function, if it cannot be guessed");
   request->common.declare(arguments);
+  request->common.declare_profile(arguments);
   return [request] { return run_judge(*request); };
 }
 

@@ -14,6 +14,7 @@ std::function<int()> declare_mcp(Arguments& arguments) {
   arguments.add("--tasks", served->tasks, std::string(kSetHelp) + "; by default those of serve").placeholder("SET");
   subset->declare(arguments);
   common->declare(arguments);
+  common->declare_profile(arguments);
   arguments.exclude({"--json", "--seed"}, "here: every message is JSON, and the seed is a secret");
   return [=] {
     served->selection = subset->selection();

@@ -58,6 +58,10 @@ void CommonOptions::declare_precision(Arguments& arguments) {
                         choose);
 }
 
+void CommonOptions::declare_profile(Arguments& arguments) {
+  arguments.flag("--profile", judge.profile, "Say what limits each kernel of a correct answer");
+}
+
 void CommonOptions::declare_memory(Arguments& arguments) {
   arguments.add("--memory", memory_gib, "The limit for one worker; 0 is a third of the total, and at least 1")
       .range(0, 1e6)

@@ -21,6 +21,7 @@ struct CommonOptions {
   // Set other defaults first. Without `timing`, the flags about timing are left out and nothing is timed.
   void declare(Arguments& arguments, bool timing = true);
   void declare_precision(Arguments& arguments);
+  void declare_profile(Arguments& arguments);
   void declare_memory(Arguments& arguments);
   // Also puts --total-memory into force.
   WorkerSettings worker_settings() const;

@@ -6,8 +6,9 @@
 namespace kettlecorn {
 
 inline constexpr const char* kSetHelp =
-    "A folder of tasks, a checkout of KernelBench or ParallelKernelBench, or a Parquet file of theirs, KernelBook's or "
-    "ours";
+    "A folder of tasks or of definitions, a checkout of KernelBench or ParallelKernelBench, or a Parquet file of "
+    "theirs, "
+    "KernelBook's or ours";
 
 inline void declare_eval_percent(Arguments& arguments, int& percent) {
   arguments.add("--eval-percent", percent, "About how much is in the eval split; give every command the same")

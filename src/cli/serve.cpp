@@ -49,6 +49,7 @@ void EnvFlags::declare(Arguments& arguments) {
   common.judge.timeout_seconds = 30;
   common.judge.gpu_hold_seconds = 5;
   common.declare(arguments);
+  common.declare_profile(arguments);
 }
 
 std::function<int()> declare_serve(Arguments& arguments) {

@@ -12,7 +12,10 @@ bool surely_uses_gpu(const CommonOptions& options) {
 
 }  // namespace
 
-void TaskKinds::add(const Task& task) { (task.is_multi_rank() ? multi_rank : single_rank) = true; }
+void TaskKinds::add(const Task& task) {
+  (task.is_multi_rank() ? multi_rank : single_rank) = true;
+  only_definitions &= task.definition() != nullptr;
+}
 
 TaskKinds kinds_in(const std::filesystem::path& set, const Selection& selection, const CommonOptions& options) {
   TaskKinds kinds;
@@ -38,8 +41,12 @@ void check_device_flags(const CommonOptions& options) {
 
 void check_task_flags(const GivenFlags& given, const std::function<TaskKinds()>& find_kinds) {
   const FlagNames for_modules = {"--mode", "--backward", "--entry-point"};
-  if (!given.has_any(kMultiRankFlags) && !given.has_any(for_modules) && !given.has("--executor-seconds")) return;
+  if (!given.has_any(kMultiRankFlags) && !given.has_any(for_modules) &&
+      !given.has_any({"--executor-seconds", "--precision"}))
+    return;
   const TaskKinds kinds = find_kinds();
+  if (kinds.single_rank && kinds.only_definitions)
+    given.refuse({"--precision"}, "on a definition, which states its own types");
   if (kinds.single_rank == kinds.multi_rank) return;
   if (kinds.single_rank) return given.refuse(kMultiRankFlags, "here, since no task is a multi-rank one");
   given.refuse(for_modules, "on a multi-rank task, which has no module");

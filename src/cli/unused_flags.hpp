@@ -13,6 +13,7 @@ inline const FlagNames kMultiRankFlags = {"--ranks", "--shape", "--trials"};
 struct TaskKinds {
   bool single_rank = false;
   bool multi_rank = false;
+  bool only_definitions = true;
 
   void add(const Task& task);
 };

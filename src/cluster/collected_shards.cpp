@@ -56,7 +56,7 @@ std::string stamp_files(const std::vector<fs::path>& paths) {
     if (!fs::is_directory(path, ignored) || ::access(path.c_str(), R_OK) != 0) {
       add(path);
     } else {
-      for (const fs::path& file : find_python_files(path)) add(path / file);
+      for (const fs::path& file : find_files(path, ".py")) add(path / file);
     }
   }
   return stamp;

@@ -6,17 +6,23 @@
 #include <map>
 #include <set>
 
+#include "eval/traces.hpp"
 #include "llm/trajectory.hpp"
+#include "spec/definition.hpp"
+#include "spec/fields.hpp"
 #include "spec/formats/solution_names.hpp"
 #include "spec/imported_files.hpp"
 #include "spec/python_file.hpp"
 #include "spec/reply.hpp"
+#include "spec/solution.hpp"
 #include "store/row_ids.hpp"
 #include "util/error.hpp"
+#include "util/file_format.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"
 #include "util/records.hpp"
 #include "util/text.hpp"
+#include "util/text_file.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -29,7 +35,10 @@ class TaskIndex {
       levels_.insert(tasks[i].level);
       by_number_[{tasks[i].level, tasks[i].problem}] = i;
       by_name_[id] = i;
-      by_stem_.emplace(id.substr(id.rfind('/') + 1), i);
+      const std::string stem = id.substr(id.rfind('/') + 1);
+      by_stem_.emplace(stem, i);
+      if (const TaskDefinition* defined = tasks[i].definition(); defined != nullptr && defined->name != stem)
+        by_stem_.emplace(defined->name, i);
       const std::string suffix = "_" + tasks[i].entry_point();
       if (id.ends_with(suffix)) by_uuid_[id.substr(0, id.size() - suffix.size())] = i;
     }
@@ -43,7 +52,7 @@ class TaskIndex {
     return found == by_number_.end() ? std::nullopt : std::optional(found->second);
   }
 
-  // An id, or its last part where only one task has that.
+  // An id; or its last part, or a definition's name, where only one task has that.
   std::optional<size_t> find(std::string name) const {
     if (name.ends_with(".py")) name.resize(name.size() - 3);
     if (const auto found = by_name_.find(name); found != by_name_.end()) return found->second;
@@ -88,15 +97,15 @@ std::optional<size_t> find_task(const Json& record, const TaskIndex& index) {
   for (const char* key : {"problem_id", numbered ? "task_id" : "problem_id", "uuid"}) {
     if (const auto problem = number_field(record, key)) return index.find(number_field(record, "level"), *problem);
   }
-  for (const char* key : {"task", "name"}) {
+  for (const char* key : {"task", "definition", "name"}) {
     if (const auto task = by_name(key)) return task;
   }
   for (const char* key : {"task_id", "id"}) {
     const Json id = record.value(key, Json());
     if (const auto task = id.is_string() ? index.find_uuid(id) : std::nullopt) return task;
   }
-  if (record.contains("task_id") || record.contains("id") || record.contains("task") || record.contains("name")) {
-    return std::nullopt;
+  for (const char* key : {"task_id", "id", "task", "definition", "name"}) {
+    if (record.contains(key)) return std::nullopt;
   }
   throw UserError(R"(it names no task: give "task_id", "level" and "problem_id", or "uuid")");
 }
@@ -130,8 +139,44 @@ void add_unanswered(const fs::path& folder, const TaskIndex& index, Answers& ans
   }
 }
 
-// Files named as in ParallelKernelBench's solution folders. Their sample numbers follow those of a task's other
-// answers.
+// Its sample number follows those of the task's other answers.
+void add_next_sample(Answer answer, Answers& answers) {
+  for (const Answer& other : answers.matched) {
+    if (other.task == answer.task) answer.sample = std::max(answer.sample, other.sample + 1);
+  }
+  answers.matched.push_back(std::move(answer));
+}
+
+// A solution answers the definition that it names. Of several with that name, it answers the one in its folder.
+void add_json_solution(const fs::path& file, const std::string& name, const std::vector<Task>& tasks,
+                       Answers& answers) {
+  std::string definition;
+  try {
+    const std::string text = read_text_file(file);
+    if (!is_solution(text)) return;
+    definition = required_text(parse_object(text), "definition");
+  } catch (const UserError& error) {
+    return fmt::print(stderr, "kettlecorn: skipped {}: {}\n", one_line(name), one_line(error.what()));
+  }
+  std::vector<size_t> named;
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    if (tasks[i].definition() != nullptr && tasks[i].definition()->name == definition) named.push_back(i);
+  }
+  const std::string folder = fs::absolute(file).lexically_normal().parent_path();
+  if (named.size() > 1) std::erase_if(named, [&](size_t i) { return !folder.ends_with("/" + tasks[i].name); });
+  if (named.size() != 1) return answers.unmatched.push_back(name);
+  add_next_sample({.task = named.front(), .name = name, .file = file}, answers);
+}
+
+void add_json_solutions(const fs::path& folder, const std::vector<Task>& tasks, Answers& answers) {
+  if (std::ranges::none_of(tasks, &Task::definition)) return;
+  for (const fs::path& file : find_files(folder, ".json")) {
+    const bool is_ours = *file.begin() == kTraceFolder || file.filename().string().starts_with("eval_");
+    if (!is_ours && read_start(folder / file, 1) != "[") add_json_solution(folder / file, file, tasks, answers);
+  }
+}
+
+// Files named as in ParallelKernelBench's solution folders.
 void add_solutions(const fs::path& folder, std::vector<std::string> files, const std::vector<Task>& tasks,
                    Answers& answers) {
   std::ranges::sort(files);
@@ -140,12 +185,9 @@ void add_solutions(const fs::path& folder, std::vector<std::string> files, const
     answers.misnamed.insert(answers.misnamed.end(), files.begin(), files.end());
     return;
   }
-  std::map<size_t, int64_t> next_sample;
-  for (const Answer& answer : answers.matched)
-    next_sample[answer.task] = std::max(next_sample[answer.task], answer.sample + 1);
   for (size_t i = 0; i < files.size(); ++i) {
     if (const auto task = matches[i]) {
-      answers.matched.push_back({*task, next_sample[*task]++, files[i], folder / files[i]});
+      add_next_sample({*task, 0, files[i], folder / files[i]}, answers);
     } else {
       answers.unmatched.push_back(files[i]);
     }
@@ -175,11 +217,19 @@ bool is_unanswered(const Verdict& verdict) {
   return verdict.reason == kUnreadable || verdict.reason == llm::kNoCode || llm::kFinishes.find(verdict.reason);
 }
 
+Candidate Answer::candidate() const {
+  return is_solution(code) && !unanswered ? parse_solution(name, code) : Candidate(name, code, modules);
+}
+
 void read_code(Answer& answer) {
   if (answer.file.empty()) return;
   try {
     answer.code = read_python_file(answer.file);
-    answer.modules = read_imported_files(answer.file, answer.code, is_an_answer);
+    if (is_solution(answer.code)) {
+      parse_solution(answer.name, answer.code);
+    } else {
+      answer.modules = read_imported_files(answer.file, answer.code, is_an_answer);
+    }
   } catch (const UserError& error) {
     answer.unanswered = {.candidate = answer.name,
                          .status = Status::CompileError,
@@ -208,10 +258,11 @@ Answers read_answer_folder(const fs::path& folder, const std::vector<Task>& task
   if (error) throw UserError(fmt::format("cannot read {}: {}", folder.string(), error.message()));
   add_unanswered(folder, index, answers);
   add_solutions(folder, std::move(others), tasks, answers);
+  add_json_solutions(folder, tasks, answers);
   if (answers.matched.empty() && answers.unmatched.empty()) {
     throw UserError(folder.string() +
-                    " has no file named level_<L>_problem_<P>_sample_<S>_kernel.py or after a multi-rank task, and "
-                    "--answers is not given");
+                    " has no file named level_<L>_problem_<P>_sample_<S>_kernel.py or after a multi-rank task, no "
+                    "solution's JSON, and --answers is not given");
   }
   return sorted(std::move(answers));
 }
@@ -219,6 +270,10 @@ Answers read_answer_folder(const fs::path& folder, const std::vector<Task>& task
 Answers read_answer_file(const fs::path& file, const std::string& field, const std::vector<Task>& tasks) {
   const TaskIndex index(tasks);
   Answers answers;
+  if (file.extension() == ".json" && field.empty() && is_plain_file(file) && fs::file_size(file) <= kMaxTextFileBytes) {
+    add_json_solution(file, file.filename(), tasks, answers);
+    if (!answers.matched.empty() || !answers.unmatched.empty()) return answers;
+  }
   std::map<size_t, int64_t> next_sample;
   for_each_record(file, [&](const Json& record, size_t line) {
     const std::string name = fmt::format("{}:{}", file.filename().string(), line);

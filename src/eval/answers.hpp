@@ -19,7 +19,7 @@ struct Answer {
   std::optional<Verdict> unanswered;  // if there is no code to judge, as in a sample of generate's that was cut off
   Modules modules;                    // that the file imports
 
-  Candidate candidate() const { return {name, code, modules}; }
+  Candidate candidate() const;  // `code` may be a solution's JSON
 };
 
 // A file that cannot be read, or is past the limit, leaves the answer `unanswered` with this reason.
@@ -35,7 +35,8 @@ struct Answers {
   std::vector<std::string> misnamed;   // Python files whose names say no task
 };
 
-// The files of KernelBench's run folder, and the samples that generate could write no file for.
+// The files of KernelBench's run folder, the solutions' JSON in and below it, and the samples that generate could write
+// no file for.
 Answers read_answer_folder(const std::filesystem::path& folder, const std::vector<Task>& tasks);
 
 // JSON Lines, or a JSON array, of objects that name a task and hold a reply or a list of replies in `field`, which may

@@ -136,7 +136,7 @@ void judge_answers(const EvalOptions& options, Run& run, const std::vector<Task>
     const Candidate candidate = answer.candidate();
     StoredVerdict stored =
         answer.unanswered ? verdict_without_code(run, task, *answer.unanswered) : run.judge().judge(task, candidate);
-    log.add_verdict(chosen[i], answer.task, answer.sample, candidate.source(), stored.verdict);
+    log.add_verdict(chosen[i], answer.task, answer.sample, answer.code, stored.verdict);
     return stored;
   });
   if (options.protocol != Protocol::KernelBench) return;
@@ -167,8 +167,9 @@ EvalReport evaluate(const EvalOptions& options) {
   const std::vector<Answer> answers = select_answers(options, set);
   const Tasks tasks = select_tasks(options.selection, set, answers);
   const auto has_ranks = [](const Task* task) { return task->is_multi_rank(); };
-  if (options.protocol == Protocol::KernelBench && std::ranges::any_of(tasks, has_ranks)) {
-    throw UserError("--protocol kernelbench: that harness cannot run multi-rank tasks");
+  const auto is_module = [](const Task* task) { return task->kind() == ReferenceKind::Module; };
+  if (options.protocol == Protocol::KernelBench && !std::ranges::all_of(tasks, is_module)) {
+    throw UserError("--protocol kernelbench: that harness cannot run multi-rank tasks, or functions");
   }
   std::vector<TaskOrigin> origins;
   for (const TaskOrigin* origin : tasks) origins.push_back(*origin);

@@ -63,6 +63,8 @@ Cells cells_of(const Scores& scores) {
   const std::string none = scores.fast.empty() ? "not timed" : "-";
   cells[{6, 0, "geometric-mean speedup"}] =
       scores.geomean_speedup ? fmt::format("{:.2f}x of {}", *scores.geomean_speedup, scores.timed) : none;
+  if (const auto& mean = scores.sol_score)
+    cells[{6, 1, "sol_score"}] = fmt::format("{:.3f} of {}", mean->value, mean->tasks);
   return cells;
 }
 
@@ -117,7 +119,8 @@ Json scores_to_json(const Scores& scores) {
           {"fast_p", shares_to_json(scores.fast)},
           {"fast_p_best", shares_to_json(scores.fast_best)},
           {"timed", scores.timed},
-          {"geomean_speedup", json_of(scores.geomean_speedup)}};
+          {"geomean_speedup", json_of(scores.geomean_speedup)},
+          {"sol_score", scores.sol_score ? Json(scores.sol_score->value) : Json()}};
 }
 
 }  // namespace

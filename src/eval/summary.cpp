@@ -1,5 +1,7 @@
 #include "eval/summary.hpp"
 
+#include "eval/traces.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -108,6 +110,7 @@ EvalReport summarise_eval(const LoggedRun& run, const std::vector<LoggedTask>& k
                           const std::optional<Scoring>& compared, Store& store, const fs::path& folder) {
   const std::vector<int>& ks = run.ks;
   std::vector<fs::path> written = write_results(store, run.tasks, kept);
+  if (write_traces(store)) written.push_back(store.folder() / kTraceFolder);
   const bool by_harness = std::ranges::any_of(
       run.tasks, [](const LoggedTask& task) { return !task.answers.empty() && task.answers.front().harness; });
   std::vector<Scoring> scorings = {{.title = "kettlecorn", .timing = run.timing}};

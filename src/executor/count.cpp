@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "executor/run/machine.hpp"
 
@@ -16,6 +17,7 @@ Tallies count_work(const Program& program, std::span<const Argument> arguments, 
   Memory memory(arguments, {}, false);
   Worker worker{program, options, memory, arguments};
   worker.address_sums.resize(program.lines.size());
+  worker.wasted.resize(program.lines.size());
   Machine machine(worker);
   machine.guess = true;
 
@@ -28,7 +30,10 @@ Tallies count_work(const Program& program, std::span<const Argument> arguments, 
     machine.start(takes_all ? taken : static_cast<uint64_t>(place * static_cast<double>(total)));
     machine.resume();
   }
+  worker.tallies[static_cast<size_t>(Tally::wasted)] = std::reduce(worker.wasted.begin(), worker.wasted.end());
   for (double& tally : worker.tallies) tally *= static_cast<double>(total) / static_cast<double>(taken);
+  if (const auto worst = std::ranges::max_element(worker.wasted); worst != worker.wasted.end() && *worst > 0)
+    worker.tallies[static_cast<size_t>(Tally::wasteful_line)] = program.lines[worst - worker.wasted.begin()].line;
   return worker.tallies;
 }
 

@@ -76,8 +76,10 @@ enum class Op : uint8_t {
 enum class Shield : uint8_t { none, unselected, zero, one };
 
 // What is counted of a launch: bytes, and the operations of its products.
-enum class Tally : uint8_t { loaded, stored, on_tensor_cores, off_tensor_cores };
-using Tallies = std::array<double, 4>;
+// `wasted` are the other bytes of the 32-byte sectors that its accesses touch, and `wasteful_line` is the line of
+// source that wastes the most.
+enum class Tally : uint8_t { loaded, stored, on_tensor_cores, off_tensor_cores, wasted, wasteful_line };
+using Tallies = std::array<double, 6>;
 
 enum class Comparison : uint8_t { equal, unequal, less, at_most };
 enum class Atomic : uint8_t {

@@ -10,6 +10,7 @@
 #include "export/held_out.hpp"
 #include "run/verdict_log.hpp"
 #include "spec/candidate.hpp"
+#include "spec/solution.hpp"
 #include "spec/split.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
@@ -27,7 +28,8 @@ struct Problem {
 
 Solution solution_of(std::string code, const Verdict& verdict, Rules judged_under) {
   Solution solution = {std::move(code), verdict.pure, verdict.speedup, "", fault_of(verdict)};
-  if (solution.fault.empty() && !verdict.imported.empty()) solution.fault = "imports_files";
+  if (solution.fault.empty() && (!verdict.imported.empty() || is_solution(solution.code)))
+    solution.fault = "imports_files";
   // Under no rules, PyTorch alone is correct.
   if (solution.fault.empty() && judged_under == Rules::None && verdict.pure != true) solution.fault = "not_pure";
   return solution;

@@ -36,8 +36,11 @@ bool Conversations::is_final(const llm::Turn& turn) const {
   if (turn.completion.finish == llm::Finish::Failed || turn.completion.finish == llm::Finish::TooLong) return true;
   if (!turn.verdict) return false;
   const Verdict& verdict = *turn.verdict;
-  if (verdict.status == Status::Correct) return options_->stop_when_correct || !verdict.speedup;
-  const bool cannot_run = !options_->language->runs_on_cpu && verdict.reason == code_of(Reason::NeedsGpu);
+  if (verdict.status == Status::Correct)
+    return options_->stop_when_correct || (!verdict.speedup && !verdict.has_remedy());
+  const Language& asked = *options_->language;
+  const bool cannot_run = (!asked.runs_on_cpu && verdict.reason == code_of(Reason::NeedsGpu)) ||
+                          (!asked.package.empty() && verdict.reason == code_of(Reason::NeedsPackage));
   return cannot_run || verdict.reason == code_of(Reason::TaskTooLarge) || !is_about_candidate(verdict.status);
 }
 

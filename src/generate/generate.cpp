@@ -6,6 +6,7 @@
 #include <set>
 
 #include "generate/conversation.hpp"
+#include "judge/defined_workloads.hpp"
 #include "llm/endpoint.hpp"
 #include "llm/sample_folder.hpp"
 #include "llm/template.hpp"
@@ -32,6 +33,12 @@ class Prompts {
       : options_(&options), parser_(options.run.workers), tasks_(load_task_set(options.tasks, options.run.workers)) {
     std::erase_if(tasks_, [&](const Task& task) { return !options.selection.has(task); });
     if (tasks_.empty()) throw UserError("no task is in the chosen levels, problems and split");
+    if (const size_t left = std::erase_if(tasks_, std::not_fn(has_data)); left > 0) {
+      const std::string message =
+          format_count(static_cast<int64_t>(left), "task") + " with no workload whose data is there";
+      if (tasks_.empty()) throw UserError("there is nothing to ask for: " + message);
+      fmt::print(stderr, "kettlecorn: left out {}\n", message);
+    }
     if (!options.prompt_template.empty()) template_.emplace(options.prompt_template, parser_);
   }
 

@@ -30,6 +30,8 @@ constexpr size_t kShownOutputBytes = 2000;
 constexpr size_t kLeastShownBytes = 100;  // of one rank's output
 
 KC_CALL(kStart, "judge.candidate.start", void(WorkerSetup setup, bool target_check));
+KC_CALL(kPrepareLanguages, "judge.candidate.prepare_languages",
+        OrRaised<std::map<std::string, std::string>>(std::vector<std::string> modules));
 
 // The answer to `load_inline`. With no library attached and no error, the code cannot run here.
 struct BuildAnswer {
@@ -107,6 +109,34 @@ void CandidateWorkers::keep_warm(WarmCandidate& warm) {
 
 MaybeFinding CandidateWorkers::connect() {
   if (const std::optional<Failure> failure = runner_->connect()) return explain(*failure);
+  return std::nullopt;
+}
+
+MaybeFinding CandidateWorkers::prepare_languages(SharedGpuLock& lock) {
+  std::vector<std::string> modules;
+  for (const Language* language : candidate_.languages()) {
+    if (!language->package.empty()) modules.emplace_back(language->module);
+  }
+  if (modules.empty()) return std::nullopt;
+  auto replies = call(kPrepareLanguages, {modules}, {.lock = &lock});
+  import_errors_ = std::move(replies.by_rank.front());
+  return replies.finding;
+}
+
+MaybeFinding CandidateWorkers::missing_for_language(const Finding& failure) const {
+  if (failure.accident || failure.reason == Reason::Syntax || failure.reason == Reason::Tampering) return std::nullopt;
+  for (const Language* language : candidate_.languages()) {
+    if (const auto error = import_errors_.find(std::string(language->module)); error != import_errors_.end()) {
+      return Finding{Reason::NeedsPackage,
+                     fmt::format("{} does not work here ({}): install `{}`, in a version that suits this torch{}",
+                                 language->title, shorten(one_line(error->second), 200), language->package,
+                                 language->runs_on_cpu || placement_.on_gpu() ? "" : ", on a machine with a GPU")};
+    }
+    // Triton's own compiler takes a kernel as far as the executor, so what fails before that is the candidate's fault.
+    const bool got_to_run = !language->package.empty() || failure.reason == Reason::UnsupportedOperation;
+    if (!language->runs_on_cpu && !placement_.on_gpu() && got_to_run)
+      return Finding{Reason::NeedsGpu, fmt::format("running {} needs a GPU", language->title)};
+  }
   return std::nullopt;
 }
 
@@ -211,7 +241,7 @@ MaybeFinding CandidateWorkers::overriding(const MaybeFinding& finding) const {
     if (state.build_problem) return state.build_problem;
   }
   if (MaybeFinding missing = runner_->missing_hardware(finding)) return missing;
-  return finding ? std::nullopt : accident_;
+  return finding ? missing_for_language(*finding) : accident_;
 }
 
 void CandidateWorkers::report(Verdict& verdict) const {

@@ -70,6 +70,8 @@ class CandidateWorkers {
   }
 
   MaybeFinding connect();
+  // Imports the packages of its languages, before any of its code has run.
+  MaybeFinding prepare_languages(SharedGpuLock& lock);
   const Runner& runner() const { return *runner_; }
   // Its worker has loaded the candidate before, for another task.
   bool is_warm() const { return is_warm_; }
@@ -77,8 +79,8 @@ class CandidateWorkers {
   void keep_warm(WarmCandidate& warm);
 
   bool has_launched_triton() const;
-  // What overrides the checks' `finding`: hardware that it lacked, even if it caught the error, or else an accident in
-  // a call whose failure was ignored.
+  // What overrides the checks' `finding`: hardware or a package that it lacked, even if it caught the error, or else an
+  // accident in a call whose failure was ignored.
   MaybeFinding overriding(const MaybeFinding& finding) const;
   // Fills in the sandbox's layers, what it printed and how it communicated.
   void report(Verdict& verdict) const;
@@ -97,6 +99,7 @@ class CandidateWorkers {
   Finding explain(const Failure& failure) const;
   Finding explain(const CandidateError& error, bool importing) const;
   Finding explain_timeout() const;
+  MaybeFinding missing_for_language(const Finding& failure) const;
 
   const Placement& placement_;
   const TaskAnalysis& task_;
@@ -106,6 +109,7 @@ class CandidateWorkers {
   double seconds_left_;
   bool is_warm_;
   MaybeFinding accident_;
+  std::map<std::string, std::string> import_errors_;  // by a language's module
   std::vector<RankState> ranks_;
   std::shared_ptr<Runner> runner_;
 };

@@ -10,16 +10,6 @@
 namespace kettlecorn {
 namespace {
 
-std::string element_name(const OutputNode& node, int64_t index) {
-  Shape place = node.shape.value_or(Shape());
-  for (auto size = place.rbegin(); size != place.rend(); ++size) {
-    const int64_t extent = std::max<int64_t>(*size, 1);
-    *size = index % extent;
-    index /= extent;
-  }
-  return node.path + (place.empty() ? "" : shape_text(place));
-}
-
 MaybeFinding compare_node(const OutputNode& got, const OutputNode& want) {
   const auto differs = [&](Reason reason, std::string_view what, const std::string& found, const std::string& right) {
     return Finding{want.is_gradient ? Reason::Gradient : reason,
@@ -90,6 +80,16 @@ Finding describe_excess(Allowance::Excess excess, const OutputNode& node, const 
 }
 
 }  // namespace
+
+std::string element_name(const OutputNode& node, int64_t index) {
+  Shape place = node.shape.value_or(Shape());
+  for (auto size = place.rbegin(); size != place.rend(); ++size) {
+    const int64_t extent = std::max<int64_t>(*size, 1);
+    *size = index % extent;
+    index /= extent;
+  }
+  return node.path + (place.empty() ? "" : shape_text(place));
+}
 
 bool OutputNode::is_float() const { return contains(dtype, "float") || contains(dtype, "complex"); }
 

@@ -26,6 +26,9 @@ struct OutputNode {
 };
 
 std::vector<OutputNode> tensors_among(const std::vector<OutputNode>& nodes);
+// Such as "output[3, 7]", from a row-major index.
+std::string element_name(const OutputNode& node, int64_t index);
+
 MaybeFinding compare_structure(const std::vector<OutputNode>& got, const std::vector<OutputNode>& want);
 
 // `inputs` names the trial. A wrong gradient has the reason Gradient.

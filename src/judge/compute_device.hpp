@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "judge/gpu_lock.hpp"
+#include "judge/speed_of_light.hpp"
 #include "util/fields.hpp"
 #include "worker/gpus.hpp"
 #include "worker/pool.hpp"
@@ -14,7 +15,8 @@ namespace kettlecorn {
 struct GpuMemory {
   double bytes_per_ms = 0;
   double cache_bytes = 0;
-  KC_FIELDS(bytes_per_ms, cache_bytes)
+  GpuLimits limits;
+  KC_FIELDS(bytes_per_ms, cache_bytes, limits)
 };
 
 // The CPU, or one GPU.

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "judge/module_reference.hpp"
+#include "judge/profile.hpp"
 #include "judge/timing.hpp"
 #include "judge/warm_candidate.hpp"
 #include "judge/workload_verdicts.hpp"
@@ -36,6 +37,14 @@ MaybeFinding broken_rule(Rules rules, const MaybeFinding& mixed, const MaybeFind
   return rules == Rules::Strict ? strict : mixed;
 }
 
+Reference& largest_of(Reference& first) {
+  for (const auto& workload : first.workloads()) {
+    if (workload->analysis().problem) continue;
+    return workload->analysis().full_cost.footprint() > first.analysis().full_cost.footprint() ? *workload : first;
+  }
+  return first;
+}
+
 }  // namespace
 
 Evaluation::Evaluation(const Task& task, const Candidate& candidate, const JudgeOptions& options,
@@ -47,10 +56,13 @@ Evaluation::Evaluation(const Task& task, const Candidate& candidate, const Judge
       executor_check_(executor_check),
       warm_(warm),
       is_warm_for_other_sizes_(warm != nullptr),
+      profiles_(options.profile),
       verdict_(verdict) {}
 
 MaybeFinding Evaluation::run(Reference& reference) {
-  if (reference.analysis().problem || reference.workloads().empty()) return run_workload(reference);
+  const TaskDefinition* definition = task_.definition();
+  if (reference.analysis().problem || (reference.workloads().empty() && definition == nullptr))
+    return run_workload(reference);
   const Verdict blank = verdict_;
   WarmCandidate own;
   WarmCandidate* const warm = warm_ != nullptr ? warm_ : &own;
@@ -59,19 +71,29 @@ MaybeFinding Evaluation::run(Reference& reference) {
     Verdict verdict = blank;
     Evaluation evaluation(task_, candidate_, options_, extensions_, executor_check_, warm, verdict);
     evaluation.is_warm_for_other_sizes_ = is_warm_for_other_sizes_;
+    evaluation.profiles_ &= &workload == &(definition != nullptr ? largest_of(reference) : reference);
     MaybeFinding finding = evaluation.run_workload(workload);
-    all.add(workload.analysis().replaced, std::move(verdict), std::move(finding));
+    all.add(workload.analysis(), std::move(verdict), std::move(finding));
   };
   judge(reference);
   const bool goes_on = all.have_passed();
   for (const auto& workload : reference.workloads()) {
-    if (goes_on && !options_.stop.stop_requested()) {
+    if ((goes_on || workload->analysis().problem) && !options_.stop.stop_requested()) {
       judge(*workload);
     } else {
-      all.skip(workload->analysis().replaced);
+      all.skip(workload->analysis());
     }
   }
-  return all.conclude(verdict_);
+  const MaybeFinding finding = all.conclude(verdict_);
+  if (definition == nullptr) return finding;
+  std::ranges::sort(verdict_.workloads, {}, [&](const WorkloadResult& result) {
+    return std::ranges::find(definition->workloads, result.uuid.value(), &DefinedWorkload::id);
+  });
+  if (!verdict_.timing) return finding;
+  verdict_.timing =
+      std::ranges::find_if(verdict_.workloads, [](const auto& one) { return one.timing.has_value(); })->timing;
+  average_speedups(verdict_);
+  return finding;
 }
 
 // Each session ends before the next begins, since each waits for memory of its own.
@@ -131,8 +153,12 @@ MaybeFinding Evaluation::judge_at(Reference& reference, bool alone) {
 
   session.report(verdict_);
   if (finding) verdict_.timing.reset();
-  if (verdict_.timing) verdict_.speedup = verdict_.timing->reference_ms / verdict_.timing->candidate_ms;
-  if (!finding && warm_ != nullptr) session.workers().keep_warm(*warm_);
+  if (const auto& timing = verdict_.timing) {
+    verdict_.speedup = timing->reference_ms / timing->candidate_ms;
+    verdict_.sol_score = timing->sol_score();
+  }
+  if (!finding && profiles_) add_profile(session, verdict_);
+  if (!finding && warm_ != nullptr && session.workers().runner().intact()) session.workers().keep_warm(*warm_);
   return finding;
 }
 
@@ -241,6 +267,7 @@ MaybeFinding Evaluation::try_full_lengths(OtherSizes& others, bool needs_alignme
     finding->message += fmt::format(" (the task was {}; shrunk to {}, it passes)", name, shrunk_to);
     verdict_.pure.reset();
     verdict_.kernel_share.reset();
+    verdict_.profile.reset();
     return finding;
   }
   return std::nullopt;

@@ -11,7 +11,7 @@ namespace kettlecorn {
 //   2. the rules, and a dry run at full size if the task was shrunk;
 //   3. timing and the executor's check, on a GPU;
 //   4. a few trials with each shrunk size at full length;
-//   5. all of that again, with fewer trials, for each of the task's `WORKLOADS`.
+//   5. all of that again, with fewer trials, for each of the task's other workloads.
 class Evaluation {
  public:
   // `executor_check` and `warm` may be null.
@@ -39,6 +39,7 @@ class Evaluation {
   ExecutorCheck* executor_check_;
   WarmCandidate* warm_;
   bool is_warm_for_other_sizes_;  // the caller's candidate keeps nothing between models
+  bool profiles_;                 // in this workload
   Verdict& verdict_;
   bool failed_first_call_ = false;
 };

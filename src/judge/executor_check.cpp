@@ -29,7 +29,9 @@ MaybeFinding ExecutorCheck::with_session(const Task& task, const Candidate& cand
     const std::shared_ptr<Reference> reference = references_.get(task, Depth::OneCall, judged.setup.precision);
     const std::optional<int> workload = judged.setup.workload;
     if (reference->analysis().problem) return reference->analysis().problem;
-    Session session(workload ? *reference->workloads().at(*workload) : *reference, extensions_, candidate, options_);
+    Reference& chosen = workload ? *reference->workloads().at(*workload) : *reference;
+    if (chosen.analysis().problem) return chosen.analysis().problem;
+    Session session(chosen, extensions_, candidate, options_);
     if (auto finding = session.start()) return finding;
     return body(session);
   } catch (const std::exception& error) {

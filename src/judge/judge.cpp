@@ -118,6 +118,7 @@ Verdict Judge::judge(const Task& task, const Candidate& candidate, const Verdict
   options.rules = overrides.rules.value_or(options.rules);
   options.precision = overrides.precision.value_or(options.precision);
   options.stop = overrides.stop;
+  options.profile |= overrides.profile;
   options.timing |= overrides.timed && options.device == Device::Cuda;
   State::Backend& backend = state_->backend_for(task);
   Verdict blank{.candidate = candidate.name,

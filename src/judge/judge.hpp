@@ -35,6 +35,7 @@ struct VerdictOptions {
   std::optional<Precision> precision;  // likewise
   std::stop_token stop;                // a stop request ends the call early, with an internal error
   bool timed = false;                  // on a GPU, even if the options say not
+  bool profile = false;                // likewise
   // The candidate has passed at other sizes, so only the inputs that show a wrong mask or loop are tried.
   bool only_sizes = false;
   WarmCandidate* warm = nullptr;  // keeps a correct candidate's worker from one task to the next

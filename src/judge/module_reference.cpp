@@ -1,10 +1,11 @@
 #include "judge/module_reference.hpp"
 
-#include "judge/estimate.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
+
+#include "judge/defined_workloads.hpp"
+#include "judge/estimate.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -41,19 +42,27 @@ class ModuleReference : public Reference {
  public:
   // The task is shrunk as far as the device needs.
   ModuleReference(const Placement& placement, const Task& task, const JudgeOptions& options, Depth depth)
-      : Reference(placement, task, options, depth) {}
+      : Reference(placement, task, options, depth) {
+    if (task.definition() == nullptr || task.definition()->workloads.empty()) return;
+    analysis_.setup.defined = order_workloads(task).front();
+    analysis_.replaced = axes_of(analysis_.setup.defined->workload);
+  }
 
   // The workload that `setup` is for, at these sizes.
   ModuleReference(const Placement& placement, const Task& task, const JudgeOptions& options, Depth depth, Shrunk sizes,
-                  const WorkerSetup& setup)
+                  const WorkerSetup& setup, const Cost& full)
       : Reference(placement, task, options, depth), sizes_(std::move(sizes)) {
     analysis_.setup = setup;
+    analysis_.full_cost = full;
   }
 
-  // One of the `WORKLOADS` of a task that has been analysed as it is written.
-  ModuleReference(const ModuleReference& written, int number, std::map<std::string, Json> replaced)
+  // Another workload of a task whose first has been analysed.
+  ModuleReference(const ModuleReference& written, int number, std::map<std::string, Json> replaced,
+                  std::optional<DefinedCall> defined = std::nullopt)
       : Reference(written.placement_, written.task_, written.options_, std::min(written.depth_, Depth::Sizes)),
-        written_(&written.analysis_) {
+        written_(&written.analysis_),
+        first_(&written) {
+    analysis_.setup.defined = std::move(defined);
     analysis_.setup.entry_point = written_->setup.entry_point;
     analysis_.setup.workload = number;
     analysis_.setup.overrides_as_written = written_->setup.overrides;
@@ -65,9 +74,14 @@ class ModuleReference : public Reference {
 
  private:
   MaybeFinding fit(TrialSettings& settings) override {
+    const std::optional<DefinedCall>& defined = analysis_.setup.defined;
+    if (task_.definition() != nullptr && !defined) return Finding{Reason::MissingData, "it has no workloads"};
+    if (auto finding = defined ? check_data(task_, defined->workload) : std::nullopt) return finding;
     if (sizes_) use(*sizes_);
     if (auto finding = sizes_ ? std::nullopt : choose_sizes()) return finding;
-    analysis_.entry_point = {{analysis_.setup.entry_point + "New", "ModelNew"}, "class", "forward"};
+    const std::string& name = analysis_.setup.entry_point;
+    analysis_.entry_point = task_.is_function() ? EntryPoint{{name}, "function", name}
+                                                : EntryPoint{{name + "New", "ModelNew"}, "class", "forward"};
     settings.has_products = analysis_.cost.has_products || !analysis_.cost.complete;
     settings.float64_fits = budgets_for(placement_, options_).float64.excess(analysis_.cost) <= 1;
     if (written_ != nullptr) {
@@ -77,8 +91,24 @@ class ModuleReference : public Reference {
     return std::nullopt;
   }
 
+  MaybeFinding finish() override {
+    if (!analysis_.setup.defined) return std::nullopt;
+    analysis_.work.narrowest = std::min(analysis_.work.narrowest, narrowest_float(analysis_.setup.defined->signature));
+    if (!analysis_.plan.is_random) return std::nullopt;
+    return Finding{Reason::RandomReference,
+                   "its reference draws random numbers, and the judge compares values, not their distribution"};
+  }
+
   MaybeFinding find_workloads() override {
-    if (!task_.outline().has_workloads || sizes_ || depth_ == Depth::Sizes) return std::nullopt;
+    if (sizes_ || depth_ == Depth::Sizes) return std::nullopt;
+    if (task_.definition() != nullptr) {
+      const std::vector<DefinedCall> calls = order_workloads(task_);
+      for (const DefinedCall& other : std::span(calls).subspan(1)) {
+        workloads_.push_back(std::make_unique<ModuleReference>(*this, static_cast<int>(workloads_.size()),
+                                                               axes_of(other.workload), other));
+      }
+    }
+    if (!task_.outline().has_workloads || task_.definition() != nullptr) return std::nullopt;
     const auto listed = call(kListWorkloads, {analysis_.setup});
     if (listed.failure) return task_failure(*listed.failure);
     for (const auto& replaced : listed.value()) {
@@ -89,8 +119,24 @@ class ModuleReference : public Reference {
   }
 
   std::vector<Size> tried_at_full_length() const {
+    if (first_ != nullptr && analysis_.setup.defined) {
+      std::vector<Size> longest = analysis_.globals;
+      for (Size& size : longest) size.values = {first_->longest_before(*this, size.name)};
+      return longest;
+    }
     if (written_ != nullptr) return written_->globals;
     return depth_ == Depth::Sizes ? analysis_.globals : std::vector<Size>();
+  }
+
+  // The most that an axis of the definition is, in the workloads that are judged before `later`.
+  int64_t longest_before(const ModuleReference& later, const std::string& axis) const {
+    int64_t longest = analysis_.replaced.at(axis);
+    for (const auto& workload : workloads_) {
+      if (workload.get() == &later) break;
+      const TaskAnalysis& earlier = workload->analysis();
+      if (!earlier.problem) longest = std::max<int64_t>(longest, earlier.replaced.at(axis));
+    }
+    return longest;
   }
 
   // Another workload starts from the sizes to which the task as written was shrunk, where it has the same.
@@ -118,10 +164,13 @@ class ModuleReference : public Reference {
     analysis_.setup.entry_point = estimate.value().entry_point;
     const Cost full = Cost::of(estimate.value());
     use({.cost = full});
+    analysis_.full_cost = full;
     const Budgets budgets = budgets_for(placement_, options_);
     if (!options_.shrink || budgets.leave_alone.excess(full) <= 1) return std::nullopt;
 
-    const auto found = size_globals(worker, analysis_.setup, task_.keeps_arguments(), seconds);
+    const auto found = analysis_.setup.defined
+                           ? CallResult(shrinkable_axes(analysis_.setup.defined->workload))
+                           : size_globals(worker, analysis_.setup, task_.keeps_arguments(), seconds);
     if (found.failure) return task_failure(*found.failure);
     analysis_.globals = found.value();
     use(shrunk(full, budgets.target));
@@ -141,6 +190,9 @@ class ModuleReference : public Reference {
     // The library behind a product may use several streams.
     if (!task_.device_use().uses_streams && !analysis_.cost.has_products) runner_->expect_one_stream();
     if (const std::optional<Failure> failure = runner_->connect()) CallStatus{failure}.throw_failure();
+    if (const auto& defined = analysis_.setup.defined) {
+      if (auto finding = send_data(task_, defined->workload, runner_->worker())) return finding;
+    }
     const bool is_first_load = !allow_negative_;
     if (auto finding = build(allow_negative_.value_or(true))) return finding;
     if (!is_first_load || std::ranges::none_of(analysis_.weights, &Weight::perturbed) || is_in_domain()) {
@@ -171,7 +223,8 @@ class ModuleReference : public Reference {
     return !summary.failure && std::ranges::none_of(summary.value().outputs, &OutputSummary::not_finite);
   }
 
-  const TaskAnalysis* written_ = nullptr;  // of the task as it is written, if this is another workload
+  const TaskAnalysis* written_ = nullptr;   // of the task as it is written, if this is another workload
+  const ModuleReference* first_ = nullptr;  // whose analysis that is
   std::optional<Shrunk> sizes_;
   std::optional<OtherSizes> other_sizes_;
   std::optional<bool> allow_negative_;  // in the last build
@@ -229,7 +282,7 @@ std::shared_ptr<Reference> OtherSizes::reference_at(const Shrunk& sizes, Depth d
   const std::lock_guard lock(mutex_);
   std::shared_ptr<Reference>& reference = references_[{Workload{sizes.changed}.describe(), depth}];
   if (!reference || !reference->alive()) {
-    reference = std::make_shared<ModuleReference>(placement_, task_, options_, depth, sizes, setup_);
+    reference = std::make_shared<ModuleReference>(placement_, task_, options_, depth, sizes, setup_, full_);
   }
   return reference;
 }

@@ -6,7 +6,8 @@
 
 namespace kettlecorn {
 
-// The reference of a task that is a module. Its cost is found on meta tensors, and it is shrunk through its globals.
+// The reference of a task that is a module, or a function, which the worker wraps in one. Its cost is found on meta
+// tensors, and it is shrunk through its globals.
 std::shared_ptr<Reference> make_module_reference(const Placement& placement, const Task& task,
                                                  const JudgeOptions& options, Depth depth);
 

@@ -39,6 +39,7 @@ struct JudgeOptions {
   double tolerance = 1e-2;
   bool allow_lower_precision = false;
   bool timing = true;            // on a GPU only
+  bool profile = false;          // say of each kernel of a correct candidate what limits it
   bool target_check = false;     // on the CPU, also compile each kernel for the target GPU
   double executor_seconds = 10;  // on a GPU, the time for the executor's memory checks; 0 leaves them out
   bool shrink = true;            // shrink a task that is beyond the device's budget

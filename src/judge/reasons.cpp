@@ -53,6 +53,7 @@ constexpr std::array kRows = {
     Row{Reason::Deadlock, Status::Timeout, "deadlock"},
     Row{Reason::NeedsGpu, Status::Unsupported, "needs_gpu"},
     Row{Reason::NeedsMulticast, Status::Unsupported, "needs_multicast"},
+    Row{Reason::NeedsPackage, Status::Unsupported, "needs_package"},
     Row{Reason::UnsupportedOperation, Status::Unsupported, "unsupported_operation"},
     Row{Reason::RefusesShrunkShape, Status::Unsupported, "refuses_shrunk_shape"},
     Row{Reason::ExecutorTooSlow, Status::Unsupported, "executor_too_slow"},
@@ -61,6 +62,8 @@ constexpr std::array kRows = {
     Row{Reason::ConstantOutput, Status::BadTask, "constant_output"},
     Row{Reason::NotRepeatable, Status::BadTask, "not_repeatable"},
     Row{Reason::IllConditioned, Status::BadTask, "ill_conditioned"},
+    Row{Reason::MissingData, Status::BadTask, "missing_data"},
+    Row{Reason::RandomReference, Status::BadTask, "random_reference"},
     Row{Reason::Internal, Status::InternalError, "internal"},
 };
 

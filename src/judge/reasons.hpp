@@ -57,6 +57,7 @@ enum class Reason {
   // unsupported
   NeedsGpu,
   NeedsMulticast,
+  NeedsPackage,
   UnsupportedOperation,
   RefusesShrunkShape,
   ExecutorTooSlow,
@@ -66,6 +67,8 @@ enum class Reason {
   ConstantOutput,
   NotRepeatable,
   IllConditioned,
+  MissingData,
+  RandomReference,
   // internal_error
   Internal,
 };

@@ -52,7 +52,8 @@ const TaskAnalysis& Reference::analysis() {
       workloads_.clear();
       runner_.reset();
       require_room_for_workers();  // on a full disk, the problem says nothing about the task
-      expiry_ = analysis_.problem->accident ? 0 : running_seconds() + kProblemSeconds;
+      if (analysis_.problem->reason != Reason::MissingData)
+        expiry_ = analysis_.problem->accident ? 0 : running_seconds() + kProblemSeconds;
     } else if (!workers_are_usable()) {
       expiry_ = 0;
     }
@@ -72,13 +73,14 @@ MaybeFinding Reference::analyse_workloads() {
   workloads_.clear();
   if (auto finding = find_workloads()) return finding;
   for (const auto& workload : workloads_) {
-    if (MaybeFinding problem = workload->analysis().problem) {
+    if (MaybeFinding problem = workload->analysis().problem; problem && !workload->analysis_.is_set_aside()) {
       problem->message += " (with " + WorkloadResult{workload->analysis_.replaced}.describe() + ")";
       return problem;
     }
   }
   // A later workload's inputs may have ended the workers that the earlier ones were in.
   for (const auto& workload : workloads_) {
+    if (workload->analysis_.problem) continue;
     if (auto finding = workload->workers_are_usable() ? std::nullopt : workload->load()) return finding;
   }
   return workloads_.empty() || workers_are_usable() ? std::nullopt : load();
@@ -121,7 +123,7 @@ MaybeFinding Reference::analyse(bool alone) {
   const SharedGpuLock lock = prepare_call();
   MaybeFinding finding = depth_ == Depth::Brief ? std::nullopt : measure_work();
   release();
-  return finding;
+  return finding ? finding : finish();
 }
 
 MaybeFinding Reference::measure_work() {

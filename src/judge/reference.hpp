@@ -10,11 +10,19 @@
 #include "judge/runner.hpp"
 #include "judge/shrink.hpp"
 #include "judge/trials.hpp"
+#include "spec/definition.hpp"
 #include "spec/task.hpp"
 
 namespace kettlecorn {
 
 using SizeValue = std::variant<int64_t, Shape>;
+
+// One workload of a TaskDefinition.
+struct DefinedCall {
+  TaskSignature signature;
+  DefinedWorkload workload;
+  KC_FIELDS(signature, workload)
+};
 
 // What the workers of both the reference and a candidate are set up from. It holds no seed of any input.
 struct WorkerSetup {
@@ -29,10 +37,11 @@ struct WorkerSetup {
   bool names_cuda = false;
   bool names_gpu = false;
   bool backward = false;
-  std::optional<int> workload;                            // among the task's `WORKLOADS`
+  std::optional<int> workload;                            // among Reference::workloads()
   std::map<std::string, SizeValue> overrides_as_written;  // without that workload
+  std::optional<DefinedCall> defined;
   KC_FIELDS(source, entry_point, device, precision, train, seed, overrides, modules, names_cuda, names_gpu, backward,
-            workload, overrides_as_written)
+            workload, overrides_as_written, defined)
 };
 
 // What a candidate's file must define.
@@ -47,11 +56,12 @@ struct TaskAnalysis {
   MaybeFinding problem;  // why it cannot be scored
   WorkerSetup setup;
   EntryPoint entry_point;
-  std::map<std::string, Json> replaced;  // the globals, in one of the task's `WORKLOADS`
+  std::map<std::string, Json> replaced;  // the globals, in one of the task's `WORKLOADS`; or a definition's axes
   std::vector<Size> globals;             // at full size; known only if it was shrunk
   Workload workload;                     // the globals that were shrunk
   std::string shrunk_to;                 // for messages; empty if it has its full size
   Cost cost;
+  Cost full_cost;        // before it was shrunk
   double footprint = 0;  // the memory for one rank of the reference and one of a candidate
   std::vector<Weight> weights;
   double weight_bytes = 0;
@@ -59,6 +69,12 @@ struct TaskAnalysis {
   ReferenceWork work;
   std::vector<std::string> notes;
   std::vector<std::string> sandbox;
+
+  // A definition's workload that lacks its data, or is too large for the device, costs none of the others.
+  bool is_set_aside() const {
+    return setup.defined && setup.workload && problem && !problem->accident &&
+           (problem->reason == Reason::MissingData || problem->reason == Reason::TaskTooLarge);
+  }
 };
 
 template <class Value>
@@ -88,7 +104,7 @@ class Reference : private ReferenceProbe {
   const Placement& placement() const { return placement_; }
   uint64_t seed() const { return seed_; }
   Depth depth() const { return depth_; }
-  // One for each entry of the task's `WORKLOADS`, once it has been analysed.
+  // One for each entry of the task's `WORKLOADS`, or each other workload of its definition, once it has been analysed.
   const std::vector<std::unique_ptr<Reference>>& workloads() const { return workloads_; }
   // Null unless it was shrunk through its globals.
   virtual OtherSizes* other_sizes() { return nullptr; }
@@ -128,6 +144,8 @@ class Reference : private ReferenceProbe {
   // After the output turned out to be constant: whether it has made the inputs vary more.
   virtual bool vary_inputs_more() { return false; }
 
+  // Once the trials are planned and the reference's work is known.
+  virtual MaybeFinding finish() { return std::nullopt; }
   // Makes the references of the task's other workloads, without analysing them.
   virtual MaybeFinding find_workloads() { return std::nullopt; }
 

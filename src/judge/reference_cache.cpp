@@ -39,9 +39,9 @@ std::shared_ptr<Reference> ReferenceCache::get(const Task& task, Depth depth, Pr
   if (const auto found = entry_in(placement); found != entries_.end()) {
     entries_.splice(entries_.begin(), entries_, found);
   } else {
-    const auto make = task.kind() == ReferenceKind::Module ? make_module_reference : make_rank_reference;
+    const auto make = task.is_multi_rank() ? make_rank_reference : make_module_reference;
     JudgeOptions options = options_;
-    options.precision = precision;
+    options.precision = task.definition() != nullptr ? Precision::Fp32 : precision;  // which casts nothing
     entries_.push_front({key, make(placement, task, options, depth)});
   }
   std::shared_ptr<Reference> reference = entries_.front().reference;

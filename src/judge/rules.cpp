@@ -293,12 +293,14 @@ ReferenceWork ReferenceWork::of(const Trace& reference) {
     return (event.call.work() > 0 || event.is_collective()) &&
            std::ranges::count(event.writes, true, &Trace::Write::fresh) > 0;
   });
-  return {.products = flow.products,
-          .other_work = flow.other_work,
-          .backward_work = flow.backward_work,
-          .only_moves_data = std::ranges::all_of(flow.operators, rearranges),
-          .has_idle_step = flow.most_operators_with_answer() > 1 || changes_nothing,
-          .narrowest = flow.narrowest};
+  return {
+      .products = flow.products,
+      .other_work = flow.other_work,
+      .backward_work = flow.backward_work,
+      .only_moves_data = std::ranges::all_of(flow.operators, rearranges),
+      .selects = std::ranges::any_of(reference.events, [&](const Event& event) { return rearranges(event.call.name); }),
+      .has_idle_step = flow.most_operators_with_answer() > 1 || changes_nothing,
+      .narrowest = flow.narrowest};
 }
 
 Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& reference, const JudgeOptions& options,

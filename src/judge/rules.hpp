@@ -14,6 +14,7 @@ struct ReferenceWork {
   double other_work = 0;
   double backward_work = 0;  // the part of both that is done on the output gradients
   bool only_moves_data = false;
+  bool selects = false;        // it may read only a part of its inputs and weights
   bool has_idle_step = false;  // an output was ready before its last operator, or is the input
   int narrowest = 64;          // the bits of the narrowest float that it writes
 

@@ -8,6 +8,7 @@
 #include "judge/feedback.hpp"
 #include "judge/ranks/collectives.hpp"
 #include "judge/ranks/merge_traces.hpp"
+#include "judge/stated_tolerance.hpp"
 #include "util/error.hpp"
 #include "util/transformed.hpp"
 
@@ -49,7 +50,7 @@ struct Loaded {
 };
 KC_CALL(kLoad, "judge.candidate.load",
         OrRaised<Loaded>(std::string source, Modules modules, bool names_gpu, bool defines_inputs,
-                         std::vector<std::string> entry_points));
+                         std::vector<std::string> entry_points, std::optional<SolutionSpec> spec));
 KC_CALL(kTakeTask, "judge.candidate.take_task", OrRaised<>(WorkerSetup setup));
 const CandidateCall<NoValue, std::vector<Weight>> kBuild("judge.candidate.build");
 KC_CALL(kBind, "judge.candidate.bind",
@@ -119,13 +120,17 @@ MaybeFinding Session::connect() {
 MaybeFinding Session::load(SharedGpuLock& lock) {
   if (workers_.is_warm()) return workers_.call(kTakeTask, {task_.setup}, {.lock = &lock}).finding;
   const EntryPoint& wanted = task_.entry_point;
-  std::vector<std::string> names = wanted.names;
-  if (options_.rules == Rules::None) names.push_back(task_.setup.entry_point);
+  const std::optional<SolutionSpec>& spec = candidate_.spec();
+  if (spec && !spec->unsupported.empty()) return Finding{Reason::NeedsPackage, spec->unsupported};
+  if (auto finding = workers_.prepare_languages(lock)) return finding;
+  std::vector<std::string> names = spec ? std::vector{spec->function} : wanted.names;
+  if (options_.rules == Rules::None && !spec) names.push_back(task_.setup.entry_point);
   const std::tuple request(candidate_.source(), candidate_.modules(), candidate_.device_use().names_gpu,
-                           candidate_.defines_inputs(), names);
+                           candidate_.defines_inputs(), names, spec);
   const auto check = [&](const Loaded& loaded) -> MaybeFinding {
     if (loaded.found) return check_patches(loaded.replaced);
-    return Finding{Reason::MissingClass, fmt::format("the file defines no {} `{}`", wanted.kind, wanted.names.front())};
+    return Finding{Reason::MissingClass,
+                   fmt::format("the file defines no {} `{}`", wanted.kind, shorten(names.front(), 200))};
   };
   return workers_.call(kLoad, request, {.lock = &lock, .check = check, .importing = true}).finding;
 }
@@ -239,6 +244,10 @@ Session::Comparison Session::compare(const Trial& trial, const std::vector<CallR
       OutputNode node = tensors[i];
       node.is_missing = returned.at(i).is_missing;
       finding = compare_values(node, distance, allowances.at(i), trial.name);
+      if (has_stated_tolerance() && !node.is_gradient && (finding || trial.is_own())) {
+        MaybeFinding stated = compare_as_stated(reference_, buffer_, trial, node, i);
+        if (!stated || !distance.poison) finding = std::move(stated);
+      }
       if (!finding || comparison.finding) continue;
       wrong_ = {trial, rank, i, distance.index};
       comparison.in_values = !distance.poison && !node.is_missing;
@@ -257,6 +266,7 @@ MaybeFinding Session::check_outputs(const Trial& trial, const std::vector<CallRe
   Comparison comparison = compare(trial, reports);
   for (const int draws : {0, kFurtherDraws}) {
     // Allowances that were measured on other inputs, or not at all, know nothing of a tie in these.
+    if (has_stated_tolerance() && trial.is_own()) break;
     if (!comparison.in_values || (draws == 0 ? trial.is_measured : !comparison.is_near_miss)) continue;
     const auto measured = reference_.with_own_allowances(trial, draws);
     const auto* problem = std::get_if<Finding>(&measured);

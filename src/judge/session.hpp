@@ -80,6 +80,7 @@ class Session {
  private:
   struct Comparison;
 
+  bool has_stated_tolerance() const { return task_.setup.defined && task_.setup.defined->workload.tolerance; }
   MaybeFinding connect();
   MaybeFinding load(SharedGpuLock& lock);
   MaybeFinding bind(const std::vector<Weight>& weights);

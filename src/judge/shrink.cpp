@@ -221,6 +221,7 @@ Cost Cost::of(const Estimate& estimate) {
   if (!estimate.input_shapes.empty()) cost.first_input = estimate.input_shapes.front();
   for (const OperatorCall& call : estimate.operators) {
     cost.work += call.work();
+    cost.products += call.product_work();
     cost.has_products |= kind_of_operator(call.name) == OperatorKind::Multiplies;
     cost.largest_bytes = std::max(cost.largest_bytes, kFloatBytes * call.largest_result());
   }

@@ -28,6 +28,7 @@ struct Cost {
   bool complete = false;  // the call could be followed to its end without real values
   bool has_products = false;
   double work = 0;
+  double products = 0;  // the part of `work` that they are
   double input_bytes = 0;
   double output_bytes = 0;
   double weight_bytes = 0;

@@ -179,7 +179,14 @@ class Rounds {
     timing.baseline = kBaselines.of(options_.baseline);
     timing.gpu = device_.gpu().value_or(GpuInfo()).name;
     timing.roofline_share = std::min(1.0, time_to_move(tensor_bytes + task_.cost.weight_bytes) / timing.candidate_ms);
+    if (memory.limits.are_known() && !reference_.placement().is_group) timing.light_ms = speed_of_light(memory.limits);
     return timing;
+  }
+
+  double speed_of_light(const GpuLimits& limits) const {
+    const double read = task_.work.selects ? 0 : task_.plan.input_bytes + task_.cost.weight_bytes;
+    return std::max(limits.ms_to_move(read + task_.plan.output_bytes),
+                    limits.ms_to_multiply(task_.work.products, task_.work.narrowest));
   }
 
   Session& session_;

@@ -103,6 +103,7 @@ class Planner {
     if (trial.index == 0) {
       first_ = summary;
       plan_.changed_inputs = summary.changed_inputs;
+      plan_.is_random = summary.is_random;
       settings_.roundoff = summary.roundoff;
       settings_.float32_fits = !summary.is_random;  // it would draw other numbers in another type
     }

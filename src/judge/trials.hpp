@@ -125,6 +125,7 @@ struct TrialPlan {
   MaybeFinding problem;       // why the task cannot be scored
   std::vector<Trial> trials;  // the task's own inputs come first, twice
   std::vector<int> changed_inputs;
+  bool is_random = false;  // the reference draws random numbers
   double input_bytes = 0;  // the most in any trial
   double output_bytes = 0;
   std::vector<std::string> notes;

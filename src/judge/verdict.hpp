@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "judge/kernel_profile.hpp"
 #include "util/fields.hpp"
 #include "util/json.hpp"
 #include "util/names.hpp"
@@ -40,10 +41,13 @@ struct Timing {
   double candidate_ms = 0;
   double speedup_low = 0;  // a 95% interval
   double speedup_high = 0;
-  double roofline_share = 0;  // the time that the unavoidable memory traffic takes, over the candidate's
+  double roofline_share = 0;       // the time that the unavoidable memory traffic takes, over the candidate's
+  std::optional<double> light_ms;  // see judge/speed_of_light.hpp
   std::vector<double> candidate_samples_ms;
-  KC_FIELDS(baseline, gpu, rounds, reference_ms, candidate_ms, speedup_low, speedup_high, roofline_share,
+  KC_FIELDS(baseline, gpu, rounds, reference_ms, candidate_ms, speedup_low, speedup_high, roofline_share, light_ms,
             candidate_samples_ms)
+
+  std::optional<double> sol_score() const;
 };
 
 // One kind of collective, in one call of a multi-rank candidate.
@@ -65,15 +69,20 @@ struct RankReport {
   int64_t bytes_moved() const;
 };
 
-// The task as it is written, or with one entry of its `WORKLOADS`.
+// The task as it is written, or with one entry of its `WORKLOADS`; or one workload of a definition.
 struct WorkloadResult {
-  std::map<std::string, Json> globals;  // that it replaces
-  std::optional<Status> status;         // none if it was not run, because the task as written had failed
+  std::map<std::string, Json> globals;  // that it replaces; a definition's variable axes
+  std::optional<Status> status;         // none if it was not run, because the first to be judged had failed
   std::string reason;
   bool shrunk = false;
   std::optional<double> speedup;
   std::optional<Timing> timing;
-  KC_FIELDS(globals, status, reason, shrunk, speedup, timing)
+  std::optional<double> sol_score;
+  std::optional<std::string> uuid;     // in a definition
+  std::optional<std::string> message;  // if it did not pass
+  std::optional<double> max_error;
+  std::optional<double> max_abs_error;
+  KC_FIELDS(globals, status, reason, shrunk, speedup, timing, sol_score, uuid, message, max_error, max_abs_error)
 
   // "batch_size = 1", or "as written".
   std::string describe() const;
@@ -90,8 +99,10 @@ struct Verdict {
   std::optional<double> max_error;        // the largest |got - ref| / (|ref| + rms(ref))
   std::optional<double> max_abs_error;    // the largest |got - ref|
   std::optional<double> speedup;          // the geometric mean over the workloads
+  std::optional<double> sol_score;        // the mean over the workloads
   std::optional<Timing> timing;           // of the task as written
   std::vector<WorkloadResult> workloads;  // empty unless the task lists some
+  std::optional<std::vector<KernelProfile>> profile;  // the costliest first
   bool shrunk = false;
   std::vector<std::string> sandbox;  // the active layers
   std::vector<std::string> notes;    // what was skipped, and findings that did not decide
@@ -100,7 +111,10 @@ struct Verdict {
   std::vector<std::string> imported;  // the files beside the candidate that were judged with it
   bool accident = false;              // see Finding::accident; it is not part of the JSON
   KC_FIELDS(candidate, status, reason, message, device, pure, kernel_share, max_error, max_abs_error, speedup, timing,
-            shrunk, sandbox, notes, printed, imported, workloads)
+            shrunk, sandbox, notes, printed, imported, workloads, sol_score, profile)
+
+  // Its profile names something that would make it faster.
+  bool has_remedy() const;
 };
 
 Json verdict_to_json(const Verdict& verdict);

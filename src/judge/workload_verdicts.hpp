@@ -5,15 +5,17 @@
 
 namespace kettlecorn {
 
-// Sets a timed verdict's speedup, and its bounds, to the geometric means over its workloads.
+// Sets a timed verdict's speedup, and its bounds, to the geometric means over its workloads, and its score to the mean.
 void average_speedups(Verdict& verdict);
 
-// Joins the verdicts on a task as it is written, which comes first, and on each of its `WORKLOADS`.
+struct TaskAnalysis;
+
+// Joins the verdicts on a task's workloads, of which the one that gets every trial comes first.
 class WorkloadVerdicts {
  public:
-  // `globals` are those that the workload replaces.
-  void add(const std::map<std::string, Json>& globals, Verdict verdict, MaybeFinding finding);
-  void skip(const std::map<std::string, Json>& globals) { results_.push_back({globals}); }
+  void add(const TaskAnalysis& workload, Verdict verdict, MaybeFinding finding);
+  void skip(const TaskAnalysis& workload);
+
   bool have_passed() const { return !finding_; }
 
   // Returns what decides the status: the first failure, with one that is the candidate's before one that is not.

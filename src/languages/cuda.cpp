@@ -7,7 +7,7 @@ const Language kCuda = {
     .name = "cuda",
     .title = "CUDA C++",
     .description = "CUDA C++ kernels, built with `torch.utils.cpp_extension.load_inline`",
-    .marker = "load_inline",
+    .module = "torch.utils.cpp_extension",
     .build_seconds = 600,
 };
 

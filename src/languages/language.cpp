@@ -8,7 +8,7 @@
 namespace kettlecorn {
 namespace {
 
-constexpr std::array kLanguages = {&kTriton, &kCuda};
+constexpr std::array kLanguages = {&kTriton, &kCuda, &kGluon, &kHelion, &kTileLang, &kCuteDsl};
 
 }  // namespace
 

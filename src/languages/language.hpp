@@ -12,13 +12,18 @@ struct Language {
   std::string_view name;         // in flags, requests and stored files
   std::string_view title;        // in messages
   std::string_view description;  // what a prompt asks for, after "using your own"
-  std::string_view marker;       // a word that every file with such kernels has
+  std::string_view module;       // that a file with such kernels imports
+  std::string_view package;      // to install, unless it comes with torch or triton
   bool runs_on_cpu = false;      // the executor can run its kernels
   double build_seconds = 0;      // to allow for its compiler, beyond a candidate's time limit
 };
 
 extern const Language kTriton;
 extern const Language kCuda;
+extern const Language kGluon;
+extern const Language kHelion;
+extern const Language kTileLang;
+extern const Language kCuteDsl;
 
 // The first is the default.
 std::span<const Language* const> all_languages();

@@ -7,7 +7,7 @@ const Language kTriton = {
     .name = "triton",
     .title = "Triton",
     .description = "Triton kernels",
-    .marker = "triton",
+    .module = "triton",
     .runs_on_cpu = true,
 };
 

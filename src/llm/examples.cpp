@@ -1,8 +1,11 @@
-// examples/mixed, strict and backward each hold a task, and its answer in each language. An answer for many ranks is
-// put together from examples/ranks: one language's kernels, then the `solution` for one set of rules.
+// Each folder of examples/ holds a task, and its answers by language. Every language has one in function/, and that
+// answer with function/module.py stands in for a missing one in mixed/ or strict/. An answer for many ranks is put
+// together from ranks/: one language's kernels, then the `solution` for one set of rules.
 #include "llm/examples.hpp"
 
 #include <fmt/core.h>
+
+#include <algorithm>
 
 #include "util/embedded.hpp"
 
@@ -19,21 +22,34 @@ std::string_view example_file(std::string_view folder, std::string_view stem) {
 
 std::string_view name_of(Rules rules) { return rules == Rules::Strict ? "strict" : "mixed"; }
 
-}  // namespace
-
-Example worked_example(const Language& language, Rules rules) {
-  return {example_file(name_of(rules), "task"), std::string(example_file(name_of(rules), language.name))};
+bool has_answer(std::string_view folder, const Language& language) {
+  return std::ranges::count(kFiles, fmt::format("{}/{}.py", folder, language.name), &EmbeddedFile::name) > 0;
 }
 
-Example backward_example(const Language& language) {
-  return {example_file("backward", "task"), std::string(example_file("backward", language.name))};
+Example example_in(std::string_view folder, const Language& language) {
+  const Language& shown = has_answer(folder, language) ? language : *all_languages().front();
+  return {example_file(folder, "task"), std::string(example_file(folder, shown.name)), &shown};
 }
 
 Example multi_rank_example(const Language& language, Rules rules) {
-  return {example_file("ranks", "task"),
-          fmt::format("import torch.distributed as dist\n{}{}\n\n{}",
-                      rules == Rules::Strict ? "import torch.distributed._symmetric_memory as symmetric_memory\n" : "",
-                      example_file("ranks", language.name), example_file("ranks", name_of(rules)))};
+  Example example = example_in("ranks", language);
+  example.answer =
+      fmt::format("import torch.distributed as dist\n{}{}\n\n{}",
+                  rules == Rules::Strict ? "import torch.distributed._symmetric_memory as symmetric_memory\n" : "",
+                  example.answer, example_file("ranks", name_of(rules)));
+  return example;
+}
+
+}  // namespace
+
+Example choose_example(ReferenceKind kind, const Language& language, const JudgeOptions& options) {
+  if (kind == ReferenceKind::RankFunction) return multi_rank_example(language, options.rules);
+  if (options.backward) return example_in("backward", language);
+  if (kind == ReferenceKind::Function) return example_in("function", language);
+  if (has_answer(name_of(options.rules), language)) return example_in(name_of(options.rules), language);
+  return {example_file("backward", "task"),
+          fmt::format("{}\n\n{}", example_file("function", language.name), example_file("function", "module")),
+          &language};
 }
 
 }  // namespace kettlecorn::llm

@@ -11,11 +11,10 @@ namespace kettlecorn::llm {
 struct Example {
   std::string_view task;
   std::string answer;
+  const Language* language;
 };
 
-Example worked_example(const Language& language, Rules rules);
-// It keeps to any rules.
-Example backward_example(const Language& language);
-Example multi_rank_example(const Language& language, Rules rules);
+// It is in the default language where the one that was asked for has none of this kind.
+Example choose_example(ReferenceKind kind, const Language& language, const JudgeOptions& options);
 
 }  // namespace kettlecorn::llm

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
+#include "llm/definition_text.hpp"
 #include "llm/examples.hpp"
 #include "spec/split.hpp"
 #include "util/text.hpp"
@@ -47,6 +49,17 @@ constexpr std::string_view kBackwardRule =
 constexpr std::string_view kWorkloadsRule =
     "- It must also be right with the globals of each entry of `WORKLOADS`, so read sizes from the tensors.\n";
 
+constexpr std::string_view kFunctionPrompt =
+    R"(Rewrite a PyTorch function so that it computes the same outputs faster on a GPU, using your own {kernels}.
+
+- Write one whole Python file, with its imports, that defines `{name}`. It takes the same arguments, and returns the same outputs.
+- {rules}
+- It is called on several inputs, among them negative and large ones. The outputs must agree in shape, type and value. {precision}
+{backward}{workloads})";
+
+constexpr std::string_view kAxesRule =
+    "- It must be right for any sizes of the variable axes, so read those from the tensors.\n";
+
 constexpr std::string_view kRanksPrompt =
     R"(Rewrite a distributed PyTorch function so that it computes the same outputs faster on GPUs, using your own {kernels}.
 
@@ -61,14 +74,14 @@ For example, this {noun}:
 
 {example_task}
 
-can be rewritten as:
+can be rewritten{in_language} as:
 
 {example_answer}
 
 Here is the {noun} to rewrite:
 
 {task}
-
+{details}
 Answer with the whole file in one Python code block, without tests.
 )";
 
@@ -95,6 +108,35 @@ std::string module_instructions(const Task& task, const Language& language, cons
                      fmt::arg("backward", options.backward ? kBackwardRule : ""),
                      fmt::arg("workloads", task.outline().has_workloads ? kWorkloadsRule : ""),
                      fmt::arg("precision", precision_text(options)));
+}
+
+std::string function_instructions(const Task& task, const Language& language, const JudgeOptions& options) {
+  const bool is_defined = task.definition() != nullptr;
+  const std::string name = "`" + task.entry_point() + "`";
+  return fmt::format(kFunctionPrompt, fmt::arg("kernels", language.description), fmt::arg("name", task.entry_point()),
+                     fmt::arg("rules", replace_all(text_for(kModuleRules, options.rules), "`forward`", name)),
+                     fmt::arg("backward", options.backward ? kBackwardRule : ""),
+                     fmt::arg("workloads", is_defined                     ? kAxesRule
+                                           : task.outline().has_workloads ? kWorkloadsRule
+                                                                          : ""),
+                     fmt::arg("precision", !is_defined ? precision_text(options)
+                                           : options.allow_lower_precision
+                                               ? "The types are listed below."
+                                               : "Compute in nothing narrower than the types listed below."));
+}
+
+// The sentences of the costliest kernels.
+std::string profile_text(const Verdict& verdict) {
+  constexpr size_t kShown = 5;
+  if (!verdict.profile || verdict.profile->empty()) return "";
+  std::string text = "\nWhat limits it:\n";
+  for (const KernelProfile& kernel : std::span(*verdict.profile).first(std::min(kShown, verdict.profile->size()))) {
+    text += "- " + kernel.sentence;
+    if (kernel.time_share) text += fmt::format(" It takes {:.0f}% of the time", 100 * *kernel.time_share);
+    if (kernel.roofline_share) text += fmt::format(", at {:.0f}% of the roofline", 100 * *kernel.roofline_share);
+    text += kernel.time_share ? ".\n" : "\n";
+  }
+  return text;
 }
 
 std::string ranks_instructions(const Language& language, const JudgeOptions& options) {
@@ -140,27 +182,33 @@ std::string fenced(std::string_view code) {
 }
 
 std::string task_prompt(const Task& task, const Language& language, const JudgeOptions& options) {
-  const bool ranks = task.is_multi_rank();
-  const Example example = options.backward && !ranks
-                              ? backward_example(language)
-                              : (ranks ? multi_rank_example : worked_example)(language, options.rules);
-  return (ranks ? ranks_instructions(language, options) : module_instructions(task, language, options)) +
-         fmt::format(kExampleAndTask, fmt::arg("noun", ranks ? "function" : "module"),
-                     fmt::arg("example_task", fenced(example.task)), fmt::arg("example_answer", fenced(example.answer)),
-                     fmt::arg("task", fenced(without_split_id(task.source()))));
+  const Example example = choose_example(task.kind(), language, options);
+  const TaskDefinition* definition = task.definition();
+  const std::string instructions = task.is_multi_rank() ? ranks_instructions(language, options)
+                                   : task.is_function() ? function_instructions(task, language, options)
+                                                        : module_instructions(task, language, options);
+  return instructions +
+         fmt::format(
+             kExampleAndTask, fmt::arg("noun", task.kind() == ReferenceKind::Module ? "module" : "function"),
+             fmt::arg("example_task", fenced(example.task)), fmt::arg("example_answer", fenced(example.answer)),
+             fmt::arg("in_language",
+                      example.language == &language ? "" : fmt::format(", here in {},", example.language->title)),
+             fmt::arg("task", fenced(definition != nullptr ? definition->reference : without_split_id(task.source()))),
+             fmt::arg("details", definition != nullptr ? "\n" + describe_definition(*definition) : ""));
 }
 
 std::string correct_answer_text(const Verdict& verdict, std::string_view remarks, NextGoal goal) {
   const std::string speed =
       verdict.speedup ? fmt::format(", and runs at {:.2f} times the reference's speed", *verdict.speedup) : "";
-  std::string text = fmt::format("Your answer is correct{}.{}\n", speed, remarks);
+  std::string text = fmt::format("Your answer is correct{}.{}\n{}", speed, remarks, profile_text(verdict));
   if (goal == NextGoal::Nothing) return text;
   return asking_again(fmt::format("{}\n{}, and keep it correct.", text, text_for(kGoals, goal)), verdict);
 }
 
 std::string feedback_text(const Verdict& verdict) {
   if (verdict.status == Status::Correct)
-    return correct_answer_text(verdict, "", verdict.speedup ? NextGoal::Faster : NextGoal::Nothing);
+    return correct_answer_text(verdict, "",
+                               verdict.speedup || verdict.has_remedy() ? NextGoal::Faster : NextGoal::Nothing);
   const std::string finding =
       fmt::format("Your answer {}:\n\n{}\n\n{}", text_for(kOutcomes, verdict.status), trim(verdict.message),
                   is_about_candidate(verdict.status) ? "Mend it." : "Try again.");

@@ -32,8 +32,9 @@ void check_arguments(const Tool& tool, const Json& arguments) {
   for (const auto& [name, value] : arguments.items()) {
     if (!tool.arguments.contains(name)) throw UserError(fmt::format("{} takes no `{}`", tool.name, shorten(name, 100)));
     const Json& schema = tool.arguments.at(name);
-    const bool fits =
-        schema.at("type") == "string" ? value.is_string() : value.is_number_integer() && value >= schema.at("minimum");
+    const bool fits = schema.at("type") == "string"    ? value.is_string()
+                      : schema.at("type") == "boolean" ? value.is_boolean()
+                                                       : value.is_number_integer() && value >= schema.at("minimum");
     if (!fits || (schema.contains("enum") && std::ranges::count(schema.at("enum"), value) == 0))
       throw UserError(fmt::format("`{}` does not fit {}", name, dump_json(schema)));
   }

@@ -61,7 +61,8 @@ class Tools {
     const Candidate candidate = {"answer", extract_code(text_at(arguments, "code"))};
     slots_.acquire();
     const std::shared_ptr<void> release(nullptr, [this](void*) { slots_.release(); });
-    Verdict verdict = judge_.judge(task, candidate, rules_in(arguments), stop);
+    Verdict verdict = judge_.judge(
+        task, candidate, {.rules = rules_in(arguments), .stop = stop, .profile = arguments.value("profile", false)});
     if (verdict.status == Status::InternalError)
       throw InternalError("a fault in Kettlecorn left it unjudged: " + verdict.message);
     if (verdict.timing) verdict.timing->candidate_samples_ms.clear();
@@ -108,12 +109,13 @@ std::vector<Tool> judge_tools(Judge& judge, std::vector<Task> tasks, int jobs) {
           {"judge",
            "Runs an answer against its PyTorch task in a sandbox. The verdict's `status` is `correct`, or its "
            "`message` says what is wrong and on which line. With a GPU, a correct answer also gets a `speedup`.",
-           {{"code", text_argument("One whole Python file that defines ModelNew")},
+           {{"code", text_argument("One whole Python file that defines ModelNew, or the task's function")},
             {"task_id", id},
-            {"task",
-             text_argument("In the place of task_id: a Python file with Model, get_inputs() and get_init_inputs()")},
-            {"entry_point", text_argument("The class in `task`, if it is not Model")},
-            {"rules", rules}},
+            {"task", text_argument("In the place of task_id: a Python file with get_inputs(), and a function or else "
+                                   "Model and get_init_inputs()")},
+            {"entry_point", text_argument("The class or function in `task`, if it cannot be guessed")},
+            {"rules", rules},
+            {"profile", {{"type", "boolean"}, {"description", "Say what limits each kernel of a correct answer"}}}},
            {"code"},
            [tools](const Json& arguments, const std::stop_token& stop) { return tools->judge(arguments, stop); }}};
 }

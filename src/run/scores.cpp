@@ -38,6 +38,22 @@ void add_speeds(const TaskAttempts& task, std::span<const double> ps, Scores& sc
   }
 }
 
+std::optional<Share> mean_sol_score(const std::vector<TaskAttempts>& tasks) {
+  Share mean;
+  bool is_known = false;
+  for (const TaskAttempts& task : tasks) {
+    if (task.exclusion() || task.shrunk) continue;
+    double sum = 0;
+    for (const Attempt& attempt : task.attempts) {
+      if (is_correct(attempt) && !attempt.sol_score) return std::nullopt;
+      is_known |= attempt.sol_score.has_value();
+      sum += attempt.sol_score.value_or(0);
+    }
+    add(mean, sum / std::max(1.0, static_cast<double>(std::ranges::count_if(task.attempts, is_scored))));
+  }
+  return is_known ? std::optional(mean) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Status> TaskAttempts::exclusion() const {
@@ -67,7 +83,7 @@ double pass_at_k(int64_t n, int64_t correct, int64_t k) {
 
 Scores score(const std::vector<TaskAttempts>& tasks, const std::vector<int>& ks, bool timing,
              std::span<const double> ps) {
-  Scores scores = {.pure = 0};
+  Scores scores = {.pure = 0, .sol_score = mean_sol_score(tasks)};
   const std::set<int> usable = usable_ks(tasks, ks);
   double log_speedups = 0;
   for (const TaskAttempts& task : tasks) {

@@ -16,10 +16,11 @@ struct Attempt {
   Status status = Status::InternalError;
   std::optional<double> speedup;
   std::optional<bool> pure;  // nothing if the judge does not say
+  std::optional<double> sol_score;
 };
 
 inline Attempt attempt_of(int64_t sample, const Verdict& verdict) {
-  return {sample, verdict.status, verdict.speedup, verdict.pure};
+  return {sample, verdict.status, verdict.speedup, verdict.pure, verdict.sol_score};
 }
 
 // A task with no attempt was not answered.
@@ -62,6 +63,8 @@ struct Scores {
   std::map<double, Share> fast;       // the chance that one answer is correct and more than p times faster
   std::map<double, Share> fast_best;  // whether any is
   std::optional<double> geomean_speedup;
+  // The mean over those tasks of one answer's, which is 0 unless it is correct. Nothing unless an answer has one.
+  std::optional<Share> sol_score;
 };
 
 // The chance that k of n answers, of which `correct` are, hold a correct one: 1 - C(n - correct, k) / C(n, k).

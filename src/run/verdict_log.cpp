@@ -67,7 +67,7 @@ LoggedRun read_log(Database& database, const fs::path& folder, RunKind kind, std
   return run;
 }
 
-std::string code_in(StoreSnapshot& store, RunKind kind, const char* table, int64_t number) {
+std::string code_in(auto& store, RunKind kind, const char* table, int64_t number) {
   std::string code;
   store.database().run(fmt::format("SELECT code FROM {}_{} WHERE number = ?", kRunKinds.of(kind), table), {number},
                        [&](const Row& row) { code = row.text(0); });
@@ -135,6 +135,14 @@ std::string logged_code(StoreSnapshot& store, RunKind kind, const LoggedTask& ta
 }
 
 std::string logged_code(StoreSnapshot& store, RunKind kind, const LoggedAnswer& answer) {
+  return code_in(store, kind, "answers", answer.number);
+}
+
+std::string logged_code(Store& store, RunKind kind, const LoggedTask& task) {
+  return code_in(store, kind, "tasks", task.number);
+}
+
+std::string logged_code(Store& store, RunKind kind, const LoggedAnswer& answer) {
   return code_in(store, kind, "answers", answer.number);
 }
 

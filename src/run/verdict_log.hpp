@@ -68,5 +68,7 @@ bool has_verdict_log(StoreSnapshot& store, RunKind kind);
 LoggedRun read_verdict_log(StoreSnapshot& store, RunKind kind);
 std::string logged_code(StoreSnapshot& store, RunKind kind, const LoggedTask& task);
 std::string logged_code(StoreSnapshot& store, RunKind kind, const LoggedAnswer& answer);
+std::string logged_code(Store& store, RunKind kind, const LoggedTask& task);
+std::string logged_code(Store& store, RunKind kind, const LoggedAnswer& answer);
 
 }  // namespace kettlecorn

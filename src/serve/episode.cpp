@@ -33,7 +33,7 @@ Submission::Submission(std::string text)
 std::string prompt_of(const Episode& episode, JudgeOptions options) {
   options.rules = episode.problem->rules;
   std::string prompt(trim(llm::task_prompt(episode.problem->task, *episode.language, options)));
-  if (episode.problem->shrunk) {
+  if (episode.problem->shrunk && episode.problem->task.definition() == nullptr) {
     prompt +=
         "\n\nThe task will be run at smaller sizes than these, so take every size from the tensors and arguments.";
   }

@@ -68,18 +68,20 @@ Json terms_to_json(const Terms& terms) {
 
 Json task_to_json(const Problem& problem) {
   const Task& task = problem.task;
-  return {{"id", task.name},
-          {"source", task.source()},
-          {"entry_point", task.entry_point()},
-          {"level", task.level},
-          {"modules", task.modules().empty() ? Json() : Json(task.modules())}};
+  Json json = {{"id", task.name},
+               {"source", task.source()},
+               {"entry_point", task.entry_point()},
+               {"level", task.level},
+               {"modules", task.modules().empty() ? Json() : Json(task.modules())}};
+  if (!task.data_files().empty()) json["data_files"] = task.data_files();
+  return json;
 }
 
 std::shared_ptr<Problem> problem_from_json(const Json& json, std::optional<Rules> rules) {
   const Json& modules = json.at("modules");
   Task task({json.at("id"), json.at("level")}, json.at("source"), json.at("entry_point"),
             modules.is_null() ? nullptr : std::make_shared<const Modules>(modules.get<Modules>()));
-  return std::make_shared<Problem>(std::move(task), rules);
+  return std::make_shared<Problem>(std::move(task).with_data(json.value("data_files", DataFiles())), rules);
 }
 
 }  // namespace

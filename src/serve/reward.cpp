@@ -55,9 +55,12 @@ void Baselines::apply(const std::string& task_key, Verdict& verdict) {
     return timing.reference_ms / timing.candidate_ms;
   };
   verdict.speedup = restate(*verdict.timing, 0);
+  verdict.sol_score = verdict.timing->sol_score();
   for (size_t number = 0; number < verdict.workloads.size(); ++number) {
     WorkloadResult& workload = verdict.workloads[number];
-    if (workload.timing) workload.speedup = restate(*workload.timing, number);
+    if (!workload.timing) continue;
+    workload.speedup = restate(*workload.timing, number);
+    workload.sol_score = workload.timing->sol_score();
   }
   if (!verdict.workloads.empty()) average_speedups(verdict);
 }

@@ -111,6 +111,15 @@ class ImportReader {
 
 }  // namespace
 
+bool imports_module(std::string_view source, std::string_view module) {
+  if (!contains(source, module.substr(module.rfind('.') + 1))) return false;
+  const fs::path wanted = replace_all(module, ".", "/");
+  const auto is_in_it = [&](const fs::path& path) { return std::ranges::mismatch(wanted, path).in1 == wanted.end(); };
+  return std::ranges::any_of(split_statements(source), [&](const SourceStatement& statement) {
+    return std::ranges::any_of(imports_of(statement.code, "."), is_in_it);
+  });
+}
+
 Modules read_imported_files(const fs::path& file, std::string_view source,
                             const std::function<bool(const fs::path&)>& is_withheld) {
   return ImportReader(file, is_withheld).read(source);

@@ -7,6 +7,9 @@
 
 namespace kettlecorn {
 
+// Whether an `import` statement of the text names that module, or something in it.
+bool imports_module(std::string_view source, std::string_view module);
+
 // The Python files in a candidate's folder, and below it, that the `import` statements in its `source` name, and those
 // that these import in turn. The candidate is not trusted, so links that lead out of the folder are not followed, and
 // files for whose real path `is_withheld` is true are left out. Throws a UserError if a file cannot be read, or if they

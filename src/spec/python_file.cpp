@@ -67,15 +67,16 @@ std::string read_python_file(const fs::path& file) {
   return declare_utf8(other_encoding(bytes).empty() ? text_of_file(file, bytes) : decode_in_python(file, bytes));
 }
 
-std::vector<fs::path> find_python_files(const fs::path& folder) {
+std::vector<fs::path> find_files(const fs::path& folder, std::string_view extension) {
   std::vector<fs::path> files;
+  if (!is_present(folder)) return files;
   std::error_code error;
   fs::recursive_directory_iterator it(folder, fs::directory_options::skip_permission_denied, error);
   for (; !error && it != fs::recursive_directory_iterator(); it.increment(error)) {
     std::error_code ignored;
     if (it->path().filename().string().starts_with('.')) {
       it.disable_recursion_pending();
-    } else if (it->path().extension() == ".py" && it->is_regular_file(ignored)) {
+    } else if (it->path().extension() == extension && it->is_regular_file(ignored)) {
       files.push_back(it->path().lexically_relative(folder));
     }
   }

@@ -14,8 +14,8 @@ std::string read_python_file(const std::filesystem::path& file);
 // Makes a coding line say UTF-8 where another encoding would misread the text.
 std::string declare_utf8(std::string text);
 
-// The Python files in a folder and below it, relative to it and in natural order: `2_a.py` comes before `10_a.py`.
-// Hidden folders and links to folders are passed over.
-std::vector<std::filesystem::path> find_python_files(const std::filesystem::path& folder);
+// The files with that extension in a folder and below it, relative to it and in natural order: `2_a.py` comes before
+// `10_a.py`. Hidden folders and links to folders are passed over.
+std::vector<std::filesystem::path> find_files(const std::filesystem::path& folder, std::string_view extension);
 
 }  // namespace kettlecorn

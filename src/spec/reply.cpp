@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "spec/code_names.hpp"
@@ -176,10 +177,29 @@ std::vector<Block> find_blocks(const Lines& lines) {
   return blocks;
 }
 
+NameSet kernel_names(const std::vector<Block>& blocks) {
+  NameSet names;
+  for (const Block& block : blocks) {
+    bool is_kernel = false;
+    for (const std::string_view line : block.lines) {
+      if (line.starts_with('@')) is_kernel |= contains(line, "jit") || contains(line, ".kernel");
+      if (is_definition(line) && std::exchange(is_kernel, false))
+        names.insert(leading_name(trim(line.substr(line.find(' ')))));
+    }
+  }
+  return names;
+}
+
 size_t main_block(const std::vector<Block>& blocks) {
-  const auto rank = [](const Block& block) {
+  const NameSet kernels = kernel_names(blocks);
+  const auto is_kernel = [&](std::string_view name) { return kernels.contains(name); };
+  const auto rank = [&](const Block& block) {
     const bool is_outline = std::ranges::find(block.lines, "...", trim) != block.lines.end();
-    return block.is_answer ? (is_outline ? 2 : 3) : static_cast<int>(block.defined.contains("Model"));
+    if (block.is_answer) return is_outline ? 3 : 4;
+    if (block.defined.contains("Model")) return 2;
+    // A task's function may have any name.
+    return static_cast<int>(!is_outline && std::ranges::any_of(block.lines, is_definition) &&
+                            std::ranges::any_of(block.used, is_kernel));
   };
   std::vector<int> ranks(blocks.size());
   std::ranges::transform(blocks, ranks.begin(), rank);

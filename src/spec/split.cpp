@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "spec/definition.hpp"
 #include "spec/task_folder.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
@@ -21,6 +22,7 @@ bool is_row_id(std::string_view id) {
 }  // namespace
 
 std::string split_id(const Task& task) {
+  if (task.definition() != nullptr) return task.definition()->name;
   if (task.level > 0) return task.name;
   if (!task.outline().split_id.empty()) return task.outline().split_id;
   if (is_row_id(task.name) || task.is_multi_rank()) return task.name;

@@ -9,9 +9,9 @@
 
 namespace kettlecorn {
 
-// The id to give split_of(). A task with a level or several ranks is split by its name, as in kernel-env. Any other
-// is split by the id of the row that `build` makes of it, so a file and its row agree, whatever the file's name and
-// place.
+// The id to give split_of(). A definition is split by its own name. A task with a level or several ranks is split by
+// its name, as in kernel-env. Any other is split by the id of the row that `build` makes of it, so a file and its row
+// agree, whatever the file's name and place.
 std::string split_id(const Task& task);
 
 // For a task that was rewritten: if its split id is not `id` any more, adds a last comment that makes it so.

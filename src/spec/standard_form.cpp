@@ -105,7 +105,7 @@ std::optional<std::string> rename_plainly(const std::string& code, const std::st
 // Such a task needs no syntax tree: it has no constructor, or its `Model` is given no dictionary of keywords.
 bool is_plainly_standard(const Task& task) {
   const size_t inputs = task.source().find("get_init_inputs");
-  return task.is_multi_rank() || inputs == std::string::npos ||
+  return task.kind() != ReferenceKind::Module || inputs == std::string::npos ||
          (task.entry_point() == "Model" && task.source().find('{', inputs) == std::string::npos);
 }
 

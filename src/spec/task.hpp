@@ -14,6 +14,11 @@ namespace kettlecorn {
 // Python files that may be imported, by path.
 using Modules = std::map<std::string, std::string>;
 
+// The files that a definition's workloads name and that were found, by the path as it is written.
+using DataFiles = std::map<std::string, std::string>;
+
+struct TaskDefinition;
+
 // Where a task is from: all that scores and file names need of it.
 struct TaskOrigin {
   std::string name;  // a path, or its id in a set, such as "level1/19_ReLU"
@@ -24,6 +29,7 @@ struct TaskOrigin {
 
 enum class ReferenceKind : uint8_t {
   Module,        // a module class, with get_inputs() and get_init_inputs()
+  Function,      // a function, with get_inputs() or a TaskDefinition
   RankFunction,  // solution(), which every rank calls with its get_inputs(rank, world_size)
 };
 
@@ -32,17 +38,21 @@ enum class ReferenceKind : uint8_t {
 class Task : public TaskOrigin {
  public:
   Task() = default;  // an empty file
-  // Without an `entry_point`, a module's class is guessed.
+  // Without an `entry_point`, the class or function is guessed.
   Task(TaskOrigin origin, std::string source, std::string entry_point = "",
        std::shared_ptr<const Modules> modules = nullptr);
 
   const std::string& source() const { return source_; }
-  // A module's class. Where the text shows none it is empty, and a worker looks for one in the loaded file.
+  // The class or function. Where the text shows none it is empty, and a worker looks for a class in the loaded file.
   const std::string& entry_point() const { return entry_point_; }
   const Modules& modules() const;
   const TaskOutline& outline() const { return outline_; }
   ReferenceKind kind() const { return kind_; }
   bool is_multi_rank() const { return kind_ == ReferenceKind::RankFunction; }
+  bool is_function() const { return kind_ == ReferenceKind::Function; }
+  // Null unless its text is one's.
+  const TaskDefinition* definition() const { return definition_.get(); }
+  const DataFiles& data_files() const { return data_files_; }
   const DeviceUse& device_use() const { return device_use_; }
 
   // Whether shrinking must leave the constructor's arguments alone.
@@ -51,19 +61,24 @@ class Task : public TaskOrigin {
   const std::vector<Size>& small_sizes() const { return small_sizes_; }
   // Of all that determines its results, for keys in a store.
   std::string digest() const;
-  // With the class that a file of this name would be taken to mean.
+  // With the class or function that a file of this name would be taken to mean.
   Task guessing_from(std::string_view file_stem) &&;
   // The same origin, entry point and modules.
   Task with_source(std::string source) const;
+  Task with_data(DataFiles files) &&;
   // For a candidate that takes no other arguments.
   Task keeping_arguments() const;
   Task enlarged_from(std::vector<Size> small_sizes) const;
 
  private:
+  void guess_entry_point(std::string_view file_stem);
+
   std::string source_;
   std::string entry_point_;
   std::shared_ptr<const Modules> modules_;  // the tasks of a set share them
   TaskOutline outline_;
+  std::shared_ptr<const TaskDefinition> definition_;
+  DataFiles data_files_;
   ReferenceKind kind_ = ReferenceKind::Module;
   DeviceUse device_use_;
   bool keeps_arguments_ = false;

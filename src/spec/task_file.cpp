@@ -78,6 +78,33 @@ std::vector<std::string> classes_calling_model(const std::vector<SourceStatement
   return callers;
 }
 
+// A function counts as used only by another of these, so that a test or a `main` does not hide it.
+std::vector<TaskOutline::Function> functions_in(const std::vector<SourceStatement>& statements) {
+  std::vector<TaskOutline::Function> functions;
+  std::set<std::string, std::less<>> used;
+  std::string inside;
+  for (const SourceStatement& statement : statements) {
+    if (!statement.is_global) {
+      if (inside.empty()) continue;
+      for (const std::string& name : read_names({statement.code}).read) {
+        if (name != inside) used.insert(name);
+      }
+      continue;
+    }
+    const bool defines = leading_name(statement.code) == "def";
+    inside = defines || is_class(statement) ? statement.bound_names().front() : "";
+    if (inside == "main" || inside.starts_with("test_")) inside.clear();
+    if (defines && !inside.empty() && inside != "get_inputs") functions.push_back({inside});
+  }
+  for (TaskOutline::Function& function : functions) function.is_used = used.contains(function.name);
+  return functions;
+}
+
+std::string_view without_number(std::string_view file_stem) {
+  const size_t digits = file_stem.find_first_not_of("0123456789");
+  return digits > 0 && digits < file_stem.size() && file_stem[digits] == '_' ? file_stem.substr(digits + 1) : file_stem;
+}
+
 }  // namespace
 
 TaskOutline::TaskOutline(std::string_view source) {
@@ -95,6 +122,7 @@ TaskOutline::TaskOutline(std::string_view source) {
     model_callers = classes_calling_model(statements);
   if (!model.empty() && model_callers.empty()) return;
   const std::set<std::string_view> used = used_names(source);
+  if (has_inputs && !has_init_inputs) functions = functions_in(statements);
   std::set<std::string, std::less<>> modules;
   for (const SourceStatement& statement : statements) {
     if (!is_class(statement)) continue;
@@ -108,9 +136,19 @@ TaskOutline::TaskOutline(std::string_view source) {
   }
 }
 
+std::string TaskOutline::function(std::string_view file_stem) const {
+  const auto is_spare_module = [](const Class& one) { return one.is_module && !one.is_used; };
+  if (functions.empty() || !model.empty() || std::ranges::any_of(classes, is_spare_module)) return "";
+  const auto rank = [&](const Function& one) {
+    return std::array{one.name == without_number(file_stem), one.name == "run", !one.is_used,
+                      !one.name.starts_with('_')};
+  };
+  const Function& best = *std::ranges::max_element(functions.rbegin(), functions.rend(), {}, rank);
+  return rank(best)[0] || rank(best)[1] || !best.is_used ? best.name : "";
+}
+
 std::string TaskOutline::entry_point(std::string_view file_stem) const {
-  const size_t digits = file_stem.find_first_not_of("0123456789");
-  if (digits > 0 && digits < file_stem.size() && file_stem[digits] == '_') file_stem.remove_prefix(digits + 1);
+  file_stem = without_number(file_stem);
   // A function `Model` is only a helper if the class that the file is named after calls it.
   if (!model.empty() && std::ranges::count(model_callers, file_stem) == 0) return model;
   const auto rank = [&](const Class& one) { return std::array{one.name == file_stem, one.is_module, !one.is_used}; };

@@ -51,6 +51,7 @@ std::vector<Task> load_task_table(const fs::path& path, const WorkerSettings& se
 
 std::vector<Task> load_lone_task(const fs::path& file) {
   std::vector<Task> tasks = {read_task_file(file)};
+  if (file.extension() == ".json") return tasks;
   TaskOrigin& origin = tasks.front();
   origin = origin_of_file(file.parent_path(), file.filename());
   if (origin.problem < 0) origin.problem = 1;
@@ -95,13 +96,15 @@ std::vector<Task> load_task_set(const fs::path& path, const WorkerSettings& sett
     } else {
       name_skipped(skipped, path);
     }
-  } else if (to_lower(path.extension().string()) == ".py") {
+  } else if (to_lower(path.extension().string()) == ".py" || path.extension() == ".json") {
     tasks = load_lone_task(full);
   } else {
     tasks = load_task_table(path, settings);
   }
   if (tasks.empty()) {
-    throw UserError(path.string() + " holds no task: a .py file with get_inputs(), and a module class or solution()");
+    throw UserError(
+        path.string() +
+        " holds no task: a .py file with get_inputs() and a module class or a function, or a definition.json");
   }
   std::ranges::stable_sort(tasks, {}, [](const Task& task) { return std::pair(task.level, task.problem); });
   return tasks;
@@ -113,7 +116,8 @@ Task read_task_file(const fs::path& file, const std::string& entry_point) {
   for (const TaskFormat* format : kTaskFormats) {
     if (!task && format->read_file != nullptr) task = format->read_file(file, source);
   }
-  return entry_point.empty() || task.value().is_multi_rank() ? task.value() : Task(*task, task->source(), entry_point);
+  const bool is_fixed = task.value().is_multi_rank() || task->definition() != nullptr;
+  return entry_point.empty() || is_fixed ? *task : Task(*task, task->source(), entry_point);
 }
 
 Selection::Selection(std::string_view levels, std::string_view problems, Split split, int eval_percent)

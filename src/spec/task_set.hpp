@@ -25,7 +25,7 @@ Split split_of(std::string_view id, int eval_percent = kEvalPercent);
 // Throws a UserError if there is none.
 std::vector<Task> load_task_set(const std::filesystem::path& path, const WorkerSettings& settings);
 
-// One Python file's task, named by its path. An `entry_point` replaces the guess.
+// One file's task; a Python file's is named by its path. An `entry_point` replaces the guess.
 Task read_task_file(const std::filesystem::path& file, const std::string& entry_point = "");
 
 // Part of a set. What is left empty takes everything.

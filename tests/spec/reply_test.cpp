@@ -18,6 +18,13 @@ std::string fenced(const std::string& code, const std::string& language = "pytho
   return "```" + language + "\n" + code + "```\n";
 }
 
+TEST(ExtractCode, TakesTheLastFunctionThatUsesAKernel) {
+  const std::string draft = "def norm(x):\n    y = x\n    y = y\n    y = y\n    y = y\n    kernel[(2,)](y)\n";
+  const std::string last = "def norm(x):\n    kernel[(1,)](x)\n";
+  const std::string reply = fenced(kKernel) + fenced(draft) + fenced(last) + fenced("def test():\n    norm(1)\n");
+  EXPECT_EQ(extract_code(reply), kKernel + "\n\n" + last);
+}
+
 TEST(ExtractCode, LeavesPlainCodeAlone) {
   for (const std::string& code : {
            kAnswer,

@@ -32,12 +32,35 @@ TEST(DeviceUse, TellsAGpuThatIsPickedFromCudaInGeneral) {
     EXPECT_FALSE(names_gpu(source)) << source;
 }
 
+TEST(Task, MayBeAFunction) {
+  const auto function_of = [](const std::string& code, const char* stem = "") {
+    const Task task = Task({}, code + "def get_inputs():\n    return [draw()]\n").guessing_from(stem);
+    return task.is_function() ? task.entry_point() : "none";
+  };
+  const std::string two = "def norm(x):\n    return helper(x)\ndef helper(x):\n    return x\n";
+  EXPECT_EQ(function_of(two + "def draw():\n    return 1\ndef main():\n    norm(1)\n"), "norm");
+  EXPECT_EQ(function_of(two, "3_helper"), "helper");
+  EXPECT_EQ(function_of("def run(x): ...\n" + two), "run");
+  EXPECT_EQ(function_of("class Fn(torch.autograd.Function):\n    pass\n" + two), "norm");
+  EXPECT_EQ(function_of("class Net(nn.Module):\n    pass\n" + two), "none");
+  EXPECT_EQ(function_of("def get_init_inputs(): ...\n" + two), "none");
+  EXPECT_EQ(function_of("def draw(): ...\n"), "none");
+}
+
+TEST(Candidate, HasTheLanguagesThatItImports) {
+  using Languages = std::vector<const Language*>;
+  EXPECT_EQ(Candidate("", "from triton.experimental import gluon").languages(), (Languages{&kTriton, &kGluon}));
+  EXPECT_EQ(Candidate("", "def f():\n    import cutlass.cute as cute\n").languages(), Languages{&kCuteDsl});
+  EXPECT_EQ(Candidate("", "import helions\ns = 'import tilelang'\n# import helion").languages(), Languages());
+}
+
 TEST(Candidate, IsKnownByAllItsFiles) {
   const Candidate alone("", "import triton\nimport helper\n# def get_inputs():\n");
   EXPECT_EQ(alone.languages(), std::vector{&kTriton});
   EXPECT_FALSE(alone.device_use().uses_streams || alone.defines_inputs());
 
-  const Candidate whole("", alone.source(), {{"helper.py", "load_inline('getCurrentCUDAStream')"}});
+  const Candidate whole("", alone.source(),
+                        {{"helper.py", "from torch.utils import cpp_extension\ns = 'getCurrentCUDAStream'"}});
   EXPECT_EQ(whole.languages(), (std::vector{&kTriton, &kCuda}));
   EXPECT_TRUE(whole.device_use().uses_streams);
   EXPECT_NE(whole.digest(), alone.digest());

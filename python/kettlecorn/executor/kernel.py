@@ -90,6 +90,8 @@ class Work(NamedTuple):
     stored: float
     on_tensor_cores: float
     off_tensor_cores: float
+    wasted: float
+    wasteful_line: float
 
 
 class Kernel:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -117,6 +117,16 @@ class OperatorMode(TorchDispatchMode):
 def unobserved() -> Iterator[None]:
     """Operators inside it pass by every mode and tensor subclass."""
     with _disable_current_modes(), torch._C.DisableTorchFunction():
+        yield
+
+
+@contextmanager
+def without_modes() -> Iterator[None]:
+    """Operators inside it pass by the modes that are on now. Tensor subclasses, and modes that it enters, work."""
+    with ExitStack() as stack:
+        stack.enter_context(_disable_current_modes())
+        for _ in range(torch._C._len_torch_function_stack()):
+            stack.enter_context(torch.overrides._pop_mode_temporarily())
         yield
 
 

@@ -17,5 +17,8 @@ H100 = SimpleNamespace(
     shared_memory_per_block=48 << 10,  # on every architecture, unless a kernel opts in to more
     shared_memory_per_block_optin=GPU.shared_memory_per_block,
     L2_cache_size=GPU.l2_cache,
+    clock_rate=1_980_000,  # in kHz, like the next
+    memory_clock_rate=2_619_000,
+    memory_bus_width=5120,
     gcnArchName="",
 )

@@ -20,6 +20,7 @@ from triton.runtime.jit import JITFunction
 
 from kettlecorn.executor.errors import Unsupported
 from kettlecorn.executor.kernel import Kernel, Settings
+from kettlecorn.private_torch.target import H100
 from kettlecorn.private_triton import frontend, resources, shortcuts
 from kettlecorn.private_triton.arguments import flatten
 from kettlecorn.target import GPU
@@ -37,9 +38,9 @@ _PROPERTIES = {
     "max_num_regs": GPU.registers_per_multiprocessor,
     "multiprocessor_count": GPU.multiprocessors,
     "warpSize": GPU.warp_size,
-    "sm_clock_rate": 1980000,
-    "mem_clock_rate": 2619000,
-    "mem_bus_width": 5120,
+    "sm_clock_rate": H100.clock_rate,
+    "mem_clock_rate": H100.memory_clock_rate,
+    "mem_bus_width": H100.memory_bus_width,
 }
 
 _settings: Settings | None = None
@@ -61,7 +62,7 @@ class ExecutorKernel(CompiledKernel):
     """What `kernel[grid](...)` and `kernel.warmup(...)` return."""
 
     def __init__(self, source: Any, options: Any) -> None:
-        self.src = source
+        self.src, self.options = source, options
         # The hash also records the kernel's globals, which Triton checks at each launch.
         self.hash = source.hash()
         self.name, text, operations = frontend.lower(source, options)
@@ -104,6 +105,8 @@ def ir_arguments(kernel: Any, launcher_arguments: Sequence[Any]) -> list[Any]:
 def _compile(src: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any) -> ExecutorKernel:
     source = src if isinstance(src, ASTSource) else frontend.source_from_file(src)
     if source.ext != "ttir":
+        if isinstance(source, ASTSource):  # Gluon, whose faults of syntax, types and layouts need no GPU to show
+            frontend.compile_until("llir", source, frontend.parse_options(options))
         raise Unsupported(f"the CPU executor runs Triton IR, not {source.ext}", source.ext)
     return ExecutorKernel(source, frontend.parse_options(options))
 

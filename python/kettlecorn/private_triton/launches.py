@@ -11,6 +11,7 @@ from triton.compiler.compiler import CompiledKernel
 
 from kettlecorn.executor.kernel import Flow, Kernel
 from kettlecorn.private_triton.backend import TRIAL_CODE, ExecutorKernel, ir_arguments
+from kettlecorn.ptx import narrowest_float
 
 _RUN = CompiledKernel.run
 
@@ -24,7 +25,7 @@ class Launch:
     line: int
     tuning: bool  # one of the autotuner's trials
     flow: list[Flow]  # for each argument that may be stored to; shared between launches
-    kernel: Kernel | None = None  # if the executor runs it
+    compiled: Any = None  # Triton's kernel, or the executor's
     written: Sequence[float] | None = None  # what `Kernel.launch` returned, once the executor has run the launch
 
 
@@ -34,19 +35,27 @@ _hooks: list[Hook] = []
 _facts: weakref.WeakKeyDictionary[Any, tuple[str, int, list[Flow] | None]] = weakref.WeakKeyDictionary()
 
 
+def kernel_of(compiled: Any) -> Kernel:
+    """Raises KeyError or ValueError if it has no Triton IR that the executor can read."""
+    if isinstance(compiled, ExecutorKernel):
+        return compiled.loaded
+    return Kernel(compiled.asm["ttir"], compiled.metadata.num_warps)
+
+
 def _facts_of(compiled: Any) -> tuple[str, int, list[Flow] | None]:
     if compiled not in _facts:
         try:
-            kernel = compiled.loaded if isinstance(compiled, ExecutorKernel) else Kernel(compiled.asm["ttir"])
+            kernel = kernel_of(compiled)
             _facts[compiled] = kernel.file, kernel.line, kernel.flow
         except (KeyError, ValueError):  # it was written in Gluon, or given as PTX
             _facts[compiled] = "", 0, None
     return _facts[compiled]
 
 
-def _any_flow(arguments: list[Any]) -> list[Flow]:
+def _any_flow(compiled: Any, arguments: list[Any]) -> list[Flow]:
     tensors = [index for index, value in enumerate(arguments) if hasattr(value, "data_ptr")]
-    return [{"target": index, "sources": tensors, "computes": True, "narrowest": 0} for index in tensors]
+    narrowest = narrowest_float(compiled.asm.get("ptx", "").encode())
+    return [{"target": index, "sources": tensors, "computes": True, "narrowest": narrowest} for index in tensors]
 
 
 def _is_tuning() -> bool:
@@ -62,10 +71,8 @@ def _observed_run(compiled: Any) -> Callable[..., None]:
     def observed(*everything: Any) -> None:
         file, line, flow = _facts_of(compiled)
         arguments = ir_arguments(compiled, everything)
-        flow = _any_flow(arguments) if flow is None else flow
-        launch = Launch(
-            compiled.name, everything[:3], arguments, file, line, _is_tuning(), flow, getattr(compiled, "loaded", None)
-        )
+        flow = _any_flow(compiled, arguments) if flow is None else flow
+        launch = Launch(compiled.name, everything[:3], arguments, file, line, _is_tuning(), flow, compiled)
         with contextlib.ExitStack() as stack:
             for hook in _hooks:
                 stack.enter_context(hook(launch))

@@ -8,7 +8,7 @@ import linecache
 import random
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -65,17 +65,21 @@ def _compiled(data: bytes, path: str, with_overrides: bool) -> CodeType:
 
 
 def load_module(
-    source: str, name: str, overrides: Mapping[str, Any] | None = None, replaced: Mapping[str, Any] | None = None
+    source: str,
+    name: str,
+    overrides: Mapping[str, Any] | None = None,
+    replaced: Mapping[str, Any] | None = None,
+    package: str | None = None,
 ) -> ModuleType:
     """Runs `source` as `<name>.py` in the working folder: Triton reads a kernel's text from its file.
 
     `replaced`, and then the sizes in `overrides`, take the place of globals as soon as those are assigned, so that the
-    globals made from them follow.
+    globals made from them follow. Relative imports start from `package`.
     """
     path = Path.cwd() / f"{name}.py"
     data = write_source(path, source)
     module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
+    module.__file__, module.__package__ = str(path), package
     if overrides or replaced:
         module.__dict__["__override__"] = lambda: _override(module.__dict__, overrides or {}, replaced or {})
     exec(_compiled(data, str(path), bool(overrides or replaced)), module.__dict__)
@@ -90,6 +94,14 @@ def install_imports(modules: Mapping[str, str]) -> None:
         write_source(folder / name, source)
     if modules:
         sys.path.insert(0, str(folder))
+
+
+def import_beside(file: str) -> str:
+    """Lets one of those files import its neighbours by their plain names too. Returns its package."""
+    folder = Path(IMPORTS, file).parent
+    sys.path.insert(0, str(folder.resolve()))
+    vars(sys.modules.setdefault(IMPORTS, ModuleType(IMPORTS)))["__path__"] = [str(Path(IMPORTS).resolve())]
+    return ".".join(folder.parts)
 
 
 def module_classes(module: ModuleType) -> list[type[torch.nn.Module]]:
@@ -109,11 +121,30 @@ def separate_state(model: torch.nn.Module) -> None:
                 setattr(owner, name, buffer.clone())
 
 
+class FunctionModel(torch.nn.Module):
+    """A task's function, or a candidate's, as a model with no weights."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs: Any) -> Any:
+        return self.function(*inputs)
+
+
 @dataclass
 class LoadedTask:
     module: ModuleType
     entry_point: str
     replaced: Mapping[str, Any] = field(default_factory=dict)  # by its workload
+
+    @property
+    def is_function(self) -> bool:
+        is_class = isinstance(getattr(self.module, self.entry_point, None), type)
+        return not is_class and not hasattr(self.module, "get_init_inputs")
+
+    def wrap(self, function: Callable[..., Any]) -> torch.nn.Module:
+        return FunctionModel(function)
 
     def init_arguments(self, seed: int) -> tuple[list[Any], dict[str, Any]]:
         """Reads both dialects: KernelBench's list of arguments, and KernelBook's `[args, kwargs]`."""
@@ -123,8 +154,10 @@ class LoadedTask:
             return list(given[0]), given[1]
         return given, {}
 
-    def build(self, seed: int, cls: type[torch.nn.Module] | None = None) -> torch.nn.Module:
-        """The task's model, or `cls` with the task's arguments, in evaluation mode."""
+    def build(self, seed: int, cls: Callable[..., Any] | None = None) -> torch.nn.Module:
+        """The task's model, or `cls` with the task's arguments, in evaluation mode. A function gets a model."""
+        if self.is_function:
+            return self.wrap(cls or getattr(self.module, self.entry_point)).eval()
         args, kwargs = self.init_arguments(seed)
         seed_everything(seed)
         model: torch.nn.Module = (cls or getattr(self.module, self.entry_point))(*args, **kwargs)
@@ -147,7 +180,8 @@ def load_task(
     if not entry_point:
         classes = module_classes(module)
         entry_point = "Model" if hasattr(module, "Model") or not classes else classes[-1].__name__
-    for name in (entry_point, "get_inputs", "get_init_inputs"):
+    task = LoadedTask(module, entry_point, replaced)
+    for name in (entry_point, "get_inputs", *([] if task.is_function else ["get_init_inputs"])):
         if not hasattr(module, name):
             raise NameError(f"the task does not define `{name}`")
-    return LoadedTask(module, entry_point, replaced)
+    return task

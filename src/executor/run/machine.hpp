@@ -39,6 +39,7 @@ struct Worker {
   Overwrites overwrites;
   std::vector<uint64_t> address_sums;  // of the active lanes of the probes on each of the program's lines
   Tallies tallies{};                   // of probes and tallies
+  std::vector<double> wasted;          // on each of the program's lines; empty unless that is counted
   std::chrono::steady_clock::time_point last_asked = std::chrono::steady_clock::now();
 
   // Called for each program and each round of a loop.

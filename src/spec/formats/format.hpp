@@ -16,7 +16,7 @@ class ParquetReader;
 // it throws a UserError for faulty input of its own. A format leaves null the readers that it has no use for.
 struct TaskFormat {
   const char* name;
-  // One Python file, whose text is `source`. The task is named by the path.
+  // One file, whose text is `source`. A Python file's task is named by the path.
   std::optional<Task> (*read_file)(const std::filesystem::path& file, const std::string& source) = nullptr;
   // Adds "PATH: why" to `skipped` for each file that may have been meant as a task.
   std::vector<Task> (*read_folder)(const std::filesystem::path& folder, std::vector<std::string>& skipped) = nullptr;
@@ -24,11 +24,12 @@ struct TaskFormat {
   const char* columns = nullptr;  // that its tables have, for the message about a table of no format
 };
 
+extern const TaskFormat kDefinitions;
 extern const TaskFormat kKernelBench;
 extern const TaskFormat kKernelBook;
 extern const TaskFormat kParallelKernelBench;
 
 // In the order in which they are tried. KernelBench's takes any Python file, and any folder that has some.
-inline constexpr std::array kTaskFormats = {&kParallelKernelBench, &kKernelBench, &kKernelBook};
+inline constexpr std::array kTaskFormats = {&kDefinitions, &kParallelKernelBench, &kKernelBench, &kKernelBook};
 
 }  // namespace kettlecorn

@@ -44,10 +44,10 @@ std::vector<Task> read_folder(const fs::path& folder, std::vector<std::string>& 
     try {
       Task task = file_task(root, file, read_python_file(root / file));
       // A numbered file of a level is meant as a task: if it is broken, it is shown as a bad one.
-      if (task.outline().is_task() || (task.level > 0 && task.problem >= 0)) {
+      if (task.outline().is_task() || task.is_function() || (task.level > 0 && task.problem >= 0)) {
         tasks.push_back(std::move(task));
       } else {
-        skip(task.outline().has_inputs ? "it defines no module class, and no solution()"
+        skip(task.outline().has_inputs ? "it defines no module class, and no function to judge"
                                        : "it defines no get_inputs()");
       }
     } catch (const UserError& error) {

@@ -48,7 +48,7 @@ std::shared_ptr<const Modules> find_benchmark_modules(const fs::path& folder) {
   for (int above = 0; above <= kFoldersAbove; ++above, root = root.parent_path()) {
     if (!fs::is_regular_file(root / kInputMaker, ignored)) continue;
     Modules modules;
-    for (const fs::path& file : find_python_files(root / "utils")) {
+    for (const fs::path& file : find_files(root / "utils", ".py")) {
       modules["utils" / file] = read_python_file(root / "utils" / file);
     }
     return std::make_shared<const Modules>(std::move(modules));

@@ -16,11 +16,13 @@ import torch
 import kettlecorn.cpu
 from kettlecorn.executor.shadows import LoggedStore
 from kettlecorn.private_torch import dispatch, legacy
-from kettlecorn.private_triton import compiling
+from kettlecorn.private_triton import compiling, launches
 from kettlecorn.private_triton.tuning import next_configurations
 from kettlecorn.worker import serve
 from kettlecorn.worker.calls import worker_call
+from kettlecorn.worker.definitions import DefinedModel
 from kettlecorn.worker.judge import (
+    counts,
     effects,
     emulation,
     extension,
@@ -28,15 +30,17 @@ from kettlecorn.worker.judge import (
     gradients,
     instruments,
     kernel_times,
+    languages,
     memory,
+    profiling,
     runner,
     stores,
     weights,
 )
-from kettlecorn.worker.judge.candidate_file import CandidateFile
+from kettlecorn.worker.judge.candidate_file import CandidateFile, NativeFiles
 from kettlecorn.worker.judge.errors import candidate_call
 from kettlecorn.worker.judge.monitor import Monitor
-from kettlecorn.worker.judge.setup import Question, Setup, allow_tf32
+from kettlecorn.worker.judge.setup import Question, Setup, SolutionSpec, allow_tf32
 from kettlecorn.worker.judge.shared_buffer import Layout, SharedBuffer, bytes_needed
 from kettlecorn.worker.judge.tampering import TamperCheck
 from kettlecorn.worker.judge.tracer import Trace
@@ -51,6 +55,7 @@ class _State:
     tampering: TamperCheck
     file: CandidateFile
     entry_points: list[str]
+    entry_name: str
     entry_point: Any
     model: torch.nn.Module
     buffer: SharedBuffer
@@ -124,21 +129,41 @@ def start(setup: Setup, target_check: bool, descriptors: list[int]) -> None:
     _state.tampering = TamperCheck()
 
 
+@candidate_call
+def prepare_languages(modules: list[str]) -> dict[str, str]:
+    """Returns why each of the modules that cannot be imported cannot."""
+    with _state.monitor:
+        errors = languages.prepare(modules, _state.monitor)
+    _state.tampering = TamperCheck()
+    return errors
+
+
 def _find_entry_point() -> None:
     with _state.monitor:
         module = _state.file.load(_state.setup, runner.current.replaced_globals())
-    values = (getattr(module, name, None) for name in _state.entry_points)
-    _state.entry_point = next(filter(runner.current.is_entry_point, values), None)
+        found = ((name, _state.file.find(module, name)) for name in _state.entry_points)
+        _state.entry_name, _state.entry_point = next(
+            ((name, value) for name, value in found if runner.current.is_entry_point(value)), ("", None)
+        )
 
 
 @candidate_call
 def load(
-    source: str, modules: dict[str, str], names_gpu: bool, defines_inputs: bool, entry_points: list[str]
+    source: str,
+    modules: dict[str, str],
+    names_gpu: bool,
+    defines_inputs: bool,
+    entry_points: list[str],
+    spec: SolutionSpec | None,
 ) -> Loaded:
     if names_gpu:
         runner.current.redirect_gpus()
-    install_imports(modules)
-    _state.file, _state.entry_points = CandidateFile(source, defines_inputs), entry_points
+    if spec and spec.is_native:
+        _state.file = NativeFiles({**modules, spec.entry_file: source}, spec)
+    else:
+        install_imports(modules)
+        _state.file = CandidateFile(source, defines_inputs, spec)
+    _state.entry_points = entry_points
     _find_entry_point()
     return Loaded(_state.entry_point is not None, _state.tampering.replaced())
 
@@ -213,6 +238,8 @@ class _Call:
 
     def __init__(self, inputs: SentInputs, guarded: bool) -> None:
         self.tensors = _receive(inputs, guarded)
+        if not guarded and isinstance(_state.model, DefinedModel):
+            _state.model.prepare_outputs(_state.setup.device)
         _state.snapshot.restore()
         seed_everything(_state.setup.seed)
         self.given = Inputs(inputs.frame, self.tensors, inputs.backward)
@@ -365,4 +392,19 @@ def find_stores(inputs: SentInputs, output: int | None, index: int | None) -> li
 @candidate_call
 def dry_run() -> full_size.DryRun:
     _state.monitor.observe_launches(False)
-    return full_size.dry_run(_state.setup, _state.file, _state.entry_point, _state.monitor.reads, _state.differentiated)
+    return full_size.dry_run(_state.setup, _state.file, _state.entry_name, _state.monitor.reads, _state.differentiated)
+
+
+@candidate_call
+def profile(inputs: SentInputs) -> counts.CountedCall:
+    monitor = _state.monitor
+    monitor.observe_launches(False)
+    if _state.setup.overrides and not monitor.on_gpu:
+        return counts.count_on_meta(_state.setup, _state.file, _state.entry_name, compiles=True, reads=monitor.reads)
+    call, counter = _Call(inputs, guarded=False), counts.Counter(compiles=True)
+    with launches.observe(counter.launching), counter:
+        result = call.run()
+    counted = counter.finish([*call.tensors, *weights.tensors_of(_state.model).values(), *call.outputs(result).tensors])
+    if monitor.on_gpu:
+        profiling.add_times(counted, lambda: _Call(inputs, guarded=False).run, monitor.own_launched)
+    return counted

@@ -1,18 +1,23 @@
 """Loads a candidate's file, with those of its globals replaced that must follow the task's."""
 
+import functools
 import sys
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
 from kettlecorn.worker import task_globals
-from kettlecorn.worker.judge.setup import Setup
-from kettlecorn.worker.tasks import load_module, seed_everything
+from kettlecorn.worker.definitions import Styled
+from kettlecorn.worker.judge import extension
+from kettlecorn.worker.judge.setup import Setup, SolutionSpec
+from kettlecorn.worker.tasks import import_beside, load_module, seed_everything
 
 
 class CandidateFile:
-    def __init__(self, source: str, defines_inputs: bool) -> None:
+    def __init__(self, source: str, defines_inputs: bool, spec: SolutionSpec | None = None) -> None:
         self._source = source
+        self._spec = spec
+        self._package = import_beside(spec.entry_file) if spec else None
         self._defines_inputs = defines_inputs
         self._loaded: dict[tuple[str, bool], ModuleType] = {}
 
@@ -36,6 +41,22 @@ class CandidateFile:
         key = repr((sizes, following)), on_meta
         if key not in self._loaded:
             seed_everything(0)
-            self._loaded[key] = load_module(self._source, "candidate", sizes, following)
+            self._loaded[key] = load_module(self._source, "candidate", sizes, following, self._package)
         module = sys.modules["candidate"] = self._loaded[key]
         return module
+
+    def find(self, module: ModuleType, name: str) -> Any:
+        """What the loaded file has under that name, or None."""
+        found = getattr(module, name, None)
+        return Styled(found, self._spec.takes_outputs) if self._spec and callable(found) else found
+
+
+class NativeFiles(CandidateFile):
+    """A solution in C++, which stands where a Python file with its function would."""
+
+    def __init__(self, files: dict[str, str], spec: SolutionSpec) -> None:
+        super().__init__("", False, spec)
+        self._build = functools.cache(lambda: extension.load_files(files, spec))
+
+    def find(self, module: ModuleType, name: str) -> Any:
+        return super().find(self._build(), name)

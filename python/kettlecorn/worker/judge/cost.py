@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,7 +61,7 @@ class Counter(OperatorMode):
         self.operators.append(OperatorCall("_cudnn_rnn", shapes_of([args[0], args[2]]), shapes_of(result[0])))
 
 
-def build_on_meta(setup: Setup, task: LoadedTask, cls: type[torch.nn.Module] | None = None) -> torch.nn.Module:
+def build_on_meta(setup: Setup, task: LoadedTask, cls: Callable[..., Any] | None = None) -> torch.nn.Module:
     model = meta.constructed(lambda: setup.build(task, cls))
     weights.convert_model(model, "meta", setup.dtype)
     return model

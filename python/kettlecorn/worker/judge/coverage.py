@@ -9,7 +9,7 @@ from kettlecorn.private_triton.launches import Launch
 from kettlecorn.worker.judge.memory import has_memory
 
 
-def _distinct_bytes(tensor: torch.Tensor) -> int:
+def distinct_bytes(tensor: torch.Tensor) -> int:
     """A lower bound: an axis along which elements may overlap is left out."""
     count = span = 1
     for stride, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
@@ -46,7 +46,7 @@ class Coverage:
     def check(self, output: torch.Tensor) -> None:
         written = self._written.get(output.untyped_storage()) if has_memory(output) else None
         # Some of PyTorch's functions write nothing to a meta tensor, so one with no write at all proves nothing.
-        if written and written < _distinct_bytes(output):
+        if written and written < distinct_bytes(output):
             raise KernelFault(
                 f"an output of shape {list(output.shape)} is partly never written: its launches can store at most "
                 f"{int(written) // output.element_size()} of its {output.numel()} elements. "

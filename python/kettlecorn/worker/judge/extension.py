@@ -1,4 +1,4 @@
-"""CUDA C++ through `load_inline`. The executable has it built in another worker, and caches it by content."""
+"""CUDA C++ through `load_inline`, or in files. The executable has it built in another worker, and caches it by content."""
 
 import importlib.util
 import inspect
@@ -13,12 +13,15 @@ import torch
 from torch.utils import cpp_extension
 
 import kettlecorn.cpu
+from kettlecorn.ptx import narrowest_float, ptx_of
 from kettlecorn.worker import serve
 from kettlecorn.worker.calls import WithDescriptors, worker_call
 from kettlecorn.worker.judge import instruments
-from kettlecorn.worker.judge.setup import Question
+from kettlecorn.worker.judge.setup import Question, SolutionSpec
 
 _load_inline = cpp_extension.load_inline
+_COMPILED = (".cu", ".cpp", ".cc", ".cxx", ".c")
+_CUTLASS = ["/usr/local/cutlass/include", "/usr/local/cutlass/tools/util/include"]
 _IRRELEVANT = ("verbose", "build_directory", "keep_intermediates", "use_pch")
 
 
@@ -44,9 +47,24 @@ class _Unloaded:
         raise kettlecorn.cpu.Unsupported("CUDA C++")
 
 
+def _load_files(files: dict[str, str], build_directory: str, extra_ldflags: list[str], **arguments: Any) -> None:
+    paths = {Path(build_directory, name): text for name, text in files.items()}
+    for path, text in paths.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    cpp_extension.load(
+        sources=[str(path) for path in paths if path.suffix in _COMPILED],
+        extra_include_paths=[build_directory, *_CUTLASS],
+        extra_ldflags=[*extra_ldflags, f"-L{cpp_extension.CUDA_HOME}/lib64/stubs"],  # for `-lcuda` with no driver
+        with_cuda=True,
+        build_directory=build_directory,
+        **arguments,
+    )
+
+
 @worker_call
 def build(arguments: Any, capability: str) -> WithDescriptors[None]:
-    """Runs `load_inline(**arguments)` in a worker of its own, which sees no GPU."""
+    """Runs `load_inline` or `load` in a worker of its own, which sees no GPU."""
     os.environ.update(TORCH_CUDA_ARCH_LIST=f"{capability}+PTX", MAX_JOBS="2")
     # Each kernel's PTX is left readable in the library, to show which float types it uses.
     flags = arguments.get("extra_cuda_cflags") or []
@@ -56,16 +74,14 @@ def build(arguments: Any, capability: str) -> WithDescriptors[None]:
     folder.mkdir()
     library = folder / f"{arguments['name']}.so"
     try:
-        _load_inline(**arguments, build_directory=str(folder))
+        (_load_files if "files" in arguments else _load_inline)(**arguments, build_directory=str(folder))
     except Exception:
         if not library.exists():  # otherwise only loading failed, which the candidate's worker will report
             raise
     return WithDescriptors(None, [os.open(library, os.O_RDONLY)])
 
 
-def _load_built(*args: Any, **kwargs: Any) -> Any:
-    given = inspect.signature(_load_inline).bind(*args, **kwargs).arguments
-    arguments = {name: value for name, value in sorted(given.items()) if name not in _IRRELEVANT}
+def _load_built(arguments: dict[str, Any]) -> Any:
     answer, descriptors = serve.ask(Question(build=arguments))
     built = _Built(**answer)
     if built.error:
@@ -86,8 +102,19 @@ def _load_built(*args: Any, **kwargs: Any) -> Any:
     return module
 
 
+def _load_inline_built(*args: Any, **kwargs: Any) -> Any:
+    given = inspect.signature(_load_inline).bind(*args, **kwargs).arguments
+    return _load_built({name: value for name, value in sorted(given.items()) if name not in _IRRELEVANT})
+
+
 def intercept() -> None:
-    vars(cpp_extension)["load_inline"] = _load_built
+    vars(cpp_extension)["load_inline"] = _load_inline_built
+
+
+def load_files(files: dict[str, str], spec: SolutionSpec) -> Any:
+    """Under the name that SOL-ExecBench builds a solution with, which one may have written out."""
+    flags = {"extra_cflags": spec.cflags, "extra_cuda_cflags": spec.cuda_cflags, "extra_ldflags": spec.ld_flags}
+    return _load_built({"name": "benchmark_kernel", "files": files, **flags})
 
 
 class OwnKernels:
@@ -119,13 +146,3 @@ class OwnKernels:
 
     def narrowest(self, names: list[str]) -> int:
         return narrowest_float(b"".join(self._code_of(name) or b"" for name in names))
-
-
-def ptx_of(name: str, library: bytes) -> bytes:
-    return library.partition(f".entry {name}(".encode())[2].partition(b"\0")[0].partition(b".entry ")[0]
-
-
-def narrowest_float(ptx: bytes) -> int:
-    """The bits of the narrowest float that the code converts to or from, or 0 if none is below 32."""
-    types = b" ".join(re.findall(rb"\bcvt\.\S+", ptx))
-    return 8 if re.search(rb"\.e\dm\d", types) else 16 if b"f16" in types else 0

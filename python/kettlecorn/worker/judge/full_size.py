@@ -18,6 +18,7 @@ from kettlecorn.worker.judge.memory import UNINITIALISED
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.stand_ins import SCALAR_READ, Reads, StandIns
 from kettlecorn.worker.judge.tracer import TooManyOperations
+from kettlecorn.worker.judge.values import Inputs
 
 
 @dataclass
@@ -29,6 +30,17 @@ class DryRun:
 
 class DependsOnValues(Exception):
     """The call failed, but perhaps only because of a stand-in."""
+
+
+@contextlib.contextmanager
+def on_meta(setup: Setup, file: CandidateFile, name: str) -> Iterator[tuple[torch.nn.Module, Inputs]]:
+    """The model that the file has under that name, and its inputs, at the task's full size."""
+    with emulation.Devices("meta"), backend.changed_settings(addresses_only=True):
+        task = setup.load_task(shrunk=False)
+        entry_point = file.find(file.load(setup, task.replaced, on_meta=True), name)
+        if entry_point is None:
+            raise NameError(f"at the full size the file does not define `{name}`")
+        yield cost.build_on_meta(setup, task, entry_point), cost.inputs_on_meta(setup, task)
 
 
 class _Call(cost.Counter):
@@ -71,17 +83,8 @@ class _Call(cost.Counter):
         yield
         self._coverage.launched(launch)
 
-    def make(
-        self, setup: Setup, file: CandidateFile, shrunk_class: type[torch.nn.Module], differentiated: list[int]
-    ) -> DryRun:
-        with (
-            emulation.Devices("meta"),
-            backend.changed_settings(addresses_only=True),
-            launches.observe(self._launching),
-        ):
-            task = setup.load_task(shrunk=False)
-            cls = getattr(file.load(setup, task.replaced, on_meta=True), shrunk_class.__name__, shrunk_class)
-            model, inputs = cost.build_on_meta(setup, task, cls), cost.inputs_on_meta(setup, task)
+    def make(self, setup: Setup, file: CandidateFile, name: str, differentiated: list[int]) -> DryRun:
+        with launches.observe(self._launching), on_meta(setup, file, name) as (model, inputs):
             for _ in range(2):  # the first fills its caches
                 self.operators.clear()
                 with self.stand_ins, emulation.Devices("meta"), self:  # Devices must see who calls it
@@ -96,20 +99,18 @@ def _is_own_check(error: Exception) -> bool:
     return callers.is_candidate_code(frame)
 
 
-def dry_run(
-    setup: Setup, file: CandidateFile, shrunk_class: type[torch.nn.Module], reads: Reads, differentiated: list[int]
-) -> DryRun:
+def dry_run(setup: Setup, file: CandidateFile, name: str, reads: Reads, differentiated: list[int]) -> DryRun:
     """A stand-in may set a size or choose a branch, so what follows one counts only if very different ones agree."""
     call = _Call(StandIns(reads, far=False))
 
     def with_far_values() -> DryRun | str:
         try:
-            return _Call(StandIns(reads, far=True), 2 * call.steps).make(setup, file, shrunk_class, differentiated)
+            return _Call(StandIns(reads, far=True), 2 * call.steps).make(setup, file, name, differentiated)
         except (Exception, TooManyOperations) as error:
             return str(error)
 
     try:
-        facts = call.make(setup, file, shrunk_class, differentiated)
+        facts = call.make(setup, file, name, differentiated)
     except Exception as error:
         if call.stand_ins.used and (_is_own_check(error) or with_far_values() != str(error)):
             raise DependsOnValues(f"values that it read at the smaller size led to {type(error).__name__}") from None

@@ -13,26 +13,41 @@ from kettlecorn.worker.judge import instruments
 
 # About 0.2 ms, in which the host queues a launch and its events, so that none of its own time lies between them.
 _HEAD_START_CYCLES = 400_000
+OPERATOR = "torch."  # leads the name of one of PyTorch's
 
 
-def time_kernels(call: Callable[[], Any]) -> dict[str, float]:
-    """The milliseconds of each kernel's launches together. The call begins with a cold cache."""
-    spans: list[tuple[str, Any, Any]] = []
+class _Spans(dispatch.OperatorMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.recorded: list[tuple[str, Any, Any]] = []
 
     @contextlib.contextmanager
-    def timed(launch: launches.Launch) -> Iterator[None]:
+    def timed(self, name: str) -> Iterator[None]:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         dispatch.keep_gpu_busy(_HEAD_START_CYCLES)
         start.record()
         yield
         end.record()
-        spans.append((launch.name, start, end))
+        self.recorded.append((name, start, end))
 
-    with launches.observe(timed):
-        instruments.time_call(call, lambda _: None)
+    def handle(self, operator: dispatch.Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with contextlib.nullcontext() if operator.is_view else self.timed(OPERATOR + operator.name):
+            return operator.run(*args, **kwargs)
+
+
+def time_kernels(call: Callable[[], Any], with_operators: bool = False) -> dict[str, float]:
+    """The milliseconds of each kernel's launches together. The call begins with a cold cache."""
+    spans = _Spans()
+
+    def run() -> Any:
+        with spans if with_operators else contextlib.nullcontext():
+            return call()
+
+    with launches.observe(lambda launch: spans.timed(launch.name)):
+        instruments.time_call(run, lambda _: None)
     instruments.wait_for_gpu()
     instruments.take_launches()
     milliseconds: dict[str, float] = collections.defaultdict(float)
-    for name, start, end in spans:
+    for name, start, end in spans.recorded:
         milliseconds[name] += start.elapsed_time(end)
     return milliseconds

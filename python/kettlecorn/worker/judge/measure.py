@@ -136,3 +136,36 @@ def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) 
     result.want_rms, result.error_rms = scale * math.sqrt(want_squares / elements), math.sqrt(squares / elements)
     result.typical = min(result.error_rms, (roots / nonzero / _MEAN_ROOT) ** 2 if nonzero else math.inf)
     return result
+
+
+@dataclass
+class Mismatches:
+    """src/judge/stated_tolerance.cpp describes the fields."""
+
+    count: int = 0
+    largest: float = 0
+    bounded_rms: float = 0
+    index: int = 0
+    got: float = 0
+    want: float = 0
+
+
+def mismatches(got: torch.Tensor, want: torch.Tensor, absolute: float, relative: float) -> Mismatches:
+    """The elements that are further than `absolute + relative * |want|`. Integers must be equal."""
+    result, worst, squares, seen = Mismatches(), -math.inf, 0.0, 0
+    for found, expected in zip(_chunks(got), _chunks(want), strict=True):
+        error, ratio = errors(found, expected, 1)
+        bound = torch.zeros_like(error)
+        if expected.is_floating_point():
+            error = error.abs_().masked_fill_(ratio.isinf(), math.inf)
+            bound = at_least_float32(expected).abs().nan_to_num_(0, 0, 0).mul_(relative).add_(absolute)
+        excess, at = (error - bound).max(0)
+        if excess > worst:
+            worst, result.index = float(excess), (seen + int(at)) // (2 if want.is_complex() else 1)
+            result.got, result.want = float(found[at].item()), float(expected[at].item())
+        result.count += int((error > bound).count_nonzero())
+        result.largest = max(result.largest, float(error.amax()))
+        squares += _sum_of_squares(torch.minimum(error, bound))
+        seen += len(expected)
+    result.bounded_rms = math.sqrt(squares / max(seen, 1))
+    return result

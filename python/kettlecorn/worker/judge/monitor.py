@@ -125,6 +125,22 @@ class Monitor(Tracer):
 
         setattr(owner, name, wrapped)
 
+    def credit_launches_in(self, owner: type, method: str) -> None:
+        """What is launched inside the method, and not by one of PyTorch's operators, is the candidate's own."""
+
+        @contextlib.contextmanager
+        def crediting(*_: Any, **__: Any) -> Iterator[None]:
+            if self.is_recording:
+                with unobserved():
+                    self.before_event()
+            yield
+            if self.is_recording and (names := self._collect_launches()):
+                self.own_launched.update(names)
+                with unobserved():
+                    self.native_work(names, [], 0)
+
+        self._wrap(owner, method, crediting)
+
     def _hook_streams(self) -> None:
         """Notes when the host, or the default stream, waits for other work."""
 

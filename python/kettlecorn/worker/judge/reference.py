@@ -21,6 +21,7 @@ from kettlecorn.worker.judge import (
     variations,
     weights,
 )
+from kettlecorn.worker.judge.limits import GpuLimits, gpu_limits
 from kettlecorn.worker.judge.memory import ZeroedMemory
 from kettlecorn.worker.judge.reference_model import SNAPSHOT_BYTES, Reference, Trial
 from kettlecorn.worker.judge.setup import Setup, allow_tf32
@@ -273,6 +274,12 @@ def compare(buffer: int, trial: Trial, layout: Layout, scales: list[float], limi
 
 
 @worker_call
+def count_mismatches(buffer: int, trial: Trial, output: int, absolute: float, relative: float) -> measure.Mismatches:
+    want = _reference.case(trial)[1]
+    return measure.mismatches(_returned(buffer, want)[output], want.tensors[output], absolute, relative)
+
+
+@worker_call
 def find_pattern(
     buffer: int, trial: Trial, output: int | None, scale: float, limit: float, index: int
 ) -> patterns.ErrorPattern:
@@ -338,6 +345,7 @@ def time_call(buffer: int, trial: Trial) -> TimedBaseline:
 class GpuMemory:
     bytes_per_ms: float
     cache_bytes: int
+    limits: GpuLimits
 
 
 @worker_call
@@ -346,4 +354,4 @@ def measure_gpu() -> GpuMemory:
     source = torch.empty(4 * instruments.FLUSH_BYTES, dtype=torch.uint8, device="cuda")
     target = torch.empty_like(source)
     best = min(instruments.time_call(lambda: target.copy_(source), lambda _: None) for _ in range(5))
-    return GpuMemory(2 * source.nbytes / best, torch.cuda.get_device_properties(0).L2_cache_size)
+    return GpuMemory(2 * source.nbytes / best, torch.cuda.get_device_properties(0).L2_cache_size, gpu_limits())

@@ -57,7 +57,7 @@ class Runner:
         """Before code runs that picks a GPU by its number."""
 
     def is_entry_point(self, value: object) -> bool:
-        return isinstance(value, type)
+        return callable(value) if self._task.is_function else isinstance(value, type)
 
     def build(self, setup: Setup, entry_point: Any) -> torch.nn.Module:
         return setup.build(self._task, entry_point)

@@ -1,11 +1,12 @@
 """What the reference's worker and the candidate's do alike."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
+from kettlecorn.worker.definitions import DefinedCall, DefinedTask
 from kettlecorn.worker.judge import weights
 from kettlecorn.worker.tasks import LoadedTask, load_task, separate_state
 
@@ -25,8 +26,9 @@ class Setup:
     names_cuda: bool = False  # see `DeviceUse` in src/spec
     names_gpu: bool = False
     backward: bool = False
-    workload: int | None = None  # among the task's `WORKLOADS`
+    workload: int | None = None  # among the task's `WORKLOADS`, or the other workloads of its definition
     overrides_as_written: Mapping[str, int | list[int]] = field(default_factory=dict)  # without that workload
+    defined: DefinedCall | None = None
 
     def __post_init__(self) -> None:
         torch.set_grad_enabled(False)
@@ -36,9 +38,11 @@ class Setup:
         return DTYPES[self.precision]
 
     def load_task(self, shrunk: bool = True) -> LoadedTask:
+        if self.defined:
+            return DefinedTask(self.source, self.entry_point, self.defined, self.overrides if shrunk else {})
         return load_task(self.source, self.entry_point, self.overrides if shrunk else None, self.workload)
 
-    def build(self, task: LoadedTask, cls: type[torch.nn.Module] | None = None) -> torch.nn.Module:
+    def build(self, task: LoadedTask, cls: Callable[..., Any] | None = None) -> torch.nn.Module:
         """The model as its constructor leaves it, on the CPU, where both sides draw the same initial values."""
         model = task.build(self.seed, cls)
         if weights.has_lazy_parameters(model):
@@ -52,11 +56,24 @@ class Setup:
 
 
 @dataclass
+class SolutionSpec:
+    """src/spec/candidate.hpp describes the fields."""
+
+    entry_file: str
+    function: str
+    takes_outputs: bool
+    is_native: bool
+    cflags: list[str]
+    cuda_cflags: list[str]
+    ld_flags: list[str]
+
+
+@dataclass
 class Question:
     """What a candidate's worker asks the executable during a call. With nothing set, it lets others be timed."""
 
     gpu: bool | None = None  # whether it uses the GPU from here on
-    build: Any = None  # the arguments of `load_inline`
+    build: Any = None  # the arguments of `load_inline`, or those of `load` with the `files` themselves
 
 
 def allow_tf32(allowed: bool) -> None:
