@@ -1,11 +1,12 @@
 """The judge on the definitions that SOL-ExecBench and FlashInfer-Bench publish.
 
     python benchmarks/definitions.py examples SOL_EXECBENCH_CHECKOUT [--filter REGEX] [--device cpu|cuda]
-    python benchmarks/definitions.py references TASK_SET [--filter REGEX] [--workloads N] [--device cpu|cuda]
+    python benchmarks/definitions.py references TRACE_FOLDER [--filter REGEX] [--workloads N] [--device cpu|cuda]
 
 `examples` judges each example's solution, those in PyTorch under `--rules none`, and a copy whose last output is scaled
-by 1.05 or, in C++, whose first product of two terms is a sum. `references` judges each definition's reference as its own
-candidate, on at most N of its workloads, spread evenly over their sizes. Other flags go to `kettlecorn judge`.
+by 1.05 or, in C++, whose first product of two terms is a sum. `references` judges the reference of each definition in a
+trace folder as its own candidate, on at most N of its workloads, spread evenly over their sizes. Other flags go to
+`kettlecorn judge`.
 """
 
 import argparse

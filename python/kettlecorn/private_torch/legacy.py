@@ -12,6 +12,7 @@ from kettlecorn.target import GPU
 
 Grid = Callable[[Mapping[str, Any]], tuple[int, int, int]]
 _MAX_Y_BLOCKS = GPU.max_grid[1]
+_SLOW_MODULE = "torch._inductor.select_algorithm"
 
 
 def _grid(*sizes: int) -> Grid:
@@ -38,7 +39,7 @@ def _library_calls() -> ModuleType:
     def convolution(x: Any, weight: Any, bias: Any = None, **options: Any) -> Any:
         return torch.convolution(x, weight, bias, **options)
 
-    module = ModuleType("torch._inductor.select_algorithm")
+    module = ModuleType(_SLOW_MODULE)
     calls = {name: getattr(torch, name) for name in ("mm", "addmm", "bmm", "baddbmm", "_int_mm")}
     vars(module)["extern_kernels"] = SimpleNamespace(**calls, bias_addmm=torch.addmm, convolution=convolution)
     return module
@@ -49,11 +50,17 @@ def _allocator(device: str) -> Callable[..., torch.Tensor]:
     return lambda size, stride, dtype: torch.empty_strided(size, stride, dtype=dtype, device=device)
 
 
+def allow_inductor() -> None:
+    """For a package that compiles with Inductor, and so needs the real module."""
+    if not hasattr(sys.modules.get(_SLOW_MODULE), "__file__"):
+        sys.modules.pop(_SLOW_MODULE, None)
+
+
 def restore(emulated: bool) -> None:
     vars(triton_heuristics).update(grid=_grid, split_scan_grid=_split_scan_grid)
     for name in ("start_graph", "end_graph"):
         vars(triton_heuristics).setdefault(name, lambda *_: None)
-    sys.modules.setdefault("torch._inductor.select_algorithm", _library_calls())
+    sys.modules.setdefault(_SLOW_MODULE, _library_calls())
     guards = vars(torch._C._dynamo.guards)
     guards.update(_empty_strided_cpu=_allocator("cpu"), _empty_strided_cuda=_allocator("cuda"))
     if emulated:

@@ -2,6 +2,8 @@
 
 from types import SimpleNamespace
 
+import torch
+
 from kettlecorn.target import GPU
 
 H100 = SimpleNamespace(
@@ -22,3 +24,11 @@ H100 = SimpleNamespace(
     memory_bus_width=5120,
     gcnArchName="",
 )
+
+
+def follow_torch_cuda() -> None:
+    """Inductor keeps the functions that `torch.cuda` had when it was imported. This gives it those that it has now."""
+    from torch._dynamo.device_interface import CudaInterface
+
+    for name in ("get_device_properties", "current_device", "set_device", "synchronize"):
+        setattr(CudaInterface, name, staticmethod(getattr(torch.cuda, name)))

@@ -1,4 +1,4 @@
-"""What one call of a candidate launches, moves and multiplies. On meta tensors it is counted at the task's full size."""
+"""What one call of a candidate launches, moves and multiplies. On meta tensors, at the task's full size."""
 
 import contextlib
 import functools

@@ -10,7 +10,7 @@ import triton
 
 import kettlecorn.cpu
 from kettlecorn import target
-from kettlecorn.private_torch.target import H100
+from kettlecorn.private_torch.target import H100, follow_torch_cuda
 from kettlecorn.worker.judge.callers import called_by_candidate
 
 GPU = torch.device("cuda", 0)
@@ -131,6 +131,7 @@ def install() -> None:
     )
 
     _claim_an_accelerator()
+    follow_torch_cuda()
 
     real_autocast = torch.autocast.__init__
 

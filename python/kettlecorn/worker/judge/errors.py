@@ -86,6 +86,11 @@ def _place_in_imports(error: Any, frames: list[Frame], folder: Path) -> str:
     return f" (in {inside[-1][0].relative_to(folder)}, line {inside[-1][1]})" if inside else ""
 
 
+def _is_compiling(frame: Frame) -> bool:
+    """Triton takes its compiler's frames out of some tracebacks."""
+    return "/triton/compiler/" in frame.file or ("/triton/" in frame.file and frame.function == "_do_compile")
+
+
 def _describe(error: BaseException) -> CandidateError:
     path = getattr(sys.modules.get("candidate"), "__file__", None) or ""
     facts = describe_error(error)
@@ -98,7 +103,7 @@ def _describe(error: BaseException) -> CandidateError:
         found.line = (error.line or 0) if error.file == path else line
     elif isinstance(error, kettlecorn.cpu.Unsupported):
         found.origin, found.type = "executor", "unsupported"
-    elif isinstance(error, triton.TritonError) or any("/triton/compiler/" in frame.file for frame in frames):
+    elif isinstance(error, triton.TritonError) or any(map(_is_compiling, frames)):
         found.origin = "compiler"
     elif any(frame.function == "cache_key" for frame in frames):  # Triton looks a kernel's names up before it compiles
         found.origin, found.line = "compiler", 0

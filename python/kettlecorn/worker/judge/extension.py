@@ -1,4 +1,4 @@
-"""CUDA C++ through `load_inline`, or in files. The executable has it built in another worker, and caches it by content."""
+"""CUDA C++ through `load_inline`, or in files. The executable has another worker build it, and caches it."""
 
 import importlib.util
 import inspect

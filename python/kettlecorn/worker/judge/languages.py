@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 from types import ModuleType
 
+from kettlecorn.private_torch import legacy
 from kettlecorn.worker.judge.monitor import Monitor
 
 # The methods in which a language launches kernels through the driver. Helion launches Triton's.
@@ -23,6 +24,7 @@ _FFI_LAUNCHERS = [
 def prepare(modules: Iterable[str], monitor: Monitor) -> dict[str, str]:
     """Returns why each module that cannot be used cannot."""
     errors = {}
+    legacy.allow_inductor()
     sys.modules.setdefault("candidate", ModuleType("candidate"))  # Packages are told of a GPU only once there is one.
     for module in modules:
         try:
