@@ -23,7 +23,7 @@ from kettlecorn.worker.judge import (
 )
 from kettlecorn.worker.judge.limits import GpuLimits, gpu_limits
 from kettlecorn.worker.judge.memory import ZeroedMemory
-from kettlecorn.worker.judge.reference_model import SNAPSHOT_BYTES, Reference, Trial
+from kettlecorn.worker.judge.reference_model import SNAPSHOT_BYTES, Reference, Trial, forget_recent_inputs
 from kettlecorn.worker.judge.setup import Setup, allow_tf32
 from kettlecorn.worker.judge.shared_buffer import Layout, SharedBuffer, bytes_needed, layout_of
 from kettlecorn.worker.judge.tracer import TooManyOperations, Trace
@@ -214,6 +214,7 @@ def trace(trial: Trial) -> Trace:
 def release() -> None:
     """Frees what is not needed until the next call."""
     _reference.first = _reference.precise = None
+    forget_recent_inputs()
     if _reference.setup.device == "cuda":
         torch.cuda.empty_cache()
 
@@ -251,7 +252,7 @@ def send_weights(buffer: int, names: list[str]) -> Layout:
 @worker_call
 def send_inputs(buffer: int, trial: Trial) -> SentInputs:
     cached = _reference.cached(trial)
-    return _send_inputs(buffer, cached[0] if cached else _reference.inputs(trial), trial.refill)
+    return _send_inputs(buffer, cached[0] if cached else _reference.recent_inputs(trial), trial.refill)
 
 
 def _returned(buffer: int, want: Outputs) -> list[torch.Tensor]:

@@ -47,6 +47,13 @@ class Trial:
 
 _alive: weakref.WeakSet["Reference"] = weakref.WeakSet()  # one for each workload
 
+# On the CPU, the inputs that were made last. Large ones take longer to draw than the reference takes to run.
+_recent: dict[tuple["Reference", int, bool], Inputs] = {}
+
+
+def forget_recent_inputs() -> None:
+    _recent.clear()
+
 
 class Reference:
     def __init__(self, setup: Setup) -> None:
@@ -189,10 +196,19 @@ class Reference:
     def cached(self, trial: Trial) -> tuple[Inputs, Outputs] | None:
         return self.cases.get((trial.seed, trial.few_changed))
 
+    def recent_inputs(self, trial: Trial) -> Inputs:
+        key = self, trial.seed, trial.few_changed
+        if self.setup.device != "cpu":
+            return self.inputs(trial)
+        if key not in _recent:
+            forget_recent_inputs()
+            _recent[key] = self.inputs(trial)
+        return _recent[key]
+
     def case(self, trial: Trial, mode: Any = None) -> tuple[Inputs, Outputs]:
         if cached := self.cached(trial):
             return cached
-        inputs = self.inputs(trial)
+        inputs = self.recent_inputs(trial)
         case = inputs, self.run(inputs, mode=mode)
         size = bytes_needed(inputs.tensors + case[1].tensors)
         if trial.cache and self.has_room(size):
