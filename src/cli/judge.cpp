@@ -111,8 +111,11 @@ std::string describe(const KernelProfile& kernel) {
     facts.push_back(
         fmt::format("{:.4g} ms, {:.0f}% of the time", kernel.milliseconds.value_or(0), 100 * *kernel.time_share));
   if (kernel.roofline_share) facts.push_back(fmt::format("{:.0f}% of the roofline", 100 * *kernel.roofline_share));
-  if (kernel.bytes > 0)
-    facts.push_back(fmt::format("{:.3g} MB moved for {:.3g}", kernel.bytes / 1e6, kernel.least_bytes / 1e6));
+  if (kernel.bytes > 0) {
+    const auto size = [](double bytes) { return format_bytes(static_cast<uint64_t>(std::min(bytes, 1e18))); };
+    facts.push_back(
+        fmt::format("moves {} and needs {}", size(kernel.bytes + kernel.wasted_bytes), size(kernel.least_bytes)));
+  }
   if (kernel.operations > 0) facts.push_back(fmt::format("{:.3g} GFLOP", kernel.operations / 1e9));
   if (kernel.registers) {
     facts.push_back(fmt::format("{} registers, {} bytes spilled, {} bytes shared, {:.0f}% occupancy", *kernel.registers,

@@ -1,5 +1,5 @@
 // Each possible cause gives an estimate of the kernel's time, and the longest is named. The estimates only rank the
-// causes: no time is reported that was not measured. docs/profile.md gives the constants.
+// causes: no time is reported that was not measured.
 #include "judge/bottlenecks.hpp"
 
 #include <fmt/core.h>

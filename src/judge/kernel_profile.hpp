@@ -31,7 +31,7 @@ inline constexpr auto kBottlenecks =
                          "rereads", "few_programs", "small_programs", "many_launches", "unfused", "pytorch");
 constexpr auto& enum_names(Bottleneck) { return kBottlenecks; }
 
-// All launches of one kernel, or all calls of one PyTorch operator, in one call of a candidate. See docs/profile.md.
+// All launches of one kernel, or all calls of one PyTorch operator, in one call of a candidate. See docs/timing.md.
 struct KernelProfile {
   std::string name;
   int line = 0;

@@ -1,4 +1,4 @@
-// The operators that tasks are made of. docs/operators.md gives the format of a catalogue's file.
+// The operators that tasks are made of. docs/synth.md gives the format of a catalogue's file.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// Kettlecorn's own generator of Triton candidates. It needs no GPU. docs/writer.md describes it.
+// Kettlecorn's own generator of Triton candidates. It needs no GPU. docs/pairs.md describes it.
 #pragma once
 
 #include <memory>

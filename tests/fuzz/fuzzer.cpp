@@ -1,4 +1,4 @@
-// libFuzzer's entry points. docs/limits.md says how to build and run it.
+// libFuzzer's entry points. docs/development.md says how to build and run it.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>

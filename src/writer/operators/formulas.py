@@ -1,4 +1,4 @@
-# What each of PyTorch's operators computes. The writer reads this file and never runs it: see docs/writer.md.
+# What each of PyTorch's operators computes. The writer reads this file and never runs it: see docs/development.md.
 #
 # A function stands for the function, the tensor method and the layer of its name, and has PyTorch's parameters. A layer
 # fills those that its call leaves out from its attributes. `tl` and `libdevice` are Triton's, and names that start with
