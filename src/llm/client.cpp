@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <utility>
 
 #include "llm/endpoint.hpp"
+#include "llm/faults.hpp"
 #include "llm/throttle.hpp"
 #include "llm/wire.hpp"
 #include "store/store.hpp"
@@ -20,20 +22,19 @@ namespace {
 
 constexpr const char* kReplyFormat = "reply 1";
 constexpr const char* kSpentKey = "tokens spent";
+constexpr const char* kTooLargeAdvice =
+    " (one request is more than the account or a proxy allows: lower --max-tokens, or have that limit raised)";
 constexpr int kMostFailuresInARow = 3;
 constexpr double kLongestPauseSeconds = 3600;
+constexpr double kFirstWaitSeconds = 0.5;
+constexpr double kFirstRateWaitSeconds = 2;  // so that the default retries outlast a minute's allowance
 constexpr double kNotableSeconds = 5;
-constexpr int64_t kLeastRoom = 256;  // tokens for a reply
 constexpr size_t kErrorBytes = 400;
 constexpr int64_t kBytesPerToken = 3;  // low for prose, and about right for code
 
-bool is_transient(long status) {
-  return status == 0 || status == 408 || status == 409 || status == 429 || status >= 500;
-}
-
-double backoff_seconds(int attempt) {
+double backoff_seconds(double first, int attempt) {
   const double jitter = 0.75 + static_cast<double>(random_seed() % 1000) / 4000;
-  return std::min(std::ldexp(0.5, attempt), 60.0) * jitter;
+  return std::min(std::ldexp(first, attempt), 60.0) * jitter;
 }
 
 int64_t estimate_tokens(size_t bytes) { return static_cast<int64_t>(bytes) / kBytesPerToken + 1; }
@@ -43,6 +44,10 @@ std::string describe(const HttpExchange& exchange) {
   const std::string text = shorten(error_text(exchange.body), kErrorBytes);
   return fmt::format("HTTP {}{}{}{}", exchange.status, exchange.status == 200 ? " without a reply" : "",
                      text.empty() ? "" : ": ", text);
+}
+
+double seconds_asked(const HttpExchange& answer) {
+  return answer.retry_after > 0 ? answer.retry_after : seconds_in_body(answer.body);
 }
 
 }  // namespace
@@ -55,7 +60,8 @@ class Client::State {
         store_(&store),
         note_(std::move(note)),
         spent_(parse_integer(store.get(kSpentKey).value_or("")).value_or(0)),
-        throttle_(options.concurrency, options.budget, spent_) {
+        throttle_(options.concurrency, options.budget, spent_),
+        cap_(options.max_tokens) {
     if (options.drop_start_token) refused_.insert("add_special_tokens");
   }
 
@@ -144,7 +150,7 @@ class Client::State {
 
   // Whether the server put a start token before the prompt's own. If so, a prompt of that token alone counts as two.
   bool doubled_start_token(const Json& body, const HttpExchange& answer) {
-    if (!body.contains("add_special_tokens") || !is_from_llama_cpp(answer.body)) return false;
+    if (!body.contains("add_special_tokens") || !ignores_add_special_tokens(answer.body)) return false;
     std::call_once(counted_start_token_, [&] {
       const std::string prompt = body.value("prompt", "");
       if (start_token(prompt).empty()) return;
@@ -155,7 +161,7 @@ class Client::State {
     return refused_fields().contains("add_special_tokens");
   }
 
-  void stop_if_hopeless(const HttpExchange& answer) {
+  void stop_if_hopeless(const HttpExchange& answer, Fault fault) {
     const std::string& name = endpoint_.name();
     if (!answer.connected && !reached_) throttle_.close(fmt::format("cannot reach {}: {}", name, answer.failure));
     // The server's own words are left out, since they may quote part of the key.
@@ -169,22 +175,28 @@ class Client::State {
                       "address, give it as --base-url",
                       name, shorten(one_line(answer.redirect), kErrorBytes)));
     }
-    if (answer.retry_after > kLongestPauseSeconds) {
+    const bool may_pass = fault == Fault::Passing || fault == Fault::RateLimit;
+    if (const double seconds = seconds_asked(answer); may_pass && seconds > kLongestPauseSeconds) {
       throttle_.close(fmt::format("{} asks for a pause of {}; after it the same command resumes", name,
-                                  format_duration(std::min(answer.retry_after, 1e9))));
+                                  format_duration(std::min(seconds, 1e9))));
     }
-    const bool out_of_credit = answer.status == 429 && contains(answer.body, "insufficient_quota");
-    const bool is_page = answer.status == 200 && trim(answer.body).starts_with('<') && !served_;
-    if (out_of_credit || is_page || (answer.status != 200 && !is_transient(answer.status))) {
-      const bool lost = is_page || answer.status == 404 || answer.status == 405;
+    const bool is_page = answer.status == 200 && trim(answer.body).starts_with('<') && served_ == 0;
+    if (is_page || answer.status == 404 || answer.status == 405) {
+      throttle_.close(fmt::format("{} answered {} (check --base-url, --api and --model)", name, describe(answer)));
+    }
+    if (!may_pass) {
       throttle_.close(fmt::format("{} answered {}{}", name, describe(answer),
-                                  lost ? " (check --base-url, --api and --model)" : ""));
+                                  fault == Fault::LimitTooLarge ? " (lower --max-tokens)" : ""));
     }
   }
 
-  void wait_to_retry(const HttpExchange& answer, int attempt) {
-    const double seconds = answer.retry_after > 0 ? answer.retry_after : backoff_seconds(attempt);
-    if (answer.retry_after > 0) throttle_.pause(seconds);
+  void wait_to_retry(const HttpExchange& answer, Fault fault, int attempt) {
+    const double asked = seconds_asked(answer);
+    const bool is_blind = fault == Fault::RateLimit && asked == 0;
+    const double backoff = backoff_seconds(is_blind ? kFirstRateWaitSeconds : kFirstWaitSeconds, attempt);
+    // A body may name a few milliseconds, which would use up the retries at once.
+    const double seconds = answer.retry_after > 0 ? asked : std::max(asked, backoff);
+    if (asked > 0 || is_blind) throttle_.pause(seconds);
     {
       const std::scoped_lock lock(mutex_);
       ++totals_.retries;
@@ -195,46 +207,59 @@ class Client::State {
     throttle_.wait(seconds);
   }
 
-  Completion give_up(const HttpExchange& answer) {
+  Completion give_up(const HttpExchange& answer, std::string_view advice = "") {
+    const std::string error = describe(answer) + std::string(advice);
     if (!answer.connected || ++failures_in_a_row_ >= kMostFailuresInARow) {
-      throttle_.close(
-          fmt::format("{} keeps failing, with {}; the same command resumes", endpoint_.name(), describe(answer)));
+      throttle_.close(fmt::format("{} keeps failing, with {}; the same command resumes", endpoint_.name(), error));
     }
-    return {.finish = Finish::Failed, .error = describe(answer)};
+    return {.finish = Finish::Failed, .error = error};
   }
 
-  // If the prompt fits the context but prompt plus max_tokens does not, every server quotes max_tokens in its error.
-  // The rest is worded differently by each, and a refusal is free, so the limit is lowered until it is accepted.
-  // Returns whether to ask again.
-  bool lower_limit(int64_t& limit, const HttpExchange& answer) {
-    if (!contains(answer.body, std::to_string(limit)) || limit <= kLeastRoom) return false;
-    limit -= limit / 8;
-    if (!lowered_.exchange(true) && note_) note_("--max-tokens is lowered where it does not fit the model's context");
+  // Returns whether to ask again. The model's own cap holds for every later request; the room in its context does not.
+  bool fit_limit(int64_t& limit, Fault fault, const HttpExchange& answer) {
+    if (fault != Fault::TooLong && fault != Fault::LimitTooLarge) return false;
+    const auto lower = lower_limit(fault, answer.body, limit);
+    if (!lower) return false;
+    limit = *lower;
+    const std::scoped_lock lock(mutex_);
+    if (fault == Fault::LimitTooLarge && limit < cap_) {
+      cap_ = limit;
+      if (note_) note_(fmt::format("--max-tokens is lowered to {}, after {}", limit, describe(answer)));
+    } else if (fault == Fault::TooLong && !std::exchange(lowered_, true) && note_) {
+      note_("--max-tokens is lowered where it does not fit the model's context");
+    }
     return true;
   }
 
   Completion exchange(const Request& request) {
     ClientOptions fitted = options;
+    int64_t served_before = served_;
     for (int attempt = 0;;) {
       throttle_.wait(0);
+      fitted.max_tokens = std::min(fitted.max_tokens, cap_.load());
       const RefusedFields left_out = refused_fields();
       const Json body = request_body(fitted, request, left_out);
       const HttpExchange answer = endpoint_.post(dump_json(body));
       if (answer.connected) reached_ = true;
       if (auto reply = answer.status == 200 ? read_reply(options.api, answer.body) : std::nullopt) {
-        served_ = true;
+        ++served_;
         failures_in_a_row_ = 0;
         if (!left_out.contains("add_special_tokens") && doubled_start_token(body, answer)) continue;
         return std::move(*reply);
       }
-      if (const auto fault = prompt_fault(answer.status, answer.body)) {
-        if (fault == Finish::TooLong && lower_limit(fitted.max_tokens, answer)) continue;
-        return {.finish = *fault, .error = describe(answer)};
-      }
-      if (adapt(body, answer, left_out)) continue;
-      stop_if_hopeless(answer);
+      const Fault fault = fault_of(answer);
+      if (fit_limit(fitted.max_tokens, fault, answer)) continue;
+      if (fault == Fault::TooLong) return {.finish = Finish::TooLong, .error = describe(answer)};
+      if (fault == Fault::Filtered) return {.finish = Finish::Refused, .error = describe(answer)};
+      // Fitting the limit to an account would cut replies short, and lower the model's score for it.
+      if (fault == Fault::TooLarge) return give_up(answer, kTooLargeAdvice);
+      if (fault == Fault::Other && adapt(body, answer, left_out)) continue;
+      stop_if_hopeless(answer, fault);
+      // While other requests are answered, this one has only lost the race for the allowance.
+      const int64_t served = served_;
+      if (std::exchange(served_before, served) < served && fault == Fault::RateLimit) attempt = 0;
       if (attempt == options.retries) return give_up(answer);
-      wait_to_retry(answer, attempt++);
+      wait_to_retry(answer, fault, attempt++);
     }
   }
 
@@ -243,12 +268,13 @@ class Client::State {
   std::function<void(std::string_view)> note_;
   int64_t spent_;
   Throttle throttle_;
+  std::atomic<int64_t> cap_;
   std::atomic<bool> reached_ = false;
-  std::atomic<bool> served_ = false;
-  std::atomic<bool> lowered_ = false;
+  std::atomic<int64_t> served_ = 0;
   std::atomic<int> failures_in_a_row_ = 0;
   std::once_flag counted_start_token_;
   std::mutex mutex_;
+  bool lowered_ = false;
   RefusedFields refused_;
   Totals totals_;
 };

@@ -16,31 +16,17 @@ constexpr std::array<std::string_view, 6> kStartTokens = {"<|begin_of_text|>",  
 
 // By how they start, as in Gemini's "content_filter: RECITATION". Any other reason for stopping means that the reply is
 // whole.
-constexpr std::array<std::pair<std::string_view, Finish>, 9> kStops = {{
+constexpr std::array<std::pair<std::string_view, Finish>, 10> kStops = {{
     {"length", Finish::CutOff},
     {"max_tokens", Finish::CutOff},
     {"model_length", Finish::CutOff},
     {"model_context_window_exceeded", Finish::CutOff},
+    {"repetition", Finish::CutOff},
     {"content_filter", Finish::Refused},
     {"refusal", Finish::Refused},
     {"abort", Finish::Failed},
     {"error", Finish::Failed},
     {"insufficient_system_resource", Finish::Failed},
-}};
-
-constexpr std::array<std::pair<std::string_view, Finish>, 12> kPromptFaults = {{
-    {"context_length", Finish::TooLong},
-    {"context length", Finish::TooLong},
-    {"context size", Finish::TooLong},
-    {"context window", Finish::TooLong},
-    {"context limit", Finish::TooLong},
-    {"maximum model length", Finish::TooLong},
-    {"max_model_len", Finish::TooLong},
-    {"prompt is too long", Finish::TooLong},
-    {"input token count", Finish::TooLong},
-    {"content_filter", Finish::Refused},
-    {"content_policy", Finish::Refused},
-    {"invalid_prompt", Finish::Refused},
 }};
 
 // Servers leave fields out, or make them null, freely.
@@ -160,9 +146,6 @@ Json request_body(const ClientOptions& options, const Request& request, const Re
 
 std::string field_to_drop(const Json& body, std::string_view error) {
   const bool two_limits = body.contains("max_tokens") && body.contains("max_completion_tokens");
-  // A server that objects to the limit's value may well ignore its other name, and then have no limit.
-  const auto is_said = [&](const char* words) { return contains(error, words); };
-  if (std::ranges::any_of(std::array{"too large", "at most", "less than", "exceed", "range"}, is_said)) return "";
   for (const std::string_view name : {"add_special_tokens", "seed", "max_tokens", "max_completion_tokens"}) {
     if (body.contains(name) && contains(error, name) && (two_limits || !name.starts_with("max_"))) {
       return std::string(name);
@@ -186,29 +169,12 @@ std::optional<Completion> read_reply(Api api, std::string_view body) {
   return reply;
 }
 
-bool is_from_llama_cpp(std::string_view body) {
+bool ignores_add_special_tokens(std::string_view body) {
   const Json parsed = parse_json(valid_utf8(body)).value_or(Json());
-  return field(field(parsed, "timings"), "prompt_n").is_number();
-}
-
-std::string error_text(std::string_view body) {
-  const Json parsed = parse_json(body).value_or(Json());
-  const Json& json = parsed.is_array() && !parsed.empty() ? parsed[0] : parsed;
-  const Json& error = field(json, "error");
-  for (const Json* text : {&field(error, "message"), &error, &field(json, "message"), &field(json, "detail")}) {
-    if (text->is_string()) return one_line(text_of(*text));
-  }
-  return one_line(body);
-}
-
-std::optional<Finish> prompt_fault(long status, std::string_view body) {
-  if (status == 413) return Finish::TooLong;
-  if (status != 400 && status != 422) return std::nullopt;
-  const std::string text = to_lower(body);
-  for (const auto& [words, finish] : kPromptFaults) {
-    if (contains(text, words)) return finish;
-  }
-  return std::nullopt;
+  const Json& choices = field(parsed, "choices");
+  const bool is_llama_cpp = field(field(parsed, "timings"), "prompt_n").is_number();
+  const bool is_sglang = choices.is_array() && !choices.empty() && choices[0].contains("matched_stop");
+  return is_llama_cpp || is_sglang;
 }
 
 }  // namespace kettlecorn::llm

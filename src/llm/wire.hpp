@@ -25,13 +25,7 @@ std::string field_to_drop(const Json& body, std::string_view error);
 // Nothing if the body is not a reply of that API.
 std::optional<Completion> read_reply(Api api, std::string_view body);
 
-// Whether llama.cpp wrote this reply. It silently ignores `add_special_tokens`.
-bool is_from_llama_cpp(std::string_view body);
-
-// The message in an error's body, on one line.
-std::string error_text(std::string_view body);
-
-// TooLong or Refused if the error is about this one prompt, so that others may succeed.
-std::optional<Finish> prompt_fault(long status, std::string_view body);
+// Whether llama.cpp or SGLang wrote this reply. They take that field, and do nothing with it.
+bool ignores_add_special_tokens(std::string_view body);
 
 }  // namespace kettlecorn::llm

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "eval/answers.hpp"
+#include "llm/faults.hpp"
 #include "llm/template.hpp"
 #include "llm/wire.hpp"
 #include "sources/licence.hpp"
@@ -81,7 +82,9 @@ void reply(std::string_view bytes) {
 void api_reply(std::string_view bytes) {
   for (const std::string& api : llm::kApis.all()) llm::read_reply(llm::kApis.find(api).value_or(llm::Api()), bytes);
   llm::error_text(bytes);
-  llm::prompt_fault(400, bytes);
+  for (const long status : {200, 400, 429}) llm::fault_of({.status = status, .body = std::string(bytes)});
+  llm::seconds_in_body(bytes);
+  llm::lower_limit(llm::Fault::LimitTooLarge, bytes, 8192);
 }
 
 void task(std::string_view bytes) {

@@ -123,6 +123,58 @@ def test_retry_after_is_obeyed(generate, as_date):
     assert second.time - first.time >= 0.99
 
 
+def test_a_delay_that_is_only_in_the_body_is_obeyed(generate):
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "1s"}]
+    gemini = Response([{"error": {"code": 429, "message": "Please retry in 1.1s.", "details": details}}], 429)
+    first, second = generate([gemini, GOOD]).requests
+    assert second.time - first.time >= 1.09
+
+
+def test_a_rate_limit_uses_no_retries_while_others_are_answered(generate):
+    answered, seeds, refusals, others = threading.Semaphore(0), {}, [], []
+
+    def script(request):
+        is_unlucky = seeds.setdefault("unlucky", request.body["seed"]) == request.body["seed"]
+        if is_unlucky and len(refusals) < 3:
+            refusals.append(request)
+            answered.release()
+            while len(others) <= len(refusals):  # its next request shows that the client has the other's reply
+                time.sleep(0.01)
+            return error(429, Retry_After="0.01")
+        if not is_unlucky:
+            others.append(request)
+            assert len(others) > 3 or answered.acquire(timeout=60)
+        return GOOD
+
+    result = generate(script, "-k", 5, "--concurrency", 2, "--retries", 1, "--seed", 1)
+    assert result.summary["outcomes"] == {"answered": 5} and result.summary["requests"]["retries"] == 3
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(413, "Request too large for model `m` on tokens per minute (TPM): Limit 8000, Requested 9400"),
+        error(429, "Request too large for m on tokens per min (TPM): Limit 8000, Requested 9400.", Retry_After="9"),
+        Response(b"<html>413 Request Entity Too Large</html>", 413),
+    ],
+)
+def test_a_request_too_large_for_the_account_is_not_scored(generate, run, refusal):
+    result = generate([refusal, GOOD], "-k", 2, "--concurrency", 1, status=2)
+    assert result.summary["outcomes"] == {"answered": 1, "failed": 1} and "lower --max-tokens" in result.stderr
+    assert len(result.requests) == 2 and len(list(run.glob("trajectories/*"))) == 1
+
+
+def test_the_limit_is_lowered_once_to_the_models_cap(generate):
+    def script(request):
+        limit = request.body["max_completion_tokens"]
+        words = f"max_completion_tokens is too large: {limit}.This model supports at most 4096 completion tokens."
+        return Response({"object": "error", "message": words, "code": 400}, 400) if limit > 4096 else GOOD
+
+    result = generate(script, "-k", 2, "--concurrency", 1)
+    assert [request.body["max_tokens"] for request in result.requests] == [8192, 4096, 4096]
+    assert "lowered to 4096" in result.stderr
+
+
 def test_a_sample_that_the_server_fails_on_is_left_for_the_next_run(generate, run):
     result = generate([error(500, "boom"), GOOD], "-k", 2, "--concurrency", 1, "--retries", 0, status=2)
     assert "boom" in result.stderr and result.summary["outcomes"] == {"answered": 1, "failed": 1}
@@ -221,6 +273,8 @@ def test_the_budget_holds_over_runs(generate, run):
         (error(400, "max_tokens is too large"), "too large"),
         (Response({"error": {"code": "insufficient_quota"}}, 429), "insufficient_quota"),
         (error(429, Retry_After="90000"), "asks for a pause"),
+        (error(429, "Rate limit reached on tokens per day (TPD). Please try again in 2h3m4.5s."), "asks for a pause"),
+        (error(429, "Quota exceeded for metric: requests, limit: 0, model: m. Please retry in 45s."), "limit: 0"),
         (Response(b"<html>Welcome</html>"), "check --base-url"),
     ],
 )
@@ -332,14 +386,16 @@ def test_a_server_that_adds_its_own_start_token_gets_no_other(generate, script_f
     assert len(requests) == 2 - len(flags) and requests[-1].body["prompt"] == RAW.partition("|>")[2]
 
 
-@pytest.mark.parametrize("added", [0, 1])
-def test_llama_cpp_is_asked_again_if_it_doubled_the_start_token(generate, run, script_file, added):
+@pytest.mark.parametrize(("server", "added"), [("llama.cpp", 0), ("llama.cpp", 1), ("SGLang", 1)])
+def test_a_server_is_asked_again_if_it_doubled_the_start_token(generate, run, script_file, server, added):
     token = "<|begin_of_text|>"
 
     def script(request):
         starts = added + request.body["prompt"].count(token)
         choice = {"text": f"{CODE}# {starts} start\n", "finish_reason": "stop"}
         count = starts + len(request.body["prompt"].replace(token, ""))
+        if server == "SGLang":
+            return Response({"choices": [choice | {"matched_stop": None}], "usage": {"prompt_tokens": count}})
         return Response({"choices": [choice], "usage": {"prompt_tokens": count}, "timings": {"prompt_n": count}})
 
     prompts = [request.body["prompt"] for request in generate(script, "--template", script_file).requests]
