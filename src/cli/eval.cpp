@@ -60,7 +60,8 @@ std::function<int()> declare_eval(Arguments& arguments) {
   arguments.add("--tasks", options->tasks, kSetHelp).required().placeholder("SET");
   arguments.add("--answers", options->answers, "Take the answers from this JSON Lines file, solution's JSON or folder")
       .placeholder("FILE");
-  arguments.add("--field", options->field, "The field of --answers that holds the reply").placeholder("NAME");
+  arguments.add("--field", options->field, "The field of --answers that holds the reply, if several could")
+      .placeholder("NAME");
   subset->declare(arguments);
   arguments.add("-k,--pass-at", options->ks, "The values of k for pass@k").range(1, 1e6).placeholder("K,...");
   arguments.choice("--protocol", options->protocol, kProtocols, "kernelbench also scores by that harness's own checks");

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "eval/reply_field.hpp"
 #include "eval/traces.hpp"
 #include "llm/trajectory.hpp"
 #include "spec/definition.hpp"
@@ -113,12 +114,10 @@ std::optional<size_t> find_task(const Json& record, const TaskIndex& index) {
 const Json& reply_field(const Json& record, const std::string& field) {
   if (record.contains(field)) return record.at(field);
   const Json::json_pointer path("/" + replace_all(replace_all(field, "~", "~0"), ".", "/"));
-  if (!field.empty() && record.contains(path)) return record.at(path);
+  if (record.contains(path)) return record.at(path);
   std::vector<std::string> keys;
   for (const auto& item : record.items()) keys.push_back(item.key());
-  throw UserError(fmt::format(
-      "{}; it has {}", field.empty() ? "--field must name the reply's field" : "there is no field \"" + field + '"',
-      shorten(one_line(join(keys, ", ")), 200)));
+  throw UserError(fmt::format(R"(there is no field "{}"; it has {})", field, shorten(one_line(join(keys, ", ")), 200)));
 }
 
 constexpr const char* kNoKernel = "there is no kernel to judge: ";
@@ -267,12 +266,16 @@ Answers read_answer_folder(const fs::path& folder, const std::vector<Task>& task
   return sorted(std::move(answers));
 }
 
-Answers read_answer_file(const fs::path& file, const std::string& field, const std::vector<Task>& tasks) {
+Answers read_answer_file(const fs::path& file, std::string field, const std::vector<Task>& tasks) {
   const TaskIndex index(tasks);
   Answers answers;
   if (file.extension() == ".json" && field.empty() && is_plain_file(file) && fs::file_size(file) <= kMaxTextFileBytes) {
     add_json_solution(file, file.filename(), tasks, answers);
     if (!answers.matched.empty() || !answers.unmatched.empty()) return answers;
+  }
+  if (field.empty()) {
+    field = find_reply_field(file);
+    if (!field.empty()) fmt::print(stderr, "kettlecorn: the replies are taken from --field {}\n", one_line(field));
   }
   std::map<size_t, int64_t> next_sample;
   for_each_record(file, [&](const Json& record, size_t line) {

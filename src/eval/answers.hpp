@@ -40,7 +40,8 @@ struct Answers {
 Answers read_answer_folder(const std::filesystem::path& folder, const std::vector<Task>& tasks);
 
 // JSON Lines, or a JSON array, of objects that name a task and hold a reply or a list of replies in `field`, which may
-// be a path such as "choices.0.text". Throws a UserError that names the line at fault.
-Answers read_answer_file(const std::filesystem::path& file, const std::string& field, const std::vector<Task>& tasks);
+// be a path such as "choices.0.text", or empty if only one field can be meant. Throws a UserError that names the line
+// at fault.
+Answers read_answer_file(const std::filesystem::path& file, std::string field, const std::vector<Task>& tasks);
 
 }  // namespace kettlecorn

@@ -44,6 +44,20 @@ TEST(AnswerFile, NumbersSamplesAndKeepsFailedReplies) {
   EXPECT_EQ(read(R"({"id": "1_A", "choices": [{"text": "a=1"}]})", "choices.0.text"), "0.0=a=1");
 }
 
+TEST(AnswerFile, NeedsNoFieldWhereOnlyOneCanBeTheReply) {
+  EXPECT_EQ(read(R"({"id": "1_A", "level": "1", "tokens": 3, "out": ["a=1", null]})", ""), "0.0=a=1 0.1=");
+  EXPECT_EQ(read(R"({"id": "1_A", "model": "m", "prompt": "p=1\nq=1", "choices": [{"text": null}]}
+                    {"id": "2_B", "model": "m", "prompt": "p=1\nq=1", "choices": [{"text": "a=1\nb=1"}]})",
+                 ""),
+            "0.0= 1.0=a=1 b=1");
+  EXPECT_EQ(read(R"({"id": "1_A", "input": "p=1\nq=1", "output": "No."}
+                    {"id": "2_B", "input": "p=1\nq=1", "output": "a=1\nb=1"})",
+                 ""),
+            "a.jsonl: --field must name the reply's field, since it may be any of input, output");
+  EXPECT_TRUE(read(R"({"id": "1_A", "prompt": "p=1"})", "").ends_with("none looks like one"));
+  EXPECT_EQ(read("\n", ""), "a.jsonl holds no answer");
+}
+
 TEST(AnswerFile, IsReadAsPeopleAndPythonWriteIt) {
   const std::string line = R"({"id": "1_A", "loss": NaN, "best": -Infinity, "reply": "NaN=1 #\ud83d\ude00\ud83d"})";
   std::string wide = "\xff\xfe";

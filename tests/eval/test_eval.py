@@ -143,10 +143,10 @@ def test_replies_from_a_file_over_two_levels_beside_another_run(kettlecorn, chec
     ]
     answers = tmp_path / "answers.jsonl"
     answers.write_text("".join(json.dumps(reply) + "\n" for reply in replies))
-    command = ["eval", "--tasks", checkout, "--answers", answers, "--field", "text", *warm, "--json"]
+    command = ["eval", "--tasks", checkout, "--answers", answers, *warm, "--json"]
     result = kettlecorn(*command, "--compare", evaluated.run)
     assert "4 of them from the store" in result.stderr
-    assert "no task for 1 answer, such as answers.jsonl:4" in result.stderr
+    assert "no task for 1 answer, such as answers.jsonl:4" in result.stderr and "--field text" in result.stderr
     summary = json.loads(result.stdout)
     assert [(level["tasks"], level["correct"]) for level in summary["levels"]] == [(4, 1), (1, 2)]
     comparison = summary["compare"]
