@@ -101,11 +101,14 @@ Fault fault_of(const HttpExchange& answer) {
     return contains(text, "request too large") ? Fault::TooLarge : Fault::RateLimit;
   }
   if (status != 400 && status != 413 && status != 416 && status != 422) return Fault::Other;
+  const std::string message = error_text(text);
+  const bool objects_to_limit = has_any(message, kLimitNames) && has_any(message, kObjections);
+  // vLLM names its context when the limit alone passes it.
+  if (objects_to_limit && contains(message, "cannot be greater than")) return Fault::LimitTooLarge;
   if (has_any(text, kContextWords)) return Fault::TooLong;
   if (has_any(text, kFilterWords)) return Fault::Filtered;
   if (status == 413) return Fault::TooLarge;
-  const std::string message = error_text(text);
-  return has_any(message, kLimitNames) && has_any(message, kObjections) ? Fault::LimitTooLarge : Fault::Other;
+  return objects_to_limit ? Fault::LimitTooLarge : Fault::Other;
 }
 
 std::string error_text(std::string_view body) {

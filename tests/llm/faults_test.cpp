@@ -41,6 +41,7 @@ TEST(Faults, TheCapThatAnErrorNamesIsTaken) {
            "max_tokens: 20000 > 4096, which is the maximum allowed number of output tokens for m-8000",   // Anthropic
            "`max_tokens` must be less than or equal to `4096`, which is less than the `context_window`",  // Groq
            "a maxOutputTokens value of 20000 but the range is from 1 (inclusive) to 4097 (exclusive)",    // Gemini
+           "max_tokens=20000 cannot be greater than max_model_len=max_total_tokens=4096.",                // vLLM
            "Range of max_tokens should be [1, 4096]",                                                     // Qwen
        }) {
     EXPECT_EQ(next_limit(message), 4096) << message;
