@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from kettlecorn.client import Env, Judge, Observation, ServerError
-from kettlecorn.client.results import Language, Split, is_overlong
+from kettlecorn.client.results import Language, Split, is_overlong, prompt_of
 
 Completion = str | Sequence[dict[str, Any]]
 
@@ -17,19 +17,12 @@ _FATAL = ("unauthorized", "forbidden", "unknown_task", "invalid")
 _OUTAGES = ("unreachable", "deadline", "internal_error")
 
 
-def _prompt_of(start: Observation) -> str:
-    # A reset has feedback only if the server cannot run what its prompt asks for. No answer could earn anything.
-    if start.feedback:
-        raise ValueError(start.feedback)
-    return start.problem
-
-
 def rows(
     judge: Judge, split: Split = "train", *, limit: int | None = None, language: Language = "triton"
 ) -> list[dict[str, Any]]:
     """For `Dataset.from_list`, to go with `Reward`: the `prompt` and `task_id` of each task that can be scored."""
     problems = judge.problems(split, limit=limit, language=language)
-    return [{"prompt": [{"role": "user", "content": _prompt_of(one)}], "task_id": one.task_id} for one in problems]
+    return [{"prompt": [{"role": "user", "content": prompt_of(one)}], "task_id": one.task_id} for one in problems]
 
 
 def _text_of(completion: Completion) -> str:
@@ -103,7 +96,7 @@ class Environment:
         if task_id is None and seed is None:
             raise ValueError("the dataset needs a column `task_id` or `seed`, so that a group's rollouts share a task")
         self._failed = False
-        problem = _prompt_of(self._env.reset(seed, task_id=task_id, split=split, language=self._language))
+        problem = prompt_of(self._env.reset(seed, task_id=task_id, split=split, language=self._language))
         return problem + "\n\nGive each answer to the tool `submit`."
 
     async def submit(self, code: str) -> str:

@@ -1,7 +1,8 @@
-"""Reward functions for verl, which loads this file by its path. A row's `ground_truth` is a task's id or its source.
+"""For verl: a dataset's rows, and the reward function that `reward.custom_reward_function.path=pkg://kettlecorn.verl`
+names. A row's `ground_truth` is a task's id or its source. verl itself is not imported.
 
 In `reward_kwargs`, `url` names one or more servers, and defaults to $KETTLECORN_URL. With neither, each process starts
-a private server, with the flags in `serve`. Where there is no verdict they raise, since verl has no score for that.
+a private server, with the flags in `serve`. Where there is no verdict it raises, since verl has no score for that.
 """
 
 import os
@@ -10,10 +11,25 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kettlecorn.client import Judge, Observation, ServerError
-from kettlecorn.client.results import is_overlong
+from kettlecorn.client.results import Language, Split, is_overlong, prompt_of
 
 _judges: dict[str, Judge] = {}
 _lock = threading.Lock()
+
+
+def rows(
+    judge: Judge, split: Split = "train", *, limit: int | None = None, language: Language = "triton"
+) -> list[dict[str, Any]]:
+    """For the Parquet files in `data.train_files` and `data.val_files`: each task that can be scored."""
+    return [
+        {
+            "data_source": "kettlecorn",
+            "prompt": [{"role": "user", "content": prompt_of(start)}],
+            "reward_model": {"style": "rule", "ground_truth": start.task_id},
+            "extra_info": {"index": index},
+        }
+        for index, start in enumerate(judge.problems(split, limit=limit, language=language))
+    ]
 
 
 def _judge_for(url: str | Sequence[str] | None, serve: Mapping[str, Any] | None) -> Judge:
@@ -60,7 +76,7 @@ def compute_score_batch(
     deadline: float | None = None,
     **_: Any,
 ) -> list[dict[str, float]]:
-    """For the reward manager `batch`: all of them are judged at once."""
+    """All of them are judged at once, as verl's `BatchRewardManager` asks."""
     pairs = list(zip(ground_truths, solution_strs, strict=True))
     results = _judge_for(url, serve).judge_many(pairs, deadline=deadline)
     return [_score(result, *pair) for result, pair in zip(results, pairs, strict=True)]

@@ -1,7 +1,7 @@
 """One server, played by OpenEnv's own client, by plain HTTP and by ours."""
 
 import asyncio
-import importlib.util
+import importlib
 import json
 import os
 import pickle
@@ -16,6 +16,7 @@ import pytest
 import kettlecorn as api
 import kettlecorn.trl as for_trl
 from judge.ranks import sources as ranks
+from kettlecorn import verl
 from serve.serving import CONSTANT, IN_TORCH, RELU, RIGHT, WRONG, Served, slow, wait_for, write_tasks
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", GRADIO_ANALYTICS_ENABLED="False")
@@ -336,8 +337,8 @@ def test_trl_and_verl(server):
     assert ["is correct" in asyncio.run(environment.submit(code)) for code in (RIGHT, RIGHT)] == [True, False]
     assert environment.get_reward() == 0.3
 
-    spec = importlib.util.spec_from_file_location("custom_module", Path(api.__file__).with_name("verl.py"))
-    spec.loader.exec_module(verl := importlib.util.module_from_spec(spec))
+    [row] = verl.rows(judge)
+    assert (row["prompt"], row["reward_model"]["ground_truth"]) == (rows[0]["prompt"], TASK)
     score = verl.compute_score(data_source="", solution_str=RIGHT, ground_truth=TASK, extra_info={}, url=server.url)
     assert score == {"score": 0.3, "acc": 1, "speedup": 0}
     scores = verl.compute_score_batch([""] * 2, ["No.", overlong], [TASK] * 2, [None] * 2, url=server.url)

@@ -110,6 +110,13 @@ class Observation:
     max_turns: int
 
 
+def prompt_of(start: Observation) -> str:
+    # A reset has feedback only if the server cannot run what its prompt asks for. No answer could earn anything.
+    if start.feedback:
+        raise ValueError(start.feedback)
+    return start.problem
+
+
 _Result = TypeVar("_Result", Timing, Collective, Workload, Verdict, Observation)
 
 
