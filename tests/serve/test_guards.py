@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import kettlecorn as api
+from kettlecorn.openenv import DockerProvider
 from serve.serving import CASES, RELU, RIGHT, Served, wait_for
 
 TOKEN = secrets.token_hex(16)
@@ -64,6 +65,43 @@ def test_the_token_is_needed_for_all_but_health(server):
     with pytest.raises(api.ServerError, match="needs its token"):
         api.Judge(server.url, token="wrong").task_ids()
     assert api.Judge(server.url.replace("//", f"//:{TOKEN}@")).task_ids("all") == ["task"]
+
+
+@pytest.fixture
+def docker(server, tmp_path, monkeypatch):
+    """A `docker` that writes down its calls, and whose container is the test's server."""
+    script = f"""#!/bin/sh
+echo "$*" >> {tmp_path}/calls
+case $1 in
+  create) echo "$KETTLECORN_TOKEN" > {tmp_path}/token; echo c0ffee;;
+  port) [ -e {tmp_path}/ended ] && exit 1; echo {server.url.removeprefix("http://")};;
+  inspect) [ -e {tmp_path}/ended ] && echo false || echo true;;
+  logs) echo "no task is left" >&2;;
+esac
+"""
+    (tmp_path / "docker").write_text(script)
+    (tmp_path / "docker").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
+    return tmp_path
+
+
+def test_openenv_starts_the_image_and_gets_its_token(docker):
+    client = pytest.importorskip("openenv.core.generic_client").GenericEnvClient
+    with client.from_docker_image("image", DockerProvider("--gpus=all", serve=["-j1"], token=TOKEN)).sync() as env:
+        assert env.state()["step_count"] == 0
+    calls = (docker / "calls").read_text().splitlines()
+    assert calls[0] == "create --publish=127.0.0.1::8000/tcp --env=KETTLECORN_TOKEN --gpus=all image -j1"
+    assert calls[-1] == "rm --volumes c0ffee" and (docker / "token").read_text().strip() == TOKEN
+
+    with pytest.raises(ConnectionError, match="401"):  # a random token, which this server does not know
+        client.from_docker_image("image", DockerProvider()).sync()
+    assert len((docker / "token").read_text()) > 32
+    (docker / "ended").touch()
+    with pytest.raises(api.ServerError, match="did not start: no task is left"):
+        client.from_docker_image("image", DockerProvider()).sync()
+    assert (docker / "calls").read_text().count("rm --volumes") == 3
 
 
 def test_a_candidate_can_read_neither_the_token_nor_the_store(server, folder):
