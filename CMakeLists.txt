@@ -70,6 +70,7 @@ function(embed_files source folder)
 endfunction()
 embed_files(src/llm/examples.cpp src/llm/examples)
 embed_files(src/report/page.cpp src/report/page)
+embed_files(src/spec/paritybench.cpp python/kettlecorn/paritybench)
 embed_files(src/synth/catalogue.cpp src/synth/operators)
 embed_files(src/writer/operator_table.cpp src/writer/operators)
 

@@ -165,6 +165,7 @@ def build(cls: type[torch.nn.Module], task: ModuleType, mode: str) -> torch.nn.M
     torch.manual_seed(0)
     given = task.get_init_inputs()
     split = len(given) == 2 and isinstance(given[0], list | tuple) and isinstance(given[1], dict)
+    split = split and not hasattr(type(given[1]), "__getattr__")  # that would be a configuration
     args, kwargs = given if split else (given, {})
     torch.manual_seed(0)
     model = cls(*args, **kwargs)

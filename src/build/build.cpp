@@ -99,10 +99,13 @@ void process_kept(const std::vector<int64_t>& numbers, Store& store, Ledger& led
   parallel_for(numbers.size(), options.run.threads, [&](size_t index) {
     auto [record, source] = ledger.find(numbers[index]);
     if (record.task_key.empty()) return status.advance(false, true);
+    Task task = stored_task(store, record);
+    // Only a class that was mined has a line. A table's row must not be given workloads now.
+    const bool ready_made = source.synthetic || (record.line == 0 && !task.outline().has_workloads);
     MinedClass mined = {.record = without_outcome(record),
-                        .task = stored_task(store, record),
+                        .task = std::move(task),
                         .precision = options.precisions[index % options.precisions.size()],
-                        .ready_made = source.synthetic};
+                        .ready_made = ready_made};
     finisher.finish(mined, status);
   });
 }
@@ -131,7 +134,8 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   check_shard_folder(store, RunKind::Build, options.shard);
   Parser parser(workers);
   Stages stages({&run, options.run, &parser, options.is_large, options.tune}, options.generator);
-  SourceShares shares = share_sources(sources, options.limit, shard);
+  const TaskTables tables(sources, options.limit, store.scratch(), workers);
+  SourceShares shares = share_sources(sources, tables, options.limit, shard);
   FetchQueue fetches(std::move(sources), Fetcher(store.folder() / ".sources", store.scratch(), workers),
                      [&](size_t number) { return shares.division.opens(number); });
   // A shard may have no source, or only bad ones, in a build that is sound.
@@ -144,7 +148,7 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   Finisher finisher(stages, filter, ledger);
   {
     StatusLine status("classes", "verified");
-    Scanner scanner(fetches, std::move(shares.division), options.limit, options.precisions, parser, ledger, log,
+    Scanner scanner(fetches, tables, std::move(shares.division), options.limit, options.precisions, parser, ledger, log,
                     status);
     process_classes(scanner, stages, finisher, status, options.run.threads);
   }

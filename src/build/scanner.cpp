@@ -12,6 +12,7 @@
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 #include "util/units.hpp"
 
 namespace kettlecorn {
@@ -29,6 +30,7 @@ size_t heap_bytes() {
 
 std::string contents_of(const decltype(FoundClass::input)& input) {
   if (const auto* slice = std::get_if<Slice>(&input)) return fingerprint(*slice);
+  if (std::holds_alternative<SavedRow>(input)) return "";  // the digest of its source covers it
   try {
     return std::holds_alternative<fs::path>(input) ? read_python_file(std::get<fs::path>(input)) : "";
   } catch (const UserError&) {
@@ -49,6 +51,14 @@ std::string why_unreadable(const fs::path& folder, const fs::path& file) {
   return "";
 }
 
+std::vector<FoundClass> list_rows(const RepositoryRows& repository) {
+  return transformed(repository.rows, [](const SavedRow& row) {
+    RowTask task = row.read();
+    return FoundClass{
+        {.name = std::move(task.name), .path = std::move(task.path), .licenses = std::move(task.licenses)}, row};
+  });
+}
+
 std::string digest_of(std::string digest, const std::vector<FoundClass>& classes) {
   for (const auto& [record, input, precision] : classes) {
     digest = hash_hex({digest, record.name, record.path, std::to_string(record.line), contents_of(input)});
@@ -58,9 +68,10 @@ std::string digest_of(std::string digest, const std::vector<FoundClass>& classes
 
 }  // namespace
 
-Scanner::Scanner(FetchQueue& sources, Division division, int64_t limit, std::vector<Precision> precisions,
-                 Parser& parser, Ledger& ledger, ShardLog& log, StatusLine& status)
+Scanner::Scanner(FetchQueue& sources, const TaskTables& tables, Division division, int64_t limit,
+                 std::vector<Precision> precisions, Parser& parser, Ledger& ledger, ShardLog& log, StatusLine& status)
     : sources_(&sources),
+      tables_(&tables),
       division_(std::move(division)),
       precisions_(std::move(precisions)),
       limit_(limit > 0 ? limit * std::ssize(precisions_) : INT64_MAX),
@@ -137,10 +148,13 @@ void Scanner::scan(const FetchQueue::Item& item) {
   std::vector<FoundClass> classes;
   try {
     const Fetched& fetched = item.fetched.get();
-    record.repo_name = fetched.provenance.repo_name;
-    record.sha = fetched.provenance.sha;
-    record.repo_link = fetched.provenance.repo_link;
-    classes = list_classes(number, source, fetched);
+    const RepositoryRows* rows = source.kind == Source::Kind::Rows ? &tables_->at(number) : nullptr;
+    const Provenance& provenance = rows != nullptr ? rows->provenance : fetched.provenance;
+    record.repo_name = provenance.repo_name;
+    record.sha = provenance.sha;
+    record.repo_link = provenance.repo_link;
+    record.synthetic |= rows != nullptr && rows->synthetic;
+    classes = rows != nullptr ? list_rows(*rows) : list_classes(number, source, fetched);
   } catch (const std::exception& error) {
     record.error = sources_->describe_failure(source, error);
     status_->note(fmt::format("{}: {}", source.label, record.error));
@@ -210,7 +224,11 @@ std::vector<FoundClass> Scanner::list_classes(size_t number, const Source& sourc
     const auto more = static_cast<int64_t>(skipped.size() - kSkippedFilesNamed);
     status_->note(fmt::format("{}: skipped {}", source.label, format_count(more, "more file")));
   }
-  if (classes.empty()) status_->note(fmt::format("{}: no nn.Module class found", source.label));
+  if (classes.empty()) {
+    const bool has_table = source.kind == Source::Kind::Path && holds_parquet(fetched.path);
+    status_->note(fmt::format("{}: no nn.Module class found{}", source.label,
+                              has_table ? "; to take the rows of a Parquet file there, name the file" : ""));
+  }
   return classes;
 }
 

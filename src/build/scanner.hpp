@@ -8,6 +8,7 @@
 #include <thread>
 #include <variant>
 
+#include "build/task_tables.hpp"
 #include "dataset/ledger.hpp"
 #include "judge/options.hpp"
 #include "mine/scan.hpp"
@@ -20,7 +21,7 @@ namespace kettlecorn {
 // A class that was found in a source, or a ready-made task.
 struct FoundClass {
   ClassRecord record;
-  std::variant<Drop, Slice, fs::path> input;  // a path is that of a ready-made task
+  std::variant<Drop, Slice, fs::path, SavedRow> input;  // the last two are ready-made tasks
   Precision precision = Precision::Fp32;
 };
 
@@ -29,8 +30,8 @@ struct FoundClass {
 // skipped. A class is handed out, and numbered, once for each precision.
 class Scanner {
  public:
-  Scanner(FetchQueue& sources, Division division, int64_t limit, std::vector<Precision> precisions, Parser& parser,
-          Ledger& ledger, ShardLog& log, StatusLine& status);
+  Scanner(FetchQueue& sources, const TaskTables& tables, Division division, int64_t limit,
+          std::vector<Precision> precisions, Parser& parser, Ledger& ledger, ShardLog& log, StatusLine& status);
   Scanner(const Scanner&) = delete;
   Scanner& operator=(const Scanner&) = delete;
   ~Scanner();
@@ -48,6 +49,7 @@ class Scanner {
   bool wait_for_room();
 
   FetchQueue* sources_;
+  const TaskTables* tables_;
   const Division division_;
   const std::vector<Precision> precisions_;
   const int64_t limit_;

@@ -37,7 +37,7 @@ int64_t estimate_classes(const fs::path& path) {
 
 }  // namespace
 
-SourceShares share_sources(const std::deque<Source>& sources, int64_t limit, Shard shard) {
+SourceShares share_sources(const std::deque<Source>& sources, const TaskTables& tables, int64_t limit, Shard shard) {
   const bool weigh = shard.count > 1 && limit == 0 && sources.size() <= kMostSourcesWeighed;
   const bool few_named = std::ranges::count(sources, false, &Source::listed) <= Division::kPiecesPerShard;
   std::vector<ItemGroup> groups;
@@ -47,6 +47,7 @@ SourceShares share_sources(const std::deque<Source>& sources, int64_t limit, Sha
     const bool everywhere = limit > 0 || source.kind == Source::Kind::Tasks || (few_named && !source.listed);
     groups.push_back({source.kind == Source::Kind::Invalid ? 0 : kUsualClasses, everywhere});
     if (weigh && source.kind == Source::Kind::Path) groups.back().items = estimate_classes(source.location);
+    if (source.kind == Source::Kind::Rows) groups.back().items = std::ssize(tables.at(groups.size() - 1).rows);
     inputs = hash_hex({inputs, source.label, source.version, std::to_string(source.stars), join(source.licenses, ","),
                        std::to_string(groups.back().items), everywhere ? "everywhere" : ""});
   }

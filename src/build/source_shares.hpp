@@ -3,6 +3,7 @@
 #include <deque>
 #include <string>
 
+#include "build/task_tables.hpp"
 #include "run/division.hpp"
 #include "sources/source.hpp"
 
@@ -15,6 +16,6 @@ struct SourceShares {
 
 // Decides, without fetching anything, which sources a shard reads and which of their classes it takes. `limit` is that
 // of --limit.
-SourceShares share_sources(const std::deque<Source>& sources, int64_t limit, Shard shard);
+SourceShares share_sources(const std::deque<Source>& sources, const TaskTables& tables, int64_t limit, Shard shard);
 
 }  // namespace kettlecorn

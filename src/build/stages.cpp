@@ -3,7 +3,9 @@
 #include "build/stage_jobs.hpp"
 #include "build/task_sizes.hpp"
 #include "dataset/files.hpp"
+#include "spec/paritybench.hpp"
 #include "spec/python_file.hpp"
+#include "spec/split.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/status_line.hpp"
@@ -12,9 +14,23 @@
 namespace kettlecorn {
 namespace {
 
+std::string row_id(const Task& task) { return hash_hex({task.entry_point(), task.source()}); }
+
+// So that the row that is made of the task is split by `id`.
+Task split_as(Task task, const std::string& id) {
+  task.name = row_id(task);
+  return keeping_split_id(task, id);
+}
+
+Task standing_alone(const Task& task) {
+  std::string source = with_own_helpers(task.source());
+  return source == task.source() ? task : split_as(task.with_source(std::move(source)), split_id(task));
+}
+
 Outcome<Json> as_json(const Outcome<Mined>& outcome) {
   if (const auto* drop = std::get_if<Drop>(&outcome)) return *drop;
-  const auto& [task, effort, real] = std::get<Mined>(outcome);
+  const auto& [given, effort, real] = std::get<Mined>(outcome);
+  const Task task = standing_alone(given);
   return Json{
       {"entry_point", task.entry_point()}, {"python_code", task.source()}, {"effort", effort}, {"real", json_of(real)}};
 }
@@ -27,6 +43,13 @@ Outcome<Mined> read_task(const fs::path& file) {
   } catch (const UserError& error) {
     return Drop{DropReason::BadTask, error.what()};
   }
+}
+
+Outcome<Mined> read_task(const SavedRow& row) {
+  const RowTask saved = row.read();
+  const Task task({saved.name}, saved.python_code, saved.entry_point);
+  if (!task.outline().is_task()) return Drop{DropReason::BadTask, "a task needs a module class and get_inputs()"};
+  return Mined{saved.split_id.empty() ? task : split_as(task, saved.split_id)};
 }
 
 // Stores the pair again, with why an earlier generator did not make it.
@@ -76,21 +99,23 @@ MinedClass Stages::mine(FoundClass found) {
       return run_stage([&] { return as_json(miner_->make_task(*slice, context_.options.judge.timeout_seconds)); });
     });
   } else {
-    JobResult read = run_stage([&] { return as_json(read_task(std::get<fs::path>(found.input))); });
+    const auto* row = std::get_if<SavedRow>(&found.input);
+    JobResult read = run_stage(
+        [&] { return as_json(row != nullptr ? read_task(*row) : read_task(std::get<fs::path>(found.input))); });
     result = run.jobs().run({"read", read.value}, [&] { return read; });
   }
   Progress progress = {std::move(found.record)};
   const auto value = unless_dropped(result, progress);
   MinedClass mined = {.record = std::move(progress.record),
                       .precision = found.precision,
-                      .ready_made = std::holds_alternative<fs::path>(found.input),
+                      .ready_made = !std::holds_alternative<Slice>(found.input),
                       .reused = progress.reused};
   if (!value) return mined;
   const Task& task = mined.task.emplace(Task{{mined.record.name}, value->at("python_code"), value->at("entry_point")});
   mined.effort = value->value("effort", 0.0);
   mined.real = json_as<std::vector<Size>>(value->value("real", Json::array()));
   mined.record.task_key = result.key;
-  mined.record.id = hash_hex({task.entry_point(), task.source()});
+  mined.record.id = row_id(task);
   return mined;
 }
 

@@ -14,9 +14,10 @@ std::function<int()> declare_build(Arguments& arguments) {
   const auto shards = std::make_shared<ShardFlags>();
   const auto options = std::make_shared<BuildOptions>();
   arguments
-      .add("sources", options->sources,
-           "A folder, a .py file, a zip or tar archive, a git URL, gh:OWNER/REPO[@REF], pypi:NAME[==VERSION], or a "
-           ".txt or .json list of these")
+      .add(
+          "sources", options->sources,
+          "A folder, a .py file, a zip or tar archive, a git URL, gh:OWNER/REPO[@REF], pypi:NAME[==VERSION], a Parquet "
+          "file of tasks such as KernelBook's, or a .txt or .json list of these")
       .placeholder("SOURCE");
   arguments.add("--synthetic-data-dir", options->synthetic_folder, "A folder of ready-made tasks, one .py each")
       .placeholder("DIR");

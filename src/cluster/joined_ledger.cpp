@@ -31,10 +31,12 @@ void JoinedLedger::list_sources(const Part& part, Sources& sources, bool partial
     } else if (joined.reader == nullptr) {
       joined.reader = &part;
       joined.listing = listing->second;
+      joined.sha = source.sha;
     } else if (joined.listing.digest != listing->second.digest || joined.listing.classes != listing->second.classes) {
+      const std::string seen = joined.sha == source.sha ? "" : fmt::format(" ({} and {})", joined.sha, source.sha);
       throw UserError(
-          fmt::format("{} was not the same for {} as for {}: name its commit or version, and run the shards again",
-                      source.label, joined.reader->folder.string(), part.folder.string()));
+          fmt::format("{} was not the same for {} as for {}{}: name its commit or version, and run the shards again",
+                      source.label, joined.reader->folder.string(), part.folder.string(), seen));
     }
     if (joined.reader == nullptr) return;
     for (const Part* failed : std::exchange(joined.failed, {})) {

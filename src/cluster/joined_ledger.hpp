@@ -25,6 +25,7 @@ class JoinedLedger {
 
  private:
   struct Joined {
+    std::string sha;                  // as the reader saw it
     SourceListing listing;            // with the numbers of the joined ledger
     const Part* reader = nullptr;     // the first shard that read it
     std::vector<const Part*> failed;  // those that could not, while there is no reader

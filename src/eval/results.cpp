@@ -3,11 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 #include <set>
 
-#include "llm/trajectory.hpp"
 #include "util/error.hpp"
 #include "util/loose_json.hpp"
 #include "util/records.hpp"
@@ -18,41 +15,6 @@ namespace kettlecorn {
 namespace {
 
 constexpr const char* kVerdicts = "eval_verdicts.jsonl";
-constexpr const char* kResults = "eval_results.json";
-
-std::string results_of_level(int64_t level) { return fmt::format("eval_results_level{}.json", level); }
-
-Json runtime_stats(const Timing& timing) {
-  const std::vector<double>& times = timing.candidate_samples_ms;
-  if (times.empty()) return Json::object();
-  const auto count = static_cast<double>(times.size());
-  const double mean = std::accumulate(times.begin(), times.end(), 0.0) / count;
-  double squares = 0;
-  for (const double time : times) squares += (time - mean) * (time - mean);
-  return {{"mean", mean},
-          {"std", std::sqrt(squares / count)},
-          {"min", std::ranges::min(times)},
-          {"max", std::ranges::max(times)},
-          {"num_trials", times.size()},
-          {"hardware", timing.gpu}};
-}
-
-Json kernelbench_entry(const LoggedAnswer& answer) {
-  const Verdict& verdict = answer.verdict;
-  return {{"sample_id", answer.sample},
-          {"compiled", verdict.status != Status::CompileError},
-          {"correctness", verdict.status == Status::Correct},
-          {"metadata",
-           {{"judge", "kettlecorn"},
-            {"status", kStatuses.of(verdict.status)},
-            {"reason", verdict.reason},
-            {"message", verdict.message},
-            {"device", verdict.device},
-            {"shrunk", verdict.shrunk},
-            {"speedup", json_of(verdict.speedup)}}},
-          {"runtime", verdict.timing ? verdict.timing->candidate_ms : -1.0},
-          {"runtime_stats", verdict.timing ? runtime_stats(*verdict.timing) : Json::object()}};
-}
 
 Json verdict_line(const LoggedTask& task, const LoggedAnswer& answer) {
   Json line = {{"task_id", task.id}, {"level", task.level}, {"problem_id", task.problem}, {"sample_id", answer.sample}};
@@ -80,11 +42,7 @@ std::optional<int64_t> only_level(const fs::path& folder, const std::vector<Task
   std::set<int64_t> levels;
   for (const TaskAttempts& task : tasks) levels.insert(task.level);
   if (levels == std::set<int64_t>{0}) return 0;
-  std::set<int64_t> answered;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (const auto name = llm::parse_kernel_file(entry.path().filename())) answered.insert(name->level);
-  }
-  if (!answered.empty()) levels = answered;
+  if (const auto answered = levels_of_answers(folder); !answered.empty()) levels = answered;
   return levels.size() == 1 ? std::optional(*levels.begin()) : std::nullopt;
 }
 
@@ -110,33 +68,20 @@ void read_kernelbench_results(const fs::path& file, int64_t level, Scoring& scor
 
 }  // namespace
 
-std::vector<fs::path> write_results(Store& store, const std::vector<LoggedTask>& tasks,
-                                    const std::vector<LoggedTask>& kept) {
+WrittenResults write_results(Store& store, const LoggedRun& run, const std::vector<LoggedTask>& kept) {
   std::multimap<std::pair<int64_t, int64_t>, const LoggedTask*> in_order;
-  std::set<int64_t> answered;
-  for (const LoggedTask& task : kept) in_order.emplace(std::pair(task.level, task.problem), &task);
-  for (const LoggedTask& task : tasks) {
-    in_order.emplace(std::pair(task.level, task.problem), &task);
-    if (!task.answers.empty()) answered.insert(task.level);
+  for (const auto* tasks : {&kept, &run.tasks}) {
+    for (const LoggedTask& task : *tasks) in_order.emplace(std::pair(task.level, task.problem), &task);
   }
   std::string lines;
-  std::map<int64_t, Json> levels;
+  std::map<int64_t, std::vector<const LoggedTask*>> levels;
   for (const auto& [number, task] : in_order) {
-    for (const LoggedAnswer& answer : task->answers) {
-      lines += dump_json(verdict_line(*task, answer)) + '\n';
-      Json& level = levels.try_emplace(task->level, Json::object()).first->second;
-      // KernelBench's format cannot tell a fault of the task's or of ours from the candidate's, so those are left out.
-      if (is_about_candidate(answer.verdict.status))
-        level[std::to_string(task->problem)].push_back(kernelbench_entry(answer));
-    }
+    for (const LoggedAnswer& answer : task->answers) lines += dump_json(verdict_line(*task, answer)) + '\n';
+    if (!task->answers.empty()) levels[task->level].push_back(task);
   }
-  std::vector<fs::path> written = {store.folder() / kVerdicts};
-  write_file(written.front(), lines);
-  for (const auto& [level, json] : levels) {
-    const std::string text = dump_json(json, 4) + '\n';
-    if (answered == std::set{level}) written.push_back(store.write_beside_others(kResults, text));
-    if (levels.size() > 1) written.push_back(store.write_beside_others(results_of_level(level), text));
-  }
+  write_file(store.folder() / kVerdicts, lines);
+  WrittenResults written = write_kernelbench_results(store, run, levels);
+  written.files.insert(written.files.begin(), store.folder() / kVerdicts);
   return written;
 }
 
@@ -145,12 +90,16 @@ Scoring read_results(const fs::path& folder, const std::vector<TaskOrigin>& task
   for (const TaskOrigin& task : tasks) scoring.tasks.push_back({task.name, task.level, task.problem});
   if (!ignore_our_verdicts && is_present(folder / kVerdicts)) {
     read_our_verdicts(folder / kVerdicts, scoring);
-  } else if (!is_present(folder / kResults)) {
-    throw UserError(fmt::format("{} has no {} or {}: run eval on it first", folder.string(), kVerdicts, kResults));
+  } else if (!is_present(folder / kKernelBenchResults) && ignore_our_verdicts) {
+    throw UserError(
+        fmt::format("{} has no {}: run KernelBench's evaluator on it first", folder.string(), kKernelBenchResults));
+  } else if (!is_present(folder / kKernelBenchResults)) {
+    throw UserError(
+        fmt::format("{} has no {} or {}: run eval on it first", folder.string(), kVerdicts, kKernelBenchResults));
   } else if (const auto level = only_level(folder, scoring.tasks)) {
-    read_kernelbench_results(folder / kResults, *level, scoring);
+    read_kernelbench_results(folder / kKernelBenchResults, *level, scoring);
   } else {
-    throw UserError(fmt::format("cannot tell which level {} is about", (folder / kResults).string()));
+    throw UserError(fmt::format("cannot tell which level {} is about", (folder / kKernelBenchResults).string()));
   }
   if (std::ranges::all_of(scoring.tasks, [](const TaskAttempts& task) { return task.attempts.empty(); })) {
     throw UserError(folder.string() + " has no result for any of these tasks");

@@ -3,16 +3,14 @@
 
 #include <vector>
 
+#include "eval/kernelbench_results.hpp"
 #include "eval/score_table.hpp"
 #include "run/verdict_log.hpp"
 
 namespace kettlecorn {
 
-// Writes eval_verdicts.jsonl, and KernelBench's eval_results.json. That has no levels, so it is written only if
-// the answers to `tasks` are in one, and a folder that holds several gets an eval_results_level<L>.json for each.
-// Another tool's file of such a name stays as it is. Returns the paths.
-std::vector<fs::path> write_results(Store& store, const std::vector<LoggedTask>& tasks,
-                                    const std::vector<LoggedTask>& kept);
+// Writes eval_verdicts.jsonl, and the files in KernelBench's format.
+WrittenResults write_results(Store& store, const LoggedRun& run, const std::vector<LoggedTask>& kept);
 
 // What another run's folder says about these tasks, from its eval_verdicts.jsonl or else from KernelBench's file.
 // Throws a UserError if it has neither.

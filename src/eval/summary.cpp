@@ -109,7 +109,7 @@ int64_t count_answers(const LoggedRun& run, std::optional<Status> status) {
 EvalReport summarise_eval(const LoggedRun& run, const std::vector<LoggedTask>& kept,
                           const std::optional<Scoring>& compared, Store& store, const fs::path& folder) {
   const std::vector<int>& ks = run.ks;
-  std::vector<fs::path> written = write_results(store, run.tasks, kept);
+  auto [written, notes] = write_results(store, run, kept);
   if (write_traces(store)) written.push_back(store.folder() / kTraceFolder);
   const bool by_harness = std::ranges::any_of(
       run.tasks, [](const LoggedTask& task) { return !task.answers.empty() && task.answers.front().harness; });
@@ -131,8 +131,8 @@ EvalReport summarise_eval(const LoggedRun& run, const std::vector<LoggedTask>& k
   report.json = dump_json(summary, 2) + '\n';
   written.push_back(store.write_beside_others("eval_summary.json", report.json));
 
-  report.text += fmt::format("\nwrote to {}:", folder.string());
-  for (const fs::path& file : written) report.text += " " + file.filename().string();
+  report.text += fmt::format("\n{}wrote to {}:", notes, folder.string());
+  for (const fs::path& file : written) report.text += " " + file.lexically_relative(store.folder()).string();
   report.text += '\n';
   report.internal_errors = count_answers(run, Status::InternalError);
   return report;

@@ -99,6 +99,7 @@ void Fetcher::require_room() const { kettlecorn::require_room(scratch_); }
 
 Fetched Fetcher::fetch(const Source& source) const {
   if (source.kind == Kind::Invalid) throw UserError(source.location);
+  if (source.kind == Kind::Rows) return {};
   if (source.kind == Kind::Tasks || source.kind == Kind::Path) {
     const fs::path path = source.location;
     if (!fs::is_directory(path) && !fs::is_regular_file(path)) throw UserError("not a file or folder");

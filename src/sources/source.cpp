@@ -83,6 +83,7 @@ Source url_source(std::string_view text) {
   for (const char* suffix : {".zip", ".whl", ".tar", ".tar.gz", ".tgz"}) {
     if (plain.ends_with(suffix) && plain.starts_with("http")) return make(Kind::Archive, text);
   }
+  if (plain.ends_with(".parquet")) return make(Kind::Invalid, "download the Parquet file, and name it by its path");
   const size_t path = url_path_start(text);
   // `/tree/REF` is how a browser shows a branch.
   for (const std::string_view mark : {"@", "#", "/-/tree/", "/tree/"}) {

@@ -20,6 +20,7 @@ struct Source {
   enum class Kind : uint8_t {
     Path,     // a folder, a Python file or an archive
     Tasks,    // a folder of ready-made tasks
+    Rows,     // those of a Parquet file that come from one repository; `version` is their digest
     Git,      // `version` is a branch, tag or commit
     Archive,  // at a URL
     Pypi,

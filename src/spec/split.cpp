@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "spec/definition.hpp"
+#include "spec/paritybench.hpp"
 #include "spec/task_folder.hpp"
 #include "util/hash.hpp"
 #include "util/json.hpp"
@@ -17,6 +18,13 @@ constexpr size_t kRowIdDigits = 32;
 
 bool is_row_id(std::string_view id) {
   return id.size() == kRowIdDigits && id.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+std::string without_split_comment(std::string_view source) {
+  const std::string_view line = trim(source).substr(trim(source).rfind('\n') + 1);
+  if (!line.starts_with(kSplitComment)) return std::string(source);
+  source = source.substr(0, line.data() - source.data());
+  return std::string(source.substr(0, source.find_last_not_of('\n') + 1)) + '\n';
 }
 
 }  // namespace
@@ -32,15 +40,10 @@ std::string split_id(const Task& task) {
 
 Task keeping_split_id(const Task& task, std::string_view id) {
   if (task.level > 0 || task.is_multi_rank() || split_id(task) == id) return task;
-  return task.with_source(fmt::format("{}\n{}{}\n", without_split_id(task.source()), kSplitComment, one_line(id)));
+  return task.with_source(fmt::format("{}\n{}{}\n", without_split_comment(task.source()), kSplitComment, one_line(id)));
 }
 
-std::string without_split_id(std::string_view source) {
-  const std::string_view line = trim(source).substr(trim(source).rfind('\n') + 1);
-  if (!line.starts_with(kSplitComment)) return std::string(source);
-  source = source.substr(0, line.data() - source.data());
-  return std::string(source.substr(0, source.find_last_not_of('\n') + 1)) + '\n';
-}
+std::string without_split_id(std::string_view source) { return with_own_helpers(without_split_comment(source)); }
 
 std::string levelled_id(const Json& row) {
   const Json repository = row.value("repo_name", Json());

@@ -8,6 +8,7 @@
 
 #include "spec/code_names.hpp"
 #include "spec/init_arguments.hpp"
+#include "spec/paritybench.hpp"
 #include "spec/python_file.hpp"
 #include "spec/split.hpp"
 #include "syntax/edits.hpp"
@@ -129,7 +130,8 @@ std::optional<StandardForm> StandardForm::of(const Task& task, Parser& parser) {
   return form;
 }
 
-std::optional<std::string> StandardForm::answer(const std::string& code, Parser& parser) const {
+std::optional<std::string> StandardForm::answer(const std::string& given, Parser& parser) const {
+  std::string code = with_own_helpers(given);
   if (task_.entry_point() != "Model") return code;
   if (entry_point_ == "Model" && !adapter_)
     return find_word(code, "ModelNew").empty() ? std::nullopt : std::optional(code);

@@ -17,7 +17,7 @@ class StandardForm {
 
   const Task& task() const { return task_; }
   // A candidate for the original task, as a `ModelNew` for this one. Nothing if it does not parse or has no such class.
-  std::optional<std::string> answer(const std::string& code, Parser& parser) const;
+  std::optional<std::string> answer(const std::string& given, Parser& parser) const;
 
  private:
   explicit StandardForm(const Task& task);

@@ -7,8 +7,8 @@
 
 #include <cstring>
 
+#include "store/receipts.hpp"
 #include "util/error.hpp"
-#include "util/hash.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -125,12 +125,9 @@ void Store::publish(const fs::path& file, const fs::path& name) const {
 }
 
 fs::path Store::write_beside_others(const fs::path& name, std::string_view content) {
-  const auto receipt = [&](std::string_view text) { return hash_hex({"written", name.string(), text}); };
   fs::path target = name;
-  if (fs::exists(folder_ / name) && !get(receipt(read_file(folder_ / name)))) {
-    target.replace_extension(".kettlecorn" + name.extension().string());
-  }
-  put(receipt(content), "");
+  if (is_anothers(*this, name)) target.replace_extension(".kettlecorn" + name.extension().string());
+  put(receipt_for(name, content), "");
   write_file(scratch() / name.filename(), content);
   publish(scratch() / name.filename(), target);
   return folder_ / target;

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from types import SimpleNamespace
 
 import pyarrow
@@ -115,6 +117,50 @@ def test_results_are_in_kernelbenchs_format_beside_its_own_file(evaluated):
     found = {p: [(s["sample_id"], s["compiled"], s["correctness"]) for s in samples] for p, samples in results.items()}
     assert found == {"1": [(0, True, True), (1, True, False)], "2": [(0, True, True), (1, False, False)]}
     assert (results["1"][0]["runtime"], results["1"][0]["runtime_stats"]) == (-1, {})
+
+
+def as_from_a_gpu(run, changes):
+    """Gives the stored verdicts on some answers what only a GPU would give them."""
+    timing = dict.fromkeys(("rounds", "reference_ms", "speedup_low", "speedup_high", "roofline_share"), 1)
+    timing |= {"baseline": "eager", "gpu": "H100", "candidate_ms": 2.5, "candidate_samples_ms": [2.5]}
+    with closing(sqlite3.connect(run / "kettlecorn.sqlite")) as store, store:
+        query = "SELECT a.number, problem, sample, verdict FROM eval_answers a JOIN eval_tasks t ON t.number = task"
+        for number, problem, sample, text in store.execute(query).fetchall():
+            verdict = json.loads(text)
+            verdict |= {"device": "cuda", "timing": timing if verdict["status"] == "correct" else None}
+            verdict |= changes.get((problem, sample), {})
+            store.execute("UPDATE eval_answers SET verdict = ? WHERE number = ?", (json.dumps(verdict), number))
+
+
+@pytest.mark.parametrize(
+    ("changes", "runtimes", "note"),
+    [
+        ({}, {"1": [2.5, -1], "2": [2.5, -1]}, "KernelBench's evaluator: 3, 10\n"),
+        ({(2, 0): {"status": "unsupported"}}, {"1": [2.5, -1]}, "KernelBench's evaluator: 2, 3, 10\n"),
+        ({(2, 0): {"status": "wrong", "shrunk": True}}, {"1": [2.5, -1]}, "KernelBench's evaluator: 2, 3, 10\n"),
+        ({(2, 0): {"timing": None, "shrunk": True}}, None, "1 correct answer was not timed at full size"),
+    ],
+)
+def test_kernelbenchs_scripts_find_only_what_they_score_truly(
+    kettlecorn, checkout, evaluated, tmp_path, changes, runtimes, note
+):
+    run = shutil.copytree(evaluated.run, tmp_path / "run", ignore=shutil.ignore_patterns("eval_results.json"))
+    as_from_a_gpu(run, changes)
+    (run / "level_1_problem_10_sample_0_kernel.py").write_text(ONLY_FOR_POSITIVES)
+    command = ["eval", "--tasks", checkout, "--run-dir", run, "--device", "cpu"]
+    assert note in kettlecorn(*command, "--problems", "10").stdout
+    file = run / "eval_results.json"
+    found = file.exists() and {p: [s["runtime"] for s in some] for p, some in json.loads(file.read_text()).items()}
+    assert found == (runtimes or False)
+    if changes:
+        return
+    # The file names no level, so it must not be taken for that of another.
+    before = file.read_text()
+    (run / "level_2_problem_1_sample_0_kernel.py").write_text(RIGHT)
+    kettlecorn(*command, "--level", "2")
+    assert [(one.parent.name, one.read_text()) for one in run.rglob(file.name)] == [("level1", before)]
+    kettlecorn(*command, "--level", "2", "--prune")
+    assert list(run.rglob(file.name)) == []
 
 
 def test_kernelbenchs_checks_disagree_in_both_directions(evaluated):

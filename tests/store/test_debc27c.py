@@ -93,6 +93,9 @@ def test_an_eval_and_an_audit_of_a_part_keep_the_other_verdicts(run, folder):
     verdicts = read_lines(folder / "eval/eval_verdicts.jsonl")
     assert_holds(verdicts[:2], read_lines(OLD / "eval/eval_verdicts.jsonl")[:2])
     assert [verdict["status"] for verdict in verdicts] == ["correct", "wrong", "compile_error"]
+    assert not (folder / "eval/eval_results.json").exists()  # KernelBench's scripts would divide by its runtime of -1
+    untimed = "eval/eval_results.json", "eval/eval_results.kettlecorn.json"
+    assert json.loads((OLD / untimed[0]).read_text())["1"] == json.loads((folder / untimed[1]).read_text())["1"]
     run("audit", "build/datasets/dataset.parquet", "--run-dir", "audit", "--uuid", 0, *CPU)
     verdicts = read_lines(folder / "audit/audit.jsonl")
     assert_holds(verdicts[1:], read_lines(OLD / "audit/audit.jsonl")[1:])

@@ -17,9 +17,11 @@ from typing import Any
 import numpy
 import torch
 
+from kettlecorn import paritybench
 from kettlecorn.worker.task_globals import workloads_of
 
 IMPORTS = "imports"  # the folder, in the working one, of the files that a candidate imports
+KERNELBOOK_HELPERS = "_paritybench_helpers"
 _CODING_LINE = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+", re.ASCII)  # PEP 263
 
 
@@ -76,6 +78,8 @@ def load_module(
     `replaced`, and then the sizes in `overrides`, take the place of globals as soon as those are assigned, so that the
     globals made from them follow. Relative imports start from `package`.
     """
+    if not Path(IMPORTS, f"{KERNELBOOK_HELPERS}.py").exists():
+        sys.modules.setdefault(KERNELBOOK_HELPERS, paritybench)
     path = Path.cwd() / f"{name}.py"
     data = write_source(path, source)
     module = sys.modules[name] = ModuleType(name)
@@ -121,6 +125,11 @@ def separate_state(model: torch.nn.Module) -> None:
                 setattr(owner, name, buffer.clone())
 
 
+def _is_keywords(value: object) -> bool:
+    """A dictionary whose keys are attributes too is a configuration, and so one argument."""
+    return isinstance(value, dict) and not hasattr(type(value), "__getattr__")
+
+
 class FunctionModel(torch.nn.Module):
     """A task's function, or a candidate's, as a model with no weights."""
 
@@ -150,7 +159,7 @@ class LoadedTask:
         """Reads both dialects: KernelBench's list of arguments, and KernelBook's `[args, kwargs]`."""
         seed_everything(seed)
         given = list(self.module.get_init_inputs() or [])
-        if len(given) == 2 and isinstance(given[0], list | tuple) and isinstance(given[1], dict):
+        if len(given) == 2 and isinstance(given[0], list | tuple) and _is_keywords(given[1]):
             return list(given[0]), given[1]
         return given, {}
 
