@@ -104,6 +104,7 @@ std::string with_own_helpers(std::string_view source) {
     if (!definitions.empty() && !block.is_import()) add_definitions();
     text += block.text;
   }
+  if (!definitions.empty()) add_definitions();
   return text;
 }
 

@@ -2,13 +2,12 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import pyarrow
 import pyarrow.parquet
 import pytest
+import torch
 
 # With the list first, KernelBench's form of the arguments looks like KernelBook's `[args, kwargs]`.
 SCALED = """from _paritybench_helpers import _mock_config, _mock_layer
@@ -66,6 +65,7 @@ ROWS = [
     ROW | STARRED | {"uuid": 6, "licenses": ["MIT", "BSD-2-Clause-FreeBSD"], "synthetic": False},
     ROW | OTHER | {"uuid": 7, "python_code": None},
 ]
+SPLIT_ID = "7bf76f824215982c13c833bb144cb7bc"  # the hash of SCALED as it is, by which debc27c splits its row
 FLAGS = ["--device", "cpu", "--jobs", 1, "--keep-benchmarks"]
 
 
@@ -118,21 +118,21 @@ def test_a_smaller_limit_loses_no_row_and_shards_give_the_same(book):
     assert rows_of(book.folder / "limited") == rows_of(book.folder / "job") == rows_of(book.folder / "run")
 
 
-def test_an_export_needs_no_helpers_and_every_form_is_split_alike(book):
-    table = "book/part-0.parquet"
-    audited = book.run("audit", table, "--run-dir", "audit", "--device", "cpu", "--jobs", 1)
-    assert audited.endswith("2 rows, 2 correct\n")
-    book.run("export", table, "--keep-benchmarks", "--device", "cpu", "--jobs", 1, "-o", "sft.jsonl")
-    examples = (book.folder / "sft.jsonl").read_text()
-    assert examples.count("class _mock_config") == 4 and "_paritybench_helpers" not in examples
+def test_a_row_runs_as_it_is_and_is_exported_without_the_import(book):
+    export = ["export", "book/part-0.parquet", "--keep-benchmarks", "--no-judge"]
+    book.run(*export, "--bare", "-o", "sft.jsonl")
+    prompt, answer = json.loads((book.folder / "sft.jsonl").read_text().splitlines()[0])["messages"]
+    book.run(*export, "--format", "tasks", "-o", "tasks")
+    task = (book.folder / "tasks/5_Scaled.py").read_text()
+    assert "_paritybench_helpers" not in prompt["content"] + answer["content"] + task
+    exec(task, names := {})
+    assert names["Model"](*names["get_init_inputs"]())(torch.tensor([0.25, 1.0])).tolist() == [0, 5]
+    split = f"# Kettlecorn splits this task as {SPLIT_ID}\n"
+    assert task.endswith(split) and rows_of(book.folder / "run")[0]["python_code"].endswith(split)
 
-    book.run("export", table, "--keep-benchmarks", "--format", "tasks", "-o", "tasks")
-    text = (book.folder / "tasks/5_Scaled.py").read_text()
-    use = "\nassert Model(*get_init_inputs())(torch.tensor([0.25, 1.0])).tolist() == [0, 5]"
-    subprocess.run([sys.executable, "-I", "-c", text + use], check=True)
-    [built] = rows_of(book.folder / "run")
-    assert text.splitlines()[-1] == built["python_code"].splitlines()[-1]
-    assert text.splitlines()[-1].startswith("# Kettlecorn splits this task as ")
+    exported = {"uuid": 6, "entry_point": "Model", "python_code": task, "triton_code": answer["content"]}
+    write_table(book.folder / "both.parquet", [ROWS[0], exported])
+    assert book.run("audit", "both.parquet", "--device", "cpu", "--jobs", 1).endswith("2 rows, 2 correct\n")
 
 
 def test_a_table_that_cannot_be_a_source_is_named(kettlecorn, tmp_path):
