@@ -65,7 +65,7 @@ ROWS = [
     ROW | STARRED | {"uuid": 6, "licenses": ["MIT", "BSD-2-Clause-FreeBSD"], "synthetic": False},
     ROW | OTHER | {"uuid": 7, "python_code": None},
 ]
-SPLIT_ID = "7bf76f824215982c13c833bb144cb7bc"  # the hash of SCALED as it is, by which debc27c splits its row
+SPLIT_ID = "7bf76f824215982c13c833bb144cb7bc"  # of SCALED as it stands in the table
 FLAGS = ["--device", "cpu", "--jobs", 1, "--keep-benchmarks"]
 
 
