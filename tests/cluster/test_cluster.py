@@ -117,6 +117,20 @@ def test_shards_between_which_a_file_was_edited_are_refused(kettlecorn, tmp_path
     assert result.returncode == 2 and "plain was not the same for job/1 as for job/2" in result.stderr
 
 
+def test_shards_between_which_a_branch_moved_are_refused_with_both_commits(kettlecorn, tmp_path):
+    git = ["git", "-C", tmp_path, "-c", "user.name=a", "-c", "user.email=a@example.org"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    (tmp_path / "a.py").write_text("import torch\n")
+    subprocess.run([*git, "add", "a.py"], check=True)
+    commits = []
+    for number in (0, 1):
+        subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "moved"], check=True)
+        commits.append(subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip())
+        kettlecorn("build", tmp_path.as_uri(), *shard(number), "--run-dir", f"job/{number}", cwd=tmp_path)
+    result = kettlecorn("merge", "job", cwd=tmp_path)
+    assert result.returncode == 2 and f"({commits[0]} and {commits[1]}): name its commit" in result.stderr
+
+
 def test_shards_that_do_not_belong_together_are_refused(shards):
     shards.run(*shards.build, *shard(1), "--limit", "1", "--run-dir", shards.seed("limited"))
     assert "are shards of different runs" in refusal(shards, "merge", "job/0", "limited", "-o", "no")
