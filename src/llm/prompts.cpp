@@ -193,7 +193,7 @@ std::string task_prompt(const Task& task, const Language& language, const JudgeO
              fmt::arg("example_task", fenced(example.task)), fmt::arg("example_answer", fenced(example.answer)),
              fmt::arg("in_language",
                       example.language == &language ? "" : fmt::format(", here in {},", example.language->title)),
-             fmt::arg("task", fenced(definition != nullptr ? definition->reference : without_split_id(task.source()))),
+             fmt::arg("task", fenced(definition != nullptr ? definition->reference : shown_to_model(task.source()))),
              fmt::arg("details", definition != nullptr ? "\n" + describe_definition(*definition) : ""));
 }
 

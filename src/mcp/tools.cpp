@@ -50,7 +50,7 @@ class Tools {
     options.rules = rules_in(arguments);
     const std::string prompt =
         llm::task_prompt(task, *find_language(text_at(arguments, "language"), &kTriton), options);
-    return {prompt, {{"task_id", task.name}, {"task", without_split_id(task.source())}, {"prompt", prompt}}};
+    return {prompt, {{"task_id", task.name}, {"task", shown_to_model(task.source())}, {"prompt", prompt}}};
   }
 
   ToolResult judge(const Json& arguments, const std::stop_token& stop) {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "judge/reasons.hpp"
+#include "spec/paritybench.hpp"
 #include "util/loose_json.hpp"
 #include "util/text.hpp"
 #include "util/typed_json.hpp"
@@ -151,7 +152,7 @@ Json observation_of(const Episode& episode, const JudgeOptions& options) {
     describe_step(episode.steps.back(), observation);
   } else {
     observation["problem"] = prompt_of(episode, options);
-    observation["metadata"]["task"] = problem.task.source();
+    observation["metadata"]["task"] = with_own_helpers(problem.task.source());
     if (!episode.language->runs_on_cpu && options.device != Device::Cuda) {
       observation["feedback"] = fmt::format(
           "This server has no GPU, so it cannot run {}, and such an answer gets no verdict.", episode.language->title);

@@ -43,7 +43,7 @@ Task keeping_split_id(const Task& task, std::string_view id) {
   return task.with_source(fmt::format("{}\n{}{}\n", without_split_comment(task.source()), kSplitComment, one_line(id)));
 }
 
-std::string without_split_id(std::string_view source) { return with_own_helpers(without_split_comment(source)); }
+std::string shown_to_model(std::string_view source) { return with_own_helpers(without_split_comment(source)); }
 
 std::string levelled_id(const Json& row) {
   const Json repository = row.value("repo_name", Json());

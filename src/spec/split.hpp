@@ -17,7 +17,7 @@ std::string split_id(const Task& task);
 // For a task that was rewritten: if its split id is not `id` any more, adds a last comment that makes it so.
 Task keeping_split_id(const Task& task, std::string_view id);
 // The text as a model is shown it: without that comment, and with_own_helpers().
-std::string without_split_id(std::string_view source);
+std::string shown_to_model(std::string_view source);
 
 // The id of the task file that a dataset's row was built from, if that had a level, and otherwise an empty string. It
 // reads the columns `synthetic`, `repo_name` and `source_path`.

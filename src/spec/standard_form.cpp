@@ -113,7 +113,7 @@ bool is_plainly_standard(const Task& task) {
 }  // namespace
 
 StandardForm::StandardForm(const Task& task)
-    : entry_point_(task.entry_point()), task_(task.with_source(without_split_id(task.source()))) {}
+    : entry_point_(task.entry_point()), task_(task.with_source(shown_to_model(task.source()))) {}
 
 std::optional<StandardForm> StandardForm::of(const Task& task, Parser& parser) {
   StandardForm form(task);

@@ -24,7 +24,7 @@ def blocks(page, language):
 
 
 def pattern_of(shown):
-    """`...` stands for any text. Fractions vary with the processor and the compiler, as does the padding of a column."""
+    """`...` stands for any text. Errors and sizes vary with the processor, and padding with them."""
     text = re.escape(re.sub(r" +", " ", shown))
     text = re.sub(r"\d+\\\.\d+(?=\\ KiB)|0\\\.\d{4,}", lambda _: r"[\d.e-]+", text)
     return text.replace(re.escape("...\n"), ".*").replace(re.escape("..."), ".*")
