@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(kettlecorn VERSION 0.1.0 LANGUAGES CXX)
+project(kettlecorn VERSION 0.1.0 LANGUAGES NONE)
+include(cmake/requirements.cmake)
 
 option(KETTLECORN_TESTS "Build the unit tests" OFF)
 
@@ -22,20 +23,7 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
-# A wheel must run where only curl, OpenSSL, SQLite and seccomp are installed, so the rest is linked statically.
-function(find_static_libraries result)
-  foreach(name ${ARGN})
-    find_library(STATIC_${name} lib${name}.a REQUIRED)
-    list(APPEND found ${STATIC_${name}})
-  endforeach()
-  set(${result} ${found} PARENT_SCOPE)
-endfunction()
-find_static_libraries(ARCHIVE_LIBRARIES archive z bz2 lzma zstd lz4 nettle acl)
-find_package(CURL REQUIRED)
-find_package(OpenSSL REQUIRED)
-find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
-find_library(SECCOMP seccomp REQUIRED)
 
 function(sources_of result)
   list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.cpp")
@@ -46,12 +34,14 @@ endfunction()
 sources_of(UTIL_SOURCES util)
 add_library(kettlecorn_util STATIC ${UTIL_SOURCES})
 target_link_libraries(kettlecorn_util PUBLIC Threads::Threads)
+# Pulls in util/arc4random.cpp, whose callers come later in the link.
+target_link_options(kettlecorn_util INTERFACE LINKER:--undefined=arc4random)
 set_source_files_properties(src/util/version.cpp PROPERTIES COMPILE_DEFINITIONS KETTLECORN_VERSION="${PROJECT_VERSION}")
 
 # The shared library that workers load: the executor, the sandbox and the judge's instruments.
 sources_of(LIBRARY_SOURCES sandbox instrument)
 add_library(kettlecorn_library SHARED ${LIBRARY_SOURCES})
-target_link_libraries(kettlecorn_library PRIVATE kettlecorn_util ${SECCOMP} ${CMAKE_DL_LIBS})
+target_link_libraries(kettlecorn_library PRIVATE kettlecorn_util ${FOUND_libseccomp} ${CMAKE_DL_LIBS})
 target_link_options(kettlecorn_library PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 set_target_properties(kettlecorn_library PROPERTIES OUTPUT_NAME kettlecorn)
 
@@ -78,8 +68,10 @@ embed_files(src/writer/operator_table.cpp src/writer/operators)
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER CORE_SOURCES EXCLUDE REGEX "^${PROJECT_SOURCE_DIR}/src/(main.cpp|util/|sandbox/|instrument/|executor/)")
 add_library(kettlecorn_core STATIC ${CORE_SOURCES})
-target_link_libraries(kettlecorn_core PUBLIC kettlecorn_util ${ARCHIVE_LIBRARIES} CURL::libcurl OpenSSL::Crypto
-                                             SQLite::SQLite3)
+target_link_libraries(kettlecorn_core PUBLIC kettlecorn_util)
+foreach(name archive z bz2 lzma zstd lz4 nettle acl curl crypto sqlite3)
+  target_link_libraries(kettlecorn_core PUBLIC ${FOUND_lib${name}})
+endforeach()
 add_executable(kettlecorn src/main.cpp)
 target_link_libraries(kettlecorn PRIVATE kettlecorn_core)
 

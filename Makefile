@@ -54,10 +54,10 @@ format:
 
 # build-wheel/ is as deep as build/ and has its compiler, so that ccache sees the same commands.
 wheel: setup
-	rm -rf dist
+	rm -rf dist build-wheel/dist
 	CXX=$${CXX:-c++} CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
-	  $(BIN)/python -m build --wheel --no-isolation -C build-dir=build-wheel
-	$(BIN)/python scripts/check_wheel.py dist/*.whl
+	  $(BIN)/python -m build --wheel --no-isolation -C build-dir=build-wheel --outdir build-wheel/dist
+	$(BIN)/python scripts/repair_wheel.py build-wheel dist
 
 clean:
 	rm -rf build build-wheel dist python/kettlecorn/bin python/kettlecorn/lib

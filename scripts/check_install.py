@@ -1,7 +1,7 @@
-"""Installs Kettlecorn as a user would, from a built wheel and then from this checkout's git URL, and builds a dataset.
+"""Installs Kettlecorn in the ways that a user would, and with each builds a dataset outside the checkout.
 
-It works in a new environment outside the checkout, with the newest torch and triton that pip finds. The git URL gives
-the last commit, not the working tree.
+It takes the wheel of `make wheel`. The git URL gives the last commit, not the working tree. torch is downloaded once,
+into uv's cache, and every environment links to it there.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+UV = [sys.executable, "-m", "uv", "--quiet"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "KETTLECORN"))}
 # As in `make wheel`, so that ccache sees the commands that it knows.
 ENVIRONMENT.setdefault("CXX", "c++")
@@ -30,38 +31,75 @@ class Block(nn.Module):
 """
 
 
-def run(folder: Path, *command: object) -> str:
+def run(folder: Path, *command: object, **variables: str) -> str:
     words = [str(word) for word in command]
-    return subprocess.run(words, cwd=folder, env=ENVIRONMENT, check=True, stdout=subprocess.PIPE, text=True).stdout
+    done = subprocess.run(words, cwd=folder, env=ENVIRONMENT | variables, stdout=subprocess.PIPE, text=True)
+    if done.returncode != 0:
+        sys.exit(f"{done.stdout}exit status {done.returncode}: {' '.join(words)}")
+    return done.stdout
 
 
-def check(environment: Path, folder: Path, requirement: object) -> None:
-    pip, kettlecorn = environment / "bin/pip", environment / "bin/kettlecorn"
-    folder.mkdir()
-    (folder / "models.py").write_text(MODELS)
-    run(folder, pip, "uninstall", "--quiet", "--yes", "kettlecorn")
-    run(folder, pip, "install", "--quiet", *BUILD_SETTINGS, requirement)
-    summary = json.loads(run(folder, kettlecorn, "build", "models.py", "--run-dir", "run", "--json"))
+def the_wheel() -> Path:
+    wheels = list(ROOT.glob("dist/kettlecorn-*-manylinux_*.whl"))
+    if len(wheels) != 1:
+        sys.exit("run `make wheel` first")
+    return wheels[0]
+
+
+def pip_install(folder: Path, torch: str, *arguments: object) -> Path:
+    """Into an environment that has only torch and what torch needs, which the two uses of pip share."""
+    programs = folder / "environment/bin"
+    if not programs.exists():
+        run(folder, sys.executable, "-m", "venv", programs.parent)
+        run(folder, *UV, "pip", "install", "--python", programs.parent, torch)
+    else:
+        run(folder, programs / "pip", "uninstall", "--quiet", "--yes", "kettlecorn")
+    run(folder, programs / "pip", "install", "--quiet", *arguments)
+    return programs / "kettlecorn"
+
+
+def with_pip(folder: Path, torch: str) -> Path:
+    return pip_install(folder, torch, the_wheel())
+
+
+def with_uv(folder: Path, torch: str) -> Path:
+    places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
+    run(folder, *UV, "tool", "install", "--python", sys.executable, "--with", torch, the_wheel(), **places)
+    return folder / "bin/kettlecorn"
+
+
+def from_git(folder: Path, torch: str) -> Path:
+    return pip_install(folder, torch, *BUILD_SETTINGS, f"git+{ROOT.as_uri()}")
+
+
+WAYS = {"pip": with_pip, "uv": with_uv, "git": from_git}
+
+
+def check(kettlecorn: Path, folder: Path) -> None:
+    (folder / "repository").mkdir(parents=True)
+    (folder / "repository/models.py").write_text(MODELS)
+    run(folder, kettlecorn, "doctor")
+    build = ["build", "repository", "--run-dir", "run", "--json"]
+    summary = json.loads(run(folder, kettlecorn, *build, KETTLECORN_CACHE=str(folder / "cache")))
     if (summary["rows"], summary["pure"], summary["dynamic"]) != (1, 1, 1):
-        sys.exit(f"{requirement}: the build did not give one pure, dynamic row: {summary}")
+        sys.exit(f"{folder.name}: the build did not give one pure, dynamic row: {summary}")
     run(folder, kettlecorn, "export", "run/datasets/dataset.parquet", "--format", "sft", "-o", "train.jsonl")
+    if "@triton.jit" not in (folder / "train.jsonl").read_text():
+        sys.exit(f"{folder.name}: the exported pair has no kernel")
     run(folder, kettlecorn, "report", "run")
-    settings = summary["settings"]
-    print(f"{folder.name}: one row, with torch {settings['torch_version']} and triton {settings['triton_version']}")
+    versions = "torch {torch_version} and triton {triton_version}".format_map(summary["settings"])
+    print(f"{folder.name}: one verified pair, with {versions}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--environment", type=Path, help="make or reuse this one, to keep its torch for the next time")
-    kept = parser.parse_args().environment
+    parser.add_argument("--only", nargs="+", choices=WAYS, default=list(WAYS), help="by default, all")
+    parser.add_argument("--torch", metavar="VERSION", help="by default the newest, as a new user gets")
+    arguments = parser.parse_args()
+    torch = f"torch=={arguments.torch}" if arguments.torch else "torch"
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        environment = kept.absolute() if kept else folder / "environment"
-        if not environment.exists():
-            run(folder, sys.executable, "-m", "venv", environment)
-        run(folder, environment / "bin/pip", "wheel", "--quiet", "--no-deps", *BUILD_SETTINGS, ROOT)
-        check(environment, folder / "wheel", next(folder.glob("*.whl")))
-        check(environment, folder / "git", f"git+{ROOT.as_uri()}")
+        for way in arguments.only:
+            check(WAYS[way](Path(name), torch), Path(name, way))
 
 
 if __name__ == "__main__":

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <ctime>
 
+#include "util/certificates.hpp"
 #include "util/error.hpp"
 #include "util/http.hpp"
 #include "util/text.hpp"
@@ -49,6 +49,7 @@ int64_t Response::time() const {
 
 Connection::Connection() : curl_(curl_easy_init(), curl_easy_cleanup) {
   if (!curl_) throw InternalError("cannot start libcurl");
+  set_trusted_certificates(curl_.get());
 }
 
 Response Connection::get(const std::string& url, const Parameters& parameters,
@@ -68,9 +69,6 @@ Response Connection::get(const std::string& url, const Parameters& parameters,
   curl_easy_setopt(curl, CURLOPT_TIMEOUT, kTimeoutSeconds);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &receive);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &response.body);
-  if (const char* bundle = std::getenv("SSL_CERT_FILE"); bundle != nullptr && *bundle != '\0') {
-    curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
-  }
 
   const CURLcode code = curl_easy_perform(curl);
   if (code == CURLE_WRITE_ERROR) {

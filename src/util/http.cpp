@@ -6,11 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <filesystem>
 #include <memory>
 
+#include "util/certificates.hpp"
 #include "util/error.hpp"
-#include "util/files.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
@@ -77,9 +76,7 @@ class Post {
     set(CURLOPT_WRITEDATA, this);
     const std::string host = host_of(url);
     if (host == "localhost" || host == "127.0.0.1" || host == "[::1]") set(CURLOPT_NOPROXY, "*");
-    if (const char* bundle = std::getenv("SSL_CERT_FILE"); bundle != nullptr && *bundle != '\0') {
-      set(is_folder(bundle) ? CURLOPT_CAPATH : CURLOPT_CAINFO, bundle);
-    }
+    set_trusted_certificates(curl_.get());
   }
 
   HttpExchange perform() {

@@ -147,13 +147,15 @@ def needs_nvcc(name):
 
 
 @pytest.fixture(scope="module")
-def verdicts(judge_batch):
+def verdicts(judge_batch, request):
+    chosen = {item.callspec.params["name"] for item in request.session.items if item.function is test_case}
+
     @functools.cache
     def on(device):
         found = {}
         batches = collections.defaultdict(list)
         for name in NAMES:
-            if not needs_nvcc(name):
+            if name in chosen and not needs_nvcc(name):
                 batches[flags_of(name)].append(name)
         for flags, names in batches.items():
             pairs = {n: (task_of(n), (CASES / f"{n}.py").read_text()) for n in names}
