@@ -18,6 +18,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from kettlecorn import memory_file
 from kettlecorn.worker.channel import Channel
 
 CONTROL_DESCRIPTOR = 3
@@ -117,7 +118,7 @@ class Runner:
         directory = self._command["directory"]
         assignment |= {"folder": str(folder), "parent": os.getpid(), "sources": self._command["sources"]}
         # In memory, since a source may hold a password.
-        with open(os.memfd_create("assignment"), "w") as given, (folder / "log").open("wb") as log:
+        with open(memory_file.create("assignment"), "w") as given, (folder / "log").open("wb") as log:
             json.dump(assignment, given)
             given.flush()
             self._process = subprocess.Popen(

@@ -1,7 +1,6 @@
 """Memory that a reference's worker shares with one candidate's: weights and inputs go in, and outputs come back."""
 
 import ctypes
-import fcntl
 import math
 import mmap
 import os
@@ -11,6 +10,7 @@ from typing import Any
 
 import torch
 
+from kettlecorn import memory_file
 from kettlecorn.worker.judge import instruments
 
 ALIGNMENT = 256
@@ -46,9 +46,8 @@ class SharedBuffer:
             descriptor = shared.value
         else:
             if descriptor < 0:
-                descriptor = os.memfd_create("tensors", os.MFD_ALLOW_SEALING)
-                os.ftruncate(descriptor, size)
-                fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL)
+                descriptor = memory_file.create("tensors")
+                memory_file.fix_size(descriptor, size)
             self._bytes = torch.frombuffer(mmap.mmap(descriptor, size), dtype=torch.uint8)
         self.descriptor = descriptor
         self.size = size
