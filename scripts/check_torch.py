@@ -15,6 +15,7 @@ from packaging.requirements import Requirement
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kettlecorn-dev"
+PYTEST_FLAGS = ["-m", "not gpu", "-W", "error::pytest.PytestUnraisableExceptionWarning"]
 JUDGE_CASES = [
     "backward/refuse_backward_in_torch",
     "false_hint/refuse_multiple_of",
@@ -60,7 +61,7 @@ def passes(version: str, tests: list[str]) -> bool:
     python = environment / "bin/python"
     variables = {"KETTLECORN_TEST_GRAPHS": "4", **os.environ, "PYTHONPATH": str(ROOT / "python")}
     doctor = subprocess.run([python, "-m", "kettlecorn", "doctor"], env=variables)
-    pytest = subprocess.run([python, "-m", "pytest", "-q", "-m", "not gpu", *tests], cwd=ROOT, env=variables)
+    pytest = subprocess.run([python, "-m", "pytest", "-q", *PYTEST_FLAGS, *tests], cwd=ROOT, env=variables)
     return doctor.returncode == pytest.returncode == 0
 
 

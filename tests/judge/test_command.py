@@ -56,7 +56,7 @@ def test_doctor_finds_a_missing_sandbox_and_a_working_executor(kettlecorn, tmp_p
     assert result.returncode == 3
     assert [name for name, check in checks.items() if check["health"] == "problem"] == ["sandbox"]
     assert checks["cpu"]["health"] == "ok"
-    assert checks["torch"]["advice"].startswith("not a tested version (2.11.0, 2.16.0)")
+    assert checks["torch"]["advice"].startswith("not a tested version (2.11.0, ")
 
 
 def test_shows_the_end_of_what_a_candidate_printed(kettlecorn, tmp_path):

@@ -61,6 +61,8 @@ class _Metadata:
 class ExecutorKernel(CompiledKernel):
     """What `kernel[grid](...)` and `kernel.warmup(...)` return."""
 
+    module = None  # Triton's finaliser reads it, even of a kernel that did not compile
+
     def __init__(self, source: Any, options: Any) -> None:
         self.src, self.options = source, options
         # The hash also records the kernel's globals, which Triton checks at each launch.
@@ -70,7 +72,7 @@ class ExecutorKernel(CompiledKernel):
         self._resources = resources.Resources(source, options, text, operations)
         self.asm = {"ttir": text}
         self.metadata = _Metadata(source, options, self.name)
-        self.packed_metadata = self.module = self.function = None
+        self.packed_metadata = self.function = None
         self.n_regs, self.n_spills, self.n_max_threads = 32, 0, GPU.threads_per_block
         self.loaded = Kernel(text, options.num_warps, options.launch_pdl)
         self._run = self._launch
