@@ -59,7 +59,7 @@ def passes(version: str, tests: list[str]) -> bool:
     packages = [f"torch=={version}", "pytest", "-r", ROOT / "pyproject.toml", "--extra", "helion"]
     subprocess.run([*uv, "pip", "install", "--python", environment, *packages], check=True)
     python = environment / "bin/python"
-    variables = {"KETTLECORN_TEST_GRAPHS": "4", **os.environ, "PYTHONPATH": str(ROOT / "python")}
+    variables = {**os.environ, "PYTHONPATH": str(ROOT / "python")}
     doctor = subprocess.run([python, "-m", "kettlecorn", "doctor"], env=variables)
     pytest = subprocess.run([python, "-m", "pytest", "-q", *PYTEST_FLAGS, *tests], cwd=ROOT, env=variables)
     return doctor.returncode == pytest.returncode == 0
