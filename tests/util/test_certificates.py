@@ -47,6 +47,7 @@ def discover(kettlecorn, certificate, tmp_path):
 
     with with_tls(GitHub, certificate)() as github:
         github.repositories = [repository(1, 70)]
+        run.address = f"127.0.0.1:{github.server_port}"
         yield run
         github.shutdown()
 
@@ -76,6 +77,15 @@ def test_a_system_need_not_keep_its_certificates_where_debian_does(discover, cer
         (etc / place).parent.mkdir(parents=True)
         shutil.copy(certificate, etc / place)
     result = discover({} if place else {"SSL_CERT_DIR": str(certificate.parent)}, [*WITH_ETC, etc])
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_proxy_is_trusted_as_a_server_is(discover, certificate):
+    # The server speaks only TLS, so a plain request succeeds only if it is sent there as to a proxy.
+    variables = {"GITHUB_API_URL": f"http://{discover.address}/api/v3", "http_proxy": f"https://{discover.address}"}
+    variables |= {"no_proxy": "", "NO_PROXY": ""}
+    assert discover(variables).returncode == 2
+    result = discover(variables | {"SSL_CERT_FILE": str(certificate)})
     assert result.returncode == 0, result.stderr
 
 
