@@ -80,8 +80,8 @@ std::vector<Check> run_checks() {
   std::vector<Check> checks = {
       {"kettlecorn", std::string(version())},
       {"python", fmt::format("{} ({})", versions.python, settings.python.string())},
-      check_package("torch", versions.torch, {"2.11.0", "2.14.0", "2.15.0", "2.16.0"}),
-      check_package("triton", versions.triton, {"3.6.0", "3.8.0", "3.9.0"}),
+      check_package("torch", versions.torch, {"2.11.0", "2.13.0", "2.14.0", "2.15.0", "2.16.0"}),
+      check_package("triton", versions.triton, {"3.6.0", "3.7.1", "3.8.0", "3.9.0"}),
       check_package("numpy", versions.numpy),
       check_package("pyarrow", versions.pyarrow),
       check_program("git", "to build from git URLs"),
