@@ -23,8 +23,8 @@ buildah build --pull-never --format docker --tag localhost/kettlecorn \
   --build-arg BASE=localhost/base --build-arg BUILDER=localhost/base "$@" "$source"
 container=$(buildah from --pull-never localhost/kettlecorn)
 
-entry=$(buildah inspect --format '{{join .Docker.Config.Entrypoint " "}}' "$container")
-health=$(buildah inspect --format '{{join (slice .Docker.Config.Healthcheck.Test 1) " "}}' "$container")
+entry=$(buildah inspect --format '{{range .Docker.Config.Entrypoint}}{{.}} {{end}}' "$container")
+health=$(buildah inspect --format '{{range slice .Docker.Config.Healthcheck.Test 1}}{{.}} {{end}}' "$container")
 unshare --net sh -c 'ip link set lo up && exec "$@"' - \
   buildah run --volume "$source/tests/judge/cases/relu:/case:ro" --env "ENTRY=$entry" --env "HEALTH=$health" \
   "$container" -- bash -euc '
