@@ -38,8 +38,6 @@ bool wants_sequence(const Parameter& parameter, Role role) {
 
 bool is_callable(Role role) { return role == Role::Module || role == Role::Activation || role == Role::Normalisation; }
 
-Parameter field(const std::string& name, const Unit& unit) { return {.name = name, .unit = &unit, .is_field = true}; }
-
 bool is_tensor(const Parameter& parameter) {
   const auto has = [](const std::vector<std::string>& names, const char* name) {
     return std::ranges::count(names, name) > 0;
@@ -61,6 +59,23 @@ bool has_members(const ClassInfo& info, const std::vector<std::string>& names, b
       });
     });
   });
+}
+
+// A parameter that is only handed on is used as its receivers use it.
+Parameter with_usage_of(Parameter parameter, const std::vector<Parameter>& receivers) {
+  Usage& usage = parameter.usage;
+  for (const Parameter& receiver : receivers) {
+    const bool is_config = role_of(parameter.name) == Role::Config;
+    if (!is_config && (usage.called || usage.iterated || usage.indexed || usage.arithmetic || usage.tested)) break;
+    if (!is_config && role_of(parameter.name) != Role::Unknown) break;
+    std::ranges::copy(receiver.usage.attributes, std::back_inserter(usage.attributes));
+    std::ranges::copy(receiver.usage.keys, std::back_inserter(usage.keys));
+    if (is_config) continue;
+    usage.called = receiver.usage.called;
+    usage.iterated = receiver.usage.iterated;
+    usage.holds_modules = receiver.usage.holds_modules;
+  }
+  return parameter;
 }
 
 Value layer(const std::string& name, const Shape& sizes) { return call(symbol("torch.nn." + name), numbers(sizes)); }
@@ -98,11 +113,23 @@ Role role_of(const Parameter& parameter) {
   if (type == "bool") return Role::Flag;
   if (type == "str") return Role::Choice;
   if (type == "float" && role != Role::Probability && role != Role::Epsilon && role != Role::Factor) return Role::Scale;
+  const Usage& usage = parameter.usage;
+  if (usage.holds_modules) return Role::Module;
+  if (role == Role::Flag && usage.arithmetic && !usage.tested)
+    return contains(parameter.name, "head") ? Role::Heads : Role::Count;
+  if (parameter.is_field && !usage.called && !is_tensor(parameter) && usage.attributes.size() + usage.keys.size() > 0)
+    return Role::Config;
   if (role == Role::Config || is_callable(role)) return type == "int" ? Role::Count : role;
   if (parameter.usage.called || contains(type, "Module") || contains(type, "Callable")) return Role::Module;
   if (role != Role::Unknown) return role;
   if (!parameter.usage.attributes.empty() || !parameter.usage.keys.empty()) return Role::Config;
   return parameter.usage.tested && !parameter.usage.arithmetic ? Role::Flag : role;
+}
+
+Parameter ArgumentGuesser::field(const std::string& name, const Unit& unit) const {
+  std::vector<const Unit*> units = {&unit};
+  std::ranges::copy(evaluator_.catalog().repository().imported_units(unit), std::back_inserter(units));
+  return config_field(name, units);
 }
 
 Parameter ArgumentGuesser::parameter_of(const Value& owner, const std::string& name) {
@@ -113,7 +140,7 @@ Parameter ArgumentGuesser::parameter_of(const Value& owner, const std::string& n
 }
 
 Value ArgumentGuesser::resized(const std::string& name, const Value& evidence) {
-  if (name == "pretrained" || (contains(name, "pretrained") && evidence.is(Sort::Boolean))) return boolean(false);
+  if (name == "pretrained" || (contains(name, "pretrain") && evidence.is(Sort::Boolean))) return boolean(false);
   if (names_a_download(name, evidence)) return {};
   if (evidence.is(Sort::String) && evidence.text.starts_with("cuda")) return string("cpu");
   if (evidence.is(Sort::Call) || evidence.is(Sort::Dict)) return complete(evidence);
@@ -177,7 +204,7 @@ Values ArgumentGuesser::scalars(const Parameter& parameter, Role role) {
       {Role::Patch, {4, 8, 2, 16}},    {Role::ImageChannels, {3, 1}}, {Role::Frames, {4, 2, 1, 8}},
       {Role::Window, {4, 7, 2, 8}},    {Role::Kernel, {3, 1, 2, 5}},  {Role::Stride, {1, 2}},
       {Role::Padding, {1, 0, 2}},      {Role::Groups, {2, 1, 4}},     {Role::Factor, {2, 1, 4}},
-      {Role::Count, {3, 2, 4, 1, 16}}, {Role::Index, {0, 1, -1}},
+      {Role::Count, {3, 2, 4, 1, 16}}, {Role::Index, {0, 1, -1}},     {Role::Batch, {2, 1}},
   };
   if (const auto found = kIntegers.find(role); found != kIntegers.end()) return numbers(found->second);
   switch (role) {
@@ -281,14 +308,23 @@ Values ArgumentGuesser::classes_with_members(const Parameter& parameter) {
   std::vector<std::string> members = parameter.usage.attributes;
   std::ranges::copy_if(parameter.usage.methods, std::back_inserter(members),
                        [](const std::string& name) { return !kOfAnyModule.contains(name); });
+  static const NameSet kOfBuiltIns = {"append", "copy", "get",  "index",  "items", "keys",
+                                      "lower",  "pop",  "size", "update", "values"};
+  const bool may_be_any_object = std::ranges::any_of(parameter.usage.methods, [](const std::string& name) {
+    return !kOfAnyModule.contains(name) && !kOfBuiltIns.contains(name);
+  });
   if (members.empty() || depth_ > 1 || mine::role_of(parameter.name) == Role::Config) return {};
   const Repository& repository = evaluator_.catalog().repository();
   std::vector<const ClassInfo*> classes;
   for (const ClassInfo& info : evaluator_.catalog().classes()) {
     const bool is_near = repository.component_hash(*info.definition.unit) == repository.component_hash(unit_);
     const bool is_owner = find_parameter(evaluator_.signature(info.definition), parameter.name) != nullptr;
-    if (info.is_module && is_near && !is_owner && has_members(info, members, true)) classes.push_back(&info);
+    if ((info.is_module || may_be_any_object) && is_near && !is_owner && has_members(info, members, true))
+      classes.push_back(&info);
   }
+  std::ranges::stable_partition(classes, [](const ClassInfo* info) {
+    return !contains(info->definition.unit->tree.source(*info->definition.node), "NotImplementedError");
+  });
   std::ranges::stable_partition(classes,
                                 [&](const ClassInfo* info) { return info->definition.unit == parameter.unit; });
   Values found;
@@ -306,7 +342,22 @@ Values ArgumentGuesser::choices(const Parameter& parameter) {
   return choices_[key];
 }
 
-Values ArgumentGuesser::compute_choices(const Parameter& parameter) {
+// The values that the code compares a parameter with, or looks up by it.
+Values ArgumentGuesser::named_values(const Parameter& parameter, Role role) {
+  Values found;
+  for (const Node* constant : parameter.usage.constants) {
+    const auto value = evaluator_.evaluate(*parameter.unit, *constant);
+    if (!value) continue;
+    if (constant->is(Kind::integer) && role == Role::Unknown) add_new(found, *value);
+    append(found, words_in(*value));
+  }
+  append(found, find_choices(*parameter.unit, parameter.name));
+  return found;
+}
+
+Values ArgumentGuesser::compute_choices(const Parameter& declared) {
+  const std::vector<Parameter> receivers = evaluator_.receivers(declared);
+  const Parameter parameter = with_usage_of(declared, receivers);
   const Role role = role_of(parameter);
   const bool is_sequence = wants_sequence(parameter, role);
   Values evidence = annotated(parameter);
@@ -314,13 +365,10 @@ Values ArgumentGuesser::compute_choices(const Parameter& parameter) {
     if (const auto fallback = evaluator_.evaluate(*parameter.unit, *parameter.default_value))
       add_new(evidence, *fallback);
   }
-  for (const Node* constant : parameter.usage.constants) {
-    const auto value = evaluator_.evaluate(*parameter.unit, *constant);
-    if (!value) continue;
-    if (constant->is(Kind::integer) && role == Role::Unknown) add_new(evidence, *value);
-    append(evidence, words_in(*value));
+  append(evidence, named_values(parameter, role));
+  for (const Parameter& receiver : receivers) {
+    if (!is_width(role)) append(evidence, named_values(receiver, role));
   }
-  append(evidence, find_choices(*parameter.unit, parameter.name));
   if (is_tensor(parameter) && parameter.required()) {
     const std::int64_t width = sizes_.first_width();
     append(evidence, {tensor({width}), tensor({width, width})});
@@ -344,6 +392,10 @@ Values ArgumentGuesser::compute_choices(const Parameter& parameter) {
                             (is_sequence && !hints.empty() && hints.front().is_sequence());
   append(evidence, trusts_hints ? hints : guesses);
   append(evidence, trusts_hints ? guesses : hints);
+  for (const Node* constant : parameter.usage.constants) {
+    const auto value = constant->is(Kind::integer) ? evaluator_.evaluate(*parameter.unit, *constant) : std::nullopt;
+    if (value && std::ranges::count(evidence, *value) == 0) evidence.insert(evidence.begin() + 1, *value);
+  }
   if (role == Role::Unknown) append(evidence, {real(0.5), boolean(true)});
   if (parameter.name == "layers" || parameter.name == "blocks") {
     const Value linear = layer("Linear", {sizes_.first_width(), sizes_.first_width()});

@@ -18,10 +18,12 @@ class ArgumentGuesser {
   Values choices(const Parameter& parameter);
   // The parameter that `owner`, a call or a dict, takes under this name; one with only a name if nothing declares it.
   Parameter parameter_of(const Value& owner, const std::string& name);
-  // Modules of the repository, or their classes, that have all the attributes that the code reads of this parameter.
+  // Objects of the repository, or their classes, that have all the attributes that the code reads of this parameter.
   Values classes_with_members(const Parameter& parameter);
 
  private:
+  Parameter field(const std::string& name, const Unit& unit) const;
+  Values named_values(const Parameter& parameter, Role role);
   Value resized(const std::string& name, const Value& evidence);
   void fill_in(Value& call, const Parameter& parameter);
   Values scalars(const Parameter& parameter, Role role);
@@ -29,7 +31,7 @@ class ArgumentGuesser {
   Values modules(const Parameter& parameter, Role role);
   Values objects(const Parameter& parameter);
   Values annotated(const Parameter& parameter);
-  Values compute_choices(const Parameter& parameter);
+  Values compute_choices(const Parameter& declared);
 
   Evaluator& evaluator_;
   const Unit& unit_;

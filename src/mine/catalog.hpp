@@ -21,11 +21,6 @@ struct ClassInfo {
   std::vector<Definition> methods(std::string_view method) const;
 };
 
-struct Mention {
-  const Unit* unit;
-  const Node* node;  // a name or attribute
-};
-
 // Immutable, and so safe to share between threads.
 class Catalog {
  public:

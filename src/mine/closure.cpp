@@ -7,6 +7,7 @@
 
 #include "mine/effects.hpp"
 #include "mine/options.hpp"
+#include "mine/substitutes.hpp"
 
 namespace kettlecorn::mine {
 namespace {
@@ -25,7 +26,11 @@ Variable variable_of(const Definition& definition) {
 
 class Builder {
  public:
-  Builder(const Repository& repository, const Definition& target) : repository_(repository), target_(target) {}
+  Builder(const Repository& repository, const SliceRequest& request)
+      : repository_(repository),
+        target_(request.roots.front()),
+        missing_(request.absent.imports),
+        registry_keys_(request.registry_keys) {}
 
   void import_module(const std::string& module) {
     Global* package = external(top_module(module), top_module(module), nullptr);
@@ -46,6 +51,7 @@ class Builder {
       }
       follow_calls_at_import();
       include_effects();
+      include_registered();
     } while (!pending_.empty());
     return std::move(closure_);
   }
@@ -142,6 +148,12 @@ class Builder {
     return found;
   }
 
+  Resolution resolve_import(const Piece& piece, const Node& alias) const {
+    Resolution resolved = repository_.resolve_import(*piece.unit, alias);
+    if (resolved.sort != Sort::external) return resolved;
+    return find_substitute(repository_, resolved.path, missing_).value_or(resolved);
+  }
+
   // Follows `utils.layers.Block` through the repository's modules to the variable at its end.
   void read(Piece& piece, const Node& name, Resolution resolved, bool deferred) {
     const Node* node = &name;
@@ -151,7 +163,12 @@ class Builder {
     }
     if (resolved.sort == Sort::external) {
       std::string path = resolved.path;
-      for (const Node* at = node->parent(); at->is(Kind::attribute); at = at->parent()) path += "." + at->text();
+      for (const Node* at = node;; path += "." + at->text()) {
+        const std::optional<Resolution> substitute = find_substitute(repository_, path, missing_);
+        if (substitute && !at->stores) return refer(piece, *at, need(*substitute, *at, piece, deferred));
+        at = at->parent();
+        if (!at->is(Kind::attribute)) break;
+      }
       library_names_.insert(path + ".");
     }
     if (Global* found = need(resolved, *node, piece, deferred)) return refer(piece, *node, found);
@@ -173,7 +190,7 @@ class Builder {
     if (!piece.kept_imports.emplace(&alias, global(variable)).second) return;
     const Resolution resolved = alias.text() == "*"
                                     ? repository_.lookup(variable, alias.parent() + alias.parent()->walk().size())
-                                    : repository_.resolve_import(*piece.unit, alias);
+                                    : resolve_import(piece, alias);
     assign_import(piece, alias, resolved, false);
   }
 
@@ -186,7 +203,7 @@ class Builder {
 
   // An import from the repository inside a function is removed, and its names then refer to the slice's globals.
   void visit_local_import(Piece& piece, const Node& alias, const Node& scope) {
-    const Resolution resolved = repository_.resolve_import(*piece.unit, alias);
+    const Resolution resolved = resolve_import(piece, alias);
     if (resolved.alias == &alias || resolved.sort == Sort::unbound) return;
     const std::string name(syntax::bound_name(alias));
     if (repository_.lookup({piece.unit, &scope, name}, nullptr).variable.scope == &scope) {
@@ -218,14 +235,21 @@ class Builder {
     if (piece.options != nullptr) return import_module("argparse");
     if (is_import(*piece.statement)) return;
     piece.registrations = registrations(*piece.statement);
+    piece.extension_branches = extension_branches(repository_, *piece.unit, *piece.statement);
+    std::vector<const Node*> omitted = piece.registrations;
+    for (const ExtensionBranch& branch : piece.extension_branches)
+      omitted.insert(omitted.end(), branch.omitted.begin(), branch.omitted.end());
+    const auto is_omitted = [&](const Node& node) {
+      return std::ranges::any_of(omitted, [&](const Node* part) { return part->contains(node); });
+    };
     for (const syntax::GlobalUse& use : syntax::global_uses(*piece.statement)) {
-      const auto holds_use = [&](const Node* decorator) { return decorator->contains(*use.node); };
-      if (std::ranges::none_of(piece.registrations, holds_use)) visit_use(piece, use);
+      if (!is_omitted(*use.node)) visit_use(piece, use);
     }
     for (const Node& node : piece.statement->walk()) {
+      if (configuration_naming(node) != nullptr) registry_keys_.insert(node.text());
       if (node.is(Kind::string)) strings_.insert(node.text());
       if (node.is(Kind::attribute)) attributes_.insert(node.text());
-      if (!node.is(Kind::alias) || piece.kept_imports.contains(&node)) continue;
+      if (!node.is(Kind::alias) || piece.kept_imports.contains(&node) || is_omitted(node)) continue;
       if (const Node* scope = syntax::scope_of(syntax::bound_name(node), node)) {
         visit_local_import(piece, node, *scope);
       } else if (repository_.resolve_import(*piece.unit, node).alias != &node) {
@@ -254,10 +278,29 @@ class Builder {
     for (const auto& [position, piece] : closure_.pieces) {
       if (units.empty() || units.back() != piece.unit) units.push_back(piece.unit);
     }
-    for (const Unit* unit : units) {
-      const auto [entry, added] = effects_.try_emplace(unit);
-      if (added) entry->second = effects(repository_, *unit);
-      std::erase_if(entry->second, [&](const Effect& effect) { return apply(*unit, effect); });
+    for (const Unit* unit : units)
+      std::erase_if(effects_of(*unit), [&](const Effect& effect) { return apply(*unit, effect); });
+  }
+
+  // Those that the slice does not hold yet.
+  std::vector<Effect>& effects_of(const Unit& unit) {
+    const auto [entry, added] = effects_.try_emplace(&unit);
+    if (added) entry->second = effects(repository_, unit);
+    return entry->second;
+  }
+
+  // A class that a configuration names, from any file, if it is the only one of that name in the slice's registries.
+  void include_registered() {
+    for (const std::string& key : registry_keys_) {
+      std::vector<Definition> found;
+      for (const Definition& definition : repository_.registered(key).classes) {
+        const bool is_entered = std::ranges::any_of(registrations(*definition.node), [&](const Node* decorator) {
+          const Node* registry = decorator_callee(decorator).child(Field::value);
+          return registry != nullptr && variables_.contains(repository_.resolve(*definition.unit, *registry).variable);
+        });
+        if (is_entered) found.push_back(definition);
+      }
+      if (found.size() == 1) include(*found.front().unit, *found.front().node);
     }
   }
 
@@ -308,6 +351,8 @@ class Builder {
 
   const Repository& repository_;
   Definition target_;
+  const NameSet& missing_;
+  NameSet registry_keys_;
   Closure closure_;
   std::deque<Piece*> pending_;
   std::map<Variable, Global*> variables_;
@@ -322,11 +367,19 @@ class Builder {
 
 }  // namespace
 
-Closure close_over(const Repository& repository, const std::vector<Definition>& roots, const NameSet& modules) {
-  Builder builder(repository, roots.front());
-  builder.add_root(roots.front());
-  for (const std::string& module : modules) builder.import_module(module);
-  for (const Definition& root : roots) builder.add_root(root);
+const Node* outermost_function(const Node& node) {
+  const Node* function = nullptr;
+  for (const Node* at = &node; at->parent() != nullptr; at = at->parent()) {
+    if (at->field == Field::body && at->parent()->is(Kind::function_def)) function = at->parent();
+  }
+  return function;
+}
+
+Closure close_over(const Repository& repository, const SliceRequest& request) {
+  Builder builder(repository, request);
+  builder.add_root(request.roots.front());
+  for (const std::string& module : request.modules) builder.import_module(module);
+  for (const Definition& root : request.roots) builder.add_root(root);
   return builder.finish();
 }
 

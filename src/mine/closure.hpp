@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "mine/gpu_code.hpp"
 #include "mine/repository.hpp"
+#include "mine/slice_text.hpp"
 
 namespace kettlecorn::mine {
 
@@ -29,9 +31,11 @@ struct Piece {
   std::vector<std::pair<const Node*, Global*>> imports{};     // aliases that become assignments; null: removed
   std::map<const Node*, Global*> kept_imports{};              // aliases that bind a module-level name in place
   std::vector<const Node*> registrations{};                   // decorators to leave out
-  std::vector<const Piece*> needs_first{};                    // what must have run before it
-  std::vector<const Unit*> needs_later{};                     // the files that only its functions read
+  std::vector<ExtensionBranch> extension_branches{};
+  std::vector<const Piece*> needs_first{};  // what must have run before it
+  std::vector<const Unit*> needs_later{};   // the files that only its functions read
   Global* options = nullptr;  // set if it parses the command line; it is replaced by the options' defaults
+  bool is_omitted = false;    // see omit_unloadable()
 };
 
 struct Closure {
@@ -40,11 +44,15 @@ struct Closure {
   std::map<const Node*, Global*> definitions;
   std::map<std::string, std::string> unbound;  // built-in and undefined names, with the reason when one is known
   NameSet star_imports;
+  bool has_lazy_annotations = false;  // some name in an annotation is not bound
   // Why the first root cannot stand alone.
   std::optional<std::string> obstacle;
 };
 
-// `modules` are imported in any case. The first root's name always means that root, even if its file binds it again.
-Closure close_over(const Repository& repository, const std::vector<Definition>& roots, const NameSet& modules);
+// The outermost function whose body holds the node, or null.
+const Node* outermost_function(const Node& node);
+
+// The first root's name always means that root, even if its file binds it again.
+Closure close_over(const Repository& repository, const SliceRequest& request);
 
 }  // namespace kettlecorn::mine

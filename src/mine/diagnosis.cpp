@@ -27,20 +27,31 @@ constexpr auto kErrorPhrases = std::to_array<ErrorPhrases>({
     {Symptom::MissingArgument, "required positional argument|required keyword-only argument"},
     {Symptom::UnexpectedArgument, "unexpected keyword argument|multiple values for"},
     {Symptom::MissingField, "namespace' object has no attribute|keyerror: '"},
+    {Symptom::WantsList,
+     "concatenate list (not \"tuple\")|concatenate tuple (not \"list\")|'tuple' object does not support|"
+     "'tuple' object has no attribute 'append'|'tuple' object has no attribute 'insert'"},
+    {Symptom::WantsNumber,
+     "boolean value of tensor|only integer tensors|only one element tensors|cannot be converted to scalar|not "
+     "tensor|element of type tensor"},
     {Symptom::WantsCallable, "object is not callable|is not a module subclass"},
     {Symptom::WantsSequence,
      "not iterable|not subscriptable|has no len()|non-iterable|must be an iterable|tuple of tensors"},
     {Symptom::WantsScalar,
      "'tuple' and|'list' and|and 'tuple'|and 'list'|'tuple' object|'list' object|but got tuple|but got list"},
-    {Symptom::WantsIntegers, "long, int|scalar type long|must be long|dtype int##|index tensor|longtensor"},
+    {Symptom::WantsIntegers,
+     "long, int|must be an integral|scalar type long|must be long|dtype int##|index "
+     "tensor|longtensor"},
     {Symptom::WantsBooleans, "boolean|be bool|integer and bool|bitwise_"},
-    {Symptom::WantsFloats, "long and float|floating point|not implemented for 'long'|long int != float|type (long"},
+    {Symptom::WantsFloats,
+     "with a bool tensor is not|not implemented for 'bool'|long and float|floating point|not implemented for "
+     "'long'|long int != float|type (long"},
     {Symptom::IndexOutOfRange, "index out of range in self|is out of bounds|class values must be smaller"},
     {Symptom::TooSmall,
      "kernel size can't be greater|too small|more than # spatial|padding size should be less|greater than #"},
     {Symptom::WrongRank,
      "values to unpack|dimension out of range|wrong shape|too many indices|index out of range|#d input|"
-     "#d tensor|#-d |#d or |number of dimensions|must be a matrix|dimensional input|number of dims"},
+     "#d tensor|#-d |#d or |number of dimensions|must be a matrix|dimensional input|number of dims|dimension specified "
+     "as"},
     {Symptom::NotDivisible, "divisible|can't divide|is invalid for input|multiple of"},
 });
 
@@ -99,6 +110,11 @@ std::vector<std::pair<std::int64_t, std::int64_t>> mismatches_in(const std::stri
     for (const std::int64_t size : std::span(sizes).first(sizes.size() - 1))
       wanted *= static_cast<double>(std::abs(size));
     if (wanted < 1e9) found.emplace_back(sizes.back(), static_cast<std::int64_t>(wanted));
+  }
+  // "Expected hidden size (2, 5, 68), got [2, 48, 68]"
+  if (const Shape sizes = integers_after(text, " size ("); found.empty() && sizes.size() % 2 == 0) {
+    for (std::size_t index = 0; index < sizes.size() / 2; ++index)
+      found.emplace_back(sizes[index], sizes[index + (sizes.size() / 2)]);
   }
   // A repository's own assertions mostly name only the two sizes.
   if (const Shape numbers = integers_in(text); found.empty() && numbers.size() >= 2 && numbers.size() <= 4) {
@@ -180,6 +196,31 @@ Diagnosis diagnose(const Trial& trial) {
   return diagnosis;
 }
 
+bool needs_gpu(const Trial& trial) {
+  return contains(trial.message, "CUDA") || contains(trial.message, "NVIDIA") || contains(trial.message, "torch.cuda.");
+}
+
+std::string failed_import(const Trial& trial) {
+  if (trial.type == "ModuleNotFoundError") return trial.name;
+  const std::vector<std::string> words = quoted_words(trial.message);
+  return trial.type == "ImportError" && words.size() == 2 ? words[1] + "." + words[0] : "";
+}
+
+std::vector<AssertedSize> asserted_sizes(const syntax::Tree& slice, int line) {
+  std::vector<AssertedSize> found;
+  for (const Node* code : code_at(slice, line)) {
+    for (const Node& node : code->walk()) {
+      if (!node.is(Kind::compare, "==") && !node.is(Kind::compare, "!=")) continue;
+      const std::string_view left = slice.source(*node.child(Field::left));
+      const Shape axis = integers_in(left.substr(left.find_last_of("[(") + 1));
+      const Node& right = *node.child(Field::comparators);
+      if (right.is(Kind::integer) && axis.size() == 1 && (contains(left, ".shape[") || contains(left, ".size(")))
+        found.push_back({axis.front(), integers_in(right.text()).front()});
+    }
+  }
+  return found;
+}
+
 std::map<std::string, int> names_behind_error(const syntax::Tree& slice, const std::vector<int>& lines) {
   constexpr int kRounds = 2;
   std::map<std::string, int> names;
@@ -199,8 +240,10 @@ std::map<std::string, int> names_behind_error(const syntax::Tree& slice, const s
       for (const Node& target : owner->walk()) {
         const auto found = target.stores || target.is(Kind::keyword) ? known.find(target.text()) : known.end();
         const Node* source = target.is(Kind::keyword) ? &target : target.enclosing(Kind::assign);
-        if (found != known.end() && source != nullptr)
-          add_names(*source->child(Field::value), found->second + 1, names);
+        if (found == known.end() || source == nullptr) continue;
+        add_names(*source->child(Field::value), found->second + 1, names);
+        if (const Node* condition = target.enclosing(Kind::if_stmt))
+          add_names(*condition->child(Field::test), found->second + 1, names);
       }
     }
   }
@@ -218,8 +261,7 @@ Drop drop_for(const Trial& trial, const Plan& plan) {
     return {DropReason::UnresolvedImport, broken->second};
   }
 
-  if (contains(trial.message, "CUDA") || contains(trial.message, "NVIDIA"))
-    return {DropReason::NeedsGpu, describe(trial)};
+  if (needs_gpu(trial)) return {DropReason::NeedsGpu, describe(trial)};
   if (trial.stage == Stage::Load) return {DropReason::ImportFailed, describe(trial)};
   if (trial.type == "NotImplementedError" && trial.stage == Stage::Call && trial.steps == 0)
     return {DropReason::NoForward, describe(trial)};

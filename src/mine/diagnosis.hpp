@@ -17,7 +17,9 @@ enum class Symptom : std::uint8_t {
   UnexpectedArgument,  // `words` names them
   MissingField,        // of a config object or a dict; `words` names it
   WantsSequence,
+  WantsList,  // and not a tuple
   WantsScalar,
+  WantsNumber,  // or a truth value, and not a tensor
   WantsCallable,
   WantsIntegers,
   WantsFloats,
@@ -40,6 +42,16 @@ struct Diagnosis {
 };
 
 Diagnosis diagnose(const Trial& trial);
+bool needs_gpu(const Trial& trial);
+// The package that is not installed, or the dotted name that an installed one lacks; empty after any other error.
+std::string failed_import(const Trial& trial);
+
+// What a failing line asserts of a tensor: `x.shape[-1] == 2`, `x.size(1) == 3`.
+struct AssertedSize {
+  std::int64_t axis;
+  std::int64_t size;
+};
+std::vector<AssertedSize> asserted_sizes(const syntax::Tree& slice, int line);
 
 // The names that the failing lines depend on. 0 is a name on the innermost line; each step away adds to the distance.
 std::map<std::string, int> names_behind_error(const syntax::Tree& slice, const std::vector<int>& lines);

@@ -10,14 +10,10 @@ namespace {
 
 constexpr int kSmallRegistry = 8;
 
-const Node& callee_of(const Node* decorator) {
-  return decorator->is(Kind::call) ? *decorator->child(Field::func) : *decorator;
-}
-
 void add_registrations(const Repository& repository, const Unit& unit, const Node& statement, Changes& changes,
                        std::vector<Effect>& found) {
   for (const Node* decorator : registrations(statement)) {
-    const Node& callee = callee_of(decorator);
+    const Node& callee = decorator_callee(decorator);
     for (const Change& change : changes.by_calling(unit, callee)) {
       if (change.of.sort != Resolution::Sort::variable) continue;
       const auto is_same = [&](const Effect& other) {
@@ -32,17 +28,6 @@ void add_registrations(const Repository& repository, const Unit& unit, const Nod
 }
 
 }  // namespace
-
-std::vector<const Node*> registrations(const Node& statement) {
-  std::vector<const Node*> decorators = statement.children(Field::decorator_list);
-  std::erase_if(decorators, [](const Node* decorator) {
-    const Node& callee = callee_of(decorator);
-    const bool is_named = callee.is(Kind::name) || callee.is(Kind::attribute);
-    return !is_named || callee.text().find("register") == std::string::npos ||
-           syntax::dotted_name(callee).starts_with("torch.");
-  });
-  return decorators;
-}
 
 std::vector<Effect> effects(const Repository& repository, const Unit& unit) {
   std::vector<Effect> found;

@@ -19,8 +19,6 @@ struct Effect {
 };
 
 std::vector<Effect> effects(const Repository& repository, const Unit& unit);
-// The decorators of a definition that enter it in a registry, and so do not change what it computes.
-std::vector<const Node*> registrations(const Node& statement);
 // Whether running the statement calls a function or class of its own file.
 bool calls_own_code(const Unit& unit, const Node& statement);
 

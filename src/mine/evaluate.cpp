@@ -141,6 +141,55 @@ const Signature& Evaluator::signature(const Definition& definition) {
   return entry->second;
 }
 
+std::vector<Parameter> Evaluator::receivers(const Parameter& parameter) {
+  constexpr std::size_t kMaxReceivers = 8;
+  std::vector<Parameter> found = {parameter};
+  for (std::size_t next = 0; next < found.size() && found.size() <= kMaxReceivers; ++next) {
+    const Parameter giver = found[next];
+    for (const Node* use : giver.usage.handed_on) {
+      const bool is_keyword = use->parent()->is(Kind::keyword);
+      const Node& call = is_keyword ? *use->parent()->parent() : *use->parent();
+      if (!call.is(Kind::call) || !giver.unit->tree.root().contains(call)) continue;
+      const Signature taken = callee_signature(*giver.unit, call);
+      const std::vector<const Node*> given = call.children(Field::args);
+      const auto place = static_cast<std::size_t>(std::ranges::find(given, use) - given.begin());
+      const Parameter* taker =
+          is_keyword ? find_parameter(taken, use->parent()->text()) : (place < taken.size() ? &taken[place] : nullptr);
+      if (taker != nullptr && std::ranges::count(found, taker->node, &Parameter::node) == 0) found.push_back(*taker);
+    }
+  }
+  return {found.begin() + 1, found.end()};
+}
+
+Signature Evaluator::callee_signature(const Unit& unit, const Node& call) {
+  const Node& callee = *call.child(Field::func);
+  if (const Definition named = catalog_.repository().resolve(unit, callee).definition(); named.node != nullptr)
+    return signature(named);
+  const ClassInfo* owner = catalog_.find(call.enclosing(Kind::class_def));
+  if (owner == nullptr || !callee.is(Kind::attribute)) return {};
+  const Node& object = *callee.child(Field::value);
+  const std::vector<Definition> methods = owner->methods(callee.text());
+  const std::size_t which = callee_name(object) == "super" ? 1 : 0;
+  if (which >= methods.size() || (which == 0 && !object.is(Kind::name, "self"))) return {};
+  Signature taken = signature(methods[which]);
+  if (!taken.empty() && taken.front().name == "self") taken.erase(taken.begin());
+  return taken;
+}
+
+// Whether a function returns what it makes of torch's layers or the repository's modules, as `resnet18()` does.
+bool Evaluator::builds_modules(const Definition& function, int depth) const {
+  const auto returns_value = [](const Node& node) { return node.is(Kind::return_stmt) && node.walk().size() > 1; };
+  return std::ranges::any_of(function.node->walk(), returns_value) &&
+         std::ranges::any_of(function.node->walk(), [&](const Node& node) {
+           if (node.field != Field::func) return false;
+           const Resolution callee = catalog_.repository().resolve(*function.unit, node);
+           if (callee.path.starts_with("torch.nn.")) return std::isupper(node.text().front()) != 0;
+           const Definition inner = callee.definition();
+           if (const ClassInfo* info = catalog_.find(inner.node)) return info->is_module;
+           return inner.node != nullptr && depth == 0 && builds_modules(inner, 1);
+         });
+}
+
 Result Evaluator::evaluate(const Unit& unit, const Node& expression) {
   if (depth_ >= kMaxDepth) return std::nullopt;
   const auto [entry, added] = known_.try_emplace(&expression);
@@ -309,12 +358,13 @@ Result Evaluator::called(const Unit& unit, const Node& expression) {
     return after_method(evaluate(unit, *callee.child(Field::value)), callee.text());
   if (function && function->is(Sort::Symbol) && function->definition.node != nullptr) {
     const bool is_class = function->definition.node->is(Kind::class_def);
-    Result made =
-        is_class ? arguments(unit, expression, signature(function->definition)) : all_arguments(unit, expression);
+    const bool is_factory = !is_class && builds_modules(function->definition);
+    Result made = is_class || is_factory ? arguments(unit, expression, signature(function->definition))
+                                         : all_arguments(unit, expression);
     if (!made || (!is_class && syntax::free_names(*function->definition.node).contains("open"))) return std::nullopt;
     made->definition = function->definition;
     // A helper such as pair(x) mostly returns its argument, and a task reads better with the value than the call.
-    const bool makes_object = is_class || std::isupper(function->definition.node->text().front()) != 0;
+    const bool makes_object = is_class || is_factory || std::isupper(function->definition.node->text().front()) != 0;
     return makes_object ? made : std::nullopt;
   }
   Result given = all_arguments(unit, expression);

@@ -20,10 +20,14 @@ class Evaluator {
   Value arguments(const Unit& unit, const Node& call, const Signature& signature);
   // The signature of a class's constructor or of a function.
   const Signature& signature(const Definition& definition);
+  // The parameters of the repository's functions, methods and classes that this one is handed on to, nearest first.
+  std::vector<Parameter> receivers(const Parameter& parameter);
 
   const Catalog& catalog() const { return catalog_; }
 
  private:
+  Signature callee_signature(const Unit& unit, const Node& call);
+  bool builds_modules(const Definition& function, int depth = 0) const;
   std::optional<Value> compute(const Unit& unit, const Node& expression);
   std::optional<Value> sequence(const Unit& unit, const Node& expression);
   std::optional<Value> dictionary(const Unit& unit, const Node& expression);

@@ -66,6 +66,18 @@ const Node* given_to(const Node& node, const std::string& name) {
   return is_assigned ? node.parent()->child(Field::value) : nullptr;
 }
 
+// The last dictionary that the file assigns to the variable or attribute that an expression names, or else the
+// expression.
+const Node* table_named(const Unit& unit, const Node& expression) {
+  const Node* table = &expression;
+  if (expression.text().empty()) return table;
+  for (const Node& node : unit.tree.root().walk()) {
+    const Node* given = node.stores ? given_to(node, expression.text()) : nullptr;
+    if (given != nullptr && given->is(Kind::dict)) table = given;
+  }
+  return table;
+}
+
 }  // namespace
 
 std::vector<Example> find_examples(Evaluator& evaluator, const ClassInfo& info) {
@@ -95,6 +107,17 @@ std::vector<Example> find_examples(Evaluator& evaluator, const ClassInfo& info) 
     };
     if (std::ranges::none_of(examples, is_same)) examples.push_back(std::move(example));
   }
+  const Registered& registered = evaluator.catalog().repository().registered(info.name());
+  const bool is_registered = std::ranges::count(registered.classes, info.definition) > 0;
+  for (const Mention& site : std::span(registered.configurations)
+                                 .first(is_registered ? std::min(registered.configurations.size(), kMaxSites) : 0)) {
+    std::optional<Value> model = evaluator.evaluate(*site.unit, *site.node);
+    if (!model) continue;
+    model->sort = Value::Sort::Call;
+    model->definition = info.definition;
+    model->erase(kRegistryKey);
+    if (std::ranges::count(examples, *model, &Example::model) == 0) examples.push_back({std::move(*model)});
+  }
   std::ranges::stable_sort(examples, {}, [&](const Example& example) {
     return std::pair(missing_from(example.model, signature), example.inputs.items.empty());
   });
@@ -122,12 +145,13 @@ Values find_choices(const Unit& unit, const std::string& name) {
   Values choices;
   for (const Node& node : unit.tree.root().walk()) {
     if (node.text() != name || (!node.is(Kind::name) && !node.is(Kind::attribute))) continue;
-    const Node* source = node.parent()->is(Kind::compare) ? node.parent() : nullptr;
-    if (node.field == Field::slice) {
-      source = node.parent()->child(Field::value);
-      const auto table = unit.bindings.find(source->text());
-      if (source->is(Kind::name) && table != unit.bindings.end()) source = table->second.back().statement;
-    }
+    const bool is_recased = node.parent()->is(Kind::attribute, "lower") || node.parent()->is(Kind::attribute, "upper");
+    const Node& use = is_recased ? *node.parent()->parent() : node;
+    const Node* source = use.parent()->is(Kind::compare) ? use.parent() : nullptr;
+    if (use.field == Field::slice) source = table_named(unit, *use.parent()->child(Field::value));
+    if (callee_name(*use.parent()) == "get" && use.parent()->child(Field::func)->is(Kind::attribute) &&
+        use.parent()->child(Field::args) == &use)
+      source = table_named(unit, *use.parent()->child(Field::func)->child(Field::value));
     if (source == nullptr) continue;
     for (const Node& part : source->walk()) {
       const bool is_choice = part.is(Kind::string) && (source->is(Kind::compare) || part.field == Field::keys);

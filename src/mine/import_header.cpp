@@ -3,6 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
+#include "mine/substitutes.hpp"
+
 namespace kettlecorn::mine {
 namespace {
 
@@ -41,13 +45,16 @@ struct Group {
   }
 };
 
-// The outermost function whose body holds the node, or null.
-const Node* outermost_function(const Node& node) {
-  const Node* function = nullptr;
-  for (const Node* at = &node; at->parent() != nullptr; at = at->parent()) {
-    if (at->field == Field::body && at->parent()->is(Kind::function_def)) function = at->parent();
+// The statement that holds a use, so that other branches do not need the import. It stays outside any `try`, whose
+// handler would compute something else for want of the package.
+const Node& statement_to_precede(const Node& use, const Node& function) {
+  const Node* statement = nullptr;
+  for (const Node* at = &use; at != &function; at = at->parent()) {
+    const bool is_statement = at->kind > Kind::module && at->kind <= Kind::pass_stmt;
+    const bool may_be_elif = at->is(Kind::if_stmt) && at->field == Field::orelse;
+    if (at->is(Kind::try_stmt) || (statement == nullptr && is_statement && !may_be_elif)) statement = at;
   }
-  return function;
+  return *statement;
 }
 
 }  // namespace
@@ -66,17 +73,19 @@ ImportHeader::ImportHeader(const Closure& closure, const NameSet& missing, const
   NameSet futures;
   for (const auto& [position, piece] : closure.pieces) {
     // Every other `__future__` feature is the default in Python 3.
-    if (piece.unit->futures.contains("annotations")) futures.insert("annotations");
+    if (closure.has_lazy_annotations || piece.unit->futures.contains("annotations")) futures.insert("annotations");
   }
+  const auto is_absent = [&](const std::string& dotted) { return !missing_part(missing, dotted).empty(); };
   Group stars;
   Group standard;
   Group others;
   for (const std::string& module : closure.star_imports) {
-    if (!missing.contains(top_module(module))) stars.stars.insert(module);
+    if (!is_absent(module)) stars.stars.insert(module);
   }
   for (const Global& global : closure.globals) {
     const std::string package = top_module(global.dotted);
-    if (package.empty() || (missing.contains(package) && move_into_functions(global, futures))) continue;
+    const bool is_missing = is_absent(global.dotted) || std::ranges::any_of(global.submodules, is_absent);
+    if (package.empty() || (is_missing && move_into_functions(global, futures))) continue;
     Group& group = standard_modules.contains(package) ? standard : others;
     if (global.is_from) {
       group.from[module_of(global)].insert(alias_text(global));
@@ -98,7 +107,7 @@ bool ImportHeader::move_into_functions(const Global& global, NameSet& futures) {
   }
   for (const Node* use : global.uses) {
     if (const Node* function = outermost_function(*use)) {
-      local_imports_[function].merge(import_lines(global));
+      local_imports_[&statement_to_precede(*use, *function)].merge(import_lines(global));
     } else {
       futures.insert("annotations");
     }
@@ -106,17 +115,14 @@ bool ImportHeader::move_into_functions(const Global& global, NameSet& futures) {
   return true;
 }
 
-void ImportHeader::insert_local_imports(const syntax::Tree& tree, const Node& function, syntax::Edits& edits) const {
-  const auto lines = local_imports_.find(&function);
+void ImportHeader::insert_local_imports(const syntax::Tree& tree, const Node& statement, syntax::Edits& edits) const {
+  const auto lines = local_imports_.find(&statement);
   if (lines == local_imports_.end()) return;
-  const std::vector<const Node*> body = function.children(Field::body);
-  const bool has_docstring = body[0]->is(Kind::expr_stmt) && body[0]->child(Field::value)->is(Kind::string);
-  const Node& first = *body[has_docstring && body.size() > 1 ? 1 : 0];
-  const std::string margin = syntax::indentation(tree, first);
+  const std::string margin = syntax::indentation(tree, statement);
   const bool starts_line =
-      first.span.begin > margin.size() && tree.source()[first.span.begin - margin.size() - 1] == '\n';
+      statement.span.begin > margin.size() && tree.source()[statement.span.begin - margin.size() - 1] == '\n';
   for (const std::string& line : lines->second)
-    edits.insert(first.span.begin, line + (starts_line ? "\n" + margin : "; "));
+    edits.insert(statement.span.begin, line + (starts_line ? "\n" + margin : "; "));
 }
 
 }  // namespace kettlecorn::mine

@@ -16,7 +16,7 @@ class ImportHeader {
   ImportHeader(const Closure& closure, const NameSet& missing, const NameSet& standard_modules);
 
   const std::string& text() const { return text_; }
-  void insert_local_imports(const syntax::Tree& tree, const Node& function, syntax::Edits& edits) const;
+  void insert_local_imports(const syntax::Tree& tree, const Node& statement, syntax::Edits& edits) const;
 
  private:
   bool move_into_functions(const Global& global, NameSet& futures);

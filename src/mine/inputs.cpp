@@ -22,6 +22,10 @@ std::size_t side_count(const Layer& layer) {
 
 bool is_embedding(const Layer& layer) { return layer.kind.starts_with("Embedding") && !layer.shape.empty(); }
 
+bool is_recurrent(const Layer& layer) {
+  return layer.kind.starts_with("LSTM") || layer.kind.starts_with("GRU") || layer.kind.starts_with("RNN");
+}
+
 Shape joined(Shape front, const Shape& back) {
   front.insert(front.end(), back.begin(), back.end());
   return front;
@@ -43,13 +47,20 @@ bool is_dict(const Parameter& parameter) {
 
 InputRole role_of_input(const Parameter& parameter) {
   const std::string type = to_lower(parameter.type());
-  const InputRole role = input_role_of(parameter.name);
+  InputRole role = input_role_of(parameter.name);
   if (is_dict(parameter)) return InputRole::Several;
   if (type == "bool") return InputRole::Flag;
   if (type == "int") return InputRole::Side;
   if (type.starts_with("list[int") || type.starts_with("tuple[int")) return InputRole::Sides;
   if (type.starts_with("list") || type.starts_with("tuple") || type.starts_with("sequence")) return InputRole::Several;
   if (contains(type, "longtensor") && role == InputRole::Features) return InputRole::Tokens;
+  const Usage& usage = parameter.usage;
+  const bool is_opened = !usage.attributes.empty() || !usage.methods.empty() || usage.iterated || usage.indexed;
+  if (usage.counted && !is_opened) return role == InputRole::Features ? InputRole::Count : role;
+  if (role == InputRole::Features && usage.tested && !is_opened && !usage.arithmetic) return InputRole::Flag;
+  if (is_opened && (role == InputRole::Scalar || role == InputRole::Count || role == InputRole::State))
+    role = InputRole::Features;
+  if (type == "float") return InputRole::Scalar;
   const bool is_list = (parameter.usage.iterated || parameter.usage.indexed) && parameter.usage.attributes.empty() &&
                        parameter.usage.methods.empty();
   return role == InputRole::Features && is_list ? InputRole::Several : role;
@@ -86,6 +97,8 @@ std::int64_t InputGuesser::setting(Role role, std::int64_t fallback) const {
   return found->second.is_sequence() ? found->second.items.front().number : found->second.number;
 }
 
+std::int64_t InputGuesser::batch() const { return setting(Role::Batch, sizes_.batch()); }
+
 std::int64_t InputGuesser::length() const {
   const std::int64_t limit = setting(Role::Length, sizes_.length());
   return limit > 128 ? sizes_.length() : limit;
@@ -106,7 +119,7 @@ Shape InputGuesser::sides(std::size_t count) const {
 }
 
 Shape InputGuesser::image(std::int64_t channels, std::size_t count) const {
-  return joined({count == 1 ? sizes_.batch() : 2, channels}, sides(count));
+  return joined({count == 1 ? batch() : setting(Role::Batch, 2), channels}, sides(count));
 }
 
 const Layer* InputGuesser::first_sized_layer() const {
@@ -116,7 +129,7 @@ const Layer* InputGuesser::first_sized_layer() const {
 }
 
 Values InputGuesser::for_layer(const Layer& layer, InputRole role) const {
-  const std::int64_t batch = sizes_.batch();
+  const std::int64_t batch = this->batch();
   const std::int64_t size = layer.shape.empty() ? sizes_.first_width() : layer.shape.back();
   if (is_embedding(layer)) return {tensor({batch, length()}, Fill::Index, size), tensor({batch}, Fill::Index, size)};
   if (layer.kind == "Parameter") {
@@ -158,7 +171,7 @@ Values InputGuesser::features(const Parameter& parameter, InputRole role) const 
     if (!is_embedding(layers_[index]) || role != InputRole::Vector)
       add_new(found, for_layer(layers_[index], role).front());
   }
-  const std::int64_t batch = sizes_.batch();
+  const std::int64_t batch = this->batch();
   const std::int64_t width = setting(Role::Width, first == nullptr ? sizes_.first_width() : first->shape.back());
   if (role == InputRole::Vector) add_new(found, tensor({batch, width}));
   for (const Shape& shape :
@@ -176,7 +189,7 @@ Values InputGuesser::indices(const Shape& first, InputRole role) const {
   std::int64_t bound = setting(Role::Classes, first.size() > 1 ? first[1] : 2);
   if (const auto table = std::ranges::find_if(layers_, is_embedding); table != layers_.end())
     bound = table->shape.front();
-  const std::int64_t batch = first.empty() ? sizes_.batch() : first.front();
+  const std::int64_t batch = first.empty() ? this->batch() : first.front();
   Values found = {tensor({batch}, Fill::Index, bound),
                   tensor({batch, first.size() > 1 ? first[1] : length()}, Fill::Index, bound)};
   if (role == InputRole::Tokens) std::swap(found[0], found[1]);
@@ -187,7 +200,7 @@ Values InputGuesser::indices(const Shape& first, InputRole role) const {
 
 // Inputs whose shape follows from that of the first.
 Values InputGuesser::companions(InputRole role, const Shape& first) const {
-  const std::int64_t batch = first.empty() ? sizes_.batch() : first.front();
+  const std::int64_t batch = first.empty() ? this->batch() : first.front();
   const std::int64_t steps = first.size() < 2 ? length() : first[first.size() == 4 ? 2 : 1];
   const auto root = static_cast<std::int64_t>(std::sqrt(static_cast<double>(steps)));
   switch (role) {
@@ -216,6 +229,12 @@ Values InputGuesser::companions(InputRole role, const Shape& first) const {
               integers(first)};
     case InputRole::Flag:
       return {boolean(false), boolean(true)};
+    case InputRole::Scalar:
+      return {real(0.5)};
+    case InputRole::Count:
+      return {integer(batch), integer(steps), integer(1)};
+    case InputRole::State:
+      return std::ranges::any_of(layers_, is_recurrent) ? Values{Value()} : Values();
     case InputRole::Tokens:
     case InputRole::Labels:
       return indices(first, role);
@@ -269,16 +288,43 @@ Values InputGuesser::collections(const Parameter& parameter, const Values& tenso
   return found;
 }
 
+// A dictionary or tuple whose items are guessed from their own keys, or from the names that they are unpacked into.
+Value InputGuesser::with_named_items(const Parameter& parameter, Values earlier) const {
+  const bool has_keys = !parameter.usage.keys.empty();
+  Value whole{.sort = has_keys ? Sort::Dict : Sort::List};
+  for (const std::string& name : has_keys ? parameter.usage.keys : parameter.usage.item_names) {
+    if (has_keys && (name.empty() || whole.find(name) != nullptr)) continue;
+    earlier.push_back(choices(Parameter{name}, earlier).front());
+    whole.items.push_back(earlier.back());
+    if (has_keys) whole.keys.push_back(name);
+  }
+  return whole;
+}
+
 Values InputGuesser::choices(std::size_t index, const Values& inputs) const {
   const Parameter parameter = index < forward_.size() ? forward_[index] : Parameter{"x"};
-  const InputRole role = role_of_input(parameter);
   const Values earlier(inputs.begin(), inputs.begin() + static_cast<std::ptrdiff_t>(std::min(index, inputs.size())));
+  Values found;
+  if (index + 1 < required_inputs(forward_) && parameter.default_value != nullptr && first_tensor(earlier) != nullptr &&
+      parameter.default_value->is(Kind::none)) {
+    found.emplace_back();  // It is passed only because a required input follows.
+  }
+  append(found, choices(parameter, earlier));
+  return found;
+}
+
+Values InputGuesser::choices(const Parameter& parameter, const Values& earlier) const {
+  const InputRole role = role_of_input(parameter);
   const Value* first = first_tensor(earlier);
   Values found = companions(role, first == nullptr ? Shape() : first->shape);
-  if (index + 1 < required_inputs(forward_) && parameter.default_value != nullptr && first != nullptr &&
-      parameter.default_value->is(Kind::none)) {
-    found.insert(found.begin(), Value());  // It is passed only because a required input follows.
+  const bool takes_boxes = contains(parameter.name, "box") && role != InputRole::Mask && role != InputRole::Several;
+  if (takes_boxes && first_sized_layer() == nullptr) {
+    const bool has_queries = first != nullptr && first->shape.size() == 3;
+    const Shape rows = has_queries ? Shape{first->shape[0], first->shape[1]} : Shape{length()};
+    found.insert(found.begin(), tensor(joined(rows, {4}), Fill::Uniform));
   }
+  if (role == InputRole::Several && parameter.usage.keys.size() + parameter.usage.item_names.size() > 0)
+    found.push_back(with_named_items(parameter, earlier));
   Values tensors = features(parameter, role);
   if (first != nullptr) {
     for (Value& value : tensors)
@@ -298,6 +344,7 @@ Values InputGuesser::choices(std::size_t index, const Values& inputs) const {
   append(found, role == InputRole::Several ? lists : tensors);
   if (first != nullptr) append(found, indices(first->shape, role));
   append(found, role == InputRole::Several ? tensors : Values{lists.front()});
+  if (first != nullptr && role == InputRole::Labels) add_new(found, tensor(first->shape, Fill::Binary));
   if (first != nullptr) append(found, {Value(), integer(2), companions(InputRole::Sides, first->shape).front()});
   return found;
 }

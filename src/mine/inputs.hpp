@@ -19,12 +19,16 @@ class InputGuesser {
   std::vector<Values> guesses(std::size_t count) const;
   // What one input might be, given those before it; the likeliest first, and never empty.
   Values choices(std::size_t index, const Values& inputs) const;
+  // The same for a parameter, or an item of one, that comes after these values.
+  Values choices(const Parameter& parameter, const Values& earlier) const;
   // The axes of an input that the model's weights do not fix: a sequence's length, or an image's sides.
   std::vector<std::size_t> free_axes(const Value& input) const;
 
  private:
   std::int64_t setting(Role role, std::int64_t fallback) const;
+  std::int64_t batch() const;
   std::int64_t length() const;
+  Value with_named_items(const Parameter& parameter, Values earlier) const;
   Shape sides(std::size_t count) const;
   Shape image(std::int64_t channels, std::size_t side_count) const;
   Values for_layer(const Layer& layer, InputRole role) const;

@@ -15,6 +15,7 @@ namespace mine {
 struct OuterPlan {
   Plan plan;
   bool runs;  // if not, it may still call its submodules before it fails
+  Absences absent;
 };
 
 // Caches the plan of each outer model, since every class inside it would repeat the same search.
@@ -127,11 +128,11 @@ class Job {
       if (reason_to_drop(outer, planner.forward())) return {};
       Search search(planner, probe, planner.first_plans());
       const std::optional<Attempt> found = search.run_unchecked(kOuterEffort);
-      plan = {found ? found->plan : search.furthest().plan, found.has_value()};
+      plan = {found ? found->plan : search.furthest().plan, found.has_value(), probe.absences()};
       if (!probe.exhausted()) outer_plans_.remember(catalog_, outer, *plan);
     }
     std::vector<Example> examples;
-    if (plan->runs || is_last_resort) examples = probe.trace(plan->plan, info_.definition);
+    if (plan->runs || is_last_resort) examples = probe.trace(plan->plan, plan->absent, info_.definition);
     probe_.charge(probe.seconds_used());
     return examples;
   }

@@ -16,6 +16,8 @@ bool Trial::got_further_than(const Trial& other) const {
 SliceRequest slice_request_for(const Plan& plan) {
   SliceRequest request{.modules = {"torch"}};
   const auto note = [&](const Value& value) {
+    if (const Value* key = value.find(kRegistryKey); key != nullptr && key->is(Value::Sort::String))
+      request.registry_keys.insert(key->text);
     if (!value.is(Value::Sort::Symbol) && !value.is(Value::Sort::Call)) return;
     if (value.definition.node == nullptr) {
       if (top_module(value.text) != "torch") request.modules.insert(value.text.substr(0, value.text.rfind('.')));

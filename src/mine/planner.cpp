@@ -28,7 +28,7 @@ Planner::Planner(const Catalog& catalog, const ClassInfo& info, Parser& parser)
   for (const Option& option : command_line_options(unit)) {
     const auto value =
         option.default_value == nullptr ? std::nullopt : evaluator_.evaluate(unit, *option.default_value);
-    if (value) options_.set(option.name, *value);
+    if (value && role_of(option.name) != Role::Batch) options_.set(option.name, *value);
   }
 }
 

@@ -5,7 +5,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "mine/diagnosis.hpp"
 #include "mine/observation.hpp"
 #include "util/accident.hpp"
 #include "util/clock.hpp"
@@ -120,20 +122,51 @@ ProbeReport Probe::call(const WorkerCall<Request, ProbeReport>& function, const 
 Probe::Loaded Probe::load(const Plan& plan) {
   SliceRequest request = slice_request_for(plan);
   std::pair<std::vector<const Node*>, NameSet> key = {{}, request.modules};
+  key.second.insert(request.registry_keys.begin(), request.registry_keys.end());
   for (const Definition& root : request.roots) key.first.push_back(root.node);
   if (const auto found = loaded_.find(key); found != loaded_.end()) return found->second;
   request.forwards = forwards_;
   Loaded loaded;
   do {
-    request.missing = missing_;
+    request.absent = absent_;
     loaded = {{.slice = std::make_shared<const SliceText>(write_slice(repository_, request))}};
     effort_ += static_cast<double>(loaded.trial.slice->source.size()) / 20'000;
     loaded.number = call(kLoad, {loaded.trial.slice->source}, loaded.trial).slice_number.value_or(-1);
-  } while (loaded.trial.type == "ModuleNotFoundError" && missing_.insert(top_module(loaded.trial.name)).second);
+  } while (note_absence(loaded.trial));
   return loaded_[key] = loaded;
 }
 
+bool Probe::note_absence(const Trial& trial) {
+  if (needs_gpu(trial) && !std::exchange(absent_.gpu, true)) return true;
+  if (trial.type == "FileNotFoundError" || trial.type == "URLError")
+    return !std::exchange(absent_.stored_weights, true);
+  if (trial.type == "BadOutput" && contains(trial.message, "not initialised"))
+    return !std::exchange(absent_.initial_weights, true);
+  const std::string import = failed_import(trial);
+  if (import.empty()) return false;
+  import_failures_.try_emplace(import, trial);
+  if (absent_.imports.insert(import).second) return true;
+  if (trial.stage != Stage::Load || trial.lines.empty()) return false;
+  const auto statement = trial.slice->statements.lower_bound(trial.lines.front());
+  return statement != trial.slice->statements.end() && absent_.statements.emplace(statement->second, import).second;
+}
+
 Trial Probe::run(const Plan& plan, bool high_limit) {
+  if (ended_) return *ended_;
+  Trial trial = run_once(plan, high_limit);
+  while (note_absence(trial)) {
+    loaded_.clear();
+    trial = run_once(plan, high_limit);
+  }
+  if (const auto omitted = trial.slice->omitted.find(trial.name);
+      trial.type == "NameError" && omitted != trial.slice->omitted.end()) {
+    const Trial& cause = import_failures_.at(omitted->second);
+    std::tie(trial.type, trial.message, trial.name) = std::tie(cause.type, cause.message, cause.name);
+  }
+  return trial;
+}
+
+Trial Probe::run_once(const Plan& plan, bool high_limit) {
   if (ended_) return *ended_;
   effort_ += 1;
   const Loaded loaded = load(plan);
@@ -163,8 +196,10 @@ Trial Probe::check(const Plan& plan, const Trial& passed) {
   return trial;
 }
 
-std::vector<Example> Probe::trace(const Plan& plan, const Definition& inner) {
+std::vector<Example> Probe::trace(const Plan& plan, const Absences& absent, const Definition& inner) {
   if (ended_) return {};
+  absent_ = absent;
+  loaded_.clear();
   Loaded loaded = load(plan);
   const SliceText& source = *loaded.trial.slice;
   if (loaded.number < 0 || !source.names.contains(inner.node)) return {};

@@ -23,11 +23,13 @@ class Probe {
   Trial run(const Plan& plan, bool high_limit);
   // Runs the plan's finished text from the start. Returns `passed`, the plan's trial, or else the failure.
   Trial check(const Plan& plan, const Trial& passed);
-  // How the plan's model makes and calls the instances of `inner` inside it.
-  std::vector<Example> trace(const Plan& plan, const Definition& inner);
+  // How the plan's model makes and calls the instances of `inner` inside it. `absent` is from the search that found the
+  // plan.
+  std::vector<Example> trace(const Plan& plan, const Absences& absent, const Definition& inner);
 
   // After a timeout, or when too many workers have died, every further trial fails in the same way.
   bool exhausted() const { return ended_.has_value(); }
+  const Absences& absences() const { return absent_; }
   double seconds_left() const { return timeout_seconds_ - seconds_used_; }
   void charge(double seconds) { seconds_used_ += seconds; }
   double seconds_used() const { return seconds_used_; }
@@ -45,6 +47,9 @@ class Probe {
   ProbeReport call(const WorkerCall<Request, ProbeReport>& function, const std::type_identity_t<Request>& request,
                    Trial& trial);
   Loaded load(const Plan& plan);
+  Trial run_once(const Plan& plan, bool high_limit);
+  // Whether the trial shows something new to be lacking, which later slices then do without.
+  bool note_absence(const Trial& trial);
 
   Pool& pool_;
   const Repository& repository_;
@@ -55,7 +60,8 @@ class Probe {
   int crashes_ = 0;
   std::optional<Trial> ended_;
   std::optional<Worker> worker_;
-  NameSet missing_;
+  Absences absent_;
+  std::map<std::string, Trial> import_failures_;  // the first for each of absent_.imports
   std::map<std::pair<std::vector<const Node*>, NameSet>, Loaded> loaded_;
   std::pair<int, std::string> built_;  // the slice and expression of the worker's model
   Trial build_;

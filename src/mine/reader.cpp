@@ -18,6 +18,7 @@ constexpr std::uintmax_t kMaxSourceBytes = 4 << 20;
 constexpr std::uintmax_t kMaxDocumentBytes = 1 << 20;
 constexpr std::uintmax_t kMaxSettingsBytes = 32 << 10;
 constexpr std::size_t kMaxSettings = 2000;
+constexpr std::size_t kMaxItems = 8;  // of a setting that is a list
 
 bool is_passed_over(const fs::path& folder) {
   const std::string name = folder.filename().string();
@@ -69,7 +70,7 @@ std::vector<std::string> code_blocks(std::string_view text) {
 
 bool is_plain(const Json& value) {
   return value.is_number() || value.is_boolean() || (value.is_string() && value.dump().size() < 32) ||
-         (value.is_array() && !value.empty() && value.size() <= 8 &&
+         (value.is_array() && !value.empty() && value.size() <= kMaxItems &&
           std::ranges::all_of(value, [](const Json& item) { return item.is_number(); }));
 }
 
@@ -102,11 +103,33 @@ void add_yaml_settings(std::string_view text, std::vector<Setting>& settings) {
   }
 }
 
+// The value of a Python literal that JSON can hold.
+std::optional<Json> literal(std::string_view source) {
+  if (source == "True" || source == "False") return source == "True";
+  return parse_json(replace_all(replace_all(replace_all(source, "'", "\""), "(", "["), ")", "]"));
+}
+
 void add_option_settings(const Unit& unit, std::vector<Setting>& settings) {
   for (const Option& option : command_line_options(unit)) {
-    const bool is_flag = option.source == "True" || option.source == "False";
-    const auto value = parse_json(is_flag ? to_lower(option.source) : replace_all(option.source, "'", "\""));
-    if (value) add_setting(option.name, *value, settings);
+    if (const auto value = literal(option.source)) add_setting(option.name, *value, settings);
+  }
+}
+
+// `cfg.MODEL.WIDTH = 64` or `self.width = 64`, in a file or class that is named for configuration.
+void add_assigned_settings(const Unit& unit, std::vector<Setting>& settings) {
+  const auto is_for_settings = [](std::string_view name) {
+    const std::string lower = to_lower(name);
+    return contains(lower, "config") || contains(lower, "hparams") || contains(lower, "defaults");
+  };
+  const bool is_settings_file = is_for_settings(unit.path);
+  for (const Node& node : unit.tree.root().walk()) {
+    if (!node.is(Kind::assign) && !node.is(Kind::ann_assign)) continue;
+    const Node* owner = node.enclosing(Kind::class_def);
+    const Node* given = node.child(Field::value);
+    if (given == nullptr || (!is_settings_file && (owner == nullptr || !is_for_settings(owner->text())))) continue;
+    const Node& target = *node.child(node.is(Kind::assign) ? Field::targets : Field::target);
+    if (given->walk().size() > kMaxItems + 1) continue;
+    if (const auto value = literal(unit.tree.source(*given))) add_setting(target.text(), *value, settings);
   }
 }
 
@@ -128,8 +151,9 @@ class Reader {
     auto ready = parsed_.extract(file);
     Parsed parsed = ready.empty() ? parse_source(file) : std::move(ready.mapped());
     if (const auto* why = std::get_if<std::string>(&parsed)) return skip(path, *why);
-    add_option_settings(files.units.emplace_back(path, std::get<syntax::Tree>(std::move(parsed)), false),
-                        files.settings);
+    const Unit& unit = files.units.emplace_back(path, std::get<syntax::Tree>(std::move(parsed)), false);
+    add_option_settings(unit, files.settings);
+    add_assigned_settings(unit, files.settings);
   }
 
   void read_other(const fs::path& file, const std::string& path) {

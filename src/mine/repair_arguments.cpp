@@ -57,6 +57,12 @@ class ArgumentRepairs {
     }
   }
 
+  void make_lists() {
+    Plan plan = plan_;
+    visit(plan.model, [](Value& value) { value.sort = value.is(Sort::Tuple) ? Sort::List : value.sort; });
+    out_.push_back({0, std::move(plan)});
+  }
+
   void reconcile(std::int64_t from, std::int64_t to) {
     for (const Slot& slot : slots_) {
       const std::optional<Value> value = current(slot);
@@ -101,6 +107,11 @@ class ArgumentRepairs {
       if (distance == kUnrelated && !is_given) continue;
       const std::optional<Value> value = current(slot);
       if (distance < kUnrelated) propose_classes_with_member(base + distance, slot);
+      if (distance == 0 && (!value || value->is(Sort::String) || value->is(Sort::None))) {
+        for (const std::string& word : diagnosis_.words) {
+          if (trial_.type == "ValueError" && word != name) propose(base + 1, slot, string(word));
+        }
+      }
       int rank = 0;
       for (const Value& choice : planner_.arguments().choices(slot.parameter)) {
         const bool is_switch = choice.is(Sort::Boolean) || choice.is(Sort::String);
@@ -187,6 +198,7 @@ void repair_arguments(Planner& planner, const Plan& plan, const Trial& trial, co
   ArgumentRepairs repairs(planner, plan, trial, diagnosis, out);
   if (diagnosis.symptom == Symptom::Unavailable) return repairs.try_other_choices();
   repairs.follow_message();
+  if (diagnosis.symptom == Symptom::WantsList) repairs.make_lists();
   for (const auto& [first, second] : diagnosis.mismatches) {
     repairs.reconcile(first, second);
     repairs.reconcile(second, first);

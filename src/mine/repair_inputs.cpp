@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "mine/repairs.hpp"
+#include "util/text.hpp"
 
 namespace kettlecorn::mine {
 namespace {
@@ -86,8 +87,14 @@ class InputRepairs {
       case Symptom::WantsBooleans:
         return refill(Fill::Mask, 0);
       case Symptom::WantsFloats:
+        propose(0, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Mask ? Fill::Binary : tensor.fill; });
         return refill(Fill::Normal, 0);
+      case Symptom::WantsNumber:
+        return make_numbers();
+      case Symptom::MissingField:
+        return add_key();
       case Symptom::BadValues:
+        propose(1, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Uniform ? Fill::Binary : tensor.fill; });
         propose(0, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Normal ? Fill::Uniform : tensor.fill; });
         return propose(1, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Mask ? Fill::AllTrue : tensor.fill; });
       case Symptom::IndexOutOfRange:
@@ -103,6 +110,16 @@ class InputRepairs {
     }
   }
 
+  void set_axis(int cost, std::int64_t axis, std::int64_t size) {
+    propose(cost, [&](Value& tensor) {
+      const std::int64_t rank = std::ssize(tensor.shape);
+      if (axis < rank && axis >= -rank) tensor.shape[static_cast<std::size_t>((axis + rank) % rank)] = size;
+    });
+    propose(cost + 1, [&](Value& tensor) {
+      if (tensor.shape.size() > 2 && std::abs(axis) == 1) tensor.shape = {tensor.shape.front(), size};
+    });
+  }
+
   void try_other_sides() {
     const bool is_geometry = diagnosis_.symptom == Symptom::TooSmall || diagnosis_.symptom == Symptom::NotDivisible;
     int cost = is_geometry ? 1 : 3;
@@ -113,6 +130,9 @@ class InputRepairs {
     if (is_geometry) {
       multiply_sides(0, 2, 1);
       multiply_sides(1, 4, 1);
+      propose(1, [](Value& video) {
+        if (video.shape.size() == 5) video.shape[2] = std::max<std::int64_t>(video.shape[2], 16);
+      });
     }
     for (const auto& [side, length] :
          {std::pair(32, 64), {64, 49}, {56, 65}, {128, 50}, {28, 16}, {224, 196}, {256, 256}, {8, 1024}}) {
@@ -146,6 +166,24 @@ class InputRepairs {
           matching[later] = guesser_.choices(later, matching).front();
         add(price, matching);
         add(price + 1, inputs);
+      }
+    }
+  }
+
+  void try_other_items() {
+    constexpr std::size_t kChoicesTried = 5;
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      const Value& whole = inputs_[index];
+      if (!whole.is(Sort::Dict) || !reaches_failure(index)) continue;
+      Values earlier(inputs_.begin(), inputs_.begin() + static_cast<std::ptrdiff_t>(index));
+      for (std::size_t item = 0; item < whole.items.size(); ++item) {
+        const Values choices = guesser_.choices(Parameter{whole.keys[item]}, earlier);
+        for (std::size_t rank = 0; rank < std::min(choices.size(), kChoicesTried); ++rank) {
+          Values inputs = inputs_;
+          inputs[index].items[item] = choices[rank];
+          add(1 + static_cast<int>(rank), std::move(inputs));
+        }
+        earlier.push_back(whole.items[item]);
       }
     }
   }
@@ -282,6 +320,25 @@ class InputRepairs {
     });
   }
 
+  void make_numbers() {
+    for (std::size_t index = inputs_.size(); index-- > 1;) {
+      if (!inputs_[index].is(Sort::Tensor) || !reaches_failure(index)) continue;
+      Values inputs = inputs_;
+      inputs[index] = operation_ == "__bool__" ? boolean(false) : integer(2);
+      add(0, std::move(inputs));
+    }
+  }
+
+  void add_key() {
+    for (std::size_t index = 0; index < inputs_.size() && !diagnosis_.words.empty(); ++index) {
+      const std::string& key = diagnosis_.words.front();
+      if (!inputs_[index].is(Sort::Dict) || key.empty() || inputs_[index].find(key) != nullptr) continue;
+      Values inputs = inputs_;
+      inputs[index].set(key, guesser_.choices(Parameter{key}, inputs_).front());
+      add(0, std::move(inputs));
+    }
+  }
+
   void add_input(int cost) {
     const Signature& forward = planner_.forward();
     const bool has_room =
@@ -320,12 +377,19 @@ void repair_inputs(Planner& planner, const Plan& plan, const Trial& trial, const
   InputRepairs repairs(planner, plan, trial, diagnosis, out);
   repairs.follow_symptom();
   if (diagnosis.symptom == Symptom::ReturnsInputs) return;
+  if (!trial.lines.empty() && trial.operation.empty()) {
+    for (const auto& [axis, size] : asserted_sizes(planner.tree_of(trial.slice), trial.lines.back()))
+      repairs.set_axis(0, axis, size);
+  }
+  // What is unpacked may be a tensor's last axis, and not its shape: `x, y, w, h = boxes.unbind(-1)`.
+  if (contains(trial.message, "values to unpack")) repairs.set_axis(4, -1, static_cast<std::int64_t>(diagnosis.rank));
   repairs.try_other_sides();
   for (const auto& [met, wanted] : diagnosis.mismatches) {
     repairs.reconcile(met, wanted, 0);
     repairs.reconcile(wanted, met, 1);
   }
   repairs.align_batches();
+  repairs.try_other_items();
   repairs.try_other_choices();
 }
 

@@ -57,7 +57,8 @@ Definition Resolution::definition() const {
 Repository::Repository(RepositoryFiles files, syntax::Vocabulary vocabulary)
     : files_(std::move(files)),
       vocabulary_(std::move(vocabulary)),
-      modules_(files_.root_name, vocabulary_.standard_modules) {
+      modules_(files_.root_name, vocabulary_.standard_modules),
+      registered_(index_registered(files_.units)) {
   for (Unit& unit : files_.units) {
     unit.index = imported_units_.size();
     imported_units_.emplace_back();
@@ -66,6 +67,12 @@ Repository::Repository(RepositoryFiles files, syntax::Vocabulary vocabulary)
   for (const std::string& path : files_.unparsed) modules_.add(path, nullptr);
   for (const Unit& unit : files_.units) index_imports(unit);
   hash_components();
+}
+
+const Registered& Repository::registered(std::string_view name) const {
+  static const Registered kNone;
+  const auto found = registered_.find(name);
+  return found == registered_.end() ? kNone : found->second;
 }
 
 void Repository::index_imports(const Unit& unit) {
@@ -98,6 +105,11 @@ void Repository::hash_components() {
     // A package's files are reachable as its attributes.
     const ModuleTable::Entry* package = modules_.find(parent_key(modules_.key_of(unit.path)));
     if (package != nullptr && package->unit != nullptr) leader[find(package->unit->index)] = find(unit.index);
+  }
+  for (const auto& [name, registered] : registered_) {
+    for (const Definition& definition : registered.classes) {
+      for (const Mention& use : registered.configurations) leader[find(use.unit->index)] = find(definition.unit->index);
+    }
   }
   std::string settings;
   for (const Setting& setting : files_.settings) settings += fmt::format("{}={}\n", setting.key, setting.json);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "mine/modules.hpp"
+#include "mine/registered.hpp"
 #include "mine/unit.hpp"
 #include "syntax/parser.hpp"
 
@@ -59,6 +60,7 @@ class Repository {
   const std::deque<Unit>& units() const { return files_.units; }
   const std::vector<Setting>& settings() const { return files_.settings; }
   const syntax::Vocabulary& vocabulary() const { return vocabulary_; }
+  const Registered& registered(std::string_view name) const;
 
   // What a variable holds just before `place` runs, or at the end of its scope when `place` is null.
   Resolution lookup(const Variable& variable, const Node* place) const;
@@ -91,6 +93,7 @@ class Repository {
   RepositoryFiles files_;
   syntax::Vocabulary vocabulary_;
   ModuleTable modules_;
+  std::map<std::string, Registered, std::less<>> registered_;
   std::map<const Node*, std::string> import_keys_;  // by alias, for imports from the repository
   std::vector<std::vector<const Unit*>> imported_units_;
   std::vector<std::string> component_hashes_;

@@ -21,13 +21,15 @@ struct Rule {
 constexpr auto kRules = std::to_array<Rule<Role>>({
     {Role::Flag,
      "^_use_ ^_is_ ^_has_ ^_with_ ^_do_ ^_return_ ^_no_ ^_add_ ^_apply_ ^_enable _bias_$ _affine_$ "
-     "^_inplace_ ^_pretrained_ ^_verbose_ ^_causal_ ^_bidirectional_ _first_$ _last_$ ^_training_ ^_normalize_"},
+     "^_inplace_ ^_pretrained_ ^_pretrain_$ ^_verbose_ ^_causal_ ^_bidirectional_ _first_$ _last_$ ^_training_ "
+     "^_normalize_"},
+    {Role::Batch, "_batch_size_$ _batchsize_$ ^_batch_$ ^_bs_$ ^_bsz_$"},
     {Role::Device, "_device_$ _dtype_$"},
     {Role::Config,
      "_config_$ _configs_$ _cfg_$ _conf_$ ^_args_$ ^_opt_$ ^_opts_$ ^_options_$ _params_$ ^_hparams_ ^_hp_$ ^_hps_$"},
     {Role::Probability, "dropout _drop_ _pdrop_ _dropprob_ _dpr_ _prob_ _probability_ ^_p_$ _momentum_ _smoothing_"},
     {Role::Epsilon, "_eps_ _epsilon_"},
-    {Role::Index, "_idx_$ _index_$ _id_$ _ind_$ _axis_$"},
+    {Role::Index, "_idx_$ _index_$ _id_$ _ind_$ _axis_$ _tag_$ _token_$"},
     {Role::Choice, "_type_$ _mode_$ _name_$ _method_$ _reduction_type_ _variant_$ _arch_$ _style_$ _fmt_$"},
     {Role::Activation, "_act_$ _act_layer_ _act_fn_ _activation_ _nonlinearity_ _activ_$ _gate_layer_"},
     {Role::Normalisation, "_norm_$ _norm_layer_ _norm_fn_ _normalization_ _norm_cls_"},
@@ -73,6 +75,9 @@ constexpr auto kRules = std::to_array<Rule<Role>>({
 
 constexpr auto kInputRules = std::to_array<Rule<InputRole>>({
     {InputRole::Flag, "^_return_ ^_use_ ^_is_ ^_need_ ^_output_attentions_ ^_training_ ^_train_$ ^_reverse_$"},
+    {InputRole::Scalar, "^_alpha_$ ^_temp_$ ^_temperature_$ ^_tau_$ ^_lam_$ ^_lambda_ ^_eps_$ _ratio_$ _factor_$"},
+    {InputRole::Count, "^_num_ ^_n_ _num_$ ^_epoch_$ ^_step_$ ^_steps_$ ^_iteration_$ _batch_size_$"},
+    {InputRole::State, "^_hidden_$ ^_hx_$ ^_hc_$ ^_hidden_state_$"},
     {InputRole::Mask, "_mask"},
     {InputRole::Lengths, "_lengths_ _lens_ _len_$ _length_$"},
     {InputRole::Edges, "_edge_index_ ^_edges_$"},

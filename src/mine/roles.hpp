@@ -19,6 +19,7 @@ enum class Role : std::uint8_t {
   ImageSide,
   ImageShape,
   Patch,
+  Batch,  // the inputs follow it
   // Kept as the evidence gives them.
   ImageChannels,
   Frames,
@@ -57,6 +58,9 @@ enum class InputRole : std::uint8_t {
   Side,  // a height or a width, as an integer
   Sides,
   Flag,
+  Scalar,
+  Count,
+  State,    // of a recurrent layer
   Several,  // a list of tensors
 };
 

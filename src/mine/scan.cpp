@@ -3,6 +3,7 @@
 #include "mine/catalog.hpp"
 #include "mine/closure.hpp"
 #include "mine/reader.hpp"
+#include "mine/substitutes.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 // Only a class inside a function can depend on something that no file of its own could hold.
 std::optional<std::string> obstacle(const mine::Catalog& catalog, const mine::Definition& definition) {
   if (definition.node->enclosing(syntax::Kind::function_def) == nullptr) return std::nullopt;
-  return mine::close_over(catalog.repository(), {definition}, {}).obstacle;
+  return mine::close_over(catalog.repository(), {{definition}}).obstacle;
 }
 
 }  // namespace
@@ -18,6 +19,7 @@ std::optional<std::string> obstacle(const mine::Catalog& catalog, const mine::De
 Scan scan_sources(const std::filesystem::path& folder_or_file, Parser& parser) {
   Scan scan;
   mine::RepositoryFiles files = mine::read_repository(folder_or_file, parser, scan.skipped);
+  mine::add_substitutes(files.units, parser);
   const auto catalog = std::make_shared<const mine::Catalog>(std::move(files), parser.vocabulary());
   for (const mine::ClassInfo& info : catalog->classes()) {
     if (!info.is_module) continue;

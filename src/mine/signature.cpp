@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "mine/roles.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::mine {
@@ -35,8 +36,20 @@ std::size_t pattern_rank(std::string_view pattern) {
   return rank;
 }
 
+// The 3 of `assert expression == 3`; 0 if the expression stands elsewhere.
+std::size_t asserted_equal(const Node& expression) {
+  const Node& test = *expression.parent();
+  if (!test.is(Kind::compare, "==") || !test.parent()->is(Kind::assert_stmt)) return 0;
+  const Node& other = *test.child(Field::comparators);
+  return other.is(Kind::integer) ? std::strtoul(other.text().c_str(), nullptr, 10) : 0;
+}
+
 std::size_t rank_from(const Node& use) {
   const Node& parent = *use.parent();
+  if (parent.is(Kind::attribute, "ndim")) return asserted_equal(parent);
+  if (parent.is(Kind::attribute, "dim") ||
+      (parent.is(Kind::attribute, "shape") && callee_name(*parent.parent()) == "len"))
+    return asserted_equal(*parent.parent());
   if (parent.is(Kind::attribute, "shape")) return unpacked_into(parent);
   if (parent.is(Kind::attribute) && parent.field == Field::func) {
     const std::size_t count = parent.parent()->children(Field::args).size();
@@ -74,7 +87,9 @@ void note_argument(const Node& call, Usage& usage) {
     usage.iterated = usage.iterated || callee == name;
   }
   usage.iterated = usage.iterated || callee == "cat" || callee == "stack";
-  usage.arithmetic = usage.arithmetic || callee == "range";
+  usage.counted = usage.counted || callee == "range";
+  usage.arithmetic = usage.arithmetic || usage.counted;
+  usage.holds_modules = usage.holds_modules || callee == "ModuleList";
   if (callee != "len" || !call.parent()->is(Kind::compare, "==")) return;
   if (const Node* other = call.parent()->child(Field::comparators); other->is(Kind::integer)) {
     usage.length = std::min(std::strtoul(other->text().c_str(), nullptr, 10), 16UL);
@@ -91,7 +106,12 @@ void note_use(const Node& use, Usage& usage) {
   if (const std::size_t count = unpacked_into(use); count > 0) {
     usage.iterated = true;
     usage.length = count;
+    usage.item_names.clear();
+    for (const Node* item : parent.child(Field::targets)->children(Field::elts))
+      usage.item_names.push_back(item->text());
   }
+  if (parent.is(Kind::starred) && callee_name(*parent.parent()) == "Sequential") usage.holds_modules = true;
+  if (use.field == Field::args || parent.is(Kind::keyword)) usage.handed_on.push_back(&use);
   if (parent.is(Kind::attribute))
     (parent.field == Field::func ? usage.methods : usage.attributes).push_back(parent.text());
   if (parent.is(Kind::subscript) && use.field == Field::value) note_subscript(*parent.child(Field::slice), usage);
@@ -124,6 +144,29 @@ Usage usage_of(const std::string& name, const Node& function, const std::vector<
     }
   }
   return usage;
+}
+
+// Whether the node reads this field of something that is named like a config object, or of a part of one.
+bool reads_field(const Node& node, const std::string& name) {
+  const bool is_keyed = node.is(Kind::subscript) && node.child(Field::slice)->is(Kind::string, name);
+  if (node.stores || (!is_keyed && !node.is(Kind::attribute, name))) return false;
+  return std::ranges::any_of(node.child(Field::value)->walk(), [](const Node& part) {
+    return (part.is(Kind::name) || part.is(Kind::attribute)) && role_of(part.text()) == Role::Config;
+  });
+}
+
+// Notes the use, and those of the variable or attribute that it is assigned to.
+void note_field_use(const Node& use, Usage& usage) {
+  note_use(use, usage);
+  const Node* target = use.parent()->is(Kind::assign) ? use.parent()->child(Field::targets) : nullptr;
+  const std::string copy = target == nullptr ? "" : syntax::dotted_name(*target);
+  const Node* scope =
+      copy.empty() ? nullptr : use.enclosing(target->is(Kind::name) ? Kind::function_def : Kind::class_def);
+  if (scope == nullptr) return;
+  for (const Node& node : scope->walk()) {
+    if (!node.stores && node.is(target->kind, target->text()) && syntax::dotted_name(node) == copy)
+      note_use(node, usage);
+  }
 }
 
 Signature own_parameters(const Definition& function, const std::vector<Definition>& mro) {
@@ -211,6 +254,21 @@ Signature constructor_signature(const ClassInfo& info) {
 Signature forward_signature(const ClassInfo& info) { return method_signature(info, info.methods("forward")); }
 
 Signature function_signature(const Definition& function) { return own_parameters(function, {}); }
+
+Parameter config_field(const std::string& name, const std::vector<const Unit*>& units) {
+  Parameter field{.name = name, .unit = units.front(), .is_field = true};
+  for (const Unit* unit : units) {
+    bool is_read = false;
+    for (const Node& node : unit->tree.root().walk()) {
+      if (!reads_field(node, name)) continue;
+      is_read = true;
+      field.unit = unit;
+      note_field_use(node, field.usage);
+    }
+    if (is_read) break;
+  }
+  return field;
+}
 
 bool has_keyword_only_input(const Node& function) {
   const auto is_required = [](const Node* parameter) { return parameter->child(Field::default_value) == nullptr; };

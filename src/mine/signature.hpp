@@ -13,13 +13,17 @@ struct Usage {
   bool iterated = false;  // looped over, measured with len(), or spread with `*`
   bool indexed = false;   // subscripted with something other than a string or slices
   bool arithmetic = false;
-  bool tested = false;     // used as a truth value
-  std::size_t length = 0;  // how many items it is unpacked into, or is asserted or indexed to have
-  std::size_t rank = 0;    // as a tensor; 0 if unknown
+  bool counted = false;        // given to range()
+  bool holds_modules = false;  // given to ModuleList, or spread into Sequential
+  bool tested = false;         // used as a truth value
+  std::size_t length = 0;      // how many items it is unpacked into, or is asserted or indexed to have
+  std::size_t rank = 0;        // as a tensor; 0 if unknown
   std::vector<std::string> attributes;
   std::vector<std::string> methods;
   std::vector<std::string> keys;
-  std::vector<const Node*> constants;  // that it is compared with
+  std::vector<const Node*> constants;   // that it is compared with
+  std::vector<std::string> item_names;  // that it is unpacked into
+  std::vector<const Node*> handed_on;   // its uses as an argument of a call
 };
 
 struct Parameter {
@@ -46,6 +50,8 @@ using Signature = std::vector<Parameter>;
 Signature constructor_signature(const ClassInfo& info);
 Signature forward_signature(const ClassInfo& info);
 Signature function_signature(const Definition& function);
+// A field of a config object, as the first of these files to read it as `cfg.name` or `cfg["name"]` uses it.
+Parameter config_field(const std::string& name, const std::vector<const Unit*>& units);
 
 // Whether this is a `forward` with a required keyword-only parameter that could come by position. A task passes its
 // inputs by position, so its file drops the `*`, and signatures count such parameters as ordinary.

@@ -64,6 +64,8 @@ std::int64_t Sizes::small(Role role, std::int64_t size) {
   };
   if (is_width(role)) return size > kSmallWidth ? remembered(widths_) : size;
   switch (role) {
+    case Role::Batch:
+      return 2;
     case Role::Heads:
       return size == 1 || size == 2 ? size : 4;
     case Role::Classes:

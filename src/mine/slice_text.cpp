@@ -7,8 +7,11 @@
 
 #include "mine/closure.hpp"
 #include "mine/import_header.hpp"
+#include "mine/omissions.hpp"
 #include "mine/options.hpp"
 #include "mine/signature.hpp"
+#include "mine/substitutes.hpp"
+#include "mine/weights.hpp"
 #include "syntax/edits.hpp"
 #include "util/transformed.hpp"
 
@@ -141,19 +144,6 @@ void rewrite_import(const Piece& piece, const Node& statement, syntax::Edits& ed
   edits.replace(statement.span, fmt::format("{}", fmt::join(parts, "; ")));
 }
 
-// A task is built from its seed alone: it neither reads the command line nor downloads weights.
-void remove_external_inputs(const Repository& repository, const Unit& unit, const Node& call, syntax::Edits& edits) {
-  if (parses_command_line(call)) return edits.insert(call.span.end - 1, "[]");
-  const Node* pretrained = syntax::keyword_argument(call, "pretrained");
-  const Node* weights = syntax::keyword_argument(call, "weights");
-  if (pretrained != nullptr && pretrained->is(Kind::boolean, "True")) edits.replace(pretrained->span, "False");
-  if (!repository.resolve(unit, *call.child(Field::func)).path.starts_with("torchvision.models.")) return;
-  if (weights != nullptr && !weights->is(Kind::none)) edits.replace(weights->span, "None");
-  if (const Node* first = call.child(Field::args); first != nullptr && first->is(Kind::boolean, "True")) {
-    edits.replace(first->span, "False");
-  }
-}
-
 void remove_decorator(const syntax::Tree& tree, const Node& decorator, syntax::Edits& edits) {
   const std::string& source = tree.source();
   const std::size_t begin = source.rfind('\n', source.rfind('@', decorator.span.begin)) + 1;
@@ -183,12 +173,14 @@ void make_keywords_positional(const syntax::Tree& tree, const Node& function, sy
 }
 
 std::string piece_text(const Repository& repository, const Piece& piece, const ImportHeader& header,
-                       const std::vector<Definition>& forwards) {
+                       const SliceRequest& request, bool defines_cuda) {
   if (piece.options != nullptr) return options_text(piece);
   const syntax::Tree& tree = piece.unit->tree;
   syntax::Edits edits(tree);
   edits.dedent(*piece.statement);
   for (const Node* decorator : piece.registrations) remove_decorator(tree, *decorator, edits);
+  for (const ExtensionBranch& branch : piece.extension_branches) take_pytorch_branch(tree, branch, edits);
+  if (request.absent.gpu) make_gpu_optional(repository, *piece.unit, *piece.statement, defines_cuda, edits);
   for (const auto& [node, global] : piece.references) {
     if (node->is(Kind::attribute)) {
       edits.replace(node->span, global->name);
@@ -198,39 +190,45 @@ std::string piece_text(const Repository& repository, const Piece& piece, const I
   }
   for (const Node& node : piece.statement->walk()) {
     if (node.is(Kind::import_stmt) || node.is(Kind::import_from)) rewrite_import(piece, node, edits);
-    if (node.is(Kind::call)) remove_external_inputs(repository, *piece.unit, node, edits);
-    if (node.is(Kind::function_def)) header.insert_local_imports(tree, node, edits);
+    if (parses_command_line(node)) edits.insert(node.span.end - 1, "[]");
+    if (node.is(Kind::call)) ask_for_no_weights(repository, *piece.unit, node, edits);
+    if (request.absent.initial_weights) initialise_parameter(repository, *piece.unit, node, edits);
+    if (node.is(Kind::function_def) && request.absent.stored_weights)
+      skip_loading_weights(repository, *piece.unit, node, edits);
+    header.insert_local_imports(tree, node, edits);
   }
-  for (const Definition& forward : forwards) {
+  for (const Definition& forward : request.forwards) {
     if (forward.unit == piece.unit && piece.statement->contains(*forward.node) && has_keyword_only_input(*forward.node))
       make_keywords_positional(tree, *forward.node, edits);
   }
   return edits.apply(tree.with_comments(*piece.statement));
 }
 
-bool compares_class_names(const Closure& closure) {
-  return std::ranges::any_of(closure.pieces, [](const auto& entry) {
-    return std::ranges::any_of(entry.second.statement->walk(), [](const Node& node) {
-      return node.is(Kind::attribute, "__name__") && node.parent()->is(Kind::compare);
-    });
-  });
+bool has_node(const Closure& closure, bool (*test)(const Node&)) {
+  return std::ranges::any_of(
+      closure.pieces, [&](const auto& entry) { return std::ranges::any_of(entry.second.statement->walk(), test); });
 }
 
 }  // namespace
 
 SliceText write_slice(const Repository& repository, const SliceRequest& request) {
-  Closure closure = close_over(repository, request.roots, request.modules);
+  Closure closure = close_over(repository, request);
   make_names_unique(closure);
-  const ImportHeader header(closure, request.missing, repository.vocabulary().standard_modules);
-  const bool keeps_class_names = compares_class_names(closure);
-  const Ordering ordering(closure);
   SliceText result;
+  for (const auto& [global, import] : omit_unloadable(closure, request, repository.vocabulary().builtins))
+    result.omitted[global->name] = import;
+  const ImportHeader header(closure, request.absent.imports, repository.vocabulary().standard_modules);
+  const bool keeps_class_names = has_node(closure, [](const Node& node) {
+    return node.is(Kind::attribute, "__name__") && node.parent()->is(Kind::compare);
+  });
+  const bool defines_cuda = has_node(closure, [](const Node& node) { return node.is(Kind::function_def, "cuda"); });
+  const Ordering ordering(closure);
   result.source = header.text();
   const Piece* previous = nullptr;
   for (const Piece* piece : ordering.pieces()) {
     const Node& statement = *piece->statement;
-    std::string text = piece_text(repository, *piece, header, request.forwards);
-    if (text.empty()) continue;
+    std::string text = piece_text(repository, *piece, header, request, defines_cuda);
+    if (text.empty() || piece->is_omitted) continue;
     if (statement.is(Kind::class_def) && keeps_class_names &&
         closure.definitions.at(&statement)->name != statement.text()) {
       text += fmt::format("\n\n\n{}.__name__ = \"{}\"", closure.definitions.at(&statement)->name, statement.text());
@@ -240,11 +238,16 @@ SliceText write_slice(const Repository& repository, const SliceRequest& request)
     } else if (previous == nullptr || previous->unit != piece->unit) {
       result.source += "\n";
     }
+    result.source.erase(0, result.source.find_first_not_of('\n'));
+    if (!is_substitute(*piece->unit)) {
+      result.files.push_back(piece->unit->path);
+    } else if (previous == nullptr || previous->unit != piece->unit) {
+      result.source += "# In place of what the source imports from a library.\n";
+    }
     result.source += text + "\n";
-    result.files.push_back(piece->unit->path);
+    result.statements[static_cast<int>(std::ranges::count(result.source, '\n'))] = &statement;
     previous = piece;
   }
-  result.source.erase(0, result.source.find_first_not_of('\n'));
   std::ranges::sort(result.files);
   result.files.erase(std::unique(result.files.begin(), result.files.end()), result.files.end());
   for (const auto& [node, global] : closure.definitions) result.names[node] = global->name;

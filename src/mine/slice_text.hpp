@@ -9,12 +9,22 @@
 
 namespace kettlecorn::mine {
 
+// What trials have shown to be lacking, on this machine or in the source.
+struct Absences {
+  // Packages, and dotted names in installed ones. What has no substitute is imported in the functions that use it.
+  NameSet imports{};
+  std::map<const Node*, std::string> statements{};  // that fail on import, each with which of `imports` it needs
+  bool gpu = false;
+  bool stored_weights = false;
+  bool initial_weights = false;
+};
+
 struct SliceRequest {
-  std::vector<Definition> roots;  // the definitions to include; the first keeps its name
-  NameSet modules{};              // to import under their own names
-  // Packages that are not installed. Their imports move into the functions that use them, where that is possible.
-  NameSet missing{};
+  std::vector<Definition> roots;       // the definitions to include; the first keeps its name
+  NameSet modules{};                   // to import under their own names
   std::vector<Definition> forwards{};  // of the first root; they must take their inputs by position
+  NameSet registry_keys{};             // that the task's arguments ask a registry for
+  Absences absent{};
 };
 
 struct SliceText {
@@ -22,6 +32,8 @@ struct SliceText {
   std::vector<std::string> files;
   std::map<const Node*, std::string> names;    // what each class and function is called in `source`
   std::map<std::string, std::string> unbound;  // names left undefined by a broken import, and why
+  std::map<std::string, std::string> omitted;  // names left undefined by one of Absences::imports, and which
+  std::map<int, const Node*> statements;       // by their last line
 };
 
 SliceText write_slice(const Repository& repository, const SliceRequest& request);

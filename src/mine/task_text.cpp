@@ -41,6 +41,9 @@ class Namer {
       const std::optional<Size> size = size_in(item);
       if (!size) {
         name_arguments(item);
+      } else if (role_of(key) == Role::Batch && item.is(Sort::Integer) && batch_ == 0) {
+        batch_ = item.number;
+        item = symbol(batch_name_ = add({*size}, "batch_size"));
       } else if (is_size(role_of(key)) && leading_name(key) == key) {
         const auto same = std::ranges::find_if(
             sizes, [&](const NamedSize& known) { return known.argument == key && known.size.values == size->values; });

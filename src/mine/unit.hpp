@@ -25,7 +25,7 @@ struct Binding {
   Origin origin;
 };
 
-// A Python file, or one block of Python in a document.
+// A Python file, or a snippet that no file can import: one block of Python in a document, or a file of substitutes.
 struct Unit {
   Unit(std::string path, syntax::Tree tree, bool is_snippet);
 
@@ -47,6 +47,11 @@ struct Definition {
   const Node* node = nullptr;
 
   bool operator==(const Definition&) const = default;
+};
+
+struct Mention {
+  const Unit* unit;
+  const Node* node;  // an expression
 };
 
 // The bindings of a variable in a function's or class's own scope.

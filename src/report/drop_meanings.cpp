@@ -12,7 +12,7 @@ constexpr auto kMeanings = std::to_array<std::pair<DropReason, std::string_view>
     {MissingImport, "It needs a package that is not installed. Install it, and run the same command again."},
     {UnresolvedImport, "It needs a file of its source that is absent or does not parse."},
     {ImportFailed, "The code that it needs raised an error on import."},
-    {NeedsGpu, "It calls .cuda() or names a CUDA device."},
+    {NeedsGpu, "It needs CUDA for more than placing its tensors."},
     {NoForward, "It is a container or an abstract base."},
     {NoArguments, "No arguments were found with which it can be built."},
     {NoInputs, "It can be built, but no inputs were found with which it runs."},

@@ -1,6 +1,6 @@
 #include <sstream>
 
-#include "mine/fixture.hpp"
+#include "mine/sources.hpp"
 #include "util/parallel.hpp"
 
 namespace kettlecorn {
@@ -9,21 +9,6 @@ namespace {
 using testing::AllOf;
 using testing::ContainsRegex;
 using testing::HasSubstr;
-
-// A class from its constructor's parameters and lines, and its forward's parameters and result.
-std::string module(const std::string& name, const std::string& parameters, const std::string& body,
-                   const std::string& inputs, const std::string& result) {
-  return "class " + name + "(nn.Module):\n    def __init__(self, " + parameters +
-         "):\n        super().__init__()\n        " + body + "\n    def forward(self, " + inputs +
-         "):\n        return " + result + "\n";
-}
-
-TestRepository with_source(const std::string& source) { return TestRepository(Files{{"net.py", kImports + source}}); }
-
-std::string call_of(const std::string& parameters, const std::string& body, const std::string& inputs,
-                    const std::string& result) {
-  return with_source(module("Net", parameters, body, inputs, result)).call("Net");
-}
 
 TEST(Miner, GuessesSizesThatDiffer) {
   const std::string call =
@@ -228,14 +213,14 @@ TEST(Miner, NamesTheReasonForEachFailure) {
   const TestRepository repository = with_source(
       "from .gone import helper\nBAD = 1 / 0\nclass Abstract(nn.Module): pass\n" +
       module("Orphan", "", "pass", "x", "helper(x)") + module("Broken", "a=BAD", "pass", "x", "x") +
-      module("Cuda", "", "pass", "x", "x.cuda()") + module("Fussy", "", "raise ValueError('never')", "x", "x") +
-      module("Keyword", "", "pass", "*xs, mask", "xs") + module("Unfit", "", "pass", "x", "x.no_such_method()") +
-      module("Silent", "", "pass", "x", "None") +
-      module("Uninitialised", "", "self.w = nn.Parameter(torch.empty(1))", "x", "x * self.w") +
+      module("Cuda", "", "pass", "x", "x + torch.cuda.current_device()") +
+      module("Fussy", "", "raise ValueError('never')", "x", "x") + module("Keyword", "", "pass", "*xs, mask", "xs") +
+      module("Unfit", "", "pass", "x", "x.no_such_method()") + module("Silent", "", "pass", "x", "None") +
+      module("Uninitialised", "", "self.w = torch.empty(1)", "x", "x * self.w") +
       module("Huge", "", "self.w = torch.empty(50_000, 50_000)", "x", "x"));
   const std::tuple<const char*, DropReason, const char*> expected[] = {
       {"Abstract", DropReason::NoForward, "forward"},          {"Orphan", DropReason::UnresolvedImport, ".gone"},
-      {"Broken", DropReason::ImportFailed, "BAD = 1 / 0"},     {"Cuda", DropReason::NeedsGpu, "x.cuda()"},
+      {"Broken", DropReason::ImportFailed, "BAD = 1 / 0"},     {"Cuda", DropReason::NeedsGpu, "current_device"},
       {"Fussy", DropReason::NoArguments, "ValueError: never"}, {"Keyword", DropReason::NoInputs, "`mask`"},
       {"Unfit", DropReason::NoInputs, "no_such_method"},       {"Silent", DropReason::BadOutput, "NoneType"},
       {"Uninitialised", DropReason::BadOutput, "not finite"},  {"Huge", DropReason::TooLarge, "10000000000 bytes"},

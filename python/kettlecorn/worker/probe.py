@@ -113,13 +113,18 @@ def _evaluate(expression: str) -> Any:
     return eval(expression, vars(_state.module))
 
 
-def _check_output(output: Any) -> None:
+def _weights(model: torch.nn.Module) -> list[torch.Tensor]:
+    return [tensor for tensor in (*model.parameters(), *model.buffers()) if not torch.nn.parameter.is_lazy(tensor)]
+
+
+def _check_output(output: Any, model: torch.nn.Module) -> None:
     tensors = [tensor for tensor in tensors_in(output) if tensor.numel() > 0]
     if not tensors:
         raise BadOutput(f"forward returns no tensor with elements, but {type(output).__name__}")
     for tensor in tensors:
         if tensor.layout == torch.strided and not tensor.is_nested and not torch.isfinite(tensor).all():
-            raise BadOutput("forward returns values that are not finite")
+            cause = ", from weights that are not initialised" if any(w.isnan().any() for w in _weights(model)) else ""
+            raise BadOutput(f"forward returns values that are not finite{cause}")
 
 
 def _layers(model: torch.nn.Module) -> Iterator[Layer]:
@@ -160,11 +165,8 @@ def build(slice_number: int, expression: str, limit: float) -> Report:
             model = _evaluate(expression)
         model.eval()
         _state.model = model
-        weights = [
-            tensor for tensor in (*model.parameters(), *model.buffers()) if not torch.nn.parameter.is_lazy(tensor)
-        ]
         layers = [layer for layer in _layers(model) if all(isinstance(size, int) for size in layer.shape)]
-        return Report(model=Model(layers[:MAX_LAYERS], sum(tensor.numel() for tensor in weights)))
+        return Report(model=Model(layers[:MAX_LAYERS], sum(tensor.numel() for tensor in _weights(model))))
 
     _state.module = _state.modules[slice_number]
     return _attempt(action, meter)
@@ -181,7 +183,7 @@ def call(expression: str, limit: float) -> Report:
         before = [(tensor, tensor.clone()) for tensor in tensors_in(inputs)]
         with torch.no_grad(), meter:
             output = _state.model(*inputs)
-        _check_output(output)
+        _check_output(output, _state.model)
         if all(any(tensor is x and x.equal(copy) for x, copy in before) for tensor in tensors_in(output)):
             raise IdleForward("forward returns its inputs as they were")
         return Report()
@@ -206,7 +208,8 @@ def check(source: str, entry_point: str) -> Report:
     def action() -> Report:
         task = load_task(source, entry_point)
         with torch.no_grad():
-            _check_output(task.build(1)(*task.inputs(1)))
+            model = task.build(1)
+            _check_output(model(*task.inputs(1)), model)
         return Report()
 
     return _attempt(action)

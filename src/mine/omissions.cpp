@@ -1,0 +1,96 @@
+#include "mine/omissions.hpp"
+
+#include <algorithm>
+
+#include "mine/substitutes.hpp"
+
+namespace kettlecorn::mine {
+namespace {
+
+bool is_definition(const Node& node) { return node.is(Kind::class_def) || node.is(Kind::function_def); }
+
+bool only_binds_names(const Node& statement) {
+  return is_definition(statement) || std::ranges::none_of(statement.walk(), [](const Node& node) {
+           return (node.is(Kind::expr_stmt) || (node.stores && !node.is(Kind::name))) &&
+                  outermost_function(node) == nullptr;
+         });
+}
+
+std::vector<const Global*> globals_bound_by(const Piece& piece) {
+  std::vector<const Global*> bound;
+  for (const auto& [node, global] : piece.references) {
+    if ((node->stores || is_definition(*node)) && outermost_function(*node) == nullptr) bound.push_back(global);
+  }
+  for (const auto& [alias, global] : piece.kept_imports) bound.push_back(global);
+  return bound;
+}
+
+bool names_on_import(const Piece& piece, const Global* wanted) {
+  const auto names_it = [&](const auto& entry) {
+    return entry.second == wanted && outermost_function(*entry.first) == nullptr && !is_in_annotation(*entry.first);
+  };
+  return std::ranges::any_of(piece.references, names_it) || std::ranges::any_of(piece.imports, names_it) ||
+         std::ranges::any_of(piece.kept_imports, names_it);
+}
+
+// Whether reading the name is sure to fail once nothing binds it: no built-in, star import or handler steps in.
+bool fails_when_unbound(const Closure& closure, const NameSet& builtins, const Global& global) {
+  return closure.star_imports.empty() && !builtins.contains(global.name) &&
+         std::ranges::none_of(global.uses, [](const Node* use) {
+           return outermost_function(*use) != nullptr && use->enclosing(Kind::try_stmt) != nullptr;
+         });
+}
+
+// Adds the piece and all that cannot be loaded without it. False if the slice cannot do without one of them.
+bool add_with_dependents(Closure& closure, const SliceRequest& request, Piece& piece, std::vector<Piece*>& group) {
+  if (piece.is_omitted || std::ranges::count(group, &piece) > 0) return true;
+  const auto is_here = [&](const Definition& root) { return piece.statement->contains(*root.node); };
+  if (std::ranges::any_of(request.roots, is_here) || !only_binds_names(*piece.statement)) return false;
+  group.push_back(&piece);
+  for (const Global* global : globals_bound_by(piece)) {
+    for (auto& [position, other] : closure.pieces) {
+      if (names_on_import(other, global) && !add_with_dependents(closure, request, other, group)) return false;
+    }
+  }
+  return true;
+}
+
+// The failed import that stops a piece from loading, or an empty string.
+std::string obstacle_of(const Piece& piece, const Absences& absent) {
+  if (const auto seen = absent.statements.find(piece.statement); seen != absent.statements.end()) return seen->second;
+  for (const auto& [node, global] : piece.references) {
+    std::string import = missing_part(absent.imports, global->dotted);
+    if (!import.empty() && names_on_import(piece, global)) return import;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::map<const Global*, std::string> omit_unloadable(Closure& closure, const SliceRequest& request,
+                                                     const NameSet& builtins) {
+  std::map<const Global*, std::string> unbound;
+  const auto fails_loudly = [&](const Piece* piece) {
+    return std::ranges::all_of(globals_bound_by(*piece),
+                               [&](const Global* global) { return fails_when_unbound(closure, builtins, *global); });
+  };
+  for (auto& [position, piece] : closure.pieces) {
+    const std::string obstacle = obstacle_of(piece, request.absent);
+    std::vector<Piece*> group;
+    if (obstacle.empty() || !add_with_dependents(closure, request, piece, group) ||
+        !std::ranges::all_of(group, fails_loudly))
+      continue;
+    for (Piece* member : group) {
+      member->is_omitted = true;
+      for (const Global* global : globals_bound_by(*member)) unbound.emplace(global, obstacle);
+      for (const auto& [node, global] : member->references) std::erase(global->uses, node);
+    }
+  }
+  for (const auto& [global, import] : unbound) {
+    closure.has_lazy_annotations |=
+        std::ranges::any_of(global->uses, [](const Node* use) { return is_in_annotation(*use); });
+  }
+  return unbound;
+}
+
+}  // namespace kettlecorn::mine

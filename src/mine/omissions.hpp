@@ -1,0 +1,16 @@
+// Leaves out of a slice the top-level statements that a failed import would stop, if only functions need them. Those
+// functions then fail when they are called, and the rest of the slice is not lost with them.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "mine/closure.hpp"
+
+namespace kettlecorn::mine {
+
+// Marks the pieces as omitted. Returns the names that stay unbound, each with the import that it needed.
+std::map<const Global*, std::string> omit_unloadable(Closure& closure, const SliceRequest& request,
+                                                     const NameSet& builtins);
+
+}  // namespace kettlecorn::mine

@@ -1,0 +1,6 @@
+import logging
+
+MODULES = ["loguru"]
+__all__ = ["logger"]
+
+logger = logging.getLogger("loguru")
