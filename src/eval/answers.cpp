@@ -221,19 +221,20 @@ Candidate Answer::candidate() const {
 }
 
 void read_code(Answer& answer) {
-  if (answer.file.empty()) return;
+  const bool is_file = !answer.file.empty();
   try {
-    answer.code = read_python_file(answer.file);
+    if (is_file) answer.code = read_python_file(answer.file);
     if (is_solution(answer.code)) {
       parse_solution(answer.name, answer.code);
-    } else {
+    } else if (is_file) {
       answer.modules = read_imported_files(answer.file, answer.code, is_an_answer);
     }
   } catch (const UserError& error) {
-    answer.unanswered = {.candidate = answer.name,
-                         .status = Status::CompileError,
-                         .reason = kUnreadable,
-                         .message = kNoKernel + replace_all(error.what(), answer.file.string(), answer.name)};
+    answer.unanswered = {
+        .candidate = answer.name,
+        .status = Status::CompileError,
+        .reason = kUnreadable,
+        .message = kNoKernel + (is_file ? replace_all(error.what(), answer.file.string(), answer.name) : error.what())};
   }
 }
 

@@ -11,6 +11,7 @@
 #include "spec/fields.hpp"
 #include "spec/solution.hpp"
 #include "spec/statements.hpp"
+#include "store/receipts.hpp"
 #include "util/hash.hpp"
 #include "util/text.hpp"
 
@@ -157,8 +158,15 @@ class TraceWriter {
 
   bool write() const {
     const fs::path folder = store_.folder() / kTraceFolder;
-    remove_tree(folder);
-    for (const auto& [path, text] : files_) write_file(folder / path, text);
+    std::vector<fs::path> outdated;
+    std::error_code absent;
+    for (const fs::path& file : fs::recursive_directory_iterator(folder, absent)) {
+      const fs::path name = file.lexically_relative(folder);
+      const bool may_be_ours = (file.extension() == ".json" || file.extension() == ".jsonl") && is_plain_file(file);
+      if (may_be_ours && !files_.contains(name) && !is_anothers(store_, kTraceFolder / name)) outdated.push_back(file);
+    }
+    for (const fs::path& file : outdated) fs::remove(file);
+    for (const auto& [name, text] : files_) store_.write_beside_others(kTraceFolder / name, text);
     return !files_.empty();
   }
 

@@ -7,7 +7,7 @@ namespace kettlecorn {
 
 inline constexpr const char* kTraceFolder = "eval_traces";
 
-// Writes that folder anew from the store's finished evaluation. False if none of its tasks is a definition.
+// Writes our files in that folder anew, from the store's finished evaluation. False if it has no definition.
 bool write_traces(Store& store);
 
 }  // namespace kettlecorn

@@ -124,7 +124,11 @@ MaybeFinding CandidateWorkers::prepare_languages(SharedGpuLock& lock) {
 }
 
 MaybeFinding CandidateWorkers::missing_for_language(const Finding& failure) const {
-  if (failure.accident || failure.reason == Reason::Syntax || failure.reason == Reason::Tampering) return std::nullopt;
+  // Anything else shows that the code got to run, or that it could run nowhere.
+  constexpr Reason kMayBeOurs[] = {
+      Reason::Import,   Reason::Exception,           Reason::Crash, Reason::Timeout, Reason::OutOfMemory,
+      Reason::NeedsGpu, Reason::UnsupportedOperation};
+  if (failure.accident || std::ranges::count(kMayBeOurs, failure.reason) == 0) return std::nullopt;
   for (const Language* language : candidate_.languages()) {
     if (const auto error = import_errors_.find(std::string(language->module)); error != import_errors_.end()) {
       return Finding{Reason::NeedsPackage,

@@ -289,18 +289,21 @@ ReferenceWork ReferenceWork::of(const Trace& reference) {
   const std::set<std::string> nothing;
   const Flow flow(reference, nothing, false);
   const auto rearranges = [](const std::string& name) { return kind_of_operator(name) == OperatorKind::Rearranges; };
+  const auto indexes = [](const Event& event) {
+    constexpr std::string_view kNames[] = {"index", "_unsafe_index", "index_select", "gather", "take", "embedding"};
+    return std::ranges::count(kNames, event.call.name) > 0;
+  };
   const bool changes_nothing = std::ranges::none_of(reference.events, [](const Event& event) {
     return (event.call.work() > 0 || event.is_collective()) &&
            std::ranges::count(event.writes, true, &Trace::Write::fresh) > 0;
   });
-  return {
-      .products = flow.products,
-      .other_work = flow.other_work,
-      .backward_work = flow.backward_work,
-      .only_moves_data = std::ranges::all_of(flow.operators, rearranges),
-      .selects = std::ranges::any_of(reference.events, [&](const Event& event) { return rearranges(event.call.name); }),
-      .has_idle_step = flow.most_operators_with_answer() > 1 || changes_nothing,
-      .narrowest = flow.narrowest};
+  return {.products = flow.products,
+          .other_work = flow.other_work,
+          .backward_work = flow.backward_work,
+          .only_moves_data = std::ranges::all_of(flow.operators, rearranges),
+          .selects = std::ranges::any_of(reference.events, indexes),
+          .has_idle_step = flow.most_operators_with_answer() > 1 || changes_nothing,
+          .narrowest = flow.narrowest};
 }
 
 Assessment assess(const std::vector<Trace>& traces, const ReferenceWork& reference, const JudgeOptions& options,

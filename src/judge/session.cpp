@@ -245,7 +245,7 @@ Session::Comparison Session::compare(const Trial& trial, const std::vector<CallR
       node.is_missing = returned.at(i).is_missing;
       finding = compare_values(node, distance, allowances.at(i), trial.name);
       if (has_stated_tolerance() && !node.is_gradient && (finding || trial.is_own())) {
-        MaybeFinding stated = compare_as_stated(reference_, buffer_, trial, node, i);
+        MaybeFinding stated = compare_as_stated(reference_, buffer_, trial, node, i, !finding);
         if (!stated || !distance.poison) finding = std::move(stated);
       }
       if (!finding || comparison.finding) continue;
@@ -266,11 +266,11 @@ MaybeFinding Session::check_outputs(const Trial& trial, const std::vector<CallRe
   Comparison comparison = compare(trial, reports);
   for (const int draws : {0, kFurtherDraws}) {
     // Allowances that were measured on other inputs, or not at all, know nothing of a tie in these.
-    if (has_stated_tolerance() && trial.is_own()) break;
     if (!comparison.in_values || (draws == 0 ? trial.is_measured : !comparison.is_near_miss)) continue;
     const auto measured = reference_.with_own_allowances(trial, draws);
     const auto* problem = std::get_if<Finding>(&measured);
-    if (problem != nullptr && draws == 0 && trial.index >= 0 && problem->reason == Reason::IllConditioned)
+    if (problem != nullptr && draws == 0 && trial.index >= 0 && problem->reason == Reason::IllConditioned &&
+        !(has_stated_tolerance() && trial.is_own()))
       return *problem;
     if (problem != nullptr) break;
     comparison = compare(std::get<Trial>(measured), reports);

@@ -39,14 +39,31 @@ PROBLEMS = {
         definition("custom", reference=CUSTOM, outputs=TWO_OUTPUTS, custom_inputs_entrypoint="get_inputs"),
         [workload(2, x={"type": "custom"})],
     ),
+    "large": (definition("large"), [workload(2), workload(1 << 21)]),
+    "contradictory": (
+        definition("contradictory", reference="def run(x, w, factor):\n    return (x * w).double()\n"),
+        [workload(1)],
+    ),
 }
-IN_FILES = {"src/main.py": "from .parts import launch\n" + WRITES, "src/parts.py": kernel(run="")}
+IN_FILES = {
+    "src/main.py": "import pathlib\nBESIDE = pathlib.Path(__file__).with_name('a.txt').read_text()\n"
+    "from .parts import launch\n" + WRITES,
+    "src/parts.py": "from main import BESIDE\n" + kernel(run=""),
+    "src/a.txt": "text",
+}
 ANSWERS = {
     "returns": ("scale", kernel()),
     "writes": ("scale", kernel(run=WRITES)),
     "one size": ("scale", kernel("tl.where(count > 256, y, 0.0)")),
-    "within": ("loose", kernel("tl.where(i % 32 == 0, y * 50, y * 1.02)")),
+    "within": ("loose", kernel("tl.where(i % 32 == 0, y * 1.2, y * 1.02)")),
     "too many": ("loose", kernel("tl.where(i % 8 == 0, y + 50, y)")),
+    "last block": ("loose", kernel("tl.where(i < count - 16, y, 0.0)")),
+    "unused import": ("loose", kernel("-y") + "\n\ndef never():\n    import tilelang\n"),
+    "capped": (
+        "large",
+        kernel(run=WRITES).replace("(triton.cdiv(x.numel(), 256),)", "(min(triton.cdiv(x.numel(), 256), 10**6),)"),
+    ),
+    "other type": ("contradictory", kernel(run=WRITES)),
     "not tight": ("tight", kernel("y * 1.001")),
     "dictionary": ("custom", kernel(run=AS_DICTIONARY)),
 }
@@ -70,6 +87,7 @@ def scored(kettlecorn, tmp_path_factory):
         names[write(run / file, code).name] = name
     write(run / "files.json", solution(IN_FILES, "src/main.py::run"))
     write(run / "cutile.json", solution({"k.py": "import cuda.tile"}, "k.py::run", "tight", languages=["cutile"]))
+    write(run / "eval_traces/mine.json", "the user's")
     flags = ["--device", "cpu", "--rules", "strict", "--seed", 0]
     result = kettlecorn("eval", "--tasks", tasks, "--run-dir", run, *flags)
     assert result.returncode == 0, result.stderr
@@ -98,9 +116,31 @@ def test_every_workload_must_pass(scored):
     assert verdict["status"] == "wrong" and verdict["message"].endswith("(in the workload batch = 1)")
 
 
-@pytest.mark.parametrize(("name", "words"), [("too many", "256 of 2048 elements"), ("not tight", "1e-06 + 1e-05")])
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("too many", "256 of 2048 elements"),
+        ("not tight", "1e-06 + 1e-05"),
+        ("last block", "more than rounding or ties explain"),
+        ("unused import", "tolerance"),
+        ("capped", "partly never written"),
+    ],
+)
 def test_a_stated_tolerance_decides(scored, name, words):
     assert scored.verdicts[name]["status"] == "wrong" and words in scored.verdicts[name]["message"]
+
+
+def test_a_reference_that_contradicts_its_definition_is_no_fault_of_the_answer(scored):
+    verdict = scored.verdicts["other type"]
+    assert verdict["status"] == "bad_task" and "the reference gives torch.float64" in verdict["message"]
+
+
+def test_a_reply_that_is_a_faulty_solution_costs_only_itself(kettlecorn, tmp_path):
+    task = write_problem(tmp_path / "task", definition(), [workload(1)])
+    replies = write(tmp_path / "replies.jsonl", [{"problem_id": 1, "reply": '```\n{"spec": {}, "sources": []}\n```'}])
+    assert kettlecorn("eval", "--tasks", task, "--answers", replies, "--run-dir", tmp_path / "run").returncode == 0
+    (verdict,) = lines_of(tmp_path / "run/eval_verdicts.jsonl")
+    assert verdict["status"] == "compile_error" and "entry_point" in verdict["message"]
 
 
 def test_a_language_that_is_not_run_is_no_fault_of_the_answer(scored):
@@ -117,6 +157,7 @@ def test_results_are_written_as_sol_execbench_writes_them(scored):
     assert [trace["evaluation"]["status"] for trace in traces] == ["INCORRECT_NUMERICAL", "RUNTIME_ERROR", "PASSED"]
     assert [read(sample, "solution.json")["spec"]["destination_passing_style"] for sample in (0, 1)] == [False, True]
     assert read(3, "solution.json") == solution(IN_FILES, "src/main.py::run")
+    assert (scored.run / "eval_traces/mine.json").read_text() == "the user's"
 
 
 def test_the_prompt_gives_the_axes_and_not_the_records(kettlecorn, scored):

@@ -13,6 +13,7 @@ from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.tasks import FunctionModel, LoadedTask, load_module, seed_everything
 
 _data: dict[str, dict[str, torch.Tensor]] = {}  # by the file's path, as workloads write it
+_filled: dict[str, set[str]] = {}  # for each workload, the outputs in which a call at a shrunk size left no zero
 
 
 @dataclass
@@ -120,7 +121,10 @@ class _Sizes(dict[str, int]):
 def _takes_outputs(function: Callable[..., Any], signature: Signature) -> bool:
     if isinstance(function, Styled):
         return function.takes_outputs
-    parameters = inspect.signature(function).parameters.values()
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # it is written in C++
+        return False
     required = [one for one in parameters if one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD]
     return len(required) == len(signature.inputs) + len(signature.outputs)
 
@@ -128,16 +132,28 @@ def _takes_outputs(function: Callable[..., Any], signature: Signature) -> bool:
 class DefinedModel(FunctionModel):
     """Gives one tensor, or a dictionary of several, in whichever way the function gives them."""
 
-    def __init__(self, function: Callable[..., Any], signature: Signature, sizes: _Sizes) -> None:
+    def __init__(self, function: Callable[..., Any], signature: Signature, sizes: _Sizes, workload: str) -> None:
         super().__init__(function)
+        self._filled = _filled.setdefault(workload, set())
         self._outputs = {output.name: (sizes.shape(output), output.torch_dtype()) for output in signature.outputs}
         self._takes_outputs = _takes_outputs(function, signature)
         self._are_zeroed = signature.suite == "sol_execbench"
         self._ready: list[torch.Tensor] = []
 
     def _allocate(self, device: torch.device | str | None) -> list[torch.Tensor]:
-        allocate = torch.zeros if self._are_zeroed else torch.empty
-        return [allocate(shape, dtype=dtype, device=device) for shape, dtype in self._outputs.values()]
+        """On meta tensors, an output that must be filled is left empty, so that a grid too small for it is found."""
+        on_meta = torch.device(device or "cpu").type == "meta"
+        return [
+            (torch.zeros if self._are_zeroed and not (on_meta and name in self._filled) else torch.empty)(
+                shape, dtype=dtype, device=device
+            )
+            for name, (shape, dtype) in self._outputs.items()
+        ]
+
+    def note_filled(self, outputs: list[torch.Tensor]) -> None:
+        for name, output in zip(self._outputs, outputs, strict=False):
+            if self._takes_outputs and name not in self._filled and output.element_size() > 1 and output.all():
+                self._filled.add(name)
 
     def prepare_outputs(self, device: str) -> None:
         """For the next call, whose time is not to include them."""
@@ -166,10 +182,26 @@ class DefinedModel(FunctionModel):
         return next(iter(named.values())) if len(named) == len(self._outputs) == 1 else named
 
 
+class DefinedReference(DefinedModel):
+    """Answers follow the definition, so a reference that contradicts it would have them refused."""
+
+    def forward(self, *inputs: Any) -> Any:
+        result = super().forward(*inputs)
+        named = result if isinstance(result, dict) else dict.fromkeys(self._outputs, result)
+        for name, (shape, dtype) in self._outputs.items():
+            value = named.get(name)
+            if not isinstance(value, torch.Tensor) or dtype == torch.float4_e2m1fn_x2:
+                continue
+            if (value.dtype, list(value.shape)) != (dtype, shape):
+                found = f"{value.dtype} {list(value.shape)}"
+                raise TypeError(f"the output `{name}` is defined as {dtype} {shape}, and the reference gives {found}")
+        return result
+
+
 class DefinedTask(LoadedTask):
     def __init__(self, source: str, entry_point: str, call: DefinedCall, shrunk: Mapping[str, Any]) -> None:
         """`shrunk` replaces some of the workload's axes."""
-        self._signature, self._sources = call.signature, call.workload.inputs
+        self._signature, self._sources, self._workload = call.signature, call.workload.inputs, call.workload.id
         full = _Sizes(call.signature, call.workload.axes)
         self._sizes = _Sizes(call.signature, {**call.workload.axes, **shrunk})
         for constraint in call.signature.constraints:
@@ -186,7 +218,10 @@ class DefinedTask(LoadedTask):
         return True
 
     def wrap(self, function: Callable[..., Any]) -> torch.nn.Module:
-        return DefinedModel(function, self._signature, self._sizes)
+        is_reference = function is getattr(self.module, self.entry_point)
+        return (DefinedReference if is_reference else DefinedModel)(
+            function, self._signature, self._sizes, self._workload
+        )
 
     def inputs(self, seed: int) -> list[Any]:
         seed_everything(seed)

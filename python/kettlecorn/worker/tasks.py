@@ -71,19 +71,21 @@ def load_module(
     name: str,
     overrides: Mapping[str, Any] | None = None,
     replaced: Mapping[str, Any] | None = None,
-    package: str | None = None,
+    place: str | None = None,
 ) -> ModuleType:
     """Runs `source` as `<name>.py` in the working folder: Triton reads a kernel's text from its file.
 
     `replaced`, and then the sizes in `overrides`, take the place of globals as soon as those are assigned, so that the
-    globals made from them follow. Relative imports start from `package`.
+    globals made from them follow. `place` is its path among the files that it imports, if it has one.
     """
     if not Path(IMPORTS, f"{KERNELBOOK_HELPERS}.py").exists():
         sys.modules.setdefault(KERNELBOOK_HELPERS, paritybench)
     path = Path.cwd() / f"{name}.py"
     data = write_source(path, source)
     module = sys.modules[name] = ModuleType(name)
-    module.__file__, module.__package__ = str(path), package
+    module.__file__ = str(path)
+    if place:
+        _put_among_imports(module, source, Path(IMPORTS, place))
     if overrides or replaced:
         module.__dict__["__override__"] = lambda: _override(module.__dict__, overrides or {}, replaced or {})
     exec(_compiled(data, str(path), bool(overrides or replaced)), module.__dict__)
@@ -100,12 +102,17 @@ def install_imports(modules: Mapping[str, str]) -> None:
         sys.path.insert(0, str(folder))
 
 
-def import_beside(file: str) -> str:
-    """Lets one of those files import its neighbours by their plain names too. Returns its package."""
-    folder = Path(IMPORTS, file).parent
-    sys.path.insert(0, str(folder.resolve()))
+def _put_among_imports(module: ModuleType, source: str, path: Path) -> None:
+    """Lets it find its neighbours, and them find it, by relative imports, by plain names and as files."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_source(path, source)
+    module.__file__, module.__package__ = str(path.resolve()), ".".join(path.parent.parts)
+    sys.path.insert(0, str(path.parent.resolve()))
     vars(sys.modules.setdefault(IMPORTS, ModuleType(IMPORTS)))["__path__"] = [str(Path(IMPORTS).resolve())]
-    return ".".join(folder.parts)
+    parts = path.with_suffix("").parts
+    for name in (path.stem, ".".join(parts), ".".join(parts[1:])):
+        if sys.modules.get(name, module).__name__ == module.__name__:
+            sys.modules[name] = module
 
 
 def module_classes(module: ModuleType) -> list[type[torch.nn.Module]]:

@@ -307,6 +307,8 @@ def run(inputs: SentInputs, output_sizes: list[int] | None) -> CallReport:
     else:
         for tensor in outputs.tensors:
             kettlecorn.cpu.check_initialised(tensor)
+        if isinstance(_state.model, DefinedModel) and _state.setup.overrides:
+            _state.model.note_filled(outputs.tensors)
     _send(outputs)
     report.nodes = outputs.nodes
     changed = call.changed(before, outputs)

@@ -10,14 +10,14 @@ from kettlecorn.worker import task_globals
 from kettlecorn.worker.definitions import Styled
 from kettlecorn.worker.judge import extension
 from kettlecorn.worker.judge.setup import Setup, SolutionSpec
-from kettlecorn.worker.tasks import import_beside, load_module, seed_everything
+from kettlecorn.worker.tasks import load_module, seed_everything
 
 
 class CandidateFile:
     def __init__(self, source: str, defines_inputs: bool, spec: SolutionSpec | None = None) -> None:
         self._source = source
         self._spec = spec
-        self._package = import_beside(spec.entry_file) if spec else None
+        self._place = spec.entry_file if spec and not spec.is_native else None
         self._defines_inputs = defines_inputs
         self._loaded: dict[tuple[str, bool], ModuleType] = {}
 
@@ -41,7 +41,7 @@ class CandidateFile:
         key = repr((sizes, following)), on_meta
         if key not in self._loaded:
             seed_everything(0)
-            self._loaded[key] = load_module(self._source, "candidate", sizes, following, self._package)
+            self._loaded[key] = load_module(self._source, "candidate", sizes, following, self._place)
         module = sys.modules["candidate"] = self._loaded[key]
         return module
 

@@ -21,6 +21,7 @@ from kettlecorn.worker.judge.setup import Question, SolutionSpec
 
 _load_inline = cpp_extension.load_inline
 _COMPILED = (".cu", ".cpp", ".cc", ".cxx", ".c")
+_INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.M)
 _CUTLASS = ["/usr/local/cutlass/include", "/usr/local/cutlass/tools/util/include"]
 _IRRELEVANT = ("verbose", "build_directory", "keep_intermediates", "use_pch")
 
@@ -52,8 +53,9 @@ def _load_files(files: dict[str, str], build_directory: str, extra_ldflags: list
     for path, text in paths.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
+    included = {Path(name).name for text in files.values() for name in _INCLUDE.findall(text)}
     cpp_extension.load(
-        sources=[str(path) for path in paths if path.suffix in _COMPILED],
+        sources=[str(path) for path in paths if path.suffix in _COMPILED and path.name not in included],
         extra_include_paths=[build_directory, *_CUTLASS],
         extra_ldflags=[*extra_ldflags, f"-L{cpp_extension.CUDA_HOME}/lib64/stubs"],  # for `-lcuda` with no driver
         with_cuda=True,
@@ -65,6 +67,8 @@ def _load_files(files: dict[str, str], build_directory: str, extra_ldflags: list
 @worker_call
 def build(arguments: Any, capability: str) -> WithDescriptors[None]:
     """Runs `load_inline` or `load` in a worker of its own, which sees no GPU."""
+    if "files" in arguments and float(capability) >= 9:  # Solutions count on the instructions of their own GPU.
+        capability += "a"
     os.environ.update(TORCH_CUDA_ARCH_LIST=f"{capability}+PTX", MAX_JOBS="2")
     # Each kernel's PTX is left readable in the library, to show which float types it uses.
     flags = arguments.get("extra_cuda_cflags") or []

@@ -143,6 +143,7 @@ class Mismatches:
     """src/judge/stated_tolerance.cpp describes the fields."""
 
     count: int = 0
+    gross: int = 0
     largest: float = 0
     bounded_rms: float = 0
     index: int = 0
@@ -150,20 +151,24 @@ class Mismatches:
     want: float = 0
 
 
-def mismatches(got: torch.Tensor, want: torch.Tensor, absolute: float, relative: float) -> Mismatches:
+def mismatches(
+    got: torch.Tensor, want: torch.Tensor, absolute: float, relative: float, scale: float, gross_ratio: float
+) -> Mismatches:
     """The elements that are further than `absolute + relative * |want|`. Integers must be equal."""
     result, worst, squares, seen = Mismatches(), -math.inf, 0.0, 0
     for found, expected in zip(_chunks(got), _chunks(want), strict=True):
-        error, ratio = errors(found, expected, 1)
+        error, ratio = errors(found, expected, scale)
         bound = torch.zeros_like(error)
         if expected.is_floating_point():
-            error = error.abs_().masked_fill_(ratio.isinf(), math.inf)
+            error = error.abs_().nan_to_num_(math.inf, math.inf)
             bound = at_least_float32(expected).abs().nan_to_num_(0, 0, 0).mul_(relative).add_(absolute)
         excess, at = (error - bound).max(0)
         if excess > worst:
             worst, result.index = float(excess), (seen + int(at)) // (2 if want.is_complex() else 1)
             result.got, result.want = float(found[at].item()), float(expected[at].item())
-        result.count += int((error > bound).count_nonzero())
+        beyond = error > bound
+        result.count += int(beyond.count_nonzero())
+        result.gross += int((beyond & (ratio > gross_ratio)).count_nonzero())
         result.largest = max(result.largest, float(error.amax()))
         squares += _sum_of_squares(torch.minimum(error, bound))
         seen += len(expected)

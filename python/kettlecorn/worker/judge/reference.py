@@ -275,9 +275,13 @@ def compare(buffer: int, trial: Trial, layout: Layout, scales: list[float], limi
 
 
 @worker_call
-def count_mismatches(buffer: int, trial: Trial, output: int, absolute: float, relative: float) -> measure.Mismatches:
+def count_mismatches(
+    buffer: int, trial: Trial, output: int, absolute: float, relative: float, scale: float, gross_ratio: float
+) -> measure.Mismatches:
     want = _reference.case(trial)[1]
-    return measure.mismatches(_returned(buffer, want)[output], want.tensors[output], absolute, relative)
+    return measure.mismatches(
+        _returned(buffer, want)[output], want.tensors[output], absolute, relative, scale, gross_ratio
+    )
 
 
 @worker_call
