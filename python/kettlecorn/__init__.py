@@ -3,9 +3,19 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kettlecorn.client import Collective, Env, Judge, Observation, ServerError, Timing, Verdict, Workload
+    from kettlecorn.client import (
+        Collective,
+        Env,
+        Judge,
+        KernelProfile,
+        Observation,
+        ServerError,
+        Timing,
+        Verdict,
+        Workload,
+    )
 
-__all__ = ["Collective", "Env", "Judge", "Observation", "ServerError", "Timing", "Verdict", "Workload"]
+__all__ = ["Collective", "Env", "Judge", "KernelProfile", "Observation", "ServerError", "Timing", "Verdict", "Workload"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,7 @@
 """The guides' commands are run as a reader would type them, and must print what the pages show."""
 
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -34,19 +35,22 @@ def pattern_of(shown):
 def test_the_commands_print_what_the_guide_shows(guide, kettlecorn, tmp_path):
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page_of(guide), "console")), re.M)
     assert steps
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    checkout = tmp_path / "kettlecorn"
+    shutil.copytree(ROOT / "examples", checkout / "examples")
+    commit = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm examples"
+    subprocess.run(commit, shell=True, cwd=checkout, check=True)
     answer = (ROOT / "examples/replies/level_0_problem_1_sample_0_kernel.py").read_text()
     with LlmServer([chat(f"```python\n{answer}```")]) as server:
         environment = {**kettlecorn.environment, "MODEL": "mine", "MODEL_URL": server.url, "CUDA_VISIBLE_DEVICES": ""}
         environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
         # `judge` exits with 1 for a wrong answer.
         script = "".join(f"{command}\n[ $? -le 1 ] || exit 2\necho '{NEXT}'\n" for command, _ in steps)
-        result = subprocess.run(["bash", "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+        result = subprocess.run(["bash", "-c", script], cwd=checkout, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     for (command, shown), printed in zip(steps, result.stdout.split(NEXT + "\n")[:-1], strict=True):
         assert re.fullmatch(pattern_of(shown), re.sub(r" +", " ", printed), re.S), f"$ {command}\n{printed}"
     if guide == "dataset":  # The README shows a pair of that build.
-        pair = kettlecorn("show", tmp_path / "runs/first", "RMSNorm", "--task", "--candidate").stdout
+        pair = kettlecorn("show", checkout / "runs/first", "RMSNorm", "--task", "--candidate").stdout
         module, kernel = blocks(ROOT / "README.md", "python")
         assert module in pair and kernel in pair
 

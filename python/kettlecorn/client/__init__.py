@@ -2,6 +2,6 @@
 
 from kettlecorn.client.env import Env
 from kettlecorn.client.judge import Judge
-from kettlecorn.client.results import Collective, Observation, ServerError, Timing, Verdict, Workload
+from kettlecorn.client.results import Collective, KernelProfile, Observation, ServerError, Timing, Verdict, Workload
 
-__all__ = ["Collective", "Env", "Judge", "Observation", "ServerError", "Timing", "Verdict", "Workload"]
+__all__ = ["Collective", "Env", "Judge", "KernelProfile", "Observation", "ServerError", "Timing", "Verdict", "Workload"]

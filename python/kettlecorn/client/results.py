@@ -40,6 +40,7 @@ class Timing:
     speedup_low: float
     speedup_high: float
     roofline_share: float
+    light_ms: float | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,35 @@ class Workload:
     shrunk: bool
     speedup: float | None
     timing: Timing | None
+    sol_score: float | None = None
+    uuid: str | None = None
+    message: str | None = None
+    max_error: float | None = None
+    max_abs_error: float | None = None
+
+
+@dataclass(frozen=True)
+class KernelProfile:
+    """All launches of one kernel in a call. docs/timing.md describes the fields."""
+
+    name: str
+    line: int
+    launches: int
+    programs: float
+    milliseconds: float | None
+    time_share: float | None
+    roofline_share: float | None
+    bytes: float
+    least_bytes: float
+    wasted_bytes: float
+    operations: float
+    tensor_core_operations: float
+    registers: int | None
+    spilled_bytes: int | None
+    shared_memory: int | None
+    occupancy: float | None
+    limit: str
+    sentence: str
 
 
 @dataclass(frozen=True)
@@ -85,6 +115,8 @@ class Verdict:
     symmetric_bytes: int | None = None
     printed: str = ""
     workloads: list[Workload] = field(default_factory=list)
+    sol_score: float | None = None
+    profile: list[KernelProfile] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -117,7 +149,7 @@ def prompt_of(start: Observation) -> str:
     return start.problem
 
 
-_Result = TypeVar("_Result", Timing, Collective, Workload, Verdict, Observation)
+_Result = TypeVar("_Result", Timing, Collective, Workload, KernelProfile, Verdict, Observation)
 
 
 def _build(kind: type[_Result], values: dict[str, Any]) -> _Result:
@@ -133,7 +165,8 @@ def read_observation(reply: dict[str, Any]) -> Observation:
     if verdict := values["verdict"]:
         workloads = [_build(Workload, _with_timing(one)) for one in verdict.get("workloads", ())]
         collectives = [_build(Collective, one) for one in verdict.get("collectives", ())]
+        profile = [_build(KernelProfile, one) for one in verdict.get("profile", ())]
         values["verdict"] = _build(
-            Verdict, _with_timing(verdict) | {"collectives": collectives, "workloads": workloads}
+            Verdict, _with_timing(verdict) | {"collectives": collectives, "workloads": workloads, "profile": profile}
         )
     return _build(Observation, values)
