@@ -150,7 +150,9 @@ class Builder {
 
   Resolution resolve_import(const Piece& piece, const Node& alias) const {
     Resolution resolved = repository_.resolve_import(*piece.unit, alias);
-    if (resolved.sort != Sort::external) return resolved;
+    // A name that its library has removed must still fail in a `try`, whose handler is the code for today's library.
+    const bool is_guarded = alias.enclosing(Kind::try_stmt) != nullptr && missing_part(missing_, resolved.path).empty();
+    if (resolved.sort != Sort::external || is_guarded) return resolved;
     return find_substitute(repository_, resolved.path, missing_).value_or(resolved);
   }
 
@@ -373,6 +375,30 @@ const Node* outermost_function(const Node& node) {
     if (at->field == Field::body && at->parent()->is(Kind::function_def)) function = at->parent();
   }
   return function;
+}
+
+bool may_swallow_errors(const Closure& closure) {
+  static const NameSet kCaught = {"BaseException", "Exception", "ImportError", "ModuleNotFoundError", "NameError"};
+  const auto catches = [](const Node* handler) {
+    const std::vector<const Node*> body = handler->children(Field::body);
+    const auto types = handler->walk().subspan(1, body.front() - handler - 1);
+    return types.empty() || std::ranges::any_of(types, [](const Node& type) { return kCaught.contains(type.text()); });
+  };
+  for (const auto& [position, piece] : closure.pieces) {
+    const auto& references = piece.references;
+    for (const Node& call : piece.statement->walk()) {
+      const Node* guard = call.is(Kind::call) ? call.enclosing(Kind::try_stmt) : nullptr;
+      if (guard == nullptr || std::ranges::none_of(guard->children(Field::handlers), catches)) continue;
+      const Node* callee = call.child(Field::func);
+      const bool is_builtin = callee->is(Kind::name) && closure.unbound.contains(callee->text());
+      while (callee->is(Kind::attribute)) callee = callee->child(Field::value);
+      const auto is_imported = [&](const auto& entry) {
+        return entry.first == callee && !entry.second->dotted.empty();
+      };
+      if (!is_builtin && std::ranges::none_of(references, is_imported)) return true;
+    }
+  }
+  return false;
 }
 
 Closure close_over(const Repository& repository, const SliceRequest& request) {

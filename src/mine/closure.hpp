@@ -52,6 +52,10 @@ struct Closure {
 // The outermost function whose body holds the node, or null.
 const Node* outermost_function(const Node& node);
 
+// Whether a `try` calls the slice's own code and would catch its failure to import something, or to find a name. The
+// handler would then compute something else for want of a package.
+bool may_swallow_errors(const Closure& closure);
+
 // The first root's name always means that root, even if its file binds it again.
 Closure close_over(const Repository& repository, const SliceRequest& request);
 

@@ -51,6 +51,29 @@ Field block_for_gpu(const Node& test, Field if_true = Field::body, Field if_fals
   return (kind.text() == "cuda") == (test.text() == "==") ? if_true : if_false;
 }
 
+bool has_node(const std::vector<const Node*>& block, const auto& test) {
+  return std::ranges::any_of(block,
+                             [&](const Node* statement) { return std::ranges::any_of(statement->walk(), test); });
+}
+
+// The kept block must compute something, and do so on a GPU too. A `try` is a choice only if an import in it can fail.
+bool stands_in(const ExtensionBranch& branch, const auto& needs_extension) {
+  if (branch.choice->is(Kind::try_stmt)) {
+    return has_node(branch.omitted, [&](const Node& node) { return is_import(node) && needs_extension(&node); });
+  }
+  return has_node(branch.kept, [](const Node& node) { return node.stores || node.is(Kind::return_stmt); }) &&
+         !has_node(branch.kept, [](const Node& node) { return block_for_gpu(node) != Field::other; });
+}
+
+// Code that asks whether its device's name is "cuda" would take another branch once that name is changed.
+bool compares_device_names(const Unit& unit) {
+  return std::ranges::any_of(unit.tree.root().walk(), [](const Node& node) {
+    if (!node.is(Kind::string) || (!node.text().starts_with("cuda") && node.text() != "cpu")) return false;
+    const Node* comparison = node.enclosing(Kind::compare);
+    return comparison != nullptr && block_for_gpu(*comparison) == Field::other;
+  });
+}
+
 std::optional<ExtensionBranch> as_choice(const Node& node) {
   if (node.is(Kind::if_stmt)) {
     const Field gpu = block_for_gpu(*node.child(Field::test));
@@ -69,10 +92,11 @@ void make_gpu_optional(const Repository& repository, const Unit& unit, const Nod
                        syntax::Edits& edits) {
   for (const Node& node : statement.walk()) {
     if (node.enclosing(Kind::f_string) != nullptr) continue;
-    if (is_device_name(node)) edits.replace(node.span, std::string(kDevice));
+    if (is_device_name(node) && (!node.parent()->is(Kind::assign) || !compares_device_names(unit)))
+      edits.replace(node.span, std::string(kDevice));
     if (!node.is(Kind::attribute)) continue;
     if (node.text() == "cuda" && node.field == Field::func && !keeps_cuda_calls &&
-        repository.resolve(unit, node).sort == Resolution::Sort::unbound) {
+        unit.tree.source()[node.span.end] == '(' && repository.resolve(unit, node).sort == Resolution::Sort::unbound) {
       const auto name = static_cast<std::uint32_t>(node.span.end - node.text().size());
       edits.replace({name, node.parent()->span.end}, fmt::format("to({})", kDevice));
     } else if (node.text().ends_with("Tensor") && repository.resolve(unit, node).path == "torch.cuda." + node.text()) {
@@ -90,7 +114,8 @@ std::vector<ExtensionBranch> extension_branches(const Repository& repository, co
       std::set<const Node*> seen = {&statement};
       return needs_extension(repository, unit, *part, seen);
     };
-    if (std::ranges::any_of(branch->omitted, needs_it) && std::ranges::none_of(branch->kept, needs_it))
+    if (std::ranges::any_of(branch->omitted, needs_it) && std::ranges::none_of(branch->kept, needs_it) &&
+        stands_in(*branch, needs_it))
       found.push_back(*branch);
   }
   return found;

@@ -85,7 +85,8 @@ ImportHeader::ImportHeader(const Closure& closure, const NameSet& missing, const
   for (const Global& global : closure.globals) {
     const std::string package = top_module(global.dotted);
     const bool is_missing = is_absent(global.dotted) || std::ranges::any_of(global.submodules, is_absent);
-    if (package.empty() || (is_missing && move_into_functions(global, futures))) continue;
+    if (package.empty() || (is_missing && !may_swallow_errors(closure) && move_into_functions(global, futures)))
+      continue;
     Group& group = standard_modules.contains(package) ? standard : others;
     if (global.is_from) {
       group.from[module_of(global)].insert(alias_text(global));

@@ -41,11 +41,21 @@ bool fails_when_unbound(const Closure& closure, const NameSet& builtins, const G
          });
 }
 
+// A decorator from the repository may enter it in a table, whose readers would then find something else.
+bool may_be_registered(const Piece& piece) {
+  const std::vector<const Node*> decorators = piece.statement->children(Field::decorator_list);
+  return std::ranges::any_of(piece.references, [&](const auto& entry) {
+    const auto holds_it = [&](const Node* decorator) { return decorator->contains(*entry.first); };
+    return entry.second->dotted.empty() && std::ranges::any_of(decorators, holds_it);
+  });
+}
+
 // Adds the piece and all that cannot be loaded without it. False if the slice cannot do without one of them.
 bool add_with_dependents(Closure& closure, const SliceRequest& request, Piece& piece, std::vector<Piece*>& group) {
   if (piece.is_omitted || std::ranges::count(group, &piece) > 0) return true;
   const auto is_here = [&](const Definition& root) { return piece.statement->contains(*root.node); };
-  if (std::ranges::any_of(request.roots, is_here) || !only_binds_names(*piece.statement)) return false;
+  if (std::ranges::any_of(request.roots, is_here) || !only_binds_names(*piece.statement) || may_be_registered(piece))
+    return false;
   group.push_back(&piece);
   for (const Global* global : globals_bound_by(piece)) {
     for (auto& [position, other] : closure.pieces) {
@@ -70,6 +80,7 @@ std::string obstacle_of(const Piece& piece, const Absences& absent) {
 std::map<const Global*, std::string> omit_unloadable(Closure& closure, const SliceRequest& request,
                                                      const NameSet& builtins) {
   std::map<const Global*, std::string> unbound;
+  if (may_swallow_errors(closure)) return unbound;
   const auto fails_loudly = [&](const Piece* piece) {
     return std::ranges::all_of(globals_bound_by(*piece),
                                [&](const Global* global) { return fails_when_unbound(closure, builtins, *global); });

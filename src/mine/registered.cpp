@@ -31,8 +31,15 @@ std::map<std::string, Registered, std::less<>> index_registered(const std::deque
   std::map<std::string, Registered, std::less<>> index;
   for (const Unit& unit : units) {
     for (const Node* statement : unit.statements) {
-      if (!unit.is_snippet && statement->is(Kind::class_def) && !registrations(*statement).empty())
-        index[statement->text()].classes.push_back({&unit, statement});
+      if (unit.is_snippet || !statement->is(Kind::class_def)) continue;
+      NameSet keys;
+      for (const Node* decorator : registrations(*statement)) {
+        keys.insert(statement->text());
+        for (const Node& node : decorator->walk()) {
+          if (node.is(Kind::string)) keys.insert(node.text());
+        }
+      }
+      for (const std::string& key : keys) index[key].classes.push_back({&unit, statement});
     }
   }
   if (index.empty()) return index;

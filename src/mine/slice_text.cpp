@@ -173,7 +173,7 @@ void make_keywords_positional(const syntax::Tree& tree, const Node& function, sy
 }
 
 std::string piece_text(const Repository& repository, const Piece& piece, const ImportHeader& header,
-                       const SliceRequest& request, bool defines_cuda) {
+                       const SliceRequest& request, bool defines_cuda, bool defines_loading) {
   if (piece.options != nullptr) return options_text(piece);
   const syntax::Tree& tree = piece.unit->tree;
   syntax::Edits edits(tree);
@@ -193,7 +193,7 @@ std::string piece_text(const Repository& repository, const Piece& piece, const I
     if (parses_command_line(node)) edits.insert(node.span.end - 1, "[]");
     if (node.is(Kind::call)) ask_for_no_weights(repository, *piece.unit, node, edits);
     if (request.absent.initial_weights) initialise_parameter(repository, *piece.unit, node, edits);
-    if (node.is(Kind::function_def) && request.absent.stored_weights)
+    if (node.is(Kind::function_def) && request.absent.stored_weights && !defines_loading)
       skip_loading_weights(repository, *piece.unit, node, edits);
     header.insert_local_imports(tree, node, edits);
   }
@@ -222,12 +222,15 @@ SliceText write_slice(const Repository& repository, const SliceRequest& request)
     return node.is(Kind::attribute, "__name__") && node.parent()->is(Kind::compare);
   });
   const bool defines_cuda = has_node(closure, [](const Node& node) { return node.is(Kind::function_def, "cuda"); });
+  const bool defines_loading = has_node(closure, [](const Node& node) {
+    return node.is(Kind::function_def, "load_state_dict") || node.is(Kind::function_def, "_load_from_state_dict");
+  });
   const Ordering ordering(closure);
   result.source = header.text();
   const Piece* previous = nullptr;
   for (const Piece* piece : ordering.pieces()) {
     const Node& statement = *piece->statement;
-    std::string text = piece_text(repository, *piece, header, request, defines_cuda);
+    std::string text = piece_text(repository, *piece, header, request, defines_cuda, defines_loading);
     if (text.empty() || piece->is_omitted) continue;
     if (statement.is(Kind::class_def) && keeps_class_names &&
         closure.definitions.at(&statement)->name != statement.text()) {

@@ -43,10 +43,18 @@ std::optional<Resolution> find_substitute(const Repository& repository, const st
   const auto is_dotted = [&](const std::string& listed) { return listed == dotted; };
   const auto is_name = [&](const std::string& listed) { return listed == name; };
   const auto holds_it = [&](const std::string& module) { return dotted.starts_with(module + "."); };
+  const auto is_overridden = [&](const std::string& key) {
+    return std::ranges::any_of(repository.registered(key).classes, [](const Definition& definition) {
+      return std::ranges::any_of(definition.node->children(Field::decorator_list), [](const Node* decorator) {
+        return decorator->is(Kind::call) && syntax::keyword_argument(*decorator, "force") != nullptr;
+      });
+    });
+  };
   const bool is_missing = !missing_part(missing, dotted).empty();
   for (auto unit = repository.units().rbegin(); unit != repository.units().rend() && is_substitute(*unit); ++unit) {
     if (any_listed(*unit, "REPLACES", is_dotted) ||
-        (is_missing && any_listed(*unit, "MODULES", holds_it) && any_listed(*unit, "__all__", is_name))) {
+        (is_missing && any_listed(*unit, "MODULES", holds_it) && any_listed(*unit, "__all__", is_name) &&
+         !any_listed(*unit, "KEYS", is_overridden))) {
       return repository.lookup({&*unit, nullptr, name}, nullptr);
     }
   }

@@ -3,7 +3,8 @@
 //
 // A file of substitutes/ has the names of its `__all__` in the `MODULES` that it lists, and in their submodules, for
 // when that package is not installed. The dotted names in a `REPLACES` are gone from their libraries, and always
-// replaced. An equivalent must fail on any option that it does not implement.
+// replaced. A file is not used for a repository that overrides one of its `KEYS` in a registry. An equivalent must fail
+// on any option that it does not implement.
 #pragma once
 
 #include <deque>

@@ -73,8 +73,14 @@ void skip_loading_weights(const Repository& repository, const Unit& unit, const 
 
 void initialise_parameter(const Repository& repository, const Unit& unit, const Node& node, syntax::Edits& edits) {
   const Node* tensor = callee_name(node) == "Parameter" ? node.child(Field::args) : nullptr;
-  if (tensor != nullptr && is_uninitialised(repository, unit, *tensor))
-    edits.insert(tensor->span.end, ".uniform_(-0.1, 0.1)");
+  if (tensor == nullptr || !is_uninitialised(repository, unit, *tensor)) return;
+  // Its name only suggests a size, so data must fail and not be overwritten.
+  const std::vector<const Node*> sizes = tensor->children(Field::args);
+  if (callee_name(*tensor) != "empty" && sizes.size() == 1 && !sizes.front()->is(Kind::integer)) {
+    edits.insert(sizes.front()->span.begin, "int(");
+    edits.insert(tensor->span.end, ")");
+  }
+  edits.insert(tensor->span.end, ".uniform_(-0.1, 0.1)");
 }
 
 }  // namespace kettlecorn::mine

@@ -137,6 +137,79 @@ def moved(x):
   EXPECT_THAT(repository.slice("Only").source(), HasSubstr("fused = load("));
 }
 
+TEST(Absences, GiveNoTaskThatComputesSomethingElse) {
+  const TestRepository repository = with_source(
+      R"(
+import absent_tools
+from mmcv.cnn import ACTIVATION_LAYERS, build_activation_layer
+from torch.utils.cpp_extension import load
+fused = load('fused', sources=['fused.cu'])
+def only_on_cpu(x):
+    if x.is_cuda:
+        x = fused.relu(x)
+    elif x.device.type == 'cpu':
+        x = x.relu()
+    return x
+def skipping(x):
+    if x.is_cuda:
+        x = fused.norm(x)
+    else:
+        print('skipped')
+    return x
+def fast(x): return fused.act(x)
+try:
+    act, GAIN = fast, 1.41
+except ImportError:
+    act, GAIN = torch.relu, 1.0
+TABLE = {}
+def register(cls):
+    TABLE[cls.__name__] = cls
+    return cls
+@register
+class Fancy(absent_tools.Base): pass
+def smooth(x): return absent_tools.smooth(x)
+def guarded(x):
+    try:
+        return smooth(x)
+    except Exception:
+        return x
+class Statistics:
+    mean = 0
+    def load_state_dict(self, state): self.mean = state['mean']
+@ACTIVATION_LAYERS.register_module('GELU', force=True)
+class Quick(nn.Sigmoid): pass
+)" + module("Elif", "", "pass", "x", "2 * only_on_cpu(x)") +
+      module("Skips", "", "pass", "x", "2 * skipping(x)") + module("Never", "", "pass", "x", "act(x) * GAIN") +
+      module("Entered", "", "self.f = TABLE.get('Fancy', nn.Tanh)()", "x", "self.f(x)") +
+      module("Caller", "", "pass", "x", "2 * guarded(x)") +
+      module("Loaded", "", "self.s = Statistics(); self.s.load_state_dict(torch.load('s.pth'))", "x",
+             "x - self.s.mean") +
+      module("Forced", "", "self.f = build_activation_layer(dict(type='GELU'))", "x", "self.f(x)") +
+      module("Blur", "",
+             "filters = [1., 2.]; self.k = nn.Parameter(torch.Tensor(filters)); self.w = nn.Parameter(torch.Tensor(1))",
+             "x", "x[..., None] * self.k * self.w") +
+      module("Named", "", "self.device = 'cuda'; self.w = torch.ones(1).to(self.device)", "x",
+             "x.relu() if self.device == 'cuda' else x + self.w"));
+  for (const char* name : {"Elif", "Skips", "Never"})
+    EXPECT_THAT(repository.slice(name).source(), HasSubstr("fused = load(")) << name;
+  expect_missing(repository, "Entered", "absent_tools");
+  expect_missing(repository, "Caller", "absent_tools");
+  expect_missing(repository, "Forced", "mmcv");
+  EXPECT_THAT(repository.drop("Loaded").message, HasSubstr("FileNotFoundError"));
+  EXPECT_THAT(repository.drop("Blur").message, Not(testing::IsEmpty()));
+  EXPECT_EQ(repository.drop("Named").reason, DropReason::NeedsGpu);
+}
+
+TEST(Substitutes, LeaveAGuardedImportToFailAndKeepOneStoreOfSettings) {
+  const TestRepository repository = with_source(
+      "from easydict import EasyDict\ntry:\n    from torch._six import inf\n    OLD = True\n"
+      "except ImportError:\n    OLD = False\n" +
+      module("Net", "",
+             "c = EasyDict(a=1, b=[{'c': 2}]); c.pop('a'); assert not (OLD or hasattr(c, 'a')) and c.b[0].c == 2", "x",
+             "-x"));
+  EXPECT_THAT(repository.task("Net"), HasSubstr("class EasyDict"));
+}
+
 TEST(Weights, AreNotLoadedFromAFile) {
   const std::string load = "self.f = nn.Linear(4, 4)\n        saved = torch.load('net.pth')\n        ";
   const TestRepository repository =

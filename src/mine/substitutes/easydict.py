@@ -4,20 +4,24 @@ MODULES = ["easydict"]
 __all__ = ["EasyDict"]
 
 
+def with_attributes(value: Any) -> Any:
+    convert = {
+        dict: EasyDict,
+        list: lambda items: [with_attributes(item) for item in items],
+        tuple: lambda items: tuple(with_attributes(item) for item in items),
+    }
+    return convert[type(value)](value) if type(value) in convert else value
+
+
 class EasyDict(dict):
     def __init__(self, d: Any = None, **kwargs: Any) -> None:
-        self.update(d or {}, **kwargs)
+        given = dict(d or {}, **kwargs)
+        super().__init__(zip(given, map(with_attributes, given.values()), strict=True))
 
-    def __setitem__(self, key: str, value: Any) -> None:
-        if type(value) in (list, tuple):
-            value = type(value)(EasyDict(item) if isinstance(item, dict) else item for item in value)
-        elif isinstance(value, dict) and not isinstance(value, EasyDict):
-            value = EasyDict(value)
-        super().__setitem__(key, value)
-        super().__setattr__(key, value)
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
 
-    __setattr__ = __setitem__
-
-    def update(self, d: Any = (), **kwargs: Any) -> None:
-        for key, value in dict(d, **kwargs).items():
-            self[key] = value
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = with_attributes(value)

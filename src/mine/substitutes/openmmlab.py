@@ -22,6 +22,10 @@ __all__ = [
     "get_dist_info", "get_logger", "is_list_of", "is_seq_of", "is_str", "is_tuple_of", "kaiming_init", "normal_init",
     "print_log", "to_2tuple", "to_3tuple", "trunc_normal_", "trunc_normal_init", "uniform_init", "xavier_init",
 ]  # fmt: skip
+KEYS = [
+    "Conv", "Conv1d", "Conv2d", "Conv3d", "BN", "BN1d", "BN2d", "BN3d", "SyncBN", "GN", "LN", "IN", "ReLU", "LeakyReLU",
+    "PReLU", "ReLU6", "ELU", "Sigmoid", "Tanh", "GELU", "SiLU", "DropPath", "Dropout",
+]  # fmt: skip
 
 
 class BaseModule(nn.Module):
@@ -246,15 +250,17 @@ class ConvModule(nn.Module):
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
         self.kernel_size, self.stride = self.conv.kernel_size, self.conv.stride
         self.padding, self.dilation = padding, self.conv.dilation
-        self.norm_name = None
-        if self.with_norm:
-            channels = out_channels if order.index("conv") < order.index("norm") else in_channels
-            self.norm_name, norm = build_norm_layer(norm_cfg, channels)
+        norm_follows = order.index("norm") > order.index("conv")
+        self.norm_name, norm = (
+            build_norm_layer(norm_cfg, out_channels if norm_follows else in_channels) if norm_cfg else (None, None)
+        )
+        if norm is not None:
             self.add_module(self.norm_name, norm)
-        if self.with_activation:
-            has_inplace = act_cfg["type"] not in ("Tanh", "PReLU", "Sigmoid", "GELU")
-            self.activate = build_activation_layer({"inplace": inplace, **act_cfg} if has_inplace else act_cfg)
-        ConvModule.init_weights(self)
+        if act_cfg:
+            self.activate = build_activation_layer(act_cfg)
+            if hasattr(self.activate, "inplace"):
+                self.activate.inplace = act_cfg.get("inplace", inplace)
+        self.init_weights()
 
     @property
     def norm(self) -> nn.Module | None:
@@ -269,13 +275,13 @@ class ConvModule(nn.Module):
             constant_init(self.norm, 1)
 
     def forward(self, x: torch.Tensor, activate: bool = True, norm: bool = True) -> torch.Tensor:
-        for step in self.order:
-            if step == "conv":
-                x = self.conv(x)
-            if step == "norm" and norm and self.with_norm:
-                x = self.norm(x)
-            if step == "act" and activate and self.with_activation:
-                x = self.activate(x)
+        layers = {
+            "conv": self.conv,
+            "norm": self.norm if norm and self.with_norm else None,
+            "act": self.activate if activate and self.with_activation else None,
+        }
+        for name in self.order:
+            x = x if layers[name] is None else layers[name](x)
         return x
 
 
