@@ -165,7 +165,7 @@ def read_observation(reply: dict[str, Any]) -> Observation:
     if verdict := values["verdict"]:
         workloads = [_build(Workload, _with_timing(one)) for one in verdict.get("workloads", ())]
         collectives = [_build(Collective, one) for one in verdict.get("collectives", ())]
-        profile = [_build(KernelProfile, one) for one in verdict.get("profile", ())]
+        profile = [_build(KernelProfile, one) for one in verdict.get("profile") or ()]
         values["verdict"] = _build(
             Verdict, _with_timing(verdict) | {"collectives": collectives, "workloads": workloads, "profile": profile}
         )
