@@ -101,8 +101,9 @@ class ItemBrowser {
   // Browsers limit how often the address may change, and a held key would pass that limit.
   remember() {
     clearTimeout(this.timer);
+    const { hash } = location; // A link that was just followed has changed it, though its view is not drawn yet.
     this.timer = setTimeout(() => {
-      if (this.node.isConnected) history.replaceState(null, "", route(this.view.name, this.state));
+      if (this.node.isConnected && location.hash === hash) history.replaceState(null, "", route(this.view.name, this.state));
     }, 150);
   }
 
