@@ -103,10 +103,6 @@ Readable choose_readable(const Tasks& tasks, bool backward) {
   return readable;
 }
 
-void remove_if_ours(Store& store, const fs::path& name) {
-  if (is_present(store.folder() / name) && !is_anothers(store, name)) fs::remove(store.folder() / name);
-}
-
 void write_readable(Store& store, const fs::path& name, const Readable& readable, WrittenResults& written) {
   if (is_anothers(store, name)) {
     written.notes += fmt::format("{} was written or changed by another tool, and stays as it is\n", name.string());

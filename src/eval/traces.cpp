@@ -163,9 +163,9 @@ class TraceWriter {
     for (const fs::path& file : fs::recursive_directory_iterator(folder, absent)) {
       const fs::path name = file.lexically_relative(folder);
       const bool may_be_ours = (file.extension() == ".json" || file.extension() == ".jsonl") && is_plain_file(file);
-      if (may_be_ours && !files_.contains(name) && !is_anothers(store_, kTraceFolder / name)) outdated.push_back(file);
+      if (may_be_ours && !files_.contains(name)) outdated.push_back(name);
     }
-    for (const fs::path& file : outdated) fs::remove(file);
+    for (const fs::path& name : outdated) remove_if_ours(store_, kTraceFolder / name);
     for (const auto& [name, text] : files_) store_.write_beside_others(kTraceFolder / name, text);
     return !files_.empty();
   }

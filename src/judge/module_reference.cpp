@@ -60,12 +60,11 @@ class ModuleReference : public Reference {
   ModuleReference(const ModuleReference& written, int number, std::map<std::string, Json> replaced,
                   std::optional<DefinedCall> defined = std::nullopt)
       : Reference(written.placement_, written.task_, written.options_, std::min(written.depth_, Depth::Sizes)),
-        written_(&written.analysis_),
         first_(&written) {
     analysis_.setup.defined = std::move(defined);
-    analysis_.setup.entry_point = written_->setup.entry_point;
+    analysis_.setup.entry_point = first_->analysis_.setup.entry_point;
     analysis_.setup.workload = number;
-    analysis_.setup.overrides_as_written = written_->setup.overrides;
+    analysis_.setup.overrides_as_written = first_->analysis_.setup.overrides;
     analysis_.replaced = std::move(replaced);
     share_workers_of(written);
   }
@@ -84,9 +83,9 @@ class ModuleReference : public Reference {
                                                 : EntryPoint{{name + "New", "ModelNew"}, "class", "forward"};
     settings.has_products = analysis_.cost.has_products || !analysis_.cost.complete;
     settings.float64_fits = budgets_for(placement_, options_).float64.excess(analysis_.cost) <= 1;
-    if (written_ != nullptr) {
-      settings.skipped = written_->plan.settings.skipped;
-      settings.may_allow_tf32 = written_->plan.settings.may_allow_tf32;
+    if (first_ != nullptr) {
+      settings.skipped = first_->analysis_.plan.settings.skipped;
+      settings.may_allow_tf32 = first_->analysis_.plan.settings.may_allow_tf32;
     }
     return std::nullopt;
   }
@@ -124,7 +123,7 @@ class ModuleReference : public Reference {
       for (Size& size : longest) size.values = {first_->longest_before(*this, size.name)};
       return longest;
     }
-    if (written_ != nullptr) return written_->globals;
+    if (first_ != nullptr) return first_->analysis_.globals;
     return depth_ == Depth::Sizes ? analysis_.globals : std::vector<Size>();
   }
 
@@ -142,10 +141,11 @@ class ModuleReference : public Reference {
   // Another workload starts from the sizes to which the task as written was shrunk, where it has the same.
   Shrunk shrunk(const Cost& full, const Budget& target) {
     const Estimator estimate = estimator_in(runner_->worker(), analysis_.setup);
-    if (written_ == nullptr) return shrink(analysis_.globals, full, target, estimate, task_.small_sizes());
-    std::vector<Size> start = written_->workload.sizes;
+    if (first_ == nullptr) return shrink(analysis_.globals, full, target, estimate, task_.small_sizes());
+    std::vector<Size> start = first_->analysis_.workload.sizes;
     std::erase_if(start, [&](const Size& size) { return analysis_.replaced.contains(size.name); });
-    return shrink(analysis_.globals, full, target, estimate, start, {written_->cost.work, written_->cost.footprint()});
+    return shrink(analysis_.globals, full, target, estimate, start,
+                  {first_->analysis_.cost.work, first_->analysis_.cost.footprint()});
   }
 
   void use(const Shrunk& sizes) {
@@ -223,8 +223,7 @@ class ModuleReference : public Reference {
     return !summary.failure && std::ranges::none_of(summary.value().outputs, &OutputSummary::not_finite);
   }
 
-  const TaskAnalysis* written_ = nullptr;   // of the task as it is written, if this is another workload
-  const ModuleReference* first_ = nullptr;  // whose analysis that is
+  const ModuleReference* first_ = nullptr;  // of the task as it is written, if this is another workload
   std::optional<Shrunk> sizes_;
   std::optional<OtherSizes> other_sizes_;
   std::optional<bool> allow_negative_;  // in the last build

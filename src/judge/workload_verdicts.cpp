@@ -8,6 +8,10 @@
 namespace kettlecorn {
 namespace {
 
+std::optional<std::string> uuid_of(const TaskAnalysis& workload) {
+  return workload.setup.defined ? std::optional(workload.setup.defined->workload.id) : std::nullopt;
+}
+
 // An accident comes first, since it has the candidate judged again.
 int weight_of(const MaybeFinding& finding) {
   if (!finding) return 0;
@@ -40,25 +44,23 @@ void average_speedups(Verdict& verdict) {
 }
 
 void WorkloadVerdicts::skip(const TaskAnalysis& workload) {
-  WorkloadResult& result = results_.emplace_back(WorkloadResult{workload.replaced});
-  if (workload.setup.defined) result.uuid = workload.setup.defined->workload.id;
+  results_.push_back({.globals = workload.replaced, .uuid = uuid_of(workload)});
 }
 
 void WorkloadVerdicts::add(const TaskAnalysis& workload, Verdict verdict, MaybeFinding finding) {
   const Reason reason = finding ? finding->reason : Reason::Passed;
-  skip(workload);
-  WorkloadResult& result = results_.back();
-  result = {.globals = result.globals,
-            .status = status_of(reason),
-            .reason = std::string(code_of(reason)),
-            .shrunk = verdict.shrunk,
-            .speedup = verdict.speedup,
-            .timing = verdict.timing,
-            .sol_score = verdict.sol_score,
-            .uuid = result.uuid,
-            .message = finding ? std::optional(finding->message) : std::nullopt,
-            .max_error = verdict.max_error,
-            .max_abs_error = verdict.max_abs_error};
+  const WorkloadResult& result =
+      results_.emplace_back(WorkloadResult{.globals = workload.replaced,
+                                           .status = status_of(reason),
+                                           .reason = std::string(code_of(reason)),
+                                           .shrunk = verdict.shrunk,
+                                           .speedup = verdict.speedup,
+                                           .timing = verdict.timing,
+                                           .sol_score = verdict.sol_score,
+                                           .uuid = uuid_of(workload),
+                                           .message = finding ? std::optional(finding->message) : std::nullopt,
+                                           .max_error = verdict.max_error,
+                                           .max_abs_error = verdict.max_abs_error});
   if (finding && result.uuid) finding->message += " (in the workload " + result.describe() + ")";
   if (results_.size() == 1) {
     joined_ = std::move(verdict);

@@ -76,6 +76,7 @@ ImportHeader::ImportHeader(const Closure& closure, const NameSet& missing, const
     if (closure.has_lazy_annotations || piece.unit->futures.contains("annotations")) futures.insert("annotations");
   }
   const auto is_absent = [&](const std::string& dotted) { return !missing_part(missing, dotted).empty(); };
+  const bool may_move = !missing.empty() && !may_swallow_errors(closure);
   Group stars;
   Group standard;
   Group others;
@@ -85,8 +86,7 @@ ImportHeader::ImportHeader(const Closure& closure, const NameSet& missing, const
   for (const Global& global : closure.globals) {
     const std::string package = top_module(global.dotted);
     const bool is_missing = is_absent(global.dotted) || std::ranges::any_of(global.submodules, is_absent);
-    if (package.empty() || (is_missing && !may_swallow_errors(closure) && move_into_functions(global, futures)))
-      continue;
+    if (package.empty() || (is_missing && may_move && move_into_functions(global, futures))) continue;
     Group& group = standard_modules.contains(package) ? standard : others;
     if (global.is_from) {
       group.from[module_of(global)].insert(alias_text(global));

@@ -80,7 +80,7 @@ std::string obstacle_of(const Piece& piece, const Absences& absent) {
 std::map<const Global*, std::string> omit_unloadable(Closure& closure, const SliceRequest& request,
                                                      const NameSet& builtins) {
   std::map<const Global*, std::string> unbound;
-  if (may_swallow_errors(closure)) return unbound;
+  if (request.absent.imports.empty() || may_swallow_errors(closure)) return unbound;
   const auto fails_loudly = [&](const Piece* piece) {
     return std::ranges::all_of(globals_bound_by(*piece),
                                [&](const Global* global) { return fails_when_unbound(closure, builtins, *global); });

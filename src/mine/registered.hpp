@@ -18,7 +18,7 @@ struct Registered {
   std::vector<Mention> configurations;  // dictionaries, as displays or as calls of `dict`
 };
 
-// By the classes' name.
+// By each class's name, and by any name that its decorator gives it.
 std::map<std::string, Registered, std::less<>> index_registered(const std::deque<Unit>& units);
 
 // The decorators of a definition that enter it in a registry, and so do not change what it computes.

@@ -13,4 +13,8 @@ bool is_anothers(Store& store, const fs::path& name) {
   return fs::exists(file) && !store.get(receipt_for(name, read_file(file)));
 }
 
+void remove_if_ours(Store& store, const fs::path& name) {
+  if (is_present(store.folder() / name) && !is_anothers(store, name)) fs::remove(store.folder() / name);
+}
+
 }  // namespace kettlecorn

@@ -10,5 +10,6 @@ std::string receipt_for(const fs::path& name, std::string_view content);
 
 // Whether the run folder has a file `name` that is not as we left it.
 bool is_anothers(Store& store, const fs::path& name);
+void remove_if_ours(Store& store, const fs::path& name);
 
 }  // namespace kettlecorn
