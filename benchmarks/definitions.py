@@ -4,7 +4,7 @@
     python benchmarks/definitions.py references TRACE_FOLDER [--filter REGEX] [--workloads N] [--device cpu|cuda]
 
 `examples` judges each example's solution, those in PyTorch under `--rules none`, and a copy whose last output is scaled
-by 1.05 or, in C++, whose first product of two terms is a sum. `references` judges the reference of each definition in a
+by 1.05 or, in C++, whose odd blocks repeat the even ones. `references` judges the reference of each definition in a
 trace folder as its own candidate, on at most N of its workloads, spread evenly over their sizes. Other flags go to
 `kettlecorn judge`.
 """
@@ -52,7 +52,7 @@ def damage(solution: dict[str, Any]) -> dict[str, Any]:
             source["content"] += SCALED.format(function=function)
             solution["spec"]["entry_point"] = f"{file}::damaged"
         elif source["path"].endswith(".cu"):
-            source["content"] = re.sub(r"(float \w+ = [\w.\[\]]+) \* ", r"\1 + ", source["content"], count=1)
+            source["content"] = source["content"].replace("blockIdx.x", "(blockIdx.x & ~1u)")
     return solution
 
 

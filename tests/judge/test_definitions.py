@@ -27,6 +27,10 @@ AS_DICTIONARY = """
 def run(x, w, factor):
     return {"rows": len(x), "y": launch(x, w, factor, torch.empty_like(x))}
 """
+GATED = """
+def run(x, w, factor):
+    return ((x * w) @ x.T @ x * x).to(x.dtype)
+"""
 LOOSE = {"max_atol": 0.2, "max_rtol": 0, "required_matched_ratio": 0.9}
 PROBLEMS = {
     "scale": (
@@ -133,6 +137,14 @@ def test_a_stated_tolerance_decides(scored, name, words):
 def test_a_reference_that_contradicts_its_definition_is_no_fault_of_the_answer(scored):
     verdict = scored.verdicts["other type"]
     assert verdict["status"] == "bad_task" and "the reference gives torch.float64" in verdict["message"]
+
+
+def test_rounding_is_measured_in_a_wider_type_than_is_defined(kettlecorn, tmp_path):
+    defined = json.loads(json.dumps(definition(reference=GATED)).replace("float32", "bfloat16"))
+    task = write_problem(tmp_path / "task", defined, [workload(16)])
+    answers = [write(tmp_path / f"{k}.py", GATED.replace("* x)", f"* x * {k})")) for k in (1, 1.025)]
+    result = kettlecorn("judge", task, *answers, "--rules", "none", "--device", "cpu", "--json")
+    assert [json.loads(line)["reason"] for line in result.stdout.splitlines()] == ["passed", "values"]
 
 
 def test_a_reply_that_is_a_faulty_solution_costs_only_itself(kettlecorn, tmp_path):

@@ -223,6 +223,12 @@ NARROW = {
         "passed",
     ),
     "random": case("return x + torch.randn_like(x) / 9", "return x + torch.randn_like(x) / 9", "passed"),
+    "random, with a bias": case(
+        "return (x @ y.mT).square() * torch.rand(1, device=x.device).add(1).to(x.dtype)",
+        "return (x @ y.mT).square() * torch.rand(1, device=x.device).add(1).to(x.dtype) * 1.04",
+        "values",
+        inputs=ATTENTION,
+    ),
     "random, left out": case("return x + torch.randn_like(x) / 9", "return x.clone()", "values"),
 }
 

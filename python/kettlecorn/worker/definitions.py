@@ -185,8 +185,12 @@ class DefinedModel(FunctionModel):
 class DefinedReference(DefinedModel):
     """Answers follow the definition, so a reference that contradicts it would have them refused."""
 
+    _is_checked = False  # only once, since it is later run in wider types to measure its rounding
+
     def forward(self, *inputs: Any) -> Any:
         result = super().forward(*inputs)
+        if self._is_checked:
+            return result
         named = result if isinstance(result, dict) else dict.fromkeys(self._outputs, result)
         for name, (shape, dtype) in self._outputs.items():
             value = named.get(name)
@@ -195,6 +199,7 @@ class DefinedReference(DefinedModel):
             if (value.dtype, list(value.shape)) != (dtype, shape):
                 found = f"{value.dtype} {list(value.shape)}"
                 raise TypeError(f"the output `{name}` is defined as {dtype} {shape}, and the reference gives {found}")
+        self._is_checked = True
         return result
 
 

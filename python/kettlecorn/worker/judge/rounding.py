@@ -19,13 +19,16 @@ def _uniform(like: torch.Tensor, seed: int = 1) -> torch.Tensor:
 
 
 def jitter(tensor: torch.Tensor, zeros_by: float = 1e-6, steps: float = 4, draw: int = 0) -> torch.Tensor:
-    """Shrinks each element by a rounding error or two, so it keeps to its domain, and lifts a tensor of zeros."""
+    """Moves each element by a rounding error or two, within its domain, and lifts a tensor of zeros."""
     if not tensor.is_floating_point() or tensor.numel() == 0 or tensor.element_size() == 1:
         return tensor
-    noise = _uniform(tensor, 1 + draw)
     if not tensor.any():
-        return noise.mul_(zeros_by)
-    return noise.mul_(-steps * torch.finfo(tensor.dtype).eps).add_(1).mul_(tensor)
+        return _uniform(tensor, 1 + draw).mul_(zeros_by)
+    most = steps * torch.finfo(tensor.dtype).eps
+    # In 16 bits, errors of one sign would add up to a bias of several percent, which a candidate would be allowed too.
+    if tensor.dtype in SIXTEEN_BITS and (low := tensor.min()) < (high := tensor.max()):
+        return _with_error(tensor.float(), most, 1 + draw).to(tensor.dtype).clamp_(low, high)
+    return _uniform(tensor, 1 + draw).mul_(-most).add_(1).mul_(tensor)
 
 
 def _with_error(tensor: torch.Tensor, most: float, seed: int) -> torch.Tensor:
