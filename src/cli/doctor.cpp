@@ -86,6 +86,7 @@ std::vector<Check> run_checks() {
       check_package("pyarrow", versions.pyarrow),
       check_program("git", "to build from git URLs"),
       check_program("nvcc", "with the CUDA toolkit to judge CUDA C++"),
+      check_program("ncu", "with the CUDA toolkit to profile CUDA C++"),
       check_sandbox(settings),
   };
   Pool pool(settings, {});

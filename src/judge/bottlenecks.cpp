@@ -39,7 +39,7 @@ struct Kernel : CountedLaunch {
     if (one.loaded + one.stored > most_moved) {
       most_moved = one.loaded + one.stored;
       call = one.call, line = one.line, is_operator = one.is_operator, is_counted = one.is_counted;
-      resources = one.resources, wasteful_line = one.wasteful_line;
+      resources = one.resources, wasteful_line = one.wasteful_line, is_native = one.is_native;
     }
     ++launches;
     for (const auto count : {&Kernel::programs, &Kernel::loaded, &Kernel::stored, &Kernel::wasted, &Kernel::distinct,
@@ -139,8 +139,9 @@ class Diagnosis {
     return Cause{Bottleneck::NoTensorCores,
                  std::max(gpu_.ms_without_tensor_cores(slow_operations()), has_dot ? 0 : cache_ms()),
                  fmt::format("multiplies {:.3g} GFLOP without the tensor cores: {}", slow_operations() / 1e9,
-                             has_dot ? "give `tl.dot` 16-bit operands, or leave it its default `input_precision`"
-                                     : "write the product with `tl.dot`")};
+                             kernel_.is_native ? "write the product with matrix instructions, on tiles in shared memory"
+                             : has_dot ? "give `tl.dot` 16-bit operands, or leave it its default `input_precision`"
+                                       : "write the product with `tl.dot`")};
   }
 
   std::optional<Cause> rereads() const {
@@ -181,8 +182,8 @@ class Diagnosis {
       return {Bottleneck::Launch, kLaunchMs, "has so little work that its launch takes most of its time"};
     if (kernel_.milliseconds > kWorthNaming * (roofline_ms() + kLaunchMs)) {
       return {Bottleneck::Unknown, roofline_ms(),
-              "stays under half of the roofline, and its counts show no cause: try other blocks, `num_warps` and "
-              "`num_stages`"};
+              fmt::format("stays under half of the roofline, and its counts show no cause: try other blocks, {}",
+                          kernel_.is_native ? "wider loads and deeper pipelines" : "`num_warps` and `num_stages`")};
     }
     if (compute_ms_ > memory_ms_) {
       return {Bottleneck::Compute, compute_ms_,

@@ -34,6 +34,7 @@ struct CountedLaunch {
   double off_tensor_cores = 0;
   std::optional<KernelResources> resources;
   std::optional<double> milliseconds;
+  bool is_native = false;  // counted by the hardware, and written in another language than Triton
   KC_FIELDS(call, is_operator, is_counted, line, programs, loaded, stored, wasted, wasteful_line, distinct,
             intermediate, on_tensor_cores, off_tensor_cores, resources, milliseconds)
 

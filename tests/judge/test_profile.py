@@ -1,6 +1,10 @@
 """`--profile` names the cause of kernels that are slow in known ways. Their tasks are plain functions."""
 
+import shutil
+
 import pytest
+
+from kettlecorn.worker.judge import ncu
 
 HEAD = "import torch\nimport triton\nimport triton.language as tl\n\n"
 DOUBLE = """
@@ -99,3 +103,45 @@ def test_the_counts_are_those_of_the_full_size(verdicts):
 def test_the_sentence_says_where_and_how_much(verdicts):
     (kernel,) = verdicts["uncoalesced"]["profile"]
     assert "uses only 12% of the 32-byte sectors that it touches, mostly on line 11:" in kernel["sentence"]
+
+
+IN_CUDA = '''
+from torch.utils.cpp_extension import load_inline
+
+SOURCE = """
+__global__ void down_columns(const float* x, float* out, int rows) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x, at = i % rows * 512 + i / rows;
+  out[at] = x[at] * 4;
+}
+
+__global__ void along_rows(const float4* x, float4* out) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  float4 y = x[i];
+  out[i] = {y.x / 2, y.y / 2, y.z / 2, y.w / 2};
+}
+
+torch::Tensor twice(torch::Tensor x) {
+  auto step = torch::empty_like(x), out = torch::empty_like(x);
+  down_columns<<<x.numel() / 256, 256>>>(x.data_ptr<float>(), step.data_ptr<float>(), x.size(0));
+  along_rows<<<x.numel() / 1024, 256>>>((float4*)step.data_ptr(), (float4*)out.data_ptr());
+  return out;
+}
+"""
+double = load_inline("twice", "torch::Tensor twice(torch::Tensor x);", SOURCE, functions=["twice"]).twice
+'''
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("ncu"), reason="needs ncu")
+def test_ncu_counts_cuda_kernels(judge_batch):
+    verdict = judge_batch({"cuda": (DOUBLE.format(rows=1 << 15), IN_CUDA)}, "--profile")["cuda"]
+    assert verdict["status"] == "correct" and not verdict["notes"], verdict
+    slow, fast = verdict["profile"]
+    assert (slow["name"], slow["limit"], fast["name"]) == ("down_columns", "uncoalesced", "along_rows")
+    assert slow["time_share"] > 0.6 and fast["bytes"] == pytest.approx(2**15 * 512 * 8, rel=0.05)
+
+
+def test_the_log_of_ncu_is_read():
+    log = '==PROF== Connected\n"ID","Kernel Name","a.sum"\n"","","byte"\n"0","copy<1, 2>","1,433,856.5"\n'
+    assert ncu.read_log(log, ["a.sum"]).launches == [ncu.ProfiledLaunch("copy<1, 2>", {"a.sum": 1433856.5})]
+    assert ncu.read_log(log + "==ERROR== ERR_NVGPUCTRPERM\n", ["a.sum"]) == ncu.Profiled([], "ERR_NVGPUCTRPERM")

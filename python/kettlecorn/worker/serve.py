@@ -88,6 +88,8 @@ def _installed_folders() -> list[str]:
     for folder in os.get_exec_path():
         if os.path.exists(nvcc := os.path.join(folder, "nvcc")):
             folders.append(str(Path(nvcc).resolve().parents[1]))
+        if os.path.exists(ncu := os.path.join(folder, "ncu")):
+            folders += [str(Path(ncu).resolve().parent), "/opt/nvidia/nsight-compute"]  # where the toolkit's ncu looks
     return [folder for folder in folders if os.path.isabs(folder)]
 
 

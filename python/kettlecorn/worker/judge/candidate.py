@@ -32,12 +32,14 @@ from kettlecorn.worker.judge import (
     kernel_times,
     languages,
     memory,
+    ncu,
     profiling,
+    replay,
     runner,
     stores,
     weights,
 )
-from kettlecorn.worker.judge.candidate_file import CandidateFile, NativeFiles
+from kettlecorn.worker.judge.candidate_file import CandidateFile, CandidateSource
 from kettlecorn.worker.judge.errors import candidate_call
 from kettlecorn.worker.judge.monitor import Monitor
 from kettlecorn.worker.judge.setup import Question, Setup, SolutionSpec, allow_tf32
@@ -45,7 +47,7 @@ from kettlecorn.worker.judge.shared_buffer import Layout, SharedBuffer, bytes_ne
 from kettlecorn.worker.judge.tampering import TamperCheck
 from kettlecorn.worker.judge.tracer import Trace
 from kettlecorn.worker.judge.values import Inputs, OutputNode, Outputs, SentInputs
-from kettlecorn.worker.tasks import install_imports, load_module, seed_everything
+from kettlecorn.worker.tasks import load_module, seed_everything
 
 
 @dataclass(init=False)
@@ -53,6 +55,7 @@ class _State:
     setup: Setup
     monitor: Monitor
     tampering: TamperCheck
+    source: CandidateSource
     file: CandidateFile
     entry_points: list[str]
     entry_name: str
@@ -64,6 +67,7 @@ class _State:
     frame: str  # of the first inputs
     last_inputs: list[torch.Tensor]
     differentiated: list[int]  # among those
+    profiler: ncu.Profiler
 
 
 _state = _State()
@@ -158,11 +162,8 @@ def load(
 ) -> Loaded:
     if names_gpu:
         runner.current.redirect_gpus()
-    if spec and spec.is_native:
-        _state.file = NativeFiles({**modules, spec.entry_file: source}, spec)
-    else:
-        install_imports(modules)
-        _state.file = CandidateFile(source, defines_inputs, spec)
+    _state.source = CandidateSource(source, modules, defines_inputs, spec)
+    _state.file = _state.source.open()
     _state.entry_points = entry_points
     _find_entry_point()
     return Loaded(_state.entry_point is not None, _state.tampering.replaced())
@@ -410,3 +411,17 @@ def profile(inputs: SentInputs) -> counts.CountedCall:
     if monitor.on_gpu:
         profiling.add_times(counted, lambda: _Call(inputs, guarded=False).run, monitor.own_launched)
     return counted
+
+
+@candidate_call
+def start_ncu(kernels: list[str], metrics: list[str], most_launches: int) -> bool:
+    """False if it is not installed."""
+    if ncu.Profiler.is_installed():
+        _state.profiler = ncu.Profiler(kernels, metrics, most_launches)
+    return ncu.Profiler.is_installed()
+
+
+@candidate_call
+def run_ncu(inputs: SentInputs) -> ncu.Profiled:
+    given = _Call(inputs, guarded=False).given
+    return _state.profiler.run(replay.Call(_state.setup, _state.source, _state.entry_name, given, extension.libraries))

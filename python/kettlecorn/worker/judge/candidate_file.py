@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
@@ -10,7 +11,7 @@ from kettlecorn.worker import task_globals
 from kettlecorn.worker.definitions import Styled
 from kettlecorn.worker.judge import extension
 from kettlecorn.worker.judge.setup import Setup, SolutionSpec
-from kettlecorn.worker.tasks import load_module, seed_everything
+from kettlecorn.worker.tasks import install_imports, load_module, seed_everything
 
 
 class CandidateFile:
@@ -60,3 +61,17 @@ class NativeFiles(CandidateFile):
 
     def find(self, module: ModuleType, name: str) -> Any:
         return super().find(self._build(), name)
+
+
+@dataclass
+class CandidateSource:
+    text: str
+    modules: dict[str, str]
+    defines_inputs: bool
+    spec: SolutionSpec | None
+
+    def open(self) -> CandidateFile:
+        if self.spec and self.spec.is_native:
+            return NativeFiles({**self.modules, self.spec.entry_file: self.text}, self.spec)
+        install_imports(self.modules)
+        return CandidateFile(self.text, self.defines_inputs, self.spec)

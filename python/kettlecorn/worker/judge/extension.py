@@ -25,6 +25,8 @@ _INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.M)
 _CUTLASS = ["/usr/local/cutlass/include", "/usr/local/cutlass/tools/util/include"]
 _IRRELEVANT = ("verbose", "build_directory", "keep_intermediates", "use_pch")
 
+libraries: dict[str, Path] = {}  # that this worker has been given, by the arguments of their builds
+
 
 class BuildError(Exception):
     pass
@@ -85,18 +87,25 @@ def build(arguments: Any, capability: str) -> WithDescriptors[None]:
     return WithDescriptors(None, [os.open(library, os.O_RDONLY)])
 
 
-def _load_built(arguments: dict[str, Any]) -> Any:
+def _ask_for_library(arguments: dict[str, Any]) -> Path | None:
     answer, descriptors = serve.ask(Question(build=arguments))
     built = _Built(**answer)
     if built.error:
         raise BuildError(built.error)
     if not descriptors:
-        return _Unloaded()
+        return None
     library = Path(f"extension_{built.key}.so").resolve()
     with open(descriptors[0], "rb") as source:
         if not library.exists():
             with library.open("wb") as target:
                 shutil.copyfileobj(source, target)
+    return libraries.setdefault(repr(arguments), library)
+
+
+def _load_built(arguments: dict[str, Any]) -> Any:
+    library = libraries.get(repr(arguments)) or _ask_for_library(arguments)
+    if library is None:
+        return _Unloaded()
     if not arguments.get("is_python_module", True):
         torch.ops.load_library(str(library))
         return str(library)
@@ -141,8 +150,8 @@ class OwnKernels:
     def _code_of(self, name: str) -> bytes | None:
         """The kernel's PTX, which may be missing; nothing if it is not the candidate's."""
         if name not in self._known:
-            libraries = [data for path in self._find() if name.encode() + b"\0" in (data := Path(path).read_bytes())]
-            self._known[name] = ptx_of(name, libraries[0]) if libraries else None
+            holding = [data for path in self._find() if name.encode() + b"\0" in (data := Path(path).read_bytes())]
+            self._known[name] = ptx_of(name, holding[0]) if holding else None
         return self._known[name]
 
     def __contains__(self, name: str) -> bool:

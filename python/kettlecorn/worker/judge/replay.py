@@ -1,0 +1,56 @@
+"""A program that repeats one call of a candidate, for a profiler that must start the process that it measures."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from kettlecorn.private_torch import legacy
+from kettlecorn.worker.judge import extension, gradients, weights
+from kettlecorn.worker.judge.candidate_file import CandidateSource
+from kettlecorn.worker.judge.setup import Setup, allow_tf32
+from kettlecorn.worker.judge.values import Inputs, Outputs
+
+READY = "ready"
+
+
+@dataclass
+class Call:
+    setup: Setup
+    source: CandidateSource
+    entry_name: str
+    inputs: Inputs
+    libraries: dict[str, Path]
+
+    def save(self, path: Path) -> None:
+        torch.save(self, path)
+
+    def repeat(self) -> None:
+        """Twice, and the profiler sees only the second call. The weights are those of the model's constructor."""
+        torch.set_grad_enabled(False)
+        allow_tf32(True)
+        legacy.restore(emulated=False)
+        extension.intercept()
+        extension.libraries.update(self.libraries)
+        task, file = self.setup.load_task(), self.source.open()
+        model = self.setup.build(task, file.find(file.load(self.setup, task.replaced), self.entry_name))
+        weights.convert_model(model, self.setup.device, self.setup.dtype)
+        self._call(model)
+        with torch.cuda.profiler.profile():
+            self._call(model)
+
+    def _call(self, model: torch.nn.Module) -> None:
+        arguments = self.inputs.tensors[: self.inputs.count_arguments()]
+        given = Inputs(self.inputs.frame, [tensor.detach().clone() for tensor in arguments])
+        if self.inputs.backward:
+            gradients.rehearse(model, given, Outputs.of, self.inputs.backward.inputs)
+        else:
+            model(*given.arguments())
+        torch.cuda.synchronize()
+
+
+if __name__ == "__main__":
+    print(READY, flush=True)
+    sys.stdin.readline()
+    torch.load(sys.argv[1], weights_only=False).repeat()
