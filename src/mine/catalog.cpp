@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 
+#include "mine/entry_points.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::mine {
@@ -93,6 +94,7 @@ const Node* user_of(const Node& mention) {
 }  // namespace
 
 std::vector<Definition> ClassInfo::methods(std::string_view method) const {
+  if (method == "forward" && !entry_points.empty()) method = entry_points.front();
   std::vector<Definition> found;
   for (const Definition& owner : mro) {
     const Node* function = syntax::find_definition(*owner.node, method);
@@ -111,6 +113,13 @@ Catalog::Catalog(RepositoryFiles files, const syntax::Vocabulary& vocabulary)
   }
   std::set<const ClassInfo*> started;
   for (ClassInfo& info : classes_) link(info, started);
+  std::set<const Node*> bases;
+  for (const ClassInfo& info : classes_) {
+    for (const Definition& base : std::span(info.mro).subspan(1)) bases.insert(base.node);
+  }
+  for (ClassInfo& info : classes_) {
+    if (info.is_module) info.entry_points = other_entry_points(info, bases.contains(info.definition.node));
+  }
   index_mentions();
 }
 

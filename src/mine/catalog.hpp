@@ -15,6 +15,8 @@ struct ClassInfo {
   std::vector<Definition> mro;              // itself, then its bases in the repository, in the order of method lookup
   std::vector<std::string> external_bases;  // dotted names; "" for one whose import is broken
   bool is_module = false;
+  // For a module with no `forward`, the methods that a task may call. The first stands for `forward` in methods().
+  std::vector<std::string> entry_points{};
 
   const std::string& name() const { return definition.node->text(); }
   // Every definition of a method along the MRO, nearest first.

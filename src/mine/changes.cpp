@@ -11,8 +11,8 @@ using Sort = Resolution::Sort;
 using syntax::is_in_place;
 
 constexpr int kLongestChain = 32;  // of aliases, or of calls
-const NameSet kChangingMethods = {"add",    "append",  "clear",      "extend", "insert", "pop",
-                                  "remove", "reverse", "setdefault", "sort",   "update"};
+const NameSet kChangingMethods = {"add", "add_argument", "set_defaults", "append",     "clear", "extend", "insert",
+                                  "pop", "remove",       "reverse",      "setdefault", "sort",  "update"};
 
 const Node* argument_for(const Node& call, const Node& parameter) {
   if (const Node* named = syntax::keyword_argument(call, parameter.text())) return named;

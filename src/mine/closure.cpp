@@ -5,14 +5,18 @@
 #include <algorithm>
 #include <cctype>
 
+#include "mine/division.hpp"
 #include "mine/effects.hpp"
 #include "mine/options.hpp"
 #include "mine/substitutes.hpp"
+#include "util/text.hpp"
 
 namespace kettlecorn::mine {
 namespace {
 
 using Sort = Resolution::Sort;
+
+constexpr std::size_t kMaxTableEntries = 60;
 
 // The built-ins that `from <library> import *` replaces. Code that star-imports numpy predates its `max` and `min`.
 const std::map<std::string, NameSet, std::less<>> kReplacedBuiltins = {
@@ -24,13 +28,20 @@ Variable variable_of(const Definition& definition) {
   return {definition.unit, syntax::scope_of(definition.node->text(), *definition.node), definition.node->text()};
 }
 
+bool is_indexed_dict(const Node& node) {
+  return node.is(Kind::attribute, "__dict__") && node.parent()->is(Kind::subscript) && !node.parent()->stores;
+}
+
 class Builder {
  public:
   Builder(const Repository& repository, const SliceRequest& request)
       : repository_(repository),
         target_(request.roots.front()),
+        absent_(request.absent),
         missing_(request.absent.imports),
-        registry_keys_(request.registry_keys) {}
+        registry_keys_(request.registry_keys) {
+    if (!request.forwards.empty()) modules_.insert(target_.node);
+  }
 
   void import_module(const std::string& module) {
     Global* package = external(top_module(module), top_module(module), nullptr);
@@ -156,10 +167,56 @@ class Builder {
     return find_substitute(repository_, resolved.path, missing_).value_or(resolved);
   }
 
+  Resolution removed_builtin(const Unit& unit, const Node& name, const Resolution& resolved) const {
+    static const NameSet kRemoved = {"basestring", "long", "reduce", "unicode", "xrange"};
+    const bool is_removed =
+        kRemoved.contains(name.text()) && resolved.path.empty() && repository_.external_stars(unit).empty();
+    return is_removed && name.enclosing(Kind::try_stmt) == nullptr ? find_stand_in(repository_, name.text())
+                                                                   : Resolution();
+  }
+
+  // What stands in for a library's class as a base, if the class brings its own `forward`.
+  Resolution replace_base(const Node& base, const std::string& dotted, const Unit& unit) {
+    if (base.field != Field::bases) return {};
+    const Node& owner = *base.parent();
+    const Node* forward = syntax::find_definition(owner, "forward");
+    const bool has_forward = forward != nullptr && forward->child(Field::decorator_list) == nullptr;
+    if (dotted.starts_with("torch.autograd.") && dotted.ends_with(".Function")) {
+      const bool is_legacy = has_forward && !contains(unit.tree.source(), owner.text() + ".apply");
+      return absent_.legacy_functions && is_legacy ? find_stand_in(repository_, "LegacyFunction") : Resolution();
+    }
+    const std::string import = missing_part(missing_, dotted);
+    if (import.empty() || !modules_.contains(&owner) || owner.children(Field::bases).size() > 1) return {};
+    closure_.replaced_base = import;
+    return find_stand_in(repository_, "PlainModule");
+  }
+
+  // `getattr(module, name)` or `module.__dict__[name]`, which fail for whatever the table lacks.
+  bool read_as_table(Piece& piece, const Node& module, const std::string& key, bool deferred) {
+    const Node& user = *module.parent();
+    const bool is_searched =
+        callee_name(user) == "getattr" && user.child(Field::args) == &module && user.children().size() == 3;
+    const Unit* unit = repository_.unit_of(key);
+    if ((!is_searched && !is_indexed_dict(user)) || unit == nullptr) return false;
+    std::map<std::string, Resolution> members;
+    std::vector<const Unit*> units = {unit};
+    if (!unit->star_imports.empty()) std::ranges::copy(repository_.imported_units(*unit), std::back_inserter(units));
+    for (const Unit* source : units) {
+      for (const auto& [name, bindings] : source->bindings) {
+        Resolution member = repository_.member(key, name);
+        if (member.definition().node != nullptr && !name.starts_with('_')) members[name] = std::move(member);
+      }
+    }
+    if (members.empty() || members.size() > kMaxTableEntries) return false;
+    import_module("types");
+    for (const auto& [name, member] : members) piece.modules[&module][name] = need(member, module, piece, deferred);
+    return true;
+  }
+
   // Follows `utils.layers.Block` through the repository's modules to the variable at its end.
   void read(Piece& piece, const Node& name, Resolution resolved, bool deferred) {
     const Node* node = &name;
-    while (resolved.sort == Sort::module && node->parent()->is(Kind::attribute)) {
+    while (resolved.sort == Sort::module && node->parent()->is(Kind::attribute) && !is_indexed_dict(*node->parent())) {
       node = node->parent();
       resolved = repository_.member(resolved.path, node->text());
     }
@@ -171,11 +228,18 @@ class Builder {
         at = at->parent();
         if (!at->is(Kind::attribute)) break;
       }
+      const Node& whole = whole_chain(*node);
+      if (Global* found = need(replace_base(whole, path, *piece.unit), whole, piece, deferred))
+        return refer(piece, whole, found);
       library_names_.insert(path + ".");
     }
+    if (node->field == Field::bases && modules_.contains(node->parent())) modules_.insert(resolved.definition().node);
+    if (resolved.sort == Sort::module && read_as_table(piece, *node, resolved.path, deferred)) return;
     if (Global* found = need(resolved, *node, piece, deferred)) return refer(piece, *node, found);
     if (resolved.sort == Sort::unbound && node == &name) {
       if (Global* found = replaced_builtin(*piece.unit, name.text())) return refer(piece, name, found);
+      if (Global* found = need(removed_builtin(*piece.unit, name, resolved), name, piece, deferred))
+        return refer(piece, name, found);
     }
     std::string& reason = closure_.unbound[name.text()];
     if (resolved.sort == Sort::module) {
@@ -233,6 +297,15 @@ class Builder {
       closure_.definitions[use.node] = global(variable);
   }
 
+  void visit_divisions(Piece& piece) {
+    for (const Node* division : integer_divisions(*piece.unit, *piece.statement)) {
+      Global* helper =
+          divides_integers(*division) ? nullptr : need(find_stand_in(repository_, "divide"), *division, piece, false);
+      if (helper != nullptr) helper->uses.push_back(division);
+      piece.divisions.emplace_back(division, helper);
+    }
+  }
+
   void visit(Piece& piece) {
     if (piece.options != nullptr) return import_module("argparse");
     if (is_import(*piece.statement)) return;
@@ -247,6 +320,7 @@ class Builder {
     for (const syntax::GlobalUse& use : syntax::global_uses(*piece.statement)) {
       if (!is_omitted(*use.node)) visit_use(piece, use);
     }
+    if (absent_.integer_division || is_python_2(*piece.unit)) visit_divisions(piece);
     for (const Node& node : piece.statement->walk()) {
       if (configuration_naming(node) != nullptr) registry_keys_.insert(node.text());
       if (node.is(Kind::string)) strings_.insert(node.text());
@@ -353,8 +427,10 @@ class Builder {
 
   const Repository& repository_;
   Definition target_;
+  const Absences& absent_;
   const NameSet& missing_;
   NameSet registry_keys_;
+  std::set<const Node*> modules_;  // the target and its bases, if they give it a `forward`
   Closure closure_;
   std::deque<Piece*> pending_;
   std::map<Variable, Global*> variables_;
@@ -375,30 +451,6 @@ const Node* outermost_function(const Node& node) {
     if (at->field == Field::body && at->parent()->is(Kind::function_def)) function = at->parent();
   }
   return function;
-}
-
-bool may_swallow_errors(const Closure& closure) {
-  static const NameSet kCaught = {"BaseException", "Exception", "ImportError", "ModuleNotFoundError", "NameError"};
-  const auto catches = [](const Node* handler) {
-    const std::vector<const Node*> body = handler->children(Field::body);
-    const auto types = handler->walk().subspan(1, body.front() - handler - 1);
-    return types.empty() || std::ranges::any_of(types, [](const Node& type) { return kCaught.contains(type.text()); });
-  };
-  for (const auto& [position, piece] : closure.pieces) {
-    const auto& references = piece.references;
-    for (const Node& call : piece.statement->walk()) {
-      const Node* guard = call.is(Kind::call) ? call.enclosing(Kind::try_stmt) : nullptr;
-      if (guard == nullptr || std::ranges::none_of(guard->children(Field::handlers), catches)) continue;
-      const Node* callee = call.child(Field::func);
-      const bool is_builtin = callee->is(Kind::name) && closure.unbound.contains(callee->text());
-      while (callee->is(Kind::attribute)) callee = callee->child(Field::value);
-      const auto is_imported = [&](const auto& entry) {
-        return entry.first == callee && !entry.second->dotted.empty();
-      };
-      if (!is_builtin && std::ranges::none_of(references, is_imported)) return true;
-    }
-  }
-  return false;
 }
 
 Closure close_over(const Repository& repository, const SliceRequest& request) {

@@ -32,6 +32,9 @@ struct Piece {
   std::map<const Node*, Global*> kept_imports{};              // aliases that bind a module-level name in place
   std::vector<const Node*> registrations{};                   // decorators to leave out
   std::vector<ExtensionBranch> extension_branches{};
+  std::vector<std::pair<const Node*, Global*>> divisions{};  // of Python 2, each with its helper if it needs one
+  // Modules that are searched by name, each with its classes and functions.
+  std::map<const Node*, std::map<std::string, Global*>> modules{};
   std::vector<const Piece*> needs_first{};  // what must have run before it
   std::vector<const Unit*> needs_later{};   // the files that only its functions read
   Global* options = nullptr;  // set if it parses the command line; it is replaced by the options' defaults
@@ -44,6 +47,7 @@ struct Closure {
   std::map<const Node*, Global*> definitions;
   std::map<std::string, std::string> unbound;  // built-in and undefined names, with the reason when one is known
   NameSet star_imports;
+  std::string replaced_base;          // as in SliceText
   bool has_lazy_annotations = false;  // some name in an annotation is not bound
   // Why the first root cannot stand alone.
   std::optional<std::string> obstacle;
@@ -51,10 +55,6 @@ struct Closure {
 
 // The outermost function whose body holds the node, or null.
 const Node* outermost_function(const Node& node);
-
-// Whether a `try` calls the slice's own code and would catch its failure to import something, or to find a name. The
-// handler would then compute something else for want of a package.
-bool may_swallow_errors(const Closure& closure);
 
 // The first root's name always means that root, even if its file binds it again.
 Closure close_over(const Repository& repository, const SliceRequest& request);

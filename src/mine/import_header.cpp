@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "mine/handlers.hpp"
 #include "mine/substitutes.hpp"
 
 namespace kettlecorn::mine {
@@ -25,6 +26,8 @@ NameSet import_lines(const Global& global) {
   for (const std::string& submodule : global.submodules) lines.insert("import " + submodule);
   return lines;
 }
+
+bool is_read_on_import(const Node* use) { return outermost_function(*use) == nullptr && !is_in_annotation(*use); }
 
 // One paragraph of the header. Star imports come first, so that they hide nothing.
 struct Group {
@@ -69,14 +72,14 @@ std::string wrap_items(const std::string& opening, const std::vector<std::string
   return text + margin + closing;
 }
 
-ImportHeader::ImportHeader(const Closure& closure, const NameSet& missing, const NameSet& standard_modules) {
+ImportHeader::ImportHeader(const Closure& closure, const NameSet& missing, const syntax::Vocabulary& vocabulary) {
   NameSet futures;
   for (const auto& [position, piece] : closure.pieces) {
     // Every other `__future__` feature is the default in Python 3.
     if (closure.has_lazy_annotations || piece.unit->futures.contains("annotations")) futures.insert("annotations");
   }
   const auto is_absent = [&](const std::string& dotted) { return !missing_part(missing, dotted).empty(); };
-  const bool may_move = !missing.empty() && !may_swallow_errors(closure);
+  const bool may_move = !missing.empty() && !may_catch_import_errors(closure);
   Group stars;
   Group standard;
   Group others;
@@ -85,9 +88,21 @@ ImportHeader::ImportHeader(const Closure& closure, const NameSet& missing, const
   }
   for (const Global& global : closure.globals) {
     const std::string package = top_module(global.dotted);
-    const bool is_missing = is_absent(global.dotted) || std::ranges::any_of(global.submodules, is_absent);
-    if (package.empty() || (is_missing && may_move && move_into_functions(global, futures))) continue;
-    Group& group = standard_modules.contains(package) ? standard : others;
+    if (package.empty()) continue;
+    const auto submodule = std::ranges::find_if(global.submodules, is_absent);
+    const std::string import = missing_part(missing, submodule == global.submodules.end() ? global.dotted : *submodule);
+    if (!import.empty() && std::ranges::none_of(global.uses, is_read_on_import) &&
+        (may_move || fails_when_unbound(closure, vocabulary.builtins, global))) {
+      const auto is_top_level = [](const Node* use) { return outermost_function(*use) == nullptr; };
+      if (std::ranges::any_of(global.uses, is_top_level)) futures.insert("annotations");
+      if (may_move) {
+        move_into_functions(global);
+      } else {
+        omitted_[global.name] = import;
+      }
+      continue;
+    }
+    Group& group = vocabulary.standard_modules.contains(package) ? standard : others;
     if (global.is_from) {
       group.from[module_of(global)].insert(alias_text(global));
     } else {
@@ -102,18 +117,12 @@ ImportHeader::ImportHeader(const Closure& closure, const NameSet& missing, const
   }
 }
 
-bool ImportHeader::move_into_functions(const Global& global, NameSet& futures) {
-  for (const Node* use : global.uses) {
-    if (outermost_function(*use) == nullptr && !is_in_annotation(*use)) return false;
-  }
+void ImportHeader::move_into_functions(const Global& global) {
   for (const Node* use : global.uses) {
     if (const Node* function = outermost_function(*use)) {
       local_imports_[&statement_to_precede(*use, *function)].merge(import_lines(global));
-    } else {
-      futures.insert("annotations");
     }
   }
-  return true;
 }
 
 void ImportHeader::insert_local_imports(const syntax::Tree& tree, const Node& statement, syntax::Edits& edits) const {

@@ -13,15 +13,19 @@ namespace kettlecorn::mine {
 class ImportHeader {
  public:
   // Imports of `missing` packages move into the functions that use them, unless the top level needs them.
-  ImportHeader(const Closure& closure, const NameSet& missing, const NameSet& standard_modules);
+  // Where a `try` might catch their failure they are left out, since a missing name can be let through.
+  ImportHeader(const Closure& closure, const NameSet& missing, const syntax::Vocabulary& vocabulary);
 
   const std::string& text() const { return text_; }
+  // The names of the imports that are left out, each with which of `missing` it needs.
+  const std::map<std::string, std::string>& omitted() const { return omitted_; }
   void insert_local_imports(const syntax::Tree& tree, const Node& statement, syntax::Edits& edits) const;
 
  private:
-  bool move_into_functions(const Global& global, NameSet& futures);
+  void move_into_functions(const Global& global);
 
   std::string text_;
+  std::map<std::string, std::string> omitted_;
   std::map<const Node*, NameSet> local_imports_;
 };
 

@@ -70,6 +70,11 @@ std::optional<Drop> reason_to_drop(const ClassInfo& info, const Signature& forwa
   return std::nullopt;
 }
 
+bool may_be_the_methods_fault(const Outcome<Mined>& outcome) {
+  const auto* drop = std::get_if<Drop>(&outcome);
+  return drop != nullptr && (drop->reason == DropReason::NoInputs || drop->reason == DropReason::BadOutput);
+}
+
 // Layers with weights check their input's size. A plan without any, or with a guessed module, may run with wrong
 // shapes.
 bool is_likely_right(const Attempt& attempt) {
@@ -173,7 +178,14 @@ Miner::Miner(const WorkerSettings& settings, Parser& parser)
 Miner::~Miner() = default;
 
 Outcome<Mined> Miner::make_task(const Slice& slice, double timeout_seconds) {
-  return mine::Job(*pool_, *parser_, *outer_plans_, slice, timeout_seconds).run();
+  Outcome<Mined> outcome = mine::Job(*pool_, *parser_, *outer_plans_, slice, timeout_seconds).run();
+  for (mine::ClassInfo info = slice.info(); info.entry_points.size() > 1 && mine::may_be_the_methods_fault(outcome);) {
+    info.entry_points.erase(info.entry_points.begin());
+    Outcome<Mined> next =
+        mine::Job(*pool_, *parser_, *outer_plans_, Slice(slice.catalog(), info), timeout_seconds).run();
+    if (std::holds_alternative<Mined>(next)) return next;
+  }
+  return outcome;
 }
 
 }  // namespace kettlecorn

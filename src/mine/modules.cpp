@@ -14,11 +14,13 @@ std::string as_path(std::string dotted) {
   return dotted;
 }
 
+std::string last_part(const std::string& key) { return key.substr(key.rfind('/') + 1); }
+
+}  // namespace
+
 std::size_t shared_prefix(const std::string& a, const std::string& b) {
   return static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
 }
-
-}  // namespace
 
 std::string parent_key(const std::string& key) {
   const std::size_t slash = key.rfind('/');
@@ -35,7 +37,7 @@ std::string ModuleTable::key_of(const std::string& path) const {
 void ModuleTable::add(const std::string& path, const Unit* unit) {
   const std::string key = key_of(path);
   for (std::string at = key; !at.empty() && entries_.try_emplace(at).second; at = parent_key(at)) {
-    keys_by_name_[at.substr(at.rfind('/') + 1)].push_back(at);
+    keys_by_name_[last_part(at)].push_back(at);
   }
   // A package hides a file of the same name.
   if (!entries_[key].is_file || path.ends_with("__init__.py")) entries_[key] = {unit, true};
@@ -56,6 +58,13 @@ bool ModuleTable::provides(const std::string& key, const std::string& member) co
   return entry != nullptr && (entry->is_file || (!member.empty() && find(join(key, member)) != nullptr));
 }
 
+// True where it cannot be told.
+bool ModuleTable::has_member(const std::string& key, const std::string& member) const {
+  const Unit* unit = find(key)->unit;
+  return member.empty() || member == "*" || unit == nullptr || unit->bindings.contains(member) ||
+         !unit->star_imports.empty() || find(join(key, member)) != nullptr;
+}
+
 std::optional<std::string> ModuleTable::resolve(const std::string& path, const std::string& module,
                                                 const std::string& member) const {
   const std::string folder = parent_key(join(root_name_, path));
@@ -67,36 +76,42 @@ std::optional<std::string> ModuleTable::resolve(const std::string& path, const s
   }
   const std::string top = top_module(module);
   if (top == "torch" || top == "numpy") return std::nullopt;
-  const std::string relative = as_path(module);
   const bool is_standard = standard_modules_->contains(top);
-  // Scripts run from their own folder or from one above it. A package's folder is on sys.path only by accident.
+  std::vector<std::string> keys = keys_above(folder, as_path(module), is_standard);
+  if (!is_standard) std::ranges::copy(keys_elsewhere(folder, as_path(module)), std::back_inserter(keys));
+  if (root_aliases_.contains(top)) keys.push_back(root_name_ + as_path(module.substr(top.size())));
+  std::erase_if(keys, [&](const std::string& key) { return key == key_of(path) || !provides(key, member); });
+  if (keys.empty()) return std::nullopt;
+  const auto best = std::ranges::find_if(keys, [&](const std::string& key) { return has_member(key, member); });
+  return best == keys.end() ? keys.front() : *best;
+}
+
+// Scripts run from their own folder or from one above it. A package's folder is on sys.path only by accident.
+std::vector<std::string> ModuleTable::keys_above(const std::string& folder, const std::string& relative,
+                                                 bool is_standard) const {
+  std::vector<std::string> keys;
   for (const bool packages : {false, true}) {
     for (std::string base = folder;; base = parent_key(base)) {
-      std::string key = join(base, relative);
       const bool may_hide_standard = base == folder && !packages;
-      if (is_package(base) == packages && key != key_of(path) && (!is_standard || may_hide_standard) &&
-          provides(key, member)) {
-        return key;
-      }
+      if (is_package(base) == packages && (!is_standard || may_hide_standard)) keys.push_back(join(base, relative));
       if (base.empty()) break;
     }
   }
-  return is_standard ? std::nullopt : resolve_elsewhere(folder, relative, member);
+  return keys;
 }
 
-// For `src/` layouts and sys.path.append: the nearest match under any folder that is not itself a package.
-std::optional<std::string> ModuleTable::resolve_elsewhere(const std::string& folder, const std::string& relative,
-                                                          const std::string& member) const {
-  const auto named = keys_by_name_.find(relative.substr(relative.rfind('/') + 1));
-  if (named == keys_by_name_.end()) return std::nullopt;
-  std::optional<std::string> best;
+// For `src/` layouts and sys.path.append: the matches under any folder that is not a package, nearest first.
+std::vector<std::string> ModuleTable::keys_elsewhere(const std::string& folder, const std::string& relative) const {
+  const auto named = keys_by_name_.find(last_part(relative));
+  if (named == keys_by_name_.end()) return {};
+  std::vector<std::string> keys;
   for (const std::string& key : named->second) {
-    if (!key.ends_with("/" + relative) || !provides(key, member)) continue;
+    if (!key.ends_with("/" + relative)) continue;
     const std::string base = key.substr(0, key.size() - relative.size() - 1);
-    if (base == folder || (is_package(base) && !base.ends_with("/src"))) continue;
-    if (!best || shared_prefix(key, folder) > shared_prefix(*best, folder)) best = key;
+    if (base != folder && (!is_package(base) || search_folders_.contains(last_part(base)))) keys.push_back(key);
   }
-  return best;
+  std::ranges::stable_sort(keys, std::greater(), [&](const std::string& key) { return shared_prefix(key, folder); });
+  return keys;
 }
 
 }  // namespace kettlecorn::mine

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mine/handlers.hpp"
 #include "mine/substitutes.hpp"
 
 namespace kettlecorn::mine {
@@ -33,14 +34,6 @@ bool names_on_import(const Piece& piece, const Global* wanted) {
          std::ranges::any_of(piece.kept_imports, names_it);
 }
 
-// Whether reading the name is sure to fail once nothing binds it: no built-in, star import or handler steps in.
-bool fails_when_unbound(const Closure& closure, const NameSet& builtins, const Global& global) {
-  return closure.star_imports.empty() && !builtins.contains(global.name) &&
-         std::ranges::none_of(global.uses, [](const Node* use) {
-           return outermost_function(*use) != nullptr && use->enclosing(Kind::try_stmt) != nullptr;
-         });
-}
-
 // A decorator from the repository may enter it in a table, whose readers would then find something else.
 bool may_be_registered(const Piece& piece) {
   const std::vector<const Node*> decorators = piece.statement->children(Field::decorator_list);
@@ -65,7 +58,39 @@ bool add_with_dependents(Closure& closure, const SliceRequest& request, Piece& p
   return true;
 }
 
-// The failed import that stops a piece from loading, or an empty string.
+// For `config.root = ...`, the attribute, if nothing else in the slice could give it a value or do without it.
+const Node* only_source_of_attribute(const Closure& closure, const Piece& piece) {
+  const std::vector<const Node*> targets = piece.statement->children(Field::targets);
+  if (!piece.statement->is(Kind::assign) || targets.size() != 1 || !targets[0]->is(Kind::attribute)) return nullptr;
+  const Node* attribute = targets[0];
+  const auto is_library = [&](const auto& entry) {
+    return attribute->contains(*entry.first) && !entry.second->dotted.empty();
+  };
+  const auto is_other_source = [&](const Node& node) {
+    const bool is_read = (node.is(Kind::attribute) && !node.stores && node.enclosing(Kind::try_stmt) == nullptr) ||
+                         node.is(Kind::parameter) || (node.is(Kind::name) && outermost_function(node) != nullptr);
+    return &node != attribute && node.text() == attribute->text() && !is_read;
+  };
+  const auto has_other_source = [&](const auto& entry) {
+    return std::ranges::any_of(entry.second.statement->walk(), is_other_source);
+  };
+  const bool is_inherited = std::ranges::any_of(piece.references, [&](const auto& entry) {
+    return attribute->contains(*entry.first) && std::ranges::any_of(closure.definitions, [&](const auto& defined) {
+             return defined.second == entry.second;
+           });
+  });
+  return is_inherited || std::ranges::any_of(piece.references, is_library) ||
+                 std::ranges::any_of(closure.pieces, has_other_source)
+             ? nullptr
+             : attribute;
+}
+
+void omit(Piece& piece) {
+  piece.is_omitted = true;
+  for (const auto& [node, global] : piece.references) std::erase(global->uses, node);
+}
+
+// Why a piece cannot be loaded, as Absences names it, or an empty string.
 std::string obstacle_of(const Piece& piece, const Absences& absent) {
   if (const auto seen = absent.statements.find(piece.statement); seen != absent.statements.end()) return seen->second;
   for (const auto& [node, global] : piece.references) {
@@ -77,31 +102,36 @@ std::string obstacle_of(const Piece& piece, const Absences& absent) {
 
 }  // namespace
 
-std::map<const Global*, std::string> omit_unloadable(Closure& closure, const SliceRequest& request,
-                                                     const NameSet& builtins) {
+std::map<std::string, std::string> omit_unloadable(Closure& closure, const SliceRequest& request,
+                                                   const NameSet& builtins) {
+  std::map<std::string, std::string> causes;
   std::map<const Global*, std::string> unbound;
-  if (request.absent.imports.empty() || may_swallow_errors(closure)) return unbound;
+  if (request.absent.imports.empty() && request.absent.statements.empty()) return {};
   const auto fails_loudly = [&](const Piece* piece) {
     return std::ranges::all_of(globals_bound_by(*piece),
                                [&](const Global* global) { return fails_when_unbound(closure, builtins, *global); });
   };
   for (auto& [position, piece] : closure.pieces) {
     const std::string obstacle = obstacle_of(piece, request.absent);
-    std::vector<Piece*> group;
-    if (obstacle.empty() || !add_with_dependents(closure, request, piece, group) ||
-        !std::ranges::all_of(group, fails_loudly))
+    if (obstacle.empty()) continue;
+    if (const Node* attribute = only_source_of_attribute(closure, piece)) {
+      omit(piece);
+      causes.emplace(attribute->text(), obstacle);
       continue;
+    }
+    std::vector<Piece*> group;
+    if (!add_with_dependents(closure, request, piece, group) || !std::ranges::all_of(group, fails_loudly)) continue;
     for (Piece* member : group) {
-      member->is_omitted = true;
+      omit(*member);
       for (const Global* global : globals_bound_by(*member)) unbound.emplace(global, obstacle);
-      for (const auto& [node, global] : member->references) std::erase(global->uses, node);
     }
   }
   for (const auto& [global, import] : unbound) {
     closure.has_lazy_annotations |=
         std::ranges::any_of(global->uses, [](const Node* use) { return is_in_annotation(*use); });
+    causes[global->name] = import;
   }
-  return unbound;
+  return causes;
 }
 
 }  // namespace kettlecorn::mine

@@ -1,5 +1,5 @@
-// Leaves out of a slice the top-level statements that a failed import would stop, if only functions need them. Those
-// functions then fail when they are called, and the rest of the slice is not lost with them.
+// Leaves out of a slice the top-level statements that fail, if only functions need them. Those functions then fail when
+// they are called, and the rest of the slice is not lost with them.
 #pragma once
 
 #include <map>
@@ -9,8 +9,8 @@
 
 namespace kettlecorn::mine {
 
-// Marks the pieces as omitted. Returns the names that stay unbound, each with the import that it needed.
-std::map<const Global*, std::string> omit_unloadable(Closure& closure, const SliceRequest& request,
-                                                     const NameSet& builtins);
+// Marks the pieces as omitted. Returns the names and attributes that stay unbound, each with its cause.
+std::map<std::string, std::string> omit_unloadable(Closure& closure, const SliceRequest& request,
+                                                   const NameSet& builtins);
 
 }  // namespace kettlecorn::mine

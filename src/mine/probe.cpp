@@ -7,11 +7,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "mine/diagnosis.hpp"
 #include "mine/observation.hpp"
 #include "util/accident.hpp"
 #include "util/clock.hpp"
-#include "util/text.hpp"
 #include "worker/call.hpp"
 
 namespace kettlecorn::mine {
@@ -128,41 +126,22 @@ Probe::Loaded Probe::load(const Plan& plan) {
   request.forwards = forwards_;
   Loaded loaded;
   do {
-    request.absent = absent_;
+    request.absent = absences();
     loaded = {{.slice = std::make_shared<const SliceText>(write_slice(repository_, request))}};
     effort_ += static_cast<double>(loaded.trial.slice->source.size()) / 20'000;
     loaded.number = call(kLoad, {loaded.trial.slice->source}, loaded.trial).slice_number.value_or(-1);
-  } while (note_absence(loaded.trial));
+  } while (absent_.note_load(loaded.trial));
   return loaded_[key] = loaded;
-}
-
-bool Probe::note_absence(const Trial& trial) {
-  if (needs_gpu(trial) && !std::exchange(absent_.gpu, true)) return true;
-  if (trial.type == "FileNotFoundError" || trial.type == "URLError")
-    return !std::exchange(absent_.stored_weights, true);
-  if (trial.type == "BadOutput" && contains(trial.message, "not initialised"))
-    return !std::exchange(absent_.initial_weights, true);
-  const std::string import = failed_import(trial);
-  if (import.empty()) return false;
-  import_failures_.try_emplace(import, trial);
-  if (absent_.imports.insert(import).second) return true;
-  if (trial.stage != Stage::Load || trial.lines.empty()) return false;
-  const auto statement = trial.slice->statements.lower_bound(trial.lines.front());
-  return statement != trial.slice->statements.end() && absent_.statements.emplace(statement->second, import).second;
 }
 
 Trial Probe::run(const Plan& plan, bool high_limit) {
   if (ended_) return *ended_;
   Trial trial = run_once(plan, high_limit);
-  while (note_absence(trial)) {
+  while (absent_.note(trial)) {
     loaded_.clear();
     trial = run_once(plan, high_limit);
   }
-  if (const auto omitted = trial.slice->omitted.find(trial.name);
-      trial.type == "NameError" && omitted != trial.slice->omitted.end()) {
-    const Trial& cause = import_failures_.at(omitted->second);
-    std::tie(trial.type, trial.message, trial.name) = std::tie(cause.type, cause.message, cause.name);
-  }
+  absent_.blame(trial);
   return trial;
 }
 
@@ -198,7 +177,7 @@ Trial Probe::check(const Plan& plan, const Trial& passed) {
 
 std::vector<Example> Probe::trace(const Plan& plan, const Absences& absent, const Definition& inner) {
   if (ended_) return {};
-  absent_ = absent;
+  absent_ = AbsenceFinder(absent);
   loaded_.clear();
   Loaded loaded = load(plan);
   const SliceText& source = *loaded.trial.slice;

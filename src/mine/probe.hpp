@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "mine/absences.hpp"
 #include "mine/evidence.hpp"
 #include "mine/plan.hpp"
 #include "worker/pool.hpp"
@@ -29,7 +30,7 @@ class Probe {
 
   // After a timeout, or when too many workers have died, every further trial fails in the same way.
   bool exhausted() const { return ended_.has_value(); }
-  const Absences& absences() const { return absent_; }
+  const Absences& absences() const { return absent_.absences(); }
   double seconds_left() const { return timeout_seconds_ - seconds_used_; }
   void charge(double seconds) { seconds_used_ += seconds; }
   double seconds_used() const { return seconds_used_; }
@@ -48,8 +49,6 @@ class Probe {
                    Trial& trial);
   Loaded load(const Plan& plan);
   Trial run_once(const Plan& plan, bool high_limit);
-  // Whether the trial shows something new to be lacking, which later slices then do without.
-  bool note_absence(const Trial& trial);
 
   Pool& pool_;
   const Repository& repository_;
@@ -60,8 +59,7 @@ class Probe {
   int crashes_ = 0;
   std::optional<Trial> ended_;
   std::optional<Worker> worker_;
-  Absences absent_;
-  std::map<std::string, Trial> import_failures_;  // the first for each of absent_.imports
+  AbsenceFinder absent_;
   std::map<std::pair<std::vector<const Node*>, NameSet>, Loaded> loaded_;
   std::pair<int, std::string> built_;  // the slice and expression of the worker's model
   Trial build_;

@@ -183,7 +183,7 @@ class Reader {
     } catch (const UserError& error) {
       return error.what();
     }
-    auto parsed = parser_.parse(text);
+    auto parsed = parser_.parse_any_version(text);
     if (const auto* error = std::get_if<syntax::SyntaxError>(&parsed)) {
       return fmt::format("line {}: {}", error->line, error->message);
     }

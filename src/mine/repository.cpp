@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "mine/search_path.hpp"
 #include "util/hash.hpp"
 
 namespace kettlecorn::mine {
@@ -65,7 +66,9 @@ Repository::Repository(RepositoryFiles files, syntax::Vocabulary vocabulary)
     if (!unit.is_snippet) modules_.add(unit.path, &unit);
   }
   for (const std::string& path : files_.unparsed) modules_.add(path, nullptr);
+  extend_search_path(files_.units, modules_);
   for (const Unit& unit : files_.units) index_imports(unit);
+  for (const Unit& unit : files_.units) index_script_imports(unit);
   hash_components();
 }
 
@@ -90,6 +93,32 @@ void Repository::index_imports(const Unit& unit) {
         imported.push_back(entry->unit);
       }
     }
+  }
+}
+
+// `from __main__ import args` means the nearest script that imports this file, directly or not, and has those names.
+void Repository::index_script_imports(const Unit& unit) {
+  for (const Node& statement : unit.tree.root().walk()) {
+    if (!statement.is(Kind::import_from, "__main__")) continue;
+    const std::vector<const Node*> aliases = statement.children(Field::names);
+    std::vector<const Unit*> importers = {&unit};
+    const Unit* script = nullptr;
+    for (std::size_t next = 0; next < importers.size(); ++next) {
+      for (const Unit& other : files_.units) {
+        const bool imports_it = std::ranges::count(imported_units(other), importers[next]) > 0;
+        if (!imports_it || other.is_snippet || std::ranges::count(importers, &other) > 0) continue;
+        importers.push_back(&other);
+        const bool has_all = std::ranges::all_of(aliases, [&](const Node* alias) {
+          const auto bound = other.bindings.find(alias->text());
+          return bound != other.bindings.end() && !bound->second.back().statement->is(Kind::import_from, "__main__");
+        });
+        if (has_all &&
+            (script == nullptr || shared_prefix(other.path, unit.path) > shared_prefix(script->path, unit.path)))
+          script = &other;
+      }
+    }
+    if (script == nullptr) continue;
+    for (const Node* alias : aliases) import_keys_[alias] = modules_.key_of(script->path);
   }
 }
 

@@ -71,6 +71,9 @@ class Repository {
   Resolution resolve_import(const Unit& unit, const Node& alias) const;
   Resolution member(const std::string& module_key, const std::string& name) const;
 
+  // The file of a module; null for a folder with no __init__.py, and for a file that did not parse.
+  const Unit* unit_of(const std::string& module_key) const { return modules_.find(module_key)->unit; }
+
   // The units that a unit's imports name, in source order.
   const std::vector<const Unit*>& imported_units(const Unit& unit) const { return imported_units_[unit.index]; }
   // The modules outside the repository that the unit imports with `*`, itself or through other star imports.
@@ -82,6 +85,7 @@ class Repository {
   using Visiting = std::set<Variable>;
 
   void index_imports(const Unit& unit);
+  void index_script_imports(const Unit& unit);
   void hash_components();
   const Unit* star_source(const Node& alias) const;
   bool exports(const Unit& unit, const std::string& name, std::set<const Unit*>& seen) const;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,8 +30,26 @@ struct Scan {
   std::vector<SkippedFile> skipped;
 };
 
+// A package that the repository imports. Slices take code from it as from the repository, but it gives no classes.
+struct PackageCode {
+  std::string name;              // with its version
+  std::filesystem::path module;  // the folder or file that is imported
+
+  // Where one of Slice::files() is, if it is the package's.
+  std::optional<std::filesystem::path> locate(std::string_view file) const;
+  bool operator==(const PackageCode&) const = default;
+};
+
+struct ScanOptions {
+  // In place of classes, find the top-level functions on tensors. Each becomes a module, and is named `function()`.
+  bool functions = false;
+  std::vector<PackageCode> packages{};
+
+  bool operator==(const ScanOptions&) const = default;
+};
+
 // Hidden folders and virtual environments are passed over, and no link is followed out of the folder. A single file is
 // read alone, without its neighbours. A path that does not exist is a UserError.
-Scan scan_sources(const std::filesystem::path& folder_or_file, Parser& parser);
+Scan scan_sources(const std::filesystem::path& folder_or_file, Parser& parser, const ScanOptions& options = {});
 
 }  // namespace kettlecorn

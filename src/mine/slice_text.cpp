@@ -6,6 +6,9 @@
 #include <filesystem>
 
 #include "mine/closure.hpp"
+#include "mine/division.hpp"
+#include "mine/entry_points.hpp"
+#include "mine/handlers.hpp"
 #include "mine/import_header.hpp"
 #include "mine/omissions.hpp"
 #include "mine/options.hpp"
@@ -13,6 +16,7 @@
 #include "mine/substitutes.hpp"
 #include "mine/weights.hpp"
 #include "syntax/edits.hpp"
+#include "util/text.hpp"
 #include "util/transformed.hpp"
 
 namespace kettlecorn::mine {
@@ -172,15 +176,29 @@ void make_keywords_positional(const syntax::Tree& tree, const Node& function, sy
   }
 }
 
-std::string piece_text(const Repository& repository, const Piece& piece, const ImportHeader& header,
-                       const SliceRequest& request, bool defines_cuda, bool defines_loading) {
+std::string table_text(const std::map<std::string, Global*>& members) {
+  const auto entry = [](const auto& member) { return member.first + "=" + member.second->name; };
+  return fmt::format("types.SimpleNamespace({})", fmt::join(transformed(members, entry), ", "));
+}
+
+// What holds for a whole slice, and bears on the text of each piece.
+struct SliceFacts {
+  bool defines_cuda;
+  bool defines_loading;
+  bool lacks_names;
+};
+
+std::string piece_text(const Repository& repository, const Closure& closure, const Piece& piece,
+                       const ImportHeader& header, const SliceRequest& request, const SliceFacts& facts) {
   if (piece.options != nullptr) return options_text(piece);
   const syntax::Tree& tree = piece.unit->tree;
   syntax::Edits edits(tree);
   edits.dedent(*piece.statement);
   for (const Node* decorator : piece.registrations) remove_decorator(tree, *decorator, edits);
   for (const ExtensionBranch& branch : piece.extension_branches) take_pytorch_branch(tree, branch, edits);
-  if (request.absent.gpu) make_gpu_optional(repository, *piece.unit, *piece.statement, defines_cuda, edits);
+  if (request.absent.gpu) make_gpu_optional(repository, *piece.unit, *piece.statement, facts.defines_cuda, edits);
+  if (facts.lacks_names) let_name_errors_pass(closure, piece, edits);
+  for (const auto& [node, members] : piece.modules) edits.replace(node->span, table_text(members));
   for (const auto& [node, global] : piece.references) {
     if (node->is(Kind::attribute)) {
       edits.replace(node->span, global->name);
@@ -193,15 +211,27 @@ std::string piece_text(const Repository& repository, const Piece& piece, const I
     if (parses_command_line(node)) edits.insert(node.span.end - 1, "[]");
     if (node.is(Kind::call)) ask_for_no_weights(repository, *piece.unit, node, edits);
     if (request.absent.initial_weights) initialise_parameter(repository, *piece.unit, node, edits);
-    if (node.is(Kind::function_def) && request.absent.stored_weights && !defines_loading)
+    if (node.is(Kind::function_def) && request.absent.stored_weights && !facts.defines_loading)
       skip_loading_weights(repository, *piece.unit, node, edits);
     header.insert_local_imports(tree, node, edits);
   }
+  for (const auto& [node, helper] : piece.divisions)
+    round_down(tree, *node, helper == nullptr ? "" : helper->name, edits);
+  if (piece.statement == request.roots.front().node && !request.forwards.empty() &&
+      request.forwards.front().node->text() != "forward")
+    add_forward(request.roots.front(), request.forwards.front(), edits);
   for (const Definition& forward : request.forwards) {
     if (forward.unit == piece.unit && piece.statement->contains(*forward.node) && has_keyword_only_input(*forward.node))
       make_keywords_positional(tree, *forward.node, edits);
   }
   return edits.apply(tree.with_comments(*piece.statement));
+}
+
+// For code that is not the repository's own.
+std::string origin_comment(const Unit& unit) {
+  if (is_substitute(unit)) return "# In place of what the source imports from a library.\n";
+  if (!unit.path.starts_with(kPackagesFolder)) return "";
+  return fmt::format("# From the package {}.\n", one_line(split(unit.path, '/').at(1)));
 }
 
 bool has_node(const Closure& closure, bool (*test)(const Node&)) {
@@ -215,9 +245,12 @@ SliceText write_slice(const Repository& repository, const SliceRequest& request)
   Closure closure = close_over(repository, request);
   make_names_unique(closure);
   SliceText result;
-  for (const auto& [global, import] : omit_unloadable(closure, request, repository.vocabulary().builtins))
-    result.omitted[global->name] = import;
-  const ImportHeader header(closure, request.absent.imports, repository.vocabulary().standard_modules);
+  result.omitted = omit_unloadable(closure, request, repository.vocabulary().builtins);
+  result.replaced_base = closure.replaced_base;
+  const ImportHeader header(closure, request.absent.imports, repository.vocabulary());
+  result.omitted.insert(header.omitted().begin(), header.omitted().end());
+  result.unbound = closure.unbound;
+  std::erase_if(result.unbound, [](const auto& entry) { return entry.second.empty(); });
   const bool keeps_class_names = has_node(closure, [](const Node& node) {
     return node.is(Kind::attribute, "__name__") && node.parent()->is(Kind::compare);
   });
@@ -225,12 +258,13 @@ SliceText write_slice(const Repository& repository, const SliceRequest& request)
   const bool defines_loading = has_node(closure, [](const Node& node) {
     return node.is(Kind::function_def, "load_state_dict") || node.is(Kind::function_def, "_load_from_state_dict");
   });
+  const SliceFacts facts = {defines_cuda, defines_loading, !result.omitted.empty() || !result.unbound.empty()};
   const Ordering ordering(closure);
   result.source = header.text();
   const Piece* previous = nullptr;
   for (const Piece* piece : ordering.pieces()) {
     const Node& statement = *piece->statement;
-    std::string text = piece_text(repository, *piece, header, request, defines_cuda, defines_loading);
+    std::string text = piece_text(repository, closure, *piece, header, request, facts);
     if (text.empty() || piece->is_omitted) continue;
     if (statement.is(Kind::class_def) && keeps_class_names &&
         closure.definitions.at(&statement)->name != statement.text()) {
@@ -242,20 +276,16 @@ SliceText write_slice(const Repository& repository, const SliceRequest& request)
       result.source += "\n";
     }
     result.source.erase(0, result.source.find_first_not_of('\n'));
-    if (!is_substitute(*piece->unit)) {
-      result.files.push_back(piece->unit->path);
-    } else if (previous == nullptr || previous->unit != piece->unit) {
-      result.source += "# In place of what the source imports from a library.\n";
-    }
+    if (!is_substitute(*piece->unit)) result.files.push_back(piece->unit->path);
+    if (previous == nullptr || previous->unit != piece->unit) result.source += origin_comment(*piece->unit);
     result.source += text + "\n";
+    result.may_round_down = result.may_round_down || !integer_divisions(*piece->unit, statement).empty();
     result.statements[static_cast<int>(std::ranges::count(result.source, '\n'))] = &statement;
     previous = piece;
   }
   std::ranges::sort(result.files);
   result.files.erase(std::unique(result.files.begin(), result.files.end()), result.files.end());
   for (const auto& [node, global] : closure.definitions) result.names[node] = global->name;
-  result.unbound = std::move(closure.unbound);
-  std::erase_if(result.unbound, [](const auto& entry) { return entry.second.empty(); });
   return result;
 }
 

@@ -13,10 +13,13 @@ namespace kettlecorn::mine {
 struct Absences {
   // Packages, and dotted names in installed ones. What has no substitute is imported in the functions that use it.
   NameSet imports{};
-  std::map<const Node*, std::string> statements{};  // that fail on import, each with which of `imports` it needs
+  // Those that fail on import, each with its cause: one of `imports`, or else a text that stands for its error.
+  std::map<const Node*, std::string> statements{};
   bool gpu = false;
   bool stored_weights = false;
   bool initial_weights = false;
+  bool legacy_functions = false;  // autograd Functions whose instances are called
+  bool integer_division = false;  // as in Python 2
 };
 
 struct SliceRequest {
@@ -32,8 +35,11 @@ struct SliceText {
   std::vector<std::string> files;
   std::map<const Node*, std::string> names;    // what each class and function is called in `source`
   std::map<std::string, std::string> unbound;  // names left undefined by a broken import, and why
-  std::map<std::string, std::string> omitted;  // names left undefined by one of Absences::imports, and which
-  std::map<int, const Node*> statements;       // by their last line
+  std::map<std::string, std::string>
+      omitted;                            // names and attributes that one of the Absences leaves undefined, and which
+  std::string replaced_base;              // the one of Absences::imports whose class a plain module stands in for
+  bool may_round_down = false;            // Absences::integer_division would change it
+  std::map<int, const Node*> statements;  // by their last line
 };
 
 SliceText write_slice(const Repository& repository, const SliceRequest& request);

@@ -61,4 +61,12 @@ std::optional<Resolution> find_substitute(const Repository& repository, const st
   return std::nullopt;
 }
 
+Resolution find_stand_in(const Repository& repository, const std::string& name) {
+  const auto unit = std::ranges::find(repository.units().rbegin(), repository.units().rend(),
+                                      std::string(kFolder) + "stand_ins.py", &Unit::path);
+  const auto is_name = [&](const std::string& listed) { return listed == name; };
+  if (unit == repository.units().rend() || !any_listed(*unit, "__all__", is_name)) return {};
+  return repository.lookup({&*unit, nullptr, name}, nullptr);
+}
+
 }  // namespace kettlecorn::mine

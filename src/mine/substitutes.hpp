@@ -15,6 +15,9 @@
 
 namespace kettlecorn::mine {
 
+// The start of the paths of a fetched package's files; the package's name follows.
+inline constexpr std::string_view kPackagesFolder = "<packages>/";
+
 void add_substitutes(std::deque<Unit>& units, Parser& parser);
 bool is_substitute(const Unit& unit);
 
@@ -23,5 +26,7 @@ std::string missing_part(const NameSet& missing, const std::string& dotted);
 // What stands for a library's dotted name, when the packages in `missing` are not installed.
 std::optional<Resolution> find_substitute(const Repository& repository, const std::string& dotted,
                                           const NameSet& missing);
+// A name of substitutes/stand_ins.py; unbound if it has none such.
+Resolution find_stand_in(const Repository& repository, const std::string& name);
 
 }  // namespace kettlecorn::mine

@@ -22,6 +22,7 @@ struct Parsed {
 };
 
 KC_CALL(kParse, "syntax.parse", std::variant<syntax::SyntaxError, Parsed>(std::string source_hex));
+KC_CALL(kModernise, "syntax.modernise", std::optional<std::string>(std::string source_hex));
 const WorkerCall<NoValue, syntax::Vocabulary> kVocabulary("syntax.vocabulary");
 
 // JSON carries only valid UTF-8, and a source file may be in any encoding.
@@ -88,6 +89,14 @@ std::variant<syntax::Tree, syntax::SyntaxError> Parser::parse(std::string_view s
   if (const auto* error = std::get_if<syntax::SyntaxError>(&value)) return *error;
   auto& parsed = std::get<Parsed>(value);
   return syntax::Tree(parsed.source.value_or(std::string(source)), std::move(parsed.strings), parsed.nodes);
+}
+
+std::variant<syntax::Tree, syntax::SyntaxError> Parser::parse_any_version(std::string_view source) {
+  auto parsed = parse(source);
+  if (std::holds_alternative<syntax::Tree>(parsed)) return parsed;
+  const CallResult reply = workers_->call(kModernise, std::tuple(to_hex(source)));
+  const std::optional<std::string> text = reply.failure ? std::nullopt : reply.value();
+  return text ? parse(*text) : std::move(parsed);
 }
 
 syntax::Tree Parser::parse_valid(std::string_view source) {

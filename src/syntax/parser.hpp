@@ -42,6 +42,8 @@ class Parser {
   // Takes a file's bytes, and honours a byte-order mark, a coding line and any line ends. Spans refer to
   // Tree::source(), which equals the input when that is plain UTF-8 with "\n" line ends.
   std::variant<syntax::Tree, syntax::SyntaxError> parse(std::string_view source);
+  // The same, but a file in Python 2's syntax or a wrong encoding is rewritten first. Its lines keep their numbers.
+  std::variant<syntax::Tree, syntax::SyntaxError> parse_any_version(std::string_view source);
   // For text that we made ourselves: a syntax error is an InternalError.
   syntax::Tree parse_valid(std::string_view source);
 

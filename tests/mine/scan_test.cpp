@@ -47,7 +47,7 @@ TEST(Scan, ReadsOrdinaryCodeHoweverItIsSaved) {
        "\xEF\xBB\xBFimport torch\r\nclass Größe(torch.nn.Module):\r\n\tdef forward(self, x):\r\n\t\treturn x * 2\r\n"},
       {"latin.py",
        "# -*- coding: latin-1 -*-\nimport torch\nclass Latin(torch.nn.Module):\n    'caf\xE9'\n" + kForward},
-      {"old.py", "import torch\nprint 'hello'\n"},
+      {"old.py", "import torch\ndef (:\n"},
   });
   EXPECT_THAT(repository.task("Größe"), HasSubstr("\tdef forward(self, x):\n"));
   EXPECT_THAT(repository.task("Latin"), HasSubstr("'café'"));

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from kettlecorn.worker import old_syntax
 from kettlecorn.worker.calls import worker_call
 
 _OPERATORS: dict[type[ast.AST], str] = {
@@ -164,6 +165,21 @@ def parse(source_hex: str) -> Parsed | ParseError:
     except (ValueError, LookupError, RecursionError, MemoryError) as error:
         return ParseError(1, str(error) or "the code is nested too deeply")
     return Parsed(*_flatten(module, data), None if data == raw else text)
+
+
+@worker_call
+def modernise(source_hex: str) -> str | None:
+    """The text of a file that `parse` refuses, in today's syntax and UTF-8."""
+    raw = bytes.fromhex(source_hex)
+    try:
+        text = importlib.util.decode_source(raw)
+    except (SyntaxError, ValueError, LookupError):
+        text = old_syntax.decode(raw)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return old_syntax.modernise(old_syntax.without_coding_line(text))
+    except (ValueError, RecursionError, MemoryError):
+        return None
 
 
 @worker_call

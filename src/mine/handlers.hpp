@@ -1,0 +1,19 @@
+// A `try` that caught the failure of what a slice leaves out would compute something else for want of a package.
+#pragma once
+
+#include <vector>
+
+#include "mine/closure.hpp"
+#include "syntax/edits.hpp"
+
+namespace kettlecorn::mine {
+
+// Whether some `try` calls the slice's own code and would catch its failure to import something.
+bool may_catch_import_errors(const Closure& closure);
+// Whether using the name is sure to fail once nothing binds it, given let_name_errors_pass(): no built-in, star import
+// or handler steps in.
+bool fails_when_unbound(const Closure& closure, const NameSet& builtins, const Global& global);
+// Gives each `try` of the piece that calls the slice's own code, and catches everything, an `except NameError: raise`.
+void let_name_errors_pass(const Closure& closure, const Piece& piece, syntax::Edits& edits);
+
+}  // namespace kettlecorn::mine

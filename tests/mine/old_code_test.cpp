@@ -1,0 +1,84 @@
+// Code for Python 2, and for the first releases of PyTorch.
+#include "mine/sources.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+std::string old_module(const std::string& name, const std::string& body, const std::string& result) {
+  return "class " + name + "(nn.Module):\n    def __init__(self):\n        nn.Module.__init__(self)\n        " + body +
+         "\n    def forward(self, x):\n        return " + result + "\n";
+}
+
+TEST(OldCode, IsRewrittenWhereItDoesNotParse) {
+  const TestRepository repository =
+      with_source(R"(
+def helper(x, log):
+    print "a, b", (1,
+                   2)  # both
+    if x is None: print 'none'; print >>log, "print 1"
+    try:
+        return x.cuda(async=True) if 010 <> 8L else x
+    except (KeyError, OSError), error:
+        raise ValueError, "async=1"
+def tabs(x):
+        y = x
+	return y  # caf)"
+                  "\xe9\n" +
+                  old_module("Net", "self.n = len(xrange(3))", "tabs(helper(x, None)) * self.n"));
+  EXPECT_TRUE(repository.scan.skipped.empty());
+  EXPECT_EQ(repository.scan.classes.at(0).line, 15);
+  EXPECT_THAT(
+      repository.task("Net"),
+      AllOf(HasSubstr("print(\"a, b\", (1,\n                   2))  # both"),
+            HasSubstr("print('none'); print(\"print 1\", file=log)"), HasSubstr("(non_blocking=True) if 0o10 != 8 "),
+            HasSubstr("OSError) as error"), HasSubstr("raise ValueError(\"async=1\")")));
+  EXPECT_EQ(with_source("print 1\ndef (:\n").scan.skipped.size(), 1);
+}
+
+TEST(OldCode, DividesIntegersAsPython2Did) {
+  const std::string net = old_module(
+      "Net", "self.a = a = 7; self.a /= 2; assert (a/2, self.a, (self.a + 1) / 3 / 1, a / 2.) == (3, 3, 1, 3.5)",
+      "x / self.a");
+  EXPECT_THAT(with_source("print 'old'\n" + net).task("Net"), AllOf(HasSubstr("a//2"), HasSubstr("a / 2.")));
+  const TestRepository future({{"net.py", "from __future__ import division\nprint 'old'\n" + kImports + net}});
+  EXPECT_THAT(future.drop("Net").message, HasSubstr("AssertionError"));
+}
+
+TEST(OldCode, IsTakenForPython2OnlyIfThatMendsAnError) {
+  const TestRepository repository =
+      with_source(old_module("Old", "self.n = 9; self.f = nn.Linear(self.n / 2, 3)", "self.f(x)") +
+                  old_module("New", "self.n = 9", "x * (1 / self.n)") +
+                  "class Guessed(nn.Module):\n    def forward(self, x, n=2.5):\n"
+                  "        return x * len(range(n)) * (1 / n)\n");
+  EXPECT_THAT(repository.task("Old"), HasSubstr("nn.Linear(divide(self.n, 2), 3)"));
+  EXPECT_THAT(repository.task("New"), HasSubstr("(1 / self.n)"));
+  const Outcome<Mined> guessed = shared_miner().make_task(repository.slice("Guessed"), 60);
+  if (const auto* mined = std::get_if<Mined>(&guessed)) {
+    EXPECT_THAT(mined->task.source(), Not(HasSubstr("divide(")));
+  }
+}
+
+TEST(OldCode, CallsALegacyFunctionWithItsOwnGradient) {
+  const TestRepository repository = with_source(R"(
+class Reverse(torch.autograd.Function):
+    def __init__(self, scale): self.scale = scale
+    def forward(self, x):
+        self.save_for_backward(x)
+        return x * 2
+    def backward(self, grad): return -self.scale * grad * self.saved_tensors[0]
+class Same(torch.autograd.Function):
+    def forward(ctx, x): return x + 1
+)" + module("Net", "",
+            "with torch.enable_grad(): w = torch.ones(1, requires_grad=True); Reverse(3)(w).backward(); assert w.grad "
+            "== -3",
+            "x", "Reverse(1)(Same.apply(x))"));
+  EXPECT_THAT(repository.task("Net"),
+              AllOf(HasSubstr("class Reverse(LegacyFunction)"), HasSubstr("Same(torch.autograd")));
+}
+
+}  // namespace
+}  // namespace kettlecorn
