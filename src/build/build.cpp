@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "build/compile_queue.hpp"
+#include "build/packages.hpp"
 #include "build/publish.hpp"
 #include "build/source_shares.hpp"
 #include "dataset/earlier_build.hpp"
@@ -67,12 +68,26 @@ class Finisher {
   std::atomic<int> internal_errors_ = 0;
 };
 
+// The message of a `missing_import` is the module's name.
+MinedClass mine_with_packages(Stages& stages, FoundClass found) {
+  const auto with_package = std::move(found.with_package);
+  MinedClass mined = stages.mine(std::move(found));
+  const std::optional<Drop>& drop = mined.record.drop;
+  std::optional<FoundClass> again =
+      with_package && drop && drop->reason == DropReason::MissingImport ? with_package(drop->message) : std::nullopt;
+  if (!again) return mined;
+  again->record.number = mined.record.number;
+  again->record.source = mined.record.source;
+  again->precision = mined.precision;
+  return mine_with_packages(stages, std::move(*again));
+}
+
 void process_classes(Scanner& scanner, Stages& stages, Finisher& finisher, StatusLine& status, int threads) {
   const auto mine_next = [&]() -> std::optional<MinedClass> {
     std::optional<FoundClass> work = scanner.next();
     if (!work) return std::nullopt;
     const StatusLine::Item item(status, work->record.name);
-    return stages.mine(std::move(*work));
+    return mine_with_packages(stages, std::move(*work));
   };
   const size_t few = kHeldBackForEachOtherJob * (threads - 1);
   CompileQueue queue(mine_next, [&] { return scanner.has_fewer_than(few); });
@@ -136,8 +151,8 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   Stages stages({&run, options.run, &parser, options.is_large, options.tune}, options.generator);
   const TaskTables tables(sources, options.limit, store.scratch(), workers);
   SourceShares shares = share_sources(sources, tables, options.limit, shard);
-  FetchQueue fetches(std::move(sources), Fetcher(store.folder() / ".sources", store.scratch(), workers),
-                     [&](size_t number) { return shares.division.opens(number); });
+  const Fetcher fetcher(store.folder() / ".sources", store.scratch(), workers);
+  FetchQueue fetches(std::move(sources), fetcher, [&](size_t number) { return shares.division.opens(number); });
   // A shard may have no source, or only bad ones, in a build that is sound.
   if (shard.count == 1) fetches.require_readable();
   RowFilter filter(run, options.run, parser, benchmark, options.keep_benchmarks);
@@ -148,8 +163,10 @@ std::string build_dataset(const BuildOptions& options, std::deque<Source> source
   Finisher finisher(stages, filter, ledger);
   {
     StatusLine status("classes", "verified");
-    Scanner scanner(fetches, tables, std::move(shares.division), options.limit, options.precisions, parser, ledger, log,
-                    status);
+    PackageFetcher packages(fetcher, status);
+    const ScanExtras extras = {options.functions, options.fetch_packages ? &packages : nullptr};
+    Scanner scanner(fetches, tables, std::move(shares.division), options.limit, options.precisions, extras, parser,
+                    ledger, log, status);
     process_classes(scanner, stages, finisher, status, options.run.threads);
   }
   if (!options.prune) {

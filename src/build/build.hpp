@@ -21,8 +21,10 @@ struct BuildOptions {
   std::string generator = "auto";
   std::vector<Precision> precisions = {Precision::Fp32};  // a class gets a pair for each
   bool is_large = false;
-  bool tune = false;   // choose launches by measuring, and time the pairs
-  bool prune = false;  // remove the folder's classes that this command does not reach
+  bool functions = false;       // mine functions on tensors too
+  bool fetch_packages = false;  // take code from the packages that are not installed
+  bool tune = false;            // choose launches by measuring, and time the pairs
+  bool prune = false;           // remove the folder's classes that this command does not reach
   std::optional<Shard> shard;
   bool store_only = false;  // leave filtering and writing to a merge
 };

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "build/packages.hpp"
 #include "sources/licence.hpp"
 #include "spec/python_file.hpp"
 #include "spec/task_folder.hpp"
@@ -60,7 +61,7 @@ std::vector<FoundClass> list_rows(const RepositoryRows& repository) {
 }
 
 std::string digest_of(std::string digest, const std::vector<FoundClass>& classes) {
-  for (const auto& [record, input, precision] : classes) {
+  for (const auto& [record, input, precision, with_package] : classes) {
     digest = hash_hex({digest, record.name, record.path, std::to_string(record.line), contents_of(input)});
   }
   return digest;
@@ -69,12 +70,14 @@ std::string digest_of(std::string digest, const std::vector<FoundClass>& classes
 }  // namespace
 
 Scanner::Scanner(FetchQueue& sources, const TaskTables& tables, Division division, int64_t limit,
-                 std::vector<Precision> precisions, Parser& parser, Ledger& ledger, ShardLog& log, StatusLine& status)
+                 std::vector<Precision> precisions, ScanExtras extras, Parser& parser, Ledger& ledger, ShardLog& log,
+                 StatusLine& status)
     : sources_(&sources),
       tables_(&tables),
       division_(std::move(division)),
       precisions_(std::move(precisions)),
       limit_(limit > 0 ? limit * std::ssize(precisions_) : INT64_MAX),
+      extras_(extras),
       parser_(&parser),
       ledger_(&ledger),
       log_(&log),
@@ -205,6 +208,9 @@ std::vector<FoundClass> Scanner::list_classes(size_t number, const Source& sourc
   } else {
     Scan result = scan_sources(fetched.path, *parser_);
     for (const SkippedFile& file : result.skipped) skipped.push_back(fmt::format("{}: {}", file.path, file.message));
+    if (extras_.functions)
+      std::ranges::move(scan_sources(fetched.path, *parser_, {.functions = true}).classes,
+                        std::back_inserter(result.classes));
     for (ModuleClass& found : result.classes) {
       ClassRecord record = {.name = found.name, .path = in_root(found.path), .line = found.line};
       if (auto* slice = std::get_if<Slice>(&found.slice)) {
@@ -214,6 +220,7 @@ std::vector<FoundClass> Scanner::list_classes(size_t number, const Source& sourc
         classes.push_back({std::move(record), std::get<Drop>(found.slice)});
       }
     }
+    if (extras_.packages != nullptr) offer_packages(classes, fetched, *extras_.packages, *parser_);
   }
 
   for (size_t i = 0; i < skipped.size(); ++i) {

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -23,6 +24,16 @@ struct FoundClass {
   ClassRecord record;
   std::variant<Drop, Slice, fs::path, SavedRow> input;  // the last two are ready-made tasks
   Precision precision = Precision::Fp32;
+  // With `--fetch-packages`: the class again, with the code of the package that has this module, if that can be had.
+  std::function<std::optional<FoundClass>(const std::string& import)> with_package{};
+};
+
+class PackageFetcher;
+
+// What is mined besides a source's own classes.
+struct ScanExtras {
+  bool functions = false;
+  PackageFetcher* packages = nullptr;
 };
 
 // Scans the sources in the background, a little ahead of the jobs, and hands out their classes in order. A
@@ -31,7 +42,8 @@ struct FoundClass {
 class Scanner {
  public:
   Scanner(FetchQueue& sources, const TaskTables& tables, Division division, int64_t limit,
-          std::vector<Precision> precisions, Parser& parser, Ledger& ledger, ShardLog& log, StatusLine& status);
+          std::vector<Precision> precisions, ScanExtras extras, Parser& parser, Ledger& ledger, ShardLog& log,
+          StatusLine& status);
   Scanner(const Scanner&) = delete;
   Scanner& operator=(const Scanner&) = delete;
   ~Scanner();
@@ -53,6 +65,7 @@ class Scanner {
   const Division division_;
   const std::vector<Precision> precisions_;
   const int64_t limit_;
+  const ScanExtras extras_;
   Parser* parser_;
   Ledger* ledger_;
   ShardLog* log_;

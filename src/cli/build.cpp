@@ -29,6 +29,9 @@ std::function<int()> declare_build(Arguments& arguments) {
   arguments.add("--limit", options->limit, "Take only the first N classes; 0 takes all")
       .range(0, 1e15)
       .placeholder("N");
+  arguments.flag("--functions", options->functions, "Also mine plain functions on tensors; they are counted apart");
+  arguments.flag("--fetch-packages", options->fetch_packages,
+                 "Take code from missing pure-Python packages that a source declares; none is installed");
   arguments.flag("--prune", options->prune,
                  "Remove the folder's rows that this command does not name, or cannot read or run");
   arguments.add_choice("--generator", generator_choices(), 0,

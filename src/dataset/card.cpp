@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "dataset/files.hpp"
+#include "dataset/summary.hpp"
 #include "sources/spdx.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
@@ -84,6 +85,7 @@ std::string describe_exclusion(const Json& settings, int64_t rows) {
 
 void write_card(Store& store, Ledger& ledger, const Json& settings) {
   Counts counts = ledger.count();
+  const int64_t functions = ledger.count(std::nullopt, Ledger::Counted::Functions).classes;
   int64_t synthetic = 0;
   int64_t permissive = 0;
   int64_t pure = 0;
@@ -117,7 +119,7 @@ void write_card(Store& store, Ledger& ledger, const Json& settings) {
                   fmt::arg("version", setting("kettlecorn_version")), fmt::arg("torch", setting("torch_version")),
                   fmt::arg("triton", setting("triton_version")), fmt::arg("device", setting("device")),
                   fmt::arg("tolerance", dump_json(settings.at("tolerance"))),
-                  fmt::arg("classes", format_count(counts.classes, "class", "classes")),
+                  fmt::arg("classes", describe_found(counts.classes - functions, functions)),
                   fmt::arg("runnable", counts.runnable), fmt::arg("verified", counts.verified), fmt::arg("pure", pure),
                   fmt::arg("written", generators["writer"]), fmt::arg("compiled", generators["inductor"]),
                   fmt::arg("duplicates", format_count(counts.dropped["duplicate"], "row")),

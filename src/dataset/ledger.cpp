@@ -141,7 +141,7 @@ void Ledger::for_each_by_priority(const std::function<void(const ClassRecord&)>&
   }
 }
 
-Counts Ledger::count(std::optional<int64_t> source) {
+Counts Ledger::count(std::optional<int64_t> source, Counted counted) {
   Counts counts;
   const auto add_group = [&](const Row& row) {
     counts.classes += row.integer(1);
@@ -152,9 +152,10 @@ Counts Ledger::count(std::optional<int64_t> source) {
     (row.text(0).empty() ? counts.rows : counts.dropped[row.text(0)]) = row.integer(1);
   };
   database_->run(fmt::format("SELECT reason, count(*), count(id), count(verified_on), sum(pure), sum(dynamic) "
-                             "FROM classes WHERE source {} ? GROUP BY reason",
+                             "FROM classes WHERE source {} ? AND (name LIKE '%()') IN (?, ?) GROUP BY reason",
                              source ? "=" : ">="),
-                 {source.value_or(0)}, add_group);
+                 {source.value_or(0), int64_t{counted == Counted::Functions}, int64_t{counted != Counted::Classes}},
+                 add_group);
   return counts;
 }
 

@@ -47,6 +47,9 @@ struct ClassRecord {
   std::optional<double> speedup;
 };
 
+// A function that was mined is recorded like a class, under the name `function()`.
+inline bool is_function_name(std::string_view name) { return name.ends_with("()"); }
+
 struct Counts {
   int64_t classes = 0;
   int64_t runnable = 0;
@@ -80,7 +83,8 @@ class Ledger {
   // A class's name, file and source, for people.
   std::string origin(int64_t number);
 
-  Counts count(std::optional<int64_t> source = std::nullopt);
+  enum class Counted : uint8_t { All, Classes, Functions };
+  Counts count(std::optional<int64_t> source = std::nullopt, Counted counted = Counted::All);
   int64_t count_skipped_files(int64_t source);
   // For one reason, how many classes have each message.
   std::map<std::string, int64_t> count_messages(DropReason reason);

@@ -11,9 +11,12 @@
 #include "util/table.hpp"
 #include "util/text.hpp"
 #include "util/typed_json.hpp"
+#include "util/units.hpp"
 
 namespace kettlecorn {
 namespace {
+
+using Counted = Ledger::Counted;
 
 constexpr size_t kSourcesShown = 20;
 
@@ -29,6 +32,18 @@ Json to_object(const Ranking& ranking) {
 Json counts_to_json(const Counts& counts) {
   Json json = json_of(counts);
   json["dropped"] = to_object(largest_first(counts.dropped));
+  return json;
+}
+
+// Functions are counted apart, so that the other figures say what became of the classes.
+Json counts_to_json(Ledger& ledger, std::optional<int64_t> source) {
+  Json json = counts_to_json(ledger.count(source, Counted::Classes));
+  if (const Counts functions = ledger.count(source, Counted::Functions); functions.classes > 0) {
+    Json apart = counts_to_json(functions);
+    apart.erase("classes");
+    json["functions"] = {{"found", functions.classes}};
+    json["functions"].update(apart);
+  }
   return json;
 }
 
@@ -55,6 +70,11 @@ Ranking largest_first(const std::map<std::string, int64_t>& counts) {
   return ranking;
 }
 
+std::string describe_found(int64_t classes, int64_t functions) {
+  return format_count(classes, "class", "classes") +
+         (functions == 0 ? "" : " and " + format_count(functions, "function"));
+}
+
 fs::path summary_file(const fs::path& folder) {
   const std::string start = read_start(folder / "summary.json", 256);
   const bool is_ours = start.starts_with("{\n  \"format\": ") && contains(start, "\n  \"runnable\": ");
@@ -63,7 +83,7 @@ fs::path summary_file(const fs::path& folder) {
 
 void write_summary(Store& store, Ledger& ledger, const Json& settings) {
   Json head = {{"format", kDatasetFormat}};
-  head.update(counts_to_json(ledger.count()));
+  head.update(counts_to_json(ledger, std::nullopt));
   head["generators"] = to_object(largest_first(ledger.count_generators(false)));
   head["missing_imports"] = to_object(missing_imports(ledger));
   head["settings"] = settings;
@@ -79,7 +99,7 @@ void write_summary(Store& store, Ledger& ledger, const Json& settings) {
                   {"repo_name", source.repo_name},
                   {"sha", source.sha},
                   {"repo_link", source.repo_link}};
-    entry.update(counts_to_json(ledger.count(source.number)));
+    entry.update(counts_to_json(ledger, source.number));
     entry["skipped_files"] = ledger.count_skipped_files(source.number);
     entry["error"] = source.error.empty() ? Json() : Json(source.error);
     out << std::exchange(separator, ",\n    ") << dump_json(entry);
@@ -96,17 +116,20 @@ std::string describe_build(Ledger& ledger) {
     if (!source.error.empty()) {
       ++failed;
     } else if (++read <= kSourcesShown) {
-      table.push_back(counts_row(source.repo_name, ledger.count(source.number)));
+      table.push_back(counts_row(source.repo_name, ledger.count(source.number, Counted::Classes)));
     }
   });
-  const Counts total = ledger.count();
+  const Counts total = ledger.count(std::nullopt, Counted::Classes);
+  const Counts functions = ledger.count(std::nullopt, Counted::Functions);
   if (read > kSourcesShown) table.push_back({fmt::format("and {} more", read - kSourcesShown)});
   if (read > 1) table.push_back(counts_row("total", total));
+  if (functions.classes > 0) table.push_back(counts_row("and functions", functions));
   Ranking imports = missing_imports(ledger);
   imports.resize(std::min<size_t>(imports.size(), 10));
   return format_table(table) +
          describe_ranking("verified pairs by generator", largest_first(ledger.count_generators(false))) +
          describe_ranking("dropped", largest_first(total.dropped)) +
+         describe_ranking("functions dropped", largest_first(functions.dropped)) +
          describe_ranking("classes lost to packages that are not installed", imports) +
          (failed > 0 ? fmt::format("sources that could not be read: {}\n", failed) : "");
 }

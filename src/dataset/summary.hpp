@@ -10,6 +10,9 @@ namespace kettlecorn {
 using Ranking = std::vector<std::pair<std::string, int64_t>>;
 Ranking largest_first(const std::map<std::string, int64_t>& counts);
 
+// "3 classes", or "3 classes and 2 functions".
+std::string describe_found(int64_t classes, int64_t functions);
+
 // summary.json, or summary.kettlecorn.json where another tool's file has that name.
 fs::path summary_file(const fs::path& folder);
 

@@ -150,8 +150,10 @@ Report report_build(StoreSnapshot& store) {
   });
   overview["generators"] = generators;
   overview["operators"] = ranking_to_json(operators);
+  const auto functions =
+      std::ranges::count_if(build.classes, [](const ClassRecord& one) { return is_function_name(one.name); });
   return {page.html(overview),
-          format_count(build.counts.classes, "class", "classes") + ", " + format_count(build.counts.rows, "row"),
+          describe_found(build.counts.classes - functions, functions) + ", " + format_count(build.counts.rows, "row"),
           build.finished};
 }
 

@@ -14,11 +14,14 @@ std::string download_file(const Source& source, const WorkerSettings& settings, 
       "from kettlecorn.download.command import main; main()";
   // Not an argument, which other users could read: a URL may hold a password.
   Environment environment = current_environment();
-  environment["KETTLECORN_DOWNLOAD"] = dump_json({{"is_package", source.kind == Source::Kind::Pypi},
-                                                  {"location", source.location},
-                                                  {"version", source.version},
-                                                  {"file", file.string()},
-                                                  {"max_bytes", SourceLimits{}.archive_bytes}});
+  const bool is_requirement = source.kind == Source::Kind::Requirement;
+  environment["KETTLECORN_DOWNLOAD"] =
+      dump_json({{"is_package", source.kind == Source::Kind::Pypi || is_requirement},
+                 {"is_requirement", is_requirement},
+                 {"location", source.location},
+                 {"version", source.version},
+                 {"file", file.string()},
+                 {"max_bytes", is_requirement ? kMaxRequirementBytes : SourceLimits{}.archive_bytes}});
   const ProcessResult result =
       run_limited({settings.python, "-P", "-c", kBootstrap, absolute(settings.package).parent_path()}, environment);
   if (result.timed_out) {

@@ -55,6 +55,7 @@ void restore_readme(const fs::path& folder) {
 
 std::string cache_key(const Source& source) {
   std::string state = source.version;
+  if (source.kind == Kind::Requirement) state.insert(0, "required ");
   if (source.kind == Kind::Path) {
     state = std::to_string(fs::file_size(source.location)) + " " +
             std::to_string(fs::last_write_time(source.location).time_since_epoch().count());
@@ -66,7 +67,8 @@ std::string cache_key(const Source& source) {
 
 Provenance Fetcher::download(const Source& source, const fs::path& file) const {
   if (source.kind == Kind::Git) return download_commit(source, file);
-  if (source.kind == Kind::Pypi) return {source.location, "", download_file(source, settings_, file)};
+  if (source.kind == Kind::Pypi || source.kind == Kind::Requirement)
+    return {source.location, "", download_file(source, settings_, file)};
   if (source.kind == Kind::Archive) {
     const std::string link = without_credentials(source.location.substr(0, source.location.find_first_of("?#")));
     download_file(source, settings_, file);

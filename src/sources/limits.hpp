@@ -21,6 +21,7 @@ struct SourceLimits {
 // Lists may name lists, this many deep.
 inline constexpr int kMaxListDepth = 8;
 inline constexpr uint64_t kMaxListBytes = uint64_t{256} << 20;
+inline constexpr uint64_t kMaxRequirementBytes = uint64_t{32} << 20;  // of the download
 inline constexpr double kMaxFetchSeconds = 1800;
 
 // Runs a program that fetches, within the time limit. Where util-linux is installed, it can neither outlive us nor

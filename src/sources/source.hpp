@@ -24,7 +24,8 @@ struct Source {
     Git,      // `version` is a branch, tag or commit
     Archive,  // at a URL
     Pypi,
-    Invalid,  // `location` says why; it fails only when fetched, so that the other sources go on
+    Invalid,      // `location` says why; it fails only when fetched, so that the other sources go on
+    Requirement,  // a pure-Python package that another source imports; `version` is a specifier such as ">=1,<2"
   };
 
   Kind kind = Kind::Invalid;

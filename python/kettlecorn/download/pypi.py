@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx2
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 from unearth.collector import IndexPage, parse_html_page, parse_json_response
 from unearth.evaluator import Evaluator
@@ -89,9 +90,25 @@ def choose_release(releases: list[Release], version: str) -> Release:
     return max(matching, key=Release.rank)
 
 
-def download_package(name: str, version: str, pip: PipSettings, file: Path, max_bytes: int) -> str:
+def choose_pure_release(releases: list[Release], specifier: str) -> Release:
+    """The newest that is allowed: its wheel for any platform, or its source archive if it has no wheel at all."""
+    try:
+        allowed = set(SpecifierSet(specifier).filter(release.version for release in releases))
+    except InvalidSpecifier:
+        raise DownloadError(f"{specifier} is not a version specifier") from None
+    is_pinned = specifier.startswith("==")
+    matching = [one for one in releases if one.version in allowed and (is_pinned or not one.link.is_yanked)]
+    if not matching:
+        raise DownloadError("no such release")
+    newest = max(matching, key=Release.rank)
+    wheels = [one for one in matching if one.version == newest.version and one.filename.endswith(".whl")]
+    if wheels and not max(wheels, key=Release.rank).filename.endswith("-any.whl"):
+        raise DownloadError("it is not pure Python")
+    return max(wheels, key=Release.rank, default=newest)
+
+
+def download_release(name: str, release: Release, pip: PipSettings, file: Path, max_bytes: int) -> str:
     """Returns the release's link for the dataset, which is empty for a local file."""
-    release = choose_release(find_releases(name, pip), version)
     link = release.link
     if link.comes_from is None:  # only a folder's listing may name a local file
         file.symlink_to(link.file_path)
