@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,6 +9,7 @@
 #include "util/clock.hpp"
 #include "util/console.hpp"
 #include "util/error.hpp"
+#include "util/memory_file.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn {
@@ -46,12 +46,6 @@ struct ExecutorClock {
   double launch_started = 0;  // on the monotonic clock; 0 between launches
   double launches = 0;
 };
-
-Fd make_clock() {
-  Fd clock(::memfd_create("clock", MFD_CLOEXEC));
-  if (!clock || ::ftruncate(clock.get(), sizeof(ExecutorClock)) != 0) throw_errno("cannot make shared memory");
-  return clock;
-}
 
 ExecutorClock read_clock(const Fd& memory) {
   ExecutorClock clock;
@@ -95,7 +89,7 @@ CandidateWorkers::CandidateWorkers(Reference& reference, Extensions& extensions,
   // The library behind a product may use several streams.
   if (!candidate.device_use().uses_streams && !task_.cost.has_products) runner_->expect_one_stream();
   for (int rank = 0; rank < placement_.ranks; ++rank) {
-    const Fd& clock = ranks_[rank].clock = make_clock();
+    const Fd& clock = ranks_[rank].clock = make_memory_file("clock", sizeof(ExecutorClock));
     Worker& worker = runner_->worker(rank);
     worker.call(kStart, {task_.setup, options.target_check}, kStartSeconds, {.descriptors = {clock.get()}}).value();
     worker.forget_output();  // the task's

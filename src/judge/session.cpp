@@ -92,10 +92,12 @@ Session::~Session() {
   if (buffer_ < 0 || !reference_.alive()) return;
   try {
     const SharedGpuLock lock(placement_);
-    reference_.call(kCloseBuffer, {buffer_});
+    close_buffer();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its next user finds the reference gone
   }
 }
+
+void Session::close_buffer() { reference_.call(kCloseBuffer, {std::exchange(buffer_, -1)}); }
 
 // Memory is reserved as late as possible, since importing a candidate may build CUDA C++ for minutes.
 MaybeFinding Session::start(bool alone) {
@@ -186,10 +188,14 @@ MaybeFinding Session::look_for_faults() { return call(task_.plan.trials.at(0), f
 
 MaybeFinding Session::run_trial(const Trial& trial, bool traced) {
   SharedGpuLock lock(placement_);
-  auto [finding, reports] = call(trial, traced, &lock);
+  return run_trial(trial, traced, &lock);
+}
+
+MaybeFinding Session::run_trial(const Trial& trial, bool traced, SharedGpuLock* lock) {
+  auto [finding, reports] = call(trial, traced, lock);
   if (!finding) finding = check_side_effects(reports);
   if (!finding) finding = check_memory();
-  if (!finding) finding = check_outputs(trial, reports, &lock);
+  if (!finding) finding = check_outputs(trial, reports, lock);
   if (finding) return finding;
   ++trials_passed_;
   if (!traced) return std::nullopt;

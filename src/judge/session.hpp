@@ -60,6 +60,8 @@ class Session {
   std::string find_store(const WrongElement& wrong);
 
   // For these the caller holds the GPU's lock.
+  MaybeFinding run_trial(const Trial& trial, bool traced, SharedGpuLock* lock);  // none if it is held exclusively
+  void close_buffer();  // after which the candidate cannot be called
   std::vector<SentInputs> send_inputs(const Trial& trial);
   MaybeFinding check_side_effects(const std::vector<CallReport>& reports) const;
   // If it is given that `lock`, it may call the candidate again to learn what wrote a wrong value.

@@ -52,15 +52,17 @@ class Rounds {
       const SharedGpuLock lock(reference_.placement());
       reference_.call(kPrepareBaseline, {own_trial(reference_.seed()), options_.baseline == Baseline::Compile}).value();
     }
-    std::variant<Timing, Finding> timed = time_exclusively();
+    // The job's last uses of the GPU come before the next timing, or it could not end until all that wait had.
+    const std::lock_guard exclusive(reference_.placement());
+    std::variant<Timing, Finding> timed = time_rounds();
     if (std::holds_alternative<Finding>(timed)) return timed;
     if (auto finding = trace_afterwards()) return *finding;
+    if (!options_.profile) session_.close_buffer();
     return timed;
   }
 
  private:
-  std::variant<Timing, Finding> time_exclusively() {
-    const std::lock_guard exclusive(reference_.placement());
+  std::variant<Timing, Finding> time_rounds() {
     if (!device_.memory) device_.memory = reference_.call(kMeasureGpu, {}).value();
     paired_ = reference_.baseline_ms.empty() || median(reference_.baseline_ms) < kSlowBaselineMs;
     for (int round = 0; round < kWarmRounds; ++round) {
@@ -83,7 +85,7 @@ class Rounds {
   MaybeFinding trace_afterwards() {
     if (to_trace_.empty()) to_trace_.push_back(fresh_trial());
     for (const Trial& trial : to_trace_) {
-      if (auto finding = session_.run_trial(trial, true)) return finding;
+      if (auto finding = session_.run_trial(trial, true, nullptr)) return finding;
     }
     if (unknown_kernels_.empty()) return std::nullopt;
     const auto untraced = session_.workers().call(kUntracedKernels, {});

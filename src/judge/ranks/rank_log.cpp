@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 
 #include "util/clock.hpp"
 #include "util/error.hpp"
+#include "util/memory_file.hpp"
 #include "util/text.hpp"
 #include "util/typed_json.hpp"
 #include "util/units.hpp"
@@ -23,8 +23,8 @@ constexpr off_t kMostBytes = 64 << 20;  // in one call
 constexpr double kStackSeconds = 1;
 
 Fd make_log(const char* name) {
-  Fd log(::memfd_create(name, MFD_CLOEXEC));
-  if (!log || ::fcntl(log.get(), F_SETFL, O_APPEND) != 0) throw_errno("cannot make shared memory");
+  Fd log = make_memory_file(name);
+  if (::fcntl(log.get(), F_SETFL, O_APPEND) != 0) throw_errno("cannot make shared memory");
   return log;
 }
 

@@ -32,7 +32,6 @@ from kettlecorn.worker.judge import (
     kernel_times,
     languages,
     memory,
-    ncu,
     profiling,
     replay,
     runner,
@@ -67,7 +66,6 @@ class _State:
     frame: str  # of the first inputs
     last_inputs: list[torch.Tensor]
     differentiated: list[int]  # among those
-    profiler: ncu.Profiler
 
 
 _state = _State()
@@ -414,14 +412,7 @@ def profile(inputs: SentInputs) -> counts.CountedCall:
 
 
 @candidate_call
-def start_ncu(kernels: list[str], metrics: list[str], most_launches: int) -> bool:
-    """False if it is not installed."""
-    if ncu.Profiler.is_installed():
-        _state.profiler = ncu.Profiler(kernels, metrics, most_launches)
-    return ncu.Profiler.is_installed()
-
-
-@candidate_call
-def run_ncu(inputs: SentInputs) -> ncu.Profiled:
+def save_call(inputs: SentInputs, descriptors: list[int]) -> None:
+    libraries = {arguments: path.read_bytes() for arguments, path in extension.libraries.items()}
     given = _Call(inputs, guarded=False).given
-    return _state.profiler.run(replay.Call(_state.setup, _state.source, _state.entry_name, given, extension.libraries))
+    replay.Call(_state.setup, _state.source, _state.entry_name, given, libraries).save(descriptors[0])

@@ -1,4 +1,4 @@
-"""Runs a candidate under Nsight Compute. Both are children of its worker, and so inside the same sandbox."""
+"""The worker that runs a saved call of a candidate under Nsight Compute. Both are inside its sandbox."""
 
 import csv
 import os
@@ -6,15 +6,16 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import kettlecorn
-from kettlecorn.worker.judge import replay
+from kettlecorn.worker.calls import worker_call
 
 _LOG = Path("ncu.csv")
-_CALL = Path("replay.pt")
+_CALL = Path("call.pt")
+
+_process: subprocess.Popen[str]
 
 
 @dataclass
@@ -35,47 +36,48 @@ def read_log(text: str, metrics: list[str]) -> Profiled:
     if error := next((line for line in lines if line.startswith("==ERROR==")), ""):
         return Profiled([], error.removeprefix("==ERROR==").strip())
     rows = list(csv.DictReader(line for line in lines if line.startswith('"')))[1:]
-    return Profiled(
-        [
-            ProfiledLaunch(row["Kernel Name"], {name: float(row[name].replace(",", "")) for name in metrics})
-            for row in rows
-        ],
-        "" if rows else "it saw no kernel",
+    launches = [
+        ProfiledLaunch(row["Kernel Name"], {name: float(row[name].replace(",", "")) for name in metrics})
+        for row in rows
+    ]
+    return Profiled(launches, "" if launches else "it saw no kernel")
+
+
+@worker_call
+def start(kernels: list[str], metrics: list[str], most_launches: int) -> None:
+    """Returns once Python has started, which needs no GPU. `kernels` are mangled names."""
+    global _process
+    options = {
+        "--metrics": ",".join(metrics),
+        "--kernel-name-base": "mangled",
+        "--kernel-name": f"regex:^({'|'.join(map(re.escape, kernels))})$",
+        "--print-kernel-base": "function",
+        "--launch-count": str(most_launches),
+        "--profile-from-start": "off",
+        "--clock-control": "none",  # or it would change the GPU's clocks for every other job
+        "--page": "raw",
+        "--print-units": "base",
+        "--log-file": str(_LOG),
+    }
+    flags = [word for option in options.items() for word in option]
+    _process = subprocess.Popen(
+        ["ncu", "--csv", *flags, sys.executable, "-m", "kettlecorn.worker.judge.replay", _CALL],
+        env={**os.environ, "PYTHONPATH": os.pathsep.join([str(Path(kettlecorn.__file__).parents[1]), *sys.path])},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        errors="replace",
     )
+    next(iter(_process.stdout or ()), None)
 
 
-class Profiler:
-    def __init__(self, kernels: Iterable[str], metrics: list[str], most_launches: int) -> None:
-        """Returns once Python has started, which needs no GPU. `kernels` are mangled names."""
-        self._metrics = metrics
-        options = {
-            "--metrics": ",".join(metrics),
-            "--kernel-name-base": "mangled",
-            "--kernel-name": f"regex:^({'|'.join(map(re.escape, kernels))})$",
-            "--print-kernel-base": "function",
-            "--launch-count": str(most_launches),
-            "--profile-from-start": "off",
-            "--clock-control": "none",  # or it would change the GPU's clocks for every other job
-            "--page": "raw",
-            "--print-units": "base",
-            "--log-file": str(_LOG),
-        }
-        environment = {
-            **os.environ,
-            "NV_COMPUTE_PROFILER_LOCAL_CONNECTION_OVERRIDE": "named-pipes",  # the sandbox allows no sockets
-            "PYTHONPATH": os.pathsep.join([str(Path(kettlecorn.__file__).parents[1]), *sys.path]),
-        }
-        flags = [word for option in options.items() for word in option]
-        command = ["ncu", "--csv", *flags, sys.executable, "-m", replay.__name__, str(_CALL)]
-        self._process = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        next((line for line in self._process.stdout or () if line.strip() == replay.READY.encode()), None)
-
-    @staticmethod
-    def is_installed() -> bool:
-        return shutil.which("ncu") is not None
-
-    def run(self, call: replay.Call) -> Profiled:
-        call.save(_CALL)
-        self._process.communicate(b"\n")
-        _CALL.unlink()
-        return read_log(_LOG.read_text(), self._metrics) if _LOG.exists() else Profiled([], "it did not start")
+@worker_call
+def run(metrics: list[str], descriptors: list[int]) -> Profiled:
+    with open(descriptors[0], "rb") as saved, _CALL.open("wb") as copy:
+        saved.seek(0)
+        shutil.copyfileobj(saved, copy)
+    printed = _process.communicate("\n")[1]
+    profiled = read_log(_LOG.read_text(errors="replace") if _LOG.exists() else "", metrics)
+    if profiled.error:
+        profiled.error += " " + printed.strip().rpartition("\n")[2]
+    return profiled

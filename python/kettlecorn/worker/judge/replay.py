@@ -12,8 +12,6 @@ from kettlecorn.worker.judge.candidate_file import CandidateSource
 from kettlecorn.worker.judge.setup import Setup, allow_tf32
 from kettlecorn.worker.judge.values import Inputs, Outputs
 
-READY = "ready"
-
 
 @dataclass
 class Call:
@@ -21,10 +19,11 @@ class Call:
     source: CandidateSource
     entry_name: str
     inputs: Inputs
-    libraries: dict[str, Path]
+    libraries: dict[str, bytes]
 
-    def save(self, path: Path) -> None:
-        torch.save(self, path)
+    def save(self, descriptor: int) -> None:
+        with open(descriptor, "wb") as file:
+            torch.save(self, file)
 
     def repeat(self) -> None:
         """Twice, and the profiler sees only the second call. The weights are those of the model's constructor."""
@@ -32,7 +31,9 @@ class Call:
         allow_tf32(True)
         legacy.restore(emulated=False)
         extension.intercept()
-        extension.libraries.update(self.libraries)
+        for number, (arguments, content) in enumerate(self.libraries.items()):
+            library = extension.libraries[arguments] = Path(f"extension_{number}.so").resolve()
+            library.write_bytes(content)
         task, file = self.setup.load_task(), self.source.open()
         model = self.setup.build(task, file.find(file.load(self.setup, task.replaced), self.entry_name))
         weights.convert_model(model, self.setup.device, self.setup.dtype)
@@ -51,6 +52,6 @@ class Call:
 
 
 if __name__ == "__main__":
-    print(READY, flush=True)
+    print("ready", flush=True)
     sys.stdin.readline()
     torch.load(sys.argv[1], weights_only=False).repeat()
