@@ -1,6 +1,6 @@
 """How quickly, and how steadily, the judge gives timed verdicts on a GPU.
 
-    python benchmarks/verdicts.py [--kernels 96] [--full-size TASK CANDIDATE]...
+    python benchmarks/verdicts.py [--kernels 96] [--jobs N] [--full-size TASK CANDIDATE]...
 
 Every kernel is distinct and every kernel cache is cold. Rates include starting the judge.
 """
@@ -103,6 +103,7 @@ def against_itself(task: int, width: int) -> Pair:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--kernels", type=int, default=96)
+    parser.add_argument("--jobs", default=str(os.cpu_count()))
     parser.add_argument("--baseline-kernels", type=int, default=4, help="how many of them to judge in fresh processes")
     parser.add_argument("--full-size", nargs=2, action="append", default=[], type=Path, metavar=("TASK", "CANDIDATE"))
     options = parser.parse_args()
@@ -115,14 +116,14 @@ def main() -> None:
 
     grouped = [small_pair(number // 16, number) for number in range(options.kernels)]
     for name, pairs in (("each for a task of its own", alone), ("in groups of 16 for a task", grouped)):
-        seconds = judge(pairs)[1][-1] / len(pairs)
+        seconds = judge(pairs, "--jobs", options.jobs)[1][-1] / len(pairs)
         print(f"{len(pairs)} kernels, {name}: {seconds:.2f} s a verdict, {baseline / seconds:.1f}x", flush=True)
     for name, pairs in (("a new task", alone[:5]), ("a task it has seen", grouped[:5])):
         seconds = statistics.median(b - a for a, b in itertools.pairwise(judge(pairs, "--jobs", "1")[1]))
         print(f"one verdict on a warm judge, {name}: {seconds:.2f} s, {seconds / baseline:.2f} of the time", flush=True)
 
     selves = [against_itself(task, width) for task, width in enumerate([10, 1000, 10_000, 100_000] * 3)]
-    speedups = [verdict["speedup"] for verdict in judge(selves, "--rules", "none")[0]]
+    speedups = [verdict["speedup"] for verdict in judge(selves, "--rules", "none", "--jobs", options.jobs)[0]]
     print(f"{len(speedups)} kernels against themselves: {min(speedups):.3f} to {max(speedups):.3f}", flush=True)
 
     for task, candidate in options.full_size:

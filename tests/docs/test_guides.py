@@ -49,10 +49,14 @@ def test_the_commands_print_what_the_guide_shows(guide, kettlecorn, tmp_path):
     assert result.returncode == 0, result.stderr
     for (command, shown), printed in zip(steps, result.stdout.split(NEXT + "\n")[:-1], strict=True):
         assert re.fullmatch(pattern_of(shown), re.sub(r" +", " ", printed), re.S), f"$ {command}\n{printed}"
-    if guide == "dataset":  # The README shows a pair of that build.
-        pair = kettlecorn("show", checkout / "runs/first", "RMSNorm", "--task", "--candidate").stdout
-        module, kernel = blocks(ROOT / "README.md", "python")
-        assert module in pair and kernel in pair
+
+
+def test_the_readme_shows_what_its_command_writes(kettlecorn, tmp_path):
+    (command,) = re.findall(r"^kettlecorn (build .*) --run-dir", (ROOT / "README.md").read_text(), re.M)
+    assert kettlecorn(*command.split(), "--run-dir", tmp_path, cwd=ROOT).returncode == 0
+    pair = kettlecorn("show", tmp_path, "RMSNorm", "--task", "--candidate").stdout
+    module, kernel = blocks(ROOT / "README.md", "python")
+    assert module in pair and kernel in pair
 
 
 @pytest.mark.parametrize("guide", GUIDES)
