@@ -25,6 +25,12 @@ constexpr auto kProgressEvery = std::chrono::seconds(1);
 
 enum class Code : int16_t { Parse = -32700, Request = -32600, Method = -32601, Parameters = -32602 };
 
+// JSON Schema counts 2.0 as an integer, and some models write it so.
+bool is_whole(const Json& value) {
+  constexpr double kMostExact = 1e15;
+  return value.is_number() && value <= kMostExact && std::trunc(value.get<double>()) == value.get<double>();
+}
+
 void check_arguments(const Tool& tool, const Json& arguments) {
   for (const std::string& name : tool.required) {
     if (!arguments.contains(name)) throw UserError(fmt::format("{} needs `{}`", tool.name, name));
@@ -34,7 +40,7 @@ void check_arguments(const Tool& tool, const Json& arguments) {
     const Json& schema = tool.arguments.at(name);
     const bool fits = schema.at("type") == "string"    ? value.is_string()
                       : schema.at("type") == "boolean" ? value.is_boolean()
-                                                       : value.is_number_integer() && value >= schema.at("minimum");
+                                                       : is_whole(value) && value >= schema.at("minimum");
     if (!fits || (schema.contains("enum") && std::ranges::count(schema.at("enum"), value) == 0))
       throw UserError(fmt::format("`{}` does not fit {}", name, dump_json(schema)));
   }

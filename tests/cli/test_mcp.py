@@ -27,7 +27,7 @@ def test_the_official_client_lists_reads_and_judges_a_task(kettlecorn, flags):
     async def use(client):
         await client.initialize()
         assert [tool.name for tool in (await client.list_tools()).tools] == ["list_tasks", "get_task", "judge"]
-        listed = await client.call_tool("list_tasks", {"query": "TIMES", "offset": 1})
+        listed = await client.call_tool("list_tasks", {"query": "TIMES", "offset": 1.0})
         assert listed.structuredContent == {"task_ids": ["level1/2_Times3"], "total": 2}
         task = await client.call_tool("get_task", {"task_id": "level1/2_Times3", "rules": "strict"})
         assert task.structuredContent["task"] == TASK.format(3) and "All arithmetic" in task.content[0].text
