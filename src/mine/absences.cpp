@@ -45,7 +45,10 @@ std::string cause_of(const Trial& trial) {
       if (trial.message.ends_with("'" + name + "'") || trial.message == name) return cause;
     }
   }
-  return lacks_member(trial) ? trial.slice->replaced_base : "";
+  if (!lacks_member(trial)) return "";
+  const std::vector<std::string_view> words = split(trial.message, '\'');
+  const auto member = omitted.find("self." + std::string(words.size() > 3 ? words[3] : ""));
+  return member != omitted.end() ? member->second : trial.slice->replaced_base;
 }
 
 }  // namespace

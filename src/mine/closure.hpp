@@ -35,8 +35,9 @@ struct Piece {
   std::vector<std::pair<const Node*, Global*>> divisions{};  // of Python 2, each with its helper if it needs one
   // Modules that are searched by name, each with its classes and functions.
   std::map<const Node*, std::map<std::string, Global*>> modules{};
-  std::vector<const Piece*> needs_first{};  // what must have run before it
-  std::vector<const Unit*> needs_later{};   // the files that only its functions read
+  std::vector<const Node*> omitted_members{};  // see omit_unloadable()
+  std::vector<const Piece*> needs_first{};     // what must have run before it
+  std::vector<const Unit*> needs_later{};      // the files that only its functions read
   Global* options = nullptr;  // set if it parses the command line; it is replaced by the options' defaults
   bool is_omitted = false;    // see omit_unloadable()
 };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "util/text.hpp"
 
@@ -23,6 +24,9 @@ const NameSet kRandomCalls = {"bernoulli", "multinomial", "normal", "normal_",  
 const NameSet kTensorMethods = {"abs",     "bmm",  "clamp", "exp", "gather", "log",  "masked_fill", "matmul",
                                 "max",     "mean", "min",   "mm",  "mul",    "norm", "pow",         "sigmoid",
                                 "softmax", "sqrt", "std",   "sum", "tanh",   "var"};
+
+constexpr std::array kOtherLibraries = {"numpy.",           "torch.autograd.grad", "torch.distributed.",
+                                        "torch.from_numpy", "torch.optim.",        "torch.utils."};
 
 bool has_node(const Node& code, const auto& test) { return std::ranges::any_of(code.walk(), test); }
 
@@ -198,7 +202,7 @@ bool is_tensor_function(const Repository& repository, const Definition& function
     if (node.field != Field::func) continue;
     const std::string path = repository.resolve(*function.unit, node).path;
     const bool is_torch = path.starts_with("torch.");
-    if (path.starts_with("numpy.") || path.starts_with("torch.distributed.") ||
+    if (std::ranges::any_of(kOtherLibraries, [&](const char* library) { return path.starts_with(library); }) ||
         (is_torch && path.starts_with("torch.nn.") && !path.starts_with("torch.nn.functional.")))
       return false;
     const bool takes_a_variable = has_node(*node.parent(), [&](const Node& part) {

@@ -18,6 +18,7 @@ bool catches(const Node& handler, const NameSet& caught) {
 }
 
 bool may_call_the_slice(const Closure& closure, const Piece& piece, const Node& call) {
+  if (!call.is(Kind::call)) return false;
   const Node* callee = call.child(Field::func);
   if (callee->is(Kind::name) && closure.unbound.contains(callee->text())) return false;
   while (callee->is(Kind::attribute)) callee = callee->child(Field::value);
@@ -25,27 +26,25 @@ bool may_call_the_slice(const Closure& closure, const Piece& piece, const Node& 
       piece.references, [&](const auto& entry) { return entry.first == callee && !entry.second->dotted.empty(); });
 }
 
-// Each `try` that calls the slice's own code, and catches one of these errors.
-std::vector<const Node*> guards(const Closure& closure, const Piece& piece, const NameSet& caught) {
-  const auto has_call = [&](const Node* statement) {
-    return std::ranges::any_of(statement->walk(), [&](const Node& node) {
-      return node.is(Kind::call) && may_call_the_slice(closure, piece, node);
-    });
-  };
-  std::vector<const Node*> found;
-  for (const Node& node : piece.statement->walk()) {
-    if (node.is(Kind::try_stmt) &&
-        std::ranges::any_of(node.children(Field::handlers),
-                            [&](const Node* handler) { return catches(*handler, caught); }) &&
-        std::ranges::any_of(node.children(Field::body), has_call))
-      found.push_back(&node);
-  }
-  return found;
+bool is_try_that_catches(const Node& node, const NameSet& caught) {
+  return node.is(Kind::try_stmt) && std::ranges::any_of(node.children(Field::handlers),
+                                                        [&](const Node* handler) { return catches(*handler, caught); });
 }
 
+bool has_in_body(const Node& guard, const auto& test) {
+  return std::ranges::any_of(guard.children(Field::body),
+                             [&](const Node* statement) { return std::ranges::any_of(statement->walk(), test); });
+}
+
+// Whether some `try` calls the slice's own code, and catches one of these errors.
 bool has_guard(const Closure& closure, const NameSet& caught) {
-  return std::ranges::any_of(closure.pieces,
-                             [&](const auto& entry) { return !guards(closure, entry.second, caught).empty(); });
+  for (const auto& [position, piece] : closure.pieces) {
+    const auto is_own_call = [&](const Node& node) { return may_call_the_slice(closure, piece, node); };
+    for (const Node& node : piece.statement->walk()) {
+      if (is_try_that_catches(node, caught) && has_in_body(node, is_own_call)) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -56,19 +55,28 @@ bool may_catch_import_errors(const Closure& closure) {
 
 bool fails_when_unbound(const Closure& closure, const NameSet& builtins, const Global& global) {
   const auto is_guarded = [](const Node* use) {
-    return outermost_function(*use) != nullptr && use->enclosing(Kind::try_stmt) != nullptr;
+    const Node* guard = use->enclosing(Kind::try_stmt);
+    while (guard != nullptr && !is_try_that_catches(*guard, {"NameError"})) guard = guard->enclosing(Kind::try_stmt);
+    return guard != nullptr;
   };
   return closure.star_imports.empty() && !builtins.contains(global.name) &&
          std::ranges::none_of(global.uses, is_guarded) && !has_guard(closure, {"NameError"});
 }
 
-void let_name_errors_pass(const Closure& closure, const Piece& piece, syntax::Edits& edits) {
+void let_name_errors_pass(const Closure& closure, const Piece& piece, const NameSet& lacking, syntax::Edits& edits) {
   const syntax::Tree& tree = piece.unit->tree;
-  for (const Node* guard : guards(closure, piece, kEverything)) {
+  const auto may_fail = [&](const Node& node) {
+    const auto is_lacking = [&](const auto& entry) {
+      return entry.first == &node && lacking.contains(entry.second->name);
+    };
+    return may_call_the_slice(closure, piece, node) || (node.is(Kind::name) && lacking.contains(node.text())) ||
+           std::ranges::any_of(piece.references, is_lacking);
+  };
+  for (const Node& guard : piece.statement->walk()) {
+    if (!is_try_that_catches(guard, kEverything) || !has_in_body(guard, may_fail)) continue;
     const std::string margin =
-        syntax::indentation(tree, *guard).substr(syntax::indentation(tree, *piece.statement).size());
-    edits.insert(guard->child(Field::handlers)->span.begin,
-                 fmt::format("except NameError:\n{0}    raise\n{0}", margin));
+        syntax::indentation(tree, guard).substr(syntax::indentation(tree, *piece.statement).size());
+    edits.insert(guard.child(Field::handlers)->span.begin, fmt::format("except NameError:\n{0}    raise\n{0}", margin));
   }
 }
 

@@ -13,7 +13,8 @@ bool may_catch_import_errors(const Closure& closure);
 // Whether using the name is sure to fail once nothing binds it, given let_name_errors_pass(): no built-in, star import
 // or handler steps in.
 bool fails_when_unbound(const Closure& closure, const NameSet& builtins, const Global& global);
-// Gives each `try` of the piece that calls the slice's own code, and catches everything, an `except NameError: raise`.
-void let_name_errors_pass(const Closure& closure, const Piece& piece, syntax::Edits& edits);
+// Gives an `except NameError: raise` to each `try` of the piece that catches everything, and may come to a lacking
+// name.
+void let_name_errors_pass(const Closure& closure, const Piece& piece, const NameSet& lacking, syntax::Edits& edits);
 
 }  // namespace kettlecorn::mine

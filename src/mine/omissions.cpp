@@ -4,6 +4,7 @@
 
 #include "mine/handlers.hpp"
 #include "mine/substitutes.hpp"
+#include "util/text.hpp"
 
 namespace kettlecorn::mine {
 namespace {
@@ -58,31 +59,72 @@ bool add_with_dependents(Closure& closure, const SliceRequest& request, Piece& p
   return true;
 }
 
-// For `config.root = ...`, the attribute, if nothing else in the slice could give it a value or do without it.
-const Node* only_source_of_attribute(const Closure& closure, const Piece& piece) {
-  const std::vector<const Node*> targets = piece.statement->children(Field::targets);
-  if (!piece.statement->is(Kind::assign) || targets.size() != 1 || !targets[0]->is(Kind::attribute)) return nullptr;
-  const Node* attribute = targets[0];
-  const auto is_library = [&](const auto& entry) {
-    return attribute->contains(*entry.first) && !entry.second->dotted.empty();
-  };
-  const auto is_other_source = [&](const Node& node) {
-    const bool is_read = (node.is(Kind::attribute) && !node.stores && node.enclosing(Kind::try_stmt) == nullptr) ||
-                         node.is(Kind::parameter) || (node.is(Kind::name) && outermost_function(node) != nullptr);
-    return &node != attribute && node.text() == attribute->text() && !is_read;
-  };
-  const auto has_other_source = [&](const auto& entry) {
-    return std::ranges::any_of(entry.second.statement->walk(), is_other_source);
-  };
-  const bool is_inherited = std::ranges::any_of(piece.references, [&](const auto& entry) {
-    return attribute->contains(*entry.first) && std::ranges::any_of(closure.definitions, [&](const auto& defined) {
-             return defined.second == entry.second;
-           });
+// For `object.name = value`, the attribute; null for any other statement.
+const Node* assigned_attribute(const Node& statement) {
+  const std::vector<const Node*> targets = statement.children(Field::targets);
+  return statement.is(Kind::assign) && targets.size() == 1 && targets[0]->is(Kind::attribute) ? targets[0] : nullptr;
+}
+
+bool has_node(const Closure& closure, const auto& test) {
+  return std::ranges::any_of(
+      closure.pieces, [&](const auto& entry) { return std::ranges::any_of(entry.second.statement->walk(), test); });
+}
+
+// Whether nothing else in the slice could give the attribute a value, or do without it.
+bool is_only_source(const Closure& closure, const Node& attribute) {
+  return !has_node(closure, [&](const Node& node) {
+    if (&node == &attribute || node.text() != attribute.text()) return false;
+    const bool is_read = node.is(Kind::attribute) && !node.stores && node.enclosing(Kind::try_stmt) == nullptr;
+    return !is_read && !node.is(Kind::parameter) && (!node.is(Kind::name) || outermost_function(node) == nullptr);
   });
-  return is_inherited || std::ranges::any_of(piece.references, is_library) ||
-                 std::ranges::any_of(closure.pieces, has_other_source)
-             ? nullptr
-             : attribute;
+}
+
+// The attribute of `config.root = ...`, if reading it fails without that. A library's or a class's may be there anyway.
+const Node* omissible_attribute(const Closure& closure, const Piece& piece) {
+  const Node* attribute = assigned_attribute(*piece.statement);
+  if (attribute == nullptr || !is_only_source(closure, *attribute)) return nullptr;
+  for (const auto& [node, global] : piece.references) {
+    const bool is_defined =
+        std::ranges::count(closure.definitions, global, [](const auto& entry) { return entry.second; }) > 0;
+    if (attribute->contains(*node) && (is_defined || !global->dotted.empty())) return nullptr;
+  }
+  return attribute;
+}
+
+// Whether code may use a module's children without naming them, other than to initialise or train them.
+bool goes_through_children(const Node& node) {
+  static const NameSet kWalks = {"__dict__",      "_modules",         "children",   "modules", "named_children",
+                                 "named_modules", "named_parameters", "parameters", "vars"};
+  if (node.field == Field::bases)
+    return contains(node.text(), "Sequential") || contains(node.text(), "ModuleList") ||
+           contains(node.text(), "ModuleDict");
+  if (callee_name(node) == "getattr") return node.children().size() > 3;
+  if (callee_name(node) == "hasattr") return !node.children().back()->is(Kind::string);
+  if (!kWalks.contains(node.text()) || (!node.is(Kind::attribute) && node.field != Field::func)) return false;
+  const Node* function = node.enclosing(Kind::function_def);
+  return function == nullptr || function->text() == "__init__" ||
+         (!contains(function->text(), "init") && !contains(function->text(), "optimizer"));
+}
+
+// `self.metric = library.Accuracy()` in a constructor, where the library is missing.
+void omit_members(Closure& closure, const NameSet& missing, std::map<std::string, std::string>& causes) {
+  if (has_node(closure, goes_through_children)) return;
+  for (auto& [position, piece] : closure.pieces) {
+    for (const auto& [use, global] : piece.references) {
+      const std::string import = missing_part(missing, global->dotted);
+      const Node* statement = import.empty() ? nullptr : use->enclosing(Kind::assign);
+      const Node* attribute = statement == nullptr ? nullptr : assigned_attribute(*statement);
+      if (attribute == nullptr || !attribute->child(Field::value)->is(Kind::name, "self") ||
+          !statement->parent()->is(Kind::function_def, "__init__") || !is_only_source(closure, *attribute))
+        continue;
+      if (causes.emplace("self." + attribute->text(), import).second) piece.omitted_members.push_back(statement);
+    }
+    for (const Node* statement : piece.omitted_members) {
+      for (const auto& [use, global] : piece.references) {
+        if (statement->contains(*use)) std::erase(global->uses, use);
+      }
+    }
+  }
 }
 
 void omit(Piece& piece) {
@@ -114,7 +156,7 @@ std::map<std::string, std::string> omit_unloadable(Closure& closure, const Slice
   for (auto& [position, piece] : closure.pieces) {
     const std::string obstacle = obstacle_of(piece, request.absent);
     if (obstacle.empty()) continue;
-    if (const Node* attribute = only_source_of_attribute(closure, piece)) {
+    if (const Node* attribute = omissible_attribute(closure, piece)) {
       omit(piece);
       causes.emplace(attribute->text(), obstacle);
       continue;
@@ -131,6 +173,7 @@ std::map<std::string, std::string> omit_unloadable(Closure& closure, const Slice
         std::ranges::any_of(global->uses, [](const Node* use) { return is_in_annotation(*use); });
     causes[global->name] = import;
   }
+  omit_members(closure, request.absent.imports, causes);
   return causes;
 }
 

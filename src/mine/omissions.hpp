@@ -10,6 +10,7 @@
 namespace kettlecorn::mine {
 
 // Marks the pieces as omitted. Returns the names and attributes that stay unbound, each with its cause.
+// A constructor's `self.name = ...` that needs a missing package is left out too, and listed as "self.name".
 std::map<std::string, std::string> omit_unloadable(Closure& closure, const SliceRequest& request,
                                                    const NameSet& builtins);
 

@@ -176,6 +176,8 @@ void make_keywords_positional(const syntax::Tree& tree, const Node& function, sy
   }
 }
 
+bool is_old_iterator(const Node& node) { return node.text() == "iteritems" || node.text() == "itervalues"; }
+
 std::string table_text(const std::map<std::string, Global*>& members) {
   const auto entry = [](const auto& member) { return member.first + "=" + member.second->name; };
   return fmt::format("types.SimpleNamespace({})", fmt::join(transformed(members, entry), ", "));
@@ -185,7 +187,8 @@ std::string table_text(const std::map<std::string, Global*>& members) {
 struct SliceFacts {
   bool defines_cuda;
   bool defines_loading;
-  bool lacks_names;
+  bool defines_iterators;  // as Python 2's dictionaries did
+  NameSet lacking{};       // the names that are left unbound
 };
 
 std::string piece_text(const Repository& repository, const Closure& closure, const Piece& piece,
@@ -197,7 +200,8 @@ std::string piece_text(const Repository& repository, const Closure& closure, con
   for (const Node* decorator : piece.registrations) remove_decorator(tree, *decorator, edits);
   for (const ExtensionBranch& branch : piece.extension_branches) take_pytorch_branch(tree, branch, edits);
   if (request.absent.gpu) make_gpu_optional(repository, *piece.unit, *piece.statement, facts.defines_cuda, edits);
-  if (facts.lacks_names) let_name_errors_pass(closure, piece, edits);
+  if (!facts.lacking.empty()) let_name_errors_pass(closure, piece, facts.lacking, edits);
+  for (const Node* statement : piece.omitted_members) edits.remove_statement(*statement);
   for (const auto& [node, members] : piece.modules) edits.replace(node->span, table_text(members));
   for (const auto& [node, global] : piece.references) {
     if (node->is(Kind::attribute)) {
@@ -208,6 +212,10 @@ std::string piece_text(const Repository& repository, const Closure& closure, con
   }
   for (const Node& node : piece.statement->walk()) {
     if (node.is(Kind::import_stmt) || node.is(Kind::import_from)) rewrite_import(piece, node, edits);
+    if (node.is(Kind::attribute) && is_old_iterator(node) && node.field == Field::func &&
+        node.parent()->children().size() == 1 && !facts.defines_iterators)
+      edits.replace({static_cast<std::uint32_t>(node.span.end - node.text().size()), node.span.end},
+                    node.text().substr(4));
     if (parses_command_line(node)) edits.insert(node.span.end - 1, "[]");
     if (node.is(Kind::call)) ask_for_no_weights(repository, *piece.unit, node, edits);
     if (request.absent.initial_weights) initialise_parameter(repository, *piece.unit, node, edits);
@@ -258,7 +266,12 @@ SliceText write_slice(const Repository& repository, const SliceRequest& request)
   const bool defines_loading = has_node(closure, [](const Node& node) {
     return node.is(Kind::function_def, "load_state_dict") || node.is(Kind::function_def, "_load_from_state_dict");
   });
-  const SliceFacts facts = {defines_cuda, defines_loading, !result.omitted.empty() || !result.unbound.empty()};
+  const bool defines_iterators =
+      has_node(closure, [](const Node& node) { return node.is(Kind::function_def) && is_old_iterator(node); });
+  SliceFacts facts = {defines_cuda, defines_loading, defines_iterators};
+  for (const auto* names : {&result.omitted, &result.unbound}) {
+    for (const auto& [name, cause] : *names) facts.lacking.insert(name);
+  }
   const Ordering ordering(closure);
   result.source = header.text();
   const Piece* previous = nullptr;

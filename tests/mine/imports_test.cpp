@@ -93,10 +93,30 @@ def guarded(x, kind):
         return smooth(x, kind)
     except:
         return -x
+def direct(x):
+    try:
+        return x * absent_tools.GAIN
+    except Exception:
+        return -x
 )" + module("Net", "", "pass", "x", "guarded(x, 0)") +
+                                                module("Direct", "", "pass", "x", "direct(guarded(x, 0))") +
                                                 module("Needy", "", "pass", "x", "guarded(x, 1)"));
   EXPECT_THAT(repository.task("Net"), HasSubstr("    except NameError:\n        raise\n    except:"));
   EXPECT_EQ(repository.drop("Needy").message, "absent_tools");
+  EXPECT_EQ(repository.drop("Direct").message, "absent_tools");
+}
+
+TEST(FailingStatements, InAConstructorCostOnlyTheirMember) {
+  const std::string members = "self.f = nn.Tanh()\n        self.metric = absent_tools.Accuracy(3)";
+  const TestRepository repository = with_source(
+      "import absent_tools\n" + module("Net", "", members, "x", "self.f(x)") +
+      module("Reads", "", members, "x", "self.metric(x)") +
+      module("Walks", "", members, "x", "sum(f(x) for f in self.children())") +
+      module("Asks", "", members, "x", "getattr(self, 'metric', self.f)(x)") +
+      "class Chain(nn.Sequential):\n    def __init__(self):\n        super().__init__()\n        " + members);
+  EXPECT_THAT(repository.task("Net"), Not(HasSubstr("absent_tools")));
+  for (const char* name : {"Reads", "Walks", "Asks", "Chain"})
+    EXPECT_EQ(repository.drop(name).message, "absent_tools") << name;
 }
 
 TEST(MissingBase, IsAPlainModuleUnlessSomethingIsAskedOfIt) {

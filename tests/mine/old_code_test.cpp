@@ -14,8 +14,8 @@ std::string old_module(const std::string& name, const std::string& body, const s
 }
 
 TEST(OldCode, IsRewrittenWhereItDoesNotParse) {
-  const TestRepository repository =
-      with_source(R"(
+  const TestRepository repository = with_source(
+      R"(
 def helper(x, log):
     print "a, b", (1,
                    2)  # both
@@ -27,8 +27,8 @@ def helper(x, log):
 def tabs(x):
         y = x
 	return y  # caf)"
-                  "\xe9\n" +
-                  old_module("Net", "self.n = len(xrange(3))", "tabs(helper(x, None)) * self.n"));
+      "\xe9\n" +
+      old_module("Net", "self.n = len(xrange(3)) + len(dict(a=1).iteritems())", "tabs(helper(x, None)) * self.n"));
   EXPECT_TRUE(repository.scan.skipped.empty());
   EXPECT_EQ(repository.scan.classes.at(0).line, 15);
   EXPECT_THAT(
