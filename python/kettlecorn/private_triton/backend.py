@@ -21,7 +21,7 @@ from triton.runtime.jit import JITFunction
 from kettlecorn.executor.errors import Unsupported
 from kettlecorn.executor.kernel import Kernel, Settings
 from kettlecorn.private_torch.target import H100
-from kettlecorn.private_triton import frontend, resources, shortcuts
+from kettlecorn.private_triton import frontend, resources, shortcuts, variants
 from kettlecorn.private_triton.arguments import flatten
 from kettlecorn.target import GPU
 
@@ -67,7 +67,7 @@ class ExecutorKernel(CompiledKernel):
         self.src, self.options = source, options
         # The hash also records the kernel's globals, which Triton checks at each launch.
         self.hash = source.hash()
-        self.name, text, operations = frontend.lower(source, options)
+        self.name, text, operations = variants.lower(source, options)
         self._needs_allocator = "tt.make_tensor_descriptor" in operations
         self._resources = resources.Resources(source, options, text, operations)
         self.asm = {"ttir": text}

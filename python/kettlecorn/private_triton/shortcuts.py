@@ -1,6 +1,8 @@
 """Spares Triton's front end the work that it would do again for every node, value and call. The IR stays the same."""
 
 import contextlib
+import functools
+import inspect
 import types
 import warnings
 from typing import Any
@@ -34,6 +36,16 @@ def _parse_once(function: Any) -> Any:
     return _trees[function.src]
 
 
+_known_signature = functools.cache(inspect.signature)
+
+
+def _signature_once(function: Any) -> inspect.Signature:
+    is_builtin = type(function) is types.FunctionType and core.is_builtin(function)
+    return _known_signature(function) if is_builtin else inspect.signature(function)
+
+
+_REMEMBERING = types.SimpleNamespace(**{**vars(inspect), "signature": _signature_once})
+
 # The generator sets up the same filters at each node of the tree. `frontend` does so once for a kernel.
 _UNFILTERED = types.SimpleNamespace(
     **{**vars(warnings), "catch_warnings": contextlib.nullcontext, "simplefilter": lambda *_: None}
@@ -45,4 +57,5 @@ REPLACEMENTS = (
     (core.tuple, "__eq__", _equal_uncopied),
     (JITCallable, "parse", _parse_once),
     (code_generator, "warnings", _UNFILTERED),
+    (code_generator, "inspect", _REMEMBERING),
 )
