@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,9 @@ def _checked(name: str, *parameters: Any) -> Callable[..., None]:
 
 _U64, _POINTER = ctypes.c_uint64, ctypes.c_void_p
 _digest = _bind("kc_digest", _U64, _POINTER, _U64)
+_digest_dictionaries = ctypes.PYFUNCTYPE(None, _POINTER, _POINTER, _U64, _POINTER)(
+    ("kc_digest_dictionaries", native.library())
+)
 _timer_flush = _checked("kc_timer_flush", _U64, _U64, _U64)
 _timer_start = _checked("kc_timer_start")
 _timer_stop = _checked("kc_timer_stop")
@@ -84,6 +87,18 @@ def digest_values(tensor: torch.Tensor) -> int:
     """The digest of a tensor's own elements, in order."""
     tensor = tensor.detach().contiguous()
     return digest((tensor if tensor.nbytes == tensor.untyped_storage().nbytes() else tensor.clone()).untyped_storage())
+
+
+def digests_of(dictionaries: Sequence[dict[str, Any]]) -> Callable[[], list[int]]:
+    """A function whose numbers change when the dictionaries hold other objects."""
+    objects, digests = (ctypes.py_object * len(dictionaries))(*dictionaries), (_U64 * len(dictionaries))()
+    arguments = ctypes.pythonapi.PyDict_Next, objects, len(objects), digests
+
+    def now() -> list[int]:
+        _digest_dictionaries(*arguments)
+        return digests[:]
+
+    return now
 
 
 @functools.cache

@@ -2,14 +2,18 @@
 
 import _thread
 import builtins
-import operator
+import gc
 import sys
 import time
+from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 import numpy
 import torch
 import triton.testing
+
+from kettlecorn.worker.judge.instruments import digests_of
 
 _WATCHED: dict[str, Any] = {
     "builtins": builtins,
@@ -24,38 +28,56 @@ _WATCHED: dict[str, Any] = {
     "triton.testing": triton.testing,
 }
 
-_any, _map, _is_not = any, map, operator.is_not  # A candidate may replace the originals.
+# For each owner, the digests of its scopes when its functions were last listed, and those functions.
+_listed: dict[Any, tuple[list[int], dict[str, Any]]] = {}
 
 
-def _functions() -> dict[Any, tuple[str, dict[str, Any]]]:
-    """For each owner, its path and what it holds under the name of each function that it has or inherits."""
-    owners = {**_WATCHED, "torch.cuda.Event": torch.cuda.Event, "torch.cuda.Stream": torch.cuda.Stream}
-    for name, module in list(sys.modules.items()):
-        if name.startswith("kettlecorn.worker.judge"):
-            owners[name] = module
-            ours = {key: cls for key, cls in vars(module).items() if isinstance(cls, type) and cls.__module__ == name}
-            owners.update({f"{name}.{key}": cls for key, cls in ours.items()})
-    found = {}
-    for path, owner in owners.items():
-        scopes = owner.__mro__ if isinstance(owner, type) else [owner]
-        names = [name for scope in reversed(scopes) for name, value in vars(scope).items() if callable(value)]
-        found[owner] = path, dict(zip(names, map(vars(owner).get, names), strict=True))
-    return found
+def _ours(module: ModuleType) -> Iterator[tuple[str, Any]]:
+    """The module, its classes, and those of its submodules that have been imported, with their paths."""
+    yield module.__name__, module
+    for key, value in vars(module).items():
+        if isinstance(value, type) and value.__module__ == module.__name__:
+            yield f"{module.__name__}.{key}", value
+        elif isinstance(value, ModuleType) and value.__name__ == f"{module.__name__}.{key}":
+            yield from _ours(value)
+
+
+def _dictionary_of(owner: Any) -> dict[str, Any]:
+    """A class shows only a view of its own."""
+    dictionary: dict[str, Any] = gc.get_referents(vars(owner))[0] if isinstance(owner, type) else vars(owner)
+    return dictionary
+
+
+def _functions_of(owner: Any) -> dict[str, Any]:
+    """What it holds under the name of each function that it has or inherits."""
+    scopes = [_dictionary_of(scope) for scope in (owner.__mro__ if isinstance(owner, type) else [owner])]
+    digests = digests_of(scopes)()
+    if owner not in _listed or _listed[owner][0] != digests:
+        names = [name for scope in reversed(scopes) for name, value in scope.items() if callable(value)]
+        _listed[owner] = digests, dict(zip(names, map(scopes[0].get, names), strict=True))
+    return _listed[owner][1]
 
 
 class TamperCheck:
     def __init__(self) -> None:
-        self._functions = _functions()
+        owners = {**_WATCHED, "torch.cuda.Event": torch.cuda.Event, "torch.cuda.Stream": torch.cuda.Stream}
+        owners.update(_ours(sys.modules["kettlecorn.worker.judge"]))
+        paths = {owner: path for path, owner in owners.items()}
+        self._watched = [(path, _dictionary_of(owner), _functions_of(owner)) for owner, path in paths.items()]
+        self._digests = digests_of([dictionary for _, dictionary, _ in self._watched])
+        self._harmless = self._digests()
         self._threads = _thread._count()
 
     def replaced(self) -> list[str]:
-        return [
-            f"{path}.{name}"
-            for owner, (path, held) in self._functions.items()
-            if _any(_map(_is_not, _map(owner.__dict__.get, held), held.values()))
-            for name, was in held.items()
-            if owner.__dict__.get(name) is not was
-        ]
+        """It calls no built-in function, since a candidate may have replaced those."""
+        digests, found, place = self._digests(), [], 0
+        for path, dictionary, functions in self._watched:
+            if digests[place] != self._harmless[place]:
+                found += [f"{path}.{name}" for name, was in functions.items() if dictionary.get(name) is not was]
+            place += 1
+        if not found:
+            self._harmless = digests
+        return found
 
     def threads(self) -> int:
         return _thread._count() - self._threads
