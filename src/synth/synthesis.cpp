@@ -107,6 +107,7 @@ class Synthesis {
       parallel_for(series.size(), threads, [&](size_t index) {
         const bool passed = draw(first + static_cast<int64_t>(index), series[index]);
         if (!series[index].empty()) status_.advance(passed, series[index].back().draft.checked.reused);
+        if (passed && !engine_) draw_ahead(first + static_cast<int64_t>(index), series[index]);
       });
       for (std::vector<Sample>& samples : series)
         failures_in_a_row = finish_task(first++, samples) ? 0 : failures_in_a_row + 1;
@@ -148,6 +149,17 @@ class Synthesis {
     return false;
   }
 
+  static Signature signature_of(const Sample& sample) {
+    const Checked& checked = sample.draft.checked;
+    return {checked.graph.detailed, checked.text, checked.graph.operators};
+  }
+
+  // Puts in the store the samples that finish_task() will need, since that runs on one thread.
+  void draw_ahead(int64_t number, std::vector<Sample> samples) {
+    while (kept_.find(signature_of(samples.back())) && draw(number, samples)) {
+    }
+  }
+
   // Writes the task, after drawing again for as long as it is a duplicate.
   bool finish_task(int64_t number, std::vector<Sample>& samples) {
     bool passed = !samples.empty() && !samples.back().draft.checked.rejection;
@@ -158,7 +170,7 @@ class Synthesis {
 
   bool keep(int64_t number, Sample& sample) {
     Checked& checked = sample.draft.checked;
-    const Signature signature = {checked.graph.detailed, checked.text, checked.graph.operators};
+    const Signature signature = signature_of(sample);
     if (const auto earlier = kept_.find(signature)) {
       checked.rejection = {Fault::Duplicate, earlier->describe(fmt::format("task {}", earlier->number))};
       return false;
