@@ -46,8 +46,7 @@ class Finisher {
 
   void finish(MinedClass& mined, StatusLine& status) {
     const StatusLine::Item item(status, mined.record.name);
-    if (mined.task && !mined.reused) filter_->start();
-    stages_->finish(mined);
+    stages_->finish(mined, *filter_);
     const ClassRecord& record = mined.record;
     if (record.drop && record.drop->reason == DropReason::InternalError) {
       if (is_disk_full(record.drop->message)) throw InternalError(record.drop->message);
@@ -55,8 +54,6 @@ class Finisher {
         status.note(fmt::format("{} in {}: internal error: {}", record.name, record.path, record.drop->message));
       }
     }
-    StatusLine::Item::enter("comparing");
-    if (!record.drop) filter_->prepare(record);
     ledger_->add(record);
     status.advance(!record.verified_on.empty(), mined.reused);
   }

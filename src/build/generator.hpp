@@ -8,6 +8,7 @@
 #include "dataset/ledger.hpp"
 #include "run/run.hpp"
 #include "syntax/parser.hpp"
+#include "worker/lazy_worker.hpp"
 
 namespace kettlecorn {
 
@@ -40,8 +41,10 @@ class Generator {
 
   // Whether its pairs refuse other arguments for the constructor.
   virtual bool keeps_arguments() const { return false; }
+  // A worker in which one task's sizes are chosen and its graph is traced, before make_pair() gets it.
+  virtual Worker spawn() = 0;
   // Leaves a verified pair in the record, or a drop.
-  virtual void make_pair(const Task& task, bool allows_tf32, Progress& progress) = 0;
+  virtual void make_pair(const Task& task, bool allows_tf32, LazyWorker& worker, Progress& progress) = 0;
 };
 
 std::unique_ptr<Generator> make_writer_generator(const GeneratorContext& context);

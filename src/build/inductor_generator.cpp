@@ -24,8 +24,11 @@ class InductorGenerator : public Generator {
 
   bool keeps_arguments() const override { return true; }
 
+  Worker spawn() override { return run_.judge().live().spawn_on_cpu(); }
+
   // The most general pair that is verified and pure, or else the most general that is verified.
-  void make_pair(const Task& task, bool allows_tf32, Progress& progress) override {
+  void make_pair(const Task& task, bool allows_tf32, LazyWorker& worker, Progress& progress) override {
+    worker.end();
     ClassRecord& record = progress.record;
     const ClassRecord blank = record;
     Generality tried = attempt(task, {Generality::AnySize, LeastBatch::One, allows_tf32}, progress);

@@ -9,7 +9,9 @@
 #include "util/error.hpp"
 #include "util/hash.hpp"
 #include "util/status_line.hpp"
+#include "util/text.hpp"
 #include "util/typed_json.hpp"
+#include "worker/parent.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -62,12 +64,14 @@ void note_fallback(Run& run, ClassRecord& record, const std::string& cause) {
   record.pair_key = run.jobs().run({"fallback", record.pair_key, cause}, annotate).key;
 }
 
-Progress make_with(Generator& generator, const Task& task, const Progress& blank) {
+Progress make_with(Generator& generator, const Task& task, LazyWorker& worker, RowFilter& filter,
+                   const Progress& blank) {
+  filter.prepare(task, worker);
   Progress progress = blank;
-  generator.make_pair(task, true, progress);
+  generator.make_pair(task, true, worker, progress);
   if (progress.needs_exact_products()) {
     progress = {blank.record, blank.precision, progress.reused};
-    generator.make_pair(task, false, progress);
+    generator.make_pair(task, false, worker, progress);
   }
   return progress;
 }
@@ -112,6 +116,7 @@ MinedClass Stages::mine(FoundClass found) {
                       .reused = progress.reused};
   if (!value) return mined;
   const Task& task = mined.task.emplace(Task{{mined.record.name}, value->at("python_code"), value->at("entry_point")});
+  if (contains(task.source(), "scipy")) import_in_parents("scipy.stats");
   mined.effort = value->value("effort", 0.0);
   mined.real = json_as<std::vector<Size>>(value->value("real", Json::array()));
   mined.record.task_key = result.key;
@@ -120,23 +125,24 @@ MinedClass Stages::mine(FoundClass found) {
 }
 
 // A mined task loses those of our workloads that it, or its pair, cannot take.
-Progress Stages::generate(Generator& generator, const MinedClass& mined) {
+Progress Stages::generate(Generator& generator, const MinedClass& mined, RowFilter& filter) {
   Progress blank = {mined.record, mined.precision};
+  LazyWorker worker([&] { return generator.spawn(); });
   StatusLine::Item::enter("sizing");
-  std::optional<Task> task =
-      size_task(context_, mined.task.value(), {mined.real, mined.ready_made, generator.keeps_arguments()}, blank);
+  std::optional<Task> task = size_task(context_, mined.task.value(),
+                                       {mined.real, mined.ready_made, generator.keeps_arguments()}, worker, blank);
   if (!task) return blank;
-  Progress progress = make_with(generator, *task, blank);
+  Progress progress = make_with(generator, *task, worker, filter, blank);
   const bool has_ours = task->outline().has_workloads && !mined.ready_made;
   const bool is_bad = progress.record.drop && progress.record.drop->reason == DropReason::BadTask;
   if (!has_ours || !progress.record.drop || (!is_bad && !progress.workloads_taken)) return progress;
   blank.reused = progress.reused;
   task = with_workloads(context_, *task, progress.workloads_taken.value_or(std::vector<Workload>()), blank);
-  return task ? make_with(generator, *task, blank) : blank;
+  return task ? make_with(generator, *task, worker, filter, blank) : blank;
 }
 
-Progress Stages::make_pair(const MinedClass& mined) {
-  Progress best = generate(*generators_.front(), mined);
+Progress Stages::make_pair(const MinedClass& mined, RowFilter& filter) {
+  Progress best = generate(*generators_.front(), mined, filter);
   for (size_t i = 1; i < generators_.size() && !best.record.pure; ++i) {
     const std::optional<Drop>& drop = best.record.drop;
     if (drop && drop->reason == DropReason::BadTask) break;
@@ -144,7 +150,7 @@ Progress Stages::make_pair(const MinedClass& mined) {
                               : drop->reason == DropReason::Unwritable
                                   ? drop->message
                                   : "the writer's pair was refused: " + to_string(drop->reason) + ": " + drop->message;
-    Progress next = generate(*generators_[i], mined);
+    Progress next = generate(*generators_[i], mined, filter);
     best.reused = next.reused = best.reused && next.reused;
     if (!drop && !next.record.pure) continue;
     best = std::move(next);
@@ -160,9 +166,9 @@ Progress Stages::make_pair(const MinedClass& mined) {
   return best;
 }
 
-void Stages::finish(MinedClass& mined) {
+void Stages::finish(MinedClass& mined, RowFilter& filter) {
   if (!mined.task) return;
-  Progress progress = make_pair(mined);
+  Progress progress = make_pair(mined, filter);
   mined.reused &= progress.reused;
   // Mining has shown that a task runs. For a ready-made one the judge does, and it is asked last: a reference that was
   // studied before generating would be gone by the time that it is needed.

@@ -5,6 +5,7 @@
 
 #include "build/generator.hpp"
 #include "build/scanner.hpp"
+#include "dataset/row_filter.hpp"
 #include "mine/miner.hpp"
 
 namespace kettlecorn {
@@ -27,13 +28,13 @@ class Stages {
   Stages(const GeneratorContext& context, const std::string& generator);
 
   MinedClass mine(FoundClass found);
-  // Fills in the record as far as the class gets.
-  void finish(MinedClass& mined);
+  // Fills in the record as far as the class gets, and prepares the filter for its task.
+  void finish(MinedClass& mined, RowFilter& filter);
 
  private:
   // The first pair that is verified and pure, or else the first that is verified.
-  Progress make_pair(const MinedClass& mined);
-  Progress generate(Generator& generator, const MinedClass& mined);
+  Progress make_pair(const MinedClass& mined, RowFilter& filter);
+  Progress generate(Generator& generator, const MinedClass& mined, RowFilter& filter);
 
   GeneratorContext context_;
   std::vector<std::unique_ptr<Generator>> generators_;

@@ -21,8 +21,7 @@ Task rewritten(Parser& parser, const Task& task, const std::vector<Size>& sizes,
   return tree == nullptr ? task : task.with_source(sizing::with_globals(*tree, sizes, workloads));
 }
 
-Outcome<Json> resized(const GeneratorContext& context, const Task& task, const SizeRequest& request) {
-  Worker worker = context.run->judge().live().spawn_on_cpu();
+Outcome<Json> resized(const GeneratorContext& context, const Task& task, const SizeRequest& request, Worker& worker) {
   sizing::SizedTask sized(task, worker, context.options.judge.timeout_seconds);
   const std::vector<Size> sizes =
       context.is_large ? sizing::enlarge(sized, request.real, request.keeps_arguments) : std::vector<Size>();
@@ -55,21 +54,22 @@ std::optional<Task> adopt(const JobResult& result, Progress& progress) {
 }  // namespace
 
 std::optional<Task> size_task(const GeneratorContext& context, const Task& task, const SizeRequest& request,
-                              Progress& progress) {
+                              LazyWorker& worker, Progress& progress) {
   if (!context.is_large && !task.small_sizes().empty()) {  // It is kept from a build with `--size large`.
     const Task small = rewritten(*context.parser, task, task.small_sizes(), std::vector<Workload>()).enlarged_from({});
     const auto store = [&] { return JobResult{dump_json(json_of_task(small))}; };
     return size_task(context, adopt(context.run->jobs().run({"small", small.digest()}, store), progress).value(),
-                     request, progress);
+                     request, worker, progress);
   }
   if (!context.is_large && (request.is_ready_made || task.outline().has_workloads)) return task;
   const std::string settings = !context.is_large
                                    ? "small"
                                    : fmt::format("large {} {} {}", request.is_ready_made, request.keeps_arguments,
                                                  Workload{request.real}.describe());
-  return adopt(context.run->jobs().run({"size", task.digest(), settings},
-                                       [&] { return run_stage([&] { return resized(context, task, request); }); }),
-               progress);
+  return adopt(
+      context.run->jobs().run({"size", task.digest(), settings},
+                              [&] { return run_stage([&] { return resized(context, task, request, worker.get()); }); }),
+      progress);
 }
 
 std::optional<Task> with_workloads(const GeneratorContext& context, const Task& task,

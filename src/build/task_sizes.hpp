@@ -15,7 +15,7 @@ struct SizeRequest {
 //
 // At the size of the build, with workloads. A ready-made task stays as it is, unless it has to grow.
 std::optional<Task> size_task(const GeneratorContext& context, const Task& task, const SizeRequest& request,
-                              Progress& progress);
+                              LazyWorker& worker, Progress& progress);
 std::optional<Task> with_workloads(const GeneratorContext& context, const Task& task,
                                    const std::vector<Workload>& workloads, Progress& progress);
 

@@ -14,7 +14,9 @@ class WriterGenerator : public Generator {
  public:
   explicit WriterGenerator(GeneratorContext context) : context_(std::move(context)) {}
 
-  void make_pair(const Task& task, bool allows_tf32, Progress& progress) override {
+  Worker spawn() override { return writer().spawn(); }
+
+  void make_pair(const Task& task, bool allows_tf32, LazyWorker& worker, Progress& progress) override {
     Run& run = *context_.run;
     const JudgeOptions& judge = context_.options.judge;
     const WriterOptions options = {progress.precision, judge.mode,        judge.backward,
@@ -23,24 +25,29 @@ class WriterGenerator : public Generator {
                                              kModes.of(options.mode), options.backward, allows_tf32, options.is_large);
     StatusLine::Item::enter("writing");
     const JobResult result = run.jobs().run({"write", progress.record.id, settings},
-                                            [&] { return run_stage([&] { return write(task, options); }); });
+                                            [&] { return run_stage([&] { return write(task, options, worker); }); });
+    worker.end();
     const std::optional<Json> pair = unless_dropped(result, progress);
     if (!pair) return;
     progress.record.pair_key = result.key;
     verify(task, *pair, false, progress);
     if (!context_.tunes || progress.record.drop) return;
     tune_pair(
-        run, task, progress, [&](const Json&, const Measure& measure) { return write(task, options, measure); },
+        run, task, progress, [&](const Json&, const Measure& measure) { return write(task, options, worker, measure); },
         [&](const Json& one, Progress& own) { verify(task, one, true, own); });
   }
 
  private:
-  Outcome<Json> write(const Task& task, const WriterOptions& options, const Measure& measure = {}) {
+  Writer& writer() {
     std::call_once(started_, [&] {
       context_.run->judge().start();
       writer_.emplace(context_.options.workers, *context_.parser);
     });
-    const Outcome<Written> outcome = writer_->write(task, options, measure);
+    return writer_.value();
+  }
+
+  Outcome<Json> write(const Task& task, const WriterOptions& options, LazyWorker& worker, const Measure& measure = {}) {
+    const Outcome<Written> outcome = writer().write(worker.take(), task, options, measure);
     if (const auto* drop = std::get_if<Drop>(&outcome)) return *drop;
     const auto& pair = std::get<Written>(outcome);
     return Json{{"generator", "writer"},

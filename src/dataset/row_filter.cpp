@@ -56,11 +56,8 @@ void RowFilter::add_benchmark(const std::vector<Task>& benchmark, int threads) {
   }
 }
 
-JobResult RowFilter::compute_features(const Task& task) {
-  const CallResult traced = [&] {
-    Worker worker = pool_.spawn();
-    return trace_graph(worker, task.source(), task.entry_point(), timeout_seconds_);
-  }();
+JobResult RowFilter::compute_features(const Task& task, Worker& worker) {
+  const CallResult traced = trace_graph(worker, task.source(), task.entry_point(), timeout_seconds_);
   Features features = {.graph = traced.failure ? GraphHashes() : traced.value().hashes};
   const auto parsed = parser_->parse(task.source());
   if (const auto* tree = std::get_if<syntax::Tree>(&parsed)) features.text = sketch_text(*tree);
@@ -71,8 +68,13 @@ JobResult RowFilter::compute_features(const Task& task) {
 }
 
 RowFilter::Features RowFilter::features_of(const Task& task) {
-  const JobResult result =
-      run_->jobs().run({"features", task.entry_point(), task.source()}, [&] { return compute_features(task); });
+  LazyWorker worker([&] { return pool_.spawn(); });
+  return features_of(task, worker);
+}
+
+RowFilter::Features RowFilter::features_of(const Task& task, LazyWorker& worker) {
+  const JobResult result = run_->jobs().run({"features", task.entry_point(), task.source()},
+                                            [&] { return compute_features(task, worker.get()); });
   auto features = json_as<Features>(Json::parse(result.value));
   features.reused = result.reused;
   return features;

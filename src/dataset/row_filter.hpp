@@ -8,6 +8,7 @@
 #include "run/run.hpp"
 #include "spec/task_set.hpp"
 #include "syntax/parser.hpp"
+#include "worker/lazy_worker.hpp"
 #include "worker/pool.hpp"
 
 namespace kettlecorn {
@@ -31,10 +32,10 @@ class RowFilter {
   // Says which benchmark's task has such an outline or text, and how. Thread-safe.
   std::optional<std::string> find_in_benchmark(const Signature& signature) const;
 
-  // Lets its workers warm up in the background. Thread-safe.
-  void start() { pool_.start(); }
   // Does the slow part of apply() for one row ahead of time. Thread-safe.
   void prepare(const ClassRecord& record);
+  // The same for a task, in a worker that has seen no other.
+  void prepare(const Task& task, LazyWorker& worker) { features_of(task, worker); }
   // Drops the rows that match a benchmark, and those that match a row of higher priority.
   void apply(Ledger& ledger);
 
@@ -48,7 +49,8 @@ class RowFilter {
   };
 
   void add_benchmark(const std::vector<Task>& benchmark, int threads);
-  JobResult compute_features(const Task& task);
+  JobResult compute_features(const Task& task, Worker& worker);
+  Features features_of(const Task& task, LazyWorker& worker);
   Features features_of(const Task& task);
 
   Run* run_;

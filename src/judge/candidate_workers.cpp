@@ -98,7 +98,7 @@ CandidateWorkers::CandidateWorkers(Reference& reference, Extensions& extensions,
 
 void CandidateWorkers::keep_warm(WarmCandidate& warm) {
   if (runner_->connects_before_import()) return;  // A connected group holds memory that is not reserved.
-  warm = {std::move(runner_), std::move(ranks_[0].clock), candidate_.digest()};
+  warm = {std::move(runner_), std::move(ranks_[0].clock), candidate_.digest(), {}};
 }
 
 MaybeFinding CandidateWorkers::connect() {

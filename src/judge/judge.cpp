@@ -2,6 +2,7 @@
 
 #include "judge/evaluation.hpp"
 #include "judge/kernel_times.hpp"
+#include "judge/warm_candidate.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 #include "util/transformed.hpp"
@@ -67,13 +68,16 @@ struct Judge::State {
 
   // Runs `body` with the task's reference once there is memory for it, and again after an accident or an exception.
   MaybeFinding with_reference(const Task& task, Depth depth, Precision precision, const std::stop_token& stop,
-                              const std::function<MaybeFinding(Reference&)>& body) {
+                              const std::function<MaybeFinding(Reference&)>& body, WarmCandidate* warm = nullptr) {
     ReferenceCache& references = backend_for(task).references.value();
     MaybeFinding finding;
     const auto run_once = [&] {
-      const std::shared_ptr<Reference> reference = references.get(task, depth, precision);
+      const std::shared_ptr<Reference> reference = references.get(
+          task, depth, precision, warm != nullptr ? std::exchange(warm->reference, {}) : std::weak_ptr<Reference>());
       try {
         finding = body(*reference);
+        references.touch(reference);
+        if (warm != nullptr && !finding) warm->reference = reference;
       } catch (const UserError&) {
         throw;
       } catch (const std::exception& error) {
@@ -129,11 +133,13 @@ Verdict Judge::judge(const Task& task, const Candidate& candidate, const Verdict
   Verdict verdict;
   const Depth depth = overrides.only_sizes ? Depth::Sizes : Depth::Whole;
   ExecutorCheck* check = backend.executor_check ? &*backend.executor_check : nullptr;
-  const MaybeFinding finding =
-      state_->with_reference(task, depth, options.precision, options.stop, [&](Reference& reference) {
+  const MaybeFinding finding = state_->with_reference(
+      task, depth, options.precision, options.stop,
+      [&](Reference& reference) {
         verdict = blank;
         return Evaluation(task, candidate, options, state_->extensions, check, overrides.warm, verdict).run(reference);
-      });
+      },
+      overrides.warm);
   if (finding && finding->reason == Reason::Internal) verdict = blank;
   conclude(verdict, finding.value_or(Finding{Reason::Passed, ""}));
   return verdict;

@@ -48,6 +48,11 @@ class ModuleReference : public Reference {
     analysis_.replaced = axes_of(analysis_.setup.defined->workload);
   }
 
+  ModuleReference(const Reference& retired, const Task& task, const JudgeOptions& options, Depth depth)
+      : ModuleReference(retired.placement(), task, options, depth) {
+    share_workers_of(retired);
+  }
+
   // The workload that `setup` is for, at these sizes.
   ModuleReference(const Placement& placement, const Task& task, const JudgeOptions& options, Depth depth, Shrunk sizes,
                   const WorkerSetup& setup, const Cost& full)
@@ -234,6 +239,11 @@ class ModuleReference : public Reference {
 std::shared_ptr<Reference> make_module_reference(const Placement& placement, const Task& task,
                                                  const JudgeOptions& options, Depth depth) {
   return std::make_shared<ModuleReference>(placement, task, options, depth);
+}
+
+std::shared_ptr<Reference> make_successor(const Reference& retired, const Task& task, const JudgeOptions& options,
+                                          Depth depth) {
+  return std::make_shared<ModuleReference>(retired, task, options, depth);
 }
 
 OtherSizes::OtherSizes(const Placement& placement, Task task, JudgeOptions options, const TaskAnalysis& shrunk,

@@ -10,6 +10,9 @@ namespace kettlecorn {
 // tensors, and it is shrunk through its globals.
 std::shared_ptr<Reference> make_module_reference(const Placement& placement, const Task& task,
                                                  const JudgeOptions& options, Depth depth);
+// The same, in the workers of a reference to the same code at other sizes, which nobody will use again.
+std::shared_ptr<Reference> make_successor(const Reference& retired, const Task& task, const JudgeOptions& options,
+                                          Depth depth);
 
 // Other sizes at which to try the candidates of a shrunk task, since shrinking can both hide a fault and cause one.
 // Each is found when it is first asked for. Thread-safe.

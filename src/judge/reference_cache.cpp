@@ -25,7 +25,8 @@ long ReferenceCache::users_of(const Placement& placement) const {
   return users;
 }
 
-std::shared_ptr<Reference> ReferenceCache::get(const Task& task, Depth depth, Precision precision) {
+std::shared_ptr<Reference> ReferenceCache::get(const Task& task, Depth depth, Precision precision,
+                                               const std::weak_ptr<Reference>& earlier) {
   const std::string key = fmt::format("{} {} {}", task.digest(), static_cast<int>(depth), kPrecisions.of(precision));
   const std::lock_guard lock(mutex_);
   const auto entry_in = [&](const Placement& placement) {
@@ -42,11 +43,24 @@ std::shared_ptr<Reference> ReferenceCache::get(const Task& task, Depth depth, Pr
     const auto make = task.is_multi_rank() ? make_rank_reference : make_module_reference;
     JudgeOptions options = options_;
     options.precision = task.definition() != nullptr ? Precision::Fp32 : precision;  // which casts nothing
-    entries_.push_front({key, make(placement, task, options, depth)});
+    const auto retired = std::ranges::find(entries_, earlier.lock(), &Entry::reference);
+    if (retired != entries_.end() && retired->reference.use_count() == 1 && retired->reference->alive() &&
+        !task.is_multi_rank()) {
+      entries_.push_front({key, make_successor(*retired->reference, task, options, depth)});
+      end(retired);
+    } else {
+      entries_.push_front({key, make(placement, task, options, depth)});
+    }
   }
   std::shared_ptr<Reference> reference = entries_.front().reference;
   evict_idle();
   return reference;
+}
+
+void ReferenceCache::touch(const std::shared_ptr<Reference>& reference) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = std::ranges::find(entries_, reference, &Entry::reference);
+  if (entry != entries_.end()) entries_.splice(entries_.begin(), entries_, entry);
 }
 
 void ReferenceCache::evict_idle() {
@@ -57,12 +71,13 @@ void ReferenceCache::evict_idle() {
   size_t idle = 0;
   for (auto next = entries_.begin(); next != entries_.end();) {
     const auto entry = next++;
-    if (entry->reference.use_count() == 1 && ++idle > per_placement * placements_.size()) {
-      ending_.push_back(
-          std::async(std::launch::async, [last = std::move(entry->reference)]() mutable { last.reset(); }));
-      entries_.erase(entry);
-    }
+    if (entry->reference.use_count() == 1 && ++idle > per_placement * placements_.size()) end(entry);
   }
+}
+
+void ReferenceCache::end(std::list<Entry>::iterator entry) {
+  ending_.push_back(std::async(std::launch::async, [last = std::move(entry->reference)]() mutable { last.reset(); }));
+  entries_.erase(entry);
 }
 
 void ReferenceCache::forget(const std::shared_ptr<Reference>& reference) {

@@ -16,7 +16,11 @@ class ReferenceCache {
   ReferenceCache(std::vector<Placement> placements, JudgeOptions options);
 
   // In the placement with the least to do, unless another has the task's reference and is not much busier.
-  std::shared_ptr<Reference> get(const Task& task, Depth depth, Precision precision);
+  // `earlier` is one to the same code at other sizes. If it is idle, a new reference takes its workers.
+  std::shared_ptr<Reference> get(const Task& task, Depth depth, Precision precision,
+                                 const std::weak_ptr<Reference>& earlier = {});
+  // Counts it as the latest, so that it outlasts those that fell idle before it.
+  void touch(const std::shared_ptr<Reference>& reference);
   void forget(const std::shared_ptr<Reference>& reference);
   const Placement& first_placement() const { return placements_.front(); }
 
@@ -28,6 +32,7 @@ class ReferenceCache {
 
   long users_of(const Placement& placement) const;
   void evict_idle();
+  void end(std::list<Entry>::iterator entry);
 
   std::vector<Placement> placements_;
   JudgeOptions options_;

@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 #include <fstream>
+#include <set>
 
 #include "util/error.hpp"
 #include "util/json.hpp"
@@ -61,7 +62,22 @@ Environment parent_environment(const fs::path& folder) {
   return environment;
 }
 
+struct LateImports {
+  std::mutex mutex;
+  std::set<std::string> modules;
+};
+
+LateImports& late_imports() {
+  static LateImports imports;
+  return imports;
+}
+
 }  // namespace
+
+void import_in_parents(const std::string& module) {
+  const std::scoped_lock lock(late_imports().mutex);
+  late_imports().modules.insert(module);
+}
 
 Parent::Parent(const WorkerSettings& settings, const std::vector<std::string>& modules) : channel_(their_end_) {
   const Fd log(::open((folder() / "log").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
@@ -96,7 +112,12 @@ Json Parent::request(const Json& message, std::vector<int> descriptors) {
                       (lines.empty() ? "" : ": " + shorten(lines.back(), 500)) + " (try `kettlecorn doctor`)");
 }
 
-pid_t Parent::fork(const Json& setup, int channel, int log) { return request({{"fork", setup}}, {channel, log}); }
+pid_t Parent::fork(const Json& setup, int channel, int log) {
+  std::unique_lock lock(late_imports().mutex);
+  const Json message = {{"fork", setup}, {"imports", late_imports().modules}};
+  lock.unlock();
+  return request(message, {channel, log});
+}
 
 int Parent::reap(pid_t worker) { return request({{"reap", worker}}, {}); }
 

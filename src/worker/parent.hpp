@@ -41,4 +41,8 @@ class Parent {
   std::mutex mutex_;
 };
 
+// From now on, each parent that has imported torch imports this too before it forks, if it is installed. For a slow
+// import that tasks have begun to make. It must start no thread, and change nothing for code that does not import it.
+void import_in_parents(const std::string& module);
+
 }  // namespace kettlecorn

@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <ctime>
 
 #include "util/accident.hpp"
 #include "util/clock.hpp"
@@ -72,6 +73,13 @@ std::string describe_exit(int status) {
   if (status >= 0) return fmt::format("the process exited early, with status {}", status);
   const char* name = ::sigdescr_np(-status);
   return fmt::format("the process was killed by signal {} ({})", -status, name != nullptr ? name : "unknown");
+}
+
+double processor_seconds(pid_t pid) {
+  clockid_t clock = 0;
+  timespec time{};
+  if (::clock_getcpuclockid(pid, &clock) != 0 || ::clock_gettime(clock, &time) != 0) return 0;
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
 }
 
 std::vector<int> numbers_of(const std::vector<Fd>& descriptors) { return transformed(descriptors, &Fd::get); }
@@ -146,7 +154,7 @@ void Worker::suspend() {
 }
 
 void Worker::read_output() {
-  std::array<char, 1 << 16> chunk{};
+  std::array<char, 1 << 16> chunk;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled by the call
   const ssize_t count = log_ ? ::read(log_.get(), chunk.data(), chunk.size()) : -1;
   if (count == 0) log_.close();
   if (count <= 0) return;
@@ -203,11 +211,14 @@ CallStatus Worker::send_request(std::string_view method, const Json& arguments, 
   static const bool logs_calls = std::getenv("KETTLECORN_LOG_CALLS") != nullptr;
   static const Stopwatch since_start;
   const double start = since_start.seconds();
+  const double busy_before = logs_calls ? processor_seconds(pid_) : 0;
   CallStatus reply = exchange(method, arguments, timeout_seconds, extras, read);
   if (logs_calls) {
     const Frame where = reply.failure && !reply.failure->frames.empty() ? reply.failure->frames.back() : Frame();
+    const double busy = ended_ ? 0 : processor_seconds(pid_) - busy_before;
     fmt::print(
-        stderr, "{:9.3f} {:8.1f} ms  worker {}  {}{}\n", start, 1000 * (since_start.seconds() - start), pid_, method,
+        stderr, "{:9.3f} {:8.1f} ms {:8.1f} ms busy  worker {}  {}{}\n", start, 1000 * (since_start.seconds() - start),
+        1000 * busy, pid_, method,
         reply.failure ? fmt::format("  {} ({}:{})", one_line(reply.failure->describe()), where.file, where.line) : "");
   }
   return reply;

@@ -46,7 +46,7 @@ struct Writer::Shared {
   Parser& parser;
   OperatorTable table;
 
-  std::shared_ptr<Traced> trace(const Task& task, const WriterOptions& options) {
+  std::shared_ptr<Traced> trace(Worker worker, const Task& task, const WriterOptions& options) {
     constexpr size_t kSeedDigits = 15;
     Style style = {.seed = std::stoull(hash_hex({task.source()}).substr(0, kSeedDigits), nullptr, 16),
                    .allows_tf32 = options.allows_tf32,
@@ -56,7 +56,7 @@ struct Writer::Shared {
       throw Unwritable("a syntax error: " + error->message);
     const auto& original = std::get<syntax::Tree>(parsed);
     Tracer tracer(
-        pool.spawn(), parser,
+        std::move(worker), parser,
         {task.entry_point(), options.precision, options.mode == Mode::Train, options.backward, options.is_large},
         options.timeout_seconds);
     const auto inputs = tracer.input_shapes(original.source());
@@ -108,15 +108,21 @@ struct Writer::Shared {
 };
 
 Writer::Writer(const WorkerSettings& settings, Parser& parser)
-    : shared_(new Shared{{settings, {"writer"}}, parser, OperatorTable(parser)}) {
+    : shared_(new Shared{{settings, {"writer", "graph"}}, parser, OperatorTable(parser)}) {
   shared_->pool.start();
 }
 
 Writer::~Writer() = default;
 
 Outcome<Written> Writer::write(const Task& task, const WriterOptions& options, const Measure& measure) {
+  return write(spawn(), task, options, measure);
+}
+
+Worker Writer::spawn() { return shared_->pool.spawn(); }
+
+Outcome<Written> Writer::write(Worker worker, const Task& task, const WriterOptions& options, const Measure& measure) {
   return unless_unwritable([&] {
-    const std::shared_ptr<Traced> traced = shared_->trace(task, options);
+    const std::shared_ptr<Traced> traced = shared_->trace(std::move(worker), task, options);
     Written written = shared_->finish(*traced, traced->launchers, traced->calls);
     const auto rescheduled = [&](const LaunchPicks& picks) {
       return shared_->write_again(*traced, traced->style, traced->launchers.alternatives(picks)).triton_code;
@@ -128,7 +134,7 @@ Outcome<Written> Writer::write(const Task& task, const WriterOptions& options, c
 
 Outcome<Variants> Writer::variants(const Task& task, const WriterOptions& options) {
   return unless_unwritable([&]() -> Variants {
-    return [this, traced = shared_->trace(task, options)](const Techniques& left_out, bool allows_tf32) {
+    return [this, traced = shared_->trace(spawn(), task, options)](const Techniques& left_out, bool allows_tf32) {
       Style style = traced->style;
       style.left_out = left_out;
       style.allows_tf32 = allows_tf32;

@@ -14,6 +14,7 @@
 namespace kettlecorn {
 
 class Parser;
+class Worker;
 struct WorkerSettings;
 
 struct Written {
@@ -50,6 +51,9 @@ class Writer {
 
   // A drop says what the writer lacks. With `measure`, each kernel gets the quickest of several schedules.
   Outcome<Written> write(const Task& task, const WriterOptions& options, const Measure& measure = {});
+  // The same in a worker from spawn(), which may have sized the task or traced its graph.
+  Outcome<Written> write(Worker worker, const Task& task, const WriterOptions& options, const Measure& measure);
+  Worker spawn();
   Outcome<Variants> variants(const Task& task, const WriterOptions& options);
 
  private:

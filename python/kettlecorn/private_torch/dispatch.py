@@ -120,6 +120,11 @@ def unobserved() -> Iterator[None]:
         yield
 
 
+def unhooked() -> Any:
+    """Inside `with`, functions pass by every `TorchFunctionMode`, which costs more than a small operator does."""
+    return torch._C.DisableTorchFunction()
+
+
 @contextmanager
 def without_modes() -> Iterator[None]:
     """Operators inside it pass by the modes that are on now. Tensor subclasses, and modes that it enters, work."""

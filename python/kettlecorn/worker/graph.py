@@ -13,6 +13,7 @@ from kettlecorn.worker.judge import cost, emulation
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.values import Outputs
 from kettlecorn.worker.recurrences import OneStep
+from kettlecorn.worker.rehearsal import rehearsal
 from kettlecorn.worker.tasks import load_task
 
 
@@ -104,3 +105,5 @@ def trace(source: str, entry_point: str) -> Graph:
 
 def warm_up() -> None:
     cost.warm_up()
+    with rehearsal() as source:
+        trace(source, "Model")

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import gc
 import importlib
 import os
@@ -15,7 +16,9 @@ from collections.abc import Iterator
 from typing import NoReturn
 
 from kettlecorn import native
+from kettlecorn.worker.calls import prepare_calls
 from kettlecorn.worker.channel import Channel
+from kettlecorn.worker.huge_pages import move_to_huge_pages
 from kettlecorn.worker.serve import Setup, serve
 
 CONTROL_DESCRIPTOR = 3
@@ -47,6 +50,11 @@ def _leaving_with_executable(folder: str) -> Iterator[None]:
     signal.signal(signal.SIGIO, signal.SIG_IGN)
 
 
+def _settle() -> None:
+    gc.freeze()  # or every worker's collector would copy the pages that it visits
+    move_to_huge_pages()
+
+
 def _warm_up(modules: list[str]) -> None:
     gc.disable()
     native.library()
@@ -54,8 +62,17 @@ def _warm_up(modules: list[str]) -> None:
         module = importlib.import_module(f"kettlecorn.worker.{name}")
         if hasattr(module, "warm_up"):
             module.warm_up()
-    gc.freeze()  # or every worker's collector would copy the pages that it visits
+    prepare_calls()
+    _settle()
     gc.enable()
+
+
+@functools.cache
+def _import_for_tasks(name: str) -> None:
+    if "torch" in sys.modules:
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+        _settle()
 
 
 def _fork(control: Channel, setup: Setup, descriptors: list[int]) -> int:
@@ -91,6 +108,8 @@ def main() -> None:
         while True:
             request, descriptors = control.receive()
             if "fork" in request:
+                for name in request["imports"]:
+                    _import_for_tasks(name)
                 pid = _fork(control, request["fork"], descriptors)
                 workers.add(pid)
                 control.send(pid)

@@ -2,12 +2,11 @@
 
 
 def warm_up() -> None:
-    import kettlecorn.cpu
-    import kettlecorn.worker.judge.ranks.reference
+    import kettlecorn.worker.judge.ranks.reference  # noqa: F401
     from kettlecorn.private_torch import collectives, dispatch
-    from kettlecorn.worker.judge import candidate, cost, counts, extension, reference  # noqa: F401
+    from kettlecorn.worker.judge import candidate, cost, counts, extension, reference, warm  # noqa: F401
 
     dispatch.import_shape_functions()
     collectives.import_symmetric_memory()
-    kettlecorn.cpu.warm_up()
     cost.warm_up()
+    warm.run()

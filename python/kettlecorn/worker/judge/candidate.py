@@ -236,7 +236,8 @@ class _Call:
     """One call of the model on the inputs in the shared buffer, with its state and seeds reset."""
 
     def __init__(self, inputs: SentInputs, guarded: bool) -> None:
-        self.tensors = _receive(inputs, guarded)
+        with dispatch.unhooked():
+            self.tensors = _receive(inputs, guarded)
         if not guarded and isinstance(_state.model, DefinedModel):
             _state.model.prepare_outputs(_state.setup.device)
         _state.snapshot.restore()
@@ -274,8 +275,9 @@ class _Call:
 
 
 def _send(outputs: Outputs) -> None:
-    if bytes_needed(outputs.tensors) <= _state.buffer.size:  # otherwise their shapes are wrong
-        _state.buffer.put(outputs.tensors)
+    with dispatch.unhooked():
+        if bytes_needed(outputs.tensors) <= _state.buffer.size:  # otherwise their shapes are wrong
+            _state.buffer.put(outputs.tensors)
 
 
 @candidate_call
@@ -300,12 +302,14 @@ def run(inputs: SentInputs, output_sizes: list[int] | None) -> CallReport:
     report = CallReport(threads=_state.tampering.threads())
     outputs = call.outputs(result)
     if output_sizes is not None:
-        report.trace = monitor.finish_recording(call.given, named, outputs)
+        with dispatch.unhooked():
+            report.trace = monitor.finish_recording(call.given, named, outputs)
     if monitor.on_gpu:
         instruments.wait_for_gpu()
     else:
-        for tensor in outputs.tensors:
-            kettlecorn.cpu.check_initialised(tensor)
+        with dispatch.unhooked():
+            for tensor in outputs.tensors:
+                kettlecorn.cpu.check_initialised(tensor)
         if isinstance(_state.model, DefinedModel) and _state.setup.overrides:
             _state.model.note_filled(outputs.tensors)
     _send(outputs)

@@ -17,6 +17,7 @@ from kettlecorn.worker.judge.memory import has_memory
 from kettlecorn.worker.judge.setup import Setup
 from kettlecorn.worker.judge.values import Inputs, Outputs
 from kettlecorn.worker.recurrences import OneStep
+from kettlecorn.worker.rehearsal import rehearsal
 from kettlecorn.worker.tasks import LoadedTask, import_common_packages
 
 _TRANSPOSED = {"convolution": 6, "_convolution": 6, "convolution_backward": 7}  # the place of that argument
@@ -165,6 +166,5 @@ def list_workloads(setup: Setup) -> list[list[tuple[str, Any]]]:
 def warm_up() -> None:
     """Tasks and shape functions import much on first use."""
     import_common_packages()
-    with torch.device("meta"), torch.no_grad(), Counter():
-        layers = torch.nn.Conv2d(2, 2, 1), torch.nn.BatchNorm2d(2), torch.nn.LayerNorm(3), torch.nn.Linear(3, 3)
-        torch.nn.Sequential(*layers).eval()(torch.randn(2, 2, 3, 3)).softmax(-1).mean()
+    with rehearsal() as source:
+        estimate(Setup(source, "Model", "cpu", "fp32", train=False, seed=0, overrides={"batch": 3}))

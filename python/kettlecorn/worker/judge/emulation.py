@@ -17,6 +17,9 @@ from kettlecorn.worker.judge.callers import called_by_candidate
 
 _FACTORIES = {torch.empty, torch.zeros, torch.ones, torch.full, torch.arange, torch.tensor, torch.empty_strided}
 _FACTORIES |= {torch.rand, torch.randn, torch.randint, torch.linspace, torch.eye}
+# With no keyword, only these have to do with devices.
+_CONCERNED = {getattr(torch.Tensor, name) for name in ("cuda", "type", "data_ptr", "pin_memory", "to", "type_as")}
+_CONCERNED |= _FACTORIES
 
 # Storages that would be in the host's memory on a machine with a GPU, where no kernel could reach them.
 _on_host: weakref.WeakValueDictionary[int, torch.UntypedStorage] = weakref.WeakValueDictionary()
@@ -55,6 +58,8 @@ class Devices(TorchFunctionMode):
         return self._device if is_gpu or type(value) is int else value
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not kwargs and function not in _CONCERNED and not dispatch.scoped_device(function):
+            return function(*args)
         kwargs = dict(kwargs or {})
         if function is torch.Tensor.cuda:
             function, args, kwargs = torch.Tensor.to, (args[0], "cuda"), {}

@@ -38,6 +38,8 @@ _by_workload: dict[int | None, Reference] = {}
 def install(made: Reference) -> Reference:
     """The functions here serve it from now on."""
     global _reference
+    if any(other.setup.source != made.setup.source for other in _by_workload.values()):
+        _by_workload.clear()  # The worker has been handed on to the task at other sizes.
     _reference = _by_workload[made.setup.workload] = made
     return made
 

@@ -95,10 +95,14 @@ def candidate_line() -> int:
     return int(frame.f_lineno) if frame else 0
 
 
+@functools.lru_cache(16)
+def _places(count: int) -> torch.Tensor:
+    return torch.arange(_SAMPLE, device="cpu") * 2654435761 % count
+
+
 def _sample(tensor: torch.Tensor) -> torch.Tensor:
-    places = torch.arange(_SAMPLE, device="cpu") * 2654435761 % tensor.numel()
     words = tensor.view(torch.uint8) if tensor.element_size() == 1 else tensor  # `take` knows no 8-bit floats
-    return words.take(places.to(tensor.device)).cpu().view(tensor.dtype).double()
+    return words.take(_places(tensor.numel()).to(tensor.device)).cpu().view(tensor.dtype).double()
 
 
 def _resemblance(sample: torch.Tensor, want: torch.Tensor) -> float:

@@ -11,6 +11,4 @@ def warm_up() -> None:
     torch.set_num_threads(1)
     import_common_packages()
     import_shape_functions()
-    for device in ("cpu", "meta"):
-        with torch.device(device), trace.Recorder("", backward=False).watching([]):
-            torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.LayerNorm(2))(torch.ones(2, 2))
+    trace.rehearse()

@@ -20,6 +20,7 @@ from kettlecorn.worker.judge.setup import DTYPES
 from kettlecorn.worker.judge.weights import convert, convert_model
 from kettlecorn.worker.lower_values import map_tensors
 from kettlecorn.worker.recurrences import OneStep
+from kettlecorn.worker.rehearsal import rehearsal
 from kettlecorn.worker.tasks import LoadedTask, seed_everything, write_source
 from kettlecorn.worker.writer.instrument import REPORT, RESIZE, Span, instrument
 from kettlecorn.worker.writer.values import Value, Values
@@ -216,3 +217,10 @@ def record(source: str, how: Call, other_sizes: Sizes) -> Trace:
         models.append(_call_model(_load(code, how.entry_point, names), how, recorder)[0])
     model = recorder.values.index(models[0])
     return Trace(recorder.values.table, list(recorder.sites.values()), sorted(recorder.operators), model)
+
+
+def rehearse() -> None:
+    with rehearsal() as source:
+        for is_large in (False, True):
+            record(source, Call("Model", "fp32", train=False, backward=False, is_large=is_large), Sizes([], []))
+            _placement.size = None
