@@ -80,7 +80,10 @@ std::optional<std::string> ModuleTable::resolve(const std::string& path, const s
   std::vector<std::string> keys = keys_above(folder, as_path(module), is_standard);
   if (!is_standard) std::ranges::copy(keys_elsewhere(folder, as_path(module)), std::back_inserter(keys));
   if (root_aliases_.contains(top)) keys.push_back(root_name_ + as_path(module.substr(top.size())));
-  std::erase_if(keys, [&](const std::string& key) { return key == key_of(path) || !provides(key, member); });
+  // A file that names itself means a library of that name, unless it is a package that imports its own part.
+  std::erase_if(keys, [&](const std::string& key) {
+    return !provides(key, member) || (key == key_of(path) && (member.empty() || find(join(key, member)) == nullptr));
+  });
   if (keys.empty()) return std::nullopt;
   const auto best = std::ranges::find_if(keys, [&](const std::string& key) { return has_member(key, member); });
   return best == keys.end() ? keys.front() : *best;

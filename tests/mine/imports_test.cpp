@@ -27,6 +27,13 @@ TEST(Imports, TakeTheCopyThatHasTheName) {
   EXPECT_THAT(repository.slice("Net").source(), AllOf(HasSubstr("BOTH = 1"), HasSubstr("ONLY = 3")));
 }
 
+TEST(Imports, LetAPackageNameItselfForItsOwnPart) {
+  const TestRepository repository({{"pkg/__init__.py", "from pkg import ops\n"},
+                                   {"pkg/ops.py", "GAIN = 7\n"},
+                                   {"net.py", net("from pkg import ops", "x * ops.GAIN")}});
+  EXPECT_THAT(repository.slice("Net").source(), HasSubstr("GAIN = 7"));
+}
+
 TEST(Imports, FindTheRootUnderAnotherName) {
   Files files = {{"__init__.py", ""},
                  {"a.py", "A = 1\n"},
