@@ -21,11 +21,12 @@ namespace kettlecorn {
 namespace {
 
 bool is_wanted(const fs::path& path) {
-  static const std::set<std::string> extensions = {".cfg", ".ini",  ".json", ".md",   ".py",
+  static const std::set<std::string> extensions = {".cfg", ".ini",  ".json", ".md",   ".py", ".pyx",
                                                    ".rst", ".toml", ".txt",  ".yaml", ".yml"};
   const std::string name = path.filename().string();
   if (name.starts_with("._") || *path.begin() == "__MACOSX") return false;  // what macOS adds beside each file
-  return extensions.contains(to_lower(path.extension().string())) || name == "README" || states_licence(path);
+  return extensions.contains(to_lower(path.extension().string())) || name == "README" || name == ".gitmodules" ||
+         states_licence(path);
 }
 
 fs::path checked_path(std::string name, const SourceLimits& limits) {

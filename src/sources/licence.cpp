@@ -137,10 +137,14 @@ bool states_licence(const fs::path& file) {
 
 std::set<std::string> LicenceFinder::of(const fs::path& file) {
   std::set<std::string> ids;
+  std::error_code ignored;
   for (fs::path path = file;; path = path.parent_path()) {
     const auto [entry, is_new] = stated_.try_emplace(path);
-    if (is_new && path == file) entry->second = stated_in_header(root_ / path);
-    if (is_new && path != file) collect(root_ / path, 0, entry->second);
+    if (is_new && path == file && !fs::is_directory(fs::symlink_status(root_ / path, ignored))) {
+      entry->second = stated_in_header(root_ / path);
+    } else if (is_new) {
+      collect(root_ / path, 0, entry->second);
+    }
     ids.insert(entry->second.begin(), entry->second.end());
     if (!path.has_relative_path()) return ids;
   }

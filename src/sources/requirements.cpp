@@ -43,7 +43,6 @@ const std::set<std::string> kWellKnown = {"addict",
                                           "yacs"};
 // Well-known packages that are imported under another name.
 const std::map<std::string, std::string> kRenamed = {{"attr", "attrs"},
-                                                     {"box", "python-box"},
                                                      {"gin", "gin-config"},
                                                      {"open-clip", "open-clip-torch"},
                                                      {"taming", "taming-transformers"},
@@ -51,6 +50,44 @@ const std::map<std::string, std::string> kRenamed = {{"attr", "attrs"},
 // How else a package's name commonly differs from its import's.
 constexpr std::array kSpellings = {"{}",       "{}-pytorch", "pytorch-{}", "{}-torch",
                                    "torch-{}", "py{}",       "python-{}",  "{}-python"};
+
+// What an import may mean, before or after it is built.
+const std::set<std::string> kModuleFiles = {".ipynb", ".py", ".pyc", ".pyd", ".pyx", ".so"};
+
+std::string without_comments(std::string_view text) {
+  std::string kept;
+  for (const std::string_view line : split_lines(text)) {
+    kept.append(trim(line).starts_with('#') ? "" : line.substr(0, line.find(" #"))).push_back('\n');
+  }
+  return kept;
+}
+
+// The string that follows each `key`, as in `name="nms"` and `Extension("nms")`.
+std::vector<std::string_view> strings_after(std::string_view text, std::string_view key) {
+  std::vector<std::string_view> found;
+  for (size_t at = text.find(key); at != std::string::npos; at = text.find(key, at + 1)) {
+    const size_t quote = text.find_first_not_of(" =(\n", at + key.size());
+    if (quote != std::string::npos && contains("\"'", text.substr(quote, 1)))
+      found.push_back(text.substr(quote + 1, text.find(text[quote], quote + 1) - quote - 1));
+  }
+  return found;
+}
+
+// On the public index, a name from a private one would be a stranger's.
+bool names_another_index(std::string_view line) {
+  const auto is_option = [&](const char* option) { return trim(line).starts_with(option); };
+  const auto is_at = [&](const char* host) { return contains(line, host); };
+  return std::ranges::any_of(std::array{"-i", "-f", "--index-url", "--extra-index-url", "--find-links"}, is_option) &&
+         std::ranges::none_of(std::array{"//pypi.org/", "//pypi.python.org/", "//download.pytorch.org/"}, is_at);
+}
+
+// Whether a command starts after this text, and not the middle of a sentence.
+bool leads_to_command(std::string_view before) {
+  before = trim(before);
+  const auto ends_it = [&](const char* end) { return before.ends_with(end); };
+  return before.empty() ||
+         std::ranges::any_of(std::array{"`", "$", "!", "%", ">", "&", ";", ":", "*", "-", "-m", "sudo", "uv"}, ends_it);
+}
 
 // The quoted strings in the list that follows each `key`.
 std::vector<std::string_view> listed_under(std::string_view text, std::string_view key) {
@@ -71,7 +108,7 @@ std::vector<std::string_view> listed_under(std::string_view text, std::string_vi
 // The words after `pip install`, up to one that sends pip elsewhere than the index.
 std::vector<std::string_view> installed_by(std::string_view line) {
   const size_t at = std::min(line.find("pip install "), line.find("pip3 install "));
-  if (at == std::string::npos) return {};
+  if (at == std::string::npos || !leads_to_command(line.substr(0, at))) return {};
   line.remove_prefix(line.find("install ", at) + std::string_view("install ").size());
   std::vector<std::string_view> words = split(line.substr(0, line.find_first_of("`#&|")), ' ');
   std::erase_if(words, [](std::string_view word) { return word == "-U" || word == "--upgrade" || word == "--user"; });
@@ -91,8 +128,8 @@ Requirements::Requirements(const fs::path& root) {
     const fs::file_status status = entry->symlink_status(ignored);
     if (path.filename().string().starts_with('.') || (fs::is_directory(status) && is_present(path / "pyvenv.cfg"))) {
       entry.disable_recursion_pending();
-    } else if (fs::is_directory(status) || path.extension() == ".py") {
-      own_names_.insert(path.stem());
+    } else if (!fs::is_regular_file(status) || kModuleFiles.contains(path.extension())) {
+      own_names_.emplace(split(path.filename().native(), '.').front());
     }
     if (fs::is_regular_file(status)) files.push_back(path);
   }
@@ -108,19 +145,27 @@ void Requirements::read(const fs::path& file) {
       name.ends_with(".txt") && (contains(name, "requirements") || file.parent_path().filename() == "requirements");
   const bool is_environment = name.starts_with("env") && (name.ends_with(".yml") || name.ends_with(".yaml"));
   const bool is_setup = name == "setup.py" || name == "pyproject.toml";
-  if (!is_list && !is_environment && !is_setup && name != "metadata" && !name.starts_with("readme") &&
-      !name.starts_with("install"))
+  if (!is_list && !is_environment && !is_setup && name != "metadata" && name != ".gitmodules" &&
+      !name.starts_with("readme") && !name.starts_with("install"))
     return;
   const std::string text = decode_text_loosely(read_start(file, kMaxFileBytes));
+  if (is_list && std::ranges::any_of(split_lines(text), names_another_index)) return;
   if (is_setup) {
+    const std::string code = without_comments(text);
+    // `pip freeze` lists the extensions that a repository builds for itself.
+    for (const char* key : {"name", "Extension"}) {
+      for (const std::string_view built : strings_after(code, key)) own_names_.emplace(built);
+    }
     for (const char* key : {"install_requires", "dependencies", "requirements"}) {
-      for (const std::string_view item : listed_under(text, key)) add(item);
+      for (const std::string_view item : listed_under(code, key)) add(item);
     }
     return;
   }
   for (std::string_view line : split_lines(text)) {
     line = trim(line);
     if (is_list) add(line);
+    if (name == ".gitmodules" && line.starts_with("path = "))
+      own_names_.emplace(line.substr(line.find_last_of(" /") + 1));
     if (is_environment && line.starts_with("- ") && contains(line, "=="))
       add(line.substr(2));  // conda's own have one "="
     if (line.starts_with("Requires-Dist:")) add(line.substr(line.find(':') + 1));

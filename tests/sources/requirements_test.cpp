@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "sources/licence.hpp"
 #include "util/files.hpp"
 
 namespace kettlecorn {
@@ -29,6 +30,32 @@ TEST(Requirements, NameOnlyPackagesThatAreDeclaredOrWellKnown) {
   EXPECT_EQ(label("torchcrf"), "pytorch-crf");
   for (const char* import : {"utils", "clip", "other", "from_conda", "private", "stranger", "a/b"})
     EXPECT_EQ(label(import), "") << import;
+}
+
+TEST(Requirements, DoNotMeanTheIndexForPrivateLocalOrMerelyMentionedNames) {
+  const TempDir folder;
+  const fs::path& root = folder.path();
+  write_file(root / "requirements.txt",
+             "-f https://download.pytorch.org/whl/torch_stable.html\nnms\nroi\ndcn\nchamfer\nwaves\n");
+  write_file(root / "requirements-lab.txt", "inhouse\n--extra-index-url https://example.org/simple\n");
+  write_file(root / "nms.pyx", "");
+  write_file(root / "ops/setup.py", "setup(ext_modules=[CUDAExtension('chamfer', ['a.cu'])])\n");
+  write_file(root / "ops/roi.cpython-38-x86_64-linux-gnu.so", "");
+  write_file(root / ".gitmodules", "[submodule \"x\"]\n\tpath = third_party/dcn\n");
+  write_file(root / "setup.py", "setup(install_requires=[\n  # 'retired',\n  'kept',  # it's [needed]\n  'last'])\n");
+  write_file(root / "README.md", "Use pip install to get the models\n$ python -m pip install ripples\n");
+  const Requirements requirements(root);
+  for (const char* import : {"nms", "roi", "dcn", "chamfer", "inhouse", "retired", "models", "box"})
+    EXPECT_FALSE(requirements.source_of(import)) << import;
+  for (const char* import : {"waves", "kept", "last", "ripples"}) EXPECT_TRUE(requirements.source_of(import)) << import;
+}
+
+TEST(Requirements, KeepALicenceInsideTheImportedFolder) {
+  const TempDir folder;
+  write_file(folder.path() / "gate/setup.cfg", "[metadata]\nlicense = GPL-3.0-only\n");
+  write_file(folder.path() / "gate/ops.py", "");
+  LicenceFinder finder(folder.path());
+  for (const char* path : {"gate", "gate/ops.py"}) EXPECT_TRUE(finder.of(path).contains("GPL-3.0-only")) << path;
 }
 
 }  // namespace
