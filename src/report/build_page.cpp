@@ -152,9 +152,9 @@ Report report_build(StoreSnapshot& store) {
   overview["operators"] = ranking_to_json(operators);
   const auto functions =
       std::ranges::count_if(build.classes, [](const ClassRecord& one) { return is_function_name(one.name); });
-  return {page.html(overview),
-          describe_found(build.counts.classes - functions, functions) + ", " + format_count(build.counts.rows, "row"),
-          build.finished};
+  const std::string found = describe_found(build.counts.classes - functions, functions);
+  overview.update({{"functions", functions}, {"found", found}});
+  return {page.html(overview), found + ", " + format_count(build.counts.rows, "row"), build.finished};
 }
 
 }  // namespace kettlecorn

@@ -2,23 +2,27 @@
 
 const NO_LICENCE = "none stated";
 const fileOf = (item) => (item.line ? `${item.path}:${item.line}` : item.path);
+// With `build --functions`, the counts are of classes and functions together.
+const foundIn = ({ functions }) => (functions > 0 ? "Classes and functions" : "Classes");
 
-function funnelCard({ counts, items, finished }) {
+function funnelCard(run) {
+  const { counts, items, finished } = run;
   const lost = (...stages) => stages.map((stage) => [stage, items.filter((item) => item.stage === stage).length])
     .filter(([, count]) => count > 0)
     .map(([stage, count]) => link("dropped", { stage }, `${number(count)} lost in ${stage}`));
   const steps = [
-    ["Classes", counts.classes, "found in the sources", []],
+    [foundIn(run), counts.classes, "found in the sources", []],
     ["Runnable", counts.runnable, "built and run as a task", lost("mining")],
     ["Verified", counts.verified, "compiled to Triton, and passed by the judge", lost("compiling", "verifying")],
     ["Rows", counts.rows, finished ? "left after duplicates and filters" : "before duplicates go", lost("filtering")],
   ];
-  return card("From classes to rows", el("ol.funnel", {}, steps.map(([name, count, meaning, losses]) =>
+  return card(`From ${foundIn(run).toLowerCase()} to rows`, el("ol.funnel", {}, steps.map(([name, count, meaning, losses]) =>
     el("li", {}, el("strong", {}, name), bar(count / counts.classes), el("span.count", {}, number(count)),
       el("span.count.note", {}, shareOf(count, counts.classes)), el("span.note.meaning", {}, meaning, losses)))));
 }
 
-function sourcesCard({ sources }) {
+function sourcesCard(run) {
+  const { sources } = run;
   const read = [...sources.entries()].filter(([, source]) => !source.error).sort(([, a], [, b]) => b.rows - a.rows);
   const row = ([place, source]) => () => [
     [source.name, source.synthetic && badge("synthetic")],
@@ -28,7 +32,7 @@ function sourcesCard({ sources }) {
     el("span.yield", {}, bar(source.rows / source.classes), shareOf(source.rows, source.classes)),
   ];
   return card("By source",
-    table(["Source", "Classes", "Runnable", "Verified", "Pure", "Rows", "Dropped", "Yield"], read.map(row)));
+    table(["Source", foundIn(run), "Runnable", "Verified", "Pure", "Rows", "Dropped", "Yield"], read.map(row)));
 }
 
 function unreadCard({ sources }) {
@@ -40,7 +44,8 @@ function unreadCard({ sources }) {
   return troubled.length > 0 && card("What could not be read", list, more);
 }
 
-function reasonsCard({ reasons, counts, items, sources }) {
+function reasonsCard(run) {
+  const { reasons, counts, items, sources } = run;
   const dropped = counts.classes - counts.rows;
   const example = (item) => el("li", {}, link("dropped", { reason: item.reason, item: item.place }, item.name),
     el("span.note", {}, ` in ${fileOf(item)} of ${sources[item.source].name}`), el("pre.message", {}, item.message));
@@ -49,7 +54,8 @@ function reasonsCard({ reasons, counts, items, sources }) {
       el("span.count.note", {}, shareOf(count, dropped))),
     el("div", {}, el("p", {}, meaning), el("ul.examples", {}, examples.map((place) => example(items[place]))),
       count > examples.length && link("dropped", { reason: name }, `See all ${number(count)}`)));
-  return card("Why classes were dropped", dropped ? reasons.map(reason) : note("No class was dropped."));
+  return card(`Why ${foundIn(run).toLowerCase()} were dropped`,
+    dropped ? reasons.map(reason) : note("No class was dropped."));
 }
 
 function buildOverview(run) {
@@ -58,7 +64,7 @@ function buildOverview(run) {
   const licences = [...run.licences, { name: NO_LICENCE, count: rows.unlicensed }].filter(({ count }) => count > 0);
   return [
     figures([
-      [run.finished ? "Rows" : "Rows so far", number(counts.rows), `from ${counted(counts.classes, "class", "classes")}`],
+      [run.finished ? "Rows" : "Rows so far", number(counts.rows), `from ${run.found}`],
       ["Pure", ...ofRows(rows.pure)],
       ["From the kernel writer", ...ofRows(run.generators.writer ?? 0)],
       ["Dynamic shapes", ...ofRows(rows.dynamic)],
@@ -67,7 +73,7 @@ function buildOverview(run) {
     funnelCard(run),
     sourcesCard(run),
     reasonsCard(run),
-    missing.length > 0 && card("Packages that are not installed", note("Classes lost to each."),
+    missing.length > 0 && card("Packages that are not installed", note(`${foundIn(run)} lost to each.`),
       ranking(missing, counts.classes, ({ name }) => link("dropped", { package: name }, name), () => "warn")),
     el("div.columns", {},
       card("Operators", note(`The rows use ${counted(operators.length, "operator")}. Rows that use each:`),
