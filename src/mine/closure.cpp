@@ -7,6 +7,8 @@
 
 #include "mine/division.hpp"
 #include "mine/effects.hpp"
+#include "mine/handlers.hpp"
+#include "mine/members.hpp"
 #include "mine/options.hpp"
 #include "mine/substitutes.hpp"
 #include "util/text.hpp"
@@ -54,6 +56,14 @@ class Builder {
   }
 
   Closure finish() {
+    include_all();
+    follow_python_2();
+    include_all();
+    return std::move(closure_);
+  }
+
+ private:
+  void include_all() {
     do {
       while (!pending_.empty()) {
         Piece* piece = pending_.front();
@@ -64,10 +74,8 @@ class Builder {
       include_effects();
       include_registered();
     } while (!pending_.empty());
-    return std::move(closure_);
   }
 
- private:
   Global* global(const Variable& variable) {
     Global*& slot = variables_[variable];
     if (slot == nullptr) slot = &closure_.globals.emplace_back(Global{variable.name, variable.unit, {}});
@@ -186,7 +194,9 @@ class Builder {
       return absent_.legacy_functions && is_legacy ? find_stand_in(repository_, "LegacyFunction") : Resolution();
     }
     const std::string import = missing_part(missing_, dotted);
-    if (import.empty() || !modules_.contains(&owner) || owner.children(Field::bases).size() > 1) return {};
+    if (import.empty() || !modules_.contains(&owner) || owner.children(Field::bases).size() > 1 ||
+        may_do_without_base(modules_))
+      return {};
     closure_.replaced_base = import;
     return find_stand_in(repository_, "PlainModule");
   }
@@ -197,7 +207,8 @@ class Builder {
     const bool is_searched =
         callee_name(user) == "getattr" && user.child(Field::args) == &module && user.children().size() == 3;
     const Unit* unit = repository_.unit_of(key);
-    if ((!is_searched && !is_indexed_dict(user)) || unit == nullptr) return false;
+    if ((!is_searched && !is_indexed_dict(user)) || unit == nullptr || is_in_try_for_attribute_errors(module))
+      return false;
     std::map<std::string, Resolution> members;
     std::vector<const Unit*> units = {unit};
     if (!unit->star_imports.empty()) std::ranges::copy(repository_.imported_units(*unit), std::back_inserter(units));
@@ -293,8 +304,7 @@ class Builder {
       if (resolved.variable == variable) need(resolved, *use.node, piece, use.deferred);
     }
     refer(piece, *use.node, global(variable));
-    if (use.node->is(Kind::class_def) || use.node->is(Kind::function_def))
-      closure_.definitions[use.node] = global(variable);
+    if (is_definition(*use.node)) closure_.definitions[use.node] = global(variable);
   }
 
   void visit_divisions(Piece& piece) {
@@ -303,6 +313,36 @@ class Builder {
           divides_integers(*division) ? nullptr : need(find_stand_in(repository_, "divide"), *division, piece, false);
       if (helper != nullptr) helper->uses.push_back(division);
       piece.divisions.emplace_back(division, helper);
+    }
+  }
+
+  void visit_roundings(Piece& piece) {
+    for (const Node& node : piece.statement->walk()) {
+      if (node.is(Kind::name, "round") && repository_.resolve(*piece.unit, node).sort == Sort::unbound &&
+          syntax::scope_of(node.text(), node) == nullptr)
+        refer(piece, node, need(find_stand_in(repository_, "round_half_away"), node, piece, false));
+    }
+  }
+
+  // The repository's files in one slice ran under one Python, so what shows the version of one holds for the others.
+  void follow_python_2() {
+    std::vector<Piece*> pieces;
+    std::set<const Unit*> own;
+    for (auto& [position, piece] : closure_.pieces) {
+      if (piece.options == nullptr) pieces.push_back(&piece);
+      if (!is_substitute(*piece.unit) && !piece.unit->path.starts_with(kPackagesFolder)) own.insert(piece.unit);
+    }
+    if (std::ranges::any_of(own, [](const Unit* unit) { return needs_python_3(*unit); })) own.clear();
+    const bool is_old =
+        absent_.integer_division || std::ranges::any_of(own, [](const Unit* unit) { return is_python_2(*unit); });
+    for (Piece* piece : pieces) {
+      const bool is_own = own.contains(piece->unit);
+      if (is_own ? is_old : is_python_2(*piece->unit) && !needs_python_3(*piece->unit)) {
+        visit_divisions(*piece);
+        visit_roundings(*piece);
+      } else if (is_own && !closure_.may_round_down) {
+        closure_.may_round_down = !integer_divisions(*piece->unit, *piece->statement).empty();
+      }
     }
   }
 
@@ -320,7 +360,6 @@ class Builder {
     for (const syntax::GlobalUse& use : syntax::global_uses(*piece.statement)) {
       if (!is_omitted(*use.node)) visit_use(piece, use);
     }
-    if (absent_.integer_division || is_python_2(*piece.unit)) visit_divisions(piece);
     for (const Node& node : piece.statement->walk()) {
       if (configuration_naming(node) != nullptr) registry_keys_.insert(node.text());
       if (node.is(Kind::string)) strings_.insert(node.text());

@@ -1,6 +1,7 @@
 // Everything that some definitions need: the statements to copy, and what each name in them stands for.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <optional>
@@ -49,10 +50,18 @@ struct Closure {
   std::map<std::string, std::string> unbound;  // built-in and undefined names, with the reason when one is known
   NameSet star_imports;
   std::string replaced_base;          // as in SliceText
+  bool may_round_down = false;        // as in SliceText
   bool has_lazy_annotations = false;  // some name in an annotation is not bound
   // Why the first root cannot stand alone.
   std::optional<std::string> obstacle;
 };
+
+inline bool is_definition(const Node& node) { return node.is(Kind::class_def) || node.is(Kind::function_def); }
+
+bool has_node(const Closure& closure, const auto& test) {
+  return std::ranges::any_of(
+      closure.pieces, [&](const auto& entry) { return std::ranges::any_of(entry.second.statement->walk(), test); });
+}
 
 // The outermost function whose body holds the node, or null.
 const Node* outermost_function(const Node& node);

@@ -27,10 +27,21 @@ Type type_of_operation(const Node& operation, int depth) {
   return left == Type::Integer && right == Type::Integer && operation.text() != "**" ? Type::Integer : Type::Unknown;
 }
 
+// A module's own `shape` or `size` may be anything.
+bool is_own_member(const Node& node) {
+  const Node& member = node.is(Kind::call) ? *node.child(Field::func) : node;
+  return member.is(Kind::attribute) && member.child(Field::value)->is(Kind::name, "self");
+}
+
+bool is_shape(const Node& node) {
+  return (node.is(Kind::attribute, "shape") || callee_name(node) == "size") && !is_own_member(node);
+}
+
 Type type_of_call(const Node& call) {
   static const NameSet kIntegers = {"dim", "int", "len", "nelement", "numel", "size"};
   static const NameSet kOthers = {"double", "exp", "expand_as", "float", "log",       "matmul", "mean",
                                   "norm",   "pow", "sqrt",      "std",   "unsqueeze", "view"};
+  if (is_own_member(call)) return Type::Unknown;
   const std::string name = syntax::dotted_name(*call.child(Field::func));
   if (kIntegers.contains(callee_name(call))) return Type::Integer;
   const bool is_builtin_power = name == "pow";
@@ -49,8 +60,7 @@ Type type_of_variable(const Node& name, int depth) {
     if (is_unpacked) statement = statement->parent();
     if (!statement->is(Kind::assign)) return Type::Unknown;
     const Node& value = *statement->child(Field::value);
-    const bool is_shape = value.is(Kind::attribute, "shape") || callee_name(value) == "size";
-    types.insert(!is_unpacked ? type_of(value, depth + 1) : is_shape ? Type::Integer : Type::Unknown);
+    types.insert(!is_unpacked ? type_of(value, depth + 1) : is_shape(value) ? Type::Integer : Type::Unknown);
   }
   return types.size() == 1 ? *types.begin() : Type::Unknown;
 }
@@ -70,10 +80,8 @@ Type type_of(const Node& expression, int depth) {
       return type_of_call(expression);
     case Kind::name:
       return type_of_variable(expression, depth);
-    case Kind::subscript: {
-      const Node& owner = *expression.child(Field::value);
-      return owner.is(Kind::attribute, "shape") || callee_name(owner) == "size" ? Type::Integer : Type::Unknown;
-    }
+    case Kind::subscript:
+      return is_shape(*expression.child(Field::value)) ? Type::Integer : Type::Unknown;
     default:
       return expression.is(Kind::attribute, "pi") ? Type::Other : Type::Unknown;
   }
@@ -101,18 +109,15 @@ bool is_python_2(const Unit& unit) {
   return contains(unit.tree.source(), "\n# Rewritten from Python 2 by Kettlecorn.\n");
 }
 
-bool may_divide_as_python_2(const Unit& unit) {
-  return !unit.is_snippet && !unit.futures.contains("division") &&
-         std::ranges::none_of(unit.tree.root().walk(), is_python_3);
-}
+bool needs_python_3(const Unit& unit) { return std::ranges::any_of(unit.tree.root().walk(), is_python_3); }
 
 std::vector<const Node*> integer_divisions(const Unit& unit, const Node& statement) {
+  if (unit.futures.contains("division")) return {};
   std::vector<const Node*> found;
   for (const Node& node : statement.walk()) {
     const bool divides = node.is(Kind::bin_op, "/") || node.is(Kind::aug_assign, "/");
     if (divides && type_of_operation(node, 0) != Type::Other) found.push_back(&node);
   }
-  if (!found.empty() && !may_divide_as_python_2(unit)) found.clear();
   return found;
 }
 

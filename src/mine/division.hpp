@@ -10,8 +10,8 @@ namespace kettlecorn::mine {
 
 // Whether the file parsed only after Python 2's syntax was rewritten.
 bool is_python_2(const Unit& unit);
-// Whether it has nothing that Python 2 lacks, and does not ask for true division.
-bool may_divide_as_python_2(const Unit& unit);
+// Whether it has something that Python 2 lacks.
+bool needs_python_3(const Unit& unit);
 
 // The `/` and `/=` in a statement that may have an integer on both sides.
 std::vector<const Node*> integer_divisions(const Unit& unit, const Node& statement);

@@ -109,15 +109,17 @@ MethodFacts study(const ClassInfo& info, const Node& method) {
   return facts;
 }
 
-bool may_inherit_forward(const ClassInfo& info) {
-  const auto brings_none = [](const std::string& base) {
-    return base.ends_with("Module") || base.ends_with(".ModuleList") || base.ends_with(".ModuleDict") ||
-           base.starts_with("abc.") || base.starts_with("typing.");
-  };
-  const auto assigns_it = [](const Definition& owner) {
-    return has_node(*owner.node, [](const Node& node) { return node.stores && node.text() == "forward"; });
-  };
-  return !std::ranges::all_of(info.external_bases, brings_none) || std::ranges::any_of(info.mro, assigns_it);
+// The module is defined at the end of the file, where a default must still mean what it did.
+bool has_stale_default(const Definition& function) {
+  return std::ranges::any_of(syntax::parameters(*function.node), [&](const Node* parameter) {
+    return has_node(*parameter, [&](const Node& node) {
+      const auto bound =
+          node.is(Kind::name) ? function.unit->bindings.find(node.text()) : function.unit->bindings.end();
+      return bound != function.unit->bindings.end() && std::ranges::any_of(bound->second, [&](const Binding& binding) {
+               return binding.node > function.node && !binding.node->is(Kind::alias);
+             });
+    });
+  });
 }
 
 // It has the method's parameters, up to the first whose default is not a literal.
@@ -137,6 +139,17 @@ std::string forward_calling(const Definition& method, const std::string& margin,
 }
 
 }  // namespace
+
+bool may_inherit_forward(const ClassInfo& info) {
+  static const NameSet kBare = {"BaseModule", "LightningModule", "Module", "ModuleDict", "ModuleList", "ScriptModule"};
+  const auto brings_none = [](const std::string& base) {
+    return kBare.contains(base.substr(base.rfind('.') + 1)) || base.starts_with("abc.") || base.starts_with("typing.");
+  };
+  const auto assigns_it = [](const Definition& owner) {
+    return has_node(*owner.node, [](const Node& node) { return node.stores && node.text() == "forward"; });
+  };
+  return !std::ranges::all_of(info.external_bases, brings_none) || std::ranges::any_of(info.mro, assigns_it);
+}
 
 std::vector<std::string> other_entry_points(const ClassInfo& info, bool has_subclasses) {
   const std::vector<Definition> forward = info.methods("forward");
@@ -181,13 +194,16 @@ void add_forward(const Definition& owner, const Definition& method, syntax::Edit
     margin = "    ";
     edits.insert(first.span.begin, "\n" + margin);
   }
-  edits.insert(tree.with_comments(*owner.node).end, "\n\n" + margin + forward_calling(method, margin, margin));
+  edits.insert(tree.with_comments(*owner.node).end,
+               fmt::format("\n\n{0}# Added: the source has no working forward.\n{0}{1}", margin,
+                           forward_calling(method, margin, margin)));
 }
 
 bool is_tensor_function(const Repository& repository, const Definition& function) {
   const Node& code = *function.node;
   if (!code.is(Kind::function_def) || code.child(Field::decorator_list) != nullptr || !can_be_called(code, 0) ||
-      code.text() == "main" || calls_any(code, kOtherCalls) || function.unit->tree.source(code).starts_with("async"))
+      code.text() == "main" || has_stale_default(function) || calls_any(code, kOtherCalls) ||
+      function.unit->tree.source(code).starts_with("async"))
     return false;
   bool computes = false;
   for (const Node& node : code.walk()) {

@@ -9,6 +9,8 @@
 
 namespace kettlecorn::mine {
 
+// Whether a library's base class, or an assignment, may give it a `forward`.
+bool may_inherit_forward(const ClassInfo& info);
 // The methods that compute on tensors, best first. None if the class has a `forward`, or is an abstract base.
 std::vector<std::string> other_entry_points(const ClassInfo& info, bool has_subclasses);
 // Gives the class a `forward` that calls `method`. A `__call__` is renamed, since it would come before any `forward`.

@@ -9,6 +9,7 @@ namespace {
 
 // "" stands for a bare `except`.
 const NameSet kEverything = {"", "BaseException", "Exception"};
+const NameSet kAttributeErrors = {"", "AttributeError", "BaseException", "Exception", "KeyError"};
 
 bool catches(const Node& handler, const NameSet& caught) {
   const auto types = handler.walk().subspan(1, handler.child(Field::body) - &handler - 1);
@@ -36,6 +37,12 @@ bool has_in_body(const Node& guard, const auto& test) {
                              [&](const Node* statement) { return std::ranges::any_of(statement->walk(), test); });
 }
 
+bool is_in_try(const Node& node, const NameSet& caught) {
+  const Node* guard = node.enclosing(Kind::try_stmt);
+  while (guard != nullptr && !is_try_that_catches(*guard, caught)) guard = guard->enclosing(Kind::try_stmt);
+  return guard != nullptr;
+}
+
 // Whether some `try` calls the slice's own code, and catches one of these errors.
 bool has_guard(const Closure& closure, const NameSet& caught) {
   for (const auto& [position, piece] : closure.pieces) {
@@ -53,12 +60,12 @@ bool may_catch_import_errors(const Closure& closure) {
   return has_guard(closure, kEverything) || has_guard(closure, {"ImportError", "ModuleNotFoundError"});
 }
 
+bool may_catch_attribute_errors(const Closure& closure) { return has_guard(closure, kAttributeErrors); }
+
+bool is_in_try_for_attribute_errors(const Node& node) { return is_in_try(node, kAttributeErrors); }
+
 bool fails_when_unbound(const Closure& closure, const NameSet& builtins, const Global& global) {
-  const auto is_guarded = [](const Node* use) {
-    const Node* guard = use->enclosing(Kind::try_stmt);
-    while (guard != nullptr && !is_try_that_catches(*guard, {"NameError"})) guard = guard->enclosing(Kind::try_stmt);
-    return guard != nullptr;
-  };
+  const auto is_guarded = [](const Node* use) { return is_in_try(*use, {"NameError"}); };
   return closure.star_imports.empty() && !builtins.contains(global.name) &&
          std::ranges::none_of(global.uses, is_guarded) && !has_guard(closure, {"NameError"});
 }

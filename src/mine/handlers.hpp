@@ -10,6 +10,9 @@ namespace kettlecorn::mine {
 
 // Whether some `try` calls the slice's own code and would catch its failure to import something.
 bool may_catch_import_errors(const Closure& closure);
+// The same, for its failure to find an attribute.
+bool may_catch_attribute_errors(const Closure& closure);
+bool is_in_try_for_attribute_errors(const Node& node);
 // Whether using the name is sure to fail once nothing binds it, given let_name_errors_pass(): no built-in, star import
 // or handler steps in.
 bool fails_when_unbound(const Closure& closure, const NameSet& builtins, const Global& global);

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "mine/diagnosis.hpp"
+#include "mine/entry_points.hpp"
 #include "mine/repairs.hpp"
 #include "mine/search.hpp"
 
@@ -48,16 +49,7 @@ constexpr double kFullEffort = 200;
 constexpr std::size_t kOuterModelsTried = 3;
 
 std::optional<Drop> reason_to_drop(const ClassInfo& info, const Signature& forward) {
-  const auto brings_no_forward = [](const std::string& base) {
-    return base.ends_with(".Module") || base.ends_with(".ModuleList") || base.ends_with(".ModuleDict") ||
-           base.starts_with("abc.") || base.starts_with("typing.");
-  };
-  const bool assigns_forward = std::ranges::any_of(info.mro, [](const Definition& owner) {
-    return std::ranges::any_of(owner.node->walk(),
-                               [](const Node& node) { return node.stores && node.text() == "forward"; });
-  });
-  if (info.methods("forward").empty() && !assigns_forward &&
-      std::ranges::all_of(info.external_bases, brings_no_forward)) {
+  if (info.methods("forward").empty() && !may_inherit_forward(info)) {
     return Drop{DropReason::NoForward, "the class has no forward method"};
   }
   for (const Parameter& parameter : forward) {

@@ -3,13 +3,11 @@
 #include <algorithm>
 
 #include "mine/handlers.hpp"
+#include "mine/members.hpp"
 #include "mine/substitutes.hpp"
-#include "util/text.hpp"
 
 namespace kettlecorn::mine {
 namespace {
-
-bool is_definition(const Node& node) { return node.is(Kind::class_def) || node.is(Kind::function_def); }
 
 bool only_binds_names(const Node& statement) {
   return is_definition(statement) || std::ranges::none_of(statement.walk(), [](const Node& node) {
@@ -57,74 +55,6 @@ bool add_with_dependents(Closure& closure, const SliceRequest& request, Piece& p
     }
   }
   return true;
-}
-
-// For `object.name = value`, the attribute; null for any other statement.
-const Node* assigned_attribute(const Node& statement) {
-  const std::vector<const Node*> targets = statement.children(Field::targets);
-  return statement.is(Kind::assign) && targets.size() == 1 && targets[0]->is(Kind::attribute) ? targets[0] : nullptr;
-}
-
-bool has_node(const Closure& closure, const auto& test) {
-  return std::ranges::any_of(
-      closure.pieces, [&](const auto& entry) { return std::ranges::any_of(entry.second.statement->walk(), test); });
-}
-
-// Whether nothing else in the slice could give the attribute a value, or do without it.
-bool is_only_source(const Closure& closure, const Node& attribute) {
-  return !has_node(closure, [&](const Node& node) {
-    if (&node == &attribute || node.text() != attribute.text()) return false;
-    const bool is_read = node.is(Kind::attribute) && !node.stores && node.enclosing(Kind::try_stmt) == nullptr;
-    return !is_read && !node.is(Kind::parameter) && (!node.is(Kind::name) || outermost_function(node) == nullptr);
-  });
-}
-
-// The attribute of `config.root = ...`, if reading it fails without that. A library's or a class's may be there anyway.
-const Node* omissible_attribute(const Closure& closure, const Piece& piece) {
-  const Node* attribute = assigned_attribute(*piece.statement);
-  if (attribute == nullptr || !is_only_source(closure, *attribute)) return nullptr;
-  for (const auto& [node, global] : piece.references) {
-    const bool is_defined =
-        std::ranges::count(closure.definitions, global, [](const auto& entry) { return entry.second; }) > 0;
-    if (attribute->contains(*node) && (is_defined || !global->dotted.empty())) return nullptr;
-  }
-  return attribute;
-}
-
-// Whether code may use a module's children without naming them, other than to initialise or train them.
-bool goes_through_children(const Node& node) {
-  static const NameSet kWalks = {"__dict__",      "_modules",         "children",   "modules", "named_children",
-                                 "named_modules", "named_parameters", "parameters", "vars"};
-  if (node.field == Field::bases)
-    return contains(node.text(), "Sequential") || contains(node.text(), "ModuleList") ||
-           contains(node.text(), "ModuleDict");
-  if (callee_name(node) == "getattr") return node.children().size() > 3;
-  if (callee_name(node) == "hasattr") return !node.children().back()->is(Kind::string);
-  if (!kWalks.contains(node.text()) || (!node.is(Kind::attribute) && node.field != Field::func)) return false;
-  const Node* function = node.enclosing(Kind::function_def);
-  return function == nullptr || function->text() == "__init__" ||
-         (!contains(function->text(), "init") && !contains(function->text(), "optimizer"));
-}
-
-// `self.metric = library.Accuracy()` in a constructor, where the library is missing.
-void omit_members(Closure& closure, const NameSet& missing, std::map<std::string, std::string>& causes) {
-  if (has_node(closure, goes_through_children)) return;
-  for (auto& [position, piece] : closure.pieces) {
-    for (const auto& [use, global] : piece.references) {
-      const std::string import = missing_part(missing, global->dotted);
-      const Node* statement = import.empty() ? nullptr : use->enclosing(Kind::assign);
-      const Node* attribute = statement == nullptr ? nullptr : assigned_attribute(*statement);
-      if (attribute == nullptr || !attribute->child(Field::value)->is(Kind::name, "self") ||
-          !statement->parent()->is(Kind::function_def, "__init__") || !is_only_source(closure, *attribute))
-        continue;
-      if (causes.emplace("self." + attribute->text(), import).second) piece.omitted_members.push_back(statement);
-    }
-    for (const Node* statement : piece.omitted_members) {
-      for (const auto& [use, global] : piece.references) {
-        if (statement->contains(*use)) std::erase(global->uses, use);
-      }
-    }
-  }
 }
 
 void omit(Piece& piece) {

@@ -22,8 +22,6 @@
 namespace kettlecorn::mine {
 namespace {
 
-bool is_definition(const Node& node) { return node.is(Kind::class_def) || node.is(Kind::function_def); }
-
 std::string file_suffix(const Unit* unit) {
   if (unit == nullptr) return "module";
   const std::filesystem::path path(unit->path);
@@ -242,11 +240,6 @@ std::string origin_comment(const Unit& unit) {
   return fmt::format("# From the package {}.\n", one_line(split(unit.path, '/').at(1)));
 }
 
-bool has_node(const Closure& closure, bool (*test)(const Node&)) {
-  return std::ranges::any_of(
-      closure.pieces, [&](const auto& entry) { return std::ranges::any_of(entry.second.statement->walk(), test); });
-}
-
 }  // namespace
 
 SliceText write_slice(const Repository& repository, const SliceRequest& request) {
@@ -255,6 +248,7 @@ SliceText write_slice(const Repository& repository, const SliceRequest& request)
   SliceText result;
   result.omitted = omit_unloadable(closure, request, repository.vocabulary().builtins);
   result.replaced_base = closure.replaced_base;
+  result.may_round_down = closure.may_round_down;
   const ImportHeader header(closure, request.absent.imports, repository.vocabulary());
   result.omitted.insert(header.omitted().begin(), header.omitted().end());
   result.unbound = closure.unbound;
@@ -292,7 +286,6 @@ SliceText write_slice(const Repository& repository, const SliceRequest& request)
     if (!is_substitute(*piece->unit)) result.files.push_back(piece->unit->path);
     if (previous == nullptr || previous->unit != piece->unit) result.source += origin_comment(*piece->unit);
     result.source += text + "\n";
-    result.may_round_down = result.may_round_down || !integer_divisions(*piece->unit, statement).empty();
     result.statements[static_cast<int>(std::ranges::count(result.source, '\n'))] = &statement;
     previous = piece;
   }

@@ -1,4 +1,5 @@
 // Tasks for a class with no `forward`, and for plain functions.
+#include "mine/catalog.hpp"
 #include "mine/sources.hpp"
 
 namespace kettlecorn {
@@ -29,7 +30,9 @@ TEST(EntryPoints, AreTheMethodThatComputesMost) {
         return self.head(self.hidden(x)).softmax(dim)  # chances
 class Heir(Agent): pass
 )");
-  const std::string forward = "\n\n    def forward(self, x, dim=-1):\n        return self.policy(x, dim)\n";
+  const std::string forward =
+      "\n\n    # Added: the source has no working forward.\n    def forward(self, x, dim=-1):\n        return "
+      "self.policy(x, dim)\n";
   EXPECT_THAT(repository.task("Agent"), HasSubstr("# chances" + forward));
   EXPECT_THAT(repository.task("Heir"), HasSubstr("pass" + forward));
 }
@@ -87,6 +90,26 @@ def store(x): return torch.save(x, 'x.pt')
   EXPECT_THAT(repository.task("soft_sign()"),
               AllOf(HasSubstr("SCALE = 2"), HasSubstr("class SoftSign(torch.nn.Module):\n    def forward(self, x,\n"),
                     HasSubstr("\n        return SCALE * x"), Not(HasSubstr("def soft_sign"))));
+}
+
+TEST(EntryPoints, DoNotHideTheForwardOfALibrarysLayer) {
+  const TestRepository repository = with_source(R"(
+import absent_tools
+class Conv(absent_tools.ConvModule, nn.Module):
+    def twice(self, x): return 2 * x
+)");
+  EXPECT_THAT(repository.slice("Conv").info().entry_points, ElementsAre());
+}
+
+TEST(Functions, AreSkippedIfADefaultIsBoundAgain) {
+  TestRepository repository = with_source(R"(
+EPS = 1
+def early(x, eps=EPS): return torch.abs(x) + eps
+EPS = 2
+def late(x, eps=EPS): return torch.abs(x) + eps
+)");
+  repository.scan = scan_sources(repository.root(), shared_parser(), {.functions = true});
+  EXPECT_THAT(repository.names(), ElementsAre("late()"));
 }
 
 }  // namespace

@@ -63,6 +63,14 @@ TEST(Imports, OfAModuleThatIsSearchedByNameGiveItsDefinitions) {
   EXPECT_EQ(repository.drop("Default").reason, DropReason::UnresolvedImport);
 }
 
+TEST(Imports, GiveNoTableToASearchThatMayFailUnnoticed) {
+  const std::string pick =
+      "import acts\ndef pick(name):\n    try: return getattr(acts, name)\n    except AttributeError: return 2";
+  const TestRepository repository(
+      {{"acts.py", "def half(x): return x / 2\nGAIN = 3\n"}, {"net.py", net(pick, "x * pick('GAIN')")}});
+  EXPECT_TRUE(is_dropped(repository, "Net"));
+}
+
 TEST(FailingStatements, CostOnlyTheCodeThatReadsWhatTheyBind) {
   const TestRepository repository({{"pkg/__init__.py", ""},
                                    {"pkg/net.py", kImports + R"(
@@ -143,6 +151,64 @@ class Extends(Base):
   EXPECT_THAT(repository.task("Net"), HasSubstr("class Base(PlainModule)"));
   EXPECT_EQ(repository.drop("Asks").message, "absent_tools");
   EXPECT_EQ(repository.drop("Extends").message, "absent_tools");
+}
+
+TEST(FailingStatements, StayIfTheirLossCouldGoUnnoticed) {
+  const TestRepository repository = with_source(
+      R"(
+import absent_tools, types
+cfg = types.SimpleNamespace()
+cfg.gain = int('many')
+def scale(x, gain=1): return x * gain
+class Padded(nn.Conv1d):
+    def __init__(self):
+        super().__init__(4, 4, 3)
+        self.padding = absent_tools.same_padding(3)
+    def forward(self, x): return self._conv_forward(x.view(-1, 4, 4), self.weight, self.bias)
+class Guarded(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.g = absent_tools.Smooth()
+    def smooth(self, x): return self.g(x)
+    def forward(self, x):
+        try:
+            return self.smooth(x)
+        except Exception:
+            return -x
+)" + module("Spread", "", "pass", "x", "2 * scale(x, **vars(cfg))") +
+      module("Hooked", "", "self.f = nn.Tanh()\n        self.hook = absent_tools.attach(self.f)", "x", "self.f(x)") +
+      module("Pruned", "", "self.f = nn.Tanh()\n        self.pruner = absent_tools.prune(self)", "x", "self.f(x)") +
+      module("Counts", "", "self.n = 3\n        self.metric = absent_tools.Accuracy(self.n)", "x", "x * self.n"));
+  for (const char* name : {"Spread", "Padded", "Guarded", "Hooked", "Pruned"})
+    EXPECT_TRUE(is_dropped(repository, name)) << name;
+  EXPECT_FALSE(is_dropped(repository, "Counts"));
+}
+
+TEST(MissingBase, StaysIfItsLayersCouldBeMissedUnnoticed) {
+  const TestRepository repository = with_source(R"(
+import absent_tools
+class Walks(absent_tools.Stack):
+    def __init__(self): super().__init__(nn.Tanh())
+    def forward(self, x):
+        for layer in self.children(): x = layer(x)
+        return x * 2
+class Asks(absent_tools.Block):
+    def forward(self, x): return self.norm(x) if hasattr(self, 'norm') else x * 2
+class Tries(absent_tools.Block):
+    def forward(self, x):
+        try:
+            return self.norm(x)
+        except AttributeError:
+            return x * 2
+class Own(absent_tools.Block):
+    def __init__(self):
+        super().__init__()
+        self.norm = nn.Tanh()
+        for layer in self.modules(): layer.eval()
+    def forward(self, x): return self.norm(x) if hasattr(self, 'norm') else x
+)");
+  for (const char* name : {"Walks", "Asks", "Tries"}) EXPECT_TRUE(is_dropped(repository, name)) << name;
+  EXPECT_FALSE(is_dropped(repository, "Own"));
 }
 
 }  // namespace

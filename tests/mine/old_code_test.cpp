@@ -80,5 +80,28 @@ class Same(torch.autograd.Function):
               AllOf(HasSubstr("class Reverse(LegacyFunction)"), HasSubstr("Same(torch.autograd")));
 }
 
+TEST(OldCode, RoundsDownOnlyWhatIsSureToBeAnInteger) {
+  const std::string body =
+      "self.shape = [3.0]; self.size = lambda: 3.0; n, = self.shape; "
+      "assert self.shape[0] / 2 == self.size() / 2 == n / 2 == 1.5";
+  EXPECT_FALSE(is_dropped(with_source("print 'old'\n" + old_module("Net", body, "x * 2")), "Net"));
+}
+
+TEST(OldCode, RoundsAHalfAwayFromZero) {
+  const std::string body = "assert (round(2.5), round(-0.5), round(0.125, 2), round(3) / 2) == (3, -1, 0.13, 1.5)";
+  EXPECT_FALSE(is_dropped(with_source("print 'old'\n" + old_module("Net", body, "x * 2")), "Net"));
+}
+
+TEST(OldCode, HasOneVersionOfPythonInAllItsFiles) {
+  const std::string uses = kImports + "from tools import half\n";
+  const TestRepository old({{"tools.py", "print 'old'\ndef half(n): return n / 2\n"},
+                            {"net.py", uses + old_module("Net", "assert 3 / 2 == half(3)", "x * 2")}});
+  EXPECT_FALSE(is_dropped(old, "Net"));
+  const TestRepository recent(
+      {{"tools.py", "def half(n): return n / 2\n"},
+       {"net.py", uses + module("Net", "", "self.f = nn.Linear(half(8), 3)", "x", "self.f(x) * half(3)")}});
+  EXPECT_TRUE(is_dropped(recent, "Net"));
+}
+
 }  // namespace
 }  // namespace kettlecorn

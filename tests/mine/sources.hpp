@@ -16,6 +16,10 @@ inline TestRepository with_source(const std::string& source) {
   return TestRepository(Files{{"net.py", kImports + source}});
 }
 
+inline bool is_dropped(const TestRepository& repository, const std::string& name) {
+  return std::holds_alternative<Drop>(shared_miner().make_task(repository.slice(name), 60));
+}
+
 inline std::string call_of(const std::string& parameters, const std::string& body, const std::string& inputs,
                            const std::string& result) {
   return with_source(module("Net", parameters, body, inputs, result)).call("Net");

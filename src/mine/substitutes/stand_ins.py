@@ -1,3 +1,4 @@
+import decimal
 import numbers
 from functools import reduce
 from typing import Any
@@ -6,7 +7,9 @@ import torch
 from torch import nn
 
 # The slicer asks for these by name.
-__all__ = ["LegacyFunction", "PlainModule", "basestring", "divide", "long", "reduce", "unicode", "xrange"]
+__all__ = [
+    "LegacyFunction", "PlainModule", "basestring", "divide", "long", "reduce", "round_half_away", "unicode", "xrange",
+]  # fmt: skip
 
 basestring = str
 long = int
@@ -22,6 +25,12 @@ def divide(a: Any, b: Any, in_place: bool = False) -> Any:
         a /= b
         return a
     return a / b
+
+
+# Python 2's `round`.
+def round_half_away(number: Any, ndigits: int = 0) -> float:
+    step = decimal.Decimal(1).scaleb(-ndigits)
+    return float(decimal.Decimal(float(number)).quantize(step, decimal.ROUND_HALF_UP))
 
 
 # A framework's base class. Whatever is then asked of it fails.
