@@ -19,6 +19,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import pyarrow.parquet
 
@@ -27,17 +28,19 @@ import pyarrow.parquet
 class Build:
     classes: int
     verified: int
+    rows: int
     seconds: float
     peak_bytes: int  # of the main process alone
 
 
-def build(arguments: list[str], folder: Path) -> Build:
+def build(arguments: list[str], folder: Path, log: IO[str] | None = None) -> Build:
+    """What it prints goes to `log`, or without one is shown only if it fails."""
     command = [sys.executable, "-m", "kettlecorn", "build", *arguments, "--run-dir", str(folder / "run")]
     command.append("--keep-benchmarks")
     environment = {**os.environ, "KETTLECORN_CACHE": str(folder / "cache")}
     start, peak = time.monotonic(), 0
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+    with tempfile.TemporaryFile("w+") as hidden:
+        process = subprocess.Popen(command, env=environment, stdout=log or hidden, stderr=log or hidden)
         while process.poll() is None:
             # The launcher becomes the executable, and the kernel starts the high-water mark afresh when it does.
             status = Path(f"/proc/{process.pid}/status").read_text()
@@ -45,10 +48,10 @@ def build(arguments: list[str], folder: Path) -> Build:
                 peak = max(peak, int(found[1]) * 1024)
             time.sleep(0.05)
         if process.returncode != 0:
-            log.seek(0)
-            sys.exit(log.read())
+            hidden.seek(0)
+            sys.exit(hidden.read() or "the build failed")
     summary = json.loads((folder / "run/summary.json").read_text())
-    return Build(summary["classes"], summary["verified"], time.monotonic() - start, peak)
+    return Build(summary["classes"], summary["verified"], summary["rows"], time.monotonic() - start, peak)
 
 
 def processor_seconds() -> float:
@@ -102,8 +105,9 @@ def main() -> None:
         start = time.monotonic()
         with ThreadPoolExecutor(arguments.jobs) as pool:
             singles = list(pool.map(build_alone, folders))
-        verified, peak = sum(one.verified for one in singles), max(one.peak_bytes for one in singles)
-        fresh = Build(len(singles), verified, time.monotonic() - start, peak)
+        verified, rows = sum(one.verified for one in singles), sum(one.rows for one in singles)
+        peak = max(one.peak_bytes for one in singles)
+        fresh = Build(len(singles), verified, rows, time.monotonic() - start, peak)
         report("a fresh process for each", fresh)
     print(f"{fresh.seconds / warm.seconds:.1f}x the modules per second, with {arguments.jobs} jobs")
     one, each = (between - before) / len(tasks), (processor_seconds() - between) / len(tasks)
