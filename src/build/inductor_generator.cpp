@@ -39,7 +39,9 @@ class InductorGenerator : public Generator {
       tried = attempt(task, {inductor::less_general(tried), LeastBatch::One, allows_tf32}, next);
       progress.reused &= next.reused;
       progress.used_tf32 |= next.used_tf32;
-      if (record.drop || next.record.pure) record = std::move(next.record);
+      if (!record.drop && !next.record.pure) continue;
+      record = std::move(next.record);
+      progress.workloads_taken = std::move(next.workloads_taken);
     }
     if (context_.tunes && !record.drop) tune(task, allows_tf32, progress);
   }

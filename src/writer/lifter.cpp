@@ -18,6 +18,11 @@ using syntax::Field;
 using syntax::Kind;
 using syntax::Node;
 
+// Of work that must be a kernel's. Unlike other failures, it is not mended by leaving an enclosing cast to PyTorch.
+struct UnwritableWork : Unwritable {
+  explicit UnwritableWork(const Unwritable& cause) : Unwritable(cause) {}
+};
+
 std::string operator_name(const Node& node) {
   static const std::map<std::string, std::string> names = {{"+", "add"},
                                                            {"-", "sub"},
@@ -267,8 +272,10 @@ std::optional<size_t> Lifter::lift(const Node& node) {
     if (formula == nullptr) throw Unwritable(fmt::format("`{}`", callee ? callee->name : work));
     evaluate(*formula, *callee, operands(node, *callee, operation), operation);
     if (!work.empty() && operation.role != Operation::Role::Computes) throw Unwritable(fmt::format("`{}`", work));
-  } catch (const Unwritable&) {
-    if (!work.empty() && !(callee && expand(node, *callee)) && edits_.empty()) throw;
+  } catch (const UnwritableWork&) {
+    throw;
+  } catch (const Unwritable& error) {
+    if (!work.empty() && !(callee && expand(node, *callee)) && edits_.empty()) throw UnwritableWork(error);
     for (const size_t input : operation.inputs) graph.operations[input].is_required = true;
     return std::nullopt;
   } catch (const Disagreement& disagreement) {

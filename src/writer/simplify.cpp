@@ -170,6 +170,15 @@ bool drop_empty_arguments(SourceEdits& edits, const Node& call) {
   return true;
 }
 
+void convert_numpy_scalars(SourceEdits& edits, const Node& operation) {
+  for (const Node* child : operation.children()) {
+    const Node& operand = child->is(Kind::keyword) ? *child->child(Field::value) : *child;
+    const Observed values = edits.trace.values(operand);
+    if (!values.empty() && std::ranges::all_of(values, &Value::is_numpy))
+      edits.replace(operand.span, edits.operand_text(operand) + ".item()");
+  }
+}
+
 // Whether it made a change.
 bool simplify_call(SourceEdits& edits, const OperatorTable& table, const Node& call) {
   const Observed callees = edits.trace.values(*call.child(Field::func));
@@ -202,6 +211,7 @@ void simplify(SourceEdits& edits, const OperatorTable& table) {
     if (node->is(Kind::call) && !changed.contains(&statement_of(*node))) inline_helper(edits, *node);
     const Node* value = node->is(Kind::expr_stmt) || node->is(Kind::assign) ? node->child(Field::value) : &*node;
     if (trace.work(*value).empty() || changed.contains(&statement_of(*node))) continue;
+    convert_numpy_scalars(edits, *node);
     if (node->is(Kind::aug_assign)) expand_assignment(edits, *node);
     if (node->is(Kind::expr_stmt)) assign_result(edits, *node);
     if (node->is(Kind::assign) && value->is(Kind::call)) select_field(edits, table, *node);

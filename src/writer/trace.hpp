@@ -43,7 +43,9 @@ struct Value {
   std::map<std::string, size_t> attributes;  // of a layer
   std::optional<Offsets> made_at;            // the expression that made a module
   std::vector<std::string> parameters;       // of a layer's constructor
-  KC_FIELDS(kind, text, shape, strides, varies, is_parameter, needs_gradient, items, attributes, made_at, parameters)
+  bool is_numpy = false;                     // a plain value of a type that Triton does not take
+  KC_FIELDS(kind, text, shape, strides, varies, is_parameter, needs_gradient, items, attributes, made_at, parameters,
+            is_numpy)
 };
 
 // An expression or a statement that ran.

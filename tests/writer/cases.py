@@ -73,6 +73,31 @@ def write_tasks(folder, cases):
 
 
 CASES = {
+    "NumpyScalar": Case(
+        "pointwise",
+        1,
+        {"x": ROWS},
+        "return (self.count - 1) * x.tanh()",
+        "self.count = np.prod([width, 2])",
+        helpers="import numpy as np",
+    ),
+    "Guarded": Case(
+        "pointwise row",
+        3,
+        {"x": ROWS},
+        """
+        if torch.isnan(x).any() or not torch.isfinite(x).all():
+            raise ValueError("not finite")
+        return x.sin()
+        """,
+    ),
+    "Probabilities": Case("row", 1, {"x": ROWS, "y": ROWS}, "return F.binary_cross_entropy(x.sigmoid(), y.sigmoid())"),
+    "Likelihood": Case(
+        "pointwise row",
+        5,
+        {"x": "torch.randn(batch, width)", "labels": "torch.randint(width, (batch,))"},
+        "return F.nll_loss(F.log_softmax(x, 1), labels)",
+    ),
     "Gate": Case(
         "pointwise",
         1,

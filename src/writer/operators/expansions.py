@@ -84,6 +84,52 @@ def cross_entropy(logits, target):
     return F.cross_entropy(logits, target, reduction="none").sum() / (target != -100).sum()
 
 
+def nll_loss(log_probs, target):
+    is_counted = target != -100
+    chosen = log_probs.gather(1, torch.where(is_counted, target, 0).unsqueeze(1)).squeeze(1)
+    return -torch.where(is_counted, chosen, 0.0).sum() / is_counted.float().sum()
+
+
+def masked_dropout(x, p=0.5, training=True):
+    # PyTorch draws the mask, so that a seed gives the same one. A GPU draws in the order of memory.
+    assert x.is_contiguous()
+    return x * F.dropout(x.new_ones(x.shape), p, training)
+
+
+dropout = masked_dropout
+
+
+def gumbel_softmax(logits, tau=1, hard=False, dim=-1):
+    assert not hard
+    noise = -logits.new_empty(logits.shape).exponential_().log()
+    return ((logits + noise) / tau).softmax(dim)
+
+
+class Gaussian:
+    """Stands for `torch.distributions.Normal`, and makes the same draws."""
+
+    def __init__(self, loc, scale):
+        self.loc, self.scale = self.mean, self.stddev = torch.broadcast_tensors(loc, scale)
+
+    def rsample(self):
+        noise = torch.randn(self.loc.shape, dtype=self.loc.dtype, device=self.loc.device)
+        return self.loc + noise * self.scale
+
+    def sample(self):
+        with torch.no_grad():
+            return self.rsample()
+
+    def log_prob(self, value):
+        return -0.5 * ((value - self.loc) / self.scale) ** 2 - self.scale.log() - 0.9189385332046727
+
+    def entropy(self):
+        return 1.4189385332046727 + self.scale.log()
+
+
+def normal_distribution(loc, scale):
+    return Gaussian(loc, scale)
+
+
 def rnn_cell(layer, x, state):
     assert layer.nonlinearity == "tanh"
     return torch.tanh(F.linear(x, layer.weight_ih, layer.bias_ih) + F.linear(state, layer.weight_hh, layer.bias_hh))

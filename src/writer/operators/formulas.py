@@ -270,6 +270,14 @@ def isnan(input):
     return input != input
 
 
+def isinf(input):
+    return tl.abs(input) == inf
+
+
+def isfinite(input):
+    return tl.abs(input) < inf
+
+
 def where(condition, input, other):
     return tl.where(condition, input, other)
 
@@ -432,6 +440,14 @@ def amax(input, dim=None, keepdim=False):
 
 def amin(input, dim=None, keepdim=False):
     return _squeeze(_reduce("min", input, dim), keepdim)
+
+
+def any(input, dim=None, keepdim=False):
+    return amax(tl.where(input != 0, 1.0, 0.0), dim, keepdim) > 0
+
+
+def all(input, dim=None, keepdim=False):
+    return amin(tl.where(input != 0, 1.0, 0.0), dim, keepdim) > 0
 
 
 def max(input, other=None):
@@ -632,7 +648,14 @@ def batch_norm(input, running_mean, running_var, weight=None, bias=None, trainin
 
 
 def instance_norm(
-    input, running_mean=None, running_var=None, weight=None, bias=None, use_input_stats=True, momentum=0.1, eps=1e-5,
+    input,
+    running_mean=None,
+    running_var=None,
+    weight=None,
+    bias=None,
+    use_input_stats=True,
+    momentum=0.1,
+    eps=1e-5,
     training=True,
 ):
     if running_mean is not None:
@@ -679,6 +702,13 @@ def binary_cross_entropy_with_logits(input, target, weight=None, reduction="mean
     return reduced((1.0 - target) * input - log_sigmoid(input), reduction)
 
 
+def binary_cross_entropy(input, target, weight=None, reduction="mean"):
+    assert weight is None
+    log_yes = tl.maximum(tl.log(input), -100.0)
+    log_no = tl.maximum(libdevice.log1p(-input), -100.0)
+    return reduced((target - 1.0) * log_no - target * log_yes, reduction)
+
+
 def kl_div(input, target, reduction="mean", log_target=False):
     assert not log_target
     divergence = tl.where(target == 0, 0.0, target * (tl.log(target) - input))
@@ -697,6 +727,7 @@ def cross_entropy(input, target, weight=None, ignore_index=-100, reduction="mean
     return _squeeze(tl.where(is_ignored, 0.0, log_total - chosen), False)
 
 
+bce_loss = binary_cross_entropy
 bce_with_logits_loss = binary_cross_entropy_with_logits
 cross_entropy_loss = cross_entropy
 kl_div_loss = kl_div
@@ -770,10 +801,14 @@ def max_pool(input, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=F
     kind = "max"
     if ceil_mode:
         kind = "overhanging_max"
-    return _window(kind, input, _axes_from(2, input), size=kernel_size, stride=stride, padding=padding, dilation=dilation)
+    return _window(
+        kind, input, _axes_from(2, input), size=kernel_size, stride=stride, padding=padding, dilation=dilation
+    )
 
 
-def avg_pool(input, kernel_size, stride=None, padding=0, ceil_mode=False, count_include_pad=True, divisor_override=None):
+def avg_pool(
+    input, kernel_size, stride=None, padding=0, ceil_mode=False, count_include_pad=True, divisor_override=None
+):
     assert not ceil_mode and divisor_override is None
     if stride is None:
         stride = kernel_size

@@ -323,4 +323,6 @@ def standardised(grad, out, dim, groups, rstd):
 
 def cross_entropy(grad, input, is_ignored, column, log_total):
     probs = tl.exp(input - log_total)
-    return tl.where(is_ignored, 0.0, _along(grad, 0, input)) * tl.where(_position(input, 1) == column, probs - 1.0, probs)
+    return tl.where(is_ignored, 0.0, _along(grad, 0, input)) * tl.where(
+        _position(input, 1) == column, probs - 1.0, probs
+    )

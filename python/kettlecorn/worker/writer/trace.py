@@ -175,7 +175,8 @@ def _call_model(task: LoadedTask, how: Call, recorder: Recorder | None) -> tuple
             if _placement.on_meta:
                 modes.enter_context(torch.device("meta"))
                 modes.enter_context(OneStep())
-            convert_model(model.train(how.train), device, dtype)
+            model.train(how.train)  # which a task may override, to return nothing
+            convert_model(model, device, dtype)
             modes.enter_context(torch.set_grad_enabled(how.backward))
             inputs = map_tensors(prepared, task.inputs(_SEED))
             with recorder.watching(tensors_in(inputs)) if recorder else contextlib.nullcontext():

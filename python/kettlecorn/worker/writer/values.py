@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy
 import torch
 from torch import nn
 
@@ -30,6 +31,7 @@ class Value:
     attributes: dict[str, int] = field(default_factory=dict)
     made_at: Span | None = None
     parameters: list[str] = field(default_factory=list)
+    is_numpy: bool = False
 
 
 def _library_of(thing: object) -> str:
@@ -57,7 +59,8 @@ class Values:
         described = self._describe(value)
         key = (described.kind, described.text, described.varies, described.is_parameter, described.needs_gradient)
         return self._intern(
-            (*key, *map(tuple, (described.shape, described.strides, described.items))), lambda: described
+            (*key, described.is_numpy, *map(tuple, (described.shape, described.strides, described.items))),
+            lambda: described,
         )
 
     def _intern(self, key: Hashable, describe: Callable[[], Value]) -> int:
@@ -79,7 +82,10 @@ class Values:
                 return Value("other")
             return Value("sequence", literal(tuple(value)) or "", items=[self.index(item) for item in value])
         if not (isinstance(value, dict) and value) and (text := literal(value)) is not None:
-            return Value("plain", text)
+            is_numpy = isinstance(value, numpy.number | numpy.bool_) and not isinstance(value, float)
+            return Value("plain", text, is_numpy=is_numpy)
+        if value is torch.distributions.Normal:
+            return Value("function", "normal_distribution")
         if inspect.isroutine(value):
             if isinstance(getattr(value, "__self__", None), torch.Tensor):
                 return Value("method", value.__name__)

@@ -6,7 +6,9 @@ import torch
 @tilelang.jit
 def make_gate(rows, width, dtype, block=256):
     @T.prim_func
-    def kernel(x: T.Tensor((rows, width), dtype), scale: T.Tensor((width,), dtype), out: T.Tensor((rows, width), dtype)):
+    def kernel(
+        x: T.Tensor((rows, width), dtype), scale: T.Tensor((width,), dtype), out: T.Tensor((rows, width), dtype)
+    ):
         with T.Kernel(rows, T.ceildiv(width, block), threads=block) as (row, part):
             for lane in T.Parallel(block):
                 column = part * block + lane
