@@ -130,7 +130,9 @@ std::string describe_build(Ledger& ledger) {
          describe_ranking("verified pairs by generator", largest_first(ledger.count_generators(false))) +
          describe_ranking("dropped", largest_first(total.dropped)) +
          describe_ranking("functions dropped", largest_first(functions.dropped)) +
-         describe_ranking("classes lost to packages that are not installed", imports) +
+         describe_ranking(functions.classes > 0 ? "classes and functions lost to packages that are not installed"
+                                                : "classes lost to packages that are not installed",
+                          imports) +
          (failed > 0 ? fmt::format("sources that could not be read: {}\n", failed) : "");
 }
 

@@ -13,7 +13,7 @@ namespace kettlecorn {
 namespace {
 
 constexpr int kMostProfiled = 50;  // launches; ncu repeats each several times
-constexpr double kNcuSeconds = 60;
+constexpr double kNcuSeconds = 30;
 
 struct Profiled {
   std::vector<ProfiledLaunch> launches;

@@ -108,8 +108,11 @@ void Changes::visit(const Unit& unit, const Node& node, bool is_top_level, Found
   if (first != nullptr && (callee.is(Kind::name, "setattr") || (is_library && is_in_place(name)))) {
     add_object(unit, *first, {}, found);
   }
-  // A call whose result is used is assumed to have no side effects.
-  if (!node.parent()->is(Kind::expr_stmt) && name != "setdefault") return;
+  // A call whose result is used counts only at the top level, and for what it surely changes.
+  if (!node.parent()->is(Kind::expr_stmt) && name != "setdefault") {
+    if (is_top_level) follow_call(unit, node, false, found);
+    return;
+  }
   if (callee.is(Kind::attribute)) {
     const bool is_sure = kChangingMethods.contains(name) || is_in_place(name) || name.starts_with("register");
     // A method of another file's object counts only if its name says that it changes the object.

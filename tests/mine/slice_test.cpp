@@ -153,6 +153,19 @@ show(TABLE)
   EXPECT_THAT(repository.task("Net"), Not(HasSubstr("show")));
 }
 
+TEST(Slice, FollowsACallWhoseResultIsAssigned) {
+  const TestRepository repository(Files{{"net.py", kImports + R"(
+TABLE = {}
+def fill(table):
+    table['a'] = 1
+    return True
+done = fill(TABLE)
+def count(table): return len(table)
+size = count(TABLE)
+)" + net_asserting("TABLE == {'a': 1}")}});
+  EXPECT_THAT(repository.task("Net"), Not(HasSubstr("count(")));
+}
+
 TEST(Slice, LeavesOutAScriptThatOnlyLogsOrTrains) {
   const TestRepository repository(Files{{"train.py", kImports + R"(
 import logging
