@@ -91,7 +91,9 @@ def digest_values(tensor: torch.Tensor) -> int:
 
 def digests_of(dictionaries: Sequence[dict[str, Any]]) -> Callable[[], list[int]]:
     """A function whose numbers change when the dictionaries hold other objects."""
-    objects, digests = (ctypes.py_object * len(dictionaries))(*dictionaries), (_U64 * len(dictionaries))()
+    array: Any = ctypes.py_object * len(dictionaries)
+    objects = array(*dictionaries)
+    digests = (_U64 * len(dictionaries))()
     arguments = ctypes.pythonapi.PyDict_Next, objects, len(objects), digests
 
     def now() -> list[int]:
