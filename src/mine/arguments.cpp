@@ -122,7 +122,7 @@ Role role_of(const Parameter& parameter) {
   if (role == Role::Config || is_callable(role)) return type == "int" ? Role::Count : role;
   if (parameter.usage.called || contains(type, "Module") || contains(type, "Callable")) return Role::Module;
   if (role != Role::Unknown) return role;
-  if (!parameter.usage.attributes.empty() || !parameter.usage.keys.empty()) return Role::Config;
+  if (!usage.attributes.empty() || !usage.keys.empty() || usage.spread) return Role::Config;
   return parameter.usage.tested && !parameter.usage.arithmetic ? Role::Flag : role;
 }
 
@@ -251,7 +251,8 @@ Values ArgumentGuesser::modules(const Parameter& parameter, Role role) {
             string("relu")};
   }
   if (role == Role::Normalisation) {
-    return {symbol("torch.nn.BatchNorm2d"), symbol("torch.nn.LayerNorm"), layer("LayerNorm", {width}), boolean(true)};
+    return {symbol("torch.nn.BatchNorm2d"), symbol("torch.nn.LayerNorm"),  layer("LayerNorm", {width}), boolean(true),
+            symbol("torch.nn.BatchNorm1d"), symbol("torch.nn.BatchNorm3d")};
   }
   Values found;
   // `encoder_layer` most likely takes the file's EncoderLayer, and `block` the class of one of its blocks.
@@ -281,15 +282,23 @@ Values ArgumentGuesser::objects(const Parameter& parameter) {
     if (!name.empty()) dict.set(name, choices(field(name, *parameter.unit)).front());
   }
   --depth_;
-  const bool is_dict = !dict.items.empty() || std::ranges::count(parameter.usage.methods, "get") > 0;
+  const bool is_dict =
+      !dict.items.empty() || parameter.usage.spread || std::ranges::count(parameter.usage.methods, "get") > 0;
   return is_dict ? Values{dict, space} : Values{space, dict};
 }
 
-// What the annotation names: an instance of a class of the repository, that class itself, or a literal.
+// What the annotation or an `isinstance` names: an instance of a class of the repository, that class itself, or a
+// literal.
 Values ArgumentGuesser::annotated(const Parameter& parameter) {
   Values found;
-  if (parameter.annotation == nullptr || depth_ >= kMaxNesting) return found;
-  for (const Node& node : parameter.annotation->walk()) {
+  std::vector<const Node*> nodes;
+  for (const Node* type :
+       parameter.annotation == nullptr ? parameter.usage.classes : std::vector{parameter.annotation}) {
+    if (depth_ >= kMaxNesting || !parameter.unit->tree.root().contains(*type)) continue;
+    for (const Node& node : type->walk()) nodes.push_back(&node);
+  }
+  for (const Node* part : nodes) {
+    const Node& node = *part;
     if (node.is(Kind::string) && contains(parameter.type(), "Literal")) found.push_back(string(node.text()));
     if (!node.is(Kind::name) && !node.is(Kind::attribute)) continue;
     const Definition definition = evaluator_.catalog().repository().resolve(*parameter.unit, node).definition();
@@ -361,6 +370,9 @@ Values ArgumentGuesser::compute_choices(const Parameter& declared) {
   const Role role = role_of(parameter);
   const bool is_sequence = wants_sequence(parameter, role);
   Values evidence = annotated(parameter);
+  for (const Parameter& receiver : receivers) {
+    if (role == Role::Config && !receiver.usage.classes.empty()) append(evidence, annotated(receiver));
+  }
   if (parameter.default_value != nullptr) {
     if (const auto fallback = evaluator_.evaluate(*parameter.unit, *parameter.default_value))
       add_new(evidence, *fallback);
@@ -381,8 +393,8 @@ Values ArgumentGuesser::compute_choices(const Parameter& declared) {
 
   Values guesses = is_callable(role) ? modules(parameter, role)
                                      : (role == Role::Config ? objects(parameter) : scalars(parameter, role));
-  const Values repeated =
-      role == Role::Config || role == Role::Flag ? Values() : sequences(parameter, role, guesses.front());
+  const bool is_single = role == Role::Config || role == Role::Flag || (parameter.usage.called && !is_sequence);
+  const Values repeated = is_single ? Values() : sequences(parameter, role, guesses.front());
   guesses.insert(is_sequence ? guesses.begin() : guesses.end(), repeated.begin(), repeated.end());
   append(hints, classes_with_members(parameter));
 

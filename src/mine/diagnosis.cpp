@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <numeric>
 
 #include "util/text.hpp"
 
@@ -20,13 +21,18 @@ struct ErrorPhrases {
 
 // The first match wins.
 constexpr auto kErrorPhrases = std::to_array<ErrorPhrases>({
-    {Symptom::Unavailable, "modulenotfounderror:|importerror:|nameerror:|nvidia|cuda|process group"},
+    {Symptom::Unavailable,
+     "modulenotfounderror:|importerror:|nameerror:|nvidia|cuda|process group|legacy autograd|abstract class"},
     {Symptom::TooLarge, "toolarge:|can't allocate memory|memoryerror:"},
     {Symptom::ReturnsInputs, "idleforward:"},
-    {Symptom::BadValues, "not finite|should be between # and #"},
+    {Symptom::BadValues,
+     "not finite|should be between # and #|non-negative|be positive|satisfy the constraint|either `inf`, `nan`"},
     {Symptom::MissingArgument, "required positional argument|required keyword-only argument"},
     {Symptom::UnexpectedArgument, "unexpected keyword argument|multiple values for"},
     {Symptom::MissingField, "namespace' object has no attribute|keyerror: '"},
+    {Symptom::WantsMapping, "must be a mapping|no attribute 'items'|no attribute 'keys'|no attribute 'get'"},
+    {Symptom::WantsValue, "nonetype"},
+    {Symptom::WantsLengths, "`lengths`|'lengths'|len(lengths)|length of all samples|longest sequence"},
     {Symptom::WantsList,
      "concatenate list (not \"tuple\")|concatenate tuple (not \"list\")|'tuple' object does not support|"
      "'tuple' object has no attribute 'append'|'tuple' object has no attribute 'insert'"},
@@ -37,7 +43,8 @@ constexpr auto kErrorPhrases = std::to_array<ErrorPhrases>({
     {Symptom::WantsSequence,
      "not iterable|not subscriptable|has no len()|non-iterable|must be an iterable|tuple of tensors"},
     {Symptom::WantsScalar,
-     "'tuple' and|'list' and|and 'tuple'|and 'list'|'tuple' object|'list' object|but got tuple|but got list"},
+     "'tuple' and|'list' and|and 'tuple'|and 'list'|'tuple' object|'list' object|but got tuple|but got list|got "
+     "(list|got (tuple|not list|not tuple"},
     {Symptom::WantsIntegers,
      "long, int|must be an integral|scalar type long|must be long|dtype int##|index "
      "tensor|longtensor"},
@@ -94,6 +101,22 @@ Shape integers_after(const std::string& text, std::string_view phrase) {
   return at == std::string::npos ? Shape() : integers_in(std::string_view(text).substr(at + phrase.size()));
 }
 
+bool compares_rank(const Comparison& comparison) {
+  const std::string& text = comparison.text;
+  return contains(text, ".dim()") || contains(text, ".ndim") || contains(text, ".shape)") || contains(text, ".size())");
+}
+
+void add_mismatches(const Comparison& comparison, std::vector<std::pair<std::int64_t, std::int64_t>>& found) {
+  const auto& [text, relation, left, right] = comparison;
+  for (std::size_t index = 0; index < right.size() && !left.empty() && !compares_rank(comparison); ++index) {
+    const std::int64_t met = left[std::min(index, left.size() - 1)];
+    const std::int64_t other = right[index];
+    if (relation == "%" && other > 0) found.emplace_back(met, (met + other - 1) / other * other);
+    if (relation == "%" && met % std::max(other, 1L) != 0) found.emplace_back(other, std::gcd(met, other));
+    if (relation != "%") found.emplace_back(met, other + (relation == ">" ? 1 : 0) - (relation == "<" ? 1 : 0));
+  }
+}
+
 std::vector<std::pair<std::int64_t, std::int64_t>> mismatches_in(const std::string& text, const Trial& trial) {
   std::vector<std::pair<std::int64_t, std::int64_t>> found;
   for (const MismatchPhrase& mismatch : kMismatchPhrases) {
@@ -116,6 +139,7 @@ std::vector<std::pair<std::int64_t, std::int64_t>> mismatches_in(const std::stri
     for (std::size_t index = 0; index < sizes.size() / 2; ++index)
       found.emplace_back(sizes[index], sizes[index + (sizes.size() / 2)]);
   }
+  for (const Comparison& comparison : trial.line.comparisons) add_mismatches(comparison, found);
   // A repository's own assertions mostly name only the two sizes.
   if (const Shape numbers = integers_in(text); found.empty() && numbers.size() >= 2 && numbers.size() <= 4) {
     found.emplace_back(numbers.front(), numbers[numbers.size() / 2]);
@@ -171,6 +195,10 @@ std::string describe(const Trial& trial) {
 
 }  // namespace
 
+bool Diagnosis::misses_by_one() const {
+  return std::ranges::any_of(mismatches, [](const auto& sizes) { return std::abs(sizes.first - sizes.second) == 1; });
+}
+
 Diagnosis diagnose(const Trial& trial) {
   const std::string text = to_lower(trial.type + ": " + trial.message);
   Diagnosis diagnosis{.words = quoted_words(trial.message), .mismatches = mismatches_in(text, trial)};
@@ -193,6 +221,13 @@ Diagnosis diagnose(const Trial& trial) {
     if (!numbers.empty() && numbers.front() > 0) diagnosis.rank = static_cast<std::size_t>(numbers.front());
     diagnosis.mismatches.clear();
   }
+  for (const Comparison& comparison : trial.line.comparisons) {
+    if (!compares_rank(comparison) || comparison.left == comparison.right) continue;
+    diagnosis.symptom = Symptom::WrongRank;
+    diagnosis.rank = static_cast<std::size_t>(std::max(comparison.right.front(), 0L));
+  }
+  diagnosis.view = integers_after(text, "shape '[");
+  if (const Shape sizes = integers_after(text, "with size"); !sizes.empty()) diagnosis.bound = sizes.front();
   return diagnosis;
 }
 
@@ -204,21 +239,6 @@ std::string failed_import(const Trial& trial) {
   if (trial.type == "ModuleNotFoundError") return trial.name;
   const std::vector<std::string> words = quoted_words(trial.message);
   return trial.type == "ImportError" && words.size() == 2 ? words[1] + "." + words[0] : "";
-}
-
-std::vector<AssertedSize> asserted_sizes(const syntax::Tree& slice, int line) {
-  std::vector<AssertedSize> found;
-  for (const Node* code : code_at(slice, line)) {
-    for (const Node& node : code->walk()) {
-      if (!node.is(Kind::compare, "==") && !node.is(Kind::compare, "!=")) continue;
-      const std::string_view left = slice.source(*node.child(Field::left));
-      const Shape axis = integers_in(left.substr(left.find_last_of("[(") + 1));
-      const Node& right = *node.child(Field::comparators);
-      if (right.is(Kind::integer) && axis.size() == 1 && (contains(left, ".shape[") || contains(left, ".size(")))
-        found.push_back({axis.front(), integers_in(right.text()).front()});
-    }
-  }
-  return found;
 }
 
 std::map<std::string, int> names_behind_error(const syntax::Tree& slice, const std::vector<int>& lines) {

@@ -21,11 +21,14 @@ enum class Symptom : std::uint8_t {
   WantsScalar,
   WantsNumber,  // or a truth value, and not a tensor
   WantsCallable,
+  WantsMapping,
+  WantsValue,    // and not None
+  WantsLengths,  // of padded sequences
   WantsIntegers,
   WantsFloats,
   WantsBooleans,
-  IndexOutOfRange,
-  WrongRank,  // `rank` if the error gives it
+  IndexOutOfRange,  // `bound` if the error gives it
+  WrongRank,        // `rank` if the error gives it
   TooSmall,
   NotDivisible,
   TooLarge,
@@ -38,20 +41,18 @@ struct Diagnosis {
   std::vector<std::string> words;  // those that the message quotes
   std::string member;              // the attribute that something lacked
   std::size_t rank = 0;
+  std::int64_t bound = 0;
+  Shape view;                                                     // the sizes that a failed view asked for
   std::vector<std::pair<std::int64_t, std::int64_t>> mismatches;  // sizes that should have been equal
+
+  // A side that is no power of two can lose a row to down- and upsampling, so that skip connections differ by one.
+  bool misses_by_one() const;
 };
 
 Diagnosis diagnose(const Trial& trial);
 bool needs_gpu(const Trial& trial);
 // The package that is not installed, or the dotted name that an installed one lacks; empty after any other error.
 std::string failed_import(const Trial& trial);
-
-// What a failing line asserts of a tensor: `x.shape[-1] == 2`, `x.size(1) == 3`.
-struct AssertedSize {
-  std::int64_t axis;
-  std::int64_t size;
-};
-std::vector<AssertedSize> asserted_sizes(const syntax::Tree& slice, int line);
 
 // The names that the failing lines depend on. 0 is a name on the innermost line; each step away adds to the distance.
 std::map<std::string, int> names_behind_error(const syntax::Tree& slice, const std::vector<int>& lines);

@@ -48,6 +48,7 @@ bool is_dict(const Parameter& parameter) {
 InputRole role_of_input(const Parameter& parameter) {
   const std::string type = to_lower(parameter.type());
   InputRole role = input_role_of(parameter.name);
+  if (parameter.passing == Parameter::Passing::Variadic) return InputRole::Features;
   if (is_dict(parameter)) return InputRole::Several;
   if (type == "bool") return InputRole::Flag;
   if (type == "int") return InputRole::Side;
@@ -68,10 +69,17 @@ InputRole role_of_input(const Parameter& parameter) {
 
 }  // namespace
 
+Parameter item_of(const Parameter& whole, const std::string& name) {
+  const bool is_unpacked = whole.node != nullptr && std::ranges::count(whole.usage.item_names, name) > 0;
+  return is_unpacked ? local_variable({whole.unit, whole.node->parent()}, name) : Parameter{name};
+}
+
 std::size_t required_inputs(const Signature& forward) {
   std::size_t count = forward.empty() ? 0 : 1;
   for (std::size_t index = 0; index < forward.size(); ++index) {
     if (forward[index].required() && forward[index].passing == Parameter::Passing::Ordinary) count = index + 1;
+    if (forward[index].passing == Parameter::Passing::Variadic && forward[index].usage.length > 0)
+      count = index + forward[index].usage.length;
   }
   return count;
 }
@@ -85,6 +93,7 @@ InputGuesser::InputGuesser(const Signature& forward, const Value& settings, cons
       const std::string& name = owner.keys[index];
       const Value& first = value.is_sequence() && !value.items.empty() ? value.items.front() : value;
       if (!first.is(Sort::Integer) || first.number <= 0) continue;
+      if (value.is(Sort::Integer) && role_of(name) != Role::Batch) arguments_.emplace(to_lower(name), value.number);
       const bool counts_colours = name.ends_with("channels") && first.number <= 4 && !contains(name, "out");
       settings_.emplace(counts_colours ? Role::ImageChannels : role_of(name), value);
     }
@@ -205,6 +214,11 @@ Values InputGuesser::companions(InputRole role, const Shape& first) const {
   const auto root = static_cast<std::int64_t>(std::sqrt(static_cast<double>(steps)));
   switch (role) {
     case InputRole::Mask:
+      if (first.size() > 3 && std::ranges::any_of(layers_, [](const Layer& layer) { return side_count(layer) > 1; })) {
+        const Shape plane(first.begin() + 2, first.end());
+        return {tensor(joined({batch, 1}, plane), Fill::Binary), tensor(first, Fill::Binary),
+                tensor(joined({batch}, plane), Fill::Mask), tensor({batch, steps}, Fill::Mask), Value()};
+      }
       return {tensor({batch, steps}, Fill::Mask),
               tensor({batch, 1, steps}, Fill::Mask),
               tensor({batch, 1, steps, steps}, Fill::Mask),
@@ -274,6 +288,10 @@ Values InputGuesser::collections(const Parameter& parameter, const Values& tenso
     for (const std::size_t count : {parameter.usage.length, std::size_t{2}, std::size_t{4}, std::size_t{3}}) {
       if (count > 1) add_new(found, list(Values(count, item)));
     }
+    if (item.shape.size() != 4) continue;
+    Value& pyramid = found.emplace_back(list({}));
+    for (std::size_t level = 0; level < std::clamp<std::size_t>(parameter.usage.length, 3, 5); ++level)
+      pyramid.items.push_back(tensor({item.shape[0], item.shape[1], 32 >> level, 32 >> level}));
   }
   if (!is_dict(parameter)) return found;
   for (Value& collection : found) {
@@ -294,7 +312,7 @@ Value InputGuesser::with_named_items(const Parameter& parameter, Values earlier)
   Value whole{.sort = has_keys ? Sort::Dict : Sort::List};
   for (const std::string& name : has_keys ? parameter.usage.keys : parameter.usage.item_names) {
     if (has_keys && (name.empty() || whole.find(name) != nullptr)) continue;
-    earlier.push_back(choices(Parameter{name}, earlier).front());
+    earlier.push_back(choices(item_of(parameter, name), earlier).front());
     whole.items.push_back(earlier.back());
     if (has_keys) whole.keys.push_back(name);
   }
@@ -316,12 +334,20 @@ Values InputGuesser::choices(std::size_t index, const Values& inputs) const {
 Values InputGuesser::choices(const Parameter& parameter, const Values& earlier) const {
   const InputRole role = role_of_input(parameter);
   const Value* first = first_tensor(earlier);
-  Values found = companions(role, first == nullptr ? Shape() : first->shape);
+  // Names that a shape is unpacked into say less about the first input than the layers do.
+  const bool is_described = first != nullptr || !parameter.usage.shape.words.empty();
+  Values found = is_described ? described(parameter, role, earlier) : Values();
+  // A mask or lengths mostly follow the sequence that they are for.
+  if ((role == InputRole::Mask || role == InputRole::Lengths) && !earlier.empty() && earlier.back().shape.size() > 1 &&
+      earlier.back().fill != Fill::Mask)
+    add_new(found, companions(role, earlier.back().shape).front());
+  append(found, companions(role, first == nullptr ? Shape() : first->shape));
   const bool takes_boxes = contains(parameter.name, "box") && role != InputRole::Mask && role != InputRole::Several;
-  if (takes_boxes && first_sized_layer() == nullptr) {
+  if (takes_boxes && found.empty() && (first != nullptr || first_sized_layer() == nullptr)) {
     const bool has_queries = first != nullptr && first->shape.size() == 3;
     const Shape rows = has_queries ? Shape{first->shape[0], first->shape[1]} : Shape{length()};
-    found.insert(found.begin(), tensor(joined(rows, {4}), Fill::Uniform));
+    found = {tensor(joined(rows, {4}), Fill::Rising)};
+    if (first != nullptr && !first->shape.empty()) add_new(found, tensor({first->shape[0], 7, 4}, Fill::Rising));
   }
   if (role == InputRole::Several && parameter.usage.keys.size() + parameter.usage.item_names.size() > 0)
     found.push_back(with_named_items(parameter, earlier));
@@ -333,15 +359,21 @@ Values InputGuesser::choices(const Parameter& parameter, const Values& earlier) 
     tensors.insert(is_alike ? tensors.begin() : tensors.end(), *first);
     if (role == InputRole::Labels && std::ranges::none_of(layers_, is_embedding)) {
       // A loss takes class indices or a tensor like its first input. A conditional generator takes one-hot rows.
-      found.insert(found.begin(), tensor(first->shape, Fill::Uniform));
+      found.insert(found.begin() + (parameter.usage.shape.axes.empty() ? 0 : 1), tensor(first->shape, Fill::Uniform));
     }
   }
   if (first != nullptr) {
     const Values others = with_other_widths(*first);
     tensors.insert(tensors.begin() + 2, others.begin(), others.end());
   }
+  if (first != nullptr && parameter.usage.rank > 0)
+    std::ranges::stable_partition(tensors,
+                                  [&](const Value& value) { return value.shape.size() == parameter.usage.rank; });
   const Values lists = collections(parameter, tensors);
+  // What is indexed or looped over may be one tensor after all.
+  if (role == InputRole::Several && !is_dict(parameter)) append(found, {lists[0], lists[1], tensors[0]});
   append(found, role == InputRole::Several ? lists : tensors);
+  append(found, described(parameter, role, earlier));
   if (first != nullptr) append(found, indices(first->shape, role));
   append(found, role == InputRole::Several ? tensors : Values{lists.front()});
   if (first != nullptr && role == InputRole::Labels) add_new(found, tensor(first->shape, Fill::Binary));

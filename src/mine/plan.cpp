@@ -8,9 +8,16 @@ namespace kettlecorn::mine {
 
 bool Trial::got_further_than(const Trial& other) const {
   const auto progress = [](const Trial& trial) {
-    return std::tuple(trial.stage, trial.steps, trial.lines.empty() ? 0 : trial.lines.front());
+    return std::tuple(trial.stage, trial.places, trial.lines.empty() ? 0 : trial.lines.front());
   };
   return progress(*this) > progress(other);
+}
+
+Sources Trial::failing_tensors() const {
+  Sources sources = 0;
+  for (const Operand& operand : operands) sources |= operand.sources;
+  if (operation.empty() || sources == 0) sources = line.sources;
+  return sources == 0 ? ~Sources{0} : sources;
 }
 
 SliceRequest slice_request_for(const Plan& plan) {

@@ -27,10 +27,38 @@ struct Layer {
   KC_FIELDS(kind, shape)
 };
 
+// A bit for each of tensors_in(inputs) that something was computed from.
+using Sources = std::uint64_t;
+
 struct Operand {
   Shape shape;
-  std::uint32_t sources = 0;  // a bit for each input that it was computed from
+  Sources sources = 0;
   KC_FIELDS(shape, sources)
+};
+
+// The first layer that these inputs reach. A recurrent layer's state is the kind "State", or "States" for a pair.
+struct Use {
+  Sources sources = 0;
+  Layer layer;
+  KC_FIELDS(sources, layer)
+};
+
+// A part of the condition that failed, with the integers on its two sides.
+struct Comparison {
+  std::string text;
+  std::string relation;  // "<", ">", "in", "%", or "==" for any other
+  Shape left;
+  Shape right;
+  KC_FIELDS(text, relation, left, right)
+
+  bool operator==(const Comparison&) const = default;
+};
+
+// The innermost line of the slice at which a trial failed.
+struct FailingLine {
+  Sources sources = 0;
+  std::vector<Comparison> comparisons;
+  KC_FIELDS(sources, comparisons)
 };
 
 struct Cost {
@@ -52,14 +80,19 @@ struct Trial {
   std::optional<DropReason> end;  // set when the trial ended its worker
   bool accident = false;          // see Failure::accident
   std::int64_t steps = 0;         // torch calls that succeeded in the last stage
+  std::int64_t places = 0;        // the same, without the repeats of a loop
   std::string operation;          // the torch call that failed, if one did
   std::vector<Operand> operands;  // of the last torch call
+  FailingLine line;
+  std::vector<Use> uses;
   std::vector<Layer> layers;
   Cost cost;
   std::shared_ptr<const SliceText> slice;
 
   // By stage, then by the torch calls that succeeded, then by line.
   bool got_further_than(const Trial& other) const;
+  // Those that reach the call or line that failed; all, if that is not known.
+  Sources failing_tensors() const;
 };
 
 // What a slice must hold for this plan: the class, and whatever its arguments name.

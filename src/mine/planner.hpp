@@ -36,6 +36,7 @@ class Planner {
 
   const Signature& forward() const { return forward_; }
   const Signature& constructor() { return evaluator_.signature(info_.definition); }
+  const Signature& signature(const Definition& definition) { return evaluator_.signature(definition); }
   ArgumentGuesser& arguments() { return arguments_; }
   InputGuesser inputs(const Plan& plan, const Trial& trial);
   std::optional<Value> default_of(const Parameter& parameter);

@@ -20,14 +20,16 @@ struct ProbeReport {
     std::string type, message, name;
     std::vector<int> lines;
     ErrorCauses causes;
-    KC_FIELDS(type, message, name, lines, causes)
+    FailingLine line;
+    KC_FIELDS(type, message, name, lines, causes, line)
   };
   struct Work {
-    std::int64_t steps = 0;
+    std::int64_t steps = 0, places = 0;
+    std::vector<Use> uses;
     double flops = 0, elements = 0, operations = 0;
     std::string operation;
     std::vector<Operand> operands;
-    KC_FIELDS(steps, flops, elements, operations, operation, operands)
+    KC_FIELDS(steps, places, uses, flops, elements, operations, operation, operands)
   };
   struct Model {
     std::vector<Layer> layers;
@@ -69,9 +71,12 @@ void read_report(const ProbeReport& report, Trial& trial) {
     trial.name = error->name;
     trial.accident = error->causes.is_accident();
     trial.lines = error->lines;
+    trial.line = error->line;
   }
   if (const auto& work = report.work) {
     trial.steps = work->steps;
+    trial.places = work->places;
+    trial.uses = work->uses;
     trial.operation = work->operation;
     trial.operands = work->operands;
     trial.cost = {work->flops, trial.cost.weights, work->elements, work->operations};
@@ -155,7 +160,8 @@ Trial Probe::run_once(const Plan& plan, bool high_limit) {
       wanted != built_ || (high_limit && build_.type == "TooLarge")) {
     built_ = wanted;
     build_ = {.stage = Stage::Build, .slice = loaded.trial.slice};
-    call(kBuild, {wanted.first, wanted.second, high_limit ? kHighBuildLimit : kWorkLimit}, build_);
+    if (high_limit) large_.insert(wanted.second);
+    call(kBuild, {wanted.first, wanted.second, large_.contains(wanted.second) ? kHighBuildLimit : kWorkLimit}, build_);
     if (build_.type.empty()) build_.stage = Stage::Built;
   }
   if (build_.stage != Stage::Built || !plan.inputs) return build_;

@@ -63,6 +63,7 @@ class Probe {
   std::map<std::pair<std::vector<const Node*>, NameSet>, Loaded> loaded_;
   std::pair<int, std::string> built_;  // the slice and expression of the worker's model
   Trial build_;
+  NameSet large_;  // the expressions of models that took the high limit to build
 };
 
 }  // namespace kettlecorn::mine

@@ -37,6 +37,7 @@ class ArgumentRepairs {
       if (parameter.passing != Parameter::Passing::Variadic && !parameter.positional_only)
         slots_.push_back({{}, parameter});
     }
+    distances_ = names_behind_error(planner.tree_of(trial.slice), trial.lines);
     collect(plan.model, {});
   }
 
@@ -53,7 +54,7 @@ class ArgumentRepairs {
           owner.set(word, planner_.arguments().choices(planner_.arguments().parameter_of(owner, word)).front());
         }
       }
-      out_.push_back({0, std::move(plan)});
+      out_.push_back({is_named_at_failure(path) ? 0 : 2, std::move(plan)});
     }
   }
 
@@ -68,10 +69,10 @@ class ArgumentRepairs {
       const std::optional<Value> value = current(slot);
       if (!value || !value->is(Sort::Integer) || value->number < 2) continue;
       if (value->number == from && to <= kLargestArgument) {
-        propose(3, slot, integer(to));
+        propose(trial_.line.comparisons.empty() ? 2 : 1, slot, integer(to));
       } else if (is_width(role_of(slot.parameter)) && from % value->number == 0 && to % (from / value->number) == 0 &&
                  to / (from / value->number) <= kLargestArgument) {
-        propose(5, slot, integer(to / (from / value->number)));
+        propose(4, slot, integer(to / (from / value->number)));
       }
     }
   }
@@ -96,16 +97,24 @@ class ArgumentRepairs {
   }
 
   void try_other_choices() {
-    const std::map<std::string, int> distances = names_behind_error(planner_.tree_of(trial_.slice), trial_.lines);
-    const int base = trial_.stage == Stage::Build ? 1 : 4;
+    // No input can mend a failure that no input reaches.
+    const bool blames_inputs = trial_.stage != Stage::Build && (trial_.line.sources != 0 || !trial_.operation.empty());
+    const int base = blames_inputs ? 4 : 1;
     for (const Slot& slot : slots_) {
       const std::string& name = slot.parameter.name;
-      const auto found = distances.find(name);
-      int distance = found == distances.end() ? kUnrelated : found->second;
+      const auto found = distances_.find(name);
+      int distance = found == distances_.end() ? kUnrelated : found->second;
       if (name.size() > 2 && contains(trial_.message, name)) distance = 0;
       const bool is_given = at(plan_.model, slot.path).find(name) != nullptr;
-      if (distance == kUnrelated && !is_given) continue;
       const std::optional<Value> value = current(slot);
+      if (diagnosis_.symptom == Symptom::WantsValue && value == Value()) distance /= 2;
+      // A layer that was guessed is as likely to be wrong as the inputs are.
+      if (is_given && value->text.starts_with("torch.nn.")) distance = std::min(distance, 1);
+      if (distance == kUnrelated && !is_given) continue;
+      if (distance == 0 && slot.parameter.is_field && !diagnosis_.member.empty() && !is_open_object(*value))
+        propose(0, slot, call(symbol("types.SimpleNamespace")));
+      if (distance < kUnrelated && diagnosis_.symptom == Symptom::WantsMapping && !(value && value->is(Sort::Dict)))
+        propose(base + distance, slot, {.sort = Sort::Dict});
       if (distance < kUnrelated) propose_classes_with_member(base + distance, slot);
       if (distance == 0 && (!value || value->is(Sort::String) || value->is(Sort::None))) {
         for (const std::string& word : diagnosis_.words) {
@@ -124,6 +133,13 @@ class ArgumentRepairs {
  private:
   void collect(const Value& owner, const std::vector<std::size_t>& path) {
     if (owner.is(Sort::Call) || owner.is(Sort::Dict)) owners_.push_back(path);
+    if (!path.empty() && owner.is(Sort::Call) && owner.definition.node != nullptr) {
+      for (const Parameter& parameter : planner_.signature(owner.definition)) {
+        if (distances_.contains(parameter.name) && owner.find(parameter.name) == nullptr &&
+            !parameter.positional_only && parameter.passing != Parameter::Passing::Variadic)
+          slots_.push_back({path, parameter});
+      }
+    }
     for (std::size_t index = 0; index < owner.items.size() && slots_.size() < kMaxSlots; ++index) {
       const bool is_named = index < owner.keys.size() && !owner.keys[index].empty();
       if (is_named && (!path.empty() || find_parameter(planner_.constructor(), owner.keys[index]) == nullptr)) {
@@ -143,6 +159,14 @@ class ArgumentRepairs {
     const Role role = role_of(parameter.name);
     if (role != Role::Module && role != Role::Unknown) return;
     for (const Value& choice : planner_.arguments().classes_with_members(parameter)) propose(cost, slot, choice);
+  }
+
+  bool is_named_at_failure(std::vector<std::size_t> path) const {
+    if (path.size() < 2) return true;
+    const std::size_t index = path.back();
+    path.pop_back();
+    const std::vector<std::string>& keys = at(plan_.model, path).keys;
+    return index >= keys.size() || distances_.contains(keys[index]);
   }
 
   // Whether the constructor's own call failed, or one that it forwards its arguments to.
@@ -187,6 +211,7 @@ class ArgumentRepairs {
   const Trial& trial_;
   const Diagnosis& diagnosis_;
   Proposals& out_;
+  std::map<std::string, int> distances_;
   std::vector<Slot> slots_;
   std::vector<std::vector<std::size_t>> owners_;
 };

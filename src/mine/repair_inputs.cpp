@@ -21,30 +21,29 @@ void change_tensors(Value& input, const Change& change) {
   });
 }
 
-bool has_valid_sizes(const Values& inputs) {
-  bool sound = true;
-  visit(list(inputs), [&](const Value& value) {
-    double elements = 1;
-    for (const std::int64_t size : value.shape)
-      elements *= size > 0 ? static_cast<double>(size) : kMaxInputElements + 1;
-    sound = sound && elements <= kMaxInputElements;
-  });
-  return sound;
-}
-
 class InputRepairs {
  public:
   InputRepairs(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out)
       : planner_(planner),
         plan_(plan),
         inputs_(*plan.inputs),
+        trial_(trial),
         layers_(trial.layers),
         operation_(trial.operation),
         guesser_(planner.inputs(plan, trial)),
         diagnosis_(diagnosis),
         out_(out) {
-    for (const Operand& operand : trial.operands) failing_inputs_ |= operand.sources;
-    if (failing_inputs_ == 0 || trial.operation.empty()) failing_inputs_ = ~0U;
+    Sources failing = trial.failing_tensors();
+    for (std::size_t index = 0; index < std::min<std::size_t>(inputs_.size(), 32); ++index) {
+      bool has_tensor = false;
+      visit(inputs_[index], [&](const Value& value) {
+        if (!value.is(Sort::Tensor)) return;
+        has_tensor = true;
+        failing_inputs_ |= static_cast<std::uint32_t>(failing & 1U) << index;
+        failing >>= 1U;
+      });
+      if (!has_tensor && trial.operation.empty()) failing_inputs_ |= 1U << index;
+    }
   }
 
   // The model got the size `from` where it expected `to`.
@@ -55,11 +54,20 @@ class InputRepairs {
       if (met != tensor.shape.end() && wanted != tensor.shape.end() && std::min(met, wanted) != tensor.shape.begin())
         std::iter_swap(met, wanted);
     });
-    propose(cost, [&](Value& tensor) { std::ranges::replace(tensor.shape, from, to); });
+    // A convolution would take the batch for the channels of a single image.
+    const std::ptrdiff_t kept = operation_.starts_with("conv") ? 1 : 0;
+    propose(cost, [&](Value& tensor) {
+      if (!tensor.shape.empty()) std::replace(tensor.shape.begin() + kept, tensor.shape.end(), from, to);
+    });
+    propose(trial_.line.comparisons.empty() ? cost + 6 : cost, [&](Value& tensor) {
+      const std::vector<std::size_t> axes = guesser_.free_axes(tensor);
+      if (axes.size() == 2 && (tensor.shape[axes[0]] == from || tensor.shape[axes[1]] == from))
+        tensor.shape[axes[0]] = tensor.shape[axes[1]] = to;
+    });
     // The size that it got may be a multiple of an input's, or a sum that includes one.
     for (const bool last : {true, false}) {
       const auto axis = [last](Value& tensor) -> std::int64_t& { return last ? tensor.shape.back() : tensor.shape[1]; };
-      propose(cost + 2, [&](Value& tensor) {
+      propose(cost + (kept > 0 && !last ? 1 : 2), [&](Value& tensor) {
         if (tensor.shape.size() > 1 && axis(tensor) * to % from == 0) axis(tensor) = axis(tensor) * to / from;
       });
       propose(cost + 3, [&](Value& tensor) {
@@ -67,6 +75,12 @@ class InputRepairs {
       });
     }
     split_width(from, to, cost + 2);
+    Values numbers = inputs_;
+    for (Value& input : numbers)
+      visit(input, [&](Value& value) { value.number = value == integer(from) ? to : value.number; });
+    add(cost, std::move(numbers));
+    // No change of the sides gives a convolution other channels.
+    if (operation_.starts_with("conv") || operation_ == "batch_norm") return;
     if (to == 2 * from || to == 4 * from || from == 2 * to || from == 4 * to) multiply_sides(cost + 1, to, from);
     if (operation_ == "linear") {
       propose(cost + 3, [&](Value& tensor) {
@@ -96,14 +110,19 @@ class InputRepairs {
       case Symptom::BadValues:
         propose(1, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Uniform ? Fill::Binary : tensor.fill; });
         propose(0, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Normal ? Fill::Uniform : tensor.fill; });
-        return propose(1, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Mask ? Fill::AllTrue : tensor.fill; });
+        for (const Fill fill : {Fill::AllTrue, Fill::AllFalse})
+          propose(1, [&](Value& tensor) { tensor.fill = tensor.fill == Fill::Mask ? fill : tensor.fill; });
+        return propose(2,
+                       [](Value& tensor) { tensor.fill = tensor.fill == Fill::Uniform ? Fill::Rising : tensor.fill; });
       case Symptom::IndexOutOfRange:
         return lower_indices();
       case Symptom::MissingArgument:
       case Symptom::ReturnsInputs:
+      case Symptom::WantsValue:
         return add_input(0);
       case Symptom::WantsScalar:
         make_tuples();
+        unwrap_lists();
         return add_input(5);
       default:
         return add_input(5);
@@ -122,24 +141,51 @@ class InputRepairs {
 
   void try_other_sides() {
     const bool is_geometry = diagnosis_.symptom == Symptom::TooSmall || diagnosis_.symptom == Symptom::NotDivisible;
-    int cost = is_geometry ? 1 : 3;
-    // A side that is no power of two can lose a row to down- and upsampling, so that skip connections differ by one.
-    const auto misses_by_one = [](const auto& mismatch) { return std::abs(mismatch.first - mismatch.second) == 1; };
-    if (diagnosis_.symptom == Symptom::TooSmall || std::ranges::any_of(diagnosis_.mismatches, misses_by_one))
-      round_sides_up();
-    if (is_geometry) {
+    const bool wants_channels = operation_.starts_with("conv") || diagnosis_.symptom == Symptom::WrongRank;
+    int cost = is_geometry ? 1 : (wants_channels ? 8 : 3);
+    if (diagnosis_.symptom == Symptom::TooSmall || diagnosis_.misses_by_one()) round_sides_up();
+    if (is_geometry || diagnosis_.misses_by_one()) {
       multiply_sides(0, 2, 1);
       multiply_sides(1, 4, 1);
       propose(1, [](Value& video) {
         if (video.shape.size() == 5) video.shape[2] = std::max<std::int64_t>(video.shape[2], 16);
       });
     }
+    // A view that cuts the sides into windows names the window among its sizes.
+    for (const std::int64_t window : diagnosis_.view) {
+      propose(1, [&](Value& tensor) {
+        for (const std::size_t axis :
+             window > 1 && window <= 16 ? guesser_.free_axes(tensor) : std::vector<std::size_t>())
+          tensor.shape[axis] = std::max(tensor.shape[axis] / window, 1L) * window;
+      });
+    }
     for (const auto& [side, length] :
-         {std::pair(32, 64), {64, 49}, {56, 65}, {128, 50}, {28, 16}, {224, 196}, {256, 256}, {8, 1024}}) {
+         {std::pair(32, 64), {64, 49}, {56, 65}, {84, 100}, {128, 50}, {28, 16}, {224, 196}, {256, 256}, {8, 1024}}) {
       propose(cost++, [&, side = side, length = length](Value& tensor) {
         const std::vector<std::size_t> axes = guesser_.free_axes(tensor);
         for (const std::size_t axis : axes) tensor.shape[axis] = axes.size() > 1 ? side : length;
       });
+    }
+  }
+
+  // To the length that the code unpacks or asserts, or else by one more item.
+  void resize_lists() {
+    constexpr std::int64_t kLongest = 8;
+    std::vector<std::pair<std::int64_t, std::int64_t>> lengths = diagnosis_.mismatches;
+    for (const auto& [met, wanted] : diagnosis_.mismatches) lengths.emplace_back(wanted, met);
+    for (std::int64_t length = 1; length < kLongest; ++length) {
+      if (contains(trial_.message, "values to unpack")) lengths.emplace_back(length, diagnosis_.rank);
+      if (contains(trial_.message, "list index out")) lengths.emplace_back(length, length + 1);
+    }
+    for (const auto& [from, to] : lengths) {
+      Values inputs = inputs_;
+      for (Value& input : inputs) {
+        visit(input, [&, from = from, to = to](Value& value) {
+          if (value.is_sequence() && std::ssize(value.items) == from && to > 0 && to <= kLongest)
+            value.items.resize(static_cast<std::size_t>(to), Value(value.items.back()));
+        });
+      }
+      add(0, std::move(inputs));
     }
   }
 
@@ -174,10 +220,13 @@ class InputRepairs {
     constexpr std::size_t kChoicesTried = 5;
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
       const Value& whole = inputs_[index];
-      if (!whole.is(Sort::Dict) || !reaches_failure(index)) continue;
+      if (index >= planner_.forward().size() || !reaches_failure(index)) continue;
+      const Parameter& parameter = planner_.forward()[index];
+      const std::vector<std::string>& names = whole.is(Sort::Dict) ? whole.keys : parameter.usage.item_names;
+      if (names.size() != whole.items.size()) continue;
       Values earlier(inputs_.begin(), inputs_.begin() + static_cast<std::ptrdiff_t>(index));
       for (std::size_t item = 0; item < whole.items.size(); ++item) {
-        const Values choices = guesser_.choices(Parameter{whole.keys[item]}, earlier);
+        const Values choices = guesser_.choices(item_of(parameter, names[item]), earlier);
         for (std::size_t rank = 0; rank < std::min(choices.size(), kChoicesTried); ++rank) {
           Values inputs = inputs_;
           inputs[index].items[item] = choices[rank];
@@ -195,8 +244,9 @@ class InputRepairs {
     if (inputs == inputs_ || !has_valid_sizes(inputs)) return;
     if (std::ranges::any_of(inputs, [this](const Value& input) { return is_unusual(input); }))
       cost += kCostOfUnusualShape;
-    out_.push_back({cost, {model_for(inputs), inputs}});
-    out_.push_back({cost + 1, {plan_.model, std::move(inputs)}});
+    Value model = model_for(inputs);
+    if (model != plan_.model) out_.push_back({cost++, {std::move(model), inputs}});
+    out_.push_back({cost, {plan_.model, std::move(inputs)}});
   }
 
   // A shape that may well run, but that nobody would use.
@@ -206,7 +256,8 @@ class InputRepairs {
     const std::vector<std::size_t> axes = guesser_.free_axes(input);
     const bool is_thin =
         axes.size() == 2 && (shape[axes[0]] > 3 * shape[axes[1]] || shape[axes[1]] > 3 * shape[axes[0]]);
-    return is_thin || shape.front() > kLargestBatch || std::ranges::max(shape) > 2048;
+    const bool is_tiny = axes.size() == 2 && shape[axes[0]] < 4 && shape[axes[0]] > 1;
+    return is_thin || is_tiny || shape.front() > kLargestBatch || std::ranges::max(shape) > 2048;
   }
 
   // Makes a change to all inputs, and to each one alone that the failing call depends on.
@@ -233,6 +284,15 @@ class InputRepairs {
     Values inputs = inputs_;
     for (Value& input : inputs) input.sort = input.is(Sort::List) ? Sort::Tuple : input.sort;
     add(1, std::move(inputs));
+  }
+
+  void unwrap_lists() {
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      if (!inputs_[index].is_sequence() || inputs_[index].items.empty()) continue;
+      Values inputs = inputs_;
+      inputs[index] = inputs_[index].items.front();
+      add(1, std::move(inputs));
+    }
   }
 
   // Bounds indices by the model's next smaller embedding table, or else allows only two values.
@@ -339,19 +399,36 @@ class InputRepairs {
     }
   }
 
+  // Gives each optional input in turn; those that the failing line reads come first.
   void add_input(int cost) {
     const Signature& forward = planner_.forward();
-    const bool has_room =
-        inputs_.size() < forward.size() && forward[inputs_.size()].passing != Parameter::Passing::KeywordOnly;
-    if (!has_room && diagnosis_.symptom != Symptom::MissingArgument) return;
     Values inputs = inputs_;
-    inputs.push_back(guesser_.choices(inputs.size(), inputs).front());
-    add(cost, std::move(inputs));
+    if (diagnosis_.symptom == Symptom::MissingArgument) {
+      inputs.push_back(guesser_.choices(inputs.size(), inputs).front());
+      return add(cost, std::move(inputs));
+    }
+    const auto names = names_behind_error(planner_.tree_of(trial_.slice), trial_.lines);
+    for (std::size_t index = 0; index < forward.size(); ++index) {
+      const Parameter& parameter = forward[index];
+      if (parameter.passing == Parameter::Passing::KeywordOnly) break;
+      if (index == inputs.size()) {
+        inputs.push_back(planner_.default_of(parameter).value_or(Value()));
+      } else if (index > inputs.size() || !inputs[index].is(Sort::None)) {
+        continue;
+      }
+      const bool is_suspect = names.contains(parameter.name) && inputs[index].is(Sort::None);
+      Values choices = guesser_.choices(index, inputs);
+      std::erase(choices, inputs[index]);
+      Values given = inputs;
+      given[index] = choices.front();
+      add(is_suspect ? cost / 2 : cost + 1 + static_cast<int>(index - std::min(index, inputs_.size())), given);
+    }
   }
 
   Planner& planner_;
   const Plan& plan_;
   const Values& inputs_;
+  const Trial& trial_;
   const std::vector<Layer>& layers_;
   const std::string& operation_;
   InputGuesser guesser_;
@@ -361,6 +438,17 @@ class InputRepairs {
 };
 
 }  // namespace
+
+bool has_valid_sizes(const Values& inputs) {
+  bool sound = true;
+  visit(list(inputs), [&](const Value& value) {
+    double elements = 1;
+    for (const std::int64_t size : value.shape)
+      elements *= size > 0 ? static_cast<double>(size) : kMaxInputElements + 1;
+    sound = sound && elements <= kMaxInputElements;
+  });
+  return sound;
+}
 
 void replace_size(Values& inputs, Role role, std::int64_t from, std::int64_t to) {
   for (Value& input : inputs) {
@@ -377,10 +465,8 @@ void repair_inputs(Planner& planner, const Plan& plan, const Trial& trial, const
   InputRepairs repairs(planner, plan, trial, diagnosis, out);
   repairs.follow_symptom();
   if (diagnosis.symptom == Symptom::ReturnsInputs) return;
-  if (!trial.lines.empty() && trial.operation.empty()) {
-    for (const auto& [axis, size] : asserted_sizes(planner.tree_of(trial.slice), trial.lines.back()))
-      repairs.set_axis(0, axis, size);
-  }
+  repair_tensors(planner, plan, trial, diagnosis, out);
+  repairs.resize_lists();
   // What is unpacked may be a tensor's last axis, and not its shape: `x, y, w, h = boxes.unbind(-1)`.
   if (contains(trial.message, "values to unpack")) repairs.set_axis(4, -1, static_cast<std::int64_t>(diagnosis.rank));
   repairs.try_other_sides();

@@ -10,11 +10,15 @@ void repair_arguments(Planner& planner, const Plan& plan, const Trial& trial, co
                       Proposals& out);
 // For a trial that got as far as `forward`.
 void repair_inputs(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out);
+void repair_tensors(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out);
 // Cheaper versions of a plan, the likeliest to meet the budget first.
 Proposals smaller_plans(Planner& planner, const Plan& plan, const Trial& trial);
 
 // How far a cost is beyond what the CPU executor verifies in about a second; 0 if it is within that.
 double over_budget(const Cost& cost);
+
+// Whether no tensor is empty or too large to try.
+bool has_valid_sizes(const Values& inputs);
 
 // After an argument changes size, changes the inputs' axes of that size too: never the batch, nor for a width the
 // sides of a square image.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <iterator>
+#include <limits>
+#include <utility>
 
 #include "mine/repairs.hpp"
 
@@ -14,15 +16,30 @@ constexpr std::size_t kFirstInputs = 8;
 constexpr int kCostOfNoProgress = 4;
 constexpr int kCostOfHighLimit = 4;
 constexpr int kShrinkRounds = 8;
+constexpr int kIdleTrialsPerCost = 3;
+constexpr int kMostRepeats = 40;
 // A search tries a few hundred plans at most, and each failure can suggest hundreds more. The costliest are dropped.
-constexpr std::size_t kQueuedPlans = 4096;
+constexpr std::size_t kQueuedPlans = 256;
 
 }  // namespace
 
 Search::Search(Planner& planner, Probe& probe, const Proposals& first_plans) : planner_(planner), probe_(probe) {
-  for (const Proposal& first : first_plans) {
-    queue_[{first.cost, 0, queue_.size()}] = {first.plan, first.cost, std::make_shared<const Plan>(first.plan)};
-  }
+  for (const Proposal& first : first_plans)
+    start_branch(first.cost, std::make_shared<const Plan>(first.plan), {first.plan});
+}
+
+void Search::start_branch(int cost, std::shared_ptr<const Plan> first, Entry entry) {
+  branches_.push_back({cost, std::move(first), {{{cost, 0, 0}, std::move(entry)}}});
+}
+
+Search::Branch* Search::next_branch() {
+  const auto price = [](const Branch& branch) {
+    if (branch.queue.empty()) return std::pair(std::numeric_limits<int>::max(), 0);
+    const auto [cost, age, place] = branch.queue.begin()->first;
+    return std::pair(cost + (branch.idle_trials / kIdleTrialsPerCost), age);
+  };
+  const auto best = std::ranges::min_element(branches_, {}, price);
+  return best == branches_.end() || best->queue.empty() ? nullptr : &*best;
 }
 
 void Search::note_failure(const Attempt& attempt) {
@@ -35,64 +52,104 @@ void Search::note_failure(const Attempt& attempt) {
     furthest_ = attempt;
 }
 
-// Queues the plans that a trial suggests. If it got further than any before, their cost starts again from its first
-// plan's. If it only repeated its parent's error, it suggests nothing.
-void Search::expand(int cost, const Entry& entry, const Trial& trial) {
+Proposals Search::repairs(Branch& branch, int cost, const Entry& entry, const Trial& trial) {
+  const Trial* before = entry.failure();
+  const Diagnosis diagnosis = diagnose(trial);
+  Proposals proposals;
+  if (diagnosis.symptom == Symptom::TooLarge) {
+    proposals = smaller_plans(planner_, entry.plan, trial);
+    // There is little to gain from shrinking a plan that grew because a smaller one failed, or that has not got further
+    // by shrinking.
+    const bool may_shrink = before == nullptr || (before->type == "TooLarge" && trial.got_further_than(*before));
+    const int delay = !proposals.empty() && may_shrink ? kCostOfHighLimit : 0;
+    if (!entry.high_limit)
+      branch.queue[{cost + delay, -static_cast<int>(tried_.size()), 0}] = {entry.plan, entry.parent, true};
+  } else if (before == nullptr || !is_same_failure(trial, *before)) {
+    if (trial.stage != Stage::Build && diagnosis.symptom != Symptom::Unavailable)
+      repair_inputs(planner_, entry.plan, trial, diagnosis, proposals);
+    repair_arguments(planner_, entry.plan, trial, diagnosis, proposals);
+  }
+  return proposals;
+}
+
+// The cost from which a trial's repairs count: the branch's own again if it got further than any before it there.
+int Search::cost_after(Branch& branch, int cost, const Entry& entry, const Trial& trial) {
+  const Trial* before = entry.failure();
+  const bool is_new = experience_.is_new(trial);
+  const bool fell_back = before != nullptr && before->got_further_than(trial);
+  const bool grew_in_vain = fell_back && trial.type == "TooLarge" && before->type != "TooLarge" &&
+                            diagnose(*before).symptom != Symptom::TooSmall;
+  if (!branch.furthest || trial.got_further_than(branch.furthest->trial) ||
+      (is_new && !branch.furthest->trial.got_further_than(trial))) {
+    branch.idle_trials = 0;
+    branch.furthest = std::make_shared<const Attempt>(Attempt{entry.plan, trial});
+    return std::min(cost, branch.origin);
+  }
+  if (before != nullptr && came_closer(trial, *before)) return std::max(cost - 2, branch.origin);
+  const Symptom symptom = diagnose(trial).symptom;
+  const bool is_asked_for = (symptom == Symptom::TooLarge && !grew_in_vain) || symptom == Symptom::MissingField ||
+                            symptom == Symptom::UnexpectedArgument;
+  branch.idle_trials += is_asked_for && is_new ? 0 : 1;
+  if (before == nullptr || is_asked_for || trial.got_further_than(*before)) return cost;
+  return cost + ((fell_back ? 2 : 1) * kCostOfNoProgress);
+}
+
+// Queues the plans that a trial suggests.
+void Search::expand(Branch& branch, int cost, const Entry& entry, const Trial& trial) {
+  const auto parent = std::make_shared<const Attempt>(Attempt{entry.plan, trial});
+  if (entry.failure() != nullptr) experience_.note(*entry.failure(), entry.parent->plan, entry.plan, trial);
+  cost -= entry.delay;
   Proposals proposals;
   if (trial.stage == Stage::Built) {
-    for (Values& inputs : planner_.inputs(entry.plan, trial).guesses(kFirstInputs)) {
+    for (Values& inputs : planner_.inputs(entry.plan, trial).guesses(kFirstInputs))
       proposals.push_back({2 * static_cast<int>(proposals.size()), {entry.plan.model, std::move(inputs)}});
+    if (!branch.furthest || trial.got_further_than(branch.furthest->trial)) {
+      for (Proposal& guess : proposals)
+        start_branch(branch.origin + guess.cost, branch.first, {std::move(guess.plan), parent});
+      branch.furthest = parent;
+      branch.idle_trials = kIdleTrialsPerCost * kCostOfNoProgress;
+      return;
     }
-    if (!entry.parent || entry.parent->stage == Stage::Build) cost = entry.origin;
+    ++branch.idle_trials;
   } else if (trial.stage != Stage::Load && !trial.end) {
-    const bool is_first = !entry.parent || entry.parent->stage == Stage::Built;
-    const Diagnosis diagnosis = diagnose(trial);
-    if (diagnosis.symptom == Symptom::TooLarge) {
-      proposals = smaller_plans(planner_, entry.plan, trial);
-      if (!entry.high_limit) {
-        // A plan that grew because a smaller one failed has little to gain from shrinking.
-        const int delay = proposals.empty() || (!is_first && entry.parent->type != "TooLarge") ? 0 : kCostOfHighLimit;
-        queue_[{cost + delay, -static_cast<int>(tried_.size()), proposals.size()}] = {entry.plan, entry.origin,
-                                                                                      entry.first, entry.parent, true};
-      }
-    } else {
-      const bool is_repeat = !is_first && trial.message == entry.parent->message &&
-                             trial.lines == entry.parent->lines && trial.steps <= entry.parent->steps;
-      if (is_repeat) return;
-      if (trial.stage != Stage::Build && diagnosis.symptom != Symptom::Unavailable)
-        repair_inputs(planner_, entry.plan, trial, diagnosis, proposals);
-      repair_arguments(planner_, entry.plan, trial, diagnosis, proposals);
-    }
-    const bool is_asked_for = diagnosis.symptom == Symptom::TooLarge || diagnosis.symptom == Symptom::MissingField ||
-                              diagnosis.symptom == Symptom::UnexpectedArgument;
-    if (!furthest_ ||
-        (trial.got_further_than(furthest_->trial) && (is_first || trial.got_further_than(*entry.parent)))) {
-      cost = std::min(cost, entry.origin);
-    } else if (!is_first && !is_asked_for) {
-      cost += trial.got_further_than(*entry.parent) ? 0 : kCostOfNoProgress;
-      cost += entry.parent->got_further_than(trial) ? kCostOfNoProgress : 0;
-    }
+    cost = cost_after(branch, cost, entry, trial);
+    proposals = repairs(branch, cost, entry, trial);
   }
-  const auto parent = std::make_shared<const Trial>(trial);
   for (std::size_t index = 0; index < proposals.size(); ++index) {
-    queue_[{cost + proposals[index].cost, -static_cast<int>(tried_.size()), index}] = {
-        std::move(proposals[index].plan), entry.origin, entry.first, parent, entry.high_limit};
+    branch.queue[{cost + proposals[index].cost, -static_cast<int>(tried_.size()), index + 1}] = {
+        std::move(proposals[index].plan), parent, entry.high_limit};
   }
-  while (queue_.size() > kQueuedPlans) queue_.erase(std::prev(queue_.end()));
+  while (branch.queue.size() > kQueuedPlans) branch.queue.erase(std::prev(branch.queue.end()));
+}
+
+// Moves a branch's next plan back, if changes like it have been of no use since it was queued.
+bool Search::postpone(Branch& branch) {
+  const Entry& next = branch.queue.begin()->second;
+  const int delay = next.failure() == nullptr ? 0 : experience_.delay(*next.failure(), next.parent->plan, next.plan);
+  if (delay <= next.delay) return false;
+  auto moved = branch.queue.extract(branch.queue.begin());
+  std::get<0>(moved.key()) += delay - std::exchange(moved.mapped().delay, delay);
+  branch.queue.insert(std::move(moved));
+  return true;
 }
 
 std::optional<Attempt> Search::explore(double effort) {
   const double limit = probe_.effort() + effort;
-  while (!queue_.empty() && (!furthest_ || (probe_.effort() < limit && !probe_.exhausted()))) {
-    const auto next = queue_.extract(queue_.begin());
+  while (!furthest_ || (probe_.effort() < limit && !probe_.exhausted() && repeats_ < kMostRepeats)) {
+    Branch* branch = next_branch();
+    if (branch == nullptr) break;
+    if (postpone(*branch)) continue;
+    const auto next = branch->queue.extract(branch->queue.begin());
     const Entry& entry = next.mapped();
     std::pair key(entry.plan, entry.high_limit);
     if (std::ranges::find(tried_, key) != tried_.end()) continue;
     tried_.push_back(std::move(key));
     const Attempt attempt{entry.plan, probe_.run(entry.plan, entry.high_limit)};
-    if (attempt.trial.stage == Stage::Done) return undo_needless_changes(attempt, *entry.first);
-    expand(std::get<0>(next.key()), entry, attempt.trial);
-    if (attempt.trial.stage != Stage::Built) note_failure(attempt);
+    if (attempt.trial.stage == Stage::Done) return undo_needless_changes(attempt, *branch->first);
+    expand(*branch, std::get<0>(next.key()), entry, attempt.trial);
+    if (attempt.trial.stage == Stage::Built) continue;
+    repeats_ = furthest_ && is_same_failure(attempt.trial, furthest_->trial) ? repeats_ + 1 : 0;
+    note_failure(attempt);
   }
   return std::nullopt;
 }
@@ -143,7 +200,8 @@ std::optional<Attempt> Search::run(double effort) {
     }
     attempt.trial = probe_.check(attempt.plan, attempt.trial);
     if (attempt.trial.stage == Stage::Done) return attempt;
-    expand(0, {attempt.plan, 0, std::make_shared<const Plan>(attempt.plan)}, attempt.trial);
+    expand(branches_.emplace_back(Branch{0, std::make_shared<const Plan>(attempt.plan)}), 0, {attempt.plan},
+           attempt.trial);
     note_failure(attempt);
   }
   return std::nullopt;

@@ -1,9 +1,11 @@
 // A best-first search for a plan that runs. It is bounded by effort and never by time, so its result is repeatable.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 
+#include "mine/experience.hpp"
 #include "mine/planner.hpp"
 #include "mine/probe.hpp"
 
@@ -30,22 +32,41 @@ class Search {
  private:
   struct Entry {
     Plan plan;
-    int origin;  // the cost of the first plan that it descends from
-    std::shared_ptr<const Plan> first;
-    std::shared_ptr<const Trial> parent;  // the trial that suggested it
+    std::shared_ptr<const Attempt> parent;  // that suggested it
     bool high_limit = false;
+    int delay = 0;  // the part of its cost that comes from experience
+
+    // The trial that it is meant to repair, or null.
+    const Trial* failure() const {
+      return parent && parent->trial.stage != Trial::Stage::Built ? &parent->trial : nullptr;
+    }
+  };
+  // The plans that descend from one first guess. A branch that stops getting further gives way to the others.
+  struct Branch {
+    int origin;  // the cost of that guess
+    std::shared_ptr<const Plan> first;
+    // By cost; among equals, the repairs of the latest trial first, in the order proposed.
+    std::map<std::tuple<int, int, std::size_t>, Entry> queue;
+    std::shared_ptr<const Attempt> furthest;
+    int idle_trials = 0;
   };
 
+  void start_branch(int cost, std::shared_ptr<const Plan> first, Entry entry);
+  Branch* next_branch();
   std::optional<Attempt> explore(double effort);
   Attempt undo_needless_changes(Attempt attempt, const Plan& first);
   Attempt shrink(Attempt attempt);
-  void expand(int cost, const Entry& entry, const Trial& trial);
+  void expand(Branch& branch, int cost, const Entry& entry, const Trial& trial);
+  Proposals repairs(Branch& branch, int cost, const Entry& entry, const Trial& trial);
+  int cost_after(Branch& branch, int cost, const Entry& entry, const Trial& trial);
+  bool postpone(Branch& branch);
   void note_failure(const Attempt& attempt);
 
   Planner& planner_;
   Probe& probe_;
-  // By cost; among equals, the repairs of the latest trial first, in the order proposed.
-  std::map<std::tuple<int, int, std::size_t>, Entry> queue_;
+  Experience experience_;
+  std::deque<Branch> branches_;
+  int repeats_ = 0;  // failures in a row at the same place as the furthest
   std::vector<std::pair<Plan, bool>> tried_;
   std::optional<Attempt> furthest_;
   std::optional<Attempt> identity_attempt_;

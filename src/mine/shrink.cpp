@@ -58,7 +58,8 @@ double over_budget(const Cost& cost) {
 Proposals smaller_plans(Planner& planner, const Plan& plan, const Trial& trial) {
   const bool unknown = trial.stage != Trial::Stage::Done;
   const bool too_heavy = unknown || trial.cost.weights > kBudget.weights;
-  const bool too_slow = unknown || trial.cost.flops > kBudget.flops || trial.cost.elements > kBudget.elements;
+  const bool too_slow = (unknown && trial.stage != Trial::Stage::Build) || trial.cost.flops > kBudget.flops ||
+                        trial.cost.elements > kBudget.elements;
   const InputGuesser guesser = planner.inputs(plan, trial);
   Proposals plans;
   const auto add = [&](bool helps, Plan smaller) {
@@ -90,6 +91,9 @@ Proposals smaller_plans(Planner& planner, const Plan& plan, const Trial& trial) 
           value.shape[axis] = value.shape[axis] > 16
                                   ? 16
                                   : std::max(value.shape[axis] / 2, std::min<std::int64_t>(value.shape[axis], 4));
+      }));
+  add(unknown && too_slow && batch == 2, with_smaller_inputs(plan, [&](Value& value) {
+        if (!value.shape.empty() && value.shape[0] == batch) value.shape[0] = 1;
       }));
   add(too_heavy, with_smaller(
                      planner, plan, [](Role role) { return role == Role::Classes || role == Role::Length; },

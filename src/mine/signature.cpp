@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "mine/roles.hpp"
 #include "util/text.hpp"
@@ -61,6 +62,16 @@ std::size_t rank_from(const Node& use) {
   return has_pattern ? pattern_rank(arguments[1]->text()) : 0;
 }
 
+// The names in `b, t, c = x.shape`.
+std::vector<std::string> unpacked_axes(const Node& use) {
+  const Node* shape = use.parent()->is(Kind::attribute, "size") ? use.parent()->parent() : use.parent();
+  std::vector<std::string> axes;
+  if (rank_from(use) == 0 || unpacked_into(*shape) != rank_from(use)) return axes;
+  for (const Node* item : shape->parent()->child(Field::targets)->children(Field::elts))
+    axes.push_back(to_lower(item->text()));
+  return axes;
+}
+
 void note_subscript(const Node& index, Usage& usage) {
   if (index.is(Kind::string)) return usage.keys.push_back(index.text());
   usage.indexed = usage.indexed || !index.is(Kind::tuple);
@@ -87,6 +98,7 @@ void note_argument(const Node& call, Usage& usage) {
     usage.iterated = usage.iterated || callee == name;
   }
   usage.iterated = usage.iterated || callee == "cat" || callee == "stack";
+  if (callee == "isinstance") usage.classes.push_back(call.children().back());
   usage.counted = usage.counted || callee == "range";
   usage.arithmetic = usage.arithmetic || usage.counted;
   usage.holds_modules = usage.holds_modules || callee == "ModuleList";
@@ -111,6 +123,7 @@ void note_use(const Node& use, Usage& usage) {
       usage.item_names.push_back(item->text());
   }
   if (parent.is(Kind::starred) && callee_name(*parent.parent()) == "Sequential") usage.holds_modules = true;
+  usage.spread = usage.spread || parent.is(Kind::keyword, "");
   if (use.field == Field::args || parent.is(Kind::keyword)) usage.handed_on.push_back(&use);
   if (parent.is(Kind::attribute))
     (parent.field == Field::func ? usage.methods : usage.attributes).push_back(parent.text());
@@ -120,7 +133,8 @@ void note_use(const Node& use, Usage& usage) {
 }
 
 // Counts the parameter's uses until it is reassigned, and those of any attribute that it is stored in.
-Usage usage_of(const std::string& name, const Node& function, const std::vector<Definition>& mro) {
+Usage usage_of(const std::string& name, const Node& function, const std::vector<Definition>& mro,
+               bool is_bound = true) {
   Usage usage;
   NameSet attributes;
   const Node* rebinding = nullptr;
@@ -128,11 +142,13 @@ Usage usage_of(const std::string& name, const Node& function, const std::vector<
     if (!node.is(Kind::name, name)) continue;
     if (rebinding != nullptr && !rebinding->contains(node)) break;
     if (node.stores) {
+      if (!std::exchange(is_bound, true)) continue;
       rebinding = node.parent()->is(Kind::tuple) ? node.parent()->parent() : node.parent();
       continue;
     }
     note_use(node, usage);
     if (usage.rank == 0) usage.rank = rank_from(node);
+    if (usage.shape.axes.empty()) usage.shape.axes = unpacked_axes(node);
     const Node* target = node.parent()->is(Kind::assign) ? node.parent()->child(Field::targets) : nullptr;
     if (target != nullptr && target->is(Kind::attribute)) attributes.insert(target->text());
   }
@@ -169,6 +185,17 @@ void note_field_use(const Node& use, Usage& usage) {
   }
 }
 
+// From the method's own text, or else its class's docstring.
+void note_shape_comment(const Definition& method, Parameter& parameter) {
+  Usage& usage = parameter.usage;
+  for (const Node* text : {method.node, method.node->parent()->child(Field::body)}) {
+    ShapeComment comment = shape_comment(method.unit->tree.source(*text), parameter.name);
+    if (comment.axes.empty() || (usage.rank > 0 && usage.rank != comment.axes.size())) continue;
+    usage.shape = std::move(comment);
+    break;
+  }
+}
+
 Signature own_parameters(const Definition& function, const std::vector<Definition>& mro) {
   Signature signature;
   std::vector<const Node*> nodes = syntax::parameters(*function.node);
@@ -181,6 +208,7 @@ Signature own_parameters(const Definition& function, const std::vector<Definitio
     if (node->field == Field::kwonlyargs && !has_keyword_only_input(*function.node))
       parameter.passing = Passing::KeywordOnly;
     parameter.usage = usage_of(node->text(), *function.node, mro);
+    if (!mro.empty() && function.node->text() != "__init__") note_shape_comment(function, parameter);
     signature.push_back(std::move(parameter));
   }
   // Those before a `/` cannot be named, nor those before a `*layers` that is to be filled.
@@ -254,6 +282,12 @@ Signature constructor_signature(const ClassInfo& info) {
 Signature forward_signature(const ClassInfo& info) { return method_signature(info, info.methods("forward")); }
 
 Signature function_signature(const Definition& function) { return own_parameters(function, {}); }
+
+Parameter local_variable(const Definition& method, const std::string& name) {
+  Parameter variable{.name = name, .unit = method.unit, .usage = usage_of(name, *method.node, {}, false)};
+  note_shape_comment(method, variable);
+  return variable;
+}
 
 Parameter config_field(const std::string& name, const std::vector<const Unit*>& units) {
   Parameter field{.name = name, .unit = units.front(), .is_field = true};

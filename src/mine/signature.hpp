@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "mine/catalog.hpp"
+#include "mine/shape_comments.hpp"
 
 namespace kettlecorn::mine {
 
@@ -13,11 +14,14 @@ struct Usage {
   bool iterated = false;  // looped over, measured with len(), or spread with `*`
   bool indexed = false;   // subscripted with something other than a string or slices
   bool arithmetic = false;
-  bool counted = false;        // given to range()
-  bool holds_modules = false;  // given to ModuleList, or spread into Sequential
-  bool tested = false;         // used as a truth value
-  std::size_t length = 0;      // how many items it is unpacked into, or is asserted or indexed to have
-  std::size_t rank = 0;        // as a tensor; 0 if unknown
+  bool counted = false;              // given to range()
+  bool holds_modules = false;        // given to ModuleList, or spread into Sequential
+  bool tested = false;               // used as a truth value
+  std::size_t length = 0;            // how many items it is unpacked into, or is asserted or indexed to have
+  std::size_t rank = 0;              // as a tensor; 0 if unknown
+  bool spread = false;               // with `**`
+  ShapeComment shape;                // from a comment, or else the names that its shape is unpacked into
+  std::vector<const Node*> classes;  // that it is tested to be an instance of
   std::vector<std::string> attributes;
   std::vector<std::string> methods;
   std::vector<std::string> keys;
@@ -50,6 +54,8 @@ using Signature = std::vector<Parameter>;
 Signature constructor_signature(const ClassInfo& info);
 Signature forward_signature(const ClassInfo& info);
 Signature function_signature(const Definition& function);
+// A variable of a method, as it is used after it is first assigned.
+Parameter local_variable(const Definition& method, const std::string& name);
 // A field of a config object, as the first of these files to read it as `cfg.name` or `cfg["name"]` uses it.
 Parameter config_field(const std::string& name, const std::vector<const Unit*>& units);
 

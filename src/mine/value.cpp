@@ -39,6 +39,8 @@ std::string tensor_text(const Value& value) {
       return fmt::format("torch.rand({}) > 0.5", arguments);
     case Fill::Binary:
       return fmt::format("torch.rand({}).round()", arguments);
+    case Fill::Rising:
+      return fmt::format("torch.rand({}).cumsum(-1)", arguments);
     case Fill::AllTrue:
       return fmt::format("torch.ones({}, dtype=torch.bool)", arguments);
     case Fill::AllFalse:
@@ -122,6 +124,16 @@ void visit(Value& value, const std::function<void(Value&)>& action) {
 void visit(const Value& value, const std::function<void(const Value&)>& action) {
   action(value);
   for (const Value& item : value.items) visit(item, action);
+}
+
+std::vector<Value*> tensors_in(Values& values) {
+  std::vector<Value*> found;
+  for (Value& value : values) {
+    visit(value, [&](Value& inner) {
+      if (inner.is(Sort::Tensor)) found.push_back(&inner);
+    });
+  }
+  return found;
 }
 
 void append(Values& values, const Values& more) {

@@ -21,6 +21,7 @@ enum class Fill : std::uint8_t {
   Lengths,  // falling integers from `number`
   Mask,     // random booleans
   Binary,   // random zeros and ones, as floats
+  Rising,   // positive, and growing along the last axis, as the corners of a box do
   AllTrue,
   AllFalse,
 };
@@ -69,6 +70,8 @@ Value call(Value callee, Values positional = {});
 // Calls `action` on a value and on all values inside it.
 void visit(Value& value, const std::function<void(Value&)>& action);
 void visit(const Value& value, const std::function<void(const Value&)>& action);
+// In the order in which they are written.
+std::vector<Value*> tensors_in(Values& values);
 // Appends a value unless it is there already.
 void add_new(Values& values, Value value);
 void append(Values& values, const Values& more);  // those that are new

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import os
 import resource
 import traceback
 from collections.abc import Callable, Iterator
@@ -13,7 +14,8 @@ from typing import Any
 import torch
 
 from kettlecorn.worker.calls import worker_call
-from kettlecorn.worker.probe_meter import Meter, Work, tensors_in
+from kettlecorn.worker.probe_line import Line, describe_line
+from kettlecorn.worker.probe_meter import Layer, Meter, Work, tensors_in
 from kettlecorn.worker.probe_record import Observation, Recorder
 from kettlecorn.worker.serve import ErrorCauses, describe_error
 from kettlecorn.worker.tasks import import_common_packages, load_module, load_task, seed_everything
@@ -35,12 +37,7 @@ class Error:
     name: str
     lines: list[int]
     causes: ErrorCauses
-
-
-@dataclass
-class Layer:
-    kind: str
-    shape: list[int]
+    line: Line
 
 
 @dataclass
@@ -96,14 +93,19 @@ def _attempt(action: Callable[[], Report], meter: Meter | None = None) -> Report
     try:
         report = action()
     except BaseException as error:
-        frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        stack = list(traceback.walk_tb(error.__traceback__))
+        frames = [(frame.f_code.co_filename, line) for frame, line in stack]
         if isinstance(error, IdleForward) and (code := getattr(_state.model.forward, "__code__", None)):
             frames = [(code.co_filename, line) for line in sorted({line for *_, line in code.co_lines() if line})]
-        lines = [line for file, line in frames if Path(file).parent == Path.cwd()]
+        folder = str(Path.cwd())
+        lines = [line for file, line in frames if os.path.dirname(file) == folder]
+        own = [(frame, line) for frame, line in stack if os.path.dirname(frame.f_code.co_filename) == folder]
         name = str(getattr(error, "name", None) or "")
         facts = describe_error(error)
         message = facts.message[:MAX_MESSAGE_LENGTH]
-        report = Report(Error(facts.type, message, name, lines, facts.causes))
+        report = Report(
+            Error(facts.type, message, name, lines, facts.causes, describe_line(*own[-1]) if own else Line())
+        )
     report.work = meter.report() if meter else None
     return report
 
@@ -158,7 +160,7 @@ def load(source: str) -> Report:
 
 @worker_call
 def build(slice_number: int, expression: str, limit: float) -> Report:
-    meter = Meter(limit)
+    meter = Meter(limit, is_building=True)
 
     def action() -> Report:
         with meter:
@@ -181,7 +183,10 @@ def call(expression: str, limit: float) -> Report:
         inputs = _evaluate(expression)
         meter.follow(inputs)
         before = [(tensor, tensor.clone()) for tensor in tensors_in(inputs)]
-        with torch.no_grad(), meter:
+        with torch.no_grad(), contextlib.ExitStack() as hooks, meter:
+            for layer in _state.model.modules():
+                if isinstance(layer, torch.nn.RNNBase | torch.nn.RNNCellBase):
+                    hooks.enter_context(layer.register_forward_pre_hook(meter.note_recurrence))
             output = _state.model(*inputs)
         _check_output(output, _state.model)
         if all(any(tensor is x and x.equal(copy) for x, copy in before) for tensor in tensors_in(output)):
@@ -195,9 +200,12 @@ def call(expression: str, limit: float) -> Report:
 def trace(slice_number: int, model: str, inputs: str, wanted: str, limit: float) -> Report:
     """Builds and calls a model, and describes how the instances of the class `wanted` inside it are made and called."""
     _state.module = _state.modules[slice_number]
-    with Recorder(_state.module, getattr(_state.module, wanted)) as recorder, torch.no_grad(), Meter(limit):
+    with Recorder(_state.module, getattr(_state.module, wanted)) as recorder, torch.no_grad():
         with contextlib.suppress(BaseException):  # a model that fails late has still made and called its parts
-            _evaluate(model).eval()(*_evaluate(inputs))
+            with Meter(2 * limit, is_building=True):
+                built = _evaluate(model).eval()
+            with Meter(limit):
+                built(*_evaluate(inputs))
     return Report(observations=recorder.observations())
 
 

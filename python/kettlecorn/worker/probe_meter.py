@@ -1,8 +1,10 @@
 """Watches the torch calls of one trial: how far it got, what it cost, and which inputs reached its last call."""
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -10,6 +12,10 @@ from torch.overrides import TorchFunctionMode
 
 # One element written takes about as long as this many operations of a matrix product.
 FLOPS_PER_ELEMENT = 100
+MAX_FOLLOWED = 62
+_DRAWN_ROWS = 31
+_DRAWS = ("uniform_", "normal_", "kaiming_uniform_")
+_VIEWS = ("__get__", "__getitem__", "detach", "view", "view_as", "reshape", "t")
 _SOURCES = "kettlecorn_sources"
 
 Shape = tuple[int, ...]
@@ -22,8 +28,22 @@ class Operand:
 
 
 @dataclasses.dataclass
+class Layer:
+    kind: str
+    shape: list[int]
+
+
+@dataclasses.dataclass
+class Use:
+    sources: int
+    layer: Layer
+
+
+@dataclasses.dataclass
 class Work:
     steps: int
+    places: int
+    uses: list[Use]
     flops: float
     elements: int
     operations: int
@@ -45,6 +65,13 @@ def tensors_in(value: Any) -> Iterator[torch.Tensor]:
         yield from tensors_in(list(value.values()))
     elif dataclasses.is_dataclass(value):
         yield from tensors_in([getattr(value, field.name, None) for field in dataclasses.fields(value)])
+
+
+def sources_of(tensors: Iterable[torch.Tensor]) -> int:
+    sources = 0
+    for tensor in tensors:
+        sources |= vars(tensor).get(_SOURCES, 0)
+    return sources
 
 
 def _contraction(operands: list[Shape], result: Shape) -> float:
@@ -87,19 +114,58 @@ _FLOPS: dict[str, Callable[[list[Shape], Shape], float]] = {
     **dict.fromkeys(("multi_head_attention_forward", "lstm", "gru", "rnn_tanh", "rnn_relu"), _layer),
     "scaled_dot_product_attention": _attention,
 }
+_WEIGHTED = {*_FLOPS, "embedding"}
 
 
 def _shape(tensor: torch.Tensor) -> Shape:
     return (1, 1) if tensor.is_nested or torch.nn.parameter.is_lazy(tensor) else tuple(tensor.shape)
 
 
+def _layer_of(name: str, weight: Shape, args: Any) -> Layer | None:
+    """The layer that a call with this weight stands for."""
+    if len(weight) < 2:
+        return None
+    if name in ("linear", "matmul", "mm"):
+        return Layer("Linear", [weight[-1 if name == "linear" else -2]])
+    if name.startswith("conv_transpose"):
+        return Layer(f"ConvTranspose{name[-2:]}", [weight[0]])
+    if name.startswith("conv"):
+        return Layer(name.title()[:-1] + "d", [weight[1] * (args[6] if len(args) > 6 and type(args[6]) is int else 1)])
+    return Layer("Embedding", [weight[0]]) if name == "embedding" else None
+
+
+def _state_shape(layer: Any, sequence: Any) -> list[int]:
+    if isinstance(layer, torch.nn.RNNCellBase):
+        return [sequence.shape[0], layer.hidden_size]
+    is_packed = isinstance(sequence, torch.nn.utils.rnn.PackedSequence)
+    return list(layer.get_expected_hidden_size(*(sequence[:2] if is_packed else (sequence, None))))
+
+
+def _is_long(weight: torch.Tensor) -> bool:
+    shape = _shape(weight)
+    return len(shape) > 1 and shape[0] > 2 * _DRAWN_ROWS and math.prod(shape) > 1 << 17
+
+
+def _draw_briefly(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Draws a weight's first rows and repeats them. Drawing all would be most of what a trial's model costs."""
+    weight = args[0] if args else kwargs["tensor"]
+    rows = weight.detach()[:_DRAWN_ROWS]
+    func(rows, *args[1:], **{name: value for name, value in kwargs.items() if name != "tensor"})
+    for block in weight.detach()[_DRAWN_ROWS:].split(_DRAWN_ROWS):
+        block.copy_(rows[: len(block)])
+    return weight
+
+
 class Meter(TorchFunctionMode):
     """Raises TooLarge once the work passes `limit`, in floating-point operations."""
 
-    def __init__(self, limit: float) -> None:
+    def __init__(self, limit: float, is_building: bool = False) -> None:
         super().__init__()
         self.limit = limit
+        self.is_building = is_building
         self.steps = 0
+        self.places: set[tuple[object, ...]] = set()
+        self.uses: dict[int, Use] = {}
         self.operations = 0
         self.flops = 0.0
         self.elements = 0
@@ -108,29 +174,47 @@ class Meter(TorchFunctionMode):
         self.inside_call = False
 
     def follow(self, inputs: list[Any]) -> None:
-        for position, value in enumerate(inputs[:30]):
-            for tensor in tensors_in(value):
-                vars(tensor)[_SOURCES] = 1 << position
+        for position, tensor in zip(range(MAX_FOLLOWED), tensors_in(inputs), strict=False):
+            vars(tensor)[_SOURCES] = 1 << position
+
+    def note_recurrence(self, layer: Any, args: tuple[Any, ...]) -> None:
+        """A hook for recurrent layers, which check their arguments before any call of torch shows them."""
+        with contextlib.suppress(Exception):
+            is_cell = isinstance(layer, torch.nn.RNNCellBase)
+            self._note_use(next(tensors_in(args)), Layer("RNNCell" if is_cell else "RNN", [layer.input_size]))
+            lacks_pair = isinstance(layer, torch.nn.LSTM | torch.nn.LSTMCell) and isinstance(args[1], torch.Tensor)
+            for state in tensors_in(args[1]):
+                self._note_use(state, Layer("States" if lacks_pair else "State", _state_shape(layer, args[0])))
+
+    def _note_use(self, tensor: torch.Tensor, layer: Layer | None) -> None:
+        if layer and (sources := sources_of([tensor])):
+            self.uses.setdefault(sources, Use(sources, layer))
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         operands = [*tensors_in(args), *tensors_in(kwargs)]
         self.last_name, self.last_operands, self.inside_call = getattr(func, "__name__", ""), operands, True
-        result = func(*args, **(kwargs or {}))
+        weight = operands[1] if len(operands) > 1 and not sources_of(operands[1:2]) else None
+        if weight is not None and self.last_name in _WEIGHTED:
+            self._note_use(operands[0], _layer_of(self.last_name, _shape(weight), args))
+        is_long_draw = self.is_building and self.last_name in _DRAWS and _is_long(operands[0])
+        result = _draw_briefly(func, args, kwargs or {}) if is_long_draw else func(*args, **(kwargs or {}))
         self.inside_call = False
         self.steps += 1
+        caller = sys._getframe(1)
+        layer = id(weight) if isinstance(weight, torch.nn.Parameter) else 0
+        self.places.add((id(caller.f_code), caller.f_lasti, self.last_name, layer))
         if results := list(tensors_in(result)):
             self._count(operands, results)
         return result
 
     def _count(self, operands: list[torch.Tensor], results: list[torch.Tensor]) -> None:
-        sources = 0
-        for operand in operands:
-            sources |= vars(operand).get(_SOURCES, 0)
-        if sources:
+        if sources := sources_of(operands):
             for tensor in results:
                 vars(tensor)[_SOURCES] = sources
         shape = _shape(results[0])
-        if not any(results[0] is operand for operand in operands):
+        # Initialisers read a weight through `.data`, views and state_dict(), none of which makes a new one.
+        is_alias = self.is_building and self.last_name in _VIEWS
+        if not is_alias and not any(results[0] is operand for operand in operands):
             self.operations += 1
             self.elements += math.prod(shape)
         if self.last_name in _FLOPS and len(operands) > 1:
@@ -139,6 +223,7 @@ class Meter(TorchFunctionMode):
             raise TooLarge("the model is too large to try at these sizes")
 
     def report(self) -> Work:
-        operands = [Operand(_shape(tensor), vars(tensor).get(_SOURCES, 0)) for tensor in self.last_operands[:8]]
+        operands = [Operand(_shape(tensor), sources_of([tensor])) for tensor in self.last_operands[:8]]
         failed = self.last_name if self.inside_call else ""
-        return Work(self.steps, self.flops, self.elements, self.operations, failed, operands)
+        uses = list(self.uses.values())[:MAX_FOLLOWED]
+        return Work(self.steps, len(self.places), uses, self.flops, self.elements, self.operations, failed, operands)
