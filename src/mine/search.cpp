@@ -29,7 +29,8 @@ Search::Search(Planner& planner, Probe& probe, const Proposals& first_plans) : p
 }
 
 void Search::start_branch(int cost, std::shared_ptr<const Plan> first, Entry entry) {
-  branches_.push_back({cost, std::move(first), {{{cost, 0, 0}, std::move(entry)}}});
+  branches_.push_back({cost, std::move(first)});
+  branches_.back().queue[{cost, 0, 0}] = std::move(entry);
 }
 
 Search::Branch* Search::next_branch() {
