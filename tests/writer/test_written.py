@@ -116,7 +116,7 @@ def test_an_index_out_of_range_fails_an_assertion(pairs, executor, name, index):
 
 def test_every_family_holds_at_16_bits(kettlecorn, tmp_path_factory):
     names = ("Rotary", "HelperNorm", "Columns", "Running", "Messages", "GatedUnit", "ByHand", "Block", "Stencil")
-    names += ("Remembering", "LargeMatrices")
+    names += ("Remembering", "LargeMatrices", "Likelihood")
     tasks = write_tasks(tmp_path_factory.mktemp("tasks"), {name: CASES[name] for name in names})
     halves = build_pairs(kettlecorn, tmp_path_factory, tasks, "--precision", "bf16", generator="writer")
     assert {name: (pair.row["precision"], pair.row["pure"]) for name, pair in halves.items()} == dict.fromkeys(

@@ -87,7 +87,7 @@ def cross_entropy(logits, target):
 def nll_loss(log_probs, target):
     is_counted = target != -100
     chosen = log_probs.gather(1, torch.where(is_counted, target, 0).unsqueeze(1)).squeeze(1)
-    return -torch.where(is_counted, chosen, 0.0).sum() / is_counted.float().sum()
+    return (-torch.where(is_counted, chosen, 0.0).sum() / is_counted.float().sum()).to(log_probs.dtype)
 
 
 def masked_dropout(x, p=0.5, training=True):

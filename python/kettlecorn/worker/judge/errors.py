@@ -29,8 +29,9 @@ _GPU_ERRORS: dict[str, GpuError] = {
     "no CUDA-capable device": "no_device",
     "illegal memory access": "illegal_access",
     "misaligned address": "illegal_access",
-    "device-side assert": "assertion",
+    "device-side assert triggered": "assertion",  # PyTorch's advice under every error mentions such assertions
     "out of memory": "out_of_memory",
+    "_STATUS_ALLOC_FAILED": "out_of_memory",  # of cuBLAS and its kin
 }
 
 
