@@ -32,7 +32,7 @@ class WorkerTest : public testing::Test {
     const fs::path package = folder_.path() / "kettlecorn";
     fs::create_directories(package / "worker");
     for (const char* file : {"__init__.py", "native.py", "worker/__init__.py", "worker/parent.py", "worker/serve.py",
-                             "worker/channel.py", "worker/calls.py"}) {
+                             "worker/channel.py", "worker/calls.py", "worker/huge_pages.py"}) {
       fs::copy_file(settings_.package / file, package / file);
     }
     fs::copy(settings_.package / "lib", package / "lib");
