@@ -22,6 +22,7 @@ from kettlecorn.worker.huge_pages import move_to_huge_pages
 from kettlecorn.worker.serve import Setup, serve
 
 CONTROL_DESCRIPTOR = 3
+_FORKS_WORTH_HUGE_PAGES = 64  # moving to them takes a quarter of a second
 
 
 def _leave(folder: str) -> NoReturn:
@@ -50,11 +51,6 @@ def _leaving_with_executable(folder: str) -> Iterator[None]:
     signal.signal(signal.SIGIO, signal.SIG_IGN)
 
 
-def _settle() -> None:
-    gc.freeze()  # or every worker's collector would copy the pages that it visits
-    move_to_huge_pages()
-
-
 def _warm_up(modules: list[str]) -> None:
     gc.disable()
     native.library()
@@ -63,7 +59,7 @@ def _warm_up(modules: list[str]) -> None:
         if hasattr(module, "warm_up"):
             module.warm_up()
     prepare_calls()
-    _settle()
+    gc.freeze()  # or every worker's collector would copy the pages that it visits
     gc.enable()
 
 
@@ -72,7 +68,7 @@ def _import_for_tasks(name: str) -> None:
     if "torch" in sys.modules:
         with contextlib.suppress(Exception):
             importlib.import_module(name)
-        _settle()
+        gc.freeze()
 
 
 def _fork(control: Channel, setup: Setup, descriptors: list[int]) -> int:
@@ -104,12 +100,16 @@ def main() -> None:
     with _leaving_with_executable(folder):
         _warm_up(modules)
     workers: set[int] = set()
+    forks = 0
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             request, descriptors = control.receive()
             if "fork" in request:
                 for name in request["imports"]:
                     _import_for_tasks(name)
+                forks += 1
+                if forks == _FORKS_WORTH_HUGE_PAGES:
+                    move_to_huge_pages()
                 pid = _fork(control, request["fork"], descriptors)
                 workers.add(pid)
                 control.send(pid)
