@@ -40,7 +40,6 @@ class Builder {
       : repository_(repository),
         target_(request.roots.front()),
         absent_(request.absent),
-        missing_(request.absent.imports),
         registry_keys_(request.registry_keys) {
     if (!request.forwards.empty()) modules_.insert(target_.node);
   }
@@ -170,9 +169,10 @@ class Builder {
   Resolution resolve_import(const Piece& piece, const Node& alias) const {
     Resolution resolved = repository_.resolve_import(*piece.unit, alias);
     // A name that its library has removed must still fail in a `try`, whose handler is the code for today's library.
-    const bool is_guarded = alias.enclosing(Kind::try_stmt) != nullptr && missing_part(missing_, resolved.path).empty();
+    const bool is_guarded =
+        alias.enclosing(Kind::try_stmt) != nullptr && missing_part(absent_.imports, resolved.path).empty();
     if (resolved.sort != Sort::external || is_guarded) return resolved;
-    return find_substitute(repository_, resolved.path, missing_).value_or(resolved);
+    return find_substitute(repository_, resolved.path, absent_.imports).value_or(resolved);
   }
 
   Resolution removed_builtin(const Unit& unit, const Node& name, const Resolution& resolved) const {
@@ -193,7 +193,7 @@ class Builder {
       const bool is_legacy = has_forward && !contains(unit.tree.source(), owner.text() + ".apply");
       return absent_.legacy_functions && is_legacy ? find_stand_in(repository_, "LegacyFunction") : Resolution();
     }
-    const std::string import = missing_part(missing_, dotted);
+    const std::string import = missing_part(absent_.imports, dotted);
     if (import.empty() || !modules_.contains(&owner) || owner.children(Field::bases).size() > 1 ||
         may_do_without_base(modules_))
       return {};
@@ -234,7 +234,7 @@ class Builder {
     if (resolved.sort == Sort::external) {
       std::string path = resolved.path;
       for (const Node* at = node;; path += "." + at->text()) {
-        const std::optional<Resolution> substitute = find_substitute(repository_, path, missing_);
+        const std::optional<Resolution> substitute = find_substitute(repository_, path, absent_.imports);
         if (substitute && !at->stores) return refer(piece, *at, need(*substitute, *at, piece, deferred));
         at = at->parent();
         if (!at->is(Kind::attribute)) break;
@@ -467,7 +467,6 @@ class Builder {
   const Repository& repository_;
   Definition target_;
   const Absences& absent_;
-  const NameSet& missing_;
   NameSet registry_keys_;
   std::set<const Node*> modules_;  // the target and its bases, if they give it a `forward`
   Closure closure_;

@@ -53,9 +53,9 @@ void Search::note_failure(const Attempt& attempt) {
     furthest_ = attempt;
 }
 
-Proposals Search::repairs(Branch& branch, int cost, const Entry& entry, const Trial& trial) {
+Proposals Search::repairs(Branch& branch, int cost, const Entry& entry, const Trial& trial,
+                          const Diagnosis& diagnosis) {
   const Trial* before = entry.failure();
-  const Diagnosis diagnosis = diagnose(trial);
   Proposals proposals;
   if (diagnosis.symptom == Symptom::TooLarge) {
     proposals = smaller_plans(planner_, entry.plan, trial);
@@ -74,7 +74,7 @@ Proposals Search::repairs(Branch& branch, int cost, const Entry& entry, const Tr
 }
 
 // The cost from which a trial's repairs count: the branch's own again if it got further than any before it there.
-int Search::cost_after(Branch& branch, int cost, const Entry& entry, const Trial& trial) {
+int Search::cost_after(Branch& branch, int cost, const Entry& entry, const Trial& trial, Symptom symptom) {
   const Trial* before = entry.failure();
   const bool is_new = experience_.is_new(trial);
   const bool fell_back = before != nullptr && before->got_further_than(trial);
@@ -87,7 +87,6 @@ int Search::cost_after(Branch& branch, int cost, const Entry& entry, const Trial
     return std::min(cost, branch.origin);
   }
   if (before != nullptr && came_closer(trial, *before)) return std::max(cost - 2, branch.origin);
-  const Symptom symptom = diagnose(trial).symptom;
   const bool is_asked_for = (symptom == Symptom::TooLarge && !grew_in_vain) || symptom == Symptom::MissingField ||
                             symptom == Symptom::UnexpectedArgument;
   branch.idle_trials += is_asked_for && is_new ? 0 : 1;
@@ -113,8 +112,9 @@ void Search::expand(Branch& branch, int cost, const Entry& entry, const Trial& t
     }
     ++branch.idle_trials;
   } else if (trial.stage != Stage::Load && !trial.end) {
-    cost = cost_after(branch, cost, entry, trial);
-    proposals = repairs(branch, cost, entry, trial);
+    const Diagnosis diagnosis = diagnose(trial);
+    cost = cost_after(branch, cost, entry, trial, diagnosis.symptom);
+    proposals = repairs(branch, cost, entry, trial, diagnosis);
   }
   for (std::size_t index = 0; index < proposals.size(); ++index) {
     branch.queue[{cost + proposals[index].cost, -static_cast<int>(tried_.size()), index + 1}] = {

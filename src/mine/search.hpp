@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "mine/diagnosis.hpp"
 #include "mine/experience.hpp"
 #include "mine/planner.hpp"
 #include "mine/probe.hpp"
@@ -57,8 +58,8 @@ class Search {
   Attempt undo_needless_changes(Attempt attempt, const Plan& first);
   Attempt shrink(Attempt attempt);
   void expand(Branch& branch, int cost, const Entry& entry, const Trial& trial);
-  Proposals repairs(Branch& branch, int cost, const Entry& entry, const Trial& trial);
-  int cost_after(Branch& branch, int cost, const Entry& entry, const Trial& trial);
+  Proposals repairs(Branch& branch, int cost, const Entry& entry, const Trial& trial, const Diagnosis& diagnosis);
+  int cost_after(Branch& branch, int cost, const Entry& entry, const Trial& trial, Symptom symptom);
   bool postpone(Branch& branch);
   void note_failure(const Attempt& attempt);
 
