@@ -194,6 +194,8 @@ class Recorder(TorchDispatchMode):
         kwargs = kwargs or {}
         if op is torch.ops.prim.device.default and isinstance(args[0], FakeTensor):
             return args[0].fake_device
+        if self._value_reads and self._fakes is None:  # No graph can replace this call.
+            return op(*args, **kwargs)
         inputs = _tensors((args, kwargs))
         if op is aten.index.Tensor and not self._varies([i for i in args[1] if _is_mask(i)]):
             args = (args[0], [p for i in args[1] for p in (i.nonzero().unbind(1) if _is_mask(i) else [i])])

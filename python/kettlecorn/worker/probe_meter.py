@@ -15,6 +15,7 @@ FLOPS_PER_ELEMENT = 100
 MAX_FOLLOWED = 62
 _DRAWN_ROWS = 31
 _DRAWS = ("uniform_", "normal_", "kaiming_uniform_")
+_FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.rand, torch.randn)
 _VIEWS = ("__get__", "__getitem__", "detach", "view", "view_as", "reshape", "t")
 _SOURCES = "kettlecorn_sources"
 
@@ -141,6 +142,11 @@ def _state_shape(layer: Any, sequence: Any) -> list[int]:
     return list(layer.get_expected_hidden_size(*(sequence[:2] if is_packed else (sequence, None))))
 
 
+def _elements_asked(args: Any) -> int:
+    shape = args[0] if args and isinstance(args[0], tuple | list) else args
+    return math.prod(shape) if all(type(size) is int for size in shape) else 0
+
+
 def _is_long(weight: torch.Tensor) -> bool:
     shape = _shape(weight)
     return len(shape) > 1 and shape[0] > 2 * _DRAWN_ROWS and math.prod(shape) > 1 << 17
@@ -196,6 +202,8 @@ class Meter(TorchFunctionMode):
         weight = operands[1] if len(operands) > 1 and not sources_of(operands[1:2]) else None
         if weight is not None and self.last_name in _WEIGHTED:
             self._note_use(operands[0], _layer_of(self.last_name, _shape(weight), args))
+        if func in _FACTORIES and FLOPS_PER_ELEMENT * (self.elements + _elements_asked(args)) > self.limit:
+            kwargs = {**(kwargs or {}), "device": "meta"}  # It is refused below, and filling it could take seconds.
         is_long_draw = self.is_building and self.last_name in _DRAWS and _is_long(operands[0])
         result = _draw_briefly(func, args, kwargs or {}) if is_long_draw else func(*args, **(kwargs or {}))
         self.inside_call = False

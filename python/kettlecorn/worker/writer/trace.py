@@ -31,6 +31,7 @@ _PRODUCTS = ("mm", "addmm", "bmm", "baddbmm", "convolution")
 _MOST_REAL_INPUTS = 1 << 19
 _MOST_REAL_WEIGHTS = 1 << 24
 _MOST_REAL_IF_NEEDED = 8  # times those, for a task that reads values
+_MOST_EVALUATIONS = 200_000  # of expressions in one trace: a deep network takes a tenth of it
 
 
 @dataclass
@@ -75,6 +76,8 @@ class Recorder(OperatorMode):
         self.operators: set[str] = set()
         self._file = file
         self._in_forward = False
+        self._evaluations = 0
+        self._reported: set[tuple[Span, int]] = set()
         self._varying: set[StorageWeakRef] = set()
         self._unclaimed: dict[FrameType | None, list[str]] = defaultdict(list)
 
@@ -118,9 +121,13 @@ class Recorder(OperatorMode):
             if isinstance(value, torch.nn.Module):
                 self.values.made_at.setdefault(value, span)
             return value
+        self._evaluations += 1
+        if self._evaluations > _MOST_EVALUATIONS:
+            raise OverflowError(f"its loops evaluate more than {_MOST_EVALUATIONS:,} expressions")
         # Operands report before the expression that uses them, so whatever ran since is this one's own.
         site.operators = list(dict.fromkeys([*site.operators, *self._unclaimed.pop(sys._getframe(1), [])]))
-        if (index := self.values.index(value)) not in site.values:
+        if (span, index := self.values.index(value)) not in self._reported:
+            self._reported.add((span, index))
             site.values.append(index)
         return value
 
