@@ -88,6 +88,8 @@ class ModuleReference : public Reference {
                                                 : EntryPoint{{name + "New", "ModelNew"}, "class", "forward"};
     settings.has_products = analysis_.cost.has_products || !analysis_.cost.complete;
     settings.float64_fits = budgets_for(placement_, options_).float64.excess(analysis_.cost) <= 1;
+    // A GPU may lack the memory for it beside a candidate, and a missing gradient is right only if it is all noise.
+    settings.may_defer_noise = !placement_.on_gpu() && !options_.backward;
     if (first_ != nullptr) {
       settings.skipped = first_->analysis_.plan.settings.skipped;
       settings.may_allow_tf32 = first_->analysis_.plan.settings.may_allow_tf32;

@@ -39,6 +39,7 @@ constexpr double kMostWideningError = 0.25;
 // A gradient below this share of the largest is measured against that share, since it may be a sum that cancels.
 constexpr double kLeastGradient = 1e-4;
 constexpr double kFp16Roundoff = 0x1p-11;
+constexpr int kLeastPreciseTrials = 2;
 
 // For an output that is nearly zero in one trial, errors are measured against this share of its size in the first.
 double scale_floor(const Trial& trial) {
@@ -46,6 +47,11 @@ double scale_floor(const Trial& trial) {
   if (trial.variation == Variation::Fill) return 0.1;
   // Far below zero an activation leaves only its tail, where approximations of it differ.
   return trial.variation == Variation::Shifted && trial.size < 0 ? 0.5 : 1e-3;
+}
+
+bool is_like_own(const Trial& trial) {
+  return !trial.few_changed && (trial.variation == Variation::Own || trial.variation == Variation::Scale ||
+                                trial.variation == Variation::Spread || trial.variation == Variation::Spikes);
 }
 
 template <class Get>
@@ -62,7 +68,9 @@ class Planner {
   Planner(ReferenceProbe& reference, const TrialSettings& settings) : reference_(reference), settings_(settings) {}
 
   // The trials on values like the task's own in which each element is held to its tolerance.
-  int precise_trials() const { return precise_trials_; }
+  int64_t precise_trials() const {
+    return std::ranges::count_if(plan_.trials, [](const Trial& one) { return is_like_own(one) && one.is_precise; });
+  }
 
   TrialPlan run() {
     if (MaybeFinding problem = add_trials()) return {.problem = std::move(problem), .settings = settings_};
@@ -74,7 +82,7 @@ class Planner {
   MaybeFinding measure(Trial& trial) {
     if (auto finding = summarise(trial)) return finding;
     if (settings_.depth == Depth::OneCall) return std::nullopt;
-    if (settings_.depth != Depth::Whole) return set_allowances(trial, std::vector<Noise>(trial.outputs.size()));
+    if (defers_noise(trial)) return set_allowances(trial, std::vector<Noise>(trial.outputs.size()));
     if (auto finding = trial.index == 0 ? check_repeatable(trial) : std::nullopt) return finding;
     return allow_for_noise(trial, 0);
   }
@@ -87,6 +95,7 @@ class Planner {
       for (size_t i = 0; i < noise.size(); ++i) noise[i].include(drawn[i]);
     }
     trial.is_measured = true;
+    trial.is_precise = is_precise(noise, trial);
     return set_allowances(trial, noise);
   }
 
@@ -147,10 +156,12 @@ class Planner {
       return Finding{Reason::ConstantOutput, "its output is the same, within the tolerance, on every input"};
     }
     if (settings_.count >= kDefaultTrials && first_.can_vary) {
-      Trial trial = plan_.trials.at(last_precise_);
+      const size_t place = find_last_precise();
+      Trial trial = plan_.trials.at(place);
+      trial.is_measured = trial.is_precise = false;
       trial.name = "the tensors of the call before, with a few of their values changed";
       trial.refill = trial.few_changed = true;
-      if (auto problem = add(trial, last_precise_ + 1)) return problem;
+      if (auto problem = add(trial, place + 1)) return problem;
     }
     // The first trial has nothing before it to be contrasted with, so it takes the second's limits.
     std::vector<Trial::Output>& first = plan_.trials[0].outputs;
@@ -160,6 +171,24 @@ class Planner {
       first[i].contrast_rms = second[i].contrast_rms;
     }
     return std::nullopt;
+  }
+
+  // An allowance with no noise in it is the strictest.
+  bool defers_noise(const Trial& trial) const {
+    if (settings_.depth != Depth::Whole) return true;
+    return settings_.may_defer_noise && !trial.is_own() && output_varies_ && precise_trials() >= kLeastPreciseTrials;
+  }
+
+  // Its values are the largest, so a few changes show best there.
+  size_t find_last_precise() {
+    size_t place = plan_.trials.size() - 1;
+    for (; place > 1; --place) {
+      Trial& trial = plan_.trials[place];
+      if (!is_like_own(trial)) continue;
+      if (!trial.is_measured) allow_for_noise(trial, 0);
+      if (trial.is_precise) break;
+    }
+    return place;
   }
 
   bool is_wanted(const Trial& trial) const {
@@ -327,12 +356,6 @@ class Planner {
         output_varies_ |= contrast_ && output.allowance.excess(contrast_->at(i)) != Allowance::Excess::None;
       }
     }
-    const bool is_like_own = trial.variation == Variation::Own || trial.variation == Variation::Scale ||
-                             trial.variation == Variation::Spread || trial.variation == Variation::Spikes;
-    if (is_like_own && !trial.few_changed && is_precise(noise, trial)) {
-      ++precise_trials_;
-      last_precise_ = std::max<size_t>(plan_.trials.size(), 1);
-    }
     return std::nullopt;
   }
 
@@ -342,8 +365,6 @@ class Planner {
   TrialSummary first_;
   Distances contrast_;  // of the trial that was summarised last
   bool output_varies_ = false;
-  int precise_trials_ = 0;
-  size_t last_precise_ = 1;  // its values are the largest, so a few changes show best there
 };
 
 }  // namespace
@@ -382,7 +403,7 @@ TrialPlan plan_trials(ReferenceProbe& reference, const TrialSettings& settings) 
   TrialPlan plan = planner.run();
   const bool decided = plan.problem && plan.problem->reason != Reason::ConstantOutput;
   const bool allows_tf32 = with_tf32.tf32 && plan.settings.roundoff == 0 && settings.depth == Depth::Whole;
-  if (decided || !allows_tf32 || planner.precise_trials() >= 2) return plan;
+  if (decided || !allows_tf32 || planner.precise_trials() >= kLeastPreciseTrials) return plan;
   plan = Planner(reference, settings).run();
   plan.settings.may_allow_tf32 = false;
   plan.notes.emplace_back("TF32 changes this task's output too much to be allowed for");

@@ -41,6 +41,7 @@ struct Trial {
   bool few_changed = false;  // from the trial before it, which has the same seed
   bool by_member = false;    // the small members of a batch are compared on their own
   bool is_measured = false;  // its allowances include the reference's rounding error on these very inputs
+  bool is_precise = false;   // and that is small enough to hold each element to a tolerance
   std::vector<Output> outputs;
   KC_FIELDS(variation, size, seed, cache, index, refill, few_changed, by_member)
 
@@ -114,6 +115,8 @@ struct TrialSettings {
   bool cache = true;
   std::set<int> skipped;  // the variations that the task could not take at other sizes
   bool may_allow_tf32 = true;
+  // Where rounding says nothing more about the task, it is measured only for a candidate that fails without it.
+  bool may_defer_noise = false;
 
   // The planner sets these.
   bool tf32 = false;

@@ -18,6 +18,7 @@ struct FakeReference : ReferenceProbe {
   std::map<Variation, Failure> failures;
   std::optional<Variation> gives_nan;
   std::map<Rerun, Distance> moves;
+  std::optional<Variation> has_ties;
 
   CallResult<TrialSummary> summarise(const Trial& trial) override {
     if (failures.contains(trial.variation)) return CallResult<TrialSummary>(failures.at(trial.variation));
@@ -27,6 +28,7 @@ struct FakeReference : ReferenceProbe {
   }
 
   CallResult<Distances> rerun(Rerun way, const Trial& trial, double /*limit*/, int /*draw*/) override {
+    if (trial.variation == has_ties) return CallResult<Distances>(Distances({{.ratio = 1, .beyond = 50}}));
     return CallResult<Distances>(Distances(std::vector(trial.outputs.size(), moves[way])));
   }
 
@@ -51,6 +53,29 @@ TEST(Trials, AFewValuesAreChangedRightAfterTheLastPreciseTrial) {
   EXPECT_TRUE(plan.trials[8].few_changed && plan.trials[8].refill);
   EXPECT_EQ(plan.trials[8].seed, plan.trials[7].seed);
   EXPECT_NE(plan.trials[0].seed, plan.trials[1].seed);
+}
+
+TEST(Trials, NoiseIsDeferredOnlyWhereItDecidesNothingInThePlan) {
+  const auto measured = [](TrialPlan plan) {
+    std::erase_if(plan.trials, [](const Trial& trial) { return !trial.is_measured; });
+    return indices(plan);
+  };
+  FakeReference reference;
+  reference.moves[Rerun::Rounded] = {.ratio = 0.02, .count = 100};
+  const TrialPlan plan = reference.plan({.may_defer_noise = true});
+  EXPECT_EQ(indices(plan), indices(reference.plan()));
+  EXPECT_THAT(measured(plan), ElementsAre(0, 1, 7));
+  EXPECT_DOUBLE_EQ(plan.trials[2].allowances(0).at(0).ratio, 0.01);
+  const Trial later = std::get<Trial>(measure_allowances(reference, plan.settings, plan.trials[2], 0));
+  EXPECT_DOUBLE_EQ(later.allowances(0).at(0).ratio, reference.plan().trials[2].allowances(0).at(0).ratio);
+
+  reference.has_ties = Variation::Spikes;
+  EXPECT_EQ(indices(reference.plan({.may_defer_noise = true})), indices(reference.plan()));
+  EXPECT_THAT(measured(reference.plan({.may_defer_noise = true})), ElementsAre(0, 1, 4, 7));
+  // It varies by less than its noise.
+  reference.summary.contrast = std::vector<Distance>{{.ratio = 0.02, .count = 100, .error_rms = 1e-4}};
+  reference.has_ties.reset();
+  EXPECT_EQ(problem_of(reference.plan({.may_defer_noise = true})), Reason::ConstantOutput);
 }
 
 TEST(Trials, FollowTheInputsTheDepthAndTheCount) {
