@@ -304,3 +304,21 @@ def test_a_function_outside_libdevice_is_unsupported():
 
     with pytest.raises(cpu.Unsupported, match="my_function"):
         kernel[(1,)](torch.zeros(1))
+
+
+@triton.jit
+def copy_block(x, out, first, second, third, A: tl.constexpr, B: tl.constexpr, C: tl.constexpr):
+    a, b, c = tl.arange(0, A)[:, None, None], tl.arange(0, B)[None, :, None], tl.arange(0, C)[None, None, :]
+    tl.store(out + (a * B + b) * C + c, tl.load(x + a * first + b * second + c * third))
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.float16, torch.float32, torch.int64])
+def test_a_block_is_loaded_whichever_axis_is_contiguous(dtype, vector_sets, monkeypatch):
+    for vectors in vector_sets:
+        monkeypatch.setenv("KETTLECORN_VECTORS", vectors)
+        copy_block.device_caches.clear()
+        for order in ((0, 2, 1), (2, 0, 1)):
+            x = torch.randint(100, (2, 67, 35)).to(dtype)[:, :64, :32].permute(order)
+            out = torch.empty(x.shape, dtype=dtype)
+            copy_block[(1,)](x, out, *x.stride(), *x.shape)
+            assert torch.equal(out, x)

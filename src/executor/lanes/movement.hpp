@@ -7,6 +7,7 @@ namespace {
 
 constexpr int kChunkBits = 4;
 constexpr size_t kChunk = 1 << kChunkBits;
+constexpr size_t kSquare = kChunk * kChunk;
 
 template <class F>
 void with_width(int width, F&& body) {
@@ -76,6 +77,38 @@ void copy_runs(T* __restrict out, const std::byte* first, const int64_t* steps, 
   });
 }
 
+// For a block whose memory is contiguous along the index bits from `across`, as a transposed weight's is. Each square
+// of kChunk rows is read in rows, and a perfect shuffle for each bit of a side transposes it.
+template <class T>
+void copy_transposed(T* __restrict out, const std::byte* first, const int64_t* steps, int across, int bits) {
+  int64_t rows[kChunk];
+  generate_as(reinterpret_cast<uint64_t*>(rows), 0, steps, kChunkBits);
+  int64_t others[32];
+  int count = 0;
+  for (int b = kChunkBits; b < bits; ++b) {
+    if (b < across || b >= across + kChunkBits) others[count++] = steps[b];
+  }
+  const int between = across - kChunkBits;
+  for_each_row(others, 0, count, [&](size_t square, int64_t offset) {
+    alignas(64) T even[kSquare];
+    alignas(64) T odd[kSquare];
+    const auto shuffle = [](T* __restrict to, const T* __restrict from) {
+      for (size_t i = 0; i < kSquare / 2; ++i) {
+        to[2 * i] = from[i];
+        to[2 * i + 1] = from[kSquare / 2 + i];
+      }
+    };
+    for (size_t i = 0; i < kChunk; ++i)
+      __builtin_memcpy(even + i * kChunk, first + offset + rows[i], kChunk * sizeof(T));
+    for (int bit = 0; bit < kChunkBits; bit += 2) {
+      shuffle(odd, even);
+      shuffle(even, odd);
+    }
+    T* to = out + (square >> between << (across + kChunkBits)) + (square % (size_t{1} << between) << kChunkBits);
+    for (size_t i = 0; i < kChunk; ++i) __builtin_memcpy(to + (i << across), even + i * kChunk, kChunk * sizeof(T));
+  });
+}
+
 template <class T>
 void copy_strided_as(T* __restrict out, const std::byte* first, const int64_t* steps, int bits) {
   int low = 0;
@@ -83,6 +116,11 @@ void copy_strided_as(T* __restrict out, const std::byte* first, const int64_t* s
   if (low >= kChunkBits) {
     if (steps[0] == sizeof(T)) return copy_runs<T, 1>(out, first, steps, low, bits);
     if (steps[0] == 0) return copy_runs<T, 0>(out, first, steps, low, bits);
+  }
+  for (int across = kChunkBits; across + kChunkBits <= bits; ++across) {
+    int run = 0;
+    while (run < kChunkBits && steps[across + run] == static_cast<int64_t>(sizeof(T) << run)) ++run;
+    if (run == kChunkBits) return copy_transposed(out, first, steps, across, bits);
   }
   int64_t offsets[kChunk];
   low = bits < kChunkBits ? bits : kChunkBits;
