@@ -74,8 +74,9 @@ def build(setup: Setup, trial: Trial, allow_negative: bool, activations: list[st
     slots = weights.slots_of(self.model)
     inputs = self.inputs(trial)
 
-    small = {name: s for name, s in slots.items() if s.kind != "parameter" or s.tensor.nbytes <= SNAPSHOT_BYTES}
-    self.snapshot = weights.Snapshot(small)
+    parameters = {name: slot for name, slot in slots.items() if slot.kind == "parameter"}
+    initial = weights.Snapshot({name: s for name, s in parameters.items() if s.tensor.nbytes <= SNAPSHOT_BYTES})
+    self.snapshot = weights.Snapshot({name: slot for name, slot in slots.items() if name not in parameters})
     with weights.forgetting(self.model):
         try:
             self.observe(inputs, activations)
@@ -83,8 +84,12 @@ def build(setup: Setup, trial: Trial, allow_negative: bool, activations: list[st
             if setup.device == "cpu":
                 raise
             self.context = lambda: torch.device("cuda")  # `forward` makes tensors without naming a device
+            initial.restore()
             self.observe(inputs, activations)
-    stateful = self.snapshot.changed()
+    if stateful := initial.changed():
+        initial.restore()
+    del initial
+    stateful += self.snapshot.changed()
     self.snapshot.restore()
 
     self.snapshot = weights.Snapshot({})  # the call that sets the statistics must not undo the perturbing
