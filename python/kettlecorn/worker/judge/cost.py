@@ -15,7 +15,7 @@ from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import emulation, gradients, weights
 from kettlecorn.worker.judge.memory import has_memory
 from kettlecorn.worker.judge.setup import Setup
-from kettlecorn.worker.judge.values import Inputs, Outputs
+from kettlecorn.worker.judge.values import Inputs
 from kettlecorn.worker.recurrences import OneStep
 from kettlecorn.worker.rehearsal import rehearsal
 from kettlecorn.worker.tasks import LoadedTask, import_common_packages
@@ -89,15 +89,6 @@ class Estimate:
     saved_bytes: int
 
 
-def call_on_meta(
-    setup: Setup, model: torch.nn.Module, inputs: Inputs, differentiated: list[int] | None = None
-) -> Outputs:
-    """With its backward pass, if that is judged."""
-    if setup.backward:
-        return gradients.rehearse(model, inputs, Outputs.of, differentiated)[1]
-    return Outputs.of(model(*inputs.arguments()))
-
-
 @worker_call
 def estimate(setup: Setup) -> Estimate:
     counter = Counter()
@@ -110,7 +101,7 @@ def estimate(setup: Setup) -> Estimate:
         inputs = inputs_on_meta(setup, task)
         with contextlib.suppress(Exception), torch.device("meta"), OneStep(counter.count_recurrence), counter:
             with saving if setup.backward else contextlib.nullcontext():
-                outputs = call_on_meta(setup, model, inputs).tensors
+                outputs = gradients.call_model(model, inputs, setup.backward).tensors
     return Estimate(
         entry_point=task.entry_point,
         complete=outputs is not None and all(tensor.numel() > 0 for tensor in outputs),

@@ -18,7 +18,7 @@ from kettlecorn.private_triton import launches
 from kettlecorn.private_triton.usage import KernelResources, resources_of
 from kettlecorn.worker import meta
 from kettlecorn.worker.calls import worker_call
-from kettlecorn.worker.judge import cost, emulation, full_size, weights
+from kettlecorn.worker.judge import cost, emulation, full_size, gradients, weights
 from kettlecorn.worker.judge.candidate_file import CandidateFile
 from kettlecorn.worker.judge.coverage import distinct_bytes
 from kettlecorn.worker.judge.limits import GpuLimits, gpu_limits
@@ -132,7 +132,7 @@ def count_on_meta(setup: Setup, file: CandidateFile, name: str, compiles: bool, 
             stand_ins = StandIns(reads or Reads(), far=False)
             counter = Counter(compiles, stand_ins)
             with launches.observe(counter.launching), stand_ins, emulation.Devices("meta"), counter:
-                outputs = cost.call_on_meta(setup, model, inputs)
+                outputs = gradients.call_model(model, inputs, setup.backward)
         return counter.finish([*inputs.tensors, *weights.tensors_of(model).values(), *outputs.tensors])
 
 

@@ -11,7 +11,7 @@ import torch
 
 from kettlecorn.private_torch.dispatch import Operator
 from kettlecorn.private_triton import backend, launches
-from kettlecorn.worker.judge import callers, cost, emulation
+from kettlecorn.worker.judge import callers, cost, emulation, gradients
 from kettlecorn.worker.judge.candidate_file import CandidateFile
 from kettlecorn.worker.judge.coverage import Coverage
 from kettlecorn.worker.judge.memory import UNINITIALISED
@@ -88,7 +88,7 @@ class _Call(cost.Counter):
             for _ in range(2):  # the first fills its caches
                 self.operators.clear()
                 with self.stand_ins, emulation.Devices("meta"), self:  # Devices must see who calls it
-                    outputs = cost.call_on_meta(setup, model, inputs, differentiated)
+                    outputs = gradients.call_model(model, inputs, setup.backward, differentiated)
                 for output in outputs.tensors:
                     self._coverage.check(output)
         return DryRun(sorted(self._kernels), sorted({call.name for call in self.operators}))

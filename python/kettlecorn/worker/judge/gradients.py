@@ -166,6 +166,11 @@ def rehearse(
     return _rehearse(model, given, read, [index for index in floats if runs_with([index])])
 
 
+def call_model(model: torch.nn.Module, given: Inputs, backward: bool, inputs: list[int] | None = None) -> Outputs:
+    """One call whose values do not matter. `inputs` are as for `rehearse`."""
+    return rehearse(model, given, Outputs.of, inputs)[1] if backward else Outputs.of(model(*given.arguments()))
+
+
 def with_output_gradients(
     inputs: Inputs, backward: Backward, like: Layout, layout: str, seed: int, device: str
 ) -> Inputs:

@@ -10,7 +10,7 @@ from kettlecorn.private_torch import legacy
 from kettlecorn.worker.judge import extension, gradients, weights
 from kettlecorn.worker.judge.candidate_file import CandidateSource
 from kettlecorn.worker.judge.setup import Setup, allow_tf32
-from kettlecorn.worker.judge.values import Inputs, Outputs
+from kettlecorn.worker.judge.values import Inputs
 
 
 @dataclass
@@ -44,10 +44,8 @@ class Call:
     def _call(self, model: torch.nn.Module) -> None:
         arguments = self.inputs.tensors[: self.inputs.count_arguments()]
         given = Inputs(self.inputs.frame, [tensor.detach().clone() for tensor in arguments])
-        if self.inputs.backward:
-            gradients.rehearse(model, given, Outputs.of, self.inputs.backward.inputs)
-        else:
-            model(*given.arguments())
+        backward = self.inputs.backward
+        gradients.call_model(model, given, backward is not None, backward.inputs if backward else None)
         torch.cuda.synchronize()
 
 
