@@ -206,11 +206,8 @@ std::vector<FoundClass> Scanner::list_classes(size_t number, const Source& sourc
            folder / file});
     }
   } else {
-    Scan result = scan_sources(fetched.path, *parser_);
+    Scan result = scan_sources(fetched.path, *parser_, {.functions = extras_.functions});
     for (const SkippedFile& file : result.skipped) skipped.push_back(fmt::format("{}: {}", file.path, file.message));
-    if (extras_.functions)
-      std::ranges::move(scan_sources(fetched.path, *parser_, {.functions = true}).classes,
-                        std::back_inserter(result.classes));
     for (ModuleClass& found : result.classes) {
       ClassRecord record = {.name = found.name, .path = in_root(found.path), .line = found.line};
       if (auto* slice = std::get_if<Slice>(&found.slice)) {

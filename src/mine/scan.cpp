@@ -48,7 +48,7 @@ using Functions = std::map<std::pair<std::string, std::string>, std::pair<std::s
 Functions wrap_functions(mine::RepositoryFiles& files, const mine::Repository& repository, Parser& parser) {
   Functions functions;
   for (const mine::Unit& unit : repository.units()) {
-    if (unit.is_snippet) continue;
+    if (unit.is_snippet || unit.path.starts_with(mine::kPackagesFolder)) continue;
     std::string classes;
     for (const syntax::Node* statement : unit.statements) {
       if (!mine::is_tensor_function(repository, {&unit, statement})) continue;
@@ -71,12 +71,10 @@ Functions wrap_functions(mine::RepositoryFiles& files, const mine::Repository& r
   return functions;
 }
 
-Scan scan_functions(const std::filesystem::path& folder_or_file, Parser& parser, const ScanOptions& options) {
-  Scan scan;
-  std::vector<SkippedFile> again;
-  mine::RepositoryFiles files = mine::read_repository(folder_or_file, parser, scan.skipped);
-  const Functions functions = wrap_functions(
-      files, mine::Repository(mine::read_repository(folder_or_file, parser, again), parser.vocabulary()), parser);
+// A catalog owns its trees, so the one with the wrapped functions needs `files` of its own.
+void add_functions(mine::RepositoryFiles files, const mine::Repository& unwrapped, Parser& parser,
+                   const ScanOptions& options, Scan& scan) {
+  const Functions functions = wrap_functions(files, unwrapped, parser);
   const auto catalog = make_catalog(std::move(files), options, parser);
   for (const mine::ClassInfo& info : catalog->classes()) {
     const std::string& path = info.definition.unit->path;
@@ -85,7 +83,6 @@ Scan scan_functions(const std::filesystem::path& folder_or_file, Parser& parser,
     const auto& [name, line] = function->second;
     scan.classes.push_back({name + "()", path, line, Slice(catalog, info)});
   }
-  return scan;
 }
 
 }  // namespace
@@ -96,7 +93,6 @@ std::optional<std::filesystem::path> PackageCode::locate(std::string_view file) 
 }
 
 Scan scan_sources(const std::filesystem::path& folder_or_file, Parser& parser, const ScanOptions& options) {
-  if (options.functions) return scan_functions(folder_or_file, parser, options);
   Scan scan;
   const auto catalog = make_catalog(mine::read_repository(folder_or_file, parser, scan.skipped), options, parser);
   for (const mine::ClassInfo& info : catalog->classes()) {
@@ -104,6 +100,9 @@ Scan scan_sources(const std::filesystem::path& folder_or_file, Parser& parser, c
     ModuleClass found{info.name(), info.definition.unit->path, info.definition.node->line, Slice(catalog, info)};
     if (const auto message = obstacle(*catalog, info.definition)) found.slice = Drop{DropReason::Unsliceable, *message};
     scan.classes.push_back(std::move(found));
+  }
+  if (std::vector<SkippedFile> again; options.functions) {
+    add_functions(mine::read_repository(folder_or_file, parser, again), catalog->repository(), parser, options, scan);
   }
   return scan;
 }

@@ -41,7 +41,7 @@ struct PackageCode {
 };
 
 struct ScanOptions {
-  // In place of classes, find the top-level functions on tensors. Each becomes a module, and is named `function()`.
+  // After the classes, find the top-level functions on tensors. Each becomes a module, and is named `function()`.
   bool functions = false;
   std::vector<PackageCode> packages{};
 

@@ -85,8 +85,8 @@ def store(x): return torch.save(x, 'x.pt')
 )" + module("Net", "", "pass", "x", "soft_sign(x)"));
   EXPECT_THAT(repository.names(), ElementsAre("Net"));
   repository.scan = scan_sources(repository.root(), shared_parser(), {.functions = true});
-  ASSERT_THAT(repository.names(), ElementsAre("soft_sign()"));
-  EXPECT_EQ(repository.scan.classes[0].line, 6);
+  ASSERT_THAT(repository.names(), ElementsAre("Net", "soft_sign()"));
+  EXPECT_EQ(repository.scan.classes[1].line, 6);
   EXPECT_THAT(repository.task("soft_sign()"),
               AllOf(HasSubstr("SCALE = 2"), HasSubstr("class SoftSign(torch.nn.Module):\n    def forward(self, x,\n"),
                     HasSubstr("\n        return SCALE * x"), Not(HasSubstr("def soft_sign"))));
