@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "mine/options.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"
+#include "util/parallel.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::mine {
@@ -18,6 +20,7 @@ constexpr std::uintmax_t kMaxSourceBytes = 4 << 20;
 constexpr std::uintmax_t kMaxDocumentBytes = 1 << 20;
 constexpr std::uintmax_t kMaxSettingsBytes = 32 << 10;
 constexpr std::size_t kMaxSettings = 2000;
+constexpr int kMaxParsers = 4;
 constexpr std::size_t kMaxItems = 8;  // of a setting that is a list
 
 bool is_passed_over(const fs::path& folder) {
@@ -144,7 +147,13 @@ class Reader {
     for (const fs::path& file : paths) {
       if (file.extension() == ".py") by_size.emplace(size_of(file), file);
     }
-    for (const auto& [size, file] : by_size) parsed_.emplace(file, parse_source(file));
+    const std::vector<std::pair<std::uintmax_t, fs::path>> ordered(by_size.begin(), by_size.end());
+    std::mutex mutex;
+    parallel_for(ordered.size(), std::clamp(core_count() / 2, 1, kMaxParsers), [&](std::size_t index) {
+      Parsed parsed = parse_source(ordered[index].second);
+      const std::scoped_lock lock(mutex);
+      parsed_.emplace(ordered[index].second, std::move(parsed));
+    });
   }
 
   void read_source(const fs::path& file, const std::string& path) {

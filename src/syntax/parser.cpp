@@ -1,6 +1,7 @@
 #include "syntax/parser.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <mutex>
 
@@ -16,9 +17,9 @@ constexpr double kTimeoutSeconds = 120;
 
 struct Parsed {
   std::vector<std::string> strings;
-  std::vector<uint32_t> nodes;
+  size_t count = 0;
   std::optional<std::string> source;  // if decoding changed it
-  KC_FIELDS(strings, nodes, source)
+  KC_FIELDS(strings, count, source)
 };
 
 KC_CALL(kParse, "syntax.parse", std::variant<syntax::SyntaxError, Parsed>(std::string source_hex));
@@ -37,18 +38,31 @@ std::string to_hex(std::string_view bytes) {
   return hex;
 }
 
+std::vector<uint32_t> read_numbers(const Fd& file, size_t count) {
+  std::vector<uint32_t> numbers(count);
+  const auto bytes = static_cast<ssize_t>(count * sizeof(uint32_t));
+  if (::pread(file.get(), numbers.data(), bytes, 0) != bytes) throw InternalError("cannot read a syntax tree");
+  return numbers;
+}
+
 }  // namespace
 
 class Parser::Workers {
  public:
   explicit Workers(const WorkerSettings& settings) : pool_(settings, {"syntax"}) {}
 
-  auto call(const auto& function, const auto& request) {
+  // `then` sees the reply while the worker serves nobody else.
+  auto call(const auto& function, const auto& request, const auto& then) {
     Worker worker = take();
     auto reply = worker.call(function, request, kTimeoutSeconds);
+    then(reply);
     const std::scoped_lock lock(mutex_);
     if (worker.alive()) idle_.push_back(std::move(worker));
     return reply;
+  }
+
+  auto call(const auto& function, const auto& request) {
+    return call(function, request, [](const auto&) {});
   }
 
   const syntax::Vocabulary& vocabulary() {
@@ -82,13 +96,18 @@ Parser::Parser(const WorkerSettings& settings) : workers_(std::make_unique<Worke
 Parser::~Parser() = default;
 
 std::variant<syntax::Tree, syntax::SyntaxError> Parser::parse(std::string_view source) {
-  CallResult reply = workers_->call(kParse, std::tuple(to_hex(source)));
-  if (reply.failure && reply.failure->accident) reply = workers_->call(kParse, std::tuple(to_hex(source)));
+  std::vector<uint32_t> numbers;
+  const auto read = [&](const auto& reply) {
+    const Parsed* parsed = reply.failure ? nullptr : std::get_if<Parsed>(&reply.value());
+    if (parsed != nullptr) numbers = read_numbers(reply.descriptors.at(0), parsed->count);
+  };
+  CallResult reply = workers_->call(kParse, std::tuple(to_hex(source)), read);
+  if (reply.failure && reply.failure->accident) reply = workers_->call(kParse, std::tuple(to_hex(source)), read);
   if (reply.failure) return syntax::SyntaxError{1, "the parser gave up: " + reply.failure->describe()};
   auto value = std::move(reply).value();
   if (const auto* error = std::get_if<syntax::SyntaxError>(&value)) return *error;
   auto& parsed = std::get<Parsed>(value);
-  return syntax::Tree(parsed.source.value_or(std::string(source)), std::move(parsed.strings), parsed.nodes);
+  return syntax::Tree(parsed.source.value_or(std::string(source)), std::move(parsed.strings), numbers);
 }
 
 std::variant<syntax::Tree, syntax::SyntaxError> Parser::parse_any_version(std::string_view source) {

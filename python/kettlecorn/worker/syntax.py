@@ -1,19 +1,23 @@
 """Parses Python source into the flat tree that src/syntax/tree.hpp describes. Nothing here imports torch."""
 
+import array
 import ast
 import builtins
 import collections
+import functools
 import gc
 import importlib.util
 import itertools
+import os
 import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from kettlecorn import memory_file
 from kettlecorn.worker import old_syntax
-from kettlecorn.worker.calls import worker_call
+from kettlecorn.worker.calls import WithDescriptors, worker_call
 
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.MatMult: "@", ast.Div: "/", ast.Mod: "%", ast.Pow: "**",
@@ -32,7 +36,7 @@ Child = tuple[str, ast.AST]
 @dataclass
 class Parsed:
     strings: list[str]
-    nodes: list[int]
+    count: int  # of the numbers in the file that comes with it
     source: str | None
 
 
@@ -149,10 +153,23 @@ def warm_up() -> None:
     gc.set_threshold(200_000)  # trees hold no cycles, and looking for some would take longer than parsing
 
 
+@functools.cache
+def _file_for_numbers() -> int:
+    return memory_file.create("nodes")
+
+
 @worker_call
-def parse(source_hex: str) -> Parsed | ParseError:
-    """Eight numbers for each node, in pre-order: kind, text, field, stores, parent, line, begin and end."""
-    raw = bytes.fromhex(source_hex)
+def parse(source_hex: str) -> WithDescriptors[Parsed | ParseError]:
+    """Eight numbers for each node, in pre-order: kind, text, field, stores, parent, line, begin and end.
+
+    As JSON they would take the executable ten times the memory of the tree.
+    """
+    descriptor = _file_for_numbers()
+    os.ftruncate(descriptor, 0)
+    return WithDescriptors(_parse(bytes.fromhex(source_hex), descriptor), [descriptor])
+
+
+def _parse(raw: bytes, descriptor: int) -> Parsed | ParseError:
     try:
         text = importlib.util.decode_source(raw)
         with warnings.catch_warnings(action="ignore"):
@@ -164,7 +181,9 @@ def parse(source_hex: str) -> Parsed | ParseError:
         return ParseError(raw.count(b"\n", 0, error.start) + 1, f"the text is not valid {error.encoding}")
     except (ValueError, LookupError, RecursionError, MemoryError) as error:
         return ParseError(1, str(error) or "the code is nested too deeply")
-    return Parsed(*_flatten(module, data), None if data == raw else text)
+    strings, numbers = _flatten(module, data)
+    os.pwrite(descriptor, array.array("I", numbers), 0)
+    return Parsed(strings, len(numbers), None if data == raw else text)
 
 
 @worker_call
