@@ -86,11 +86,13 @@ void process_classes(Scanner& scanner, Stages& stages, Finisher& finisher, Statu
     const StatusLine::Item item(status, work->record.name);
     return mine_with_packages(stages, std::move(*work));
   };
-  const size_t few = kHeldBackForEachOtherJob * (threads - 1);
-  CompileQueue queue(mine_next, [&] { return scanner.has_fewer_than(few); });
+  CompileQueue queue(
+      mine_next, [&] { return scanner.is_ready(); }, kHeldBackForEachOtherJob * (threads - 1));
   parallel_for(threads, threads, [&](size_t) {
     try {
-      while (auto mined = queue.next()) finisher.finish(*mined, status);
+      for (auto copies = queue.next(); !copies.empty(); copies = queue.next()) {
+        for (MinedClass& mined : copies) finisher.finish(mined, status);
+      }
     } catch (...) {
       queue.stop();
       scanner.stop();

@@ -41,6 +41,8 @@ class Generator {
 
   // Whether its pairs refuse other arguments for the constructor.
   virtual bool keeps_arguments() const { return false; }
+  // Lets its workers' parent import what they need, in the background.
+  virtual void start() = 0;
   // A worker in which one task's sizes are chosen and its graph is traced, before make_pair() gets it.
   virtual Worker spawn() = 0;
   // Leaves a verified pair in the record, or a drop.

@@ -24,6 +24,13 @@ class InductorGenerator : public Generator {
 
   bool keeps_arguments() const override { return true; }
 
+  void start() override {
+    std::call_once(started_, [&] {
+      run_.judge().start();
+      compiler_.emplace(context_.options.workers, *context_.parser, context_.options.judge.mode);
+    });
+  }
+
   Worker spawn() override { return run_.judge().live().spawn_on_cpu(); }
 
   // The most general pair that is verified and pure, or else the most general that is verified.
@@ -58,10 +65,7 @@ class InductorGenerator : public Generator {
 
   Outcome<Json> compile(const Task& task, const Form& form, Precision precision, const Measure& measure = {}) {
     const JudgeOptions& judge = context_.options.judge;
-    std::call_once(started_, [&] {
-      run_.judge().start();
-      compiler_.emplace(context_.options.workers, *context_.parser, judge.mode);
-    });
+    start();
     const Outcome<Task> small = with_small_inputs(context_, task);  // since it traces real tensors
     if (const auto* drop = std::get_if<Drop>(&small)) return *drop;
     const Outcome<Compiled> outcome = compiler_->compile(std::get<Task>(small), judge.timeout_seconds, form.most,

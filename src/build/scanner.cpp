@@ -118,9 +118,9 @@ std::optional<FoundClass> Scanner::next() {
   return work;
 }
 
-bool Scanner::has_fewer_than(size_t count) {
+bool Scanner::is_ready() {
   const std::scoped_lock lock(mutex_);
-  return finished_ && queue_.size() < count;
+  return !queue_.empty();
 }
 
 bool Scanner::wait_for_room() {

@@ -50,8 +50,8 @@ class Scanner {
 
   // Thread-safe. Waits for a class; gives nothing once all have been handed out, or after stop().
   std::optional<FoundClass> next();
-  // Whether all sources have been read, and fewer than `count` classes are left to hand out.
-  bool has_fewer_than(size_t count);
+  // Whether next() would give a class at once.
+  bool is_ready();
   void stop();
 
  private:

@@ -8,13 +8,16 @@
 #include "spec/split.hpp"
 #include "util/error.hpp"
 #include "util/hash.hpp"
+#include "util/parallel.hpp"
 #include "util/status_line.hpp"
 #include "util/text.hpp"
 #include "util/typed_json.hpp"
-#include "worker/parent.hpp"
 
 namespace kettlecorn {
 namespace {
+
+// With fewer, a generator that may not be needed would take time from those that are.
+constexpr int kCoresToStartAll = 4;
 
 std::string row_id(const Task& task) { return hash_hex({task.entry_point(), task.source()}); }
 
@@ -79,12 +82,18 @@ Progress make_with(Generator& generator, const Task& task, LazyWorker& worker, R
 }  // namespace
 
 Stages::Stages(const GeneratorContext& context, const std::string& generator)
-    : context_(context), generators_(make_generators(generator, context)) {
+    : context_(context), generators_(make_generators(generator, context)), preloader_(context) {
   if (context.tunes && context.run->judge().options().device != Device::Cuda) {
     throw UserError(context.options.judge.device == Device::Cpu
                         ? "--tune measures on a GPU, so it cannot go with --device cpu"
                         : "--tune measures on a GPU, and no NVIDIA GPU was found (see `kettlecorn doctor`)");
   }
+}
+
+// Each parent takes seconds to import torch. Started on first use, they would keep every job waiting in turn.
+void Stages::start_generators() {
+  const bool starts_all = std::min(context_.options.threads, core_count()) >= kCoresToStartAll;
+  for (size_t i = 0; i < (starts_all ? generators_.size() : 1); ++i) generators_[i]->start();
 }
 
 MinedClass Stages::mine(FoundClass found) {
@@ -97,7 +106,7 @@ MinedClass Stages::mine(FoundClass found) {
     StatusLine::Item::enter("mining");
     result = run.jobs().run({"mine", fingerprint(*slice)}, [&] {
       std::call_once(mining_, [&] {
-        run.judge().start();
+        start_generators();
         miner_.emplace(context_.options.workers, *context_.parser);
       });
       return run_stage([&] { return as_json(miner_->make_task(*slice, context_.options.judge.timeout_seconds)); });
@@ -116,7 +125,6 @@ MinedClass Stages::mine(FoundClass found) {
                       .reused = progress.reused};
   if (!value) return mined;
   const Task& task = mined.task.emplace(Task{{mined.record.name}, value->at("python_code"), value->at("entry_point")});
-  if (contains(task.source(), "scipy")) import_in_parents("scipy.stats");
   mined.effort = value->value("effort", 0.0);
   mined.real = json_as<std::vector<Size>>(value->value("real", Json::array()));
   mined.record.task_key = result.key;
@@ -127,7 +135,11 @@ MinedClass Stages::mine(FoundClass found) {
 // A mined task loses those of our workloads that it, or its pair, cannot take.
 Progress Stages::generate(Generator& generator, const MinedClass& mined, RowFilter& filter) {
   Progress blank = {mined.record, mined.precision};
-  LazyWorker worker([&] { return generator.spawn(); });
+  LazyWorker worker([&] {
+    start_generators();
+    preloader_.note(mined.task.value());
+    return generator.spawn();
+  });
   StatusLine::Item::enter("sizing");
   std::optional<Task> task = size_task(context_, mined.task.value(),
                                        {mined.real, mined.ready_made, generator.keeps_arguments()}, worker, blank);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "build/generator.hpp"
+#include "build/preloader.hpp"
 #include "build/scanner.hpp"
 #include "dataset/row_filter.hpp"
 #include "mine/miner.hpp"
@@ -32,12 +33,14 @@ class Stages {
   void finish(MinedClass& mined, RowFilter& filter);
 
  private:
+  void start_generators();
   // The first pair that is verified and pure, or else the first that is verified.
   Progress make_pair(const MinedClass& mined, RowFilter& filter);
   Progress generate(Generator& generator, const MinedClass& mined, RowFilter& filter);
 
   GeneratorContext context_;
   std::vector<std::unique_ptr<Generator>> generators_;
+  Preloader preloader_;
   std::once_flag mining_;
   std::optional<Miner> miner_;
 };

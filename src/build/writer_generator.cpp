@@ -14,6 +14,8 @@ class WriterGenerator : public Generator {
  public:
   explicit WriterGenerator(GeneratorContext context) : context_(std::move(context)) {}
 
+  void start() override { writer(); }
+
   Worker spawn() override { return writer().spawn(); }
 
   void make_pair(const Task& task, bool allows_tf32, LazyWorker& worker, Progress& progress) override {

@@ -21,7 +21,9 @@ const WorkerCall<NoValue, std::string> kHelperSource("lower.helper_source");
 }  // namespace
 
 Compiler::Compiler(const WorkerSettings& settings, Parser& parser, Mode mode)
-    : pool_(settings, {"lower"}), parser_(&parser), mode_(mode) {}
+    : pool_(settings, {"lower"}), parser_(&parser), mode_(mode) {
+  pool_.start();
+}
 
 Outcome<Compiled> Compiler::compile(const Task& task, double timeout_seconds, Generality generality, LeastBatch least,
                                     const Measure& measure, bool allows_tf32, Precision precision) {
