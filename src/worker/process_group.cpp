@@ -19,6 +19,7 @@ constexpr double kExitSeconds = 5;
 
 struct Status {
   bool alive = false;
+  uint64_t threads = 0;
   uint64_t resident_bytes = 0;
 };
 
@@ -28,10 +29,11 @@ Status status_of(pid_t pid) {
   uint64_t files = 0;
   std::ifstream file("/proc/" + std::to_string(pid) + "/status");
   for (std::string line; std::getline(file, line);) {
-    const auto bytes = [&] { return std::strtoull(line.c_str() + line.find(':') + 1, nullptr, 10) << 10; };
+    const auto number = [&] { return std::strtoull(line.c_str() + line.find(':') + 1, nullptr, 10); };
     if (line.starts_with("State:")) status.alive = line.find_first_of("ZX", 6) == std::string::npos;
-    if (line.starts_with("VmRSS:")) total = bytes();
-    if (line.starts_with("RssFile:")) files = bytes();
+    if (line.starts_with("VmRSS:")) total = number() << 10;
+    if (line.starts_with("RssFile:")) files = number() << 10;
+    if (line.starts_with("Threads:")) status.threads = number();
   }
   status.resident_bytes = total - std::min(total, files);
   return status;
@@ -58,7 +60,12 @@ void end_group(pid_t leader) {
   ::kill(leader, SIGKILL);  // it may not lead its group yet
   ::kill(-leader, SIGKILL);
   const Stopwatch watch;
-  while (is_alive(leader) && watch.seconds() < kExitSeconds) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  // The last thread to go releases the GPU, long after the first. Reaping it before then would hold up every fork.
+  const auto is_leaving = [&] {
+    const Status status = status_of(leader);
+    return status.alive || status.threads > 1;
+  };
+  while (is_leaving() && watch.seconds() < kExitSeconds) std::this_thread::sleep_for(std::chrono::milliseconds(2));
 }
 
 }  // namespace kettlecorn
