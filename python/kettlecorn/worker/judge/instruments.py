@@ -13,6 +13,7 @@ from kettlecorn import native
 
 FLUSH_BYTES = 256 << 20  # more than any L2 cache
 _FLUSHES = 12  # a head start of about 1 ms on an H100
+_HOST_BYTES = 1 << 20
 _DIGEST_ROW = 1 << 12
 _DIGEST_CHUNK = 1 << 26
 
@@ -54,6 +55,11 @@ def bytes_of(storage: torch.UntypedStorage) -> torch.Tensor:
     return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
 
 
+def on_host_if_small(tensor: torch.Tensor) -> torch.Tensor:
+    """One copy is quicker than several kernels: each must first be loaded, and waits for other workers' kernels."""
+    return tensor.cpu() if tensor.is_cuda and tensor.nbytes <= _HOST_BYTES else tensor
+
+
 @functools.cache
 def _odd_factors() -> torch.Tensor:
     return (
@@ -80,7 +86,8 @@ def digest(storage: torch.UntypedStorage) -> int:
     if storage.device.type == "cpu":
         return int(_digest(storage.data_ptr(), storage.nbytes()))
     wait_for_gpu()
-    return _digest_on_gpu(bytes_of(storage))
+    data = on_host_if_small(bytes_of(storage))
+    return _digest_on_gpu(data) if data.is_cuda else int(_digest(data.data_ptr(), data.nbytes))
 
 
 def digest_values(tensor: torch.Tensor) -> int:

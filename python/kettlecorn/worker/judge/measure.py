@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import torch
 
+from kettlecorn.worker.judge.instruments import on_host_if_small
 from kettlecorn.worker.judge.memory import FINITE_POISON, NAN_POISON
 
 _CHUNK = 1 << 25
-_HOST_ELEMENTS = 1 << 14  # below this, one copy is quicker than many launches
 _SLIGHT = 1e-4  # below this ratio, the norm of the errors says all that their bias would
 _MEAN_ROOT = 0.822  # of the size of a standard normal number
 
@@ -46,8 +46,7 @@ class Distance:
 
 
 def _chunks(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
-    if tensor.numel() <= _HOST_ELEMENTS:
-        tensor = tensor.cpu()
+    tensor = on_host_if_small(tensor)
     if tensor.is_complex():
         tensor = torch.view_as_real(tensor.resolve_conj())
     yield from tensor.reshape(-1).split(_CHUNK) if tensor.numel() else ()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
+from kettlecorn.worker.judge.instruments import on_host_if_small
 from kettlecorn.worker.judge.measure import Member, at_least_float32, errors
 from kettlecorn.worker.judge.variations import can_vary
 
@@ -38,7 +39,7 @@ def _rms(tensor: torch.Tensor, axes: tuple[int, ...]) -> torch.Tensor:
 def uneven_sizes(inputs: Sequence[torch.Tensor]) -> set[Sizes]:
     """The sizes of the groupings by which some input has small members."""
     found = set()
-    for tensor in filter(can_vary, inputs):
+    for tensor in map(on_host_if_small, filter(can_vary, inputs)):
         for axes, sizes in _groupings(tensor.shape):
             if tensor.numel() >= _ENOUGH * math.prod(sizes):
                 rms = _rms(tensor, axes).nan_to_num_(0, 0)

@@ -77,9 +77,8 @@ class Guards:
         self._held = [entry for entry in self._held if only_freed and entry[3]() is not None]
         self._added_bytes = 0
         for whole, byte, label, _ in due:
-            bands = torch.stack([whole[:_GUARD_BYTES], whole[-_GUARD_BYTES:]]).cpu()
-            for side, band in zip(("before", "after"), bands, strict=True):
-                if count := int((band != byte).sum()):
+            for side, band in (("before", whole[:_GUARD_BYTES]), ("after", whole[-_GUARD_BYTES:])):
+                if count := int((band.cpu() != byte).sum()):
                     self._stray_writes.append(StrayWrite(label, side, count))
 
     def take_stray_writes(self) -> list[StrayWrite]:

@@ -223,7 +223,8 @@ class Reference:
         if [tensor.shape for tensor in got.tensors] != [tensor.shape for tensor in want.tensors]:
             return None
         found = []
-        for triple in zip(got.tensors, want.tensors, scales, strict=True):
+        near = instruments.on_host_if_small
+        for triple in zip(map(near, got.tensors), map(near, want.tensors), scales, strict=True):
             found.append(measure.distance(*triple, limit))
             if trial.by_member and found[-1].ratio > 0:
                 found[-1].member = members.worst(*triple, self.uneven)

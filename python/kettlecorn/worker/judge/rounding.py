@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in
+from kettlecorn.worker.judge.instruments import on_host_if_small
 
 SIXTEEN_BITS = (torch.bfloat16, torch.float16)
 _TF32_MASK = -(1 << 13)
@@ -22,7 +23,7 @@ def jitter(tensor: torch.Tensor, zeros_by: float = 1e-6, steps: float = 4, draw:
     """Moves each element by a rounding error or two, within its domain, and lifts a tensor of zeros."""
     if not tensor.is_floating_point() or tensor.numel() == 0 or tensor.element_size() == 1:
         return tensor
-    if not tensor.any():
+    if not on_host_if_small(tensor).any():
         return _uniform(tensor, 1 + draw).mul_(zeros_by)
     most = steps * torch.finfo(tensor.dtype).eps
     # In 16 bits, errors of one sign would add up to a bias of several percent, which a candidate would be allowed too.

@@ -101,6 +101,7 @@ def _places(count: int) -> torch.Tensor:
 
 
 def _sample(tensor: torch.Tensor) -> torch.Tensor:
+    tensor = instruments.on_host_if_small(tensor)
     words = tensor.view(torch.uint8) if tensor.element_size() == 1 else tensor  # `take` knows no 8-bit floats
     return words.take(_places(tensor.numel()).to(tensor.device)).cpu().view(tensor.dtype).double()
 

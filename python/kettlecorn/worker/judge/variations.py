@@ -13,6 +13,7 @@ import torch
 
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in
 from kettlecorn.worker.judge.effects import address
+from kettlecorn.worker.judge.instruments import on_host_if_small
 from kettlecorn.worker.judge.weights import is_constant
 
 _SPIKES = 16
@@ -109,9 +110,9 @@ def is_labels(tensor: torch.Tensor) -> bool:
 
 def _apply(tensors: Sequence[torch.Tensor], change: Callable[[torch.Tensor], torch.Tensor]) -> list[torch.Tensor]:
     """Integers and booleans stay as they are, and so do float masks and labels while another input can vary."""
-    floats = [tensor for tensor in tensors if can_vary(tensor)]
-    chosen = {id(tensor) for tensor in [tensor for tensor in floats if not is_labels(tensor)] or floats}
-    return [change(tensor) if id(tensor) in chosen else tensor for tensor in tensors]
+    floats = {id(tensor): on_host_if_small(tensor) for tensor in tensors if can_vary(tensor)}
+    chosen = {key: tensor for key, tensor in floats.items() if not is_labels(tensor)} or floats
+    return [change(chosen[id(tensor)]).to(tensor.device) if id(tensor) in chosen else tensor for tensor in tensors]
 
 
 def _keeping_special(tensor: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
