@@ -35,6 +35,7 @@ struct TimedBaseline {
 KC_CALL(kPrepareBaseline, "judge.reference.prepare_baseline", void(Trial trial, bool compiled));
 const WorkerCall<NoValue, GpuMemory> kMeasureGpu("judge.reference.measure_gpu");
 KC_CALL(kTimeBaseline, "judge.reference.time_call", TimedBaseline(int buffer, Trial trial));
+const CandidateCall<NoValue> kPrepareTimer("judge.candidate.prepare_timer");
 KC_CALL(kTimeCandidate, "judge.candidate.time_call", OrRaised<CallReport>(SentInputs inputs));
 const CandidateCall<NoValue, std::vector<std::string>> kUntracedKernels("judge.candidate.untraced_kernels");
 
@@ -51,6 +52,7 @@ class Rounds {
     {
       const SharedGpuLock lock(reference_.placement());
       reference_.call(kPrepareBaseline, {own_trial(reference_.seed()), options_.baseline == Baseline::Compile}).value();
+      if (auto finding = session_.workers().call(kPrepareTimer, {}).finding) return *finding;
     }
     // The job's last uses of the GPU come before the next timing, or it could not end until all that wait had.
     const std::lock_guard exclusive(reference_.placement());

@@ -162,6 +162,11 @@ def import_shape_functions() -> None:
     import torch._dynamo  # noqa: F401
 
 
+def count_gpus_without_nvml() -> None:
+    """For a process that is about to start CUDA. NVML would attach itself to the GPU too, behind the driver's lock."""
+    torch.cuda._cached_device_count = torch._C._cuda_getDeviceCount()
+
+
 def when_cuda_starts(callback: Callable[[], Any]) -> None:
     torch.cuda._lazy_call(callback)
 

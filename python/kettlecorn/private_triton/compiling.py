@@ -17,6 +17,8 @@ _build = getattr(nvidia, _BUILDER)
 
 def _build_once(**options: Any) -> Any:
     source = options.get("src") or options["src_path"]
+    if options.get("name") == "__triton_launcher":  # 3.6 builds one for each signature, which -O3 only slows down
+        options["ccflags"] = ["-O1"]
     if source not in _built:
         _built[source] = _build(**options)
     return _built[source]

@@ -337,6 +337,11 @@ def release(allowed_bytes: float) -> int:
 
 
 @candidate_call
+def prepare_timer() -> None:
+    instruments.prepare_timer()
+
+
+@candidate_call
 def time_call(inputs: SentInputs) -> CallReport:
     """One timed call. Its outputs are copied out right behind it, so work that is left for later is missing there."""
     report = CallReport()

@@ -14,6 +14,7 @@ from kettlecorn import native
 FLUSH_BYTES = 256 << 20  # more than any L2 cache
 _FLUSHES = 12  # a head start of about 1 ms on an H100
 _HOST_BYTES = 1 << 20
+_LITTLE_BYTES = 64 << 20
 _DIGEST_ROW = 1 << 12
 _DIGEST_CHUNK = 1 << 26
 
@@ -118,6 +119,18 @@ def _flush_buffer() -> torch.Tensor:
 def shift_allocations() -> torch.Tensor:
     """While it is held, small tensors land at other addresses. A short kernel's time depends on those."""
     return torch.empty(512 * (1 + secrets.randbelow(2047)), dtype=torch.uint8, device="cuda")
+
+
+def prepare_timer() -> None:
+    """Allocates what `time_call` needs, for which the driver may keep a worker waiting."""
+    _flush_buffer()
+    shift_allocations()
+
+
+def free_cached_memory() -> None:
+    """Unless there is little. The driver frees memory, and makes contexts, for one worker at a time."""
+    if torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _LITTLE_BYTES:
+        torch.cuda.empty_cache()
 
 
 def time_call(call: Callable[[], Any], afterwards: Callable[[Any], None]) -> float:

@@ -223,7 +223,7 @@ def release() -> None:
     _reference.first = _reference.precise = None
     forget_recent_inputs()
     if _reference.setup.device == "cuda":
-        torch.cuda.empty_cache()
+        instruments.free_cached_memory()
 
 
 @worker_call

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from kettlecorn.private_torch import dispatch
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import instruments
 from kettlecorn.worker.judge.errors import gpu_error_of
@@ -23,6 +24,7 @@ class Runner:
     def connect(self) -> None:
         """Makes the CUDA context. Raises MemoryError if the GPU has no room for it."""
         try:
+            dispatch.count_gpus_without_nvml()
             torch.cuda.init()
             torch.cuda.mem_get_info()
         except RuntimeError as error:
