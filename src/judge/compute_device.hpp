@@ -6,6 +6,7 @@
 
 #include "judge/gpu_lock.hpp"
 #include "judge/speed_of_light.hpp"
+#include "judge/turnstile.hpp"
 #include "util/fields.hpp"
 #include "worker/gpus.hpp"
 #include "worker/pool.hpp"
@@ -44,6 +45,8 @@ class ComputeDevice {
   double capacity() const;
 
   GpuLock lock;
+  // For making a CUDA context. More at once are made no sooner, and keep every other call of the driver waiting.
+  Turnstile connecting{4, std::chrono::seconds(3)};
   std::optional<GpuMemory> memory;  // measured by the first timing, and guarded by `lock`
 
  private:

@@ -52,6 +52,7 @@ class SingleProcess : public Runner {
   std::optional<Failure> connect() override {
     if (!placement_.on_gpu()) return std::nullopt;
     const auto ignore = [](const Json&) { return Reply(Json::object()); };
+    const Turnstile::Turn turn(placement_.device().connecting);
     const CallResult<NoValue> result = worker().call(kConnect, {}, kConnectSeconds, {.answer = ignore});
     if (result.failure && result.failure->type == "MemoryError") result.throw_failure();  // others have filled the GPU
     return result.failure;
