@@ -6,18 +6,13 @@
 #include "judge/reasons.hpp"
 #include "util/accident.hpp"
 #include "util/fields.hpp"
+#include "worker/gpus.hpp"
 
 namespace kettlecorn {
 
 enum class ErrorOrigin { Python, Compiler, Executor };
 inline constexpr auto kErrorOrigins = names_of<ErrorOrigin>("python", "compiler", "executor");
 constexpr auto& enum_names(ErrorOrigin) { return kErrorOrigins; }
-
-// The CUDA errors that have a reason of their own.
-enum class GpuError { None, NoDevice, IllegalAccess, Assertion, OutOfMemory };
-inline constexpr auto kGpuErrors =
-    names_of<GpuError>("none", "no_device", "illegal_access", "assertion", "out_of_memory");
-constexpr auto& enum_names(GpuError) { return kGpuErrors; }
 
 // An exception in a candidate's worker.
 struct CandidateError {

@@ -169,7 +169,7 @@ std::optional<Failure> Reference::run(const RankCall& call) {
   if (!failure) failure = run_on_workers(call);
   if (!failure) return std::nullopt;
   if (failure->accident && !runner_->intact()) accident_ = failure;
-  met_gpu_error_ |= lacked_gpu_memory(*failure) || failure->type == "AcceleratorError";
+  met_gpu_error_ |= failure->gpu_error == GpuError::OutOfMemory || failure->type == "AcceleratorError";
   if (placement_.on_gpu() && runner_->intact()) {
     shared->gpu_lost = run_on_workers([&](int rank, double seconds, const CallExtras& extras) {
                          return runner_->worker(rank).call(kCheckGpu, {}, seconds, extras).failure;

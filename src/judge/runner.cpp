@@ -54,7 +54,8 @@ class SingleProcess : public Runner {
     const auto ignore = [](const Json&) { return Reply(Json::object()); };
     const Turnstile::Turn turn(placement_.device().connecting);
     const CallResult<NoValue> result = worker().call(kConnect, {}, kConnectSeconds, {.answer = ignore});
-    if (result.failure && result.failure->type == "MemoryError") result.throw_failure();  // others have filled the GPU
+    // Others have filled the GPU.
+    if (result.failure && result.failure->gpu_error == GpuError::OutOfMemory) result.throw_failure();
     return result.failure;
   }
 

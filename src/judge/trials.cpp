@@ -419,14 +419,10 @@ std::variant<Trial, Finding> measure_allowances(ReferenceProbe& reference, const
   return trial;
 }
 
-bool lacked_gpu_memory(const Failure& failure) {
-  return failure.type == "OutOfMemoryError" || contains(failure.message, "CUDA error: out of memory") ||
-         contains(failure.message, "_STATUS_ALLOC_FAILED");
-}
-
 Finding task_failure(const Failure& failure) {
   const std::string what = shorten(one_line(failure.describe()), 600);
-  if (failure.kind == Failure::Kind::Timeout || failure.kind == Failure::Kind::Memory || lacked_gpu_memory(failure)) {
+  if (failure.kind == Failure::Kind::Timeout || failure.kind == Failure::Kind::Memory ||
+      failure.gpu_error == GpuError::OutOfMemory) {
     return {Reason::TaskTooLarge, "the reference is too much for this device: " + what};
   }
   int line = 0;

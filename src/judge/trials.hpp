@@ -144,7 +144,5 @@ std::variant<Trial, Finding> measure_allowances(ReferenceProbe& reference, const
 
 // What a failure of the task's own code means.
 Finding task_failure(const Failure& failure);
-// PyTorch's allocator, the driver and the libraries each say it in their own way.
-bool lacked_gpu_memory(const Failure& failure);
 
 }  // namespace kettlecorn

@@ -52,12 +52,14 @@ struct PythonError {
   std::string message;
   std::vector<Frame> frames;
   ErrorCauses causes;
-  KC_FIELDS(type, message, frames, causes)
+  GpuError gpu_error = GpuError::None;
+  KC_FIELDS(type, message, frames, causes, gpu_error)
 };
 
 Failure exception_from(const Json& json) {
   const auto error = json_as<PythonError>(json);
-  return {Failure::Kind::Exception, error.type, error.message, error.frames, error.causes.is_accident()};
+  return {Failure::Kind::Exception,   error.type,     error.message, error.frames,
+          error.causes.is_accident(), error.gpu_error};
 }
 
 std::optional<Failure> read_value(const Json& value, const std::function<void(const Json&)>& read) {

@@ -13,6 +13,7 @@
 #include "util/files.hpp"
 #include "util/json_fwd.hpp"
 #include "worker/channel.hpp"
+#include "worker/gpus.hpp"
 
 namespace kettlecorn {
 
@@ -44,6 +45,7 @@ struct Failure {
   std::string message;
   std::vector<Frame> frames;  // the exception's, innermost last
   bool accident = false;      // its cause is a signal from outside or a full disk, and not the code that ran
+  GpuError gpu_error = GpuError::None;
 
   // "Type: message", or what happened to the worker.
   std::string describe() const;

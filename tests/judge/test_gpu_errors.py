@@ -2,7 +2,7 @@
 
 import pytest
 
-from kettlecorn.worker.judge.errors import gpu_error_of
+from kettlecorn.worker.serve import gpu_error_of
 
 ADVICE = "\nCompile with `TORCH_USE_CUDA_DSA` to enable device-side assertions.\n"
 
@@ -11,6 +11,7 @@ ADVICE = "\nCompile with `TORCH_USE_CUDA_DSA` to enable device-side assertions.\
     ("message", "kind"),
     [
         ("CUDA error: out of memory" + ADVICE, "out_of_memory"),
+        ("CUDA out of memory. Tried to allocate 2.00 GiB.", "out_of_memory"),
         ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", "out_of_memory"),
         ("CUDA error: invalid configuration argument" + ADVICE, "none"),
         ("CUDA error: device-side assert triggered" + ADVICE, "assertion"),

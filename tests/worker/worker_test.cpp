@@ -76,6 +76,10 @@ TEST_F(WorkerTest, SurvivesAnException) {
   EXPECT_EQ(run(worker, "result = 1").value(), 1);
 }
 
+TEST_F(WorkerTest, NamesAnErrorOfTheGpu) {
+  EXPECT_EQ(failure_of("raise RuntimeError('CUDA error: out of memory')").gpu_error, GpuError::OutOfMemory);
+}
+
 TEST_F(WorkerTest, AReplyOfAnotherTypeIsAFailure) {
   Worker worker = spawn();
   for (const std::string reply : {"None", "'text'", "[1]", "[{}]", "[{'code': 1}]", "{'code': 'a'}"}) {

@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from kettlecorn import native
 from kettlecorn.worker.calls import WithDescriptors, read_fields
@@ -22,6 +22,21 @@ from kettlecorn.worker.channel import Channel
 MAX_LOG_LENGTH = 2**20  # an error may hold a compiler's whole log
 MAX_MESSAGE_LENGTH = 20_000
 MAX_FRAMES = 100
+
+GpuError = Literal["none", "no_device", "illegal_access", "assertion", "out_of_memory"]
+
+# Triton, and parts of PyTorch, pass on CUDA's error codes only as these fixed strings.
+_GPU_ERRORS: dict[str, GpuError] = {
+    "no NVIDIA driver": "no_device",
+    "No CUDA GPUs": "no_device",
+    "CUDA driver version is insufficient": "no_device",
+    "no CUDA-capable device": "no_device",
+    "illegal memory access": "illegal_access",
+    "misaligned address": "illegal_access",
+    "device-side assert triggered": "assertion",  # PyTorch's advice under every error mentions such assertions
+    "out of memory": "out_of_memory",
+    "_STATUS_ALLOC_FAILED": "out_of_memory",  # of cuBLAS and its kin
+}
 
 _flush_c_streams = ctypes.CDLL(None).fflush
 
@@ -62,6 +77,11 @@ class PythonError:
     message: str
     frames: list[Frame]
     causes: ErrorCauses
+    gpu_error: GpuError
+
+
+def gpu_error_of(message: str) -> GpuError:
+    return next((error for text, error in _GPU_ERRORS.items() if text in message), "none")
 
 
 def describe_error(error: BaseException) -> PythonError:
@@ -77,7 +97,8 @@ def describe_error(error: BaseException) -> PythonError:
     codes = [cause.returncode for cause in causes if isinstance(cause, subprocess.CalledProcessError)]
     text = "\n".join([message[:MAX_LOG_LENGTH], *(str(c.strerror) for c in causes if isinstance(c, OSError))])
     child_signal = next((-code for code in codes if type(code) is int and code < 0), 0)
-    return PythonError(type(error).__name__, message[:MAX_MESSAGE_LENGTH], frames, ErrorCauses(text, child_signal))
+    message = message[:MAX_MESSAGE_LENGTH]
+    return PythonError(type(error).__name__, message, frames, ErrorCauses(text, child_signal), gpu_error_of(message))
 
 
 def _installed_folders() -> list[str]:

@@ -14,25 +14,11 @@ import triton
 
 import kettlecorn.cpu
 from kettlecorn.worker.calls import worker_call
-from kettlecorn.worker.serve import ErrorCauses, Frame, describe_error
+from kettlecorn.worker.serve import ErrorCauses, Frame, GpuError, describe_error
 from kettlecorn.worker.tasks import IMPORTS
 
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
-GpuError = Literal["none", "no_device", "illegal_access", "assertion", "out_of_memory"]
-
-# Triton, and parts of PyTorch, pass on CUDA's error codes only as these fixed strings.
-_GPU_ERRORS: dict[str, GpuError] = {
-    "no NVIDIA driver": "no_device",
-    "No CUDA GPUs": "no_device",
-    "CUDA driver version is insufficient": "no_device",
-    "no CUDA-capable device": "no_device",
-    "illegal memory access": "illegal_access",
-    "misaligned address": "illegal_access",
-    "device-side assert triggered": "assertion",  # PyTorch's advice under every error mentions such assertions
-    "out of memory": "out_of_memory",
-    "_STATUS_ALLOC_FAILED": "out_of_memory",  # of cuBLAS and its kin
-}
 
 
 @dataclass
@@ -51,10 +37,6 @@ class CandidateError:
 @dataclass
 class Raised:
     error: CandidateError
-
-
-def gpu_error_of(message: str) -> GpuError:
-    return next((error for text, error in _GPU_ERRORS.items() if text in message), "none")
 
 
 def _is_raised_in(error: BaseException, path: str) -> bool:
@@ -97,8 +79,8 @@ def _describe(error: BaseException) -> CandidateError:
     facts = describe_error(error)
     frames = facts.frames
     line = next((frame.line for frame in reversed(frames) if frame.file == path), 0)
-    deliberate, gpu_error = _is_raised_in(error, path), gpu_error_of(facts.message)
-    found = CandidateError("python", facts.type, facts.message, line, deliberate, gpu_error, facts.causes)
+    deliberate = _is_raised_in(error, path)
+    found = CandidateError("python", facts.type, facts.message, line, deliberate, facts.gpu_error, facts.causes)
     if isinstance(error, kettlecorn.cpu.KernelFault):
         found.origin, found.type = "executor", error.kind
         found.line = (error.line or 0) if error.file == path else line

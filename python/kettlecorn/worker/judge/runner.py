@@ -11,7 +11,6 @@ import torch
 from kettlecorn.private_torch import dispatch
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge import instruments
-from kettlecorn.worker.judge.errors import gpu_error_of
 from kettlecorn.worker.judge.monitor import Monitor
 from kettlecorn.worker.judge.pausing import PausingMonitor
 from kettlecorn.worker.judge.setup import Setup
@@ -22,15 +21,10 @@ class Runner:
     """A worker that runs alone."""
 
     def connect(self) -> None:
-        """Makes the CUDA context. Raises MemoryError if the GPU has no room for it."""
-        try:
-            dispatch.count_gpus_without_nvml()
-            torch.cuda.init()
-            torch.cuda.mem_get_info()
-        except RuntimeError as error:
-            if gpu_error_of(str(error)) == "out_of_memory":
-                raise MemoryError(str(error)) from None
-            raise
+        """Makes the CUDA context."""
+        dispatch.count_gpus_without_nvml()
+        torch.cuda.init()
+        torch.cuda.mem_get_info()
 
     def timing(self) -> contextlib.AbstractContextManager[None]:
         """Around a timed call."""
