@@ -1,6 +1,6 @@
 """How quickly, and how steadily, the judge gives timed verdicts on a GPU.
 
-    python benchmarks/verdicts.py [--kernels 96] [--jobs N] [--full-size TASK CANDIDATE]...
+    python benchmarks/verdicts.py [--kernels 256] [--jobs N] [--full-size TASK CANDIDATE]...
 
 Every kernel is distinct and every kernel cache is cold. Rates include starting the judge.
 """
@@ -102,7 +102,7 @@ def against_itself(task: int, width: int) -> Pair:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--kernels", type=int, default=96)
+    parser.add_argument("--kernels", type=int, default=256)
     parser.add_argument("--jobs", default=str(os.cpu_count()))
     parser.add_argument("--baseline-kernels", type=int, default=4, help="how many of them to judge in fresh processes")
     parser.add_argument("--full-size", nargs=2, action="append", default=[], type=Path, metavar=("TASK", "CANDIDATE"))
