@@ -10,10 +10,13 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from kettlecorn.worker import repeating
+
 # One element written takes about as long as this many operations of a matrix product.
 FLOPS_PER_ELEMENT = 100
 MAX_FOLLOWED = 62
 _DRAWN_ROWS = 31
+_LEAST_REPEATING = 1 << 22  # elements
 _DRAWS = ("uniform_", "normal_", "kaiming_uniform_")
 _FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.rand, torch.randn)
 _VIEWS = ("__get__", "__getitem__", "detach", "view", "view_as", "reshape", "t")
@@ -142,9 +145,9 @@ def _state_shape(layer: Any, sequence: Any) -> list[int]:
     return list(layer.get_expected_hidden_size(*(sequence[:2] if is_packed else (sequence, None))))
 
 
-def _elements_asked(args: Any) -> int:
+def _shape_asked(args: Any) -> list[int]:
     shape = args[0] if args and isinstance(args[0], tuple | list) else args
-    return math.prod(shape) if all(type(size) is int for size in shape) else 0
+    return list(shape) if all(type(size) is int and size > 0 for size in shape) else []
 
 
 def _is_long(weight: torch.Tensor) -> bool:
@@ -157,6 +160,8 @@ def _draw_briefly(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     weight = args[0] if args else kwargs["tensor"]
     rows = weight.detach()[:_DRAWN_ROWS]
     func(rows, *args[1:], **{name: value for name, value in kwargs.items() if name != "tensor"})
+    if repeating.refill(weight, rows):
+        return weight
     for block in weight.detach()[_DRAWN_ROWS:].split(_DRAWN_ROWS):
         block.copy_(rows[: len(block)])
     return weight
@@ -202,10 +207,7 @@ class Meter(TorchFunctionMode):
         weight = operands[1] if len(operands) > 1 and not sources_of(operands[1:2]) else None
         if weight is not None and self.last_name in _WEIGHTED:
             self._note_use(operands[0], _layer_of(self.last_name, _shape(weight), args))
-        if func in _FACTORIES and FLOPS_PER_ELEMENT * (self.elements + _elements_asked(args)) > self.limit:
-            kwargs = {**(kwargs or {}), "device": "meta"}  # It is refused below, and filling it could take seconds.
-        is_long_draw = self.is_building and self.last_name in _DRAWS and _is_long(operands[0])
-        result = _draw_briefly(func, args, kwargs or {}) if is_long_draw else func(*args, **(kwargs or {}))
+        result = self._call(func, args, kwargs or {}, operands)
         self.inside_call = False
         self.steps += 1
         caller = sys._getframe(1)
@@ -214,6 +216,17 @@ class Meter(TorchFunctionMode):
         if results := list(tensors_in(result)):
             self._count(operands, results)
         return result
+
+    def _call(self, func: Any, args: Any, kwargs: dict[str, Any], operands: list[torch.Tensor]) -> Any:
+        if self.is_building and self.last_name in _DRAWS and _is_long(operands[0]):
+            return _draw_briefly(func, args, kwargs)
+        count = math.prod(_shape_asked(args)) if func in _FACTORIES else 0
+        if count and FLOPS_PER_ELEMENT * (self.elements + count) > self.limit:
+            kwargs = {**kwargs, "device": "meta"}  # It is about to be refused, and filling it could take seconds.
+        elif func is torch.empty and count >= _LEAST_REPEATING and self.is_building and not any(kwargs.values()):
+            if torch.get_default_dtype() == torch.float32:
+                return repeating.full(_shape_asked(args), math.nan)
+        return func(*args, **kwargs)
 
     def _count(self, operands: list[torch.Tensor], results: list[torch.Tensor]) -> None:
         if sources := sources_of(operands):

@@ -1,0 +1,21 @@
+import torch
+
+from kettlecorn.worker import repeating
+from kettlecorn.worker.probe_meter import Meter
+
+
+def test_a_write_changes_only_its_own_element():
+    tensor = repeating.full([3, repeating.PERIOD + 5], 2)
+    tensor[0, 0] = 7
+    assert (tensor != 2).nonzero().tolist() == [[0, 0]]
+    assert repeating.refill(tensor, torch.tensor([1.0, 3.0]))
+    assert torch.equal(tensor.view(-1), torch.arange(tensor.numel()) % 2 * 2.0 + 1)
+    assert not repeating.refill(tensor[:1], torch.ones(1))
+    assert not repeating.refill(torch.zeros(3), torch.ones(1))
+
+
+def test_a_trials_large_weight_is_drawn_and_one_that_is_not_initialised_is_nan():
+    with Meter(1e12, is_building=True):
+        layer, blank = torch.nn.Linear(2500, 2000), torch.empty(2500, 2000)
+    assert blank.isnan().all()
+    assert layer.weight.abs().max() <= 0.02 and layer.weight.std(0).min() > 0.005
