@@ -10,6 +10,7 @@ from kettlecorn.worker.judge.instruments import on_host_if_small
 from kettlecorn.worker.judge.memory import FINITE_POISON, NAN_POISON
 
 _CHUNK = 1 << 25
+_CPU_CHUNK = 1 << 17  # which stays in the cache through all the steps
 _SLIGHT = 1e-4  # below this ratio, the norm of the errors says all that their bias would
 _MEAN_ROOT = 0.822  # of the size of a standard normal number
 
@@ -45,11 +46,12 @@ class Distance:
     member: Member = field(default_factory=Member)
 
 
-def _chunks(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
+def _chunks(tensor: torch.Tensor, like: torch.Tensor | None = None) -> Iterator[torch.Tensor]:
+    length = _CPU_CHUNK if (tensor if like is None else like).is_cpu else _CHUNK
     tensor = on_host_if_small(tensor)
     if tensor.is_complex():
         tensor = torch.view_as_real(tensor.resolve_conj())
-    yield from tensor.reshape(-1).split(_CHUNK) if tensor.numel() else ()
+    yield from tensor.reshape(-1).split(length) if tensor.numel() else ()
 
 
 def at_least_float32(chunk: torch.Tensor) -> torch.Tensor:
@@ -108,7 +110,7 @@ def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) 
     result = Distance()
     squares = 0.0
     sums = [0.0] * 6
-    for found, expected in zip(_chunks(got), _chunks(want), strict=True):
+    for found, expected in zip(_chunks(got, like=want), _chunks(want), strict=True):
         error, ratio = errors(found, expected, scale)
         worst = float(ratio.amax())
         if worst > result.ratio:
@@ -119,16 +121,22 @@ def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) 
         outliers = ratio > limit if worst > limit else None
         del ratio
         result.count += len(expected)
-        if worst == 0:
+        is_only_chunk = len(expected) >= want.numel() * (2 if want.is_complex() else 1)
+        if worst == 0 and is_only_chunk:
             continue
         result.error_max = max(result.error_max, math.inf if math.isinf(worst) else float(error.abs().amax()))
         squares += _sum_of_squares(error.nan_to_num_(0, 0, 0))
         if outliers is not None:
             result.beyond += int(outliers.count_nonzero())
             error.masked_fill_(outliers, 0)
-        if expected.is_floating_point() and scale > 1e-30 and worst > _SLIGHT and limit < math.inf:
+        if (
+            expected.is_floating_point()
+            and scale > 1e-30
+            and (worst > _SLIGHT or not is_only_chunk)
+            and limit < math.inf
+        ):
             sums = [a + b for a, b in zip(sums, _moments(error, expected, scale), strict=True)]
-    total, along, along_squares, want_squares, roots, nonzero = sums
+    total, along, along_squares, want_squares, roots, nonzero = sums if result.ratio > _SLIGHT else [0.0] * 6
     elements = max(result.count, 1)
     norm = math.sqrt(want_squares * elements) or math.inf
     result.offset, result.along, result.along_spread = total / elements, along / norm, math.sqrt(along_squares) / norm
@@ -155,7 +163,7 @@ def mismatches(
 ) -> Mismatches:
     """The elements that are further than `absolute + relative * |want|`. Integers must be equal."""
     result, worst, squares, seen = Mismatches(), -math.inf, 0.0, 0
-    for found, expected in zip(_chunks(got), _chunks(want), strict=True):
+    for found, expected in zip(_chunks(got, like=want), _chunks(want), strict=True):
         error, ratio = errors(found, expected, scale)
         bound = torch.zeros_like(error)
         if expected.is_floating_point():
