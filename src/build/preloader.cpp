@@ -1,14 +1,15 @@
 #include "build/preloader.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "util/text.hpp"
 #include "worker/call.hpp"
 #include "worker/parent.hpp"
 
 namespace kettlecorn {
 namespace {
-
-using syntax::Kind;
 
 constexpr int kLeastModules = 30;
 constexpr double kTimeoutSeconds = 60;
@@ -21,33 +22,37 @@ struct TriedImport {
 };
 KC_CALL(kTryImport, "preloading.try_import", TriedImport(std::string name));
 
-// `from a import b` gives "a.b", since that may be a package.
-std::vector<std::string> imported_names(const syntax::Tree& tree) {
+// A guess from the lines, since a wrong one costs only time. `from a import b` gives "a.b", which may be a package.
+std::vector<std::string> imported_names(std::string_view source) {
   std::vector<std::string> names;
-  for (const syntax::Node& node : tree.root().walk()) {
-    if (!node.is(Kind::alias)) continue;
-    names.push_back(node.parent()->is(Kind::import_from) ? node.parent()->text() + "." + node.text() : node.text());
+  for (const std::string_view line : split_lines(source)) {
+    const std::vector<std::string_view> words = split(trim(line.substr(0, line.find(','))), ' ');
+    if (words.size() >= 2 && words[0] == "import") names.emplace_back(words[1]);
+    if (words.size() >= 4 && words[0] == "from" && words[2] == "import") {
+      names.push_back(fmt::format("{}.{}", words[1], words[3]));
+    }
   }
   return names;
 }
 
+std::string root_of(const std::string& name) { return name.substr(0, name.find('.')); }
+
 }  // namespace
 
 bool Preloader::is_new(const std::string& name) {
-  const std::string root = name.substr(0, name.find('.'));
-  if (root == "torch" || std::ranges::count(parser_->vocabulary().standard_modules, root) > 0) return false;
+  if (std::ranges::count(parser_->vocabulary().standard_modules, root_of(name)) > 0) return false;
   const std::scoped_lock lock(mutex_);
-  return seen_.insert(name).second;
+  return !closed_.contains(root_of(name)) && seen_.insert(name).second;
 }
 
-void Preloader::note(const Task& task) {
-  const auto parsed = parser_->parse(task.source());
-  const auto* tree = std::get_if<syntax::Tree>(&parsed);
-  if (tree == nullptr) return;
-  for (const std::string& name : imported_names(*tree)) {
+void Preloader::note(std::string_view source) {
+  for (const std::string& name : imported_names(source)) {
     if (!is_new(name)) continue;
     const CallResult tried = run_->judge().live().spawn_on_cpu().call(kTryImport, {name}, kTimeoutSeconds);
-    if (!tried.failure && tried.value().modules >= kLeastModules && !tried.value().changes_process) {
+    if (tried.failure || tried.value().changes_process || tried.value().package.empty()) {
+      const std::scoped_lock lock(mutex_);
+      closed_.insert(root_of(name));
+    } else if (tried.value().modules >= kLeastModules) {
       import_in_parents(tried.value().package);
     }
   }

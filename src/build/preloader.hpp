@@ -14,7 +14,7 @@ class Preloader {
  public:
   explicit Preloader(const GeneratorContext& context) : run_(context.run), parser_(context.parser) {}
 
-  void note(const Task& task);
+  void note(std::string_view source);
 
  private:
   bool is_new(const std::string& name);
@@ -23,6 +23,7 @@ class Preloader {
   Parser* parser_;
   std::mutex mutex_;
   std::set<std::string> seen_;
+  std::set<std::string> closed_ = {"torch", "numpy"};  // the top-level packages of which no more is tried
 };
 
 }  // namespace kettlecorn

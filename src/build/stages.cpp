@@ -109,7 +109,10 @@ MinedClass Stages::mine(FoundClass found) {
         start_generators();
         miner_.emplace(context_.options.workers, *context_.parser);
       });
-      return run_stage([&] { return as_json(miner_->make_task(*slice, context_.options.judge.timeout_seconds)); });
+      return run_stage([&] {
+        preloader_.note(slice->source());
+        return as_json(miner_->make_task(*slice, context_.options.judge.timeout_seconds));
+      });
     });
   } else {
     const auto* row = std::get_if<SavedRow>(&found.input);
@@ -137,7 +140,7 @@ Progress Stages::generate(Generator& generator, const MinedClass& mined, RowFilt
   Progress blank = {mined.record, mined.precision};
   LazyWorker worker([&] {
     start_generators();
-    preloader_.note(mined.task.value());
+    preloader_.note(mined.task.value().source());
     return generator.spawn();
   });
   StatusLine::Item::enter("sizing");

@@ -165,7 +165,9 @@ class Job {
 Miner::Miner(const WorkerSettings& settings, Parser& parser)
     : pool_(std::make_unique<Pool>(settings, std::vector<std::string>{"probe"})),
       outer_plans_(std::make_unique<mine::OuterPlans>()),
-      parser_(&parser) {}
+      parser_(&parser) {
+  pool_->start();
+}
 
 Miner::~Miner() = default;
 

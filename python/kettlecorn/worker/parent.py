@@ -96,6 +96,7 @@ def _reap(pid: int) -> int:
 def main() -> None:
     folder, *modules = sys.argv[1:]
     warnings.simplefilter("ignore")
+    os.environ["JE_ARROW_MALLOC_CONF"] = "background_thread:false"  # or what imports pyarrow could not be preloaded
     control = Channel(CONTROL_DESCRIPTOR)
     with _leaving_with_executable(folder):
         _warm_up(modules)
