@@ -44,6 +44,7 @@ def seed_everything(seed: int) -> None:
 def write_source(path: Path, source: str) -> bytes:
     """Triton and tracebacks read the file by its coding line, so that is made to say UTF-8."""
     data = _CODING_LINE.sub(r"\1utf-8", source, count=1).encode()
+    path.unlink(missing_ok=True)  # ext4 writes a file to the disk at once if it is overwritten
     path.write_bytes(data)
     linecache.cache.pop(str(path), None)
     return data

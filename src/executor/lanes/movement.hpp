@@ -98,8 +98,12 @@ void copy_transposed(T* __restrict out, const std::byte* first, const int64_t* s
         to[2 * i + 1] = from[kSquare / 2 + i];
       }
     };
-    for (size_t i = 0; i < kChunk; ++i)
+    for (size_t i = 0; i < kChunk; ++i) {
       __builtin_memcpy(even + i * kChunk, first + offset + rows[i], kChunk * sizeof(T));
+      // A loop reads on along these rows, which are more than the processor follows by itself.
+      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(first) + offset + rows[i] + 256), 0,
+                         2);
+    }
     for (int bit = 0; bit < kChunkBits; bit += 2) {
       shuffle(odd, even);
       shuffle(even, odd);

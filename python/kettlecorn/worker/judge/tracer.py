@@ -239,7 +239,7 @@ class Tracer(OperatorMode):
             bits = 8 * tensor.element_size() if tensor.is_floating_point() else 0
             fresh = changed and memory.digest not in sources
             event.writes.append(Write(memory.id, _covers_storage(tensor), fresh, bits))
-            if event.kind == "operator":
+            if event.kind == "operator" and event.call.name not in UNINITIALISED:
                 self._keep_sample(event, tensor)
         self.note(event)
 
@@ -351,9 +351,8 @@ class Tracer(OperatorMode):
         outputs = returned.tensors
         self.before_event()
         self._check(outputs)
-        wanted = [
-            _sample(out) if out.numel() in self._output_sizes and not out.is_complex() else None for out in outputs
-        ]
+        sampled = {size for _, _, size in self._samples}
+        wanted = [_sample(out) if out.numel() in sampled and not out.is_complex() else None for out in outputs]
         for event, sample, size in self._samples:
             event.resembles = [
                 _resemblance(sample, want) if want is not None and out.numel() == size else 0
