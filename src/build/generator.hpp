@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "run/run.hpp"
 #include "syntax/parser.hpp"
 #include "worker/lazy_worker.hpp"
+#include "writer/writer.hpp"
 
 namespace kettlecorn {
 
@@ -26,12 +28,19 @@ struct Progress {
   bool needs_exact_products() const { return used_tf32 && record.drop && record.drop->reason == DropReason::Wrong; }
 };
 
+// Whole and partial pairs come from one writer, which starts on first use.
+struct LazyWriter {
+  std::once_flag started;
+  std::optional<Writer> writer;
+};
+
 struct GeneratorContext {
   Run* run = nullptr;
   RunOptions options;
   Parser* parser = nullptr;
   bool is_large = false;
   bool tunes = false;  // launches are chosen by measuring, and pairs are timed
+  std::shared_ptr<LazyWriter> writer = std::make_shared<LazyWriter>();
 };
 
 // Thread-safe. It starts no worker until the store lacks a result.
@@ -43,6 +52,8 @@ class Generator {
   virtual bool keeps_arguments() const { return false; }
   // Lets its workers' parent import what they need, in the background.
   virtual void start() = 0;
+  // Whether it is tried only if no other has given a pair.
+  virtual bool is_last_resort() const { return false; }
   // A worker in which one task's sizes are chosen and its graph is traced, before make_pair() gets it.
   virtual Worker spawn() = 0;
   // Leaves a verified pair in the record, or a drop.
@@ -50,6 +61,7 @@ class Generator {
 };
 
 std::unique_ptr<Generator> make_writer_generator(const GeneratorContext& context);
+std::unique_ptr<Generator> make_partial_generator(const GeneratorContext& context);
 std::unique_ptr<Generator> make_inductor_generator(const GeneratorContext& context);
 
 // "auto", and then the name of each generator.

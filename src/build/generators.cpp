@@ -14,6 +14,7 @@ struct Entry {
 constexpr Entry kGenerators[] = {
     {"writer", make_writer_generator, true},
     {"inductor", make_inductor_generator, false},
+    {"partial", make_partial_generator, true},
 };
 
 }  // namespace

@@ -79,6 +79,16 @@ Progress make_with(Generator& generator, const Task& task, LazyWorker& worker, R
   return progress;
 }
 
+// Where the last resort fails too, the earlier reason says more.
+Progress after_last_resort(Progress earlier, Progress last) {
+  earlier.reused = last.reused = earlier.reused && last.reused;
+  const std::optional<Drop>& drop = last.record.drop;
+  if (!drop || drop->reason == DropReason::BadTask) return last;
+  std::string& message = earlier.record.drop.value().message;
+  if (!contains(message, drop->message)) message += "\nAs a partial pair: " + drop->message;
+  return earlier;
+}
+
 }  // namespace
 
 Stages::Stages(const GeneratorContext& context, const std::string& generator)
@@ -161,6 +171,10 @@ Progress Stages::make_pair(const MinedClass& mined, RowFilter& filter) {
   for (size_t i = 1; i < generators_.size() && !best.record.pure; ++i) {
     const std::optional<Drop>& drop = best.record.drop;
     if (drop && drop->reason == DropReason::BadTask) break;
+    if (generators_[i]->is_last_resort()) {
+      if (drop) best = after_last_resort(std::move(best), generate(*generators_[i], mined, filter));
+      continue;
+    }
     const std::string cause = !drop ? "the writer's pair left some of the work to PyTorch"
                               : drop->reason == DropReason::Unwritable
                                   ? drop->message

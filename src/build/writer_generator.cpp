@@ -1,6 +1,4 @@
-// Pairs from Kettlecorn's own kernel writer.
-#include <mutex>
-
+// Pairs from Kettlecorn's own kernel writer: whole ones, or partial ones that leave to PyTorch what it lacks.
 #include <fmt/format.h>
 
 #include "build/stage_jobs.hpp"
@@ -12,7 +10,9 @@ namespace {
 
 class WriterGenerator : public Generator {
  public:
-  explicit WriterGenerator(GeneratorContext context) : context_(std::move(context)) {}
+  WriterGenerator(GeneratorContext context, bool is_partial) : context_(std::move(context)), is_partial_(is_partial) {}
+
+  bool is_last_resort() const override { return is_partial_; }
 
   void start() override { writer(); }
 
@@ -21,12 +21,12 @@ class WriterGenerator : public Generator {
   void make_pair(const Task& task, bool allows_tf32, LazyWorker& worker, Progress& progress) override {
     Run& run = *context_.run;
     const JudgeOptions& judge = context_.options.judge;
-    const WriterOptions options = {progress.precision, judge.mode,        judge.backward,
-                                   allows_tf32,        context_.is_large, judge.timeout_seconds};
+    const WriterOptions options = {progress.precision,    judge.mode, judge.backward, allows_tf32, context_.is_large,
+                                   judge.timeout_seconds, is_partial_};
     const std::string settings = fmt::format("{} {} {} {} {}", kPrecisions.of(options.precision),
                                              kModes.of(options.mode), options.backward, allows_tf32, options.is_large);
     StatusLine::Item::enter("writing");
-    const JobResult result = run.jobs().run({"write", progress.record.id, settings},
+    const JobResult result = run.jobs().run({is_partial_ ? "write partly" : "write", progress.record.id, settings},
                                             [&] { return run_stage([&] { return write(task, options, worker); }); });
     worker.end();
     const std::optional<Json> pair = unless_dropped(result, progress);
@@ -41,11 +41,12 @@ class WriterGenerator : public Generator {
 
  private:
   Writer& writer() {
-    std::call_once(started_, [&] {
+    LazyWriter& lazy = *context_.writer;
+    std::call_once(lazy.started, [&] {
       context_.run->judge().start();
-      writer_.emplace(context_.options.workers, *context_.parser);
+      lazy.writer.emplace(context_.options.workers, *context_.parser);
     });
-    return writer_.value();
+    return lazy.writer.value();
   }
 
   Outcome<Json> write(const Task& task, const WriterOptions& options, LazyWorker& worker, const Measure& measure = {}) {
@@ -83,14 +84,17 @@ class WriterGenerator : public Generator {
   }
 
   GeneratorContext context_;
-  std::once_flag started_;
-  std::optional<Writer> writer_;
+  bool is_partial_;
 };
 
 }  // namespace
 
 std::unique_ptr<Generator> make_writer_generator(const GeneratorContext& context) {
-  return std::make_unique<WriterGenerator>(context);
+  return std::make_unique<WriterGenerator>(context, false);
+}
+
+std::unique_ptr<Generator> make_partial_generator(const GeneratorContext& context) {
+  return std::make_unique<WriterGenerator>(context, true);
 }
 
 }  // namespace kettlecorn

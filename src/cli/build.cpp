@@ -35,7 +35,7 @@ std::function<int()> declare_build(Arguments& arguments) {
   arguments.flag("--prune", options->prune,
                  "Remove the folder's rows that this command does not name, or cannot read or run");
   arguments.add_choice("--generator", generator_choices(), 0,
-                       "What writes the kernels; auto tries the kernel writer, and then Inductor",
+                       "What writes the kernels; auto tries the kernel writer, then Inductor, then a partial pair",
                        [options](size_t index) { options->generator = generator_choices()[index]; });
   arguments.add_choice("--size", {"small", "large"}, 0, "Small verifies quickly; large has the sizes of a real model",
                        [options](size_t index) { options->is_large = index == 1; });

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "inductor/own_names.hpp"
 #include "inductor/python_text.hpp"
 #include "syntax/edits.hpp"
 #include "util/text.hpp"
@@ -76,11 +77,29 @@ void remove_forward_assignments(const Tree& task, const std::string& name, synta
   }
 }
 
+// A constructor calls `forward` to learn a size, on the CPU and with other shapes. It gets a copy in PyTorch.
+void keep_forward_for_constructor(const Tree& task, const Trace& trace, Edits& edits) {
+  const Node* model = syntax::find_definition(task.root(), trace.entry_point);
+  const Node* forward = model != nullptr ? syntax::find_definition(*model, "forward") : nullptr;
+  if (forward == nullptr || !trace.constructor_functions.contains(trace.entry_point + ".forward")) return;
+  for (const Node& node : model->walk()) {
+    const std::string callee = node.field == Field::func ? syntax::dotted_name(node) : "";
+    if ((callee == "self" || callee == "self.forward") && !forward->contains(node))
+      edits.replace(node.span, "self.forward_in_pytorch");
+  }
+  const syntax::Span name = task.name_span(*forward);
+  edits.insert(task.with_comments(*forward).begin,
+               fmt::format("{}{}forward_in_pytorch{}\n\n", syntax::indentation(task, *forward),
+                           task.source({forward->span.begin, name.begin}), task.source({name.end, forward->span.end})));
+}
+
 }  // namespace
 
 std::string adapted_source(const Tree& task, const Trace& trace) {
   Edits edits(task);
   replace_private_assert(task, edits);
+  compare_given_classes_by_name(task, edits);
+  keep_forward_for_constructor(task, trace, edits);
   syntax::NameSet seen;
   remove_forward_assignments(task, trace.entry_point, seen, edits);
   for (const Node* statement : task.statements()) {

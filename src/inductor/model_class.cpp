@@ -8,6 +8,7 @@
 
 #include "inductor/dead_code.hpp"
 #include "inductor/methods.hpp"
+#include "inductor/own_names.hpp"
 #include "syntax/edits.hpp"
 #include "syntax/mutations.hpp"
 #include "syntax/prune.hpp"
@@ -77,22 +78,6 @@ Renamed rename_globals(const Tree& task, const std::string& entry_point, bool re
     if (const auto found = renamed.find(use.name); found != renamed.end()) edits.rename(*use.node, found->second);
   }
   return renamed;
-}
-
-// Python stores `self.__w` under a name made from the class's, which is also its key in the `state_dict`.
-void keep_private_names(const Node& definition, Edits& edits) {
-  const std::string& name = definition.text();
-  const std::string prefix = "_" + name.substr(std::min(name.find_first_not_of('_'), name.size()));
-  const auto is_private = [](const std::string& text) { return text.starts_with("__") && !text.ends_with("__"); };
-  for (const Node& node : definition.walk()) {
-    if (node.is(Kind::attribute) && is_private(node.text()) && node.enclosing(Kind::class_def) == &definition) {
-      edits.insert(node.span.end - static_cast<std::uint32_t>(node.text().size()), prefix);
-    }
-  }
-  for (const Node* member : syntax::local_bindings(definition)) {
-    const std::string bound(syntax::binding_name(*member));
-    if (is_private(bound)) edits.rename(*member, prefix + bound);
-  }
 }
 
 // The names that the task's functions and classes read, apart from those that only make its arguments.

@@ -1,7 +1,9 @@
-// Code that never ran has no kernels. Left as it is, it would be a fallback on PyTorch, so it becomes an assertion.
+// Code that never ran has no kernels. Left as it is, it would be a fallback on PyTorch, so it becomes an assertion,
+// unless another input, a later call or another device could reach it.
 #include <algorithm>
 
 #include "util/text.hpp"
+#include "writer/devices.hpp"
 #include "writer/source_edits.hpp"
 
 namespace kettlecorn::writer {
@@ -47,6 +49,30 @@ bool interrupts_attention(const Trace& trace, const Node& statement) {
   return std::ranges::any_of(statement.children(Field::body), assigns_itself);
 }
 
+// Whether it reads only the model's settings, and which arguments were given.
+bool is_setting(const Trace& trace, const Node& test) {
+  if (test.is(Kind::compare) && test.text().starts_with("is")) return true;
+  if (test.is(Kind::call)) return test.child(Field::func)->is(Kind::name, "isinstance");
+  if (test.is(Kind::name) || test.is(Kind::attribute))
+    return syntax::dotted_name(test).starts_with("self.") && all_are(trace.values(test), ValueKind::Plain);
+  return std::ranges::all_of(test.children(), [&](const Node* part) { return is_setting(trace, *part); });
+}
+
+// Whether it reads an attribute that a call of the model assigns.
+bool reads_state(const Trace& trace, const Node& test) {
+  syntax::NameSet assigned;
+  for (const Node& node : trace.task().root().walk()) {
+    if (node.is(Kind::attribute) && node.stores && !trace.values(statement_of(node)).empty()) assigned.insert(node.text());
+  }
+  return std::ranges::any_of(test.walk(), [&](const Node& node) { return node.is(Kind::attribute) && assigned.contains(node.text()); });
+}
+
+bool may_prune(const Trace& trace, const Node& test, const Node& function) {
+  if (trace.latitude.expanded.contains(function.text())) return true;
+  return !trace.latitude.is_partial && !asks_for_device(trace, test) && !reads_state(trace, test) &&
+         (!trace.reads_values() || is_setting(trace, test));
+}
+
 struct Pruning {
   bool keeps_body = false;
   bool drops_rest = false;  // the statements after it
@@ -56,6 +82,7 @@ std::optional<Pruning> pruning_of(const Trace& trace, const Node& statement) {
   const Observed outcomes = trace.values(*statement.child(Field::test));
   const Node* function = statement.enclosing(Kind::function_def);
   if (outcomes.empty() || trace.ran_in_constructor(*statement.child(Field::test)) || function == nullptr) return {};
+  if (!may_prune(trace, *statement.child(Field::test), *function)) return {};
   // A helper such as `default(value, fallback)` never sees a tensor's values.
   if (function->text() != "forward" && !trace.has_work_within(*function)) return {};
   const Block body = statement.children(Field::body);

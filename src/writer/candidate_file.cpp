@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "inductor/own_names.hpp"
 #include "syntax/prune.hpp"
 #include "util/text.hpp"
 #include "writer/source_edits.hpp"
@@ -48,24 +49,36 @@ const syntax::NameSet kModuleMethods = {"train",
                                         "_load_from_state_dict",
                                         "_save_to_state_dict"};
 
-// The statements for those that the file lacks, each after a newline.
-std::string missing_imports(const syntax::Tree& file, const std::vector<Import>& imports) {
+// Whether the task binds the name to anything but that import.
+bool has_own_use(const syntax::Tree& file, const Import& wanted) {
+  const auto differs = [&](const syntax::GlobalUse& use) {
+    if (!use.binds || use.name != wanted.name) return false;
+    const std::string& from = use.node->parent()->text();
+    const std::string module = from.empty() ? use.node->text() : from + "." + use.node->text();
+    const bool is_package = from.empty() && use.node->child(Field::asname) == nullptr;
+    return !use.node->is(Kind::alias) || (module != wanted.module && !is_package);
+  };
+  return std::ranges::any_of(file.statements(), [&](const Node* statement) {
+    return std::ranges::any_of(syntax::global_uses(*statement), differs);
+  });
+}
+
+// The statements for those that the file lacks, each after a newline. Its own uses of their names get other names.
+std::string missing_imports(const syntax::Tree& file, const std::vector<Import>& imports, syntax::Edits& edits) {
   std::string text;
   for (const Import& wanted : imports) {
+    const bool is_taken = has_own_use(file, wanted);
+    const std::string other = wanted.name + "_";
+    if (is_taken && (names_in(file).contains(other) || wanted.name == "torch"))
+      throw Unwritable(fmt::format("a task with its own use for the name `{}`", wanted.name));
     bool is_bound = false;
     for (const Node* statement : file.statements()) {
       for (const syntax::GlobalUse& use : syntax::global_uses(*statement)) {
-        if (!use.binds || use.name != wanted.name) continue;
-        const std::string& from = use.node->parent()->text();
-        const std::string module = from.empty() ? use.node->text() : from + "." + use.node->text();
-        const bool is_package = from.empty() && use.node->child(Field::asname) == nullptr;
-        if (!use.node->is(Kind::alias) || (module != wanted.module && !is_package)) {
-          throw Unwritable(fmt::format("a task with its own use for the name `{}`", wanted.name));
-        }
-        is_bound = true;
+        if (use.name == wanted.name && is_taken) edits.rename(*use.node, other);
+        is_bound |= use.name == wanted.name && use.binds;
       }
     }
-    if (!is_bound) text += "\n" + wanted.statement;
+    if (!is_bound || is_taken) text += "\n" + wanted.statement;
   }
   return text;
 }
@@ -87,26 +100,48 @@ std::string with_even_spacing(const std::string& source) {
   return text;
 }
 
+// TorchScript computes what the Python does, but hides it from the trace and cannot launch a kernel.
+void remove_scripting(const syntax::Tree& task, syntax::Edits& edits) {
+  for (const Node& node : task.root().walk()) {
+    const std::string name = node.is(Kind::attribute) ? "." + syntax::dotted_name(node) : "";
+    const Node& parent = node.parent() != nullptr ? *node.parent() : node;
+    if (name.ends_with(".jit.ScriptModule")) edits.replace(node.span, "nn.Module");
+    if (name.find(".jit._overload") != std::string::npos && node.field == Field::decorator_list)
+      edits.remove_statement(parent);
+    if (!name.ends_with(".jit.script") && !name.ends_with(".jit.script_method")) continue;
+    if (node.field == Field::decorator_list) {
+      const std::string& source = task.source();
+      const size_t next = source.find_first_not_of(" \t\n", source.find('\n', node.span.end));
+      edits.replace({static_cast<uint32_t>(source.rfind('@', node.span.begin)), static_cast<uint32_t>(next)}, "");
+    } else if (node.field == Field::func && parent.children().size() == 2 && parent.child(Field::args) != nullptr) {
+      edits.replace(node.span, "");
+    } else {
+      edits.replace(node.span, "(lambda function, *args, **kwargs: function)");
+    }
+  }
+}
+
 }  // namespace
 
-std::string with_imports(const syntax::Tree& task) {
+std::string prepared_source(const syntax::Tree& task, const std::string& entry_point) {
   syntax::Edits edits(task);
-  edits.insert(end_of_imports(task), missing_imports(task, kTorchImports) + "\n");
+  edits.insert(end_of_imports(task), missing_imports(task, kTorchImports, edits) + "\n");
+  remove_scripting(task, edits);
+  if (const Node* model = syntax::find_definition(task.root(), entry_point);
+      model != nullptr && model->is(Kind::class_def))
+    inductor::keep_private_names(*model, edits);
+  inductor::compare_given_classes_by_name(task, edits);
   return edits.apply();
 }
 
 void require_own_classes(const Trace& trace, const std::string& entry_point) {
   const syntax::Tree& task = trace.task();
   const Node* model = syntax::find_definition(task.root(), entry_point);
-  if (model == nullptr || !model->is(Kind::class_def) || trace.model().kind != ValueKind::Module) {
+  const bool is_partial = trace.latitude.is_partial;
+  if (model == nullptr || !model->is(Kind::class_def) || (trace.model().kind != ValueKind::Module && !is_partial)) {
     throw Unwritable("a model whose `forward` is a library's");
   }
-  const auto is_private = [](const Node& node) {
-    return node.is(Kind::attribute) && node.text().starts_with("__") && !node.text().ends_with("__");
-  };
-  if (std::ranges::any_of(model->walk(), is_private))
-    throw Unwritable("private names, which change with the name of their class");
-  const Node* arguments = syntax::find_definition(task.root(), "get_init_inputs");
+  const Node* arguments = is_partial ? nullptr : syntax::find_definition(task.root(), "get_init_inputs");
   for (const std::string& name : arguments != nullptr ? syntax::free_names(*arguments) : syntax::NameSet{}) {
     const Node* passed = syntax::find_definition(task.root(), name);
     if (passed != nullptr && trace.has_work_within(*passed)) {
@@ -127,6 +162,9 @@ syntax::NameSet names_in(const syntax::Tree& task) {
 
 void remove_unused_methods(const Trace& trace, syntax::Edits& edits) {
   const Node& root = trace.task().root();
+  const bool keeps_branches = trace.latitude.is_partial || trace.reads_values();
+  const auto looks_up = [](const Node& node) { return node.is(Kind::name, "getattr"); };
+  if (keeps_branches && std::ranges::any_of(root.walk(), looks_up)) return;
   for (const Node& method : root.walk()) {
     if (!method.is(Kind::function_def) || !method.parent()->is(Kind::class_def) || trace.ran(method)) continue;
     const std::string& name = method.text();
@@ -134,13 +172,19 @@ void remove_unused_methods(const Trace& trace, syntax::Edits& edits) {
       const Node* user = node.enclosing(Kind::function_def);
       const bool is_mention =
           node.is(Kind::attribute, name) || node.is(Kind::string, name) || node.is(Kind::name, name);
-      return is_mention && !method.contains(node) && (user == nullptr || user->text() != "forward" || trace.ran(*user));
+      const bool is_gone = user != nullptr && user->text() == "forward" && !trace.ran(*user) && !keeps_branches;
+      return is_mention && !method.contains(node) && !is_gone;
+    };
+    const auto declares_it = [&](const Node& node) {
+      return node.field == Field::decorator_list && node.text().starts_with("abstract") &&
+             node.parent()->text() == name;
     };
     if (name == "forward") {
+      if (keeps_branches) continue;
       const std::vector<const Node*> body = method.children(Field::body);
       edits.replace({body.front()->span.begin, body.back()->span.end}, "raise NotImplementedError");
     } else if (!name.starts_with("__") && !kModuleMethods.contains(name) &&
-               std::ranges::none_of(root.walk(), names_it)) {
+               std::ranges::none_of(root.walk(), names_it) && std::ranges::none_of(root.walk(), declares_it)) {
       edits.remove_statement(method);
     }
   }
@@ -161,10 +205,10 @@ std::string candidate_file(const std::string& rewritten_task, const std::string&
   const auto is_import = [](const Node* statement) {
     return statement->is(Kind::import_stmt) || (statement->is(Kind::import_from) && statement->text() != "__future__");
   };
-  if (const std::string math = missing_imports(task, {{"math", "math", "import math"}}); !math.empty()) {
+  if (const std::string math = missing_imports(task, {{"math", "math", "import math"}}, edits); !math.empty()) {
     edits.insert((*std::ranges::find_if(statements, is_import))->span.begin, math.substr(1) + "\n\n");
   }
-  edits.insert(end_of_imports(task), missing_imports(task, kTritonImports) + "\n\n\n" + kernels);
+  edits.insert(end_of_imports(task), missing_imports(task, kTritonImports, edits) + "\n\n\n" + kernels);
   return with_even_spacing(syntax::keep_only(parser.parse_valid(edits.apply()), {name}));
 }
 

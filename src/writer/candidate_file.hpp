@@ -9,8 +9,8 @@
 
 namespace kettlecorn::writer {
 
-// The task with the imports that the writer's code relies on. Throws Unwritable if it has another use for their names.
-std::string with_imports(const syntax::Tree& task);
+// The task without TorchScript, and with the imports that the writer's code relies on.
+std::string prepared_source(const syntax::Tree& task, const std::string& entry_point);
 // Throws Unwritable unless the model of the task, under another name, would run the candidate's own classes.
 void require_own_classes(const Trace& trace, const std::string& entry_point);
 // Every name that the task has anywhere.

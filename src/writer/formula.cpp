@@ -44,6 +44,13 @@ bool gives_float(const std::string& op, const std::vector<TermPtr>& operands) {
   return !logical.contains(op) && (op == "/" || op == "float" || std::ranges::any_of(operands, &Term::is_float));
 }
 
+// PyTorch takes integers there too.
+bool takes_only_floats(const std::string& op) {
+  static const syntax::NameSet others = {"tl.where", "tl.maximum", "tl.minimum",     "tl.abs",
+                                         "tl.floor", "tl.ceil",    "libdevice.rint", "libdevice.trunc"};
+  return (op.starts_with("tl.") || op.starts_with("libdevice.")) && !others.contains(op);
+}
+
 }  // namespace
 
 HostValue literal_value(Graph& graph, std::string text) {
@@ -102,6 +109,10 @@ TermPtr Evaluation::term(const Operand& operand) {
 TermPtr Evaluation::pointwise(std::string op, const std::vector<Operand>& operands) {
   Term result = {.op = std::move(op)};
   for (const Operand& operand : operands) result.operands.push_back(term(operand));
+  for (TermPtr& operand : result.operands) {
+    if (takes_only_floats(result.op) && !operand->is_float && operand->kind != Term::Kind::Scalar)
+      operand = pointwise("float", {operand});
+  }
   const auto is_one = [](const TermPtr& operand) { return operand->host.code.is_atom("1"); };
   if (result.op == "*" && is_one(result.operands[0])) return result.operands[1];
   if ((result.op == "*" || (result.op == "/" && result.operands[0]->is_float)) && is_one(result.operands[1])) {

@@ -221,6 +221,10 @@ Expr Launcher::size(const Axes& axes) {
   return axes.size() > 1 || has_axis(front_, axes.empty() ? -1 : axes[0]) ? body.let(name_of(axes), count) : count;
 }
 
+Expr Launcher::size_for_block(const Axes& axes) {
+  return style.may_be_empty ? call("max", {size(axes), 1}) : size(axes);
+}
+
 void Launcher::define_size(int axis, const Expr& size) { axes_[axis].size = body.let(name_of({axis}), size); }
 
 Expr Launcher::setting(const HostValue& value, size_t index, size_t count) const {
@@ -244,6 +248,7 @@ std::vector<Expr> Launcher::shape_items(const Use& use) {
 Expr Launcher::shape_of(const Use& use) {
   const Expr shape = tuple(shape_items(use));
   for (const Use& earlier : read_) {
+    if (expanded_.contains(earlier)) continue;
     if (tuple(shape_items(earlier)).key() == shape.key() && use.axes.size() > 1) return given_shape(*earlier.term);
   }
   return has_front(use) && use.axes.size() == front_.size() && !front_shape_.is(Expr::Kind::Variable) ? front_shape_

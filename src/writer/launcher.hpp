@@ -71,6 +71,7 @@ class Launcher {
   Axes followed(const Use& use) const;
   int64_t extent(const Axes& axes) const;
   Expr size(const Axes& axes);
+  Expr size_for_block(const Axes& axes);  // which is never 0
   // Empty for several axes that have no name together.
   std::string name_of(const Axes& axes) const;
   bool is_constant(const Axes& axes) const;

@@ -7,6 +7,7 @@
 #include "util/text.hpp"
 #include "writer/certainty.hpp"
 #include "writer/contraction.hpp"
+#include "writer/devices.hpp"
 #include "writer/names.hpp"
 #include "writer/print.hpp"
 #include "writer/unwritable.hpp"
@@ -20,7 +21,7 @@ using syntax::Node;
 
 // Of work that must be a kernel's. Unlike other failures, it is not mended by leaving an enclosing cast to PyTorch.
 struct UnwritableWork : Unwritable {
-  explicit UnwritableWork(const Unwritable& cause) : Unwritable(cause) {}
+  UnwritableWork(const Unwritable& cause, const Node& node) : Unwritable(cause.what(), node) {}
 };
 
 std::string operator_name(const Node& node) {
@@ -78,6 +79,15 @@ std::vector<const Node*> joined_tensors(const Node& formula, const Node* call) {
   return given != nullptr && given->children(Field::elts).size() == 2 ? given->children() : std::vector<const Node*>{};
 }
 
+// Whether the function has a parameter for each of the call's arguments, after one for its layer or its tensor.
+bool takes(const Node& function, const Node& call, bool has_subject) {
+  const auto is_parameter = [&](const Node* keyword) {
+    return std::ranges::count(syntax::parameters(function), keyword->text(), &Node::text) > 0;
+  };
+  return call.children(Field::args).size() + (has_subject ? 1 : 0) <= function.children(Field::args).size() &&
+         std::ranges::all_of(call.children(Field::keywords), is_parameter);
+}
+
 bool any_varies(const Observed& values) { return std::ranges::any_of(values, &Value::varies); }
 
 }  // namespace
@@ -116,6 +126,7 @@ const Node* Lifter::formula_of(const Callee& callee) const {
 
 bool Lifter::is_operation(const Node& node, bool is_operand) const {
   if (!trace_.work(node).empty()) return true;
+  if (trace_.is_left(node) || !host_operands(trace_, node).empty()) return false;
   const std::optional<Callee> callee = callee_of(node);
   const Node* formula = callee ? formula_of(*callee) : nullptr;
   const Observed results = trace_.values(node);
@@ -231,10 +242,27 @@ void Lifter::evaluate(const Node& formula, const Callee& callee, const Operands&
   }
 }
 
+const Node* Lifter::expansion_of(const Callee& callee) const {
+  if (callee.call == nullptr) return nullptr;
+  const Node* input = callee.call->child(Field::args);
+  const bool is_packed = input != nullptr && all_are(trace_.values(*input), ValueKind::Sequence);
+  const auto fits = [&](const Node* function) {
+    return function != nullptr && !trace_.latitude.shunned.contains(function->text()) &&
+           takes(*function, *callee.call, callee.layer != nullptr || callee.receiver != nullptr);
+  };
+  for (const std::string& name : {callee.name, callee.name + "_in_general"}) {
+    const Node* function = callee.layer != nullptr ? table_.layer_expansion((is_packed ? "packed_" : "") + name)
+                                                   : table_.function_expansion(name);
+    if (fits(function)) return function;
+  }
+  return nullptr;
+}
+
 bool Lifter::expand(const Node& node, const Callee& callee) {
-  const Node* function =
-      callee.layer != nullptr ? table_.layer_expansion(callee.name) : table_.function_expansion(callee.name);
-  if (function == nullptr || callee.call == nullptr) return false;
+  const Node* function = expansion_of(callee);
+  if (function == nullptr) return false;
+  // One in a round, so that a task that then fails shows which to shun.
+  if (trace_.latitude.is_partial && !edits_.expansion.empty() && edits_.expansion != function->text()) return true;
   const Node* enclosing = callee.call->enclosing(Kind::function_def);
   if (enclosing != nullptr && enclosing->text() == function->text() && enclosing->parent()->is(Kind::module))
     return false;
@@ -250,6 +278,7 @@ bool Lifter::expand(const Node& node, const Callee& callee) {
     if (given->field != Field::func) arguments.push_back(edits_.text(*given));
   }
   edits_.add_function(table_.expansions(), *function);
+  edits_.expansion = function->text();
   edits_.replace(node.span, fmt::format("{}({})", function->text(), join(arguments, ", ")));
   return true;
 }
@@ -264,6 +293,14 @@ std::optional<size_t> Lifter::lift(const Node& node) {
                          .observed = trace_.values(node),
                          .variable = new_variable(""),
                          .statement = statement_};
+  if (!work.empty() && callee && (formula != nullptr || expansion_of(*callee) != nullptr) &&
+      !host_operands(trace_, callee->call != nullptr ? *callee->call : node).empty()) {
+    if (edits_.empty()) move_to_device(edits_, callee->call != nullptr ? *callee->call : node);
+    return std::nullopt;
+  }
+  const auto is_tracked = [](const Value* result) { return result->needs_gradient && !result->is_parameter; };
+  if (!work.empty() && !trace_.has_backward() && std::ranges::any_of(operation.observed, is_tracked) && edits_.empty())
+    throw UnwritableWork(Unwritable("a `forward` that takes gradients itself"), node);
   try {
     if (!work.empty() && trace_.ran_in_constructor(node)) throw Unwritable("code that the constructor runs too");
     if (!callee && node.is(Kind::call) && all_are(trace_.values(*node.child(Field::func)), ValueKind::Module)) {
@@ -275,7 +312,7 @@ std::optional<size_t> Lifter::lift(const Node& node) {
   } catch (const UnwritableWork&) {
     throw;
   } catch (const Unwritable& error) {
-    if (!work.empty() && !(callee && expand(node, *callee)) && edits_.empty()) throw UnwritableWork(error);
+    if (!work.empty() && !(callee && expand(node, *callee)) && edits_.empty()) throw UnwritableWork(error, node);
     for (const size_t input : operation.inputs) graph.operations[input].is_required = true;
     return std::nullopt;
   } catch (const Disagreement& disagreement) {
@@ -343,7 +380,7 @@ void Lifter::scan(const Node& node) {
 }
 
 void Lifter::add_statement(const Node& statement) {
-  if (!trace_.work(statement).empty()) throw Unwritable(fmt::format("`{}`", trace_.work(statement)));
+  if (!trace_.work(statement).empty()) throw Unwritable(fmt::format("`{}`", trace_.work(statement)), statement);
   const std::vector<const Node*> targets = statement.children(Field::targets);
   const Node* value = statement.child(Field::value);
   std::optional<size_t> result;

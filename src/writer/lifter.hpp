@@ -46,6 +46,7 @@ class Lifter {
   HostValue argument(const syntax::Node& node, Operation& user);
   Operands operands(const syntax::Node& node, const Callee& callee, Operation& operation);
   void evaluate(const syntax::Node& formula, const Callee& callee, const Operands& operands, Operation& operation);
+  const syntax::Node* expansion_of(const Callee& callee) const;
   bool expand(const syntax::Node& node, const Callee& callee);
   void scan_name(const syntax::Node& name);
   const syntax::Node* unchanged_tensor(size_t operation, const std::string& dtype) const;

@@ -90,7 +90,10 @@ class Planner {
 
   void add_kernel(size_t result) {
     Group group = {result};
-    if (!fits(group)) throw Unwritable("`" + graph_.operations[result].name + "` of tensors of these shapes");
+    if (const Operation& last = graph_.operations[result]; !fits(group)) {
+      const std::string lack = "`" + last.name + "` of tensors of these shapes";
+      throw last.node != nullptr ? Unwritable(lack, *last.node) : Unwritable(lack);
+    }
     for (size_t i = result; i-- > 0;) {
       if (group.contains(i) || !may_join(i, group)) continue;
       Group larger = group;

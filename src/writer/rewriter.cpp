@@ -11,6 +11,7 @@
 #include "writer/names.hpp"
 #include "writer/plan.hpp"
 #include "writer/print.hpp"
+#include "writer/unwritable.hpp"
 
 namespace kettlecorn::writer {
 namespace {
@@ -49,6 +50,7 @@ bool is_plain(const Trace& trace, const Node& statement) {
     });
   };
   if (std::ranges::any_of(statement.walk(), calls_task) && others_write_in_place(trace, statement)) return false;
+  if (std::ranges::any_of(statement.walk(), [&](const Node& node) { return trace.is_left(node); })) return false;
   const auto stores_elsewhere = [](const Node& node) {
     return node.stores && (node.is(Kind::subscript) || node.is(Kind::attribute));
   };
@@ -114,7 +116,11 @@ class Region {
     std::vector<std::vector<std::string>> assertions(statements_.size());
     for (size_t i = 0; i < operations().size(); ++i) {
       const Operation& operation = operations()[i];
-      if (plan_.places[i] == Place::Kernel) write_call(i);
+      try {
+        if (plan_.places[i] == Place::Kernel) write_call(i);
+      } catch (const Unwritable& error) {
+        throw Unwritable(error.what(), *operation.node);
+      }
       if (plan_.places[i] != Place::Fused || operation.role != Operation::Role::Inactive) continue;
       for (const Expr& check : operation.checks) {
         assertions[operation.statement].push_back(
@@ -195,6 +201,8 @@ class Region {
     const Node& node = *operations()[result].node;
     const Trace& trace = context_.first.trace;
     const Domain& domain = plan_.kernels.at(result);
+    // It would not make such a pair pure.
+    if (trace.latitude.is_partial && elements(domain.extents) == 1) throw Unwritable("arithmetic on single numbers");
     const bool needs_gradient = std::ranges::any_of(operations()[result].observed, &Value::needs_gradient);
     if (trace.has_backward() && !needs_gradient) assume_no_gradient(trace, context_.table, lifter_.graph, domain);
     const LauncherCall call =
@@ -284,7 +292,8 @@ void allow_any_layout(const Trace& trace, syntax::Edits& calls) {
     if (!node.is(Kind::attribute, "view") || node.field != Field::func) continue;
     const Observed before = trace.values(*node.child(Field::value));
     const Observed after = trace.values(*node.parent());
-    if (all_are(before, ValueKind::Tensor) && before.front()->varies && after.front()->text == before.front()->text) {
+    if (all_are(before, ValueKind::Tensor) && before.front()->varies && !after.empty() &&
+        after.front()->text == before.front()->text) {
       calls.replace({node.span.end - static_cast<uint32_t>(node.text().size()), node.span.end}, "reshape");
     }
   }

@@ -4,7 +4,9 @@
 
 #include "util/text.hpp"
 #include "writer/certainty.hpp"
+#include "writer/devices.hpp"
 #include "writer/formula.hpp"
+#include "writer/in_place.hpp"
 #include "writer/source_edits.hpp"
 #include "writer/unwritable.hpp"
 
@@ -22,28 +24,9 @@ bool is_read(const Node& name) {
   });
 }
 
-// Whether, on some path, the target is also another variable that is read later.
-bool may_have_alias(const Node& statement) {
-  const Node* function = statement.enclosing(Kind::function_def);
-  const Node& target = *statement.child(Field::target);
-  if (function == nullptr || !target.is(Kind::name)) return false;
-  syntax::NameSet aliases;
-  for (const Node& node : function->walk()) {
-    if (node.span.begin >= statement.span.end && node.is(Kind::name) && !node.stores && aliases.contains(node.text()))
-      return true;
-    if (!node.is(Kind::assign) || node.span.begin > statement.span.begin) continue;
-    const Node& left = *node.child(Field::targets);
-    const Node& right = *node.child(Field::value);
-    if (left.is(Kind::name, target.text()) && node.parent()->contains(statement)) aliases.clear();
-    if (!left.is(Kind::name) || !right.is(Kind::name) || left.text() == right.text()) continue;
-    if (left.text() == target.text()) aliases.insert(right.text());
-    if (right.text() == target.text()) aliases.insert(left.text());
-  }
-  return false;
-}
-
 void expand_assignment(SourceEdits& edits, const Node& statement) {
-  if (may_have_alias(statement)) throw Unwritable("arithmetic in place on a tensor that has another name");
+  if (may_have_alias(statement, *statement.child(Field::target)))
+    throw Unwritable("arithmetic in place on a tensor that has another name");
   const Node& value = *statement.child(Field::value);
   const bool binds_tighter =
       value.is(Kind::bin_op) && contains("+-", statement.text()) && contains("* / @ **", value.text());
@@ -53,8 +36,9 @@ void expand_assignment(SourceEdits& edits, const Node& statement) {
 }
 
 // `x.mul_(2).relu_()` as a statement.
-void assign_result(SourceEdits& edits, const Node& statement) {
+void assign_result(SourceEdits& edits, const OperatorTable& table, const Node& statement) {
   const Node* receiver = statement.child(Field::value);
+  if (!receiver->is(Kind::call) || table.formula(receiver->child(Field::func)->text()) == nullptr) return;
   while (receiver->is(Kind::call) && receiver->child(Field::func)->is(Kind::attribute) &&
          receiver->child(Field::func)->text().ends_with('_')) {
     receiver = receiver->child(Field::func)->child(Field::value);
@@ -179,19 +163,70 @@ void convert_numpy_scalars(SourceEdits& edits, const Node& operation) {
   }
 }
 
+// A loss's `size_average` and `reduce`, which are older than `reduction`.
+bool name_reduction(SourceEdits& edits, const Node& call) {
+  const Node* averages = syntax::keyword_argument(call, "size_average");
+  const Node* reduces = syntax::keyword_argument(call, "reduce");
+  if ((averages == nullptr && reduces == nullptr) || syntax::keyword_argument(call, "reduction") != nullptr)
+    return false;
+  const auto is_written_out = [](const Node* flag) { return flag == nullptr || flag->is(Kind::boolean); };
+  const auto is_off = [](const Node* flag) { return flag != nullptr && flag->text() == "False"; };
+  if (!is_written_out(averages) || !is_written_out(reduces)) return false;
+  std::vector<std::string> arguments;
+  for (const Node* part : call.children()) {
+    const bool is_old = part->is(Kind::keyword, "size_average") || part->is(Kind::keyword, "reduce");
+    if (part->field != Field::func && !is_old) arguments.push_back(edits.text(*part));
+  }
+  edits.replace(call.span,
+                fmt::format(R"({}({}, reduction="{}"))", edits.text(*call.child(Field::func)), join(arguments, ", "),
+                            is_off(reduces)    ? "none"
+                            : is_off(averages) ? "sum"
+                                               : "mean"));
+  return true;
+}
+
+// PyTorch writes a sequence's lengths with no operator, which the judge cannot tell from hidden work. A list of lengths
+// becomes a tensor in the same way.
+bool simplify_packing(SourceEdits& edits, const OperatorTable& table, const Node& call) {
+  const Node& callee = *call.child(Field::func);
+  const Observed functions = edits.trace.values(callee);
+  if (!agree(functions) || functions.front()->kind != ValueKind::Function) return false;
+  if (functions.front()->text == "pad_packed_sequence") {
+    edits.add_function(table.expansions(), *table.function_expansion("pad_packed"));
+    edits.replace(callee.span, "pad_packed");
+    return true;
+  }
+  const std::vector<const Node*> arguments = call.children(Field::args);
+  const Node* lengths = arguments.size() > 1 ? arguments[1] : syntax::keyword_argument(call, "lengths");
+  if (functions.front()->text != "pack_padded_sequence" || lengths == nullptr || !lengths->is(Kind::call)) return false;
+  const Node& method = *lengths->child(Field::func);
+  if (!all_are(edits.trace.values(method), ValueKind::Method) ||
+      (method.text() != "tolist" && method.text() != "numpy"))
+    return false;
+  const std::string tensor = edits.operand_text(*method.child(Field::value));
+  edits.replace(lengths->span, tensor.ends_with(".cpu()") ? tensor : tensor + ".cpu()");
+  return true;
+}
+
 // Whether it made a change.
 bool simplify_call(SourceEdits& edits, const OperatorTable& table, const Node& call) {
   const Observed callees = edits.trace.values(*call.child(Field::func));
   if (callees.empty()) return false;
   const std::string& name = callees.front()->text;
   if (drop_empty_arguments(edits, call)) return true;
+  if (callees.front()->kind == ValueKind::Function && !contains(name, "scatter") && name_reduction(edits, call))
+    return true;
   if (call.child(Field::func)->is(Kind::name, "sum") && callees.front()->kind == ValueKind::Other) {
     edits.add_function(table.expansions(), *table.function_expansion("total_of"));
     edits.replace(call.child(Field::func)->span, "total_of");
   } else if (!agree(callees)) {
     split_by_class(edits, table, call, callees);
   } else if (name == "Sequential" && callees.front()->kind == ValueKind::Layer) {
-    unroll_sequential(edits, call);
+    try {
+      unroll_sequential(edits, call);
+    } catch (const Unwritable& error) {
+      throw Unwritable(error.what(), call);
+    }
   } else if (name == "einops_reduce" || name == "einops_Reduce") {
     use_torch_reduction(edits, call, *callees.front());
   } else {
@@ -204,16 +239,23 @@ bool simplify_call(SourceEdits& edits, const OperatorTable& table, const Node& c
 
 void simplify(SourceEdits& edits, const OperatorTable& table) {
   const Trace& trace = edits.trace;
+  name_devices(edits);
+  if (!edits.empty()) return;
   const auto nodes = trace.task().root().walk();
   std::set<const Node*> changed;  // A statement is changed once in a round, since a change may replace all of it.
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
     if (node->is(Kind::if_stmt)) prune_branches(edits, *node);
     if (node->is(Kind::call) && !changed.contains(&statement_of(*node))) inline_helper(edits, *node);
+    if (trace.latitude.is_partial && may_show_its_write(trace, *node)) throw Unwritable("a write in place", *node);
+    if (!trace.work(*node).empty() && !changed.contains(&statement_of(*node)) && simplify_masking(edits, table, *node))
+      changed.insert(&statement_of(*node));
+    if (node->is(Kind::call) && trace.latitude.is_partial && simplify_packing(edits, table, *node))
+      changed.insert(&statement_of(*node));
     const Node* value = node->is(Kind::expr_stmt) || node->is(Kind::assign) ? node->child(Field::value) : &*node;
     if (trace.work(*value).empty() || changed.contains(&statement_of(*node))) continue;
     convert_numpy_scalars(edits, *node);
     if (node->is(Kind::aug_assign)) expand_assignment(edits, *node);
-    if (node->is(Kind::expr_stmt)) assign_result(edits, *node);
+    if (node->is(Kind::expr_stmt)) assign_result(edits, table, *node);
     if (node->is(Kind::assign) && value->is(Kind::call)) select_field(edits, table, *node);
     if (node->is(Kind::call) && simplify_call(edits, table, *node)) changed.insert(&statement_of(*node));
   }

@@ -37,6 +37,7 @@ class SourceEdits {
   std::string apply() const { return edits_.apply(); }
 
   const Trace& trace;
+  std::string expansion;  // the latest function of operators/expansions.py that took the place of a call
 
  private:
   syntax::Edits edits_;
@@ -62,5 +63,7 @@ void simplify(SourceEdits& edits, const OperatorTable& table);
 void prune_branches(SourceEdits& edits, const syntax::Node& if_statement);
 void unroll_sequential(SourceEdits& edits, const syntax::Node& call);
 void inline_helper(SourceEdits& edits, const syntax::Node& call);
+// Whether it made a change.
+bool simplify_masking(SourceEdits& edits, const OperatorTable& table, const syntax::Node& node);
 
 }  // namespace kettlecorn::writer

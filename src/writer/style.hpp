@@ -16,6 +16,7 @@ struct Style {
   bool is_large = false;
   size_t alternative = 0;  // see schedule.hpp
   bool is_float32 = true;
+  bool may_be_empty = false;  // a tensor may have no elements, as after `x[mask]`
   Techniques left_out;
 
   bool uses(Technique technique) const { return !left_out.contains(technique); }

@@ -60,7 +60,16 @@ Observed Trace::values(const Node& expression) const {
   return values;
 }
 
-std::string Trace::work(const Node& node) const {
+std::string Trace::work(const Node& node) const { return is_left(node) ? "" : own_work(node); }
+
+std::set<std::string> Trace::left_operators() const {
+  std::set<std::string> names;
+  for (const Node* node : left_) names.insert(own_work(*node));
+  names.erase("");
+  return names;
+}
+
+std::string Trace::own_work(const Node& node) const {
   const Site* found = site(node);
   if (found == nullptr) return {};
   const auto is_work = [](const std::string& name) { return kind_of_operator(name) >= OperatorKind::Rearranges; };

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -44,8 +45,9 @@ struct Value {
   std::optional<Offsets> made_at;            // the expression that made a module
   std::vector<std::string> parameters;       // of a layer's constructor
   bool is_numpy = false;                     // a plain value of a type that Triton does not take
+  bool on_host = false;                      // a tensor that stays on the CPU when the model is on a GPU
   KC_FIELDS(kind, text, shape, strides, varies, is_parameter, needs_gradient, items, attributes, made_at, parameters,
-            is_numpy)
+            is_numpy, on_host)
 };
 
 // An expression or a statement that ran.
@@ -62,7 +64,8 @@ struct Recording {
   std::vector<Site> sites;
   std::vector<std::string> operators;  // all that the calls ran
   size_t model = 0;
-  KC_FIELDS(values, sites, operators, model)
+  bool reads_values = false;  // its path or its shapes may depend on tensors' values or on random draws
+  KC_FIELDS(values, sites, operators, model, reads_values)
 };
 
 // The values that one expression had.
@@ -75,11 +78,27 @@ bool all_are(const Observed& values, ValueKind kind);
 // Whether there are values, and all have one kind and one text.
 bool agree(const Observed& values);
 
+// What a partial pair needs to remember from one trace to the next. Such a pair leaves to PyTorch what the writer
+// lacks.
+struct Latitude {
+  bool is_partial = false;
+  std::set<std::string> expanded;  // the expansions that the task has been given
+  std::set<std::string> shunned;   // those that did not fit it
+};
+
 class Trace {
  public:
   Trace(syntax::Tree task, Recording recording, bool has_backward);
 
   bool has_backward() const { return has_backward_; }
+
+  bool reads_values() const { return recording_.reads_values; }
+
+  // From now on the node's own work counts as none. False if that was so already.
+  bool leave(const syntax::Node& node) { return left_.insert(&node).second; }
+  bool is_left(const syntax::Node& node) const { return left_.contains(&node); }
+  // The operators of those nodes.
+  std::set<std::string> left_operators() const;
 
   const syntax::Tree& task() const { return task_; }
   const Value& value(size_t index) const { return recording_.values.at(index); }
@@ -99,13 +118,17 @@ class Trace {
   // The call that made a module, or null.
   const syntax::Node* maker(const Value& module) const;
 
+  Latitude latitude;
+
  private:
   const Site* site(const syntax::Node& node) const;
+  std::string own_work(const syntax::Node& node) const;
 
   syntax::Tree task_;
   Recording recording_;
   bool has_backward_;
   std::map<Offsets, size_t> sites_;
+  std::set<const syntax::Node*> left_;
 };
 
 }  // namespace kettlecorn::writer

@@ -58,7 +58,8 @@ std::vector<const Node*> size_literals(const syntax::Tree& task) {
   for (auto statement = statements.rbegin(); statement != statements.rend(); ++statement) {
     const bool is_global = (*statement)->is(Kind::assign);
     if (is_global && syntax::bound_names(**statement).contains("WORKLOADS")) continue;
-    if (is_global && is_read_by_model(**statement)) {
+    const bool sets_field = is_global && syntax::bound_names(**statement).empty();  // as of a configuration
+    if (sets_field || (is_global && is_read_by_model(**statement))) {
       read_by_model.merge(free_names(**statement));
     } else if (is_global || makes_arguments(**statement)) {
       for (const Node& node : (*statement)->walk()) {

@@ -36,6 +36,7 @@ struct WriterOptions {
   bool allows_tf32 = true;
   bool is_large = false;  // the task must not be run on real tensors
   double timeout_seconds = 120;
+  bool is_partial = false;  // what the writer lacks stays in PyTorch, and so does code that never ran
 };
 
 // Writes one task's pair again from its trace, without some techniques. It must not outlive its Writer.

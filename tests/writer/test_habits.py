@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from inductor.pairs import build_pairs
-from writer.cases import ROWS, Case, write_tasks
+from writer.cases import IMAGE, ROWS, Case, write_tasks
 
 FROZEN = """
 class Frozen(nn.Module):
@@ -28,7 +28,111 @@ CASES = {
     "Chooses": Case("", 0, {"x": ROWS}, "return F.gumbel_softmax(x.sin(), tau=0.7)"),
     "Freezes": Case("", 0, {"x": ROWS}, "return x.sin()", helpers=FROZEN),
 }
-ONE_HOT = Case("", 0, {"x": ROWS}, "best = (x - 1).abs().argmin(-1)\nreturn F.one_hot(best, 30).float() * 2")
+CASES |= {
+    "Fills": Case("", 0, {"x": ROWS}, "y = x.sin()\ny[y < 0] = 2\nx[x > 1] = 0\nreturn y + x"),
+    "MaskedMean": Case("", 0, {"x": ROWS}, "return x.cos()[x > 0].mean() + torch.sum(x[x < 1])"),
+    "OneHot": Case("", 0, {"x": ROWS}, "best = (x - 1).abs().argmin(-1)\nreturn F.one_hot(best, 30).float() * 2"),
+    "Segments": Case(
+        "",
+        0,
+        {"x": IMAGE, "labels": "torch.randint(3, (batch, 9, 11))"},
+        "return self.loss(x, labels) + F.cross_entropy(x, labels, size_average=False)",
+        "self.loss = nn.CrossEntropyLoss(torch.rand(width), ignore_index=1)",
+    ),
+    "NoDevice": Case(
+        "",
+        0,
+        {"x": ROWS},
+        "return x * torch.randn(x.shape) + torch.FloatTensor(x.size(-1)).fill_(2) + self.fc(torch.ones(x.shape) * x)",
+        "self.fc = nn.Linear(width, width)",
+    ),
+    "Branches": Case("", 0, {"x": ROWS}, "if x.max() > 1000:\n    return x.tanh()\nreturn x.sin()"),
+    "Caches": Case(
+        "",
+        0,
+        {"x": ROWS},
+        """
+        if self.size == x.size(-1):
+            window = self.window
+        else:
+            window = self.window = torch.eye(x.size(-1)).flip(0).type_as(x)
+            self.size = x.size(-1)
+        return x @ window
+        """,
+        "self.size, self.window = 1, torch.ones(1, 1)",
+    ),
+    "Scripted": Case(
+        "", 0, {"x": ROWS}, "return bent(x)", helpers="@torch.jit.script\ndef bent(x):\n    return x.atan()"
+    ),
+    "Private": Case("", 0, {"x": ROWS}, "return self.__fc(x).relu()", "self.__fc = nn.Linear(width, 4)"),
+    "Shadows": Case("", 0, {"x": ROWS}, "return x.sin() * F + tl", helpers="F, tl = 2, 3"),
+    "Configured": Case(
+        "",
+        0,
+        {"x": ROWS},
+        "return self.fc(x).tanh()",
+        "self.fc = nn.Linear(width, options.classes)",
+        helpers="import argparse\noptions = argparse.Namespace()\noptions.classes = 20",
+    ),
+    "Accumulates": Case(
+        "",
+        0,
+        {"x": IMAGE},
+        "total = x.new_zeros(1)\nfor _ in range(2):\n    total = total + self.conv(x)\nreturn total",
+        "self.conv = nn.Conv2d(width, 4, 1)",
+    ),
+    "Integers": Case("", 0, {"n": "torch.randint(1, 9, (batch, width))"}, "return n.log() + n.sqrt()"),
+}
+GIVEN = """
+import abc
+import enum
+
+import torch
+import torch.nn as nn
+
+
+class Kind(enum.Enum):
+    PLAIN = 1
+
+
+class Config:
+    kind = Kind.PLAIN
+
+
+class Base(nn.Module, abc.ABC):
+    @abc.abstractmethod
+    def report(self):
+        raise NotImplementedError
+
+
+class Given(Base):
+    def __init__(self, config):
+        super().__init__()
+        assert isinstance(config, Config)
+        self.fc = {Kind.PLAIN: nn.Linear}[config.kind](8, 4)
+
+    def report(self):
+        return 0
+
+    def forward(self, x):
+        return self.fc(x)
+
+
+def get_inputs():
+    return [torch.randn(3, 8)]
+
+
+def get_init_inputs():
+    return [[Config()], {}]
+"""
+MEASURES = Case(
+    "",
+    0,
+    {"x": ROWS},
+    "return self.fc(x)",
+    "self.fc = nn.Linear(width, 4)\nself.size = self(torch.ones(width)).numel()",
+)
+BESSEL = Case("", 0, {"x": ROWS}, "return torch.special.i0(x - 1).float() * 2")
 # The writer lacks `i0`. Inductor's pair for any batch is wrong for a batch of 1, and its fixed one refuses that.
 SQUEEZES = Case("", 0, {"x": "torch.randn(batch, width)"}, "return torch.special.i0(x).sum(1, keepdim=True).squeeze()")
 
@@ -38,6 +142,7 @@ def pairs(kettlecorn, tmp_path_factory):
     tasks = write_tasks(tmp_path_factory.mktemp("tasks"), CASES)
     task = tasks / "Freezes.py"
     task.write_text(task.read_text().replace("Freezes(nn.Module)", "Freezes(Frozen)"))
+    (tasks / "Given.py").write_text(GIVEN)
     return build_pairs(kettlecorn, tmp_path_factory, tasks, generator="writer")
 
 
@@ -49,12 +154,28 @@ def test_a_seed_gives_a_random_model_the_same_draws(pairs, executor, name):
     assert pair.row["pure"]
 
 
-def test_train_may_return_nothing(pairs):
-    assert pairs["Freezes"].row["pure"]
+@pytest.mark.parametrize("name", [*CASES, "Given"])
+def test_each_habit_gives_a_pure_pair(pairs, name):
+    assert pairs[name].row["pure"]
+
+
+def test_a_branch_on_values_stays_though_no_input_took_it(pairs, executor):
+    x = torch.full((2, 3, 7), 2000.0)
+    torch.testing.assert_close(pairs["Branches"].new(7)(x), x.tanh())
+
+
+def test_a_private_layer_keeps_its_key(pairs):
+    assert list(pairs["Private"].new(7).state_dict()) == list(pairs["Private"].original(7).state_dict())
+
+
+def test_inductor_takes_constructors_that_check_their_arguments_or_call_forward(kettlecorn, tmp_path_factory):
+    tasks = write_tasks(tmp_path_factory.mktemp("tasks"), {"Measures": MEASURES})
+    (tasks / "Given.py").write_text(GIVEN)
+    assert set(build_pairs(kettlecorn, tmp_path_factory, tasks)) == {"Given", "Measures"}
 
 
 def test_a_cast_does_not_hide_an_operator_that_the_writer_lacks(kettlecorn, tmp_path):
-    tasks = write_tasks(tmp_path, {"OneHot": ONE_HOT})
+    tasks = write_tasks(tmp_path, {"Bessel": BESSEL})
     arguments = ["--synthetic-data-dir", tasks, "--device", "cpu", "--generator", "writer", "--json"]
     assert json.loads(kettlecorn("build", *arguments, "--run-dir", tmp_path / "run").stdout)["dropped"] == {
         "unwritable": 1

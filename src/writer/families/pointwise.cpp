@@ -102,7 +102,7 @@ std::vector<Expr> place_tile(Kernel& kernel, const Axes& rows, const Axes& cols,
     return {ceil_divide(launcher.size(cols), tuned(elements))};
   }
   const Expr width =
-      launcher.body.let("block_cols", call("min", {next_power_of_two(launcher.size(cols)), tuned(widest)}));
+      launcher.body.let("block_cols", call("min", {next_power_of_two(launcher.size_for_block(cols)), tuned(widest)}));
   const Expr height = launcher.body.let("block_rows", quotient(tuned(elements), width));
   const Expr block_rows = kernel.constant("BLOCK_ROWS", height);
   const Expr block_cols = kernel.constant("BLOCK_COLS", width);

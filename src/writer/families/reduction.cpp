@@ -56,7 +56,7 @@ class Reduction {
         kernel_.constant(is_flat()           ? "BLOCK"
                          : layout_.is_column ? "BLOCK_ROWS"
                                              : "BLOCK_COLS",
-                         launcher_.body.let("", next_power_of_two(launcher_.size(layout_.reduced)), "block"));
+                         launcher_.body.let("", next_power_of_two(launcher_.size_for_block(layout_.reduced)), "block"));
     if (is_flat())
       kernel_.body.comment(launcher_.style.pick({"One program holds a whole row, so it is read once.",
                                                  "A row stays in registers from its load to its store."}));
@@ -185,7 +185,7 @@ class Reduction {
     if (is_flat()) return;
     Expr count = tuned(layout_.schedule.kept);
     if (layout_.schedule.block == 0) {  // The tile keeps its number of elements at other sizes.
-      const Expr whole = launcher_.body.let("block", next_power_of_two(launcher_.size(layout_.reduced)));
+      const Expr whole = launcher_.body.let("block", next_power_of_two(launcher_.size_for_block(layout_.reduced)));
       const int64_t elements =
           layout_.schedule.kept * static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(reduced_extent())));
       count = launcher_.body.let(layout_.is_column ? "block_cols" : "block_rows",

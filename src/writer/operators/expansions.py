@@ -1,6 +1,7 @@
 # Operators that take several kernels, or only views, as plain PyTorch. The writer copies a function into the task, and
 # then treats it as the task's own: so branches that the task does not take become assertions. A function whose first
-# parameter is `layer` stands for the layer of its name, less any "_layer".
+# parameter is `layer` stands for the layer of its name, less any "_layer". One whose name ends in "_in_general"
+# serves the calls for which the shorter one has no parameters.
 
 
 def glu(x, dim=-1):
@@ -88,6 +89,46 @@ def nll_loss(log_probs, target):
     is_counted = target != -100
     chosen = log_probs.gather(1, torch.where(is_counted, target, 0).unsqueeze(1)).squeeze(1)
     return (-torch.where(is_counted, chosen, 0.0).sum() / is_counted.float().sum()).to(log_probs.dtype)
+
+
+def nll_loss_in_general(log_probs, target, weight=None, *, ignore_index=-100, reduction="mean"):
+    is_counted = target != ignore_index
+    labels = torch.where(is_counted, target, 0)
+    shares = is_counted.to(log_probs.dtype)
+    if weight is not None:
+        shares = shares * F.embedding(labels, weight.unsqueeze(1)).squeeze(-1)
+    losses = torch.where(is_counted, -shares * log_probs.gather(1, labels.unsqueeze(1)).squeeze(1), 0.0)
+    if reduction == "none":
+        return losses
+    if reduction == "sum":
+        return losses.sum()
+    return losses.sum() / shares.sum()
+
+
+def cross_entropy_in_general(logits, target, weight=None, *, ignore_index=-100, reduction="mean"):
+    return F.nll_loss(logits.log_softmax(1), target, weight, ignore_index=ignore_index, reduction=reduction)
+
+
+def cross_entropy_loss(layer, logits, target):
+    assert not layer.label_smoothing
+    return F.cross_entropy(logits, target, layer.weight, ignore_index=layer.ignore_index, reduction=layer.reduction)
+
+
+def nll_loss_layer(layer, log_probs, target):
+    return F.nll_loss(log_probs, target, layer.weight, ignore_index=layer.ignore_index, reduction=layer.reduction)
+
+
+def one_hot(labels, num_classes=-1):
+    count = int(labels.float().max()) + 1 if num_classes == -1 else num_classes
+    return (labels.unsqueeze(-1) == torch.arange(count, device=labels.device)).long()
+
+
+def sum_where(mask, x):
+    return torch.where(mask, x, 0.0).sum()
+
+
+def mean_where(mask, x):
+    return torch.where(mask, x, 0.0).sum() / mask.sum()
 
 
 def masked_dropout(x, p=0.5, training=True):
@@ -214,6 +255,77 @@ def gru(layer, x, state=None):
             outputs = torch.cat((outputs, backward.flip(0)), -1)
         steps = outputs
     return steps.transpose(0, 1) if layer.batch_first else steps, torch.stack(last)
+
+
+def pad_packed(sequence, batch_first=False, padding_value=0.0, total_length=None):
+    data, sizes, _, inverse = sequence
+    padded = data.new_full((total_length or len(sizes), sizes[0], *data.shape[1:]), padding_value)
+    for time, step in enumerate(data.split(sizes.tolist())):
+        padded[time, : len(step)] = step
+    lengths = (sizes.unsqueeze(1) > torch.arange(sizes[0])).sum(0)
+    if inverse is not None:
+        padded, lengths = padded.index_select(1, inverse), lengths[inverse.cpu()]
+    return padded.transpose(0, 1) if batch_first else padded, lengths
+
+
+def packed_lstm(layer, x, state=None):
+    assert not layer.proj_size and not (layer.training and layer.dropout)
+    steps, sizes, order, inverse = x
+    if state is None:
+        state = (steps.new_zeros(len(layer.all_weights), sizes[0], layer.hidden_size),) * 2
+    elif order is not None:
+        state = [part.index_select(1, order) for part in state]
+    last, directions = [], []
+    for (input_weight, state_weight, input_bias, state_bias), hidden, cell in zip(layer.all_weights, *state):
+        way = -1 if directions else 1
+        outputs = []
+        for step in F.linear(steps, input_weight, input_bias).split(sizes.tolist())[::way]:
+            # The longest sequences come first, and those that have ended keep their state.
+            live = len(step)
+            gates = F.linear(hidden[:live], state_weight, state_bias) + step
+            input_gate, forget_gate, candidate, output_gate = gates.chunk(4, -1)
+            new_cell = torch.sigmoid(forget_gate) * cell[:live] + torch.sigmoid(input_gate) * torch.tanh(candidate)
+            new_hidden = torch.sigmoid(output_gate) * torch.tanh(new_cell)
+            hidden, cell = torch.cat((new_hidden, hidden[live:])), torch.cat((new_cell, cell[live:]))
+            outputs.append(new_hidden)
+        last.append((hidden, cell))
+        directions.append(torch.cat(outputs[::way]))
+        if len(directions) > layer.bidirectional:
+            steps, directions = torch.cat(directions, -1), []
+    state = tuple(torch.stack(part) for part in zip(*last))
+    if inverse is not None:
+        state = tuple(part.index_select(1, inverse) for part in state)
+    return nn.utils.rnn.PackedSequence(steps, sizes, order, inverse), state
+
+
+def packed_gru(layer, x, state=None):
+    assert not (layer.training and layer.dropout)
+    steps, sizes, order, inverse = x
+    if state is None:
+        state = steps.new_zeros(len(layer.all_weights), sizes[0], layer.hidden_size)
+    elif order is not None:
+        state = state.index_select(1, order)
+    last, directions = [], []
+    for (input_weight, state_weight, input_bias, state_bias), hidden in zip(layer.all_weights, state):
+        way = -1 if directions else 1
+        outputs = []
+        for step in F.linear(steps, input_weight, input_bias).split(sizes.tolist())[::way]:
+            # The longest sequences come first, and those that have ended keep their state.
+            live = len(step)
+            x_reset, x_update, x_new = step.chunk(3, -1)
+            state_reset, state_update, state_new = F.linear(hidden[:live], state_weight, state_bias).chunk(3, -1)
+            new = torch.tanh(x_new + torch.sigmoid(x_reset + state_reset) * state_new)
+            new_hidden = new + torch.sigmoid(x_update + state_update) * (hidden[:live] - new)
+            hidden = torch.cat((new_hidden, hidden[live:]))
+            outputs.append(new_hidden)
+        last.append(hidden)
+        directions.append(torch.cat(outputs[::way]))
+        if len(directions) > layer.bidirectional:
+            steps, directions = torch.cat(directions, -1), []
+    state = torch.stack(last)
+    if inverse is not None:
+        state = state.index_select(1, inverse)
+    return nn.utils.rnn.PackedSequence(steps, sizes, order, inverse), state
 
 
 def scaled_dot_product_attention(q, k, v, is_causal=False, scale=None, enable_gqa=True):

@@ -206,6 +206,9 @@ multiply = mul
 divide = true_divide = div
 negative = neg
 absolute = abs
+arcsin = asin
+arccos = acos
+arctan = atan
 
 # Comparisons and choices
 

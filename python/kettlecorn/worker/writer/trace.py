@@ -1,6 +1,9 @@
 """Builds and calls a task's model, with every expression of the task reporting its value."""
 
 import contextlib
+import copy
+import pickle
+import random
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -9,11 +12,12 @@ from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+import numpy
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from kettlecorn.private_torch import half_products
-from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in
+from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unhooked
 from kettlecorn.worker import meta
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge.setup import DTYPES
@@ -22,11 +26,17 @@ from kettlecorn.worker.lower_values import map_tensors
 from kettlecorn.worker.recurrences import OneStep
 from kettlecorn.worker.rehearsal import rehearsal
 from kettlecorn.worker.tasks import LoadedTask, seed_everything, write_source
+from kettlecorn.worker.writer.devices import Devices, storages
 from kettlecorn.worker.writer.instrument import REPORT, RESIZE, Span, instrument
 from kettlecorn.worker.writer.values import Value, Values
 
 _SEED = 0
 _PRODUCTS = ("mm", "addmm", "bmm", "baddbmm", "convolution")
+# Their results' shapes, or Python numbers, depend on values. So does indexing with a mask.
+_VALUE_READS = {"_local_scalar_dense", "nonzero", "masked_select", "equal", "allclose", "_unique2", "unique_dim"}
+_VALUE_READS |= {"unique_consecutive", "bincount", "_pack_padded_sequence"}
+_DEEPEST_INPUT = 6
+_OTHER_INPUTS = (-1, 0, 4)  # factors of further draws, for a model whose path depends on values
 # A larger task runs on meta tensors. For a small one those are slower, and they check less.
 _MOST_REAL_INPUTS = 1 << 19
 _MOST_REAL_WEIGHTS = 1 << 24
@@ -48,6 +58,7 @@ class Trace:
     sites: list[Site]
     operators: list[str]
     model: int
+    reads_values: bool
 
 
 @dataclass
@@ -65,13 +76,19 @@ class Call:
     is_large: bool  # even if its inputs are small
 
 
+def _other_generators() -> bytes:
+    return pickle.dumps((random.getstate(), numpy.random.get_state()))
+
+
 class Recorder(OperatorMode):
     """Follows which memory depends on the inputs, and gives each operator on it to the expression that ran it."""
 
     def __init__(self, file: str, backward: bool) -> None:
         super().__init__()
         self._backward = backward
-        self.values = Values(self._varies)
+        self._devices = Devices()
+        self.values = Values(self._varies, self._devices.is_on_host)
+        self.reads_values = False
         self.sites: dict[Span, Site] = {}
         self.operators: set[str] = set()
         self._file = file
@@ -85,17 +102,30 @@ class Recorder(OperatorMode):
         return tensor.layout == torch.strided and StorageWeakRef(tensor.untyped_storage()) in self._varying
 
     def _mark(self, tensors: list[torch.Tensor]) -> None:
-        self._varying.update(StorageWeakRef(t.untyped_storage()) for t in tensors if t.layout == torch.strided)
+        self._varying.update(storages(tensors))
 
     @contextlib.contextmanager
     def watching(self, inputs: list[torch.Tensor]) -> Iterator[None]:
         self._mark(inputs)
         self._in_forward = True
+        generators = _other_generators()
         try:
-            with self:
+            with self._devices, self:
                 yield
         finally:
             self._in_forward = False
+        self.reads_values |= self._devices.reads_values or generators != _other_generators()
+
+    @contextlib.contextmanager
+    def unless_it_fails(self) -> Iterator[None]:
+        """Around a call that the model may refuse, and that then leaves no record."""
+        before = copy.deepcopy(self.sites), set(self._reported)
+        evaluations = self._evaluations
+        try:
+            yield
+        except Exception:
+            self.sites, self._reported = before
+        self._evaluations = evaluations
 
     def handle(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = meta.run(operator, args, kwargs)
@@ -103,6 +133,12 @@ class Recorder(OperatorMode):
         if not operator.is_view:
             self.operators.add(operator.name)
         operands = tensors_in((args, kwargs))
+        has_mask = operator.name == "index" and any(one.dtype in (torch.bool, torch.uint8) for one in operands[1:])
+        self.reads_values |= has_mask or operator.name in _VALUE_READS
+        if operator.name == "lift_fresh" or not (operator.is_view or operator.written):
+            self._devices.note_new(tensors_in(result), [] if operator.is_view else operands)
+        if operator.name == "_pack_padded_sequence":
+            self._devices.keep_on_host(result[1])
         # A product's gradient must be a kernel's work, even if it is one of weights alone.
         is_trained = self._backward and operator.name in _PRODUCTS and any(one.requires_grad for one in operands)
         if operator.is_view or reads_no_values or not (is_trained or any(map(self._varies, operands))):
@@ -126,7 +162,9 @@ class Recorder(OperatorMode):
             raise OverflowError(f"its loops evaluate more than {_MOST_EVALUATIONS:,} expressions")
         # Operands report before the expression that uses them, so whatever ran since is this one's own.
         site.operators = list(dict.fromkeys([*site.operators, *self._unclaimed.pop(sys._getframe(1), [])]))
-        if (span, index := self.values.index(value)) not in self._reported:
+        with unhooked():
+            index = self.values.index(value)
+        if (span, index) not in self._reported:
             self._reported.add((span, index))
             site.values.append(index)
         return value
@@ -163,6 +201,27 @@ class _Placement:
 _placement = _Placement()
 
 
+def _tensors_within(value: object, depth: int = _DEEPEST_INPUT) -> list[torch.Tensor]:
+    """Also those that objects hold."""
+    if isinstance(value, torch.Tensor):
+        return [value]
+    fields = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+    parts = value if isinstance(value, list | tuple) else fields.values()
+    return [tensor for part in parts for tensor in _tensors_within(part, depth - 1)] if depth else []
+
+
+def _flags(model: torch.nn.Module) -> list[dict[str, object]]:
+    """What may show a model's code whether it has been called: its numbers, and which attributes are None."""
+    return [
+        {name: value if isinstance(value, int | float) else value is None for name, value in vars(owner).items()}
+        for owner in model.modules()
+    ]
+
+
+def _scaled(inputs: list[Any], factor: float) -> Any:
+    return map_tensors(lambda tensor: tensor * factor if tensor.is_floating_point() else tensor, inputs)
+
+
 def _call_model(task: LoadedTask, how: Call, recorder: Recorder | None) -> tuple[Any, list[Any]]:
     """The model, and the inputs that it was called with."""
     if _placement.size is None:
@@ -186,8 +245,16 @@ def _call_model(task: LoadedTask, how: Call, recorder: Recorder | None) -> tuple
             convert_model(model, device, dtype)
             modes.enter_context(torch.set_grad_enabled(how.backward))
             inputs = map_tensors(prepared, task.inputs(_SEED))
-            with recorder.watching(tensors_in(inputs)) if recorder else contextlib.nullcontext():
+            flags = _flags(model) if recorder else []
+            with recorder.watching(_tensors_within(inputs)) if recorder else contextlib.nullcontext():
                 model(*inputs)
+            if recorder:
+                varies = recorder.reads_values and not _placement.on_meta
+                # A call that leaves something on the model may send the next one another way.
+                for seed, factor in enumerate(_OTHER_INPUTS if varies else [1] if flags != _flags(model) else [], _SEED + 1):
+                    others = map_tensors(prepared, _scaled(task.inputs(seed), factor))
+                    with recorder.unless_it_fails(), recorder.watching(_tensors_within(others)):
+                        model(*others)
     except (NotImplementedError, RuntimeError) as error:
         if not _placement.on_meta or "meta" not in str(error).lower() or _placement.size > _MOST_REAL_IF_NEEDED:
             raise
@@ -224,7 +291,8 @@ def record(source: str, how: Call, other_sizes: Sizes) -> Trace:
         names: dict[str, object] = {REPORT: recorder.report, RESIZE: _resizer(sizes)}
         models.append(_call_model(_load(code, how.entry_point, names), how, recorder)[0])
     model = recorder.values.index(models[0])
-    return Trace(recorder.values.table, list(recorder.sites.values()), sorted(recorder.operators), model)
+    sites, operators = list(recorder.sites.values()), sorted(recorder.operators)
+    return Trace(recorder.values.table, sites, operators, model, recorder.reads_values)
 
 
 def rehearse() -> None:

@@ -32,6 +32,7 @@ class Value:
     made_at: Span | None = None
     parameters: list[str] = field(default_factory=list)
     is_numpy: bool = False
+    on_host: bool = False
 
 
 def _library_of(thing: object) -> str:
@@ -47,10 +48,11 @@ def _name_in_library(thing: object) -> str:
 class Values:
     """A table of distinct descriptions."""
 
-    def __init__(self, varies: Callable[[torch.Tensor], bool]) -> None:
+    def __init__(self, varies: Callable[[torch.Tensor], bool], on_host: Callable[[torch.Tensor], bool]) -> None:
         self.table: list[Value] = []
         self.made_at: dict[nn.Module, Span] = {}
         self._varies = varies
+        self._on_host = on_host
         self._indices: dict[Hashable, int] = {}
 
     def index(self, value: object) -> int:
@@ -58,8 +60,9 @@ class Values:
             return self._intern(value, lambda: self._module(value))
         described = self._describe(value)
         key = (described.kind, described.text, described.varies, described.is_parameter, described.needs_gradient)
+        lists = (described.shape, described.strides, described.items)
         return self._intern(
-            (*key, described.is_numpy, *map(tuple, (described.shape, described.strides, described.items))),
+            (*key, described.is_numpy, described.on_host, *map(tuple, lists)),
             lambda: described,
         )
 
@@ -76,7 +79,10 @@ class Values:
             is_parameter = isinstance(value, nn.Parameter)
             needs_gradient = value.requires_grad or (is_parameter and value.is_floating_point())  # It may be thawed.
             shape, strides = list(value.shape), list(value.stride())
-            return Value("tensor", str(value.dtype), shape, strides, self._varies(value), is_parameter, needs_gradient)
+            facts = self._varies(value), is_parameter, needs_gradient
+            return Value("tensor", str(value.dtype), shape, strides, *facts, on_host=self._on_host(value))
+        if isinstance(value, nn.utils.rnn.PackedSequence):
+            return Value("sequence", items=[self.index(value.data)])
         if isinstance(value, tuple | list):
             if len(value) > _LONGEST_SEQUENCE:
                 return Value("other")

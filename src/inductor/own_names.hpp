@@ -1,0 +1,14 @@
+// A candidate has its own copies of the task's classes, and one under another name. These edits keep that from showing.
+#pragma once
+
+#include "syntax/edits.hpp"
+
+namespace kettlecorn::inductor {
+
+// A caller makes the model's arguments and inputs from the original's classes. So each `isinstance` that asks for such
+// a class, and each comparison of such an enumeration, goes by name.
+void compare_given_classes_by_name(const syntax::Tree& task, syntax::Edits& edits);
+// Python stores `self.__w` under a name made from the class's, which is also its key in the `state_dict`.
+void keep_private_names(const syntax::Node& definition, syntax::Edits& edits);
+
+}  // namespace kettlecorn::inductor

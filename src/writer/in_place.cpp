@@ -1,0 +1,102 @@
+#include "writer/in_place.hpp"
+
+#include <algorithm>
+
+#include "syntax/scopes.hpp"
+#include "util/text.hpp"
+#include "writer/source_edits.hpp"
+
+namespace kettlecorn::writer {
+namespace {
+
+using syntax::Field;
+using syntax::Kind;
+using syntax::Node;
+
+// The tensor that a call works on: a method's own, or else the first argument.
+const Node* subject_of(const Trace& trace, const Node& call) {
+  const Node& callee = *call.child(Field::func);
+  return all_are(trace.values(callee), ValueKind::Method) ? callee.child(Field::value) : call.child(Field::args);
+}
+
+bool makes_tensor(const Trace& trace, const Node& call) {
+  static const syntax::NameSet makers = {"clone", "cat", "stack", "repeat", "tensor", "zeros", "ones", "full", "empty"};
+  const std::string name = replace_all(replace_all(call.child(Field::func)->text(), "new_", ""), "_like", "");
+  return makers.contains(name) || all_are(trace.values(*call.child(Field::func)), ValueKind::Module);
+}
+
+// The value that the variable was last given above this use of it. Null for a parameter, or a part of a value.
+const Node* latest_value(const Node& name) {
+  const Node* function = name.enclosing(Kind::function_def);
+  if (function == nullptr) return nullptr;
+  const Node* value = nullptr;
+  for (const Node& node : function->walk()) {
+    if (node.span.begin >= statement_of(name).span.begin) break;
+    if (!node.stores || !node.is(Kind::name, name.text()) || node.parent()->is(Kind::aug_assign)) continue;
+    const bool is_whole = node.parent()->is(Kind::assign) && node.parent()->children(Field::targets).size() == 1;
+    value = is_whole ? node.parent()->child(Field::value) : nullptr;
+  }
+  return value;
+}
+
+bool is_read_later(const Node& name) {
+  const Node& statement = statement_of(name);
+  const Node* function = name.enclosing(Kind::function_def);
+  if (function == nullptr) return true;
+  const Node* target = statement.child(Field::targets);
+  if (target != nullptr && target->is(Kind::name, name.text())) return false;
+  return std::ranges::any_of(function->walk(), [&](const Node& node) {
+    return node.is(Kind::name, name.text()) && !node.stores && node.span.begin > name.span.begin;
+  });
+}
+
+}  // namespace
+
+bool may_have_alias(const Node& statement, const Node& target) {
+  const Node* function = statement.enclosing(Kind::function_def);
+  if (function == nullptr || !target.is(Kind::name)) return false;
+  syntax::NameSet aliases;
+  for (const Node& node : function->walk()) {
+    if (node.span.begin >= statement.span.end && node.is(Kind::name) && !node.stores && aliases.contains(node.text()))
+      return true;
+    if (!node.is(Kind::assign) || node.span.begin > statement.span.begin) continue;
+    const Node& left = *node.child(Field::targets);
+    const Node& right = *node.child(Field::value);
+    if (left.is(Kind::name, target.text()) && node.parent()->contains(statement)) aliases.clear();
+    if (!left.is(Kind::name) || !right.is(Kind::name) || left.text() == right.text()) continue;
+    if (left.text() == target.text()) aliases.insert(right.text());
+    if (right.text() == target.text()) aliases.insert(left.text());
+  }
+  return false;
+}
+
+bool is_private_tensor(const Trace& trace, const Node& expression) {
+  if (expression.is(Kind::name)) {
+    const Node* value = latest_value(expression);
+    return value != nullptr && !may_have_alias(statement_of(expression), expression) &&
+           is_private_tensor(trace, *value);
+  }
+  if (!expression.is(Kind::call))
+    return !expression.is(Kind::attribute) && !expression.is(Kind::subscript) && !expression.is(Kind::if_exp);
+  const std::string work = trace.work(expression);
+  if (!work.ends_with('_')) return !work.empty() || makes_tensor(trace, expression);
+  const Node* subject = subject_of(trace, expression);
+  return subject != nullptr && is_private_tensor(trace, *subject);
+}
+
+bool may_show_its_write(const Trace& trace, const Node& node) {
+  if (!trace.work(node).ends_with('_')) return false;
+  if (node.is(Kind::aug_assign)) {
+    const Node& target = *node.child(Field::target);
+    return !target.is(Kind::subscript) && !is_private_tensor(trace, target);
+  }
+  const Node* subject = node.is(Kind::call) ? subject_of(trace, node) : nullptr;
+  if (subject == nullptr) return false;
+  const bool is_method = subject->field != Field::args;
+  const bool becomes_assignment = is_method && statement_of(node).is(Kind::expr_stmt);
+  if (subject->is(Kind::name) && !becomes_assignment && is_read_later(*subject)) return true;
+  // The judge does not ask for an activation's `inplace=True`.
+  return is_method && !is_private_tensor(trace, *subject);
+}
+
+}  // namespace kettlecorn::writer
