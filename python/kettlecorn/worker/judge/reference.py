@@ -86,10 +86,15 @@ def build(setup: Setup, trial: Trial, allow_negative: bool, activations: list[st
             self.context = lambda: torch.device("cuda")  # `forward` makes tensors without naming a device
             initial.restore()
             self.observe(inputs, activations)
+        changed = self.snapshot.changed()
+        # A cached table must stay with the size that the model has noted for it.
+        tables = [name for name in changed if slots[name].kind == "attribute"]
+        if tables and self.fails_on(inputs):
+            changed = [name for name in changed if name not in tables]
     if stateful := initial.changed():
         initial.restore()
     del initial
-    stateful += self.snapshot.changed()
+    stateful += changed
     self.snapshot.restore()
 
     self.snapshot = weights.Snapshot({})  # the call that sets the statistics must not undo the perturbing

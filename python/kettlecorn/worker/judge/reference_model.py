@@ -177,6 +177,12 @@ class Reference:
                     self.written.append(index)
         return outputs.with_written({index: aliases[index] for index in self.written})
 
+    def fails_on(self, inputs: Inputs) -> bool:
+        with contextlib.suppress(Exception):
+            self.run(inputs)
+            return False
+        return True
+
     def must_write(self, writers: set[str], activations: list[str]) -> bool:
         """Of an input that changed. With no operator among its `writers`, a kernel of the task's own wrote to it."""
         return not writers or not writers.issubset(activations)

@@ -251,7 +251,9 @@ def _call_model(task: LoadedTask, how: Call, recorder: Recorder | None) -> tuple
             if recorder:
                 varies = recorder.reads_values and not _placement.on_meta
                 # A call that leaves something on the model may send the next one another way.
-                for seed, factor in enumerate(_OTHER_INPUTS if varies else [1] if flags != _flags(model) else [], _SEED + 1):
+                for seed, factor in enumerate(
+                    _OTHER_INPUTS if varies else [1] if flags != _flags(model) else [], _SEED + 1
+                ):
                     others = map_tensors(prepared, _scaled(task.inputs(seed), factor))
                     with recorder.unless_it_fails(), recorder.watching(_tensors_within(others)):
                         model(*others)
