@@ -271,7 +271,8 @@ class _Call:
         ]
 
     def digests(self) -> list[int]:
-        return [instruments.digest(tensor.untyped_storage()) for tensor in self.tensors]
+        with dispatch.unhooked():
+            return [instruments.digest(tensor.untyped_storage()) for tensor in self.tensors]
 
 
 def _send(outputs: Outputs) -> None:
@@ -285,7 +286,8 @@ def run(inputs: SentInputs, output_sizes: list[int] | None) -> CallReport:
     """One monitored call, which is traced if the sizes of the outputs are given."""
     monitor, call = _state.monitor, _Call(inputs, guarded=True)
     before = call.digests()
-    named = weights.tensors_of(_state.model)
+    with dispatch.unhooked():
+        named = weights.tensors_of(_state.model)
     monitor.poison = memory.NAN_POISON if output_sizes is None else memory.FINITE_POISON
     monitor.observe_launches(True)
     monitor.own_launched.clear()
@@ -294,7 +296,8 @@ def run(inputs: SentInputs, output_sizes: list[int] | None) -> CallReport:
         _state.frame = inputs.frame
     else:
         monitor.numbers_vary |= inputs.frame != _state.frame
-        monitor.start_recording([*call.tensors, *named.values()], output_sizes)
+        with dispatch.unhooked():
+            monitor.start_recording([*call.tensors, *named.values()], output_sizes)
     # A GPU may choose any of an autotuner's configurations, and it runs the kernel for each that it tries.
     tuning = contextlib.nullcontext() if monitor.on_gpu else next_configurations(run_trials=output_sizes is None)
     with tuning, monitor:
