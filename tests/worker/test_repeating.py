@@ -1,3 +1,4 @@
+import numpy
 import torch
 
 from kettlecorn.worker import repeating
@@ -16,6 +17,6 @@ def test_a_write_changes_only_its_own_element():
 
 def test_a_trials_large_weight_is_drawn_and_one_that_is_not_initialised_is_nan():
     with Meter(1e12, is_building=True):
-        layer, blank = torch.nn.Linear(2500, 2000), torch.empty(2500, 2000)
-    assert blank.isnan().all()
+        layer, blank = torch.nn.Linear(numpy.prod([50, 50]), 2000), torch.empty(2500, 2000)
+    assert blank.isnan().all() and not layer.weight.untyped_storage().resizable()
     assert layer.weight.abs().max() <= 0.02 and layer.weight.std(0).min() > 0.005

@@ -10,14 +10,11 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from kettlecorn.worker import repeating
+from kettlecorn.worker import brief_weights
 
 # One element written takes about as long as this many operations of a matrix product.
 FLOPS_PER_ELEMENT = 100
 MAX_FOLLOWED = 62
-_DRAWN_ROWS = 31
-_LEAST_REPEATING = 1 << 22  # elements
-_DRAWS = ("uniform_", "normal_", "kaiming_uniform_")
 _FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.rand, torch.randn)
 _VIEWS = ("__get__", "__getitem__", "detach", "view", "view_as", "reshape", "t")
 _SOURCES = "kettlecorn_sources"
@@ -145,28 +142,6 @@ def _state_shape(layer: Any, sequence: Any) -> list[int]:
     return list(layer.get_expected_hidden_size(*(sequence[:2] if is_packed else (sequence, None))))
 
 
-def _shape_asked(args: Any) -> list[int]:
-    shape = args[0] if args and isinstance(args[0], tuple | list) else args
-    return list(shape) if all(type(size) is int and size > 0 for size in shape) else []
-
-
-def _is_long(weight: torch.Tensor) -> bool:
-    shape = _shape(weight)
-    return len(shape) > 1 and shape[0] > 2 * _DRAWN_ROWS and math.prod(shape) > 1 << 17
-
-
-def _draw_briefly(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Draws a weight's first rows and repeats them. Drawing all would be most of what a trial's model costs."""
-    weight = args[0] if args else kwargs["tensor"]
-    rows = weight.detach()[:_DRAWN_ROWS]
-    func(rows, *args[1:], **{name: value for name, value in kwargs.items() if name != "tensor"})
-    if repeating.refill(weight, rows):
-        return weight
-    for block in weight.detach()[_DRAWN_ROWS:].split(_DRAWN_ROWS):
-        block.copy_(rows[: len(block)])
-    return weight
-
-
 class Meter(TorchFunctionMode):
     """Raises TooLarge once the work passes `limit`, in floating-point operations."""
 
@@ -207,7 +182,7 @@ class Meter(TorchFunctionMode):
         weight = operands[1] if len(operands) > 1 and not sources_of(operands[1:2]) else None
         if weight is not None and self.last_name in _WEIGHTED:
             self._note_use(operands[0], _layer_of(self.last_name, _shape(weight), args))
-        result = self._call(func, args, kwargs or {}, operands)
+        result = self._call(func, args, kwargs or {})
         self.inside_call = False
         self.steps += 1
         caller = sys._getframe(1)
@@ -217,16 +192,11 @@ class Meter(TorchFunctionMode):
             self._count(operands, results)
         return result
 
-    def _call(self, func: Any, args: Any, kwargs: dict[str, Any], operands: list[torch.Tensor]) -> Any:
-        if self.is_building and self.last_name in _DRAWS and _is_long(operands[0]):
-            return _draw_briefly(func, args, kwargs)
-        count = math.prod(_shape_asked(args)) if func in _FACTORIES else 0
+    def _call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        count = math.prod(brief_weights.shape_asked(args)) if func in _FACTORIES else 0
         if count and FLOPS_PER_ELEMENT * (self.elements + count) > self.limit:
             kwargs = {**kwargs, "device": "meta"}  # It is about to be refused, and filling it could take seconds.
-        elif func is torch.empty and count >= _LEAST_REPEATING and self.is_building and not any(kwargs.values()):
-            if torch.get_default_dtype() == torch.float32:
-                return repeating.full(_shape_asked(args), math.nan)
-        return func(*args, **kwargs)
+        return brief_weights.call(func, args, kwargs) if self.is_building else func(*args, **kwargs)
 
     def _count(self, operands: list[torch.Tensor], results: list[torch.Tensor]) -> None:
         if sources := sources_of(operands):

@@ -1,7 +1,7 @@
 """Large float32 tensors whose values repeat, and that take no memory until they are written.
 
 Each part of one is a private mapping of the same small file. Touching fresh memory costs seconds for a gigabyte in a
-virtual machine, and most weights of a failed trial are never read.
+virtual machine, and many weights of a trial are never read.
 """
 
 import ctypes
@@ -35,7 +35,7 @@ def full(shape: list[int], value: float) -> torch.Tensor:
 
 def refill(tensor: torch.Tensor, values: torch.Tensor) -> bool:
     """Repeats the first of the values through a whole tensor that `full` made. Does nothing to any other."""
-    region = _regions.get((tensor.data_ptr(), tensor.nbytes))
+    region = _regions.get((tensor.data_ptr(), tensor.nbytes)) if tensor.layout == torch.strided else None
     if region is None or tensor.dtype != torch.float32:
         return False
     start, descriptor = tensor.data_ptr(), memory_file.create("period")

@@ -19,6 +19,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from kettlecorn.private_torch import half_products
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unhooked
 from kettlecorn.worker import meta
+from kettlecorn.worker.brief_weights import BriefWeights
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge.setup import DTYPES
 from kettlecorn.worker.judge.weights import convert, convert_model
@@ -237,7 +238,8 @@ def _call_model(task: LoadedTask, how: Call, recorder: Recorder | None) -> tuple
 
     try:
         with contextlib.ExitStack() as modes, torch.no_grad():
-            model = meta.constructed(lambda: task.build(_SEED)) if _placement.on_meta else task.build(_SEED)
+            with contextlib.nullcontext() if _placement.on_meta else BriefWeights():
+                model = meta.constructed(lambda: task.build(_SEED)) if _placement.on_meta else task.build(_SEED)
             if _placement.on_meta:
                 modes.enter_context(torch.device("meta"))
                 modes.enter_context(OneStep())
