@@ -15,6 +15,7 @@ from kettlecorn.worker import brief_weights
 # One element written takes about as long as this many operations of a matrix product.
 FLOPS_PER_ELEMENT = 100
 MAX_FOLLOWED = 62
+_BEYOND_MEMORY = 3 << 28  # elements: asking for these fails at once, and so costs the search nothing
 _FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.rand, torch.randn)
 _VIEWS = ("__get__", "__getitem__", "detach", "view", "view_as", "reshape", "t")
 _SOURCES = "kettlecorn_sources"
@@ -194,6 +195,8 @@ class Meter(TorchFunctionMode):
 
     def _call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         count = math.prod(brief_weights.shape_asked(args)) if func in _FACTORIES else 0
+        if count >= _BEYOND_MEMORY:
+            return func(*args, **kwargs)
         if count and FLOPS_PER_ELEMENT * (self.elements + count) > self.limit:
             kwargs = {**kwargs, "device": "meta"}  # It is about to be refused, and filling it could take seconds.
         return brief_weights.call(func, args, kwargs) if self.is_building else func(*args, **kwargs)
