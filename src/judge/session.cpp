@@ -269,6 +269,7 @@ Session::Comparison Session::compare(const Trial& trial, const std::vector<CallR
 }
 
 MaybeFinding Session::check_outputs(const Trial& trial, const std::vector<CallReport>& reports, SharedGpuLock* lock) {
+  const std::optional<double> earlier_error = max_error_;
   Comparison comparison = compare(trial, reports);
   for (const int draws : {0, kFurtherDraws}) {
     // Allowances that were measured on other inputs, or not at all, know nothing of a tie in these.
@@ -279,6 +280,7 @@ MaybeFinding Session::check_outputs(const Trial& trial, const std::vector<CallRe
         !(has_stated_tolerance() && trial.is_own()))
       return *problem;
     if (problem != nullptr) break;
+    max_error_ = earlier_error;  // a measured allowance may have another scale
     comparison = compare(std::get<Trial>(measured), reports);
   }
   MaybeFinding& finding = comparison.finding;
