@@ -42,6 +42,8 @@ void compare_members_by_name(const syntax::Tree& task, const Node& definition, s
                fmt::format(kEquality, syntax::indentation(task, *members.front())));
 }
 
+}  // namespace
+
 syntax::NameSet given_classes(const syntax::Tree& task) {
   syntax::NameSet reached = {"get_init_inputs", "get_inputs"};
   syntax::NameSet classes;
@@ -56,8 +58,6 @@ syntax::NameSet given_classes(const syntax::Tree& task) {
   }
   return classes;
 }
-
-}  // namespace
 
 void compare_given_classes_by_name(const syntax::Tree& task, syntax::Edits& edits) {
   const syntax::NameSet classes = given_classes(task);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "syntax/edits.hpp"
+#include "syntax/scopes.hpp"
 
 namespace kettlecorn::inductor {
 
-// A caller makes the model's arguments and inputs from the original's classes. So each `isinstance` that asks for such
-// a class, and each comparison of such an enumeration, goes by name.
+// Those of which the task makes its arguments and inputs. A candidate is given the original's, and not its own.
+syntax::NameSet given_classes(const syntax::Tree& task);
+// Makes each `isinstance` that asks for such a class, and each comparison of such an enumeration, go by name.
 void compare_given_classes_by_name(const syntax::Tree& task, syntax::Edits& edits);
 // Python stores `self.__w` under a name made from the class's, which is also its key in the `state_dict`.
 void keep_private_names(const syntax::Node& definition, syntax::Edits& edits);

@@ -8,6 +8,7 @@
 #include "inductor/own_names.hpp"
 #include "syntax/prune.hpp"
 #include "util/text.hpp"
+#include "writer/layers.hpp"
 #include "writer/source_edits.hpp"
 #include "writer/unwritable.hpp"
 
@@ -128,8 +129,10 @@ std::string prepared_source(const syntax::Tree& task, const std::string& entry_p
   edits.insert(end_of_imports(task), missing_imports(task, kTorchImports, edits) + "\n");
   remove_scripting(task, edits);
   if (const Node* model = syntax::find_definition(task.root(), entry_point);
-      model != nullptr && model->is(Kind::class_def))
+      model != nullptr && model->is(Kind::class_def)) {
     inductor::keep_private_names(*model, edits);
+    add_own_forward(task, *model, edits);
+  }
   inductor::compare_given_classes_by_name(task, edits);
   return edits.apply();
 }

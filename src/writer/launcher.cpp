@@ -306,9 +306,14 @@ void Launcher::read_sizes_of(const Use& load) {
     return layer_of(*earlier.term) && layer_of(*earlier.term).key() == layer.key();
   };
   const bool is_implied = layer && is_all_followed && std::ranges::any_of(read_, is_sibling);
+  const auto has_other_rank = [&](const Value* seen) {
+    return seen->shape.size() != observed(*load.term).front()->shape.size();
+  };
   const bool is_same = shape_of(load).key() == shape.key();
   if (!learns && !domain.sources.contains(load) && front_.empty() && is_sometimes_broadcast(observed(*load.term))) {
     expanded_.insert(load);
+  } else if (!has_front(load) && std::ranges::any_of(observed(*load.term), has_other_rank)) {
+    throw Unwritable("one statement for tensors of several ranks");
   } else if ((must_agree || load.axes.empty()) && !is_implied && !is_same) {
     shape_checks_.push_back(equal(shape, shape_of(load)));
   }

@@ -8,6 +8,7 @@
 #include "writer/certainty.hpp"
 #include "writer/contraction.hpp"
 #include "writer/devices.hpp"
+#include "writer/layers.hpp"
 #include "writer/names.hpp"
 #include "writer/print.hpp"
 #include "writer/unwritable.hpp"
@@ -133,6 +134,7 @@ bool Lifter::is_operation(const Node& node, bool is_operand) const {
   if (callee && !field_of(trace_, node).empty())
     return formula != nullptr || table_.function_expansion(callee->name) != nullptr;
   if (formula == nullptr || !all_are(results, ValueKind::Tensor)) return false;
+  if (callee->layer != nullptr && callee->layer->is(Kind::attribute, "forward")) return false;
   if (!any_varies(results)) {  // Arithmetic on weights saves a launch if the kernel that needs it does it.
     const bool is_cheap =
         (callee->call == nullptr && callee->name != "matmul") || callee->name == "cos" || callee->name == "sin";
@@ -181,7 +183,7 @@ HostValue Lifter::argument(const Node& node, Operation& user) {
   user.arguments.push_back(known->second);
   if (values.front()->kind == ValueKind::Layer) {
     const std::string usual = layer_name(values.front()->text);
-    if (node.is(Kind::subscript) || value.name.empty()) value.name = usual;
+    if (node.is(Kind::subscript) || value.name.empty() || node.text() == "forward") value.name = usual;
     *value.code.variable() = {usual, value.name};
     const auto uncertain = uncertain_parameters(trace_, node);
     value.is_certain = uncertain.has_value();
@@ -266,14 +268,14 @@ bool Lifter::expand(const Node& node, const Callee& callee) {
   const Node* enclosing = callee.call->enclosing(Kind::function_def);
   if (enclosing != nullptr && enclosing->text() == function->text() && enclosing->parent()->is(Kind::module))
     return false;
-  const std::string called = edits_.text(*callee.call->child(Field::func));
+  const std::string called = layer_text(edits_, *callee.call->child(Field::func));
   std::string check = callee.is_chosen() ? fmt::format(R"({}.__name__ == "{}")", called, callee.name) : "";
   if (callee.layer != nullptr && !uncertain_parameters(trace_, *callee.layer))
     check = fmt::format("isinstance({}, nn.{})", called, callee.name);
   if (!check.empty() && !edits_.assert_before(node, check)) return false;
   std::vector<std::string> arguments;
   if (callee.layer != nullptr || callee.receiver != nullptr)
-    arguments.push_back(edits_.text(callee.layer != nullptr ? *callee.layer : *callee.receiver));
+    arguments.push_back(callee.layer != nullptr ? called : edits_.text(*callee.receiver));
   for (const Node* given : callee.call->children()) {
     if (given->field != Field::func) arguments.push_back(edits_.text(*given));
   }
@@ -325,6 +327,8 @@ std::optional<size_t> Lifter::lift(const Node& node) {
     if (edits_.empty() && operation.name != "cat") edits_.split(node, {text_of(disagreement.condition, source_of)});
     return std::nullopt;
   }
+  if (callee->layer != nullptr && callee->layer->is(Kind::attribute, "forward"))
+    renamed[callee->layer] = layer_text(edits_, *callee->layer);
   operation.result->operation = graph.operations.size();
   graph.operations.push_back(std::move(operation));
   return graph.operations.size() - 1;

@@ -6,6 +6,7 @@
 
 #include "util/text.hpp"
 #include "writer/certainty.hpp"
+#include "writer/layers.hpp"
 #include "writer/source_edits.hpp"
 #include "writer/unwritable.hpp"
 
@@ -82,7 +83,10 @@ std::string free_name(const Node& place, const std::vector<std::string>& choices
 class Unroller {
  public:
   Unroller(SourceEdits& edits, const Node& call)
-      : edits_(edits), call_(call), statement_(statement_of(call)), callee_(edits.text(*call.child(Field::func))) {
+      : edits_(edits),
+        call_(call),
+        statement_(statement_of(call)),
+        callee_(layer_text(edits, *call.child(Field::func))) {
     for (const Value* sequential : edits.trace.values(*call.child(Field::func)))
       seen_.push_back(layers_of(edits.trace, *sequential));
     layers_ = std::ranges::max(seen_, {}, [](const Layers& layers) { return layers.size(); });
@@ -191,8 +195,9 @@ class Unroller {
 }  // namespace
 
 void unroll_sequential(SourceEdits& edits, const Node& call) {
-  const bool makes_it =
-      std::ranges::any_of(call.child(Field::func)->walk(), [](const Node& node) { return node.is(Kind::call); });
+  const bool makes_it = std::ranges::any_of(call.child(Field::func)->walk(), [](const Node& node) {
+    return node.is(Kind::call) && !node.child(Field::func)->is(Kind::name, "super");
+  });
   if (makes_it || call.children().size() != 2 || call.child(Field::args) == nullptr ||
       call.child(Field::args)->is(Kind::starred)) {
     throw Unwritable("this way of calling an nn.Sequential");

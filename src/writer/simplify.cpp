@@ -7,6 +7,7 @@
 #include "writer/devices.hpp"
 #include "writer/formula.hpp"
 #include "writer/in_place.hpp"
+#include "writer/layers.hpp"
 #include "writer/source_edits.hpp"
 #include "writer/unwritable.hpp"
 
@@ -125,7 +126,8 @@ void split_by_class(SourceEdits& edits, const OperatorTable& table, const Node& 
     const std::string& name = callee->text;
     const bool is_known =
         name == "Sequential" || table.formula(name) != nullptr || table.layer_expansion(name) != nullptr;
-    const std::string condition = fmt::format("isinstance({}, nn.{})", edits.text(*call.child(Field::func)), name);
+    const std::string condition =
+        fmt::format("isinstance({}, nn.{})", layer_text(edits, *call.child(Field::func)), name);
     if (callee->kind != ValueKind::Layer || !is_known || name == "Identity" || name.starts_with("Dropout")) {
       has_others = true;
     } else if (std::ranges::count(conditions, condition) == 0) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "inductor/own_names.hpp"
 #include "judge/operators.hpp"
 #include "util/hash.hpp"
 #include "worker/pool.hpp"
@@ -70,6 +71,15 @@ double share_of_kernels(const Trace& trace) {
 struct Misfit {
   std::string expansion;
 };
+
+// Kernels in the candidate's copies of them would never run.
+void leave_given_classes(Trace& trace) {
+  for (const std::string& name : inductor::given_classes(trace.task())) {
+    for (const syntax::Node& node : syntax::find_definition(trace.task().root(), name)->walk()) {
+      if (!trace.work(node).empty()) trace.leave(node);
+    }
+  }
+}
 
 // Whether a partial pair can go on, by leaving the cause of this to PyTorch.
 bool leave_culprit(Trace& trace, const Unwritable& error) {
@@ -142,6 +152,7 @@ struct Writer::Shared {
     for (int round = 0; round < kMostRounds; ++round) {
       Trace trace = trace_source();
       trace.latitude = latitude;
+      if (latitude.is_partial) leave_given_classes(trace);
       if (round == 0) {
         require_own_classes(trace, start.entry_point);
         for (const std::string& name : trace.operators()) start.written.ops.push_back("aten." + name);

@@ -81,6 +81,23 @@ CASES |= {
         "total = x.new_zeros(1)\nfor _ in range(2):\n    total = total + self.conv(x)\nreturn total",
         "self.conv = nn.Conv2d(width, 4, 1)",
     ),
+    "Inherits": Case(
+        "",
+        0,
+        {"x": IMAGE},
+        "return self.pool.forward(self.block(x))",
+        "self.block, self.pool = Block(Padded(width, 4, 3), nn.ReLU()), nn.MaxPool2d(2)",
+        helpers="""
+        class Padded(nn.Conv2d):
+            def forward(self, x):
+                return super().forward(F.pad(x, (2, 0, 2, 0)))
+
+
+        class Block(nn.Sequential):
+            def forward(self, x):
+                return super(Block, self).forward(x) * 2
+        """,
+    ),
     "Integers": Case("", 0, {"n": "torch.randint(1, 9, (batch, width))"}, "return n.log() + n.sqrt()"),
 }
 GIVEN = """
@@ -125,6 +142,23 @@ def get_inputs():
 def get_init_inputs():
     return [[Config()], {}]
 """
+LAYERS = """
+import torch
+import torch.nn as nn
+
+
+class Layers(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.Linear(8, 4), nn.ELU())
+
+
+def get_inputs():
+    return [torch.randn(3, 8)]
+
+
+def get_init_inputs():
+    return []
+"""
 MEASURES = Case(
     "",
     0,
@@ -143,6 +177,7 @@ def pairs(kettlecorn, tmp_path_factory):
     task = tasks / "Freezes.py"
     task.write_text(task.read_text().replace("Freezes(nn.Module)", "Freezes(Frozen)"))
     (tasks / "Given.py").write_text(GIVEN)
+    (tasks / "Layers.py").write_text(LAYERS)
     return build_pairs(kettlecorn, tmp_path_factory, tasks, generator="writer")
 
 
@@ -154,7 +189,7 @@ def test_a_seed_gives_a_random_model_the_same_draws(pairs, executor, name):
     assert pair.row["pure"]
 
 
-@pytest.mark.parametrize("name", [*CASES, "Given"])
+@pytest.mark.parametrize("name", [*CASES, "Given", "Layers"])
 def test_each_habit_gives_a_pure_pair(pairs, name):
     assert pairs[name].row["pure"]
 

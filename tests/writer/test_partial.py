@@ -49,6 +49,7 @@ CASES = {
         helpers="import random",
         options=", squashes=False",
     ),
+    "Ranks": Case("", 0, {"x": ROWS}, "return [part.cumsum(0) for part in (x.sin(), x[0].cos())]"),
     "Unfit": Case(
         "", 0, {"x": FLAT}, "return F.gumbel_softmax(self.fc(x), hard=True)", "self.fc = nn.Linear(width, 5)"
     ),

@@ -3,6 +3,8 @@
 import inspect
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import partial
+from types import MethodType
 from typing import Literal
 
 import numpy
@@ -45,6 +47,11 @@ def _name_in_library(thing: object) -> str:
     return f"einops_{name}" if _library_of(thing) == "einops" else name
 
 
+def _is_library_forward(method: MethodType) -> bool:
+    """As in `super().forward(x)`."""
+    return method.__name__ == "forward" and bool(_library_of(method))
+
+
 class Values:
     """A table of distinct descriptions."""
 
@@ -58,6 +65,8 @@ class Values:
     def index(self, value: object) -> int:
         if isinstance(value, nn.Module):
             return self._intern(value, lambda: self._module(value))
+        if isinstance(value, MethodType) and isinstance(value.__self__, nn.Module) and _is_library_forward(value):
+            return self._intern(value, partial(self._layer, value.__self__))
         described = self._describe(value)
         key = (described.kind, described.text, described.varies, described.is_parameter, described.needs_gradient)
         lists = (described.shape, described.strides, described.items)
@@ -100,9 +109,11 @@ class Values:
         return Value("other")
 
     def _module(self, module: nn.Module) -> Value:
-        made_at = self.made_at.get(module)
         if not _library_of(type(module).forward) or "forward" in vars(module) or has_forward_hooks(module):
-            return Value("module", type(module).__name__, made_at=made_at)
+            return Value("module", type(module).__name__, made_at=self.made_at.get(module))
+        return self._layer(module)
+
+    def _layer(self, module: nn.Module) -> Value:
         # A parametrisation gives a layer a class of its own, below the one that it was built as.
         cls = next(c for c in type(module).__mro__ if _library_of(c) and not c.__module__.endswith("parametrize"))
         names = [
@@ -113,6 +124,6 @@ class Values:
             _name_in_library(cls),
             items=[self.index(layer) for layer in module] if isinstance(module, nn.Sequential) else [],
             attributes={name: self.index(getattr(module, name)) for name in names},
-            made_at=made_at,
+            made_at=self.made_at.get(module),
             parameters=list(inspect.signature(inspect.getattr_static(cls, "__init__")).parameters)[1:],
         )
