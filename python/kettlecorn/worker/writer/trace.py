@@ -223,8 +223,10 @@ def _scaled(inputs: list[Any], factor: float) -> Any:
     return map_tensors(lambda tensor: tensor * factor if tensor.is_floating_point() else tensor, inputs)
 
 
-def _call_model(task: LoadedTask, how: Call, recorder: Recorder | None) -> tuple[Any, list[Any]]:
-    """The model, and the inputs that it was called with."""
+def _call_model(
+    task: LoadedTask, how: Call, recorder: Recorder | None, explores: bool = False
+) -> tuple[Any, list[Any]]:
+    """The model, and the inputs that it was called with. If it `explores`, further calls look for other paths."""
     if _placement.size is None:
         _placement.size = _size_of(task)
         _placement.on_meta = _placement.size > 1 or how.is_large
@@ -247,10 +249,10 @@ def _call_model(task: LoadedTask, how: Call, recorder: Recorder | None) -> tuple
             convert_model(model, device, dtype)
             modes.enter_context(torch.set_grad_enabled(how.backward))
             inputs = map_tensors(prepared, task.inputs(_SEED))
-            flags = _flags(model) if recorder else []
+            flags = _flags(model) if explores else []
             with recorder.watching(_tensors_within(inputs)) if recorder else contextlib.nullcontext():
                 model(*inputs)
-            if recorder:
+            if recorder and explores:
                 varies = recorder.reads_values and not _placement.on_meta
                 # A call that leaves something on the model may send the next one another way.
                 for seed, factor in enumerate(
@@ -263,7 +265,7 @@ def _call_model(task: LoadedTask, how: Call, recorder: Recorder | None) -> tuple
         if not _placement.on_meta or "meta" not in str(error).lower() or _placement.size > _MOST_REAL_IF_NEEDED:
             raise
         _placement.on_meta = False  # The task needs real values.
-        return _call_model(task, how, recorder)
+        return _call_model(task, how, recorder, explores)
     return model, inputs
 
 
@@ -293,7 +295,7 @@ def record(source: str, how: Call, other_sizes: Sizes) -> Trace:
     models = []
     for sizes in [{}, dict(other_sizes.replacements)] if other_sizes.replacements else [{}]:
         names: dict[str, object] = {REPORT: recorder.report, RESIZE: _resizer(sizes)}
-        models.append(_call_model(_load(code, how.entry_point, names), how, recorder)[0])
+        models.append(_call_model(_load(code, how.entry_point, names), how, recorder, explores=not sizes)[0])
     model = recorder.values.index(models[0])
     sites, operators = list(recorder.sites.values()), sorted(recorder.operators)
     return Trace(recorder.values.table, sites, operators, model, recorder.reads_values)
