@@ -28,6 +28,18 @@ bool wants_an_integer(const Trial& trial) {
          std::ranges::any_of(kPhrases, [&](const char* phrase) { return contains(trial.message, phrase); });
 }
 
+// Whether a mask among the inputs reached the failure. Another kind of mask is then better than a change of the source.
+bool is_guessed_mask(OldUsage usage, const Trial& trial, const Plan& plan) {
+  if (usage != OldUsage::MaskComplement && !contains(trial.message, "BoolTensor")) return false;
+  Values inputs = plan.inputs.value_or(Values());
+  Sources failing = trial.operands.empty() ? 0 : trial.operands.back().sources;
+  for (const Value* input : tensors_in(inputs)) {
+    if ((failing & 1U) != 0 && (input->fill == Fill::Mask) == (usage == OldUsage::MaskComplement)) return true;
+    failing >>= 1U;
+  }
+  return false;
+}
+
 // Whether an object of the slice's own classes lacked an attribute.
 bool lacks_member(const Trial& trial) {
   const auto is_named = [&](const auto& entry) { return trial.message.starts_with("'" + entry.second + "' object"); };
@@ -53,7 +65,7 @@ std::string cause_of(const Trial& trial) {
 
 }  // namespace
 
-bool AbsenceFinder::note(const Trial& trial) {
+bool AbsenceFinder::note(const Trial& trial, const Plan& plan) {
   if (const auto before = std::exchange(before_rounding_, std::nullopt);
       before && std::pair(trial.stage, trial.steps) <= *before) {
     absent_.integer_division = false;
@@ -68,6 +80,11 @@ bool AbsenceFinder::note(const Trial& trial) {
   if ((trial.type == "FileNotFoundError" || trial.type == "URLError") && is_new(absent_.stored_weights)) return true;
   if (trial.type == "BadOutput" && contains(trial.message, "not initialised")) return is_new(absent_.initial_weights);
   if (contains(trial.message, "Legacy autograd function")) return is_new(absent_.legacy_functions);
+  if (trial.type == "NoEvaluationMode") return is_new(absent_.evaluation_mode);
+  if (const auto usage = old_usage_behind(trial.message); usage && !is_guessed_mask(*usage, trial, plan)) {
+    const std::string code = *usage == OldUsage::ByteMask ? "" : trial.line.code;
+    return absent_.old_usages.size() < kMaxFailedStatements && absent_.old_usages.emplace(*usage, code).second;
+  }
   if (may_round && wants_an_integer(trial) && trial.slice->may_round_down && is_new(absent_.integer_division)) {
     before_rounding_ = {trial.stage, trial.steps};
     return true;

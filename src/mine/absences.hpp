@@ -15,9 +15,9 @@ class AbsenceFinder {
 
   const Absences& absences() const { return absent_; }
   // Whether the trial shows something new to be lacking.
-  bool note(const Trial& trial);
+  bool note(const Trial& trial, const Plan& plan);
   // The same, for a slice that has only been loaded.
-  bool note_load(const Trial& trial) { return !trial.type.empty() && note(trial); }
+  bool note_load(const Trial& trial) { return !trial.type.empty() && note(trial, {}); }
   // If the trial failed for want of what its slice leaves out, gives it the error for which that was left out.
   void blame(Trial& trial) const;
 

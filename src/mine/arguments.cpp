@@ -13,6 +13,7 @@ using Sort = Value::Sort;
 using Passing = Parameter::Passing;
 
 constexpr int kMaxNesting = 4;
+constexpr std::size_t kFilesSearched = 40;
 
 Values numbers(const Shape& sizes) { return integers(sizes).items; }
 
@@ -38,13 +39,21 @@ bool wants_sequence(const Parameter& parameter, Role role) {
 
 bool is_callable(Role role) { return role == Role::Module || role == Role::Activation || role == Role::Normalisation; }
 
+bool is_handed_to(const Parameter& parameter, std::string_view callees) {
+  return std::ranges::any_of(parameter.usage.handed_on, [&](const Node* use) {
+    return std::ranges::count(split(callees, ' '), callee_name(*use->parent())) > 0;
+  });
+}
+
 bool is_tensor(const Parameter& parameter) {
   const auto has = [](const std::vector<std::string>& names, const char* name) {
     return std::ranges::count(names, name) > 0;
   };
   const Usage& usage = parameter.usage;
+  if (role_of(parameter.name) == Role::Config) return false;
   return contains(parameter.type(), "Tensor") || has(usage.attributes, "shape") ||
-         std::ranges::any_of(std::array{"size", "view", "unsqueeze", "clone", "float"},
+         is_handed_to(parameter, "Parameter copy_ from_numpy from_pretrained") ||
+         std::ranges::any_of(std::array{"size", "view", "unsqueeze", "clone", "float", "numpy"},
                              [&](const char* name) { return has(usage.methods, name); });
 }
 
@@ -66,16 +75,46 @@ Parameter with_usage_of(Parameter parameter, const std::vector<Parameter>& recei
   Usage& usage = parameter.usage;
   for (const Parameter& receiver : receivers) {
     const bool is_config = role_of(parameter.name) == Role::Config;
-    if (!is_config && (usage.called || usage.iterated || usage.indexed || usage.arithmetic || usage.tested)) break;
-    if (!is_config && role_of(parameter.name) != Role::Unknown) break;
+    if (!is_config && (usage.called() || usage.iterated || usage.indexed || usage.arithmetic || usage.tested)) break;
+    if (!is_config && role_of(parameter.name) != Role::Unknown && !is_callable(role_of(parameter.name))) break;
     std::ranges::copy(receiver.usage.attributes, std::back_inserter(usage.attributes));
     std::ranges::copy(receiver.usage.keys, std::back_inserter(usage.keys));
+    usage.spread = usage.spread || (is_config && receiver.usage.spread);
     if (is_config) continue;
-    usage.called = receiver.usage.called;
+    usage.calls = receiver.usage.calls;
+    usage.indexed = receiver.usage.indexed;
+    usage.spread = receiver.usage.spread;
     usage.iterated = receiver.usage.iterated;
     usage.holds_modules = receiver.usage.holds_modules;
   }
   return parameter;
+}
+
+bool makes_layers(const Node& call) {
+  const Node* function = call.enclosing(Kind::function_def);
+  if (function != nullptr && function->parent()->is(Kind::module)) return call.children().size() > 2;
+  return function != nullptr &&
+         (function->text() == "__init__" || contains(function->text(), "make") || contains(function->text(), "build"));
+}
+
+bool accepts(const Signature& signature, const Node& call) {
+  const std::size_t given = call.children(Field::args).size();
+  for (const Node* keyword : call.children(Field::keywords)) {
+    if (!keyword->text().empty() && find_parameter(signature, keyword->text()) == nullptr) return false;
+  }
+  for (std::size_t index = given; index < signature.size(); ++index) {
+    if (signature[index].required() && syntax::keyword_argument(call, signature[index].name) == nullptr) return false;
+  }
+  return given <= signature.size();
+}
+
+// How many of a call's arguments are named as the parameters that take them.
+int names_shared(const Signature& signature, const Node& call) {
+  const std::vector<const Node*> given = call.children(Field::args);
+  int shared = static_cast<int>(call.children(Field::keywords).size());
+  for (std::size_t index = 0; index < given.size(); ++index)
+    shared += given[index]->text() == signature[index].name ? 1 : 0;
+  return shared;
 }
 
 Value layer(const std::string& name, const Shape& sizes) { return call(symbol("torch.nn." + name), numbers(sizes)); }
@@ -92,6 +131,25 @@ int resize_order(const std::string& name, const Value* value) {
   const Role role = role_of(name);
   if (role == Role::ImageSide || role == Role::ImageShape) return 0;
   return value != nullptr && value->is_sequence() ? 1 : 2;
+}
+
+// A matrix that comes with a vocabulary's size and an embedding's width is that embedding's table.
+void fit_tables(Value& call) {
+  Shape table = {0, 0};
+  for (std::size_t index = 0; index < call.keys.size(); ++index) {
+    const Role role = role_of(call.keys[index]);
+    if (!call.items[index].is(Sort::Integer)) continue;
+    if (role == Role::Classes && (table[0] == 0 || contains(call.keys[index], "vocab")))
+      table[0] = call.items[index].number;
+    if (is_width(role) && contains(to_lower(call.keys[index]), "emb") && table[1] == 0)
+      table[1] = call.items[index].number;
+  }
+  for (std::size_t index = 0; index < call.keys.size() && table[1] > 0; ++index) {
+    const std::string name = to_lower(call.keys[index]);
+    Value& given = call.items[index];
+    const bool is_table = contains(name, "emb") || contains(name, "weight") || contains(name, "vec");
+    if (given.is(Sort::Tensor) && is_table) given.shape = {table[0] > 0 ? table[0] : 43, table[1]};
+  }
 }
 
 void sort_as_declared(Value& call, const Signature& signature) {
@@ -117,11 +175,17 @@ Role role_of(const Parameter& parameter) {
   if (usage.holds_modules) return Role::Module;
   if (role == Role::Flag && usage.arithmetic && !usage.tested)
     return contains(parameter.name, "head") ? Role::Heads : Role::Count;
-  if (parameter.is_field && !usage.called && !is_tensor(parameter) && usage.attributes.size() + usage.keys.size() > 0)
+  if (parameter.is_field && !usage.called() && !is_tensor(parameter) && usage.attributes.size() + usage.keys.size() > 0)
     return Role::Config;
-  if (role == Role::Config || is_callable(role)) return type == "int" ? Role::Count : role;
-  if (parameter.usage.called || contains(type, "Module") || contains(type, "Callable")) return Role::Module;
+  const bool is_number = type == "int" || (usage.counted && !usage.called() && !usage.is_opened());
+  if (is_callable(role) && !usage.called() && (!usage.constants.empty() && usage.constants.front()->is(Kind::string)) &&
+      parameter.is_field)
+    return Role::Choice;
+  if (role == Role::Config || is_callable(role)) return is_number ? Role::Count : role;
+  if (role == Role::Unknown && is_number) return Role::Count;
+  if (parameter.usage.called() || contains(type, "Module") || contains(type, "Callable")) return Role::Module;
   if (role != Role::Unknown) return role;
+  if (is_tensor(parameter)) return role;
   if (!usage.attributes.empty() || !usage.keys.empty() || usage.spread) return Role::Config;
   return parameter.usage.tested && !parameter.usage.arithmetic ? Role::Flag : role;
 }
@@ -136,7 +200,11 @@ Parameter ArgumentGuesser::parameter_of(const Value& owner, const std::string& n
   if (owner.definition.node != nullptr) {
     if (const Parameter* declared = find_parameter(evaluator_.signature(owner.definition), name)) return *declared;
   }
-  return field(name, unit_);
+  return field(last_name(name), unit_);
+}
+
+Parameter ArgumentGuesser::global(const std::string& target) const {
+  return target == last_name(target) ? global_variable(unit_, target) : field(last_name(target), unit_);
 }
 
 Value ArgumentGuesser::resized(const std::string& name, const Value& evidence) {
@@ -193,6 +261,7 @@ Value ArgumentGuesser::complete(Value call) {
     for (int made = 0; made < count; ++made)
       call.set("", takes_several ? choices({parameter.name, parameter.unit}).front() : choices(parameter).front());
   }
+  fit_tables(call);
   sort_as_declared(call, signature);
   --depth_;
   return call;
@@ -200,11 +269,21 @@ Value ArgumentGuesser::complete(Value call) {
 
 Values ArgumentGuesser::scalars(const Parameter& parameter, Role role) {
   static const std::map<Role, Shape> kIntegers = {
-      {Role::Heads, {4, 2, 1}},        {Role::Depth, {2, 1, 3, 4}},   {Role::ImageSide, {32, 64, 56, 28, 128, 224}},
-      {Role::Patch, {4, 8, 2, 16}},    {Role::ImageChannels, {3, 1}}, {Role::Frames, {4, 2, 1, 8}},
-      {Role::Window, {4, 7, 2, 8}},    {Role::Kernel, {3, 1, 2, 5}},  {Role::Stride, {1, 2}},
-      {Role::Padding, {1, 0, 2}},      {Role::Groups, {2, 1, 4}},     {Role::Factor, {2, 1, 4}},
-      {Role::Count, {3, 2, 4, 1, 16}}, {Role::Index, {0, 1, -1}},     {Role::Batch, {2, 1}},
+      {Role::Heads, {4, 2, 1}},
+      {Role::Depth, {2, 1, 3, 4, 18, 50, 10, 20}},
+      {Role::ImageSide, {32, 64, 56, 28, 128, 224}},
+      {Role::Patch, {4, 8, 2, 16}},
+      {Role::ImageChannels, {3, 1}},
+      {Role::Frames, {4, 2, 1, 8}},
+      {Role::Window, {4, 7, 2, 8}},
+      {Role::Kernel, {3, 1, 2, 5}},
+      {Role::Stride, {1, 2}},
+      {Role::Padding, {1, 0, 2}},
+      {Role::Groups, {2, 1, 4}},
+      {Role::Factor, {2, 1, 4}},
+      {Role::Count, {3, 2, 4, 1, 16}},
+      {Role::Index, {0, 1, -1}},
+      {Role::Batch, {2, 1}},
   };
   if (const auto found = kIntegers.find(role); found != kIntegers.end()) return numbers(found->second);
   switch (role) {
@@ -243,6 +322,32 @@ Values ArgumentGuesser::sequences(const Parameter& parameter, Role role, const V
   return found;
 }
 
+// The repository's modules that take what the code passes to this parameter: their classes, if it makes layers with it.
+Values ArgumentGuesser::classes_for_call(const Parameter& parameter) {
+  if (!parameter.usage.called() || depth_ > 1) return {};
+  const Node& use = *parameter.usage.calls.front();
+  const bool is_class = makes_layers(use);
+  if (use.children().size() < 3 && !is_class) return {};
+  std::multimap<std::pair<int, std::ptrdiff_t>, const ClassInfo*, std::greater<>> ranked;
+  for (const ClassInfo& info : evaluator_.catalog().classes()) {
+    if (!info.is_module || info.methods("forward").empty() || info.definition.node->contains(use)) continue;
+    const Signature& constructor = evaluator_.signature(info.definition);
+    if (find_parameter(constructor, parameter.name) != nullptr) continue;
+    const Signature taken = is_class ? constructor : forward_signature(info);
+    if (!accepts(taken, use)) continue;
+    const auto nearness = static_cast<std::ptrdiff_t>(shared_prefix(info.definition.unit->path, unit_.path));
+    ranked.emplace(std::pair(names_shared(taken, use), nearness), &info);
+  }
+  Values found;
+  for (const auto& [rank, info] : ranked) {
+    if (found.size() == 2) break;
+    const std::vector<Example> examples = is_class ? std::vector<Example>() : find_examples(evaluator_, *info);
+    found.push_back(is_class ? symbol(info->definition)
+                             : complete(examples.empty() ? call(symbol(info->definition)) : examples.front().model));
+  }
+  return found;
+}
+
 Values ArgumentGuesser::modules(const Parameter& parameter, Role role) {
   const std::int64_t width = sizes_.first_width();
   if (role == Role::Activation) {
@@ -259,10 +364,17 @@ Values ArgumentGuesser::modules(const Parameter& parameter, Role role) {
   const std::string wanted = replace_all(to_lower(parameter.name), "_", "");
   for (const ClassInfo& info : evaluator_.catalog().classes()) {
     const bool is_named = info.definition.unit == parameter.unit && to_lower(info.name()).ends_with(wanted);
-    if (!is_named || !info.is_module || depth_ > 1 || found.size() >= 4) continue;
+    if (!is_named || !info.is_module ||
+        (parameter.node != nullptr && info.definition.node->contains(*parameter.node)) || depth_ > 1 ||
+        found.size() >= 4)
+      continue;
     found.push_back(complete(call(symbol(info.definition))));
     found.insert(wanted.ends_with("block") ? found.end() - 1 : found.end(), symbol(info.definition));
   }
+  append(found, classes_for_call(parameter));
+  // What a constructor calls makes a layer.
+  if (parameter.usage.called() && makes_layers(*parameter.usage.calls.front()))
+    append(found, {symbol("torch.nn.Conv2d"), symbol("torch.nn.Linear"), symbol("torch.nn.BatchNorm2d")});
   Value convolution = layer("Conv2d", {width, width, 3});
   convolution.set("padding", integer(1));
   append(found, {layer("Linear", {width, width}), convolution, symbol("torch.nn.Linear"), symbol("torch.nn.Conv2d"),
@@ -270,21 +382,49 @@ Values ArgumentGuesser::modules(const Parameter& parameter, Role role) {
   return found;
 }
 
-// A stand-in for a configuration object. Fields that other classes read are added when they turn out to be missing.
+// A configuration's values, without the fields that neither this file nor those that it imports ever name.
+Value ArgumentGuesser::read_part(Value configuration, const Unit& unit) const {
+  std::vector<const Unit*> units = {&unit, &unit_};
+  for (std::size_t next = 0; next < units.size() && units.size() < kFilesSearched; ++next) {
+    for (const Unit* imported : evaluator_.catalog().repository().imported_units(*units[next])) {
+      if (std::ranges::count(units, imported) == 0) units.push_back(imported);
+    }
+  }
+  visit(configuration, [&](Value& part) {
+    for (const std::string& key : std::vector(part.keys)) {
+      if (std::ranges::none_of(units, [&](const Unit* one) { return contains(one->tree.source(), key); }))
+        part.erase(key);
+    }
+  });
+  return configuration;
+}
+
+// Configuration objects: the repository's own files, and then guesses. A field that is missing is added when a trial
+// shows it.
 Values ArgumentGuesser::objects(const Parameter& parameter) {
-  Value space = call(symbol("types.SimpleNamespace"));
-  Value dict{.sort = Sort::Dict};
-  if (depth_ >= kMaxNesting) return {space};
+  const Usage& usage = parameter.usage;
+  if (depth_ >= kMaxNesting) return {call(symbol("types.SimpleNamespace"))};
+  NameSet names(usage.attributes.begin(), usage.attributes.end());
+  names.insert(usage.keys.begin(), usage.keys.end());
+  names.erase("");
+  Values found;
+  for (Value& file : find_configurations(evaluator_.catalog().repository(), *parameter.unit, parameter.name, names))
+    found.push_back(complete(read_part(std::move(file), *parameter.unit)));
+  found.push_back({.sort = Sort::Dict});
   ++depth_;
-  for (const std::string& name : parameter.usage.attributes)
-    space.set(name, choices(field(name, *parameter.unit)).front());
-  for (const std::string& name : parameter.usage.keys) {
-    if (!name.empty()) dict.set(name, choices(field(name, *parameter.unit)).front());
+  for (Value& object : found) {
+    for (const std::string& name : names) {
+      if (object.find(name) == nullptr) object.set(name, choices(field(name, *parameter.unit)).front());
+    }
+    fit_tables(object);
   }
   --depth_;
-  const bool is_dict =
-      !dict.items.empty() || parameter.usage.spread || std::ranges::count(parameter.usage.methods, "get") > 0;
-  return is_dict ? Values{dict, space} : Values{space, dict};
+  const bool is_dict = !usage.keys.empty() || usage.spread || std::ranges::count(usage.methods, "get") > 0;
+  if (is_dict && usage.attributes.empty()) return found;
+  const Value guessed = found.back();
+  for (Value& object : found) object = with_attributes(std::move(object), call(symbol("types.SimpleNamespace")));
+  if (usage.attributes.empty()) found.push_back(guessed);
+  return found;
 }
 
 // What the annotation or an `isinstance` names: an instance of a class of the repository, that class itself, or a
@@ -383,20 +523,30 @@ Values ArgumentGuesser::compute_choices(const Parameter& declared) {
   }
   if (is_tensor(parameter) && parameter.required()) {
     const std::int64_t width = sizes_.first_width();
-    append(evidence, {tensor({width}), tensor({width, width})});
+    Values tensors = {tensor({width}), tensor({width, width}), tensor({2}, Fill::Uniform)};
+    for (Value& one : tensors)
+      one.is_array = is_handed_to(parameter, "from_numpy") && std::ranges::count(parameter.usage.methods, "numpy") == 0;
+    append(evidence, tensors);
   }
   Values hints;
   for (const Value& hint : find_hints(evaluator_, *parameter.unit, parameter.name)) {
+    const bool is_config = hint.is_open_object() || hint.is(Sort::Call);
+    const bool is_opened = parameter.usage.attributes.size() + parameter.usage.keys.size() > 0;
+    if (role == Role::Config && is_opened ? !hint.is(Sort::Call)
+                                          : is_config && role < Role::Activation && role != Role::Unknown)
+      continue;
     if (!hint.is(Sort::Tensor) || role == Role::Unknown) add_new(hints, resized(parameter.name, hint));
+    if (const std::optional<Value> number = number_in_text(hint); number && role != Role::Choice)
+      add_new(hints, *number);
   }
   std::ranges::stable_partition(hints, [&](const Value& hint) { return hint.is_sequence() == is_sequence; });
 
   Values guesses = is_callable(role) ? modules(parameter, role)
                                      : (role == Role::Config ? objects(parameter) : scalars(parameter, role));
-  const bool is_single = role == Role::Config || role == Role::Flag || (parameter.usage.called && !is_sequence);
+  const bool is_single = role == Role::Config || role == Role::Flag || (parameter.usage.called() && !is_sequence);
   const Values repeated = is_single ? Values() : sequences(parameter, role, guesses.front());
   guesses.insert(is_sequence ? guesses.begin() : guesses.end(), repeated.begin(), repeated.end());
-  append(hints, classes_with_members(parameter));
+  if (!parameter.is_field || role != Role::Config) append(hints, classes_with_members(parameter));
 
   // A size is better made up than borrowed from another class; anything else is better borrowed.
   const bool trusts_hints = parameter.is_field || role == Role::Unknown || role == Role::Choice ||

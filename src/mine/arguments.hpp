@@ -18,6 +18,8 @@ class ArgumentGuesser {
   Values choices(const Parameter& parameter);
   // The parameter that `owner`, a call or a dict, takes under this name; one with only a name if nothing declares it.
   Parameter parameter_of(const Value& owner, const std::string& name);
+  // A global variable, or a setting in one such as `cfg.MODEL.WIDTH`, as the class's file uses it.
+  Parameter global(const std::string& target) const;
   // Objects of the repository, or their classes, that have all the attributes that the code reads of this parameter.
   Values classes_with_members(const Parameter& parameter);
 
@@ -29,6 +31,8 @@ class ArgumentGuesser {
   Values scalars(const Parameter& parameter, Role role);
   Values sequences(const Parameter& parameter, Role role, const Value& item);
   Values modules(const Parameter& parameter, Role role);
+  Values classes_for_call(const Parameter& parameter);
+  Value read_part(Value configuration, const Unit& unit) const;
   Values objects(const Parameter& parameter);
   Values annotated(const Parameter& parameter);
   Values compute_choices(const Parameter& declared);

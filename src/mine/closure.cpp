@@ -46,6 +46,7 @@ class Builder {
 
   void import_module(const std::string& module) {
     Global* package = external(top_module(module), top_module(module), nullptr);
+    package->is_for_task = true;
     if (module != package->name) package->submodules.insert(module);
   }
 
@@ -415,7 +416,7 @@ class Builder {
         });
         if (is_entered) found.push_back(definition);
       }
-      if (found.size() == 1) include(*found.front().unit, *found.front().node);
+      if (found.size() == 1) include(*found.front().unit, *found.front().node).is_registered = true;
     }
   }
 
@@ -433,7 +434,7 @@ class Builder {
   bool apply(const Unit& unit, const Effect& effect) {
     if (!effect.patched.empty()) {
       if (!is_affected_by(effect.patched)) return false;
-      include(unit, *effect.statement);
+      include(unit, *effect.statement).patches_library = true;
       return true;
     }
     const auto changed = variables_.find(effect.variable);
@@ -441,6 +442,7 @@ class Builder {
     if (effect.only_attribute && !reads_attribute(*changed->second, *effect.only_attribute)) return false;
     if (effect.is_in_large_registry && !is_looked_up(unit, effect)) return false;
     Piece& piece = include(unit, *effect.statement);
+    piece.changes.push_back(changed->second);
     if (effect.decorator == nullptr) return true;
     if (std::ranges::find(pending_, &piece) != pending_.end()) return false;
     if (std::erase(piece.registrations, effect.decorator) > 0) {

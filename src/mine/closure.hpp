@@ -22,6 +22,8 @@ struct Global {
   bool is_from = false;
   NameSet submodules{};  // for `import a`: the `import a.b` that go with it
   std::vector<const Node*> uses{};
+  bool is_for_task = false;  // our own text needs it
+  bool is_omitted = false;   // only omitted pieces used it
 };
 
 // A top-level statement of the slice.
@@ -39,8 +41,11 @@ struct Piece {
   std::vector<const Node*> omitted_members{};  // see omit_unloadable()
   std::vector<const Piece*> needs_first{};     // what must have run before it
   std::vector<const Unit*> needs_later{};      // the files that only its functions read
-  Global* options = nullptr;  // set if it parses the command line; it is replaced by the options' defaults
-  bool is_omitted = false;    // see omit_unloadable()
+  std::vector<const Global*> changes{};        // the slice's objects that it was included for changing
+  bool patches_library = false;
+  bool is_registered = false;  // under a name that a configuration gives
+  Global* options = nullptr;   // set if it parses the command line; it is replaced by the options' defaults
+  bool is_omitted = false;     // see omit_unloadable()
 };
 
 struct Closure {

@@ -21,15 +21,15 @@ struct ErrorPhrases {
 
 // The first match wins.
 constexpr auto kErrorPhrases = std::to_array<ErrorPhrases>({
+    {Symptom::MissingField, "namespace' object has no attribute|keyerror: '"},
     {Symptom::Unavailable,
-     "modulenotfounderror:|importerror:|nameerror:|nvidia|cuda|process group|legacy autograd|abstract class"},
+     "modulenotfounderror:|importerror:|nameerror:|nvidia| cuda|.cuda|process group|legacy autograd|abstract class"},
     {Symptom::TooLarge, "toolarge:|can't allocate memory|memoryerror:"},
     {Symptom::ReturnsInputs, "idleforward:"},
     {Symptom::BadValues,
      "not finite|should be between # and #|non-negative|be positive|satisfy the constraint|either `inf`, `nan`"},
     {Symptom::MissingArgument, "required positional argument|required keyword-only argument"},
     {Symptom::UnexpectedArgument, "unexpected keyword argument|multiple values for"},
-    {Symptom::MissingField, "namespace' object has no attribute|keyerror: '"},
     {Symptom::WantsMapping, "must be a mapping|no attribute 'items'|no attribute 'keys'|no attribute 'get'"},
     {Symptom::WantsValue, "nonetype"},
     {Symptom::WantsLengths, "`lengths`|'lengths'|len(lengths)|length of all samples|longest sequence"},
@@ -52,7 +52,8 @@ constexpr auto kErrorPhrases = std::to_array<ErrorPhrases>({
     {Symptom::WantsFloats,
      "with a bool tensor is not|not implemented for 'bool'|long and float|floating point|not implemented for "
      "'long'|long int != float|type (long"},
-    {Symptom::IndexOutOfRange, "index out of range in self|is out of bounds|class values must be smaller"},
+    {Symptom::IndexOutOfRange,
+     "index out of range in self|is out of bounds|out of data bounds|class values must be smaller"},
     {Symptom::TooSmall,
      "kernel size can't be greater|too small|more than # spatial|padding size should be less|greater than #"},
     {Symptom::WrongRank,
@@ -81,6 +82,7 @@ constexpr auto kMismatchPhrases = std::to_array<MismatchPhrase>({
     {"batch2 tensor to be", 1, 3},
     {"batch2 tensor to be", 0, 2},
     {"has size", 0, 2},
+    {"must be equal to input_size", 1, 0},
 });
 
 Shape integers_in(std::string_view text) {
@@ -140,6 +142,11 @@ std::vector<std::pair<std::int64_t, std::int64_t>> mismatches_in(const std::stri
       found.emplace_back(sizes[index], sizes[index + (sizes.size() / 2)]);
   }
   for (const Comparison& comparison : trial.line.comparisons) add_mismatches(comparison, found);
+  if (const auto pair = unequal_operands(trial);
+      pair && found.empty() && !integers_in(trial.message).empty() && !contains(text, "dtype")) {
+    for (std::size_t axis = 0; axis < pair->first.size(); ++axis)
+      found.emplace_back(pair->first[axis], pair->second[axis]);
+  }
   // A repository's own assertions mostly name only the two sizes.
   if (const Shape numbers = integers_in(text); found.empty() && numbers.size() >= 2 && numbers.size() <= 4) {
     found.emplace_back(numbers.front(), numbers[numbers.size() / 2]);
@@ -195,6 +202,17 @@ std::string describe(const Trial& trial) {
 
 }  // namespace
 
+std::optional<std::pair<Shape, Shape>> unequal_operands(const Trial& trial) {
+  const bool has_weights =
+      trial.operation.starts_with("conv") || trial.operation == "linear" || trial.operation.ends_with("_norm");
+  if (trial.operation.empty() || has_weights || trial.type == "TypeError") return std::nullopt;
+  for (const Operand& other : trial.operands) {
+    const Shape& first = trial.operands.front().shape;
+    if (other.shape.size() == first.size() && other.shape != first) return std::pair(first, other.shape);
+  }
+  return std::nullopt;
+}
+
 bool Diagnosis::misses_by_one() const {
   return std::ranges::any_of(mismatches, [](const auto& sizes) { return std::abs(sizes.first - sizes.second) == 1; });
 }
@@ -213,11 +231,19 @@ Diagnosis diagnose(const Trial& trial) {
     diagnosis.symptom = entry.symptom;
     break;
   }
+  if (trial.line.member_of == "dict" && trial.type == "AttributeError") diagnosis.symptom = Symptom::WantsMapping;
+  if (contains(text, "namespace' is not iterable")) diagnosis.symptom = Symptom::WantsMapping;
+  const auto is_empty = [](const Operand& operand) {
+    return operand.shape.size() > 2 && std::ranges::count(operand.shape, 0) > 0;
+  };
+  if (!trial.operation.empty() && std::ranges::any_of(trial.operands, is_empty)) diagnosis.symptom = Symptom::TooSmall;
   if (diagnosis.symptom == Symptom::MissingField && !diagnosis.words.empty())
     diagnosis.words = {diagnosis.words.back()};
   if (diagnosis.symptom == Symptom::WrongRank) {
     // "expected 3D (unbatched) or 4D (batched) input"
-    const Shape numbers = integers_after(text, contains(text, "(unbatched) or") ? "(unbatched) or" : "expected");
+    Shape numbers = integers_after(text, contains(text, "(unbatched) or") ? "(unbatched) or" : "expected");
+    if (numbers.empty()) numbers = integers_after(text, "number of dimensions: got");
+    if (contains(text, "len(dims) =")) numbers = integers_after(text, "len(dims) =");
     if (!numbers.empty() && numbers.front() > 0) diagnosis.rank = static_cast<std::size_t>(numbers.front());
     diagnosis.mismatches.clear();
   }
@@ -227,6 +253,7 @@ Diagnosis diagnose(const Trial& trial) {
     diagnosis.rank = static_cast<std::size_t>(std::max(comparison.right.front(), 0L));
   }
   diagnosis.view = integers_after(text, "shape '[");
+  if (const Shape chunk = integers_after(text, "in chunks of"); !chunk.empty()) diagnosis.view = {chunk.front()};
   if (const Shape sizes = integers_after(text, "with size"); !sizes.empty()) diagnosis.bound = sizes.front();
   return diagnosis;
 }

@@ -50,6 +50,8 @@ struct Diagnosis {
 };
 
 Diagnosis diagnose(const Trial& trial);
+// The first operand of the failing call, and another of its rank but not its shape.
+std::optional<std::pair<Shape, Shape>> unequal_operands(const Trial& trial);
 bool needs_gpu(const Trial& trial);
 // The package that is not installed, or the dotted name that an installed one lacks; empty after any other error.
 std::string failed_import(const Trial& trial);

@@ -170,10 +170,24 @@ Signature Evaluator::callee_signature(const Unit& unit, const Node& call) {
   const Node& object = *callee.child(Field::value);
   const std::vector<Definition> methods = owner->methods(callee.text());
   const std::size_t which = callee_name(object) == "super" ? 1 : 0;
+  if (methods.empty() && object.is(Kind::name, "self")) return forward_of_member(*owner, callee.text());
   if (which >= methods.size() || (which == 0 && !object.is(Kind::name, "self"))) return {};
   Signature taken = signature(methods[which]);
   if (!taken.empty() && taken.front().name == "self") taken.erase(taken.begin());
   return taken;
+}
+
+// For `self.name = Block(...)`, that of Block.
+Signature Evaluator::forward_of_member(const ClassInfo& owner, const std::string& name) const {
+  for (const Definition& constructor : owner.methods("__init__")) {
+    for (const Node& node : constructor.node->walk()) {
+      const Node* made = node.stores && node.is(Kind::attribute, name) ? node.parent()->child(Field::value) : nullptr;
+      if (made == nullptr || !made->is(Kind::call)) continue;
+      const Definition type = catalog_.repository().resolve(*constructor.unit, *made->child(Field::func)).definition();
+      if (const ClassInfo* member = catalog_.find(type.node)) return forward_signature(*member);
+    }
+  }
+  return {};
 }
 
 // Whether a function returns what it makes of torch's layers or the repository's modules, as `resnet18()` does.

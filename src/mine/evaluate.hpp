@@ -27,6 +27,7 @@ class Evaluator {
 
  private:
   Signature callee_signature(const Unit& unit, const Node& call);
+  Signature forward_of_member(const ClassInfo& owner, const std::string& name) const;
   bool builds_modules(const Definition& function, int depth = 0) const;
   std::optional<Value> compute(const Unit& unit, const Node& expression);
   std::optional<Value> sequence(const Unit& unit, const Node& expression);

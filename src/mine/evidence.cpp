@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::size_t kMaxSites = 24;
 constexpr std::size_t kMaxHints = 4;
+// A configuration this long is likely the defaults, of which the shorter ones change a few.
+constexpr std::size_t kBytesOfDefaults = 1500;
 
 // The call of the instance that a construction makes: `Net()(x)`, or `net = Net().eval()` and later `net(x)`.
 const Node* later_call(const Node& construction) {
@@ -51,9 +53,13 @@ Value from_json(const Json& value) {
   if (value.is_number_integer()) return integer(value);
   if (value.is_number()) return real(value);
   if (value.is_string()) return string(value);
-  Values items;
-  for (const Json& item : value) items.push_back(from_json(item));
-  return list(std::move(items));
+  if (value.is_null()) return {};
+  Value whole{.sort = value.is_object() ? Value::Sort::Dict : Value::Sort::List};
+  for (const auto& [key, item] : value.items()) {
+    if (value.is_array()) whole.items.push_back(from_json(item));
+    if (value.is_object() && !key.empty()) whole.set(key, from_json(item));
+  }
+  return whole;
 }
 
 // The expression that a node gives to `name`, or null.
@@ -135,10 +141,28 @@ Values find_hints(Evaluator& evaluator, const Unit& unit, const std::string& nam
     if (option.name == name) add(option.default_value);
   }
   for (const Node& node : unit.tree.root().walk()) add(given_to(node, name));
-  for (const Setting& setting : evaluator.catalog().repository().settings()) {
-    if (setting.key == name) add_new(hints, from_json(parse_json(setting.json).value_or(0)));
+  const std::size_t most = hints.size() + kMaxHints;
+  for (const Json& value : evaluator.catalog().repository().settings().find(name, unit.path)) {
+    if (hints.size() < most) add_new(hints, from_json(value));
   }
   return hints;
+}
+
+Values find_configurations(const Repository& repository, const Unit& unit, const std::string& name,
+                           const NameSet& fields) {
+  std::vector<std::pair<std::pair<std::ptrdiff_t, bool>, Value>> found;
+  for (const std::string& key : {name, std::string(), std::string("model"), std::string("MODEL")}) {
+    for (const Json& value : repository.settings().find(key, unit.path)) {
+      const auto has = std::ranges::count_if(fields, [&](const std::string& field) { return value.contains(field); });
+      if (value.is_object() && (fields.empty() ? key == name : 2 * has >= std::ssize(fields)))
+        found.emplace_back(std::pair(-has, dump_json(value).size() < kBytesOfDefaults), from_json(value));
+    }
+  }
+  std::ranges::stable_sort(found, {}, [](const auto& entry) { return entry.first; });
+  Values best;
+  for (const auto& [rank, value] : std::span(found).first(std::min<std::size_t>(found.size(), 2)))
+    best.push_back(value);
+  return best;
 }
 
 Values find_choices(const Unit& unit, const std::string& name) {

@@ -21,6 +21,10 @@ std::vector<Example> find_examples(Evaluator& evaluator, const ClassInfo& info);
 // repository's configuration files and in the options of its other scripts.
 Values find_hints(Evaluator& evaluator, const Unit& unit, const std::string& name);
 
+// The configuration files, or parts of them, that have the most of the fields that are read of `name`, as dictionaries.
+Values find_configurations(const Repository& repository, const Unit& unit, const std::string& name,
+                           const NameSet& fields);
+
 // The strings that a file compares with a name, or uses as keys of a table that the name indexes.
 Values find_choices(const Unit& unit, const std::string& name);
 

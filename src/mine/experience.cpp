@@ -76,6 +76,7 @@ bool is_same_failure(const Trial& trial, const Trial& earlier) {
   const Diagnosis diagnosis = diagnose(trial);
   if (diagnosis.misses_by_one() && trial.cost.elements > earlier.cost.elements) return false;
   const auto& mismatches = diagnosis.mismatches;
+  if (kind_of_failure(trial) != kind_of_failure(earlier)) return false;
   return trial.message == earlier.message || (!mismatches.empty() && mismatches == diagnose(earlier).mismatches);
 }
 

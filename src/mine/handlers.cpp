@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "mine/roles.hpp"
+
 namespace kettlecorn::mine {
 namespace {
 
@@ -66,8 +68,9 @@ bool is_in_try_for_attribute_errors(const Node& node) { return is_in_try(node, k
 
 bool fails_when_unbound(const Closure& closure, const NameSet& builtins, const Global& global) {
   const auto is_guarded = [](const Node* use) { return is_in_try(*use, {"NameError"}); };
-  return closure.star_imports.empty() && !builtins.contains(global.name) &&
-         std::ranges::none_of(global.uses, is_guarded) && !has_guard(closure, {"NameError"});
+  const bool may_be_imported = !closure.star_imports.empty() && role_of(global.name) != Role::Config;
+  return !may_be_imported && !builtins.contains(global.name) && std::ranges::none_of(global.uses, is_guarded) &&
+         !has_guard(closure, {"NameError"});
 }
 
 void let_name_errors_pass(const Closure& closure, const Piece& piece, const NameSet& lacking, syntax::Edits& edits) {

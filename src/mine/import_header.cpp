@@ -88,7 +88,7 @@ ImportHeader::ImportHeader(const Closure& closure, const NameSet& missing, const
   }
   for (const Global& global : closure.globals) {
     const std::string package = top_module(global.dotted);
-    if (package.empty()) continue;
+    if (package.empty() || global.is_omitted) continue;
     const auto submodule = std::ranges::find_if(global.submodules, is_absent);
     const std::string import = missing_part(missing, submodule == global.submodules.end() ? global.dotted : *submodule);
     if (!import.empty() && std::ranges::none_of(global.uses, is_read_on_import) &&

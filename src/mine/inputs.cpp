@@ -45,6 +45,12 @@ bool is_dict(const Parameter& parameter) {
          std::ranges::count(methods, "items") + std::ranges::count(methods, "keys") > 0;
 }
 
+// Cross entropy also takes probabilities, but its authors mostly mean classes.
+bool takes_classes(const Parameter& parameter) {
+  return std::ranges::any_of(parameter.usage.handed_on,
+                             [](const Node* use) { return callee_name(*use->parent()) == "cross_entropy"; });
+}
+
 InputRole role_of_input(const Parameter& parameter) {
   const std::string type = to_lower(parameter.type());
   InputRole role = input_role_of(parameter.name);
@@ -56,7 +62,7 @@ InputRole role_of_input(const Parameter& parameter) {
   if (type.starts_with("list") || type.starts_with("tuple") || type.starts_with("sequence")) return InputRole::Several;
   if (contains(type, "longtensor") && role == InputRole::Features) return InputRole::Tokens;
   const Usage& usage = parameter.usage;
-  const bool is_opened = !usage.attributes.empty() || !usage.methods.empty() || usage.iterated || usage.indexed;
+  const bool is_opened = usage.is_opened();
   if (usage.counted && !is_opened) return role == InputRole::Features ? InputRole::Count : role;
   if (role == InputRole::Features && usage.tested && !is_opened && !usage.arithmetic) return InputRole::Flag;
   if (is_opened && (role == InputRole::Scalar || role == InputRole::Count || role == InputRole::State))
@@ -70,8 +76,11 @@ InputRole role_of_input(const Parameter& parameter) {
 }  // namespace
 
 Parameter item_of(const Parameter& whole, const std::string& name) {
-  const bool is_unpacked = whole.node != nullptr && std::ranges::count(whole.usage.item_names, name) > 0;
-  return is_unpacked ? local_variable({whole.unit, whole.node->parent()}, name) : Parameter{name};
+  const Node* method =
+      whole.usage.unpacking == nullptr ? nullptr : whole.usage.unpacking->enclosing(Kind::function_def);
+  const bool is_unpacked = method != nullptr && whole.unit->tree.root().contains(*method) &&
+                           std::ranges::count(whole.usage.item_names, name) > 0;
+  return is_unpacked ? local_variable({whole.unit, method}, name) : Parameter{name};
 }
 
 std::size_t required_inputs(const Signature& forward) {
@@ -149,6 +158,7 @@ Values InputGuesser::for_layer(const Layer& layer, InputRole role) const {
   if (layer.kind == "GroupNorm") return {tensor(image(size, 2))};
   if (side_count(layer) > 0) {
     Values found = {tensor(image(size, std::min<std::size_t>(side_count(layer), 3)))};
+    if (layer.kind == "ConvTranspose2d") append(found, {tensor({2, size, 1, 1}), tensor({2, size})});
     if (side_count(layer) == 1) append(found, {tensor({batch, length(), size}), tensor({sizes_.length(), size})});
     return found;
   }
@@ -336,7 +346,11 @@ Values InputGuesser::choices(const Parameter& parameter, const Values& earlier) 
   const Value* first = first_tensor(earlier);
   // Names that a shape is unpacked into say less about the first input than the layers do.
   const bool is_described = first != nullptr || !parameter.usage.shape.words.empty();
-  Values found = is_described ? described(parameter, role, earlier) : Values();
+  Values found;
+  for (const Node* constant : parameter.usage.constants) {
+    if (constant->is(Kind::string) && !parameter.usage.is_opened()) add_new(found, string(constant->text()));
+  }
+  if (is_described) append(found, described(parameter, role, earlier));
   // A mask or lengths mostly follow the sequence that they are for.
   if ((role == InputRole::Mask || role == InputRole::Lengths) && !earlier.empty() && earlier.back().shape.size() > 1 &&
       earlier.back().fill != Fill::Mask)
@@ -359,7 +373,9 @@ Values InputGuesser::choices(const Parameter& parameter, const Values& earlier) 
     tensors.insert(is_alike ? tensors.begin() : tensors.end(), *first);
     if (role == InputRole::Labels && std::ranges::none_of(layers_, is_embedding)) {
       // A loss takes class indices or a tensor like its first input. A conditional generator takes one-hot rows.
-      found.insert(found.begin() + (parameter.usage.shape.axes.empty() ? 0 : 1), tensor(first->shape, Fill::Uniform));
+      const bool prefers_classes = !parameter.usage.shape.axes.empty() || takes_classes(parameter);
+      found.insert(found.begin() + (prefers_classes ? std::min(std::ssize(found), 3L) : 0),
+                   tensor(first->shape, Fill::Uniform));
     }
   }
   if (first != nullptr) {

@@ -43,9 +43,9 @@ namespace {
 
 // Limits on each search, in the units of Probe::effort().
 constexpr double kQuickEffort = 15;
-constexpr double kOuterEffort = 50;
+constexpr double kOuterEffort = 40;
 constexpr double kObservedEffort = 20;
-constexpr double kFullEffort = 200;
+constexpr double kFullEffort = 160;
 constexpr std::size_t kOuterModelsTried = 3;
 
 std::optional<Drop> reason_to_drop(const ClassInfo& info, const Signature& forward) {
@@ -98,8 +98,9 @@ class Job {
     Search search(planner_, probe_, planner_.first_plans());
     std::optional<Attempt> found = search.run(kQuickEffort);
     const Trial* failure = found ? nullptr : &search.furthest().trial;
-    const bool is_unfixable = failure != nullptr && (failure->stage == Trial::Stage::Load ||
-                                                     diagnose(*failure).symptom == Symptom::Unavailable);
+    const bool is_unfixable =
+        failure != nullptr && failure->line.unset.empty() &&
+        (failure->stage == Trial::Stage::Load || diagnose(*failure).symptom == Symptom::Unavailable);
     if (!is_unfixable && (!found || planner_.forward().size() > 1 || !is_likely_right(*found))) {
       if (std::optional<Attempt> observed = from_outer_models(!found)) found = std::move(observed);
     }

@@ -4,17 +4,11 @@
 
 #include "mine/handlers.hpp"
 #include "mine/members.hpp"
+#include "mine/roles.hpp"
 #include "mine/substitutes.hpp"
 
 namespace kettlecorn::mine {
 namespace {
-
-bool only_binds_names(const Node& statement) {
-  return is_definition(statement) || std::ranges::none_of(statement.walk(), [](const Node& node) {
-           return (node.is(Kind::expr_stmt) || (node.stores && !node.is(Kind::name))) &&
-                  outermost_function(node) == nullptr;
-         });
-}
 
 std::vector<const Global*> globals_bound_by(const Piece& piece) {
   std::vector<const Global*> bound;
@@ -22,7 +16,43 @@ std::vector<const Global*> globals_bound_by(const Piece& piece) {
     if ((node->stores || is_definition(*node)) && outermost_function(*node) == nullptr) bound.push_back(global);
   }
   for (const auto& [alias, global] : piece.kept_imports) bound.push_back(global);
+  if (piece.options != nullptr) bound.push_back(piece.options);
   return bound;
+}
+
+std::vector<const Global*> globals_named_by(const Piece& piece) {
+  std::vector<const Global*> named;
+  for (const auto* list : {&piece.references, &piece.imports, &piece.divisions}) {
+    for (const auto& [node, global] : *list) named.push_back(global);
+  }
+  for (const auto& [node, members] : piece.modules) {
+    for (const auto& [name, global] : members) named.push_back(global);
+  }
+  return named;
+}
+
+// What the roots need, were the group left out.
+struct Needs {
+  std::set<const Piece*> pieces;
+  std::set<const Global*> globals;
+};
+
+Needs needs_without(const Closure& closure, const SliceRequest& request, const std::vector<Piece*>& group) {
+  Needs needs;
+  const auto is_needed = [&](const Global* global) { return needs.globals.contains(global); };
+  for (std::size_t known = 1; known != needs.pieces.size() + 2;) {
+    known = needs.pieces.size() + 2;
+    for (const auto& [position, piece] : closure.pieces) {
+      if (piece.is_omitted || needs.pieces.contains(&piece) || std::ranges::count(group, &piece) > 0) continue;
+      const auto is_here = [&](const Definition& root) { return piece.statement->contains(*root.node); };
+      if (std::ranges::none_of(request.roots, is_here) && !piece.patches_library && !piece.is_registered &&
+          std::ranges::none_of(globals_bound_by(piece), is_needed) && std::ranges::none_of(piece.changes, is_needed))
+        continue;
+      needs.pieces.insert(&piece);
+      for (const Global* global : globals_named_by(piece)) needs.globals.insert(global);
+    }
+  }
+  return needs;
 }
 
 bool names_on_import(const Piece& piece, const Global* wanted) {
@@ -46,8 +76,7 @@ bool may_be_registered(const Piece& piece) {
 bool add_with_dependents(Closure& closure, const SliceRequest& request, Piece& piece, std::vector<Piece*>& group) {
   if (piece.is_omitted || std::ranges::count(group, &piece) > 0) return true;
   const auto is_here = [&](const Definition& root) { return piece.statement->contains(*root.node); };
-  if (std::ranges::any_of(request.roots, is_here) || !only_binds_names(*piece.statement) || may_be_registered(piece))
-    return false;
+  if (std::ranges::any_of(request.roots, is_here) || piece.patches_library || may_be_registered(piece)) return false;
   group.push_back(&piece);
   for (const Global* global : globals_bound_by(piece)) {
     for (auto& [position, other] : closure.pieces) {
@@ -60,6 +89,35 @@ bool add_with_dependents(Closure& closure, const SliceRequest& request, Piece& p
 void omit(Piece& piece) {
   piece.is_omitted = true;
   for (const auto& [node, global] : piece.references) std::erase(global->uses, node);
+}
+
+// Whether the rest of the slice either computes as before without the group, or fails. A configuration that a script
+// does not get to change keeps its defaults, which are as good.
+bool can_do_without(const Closure& closure, const SliceRequest& request, const NameSet& builtins,
+                    const std::vector<Piece*>& group) {
+  const Needs needs = needs_without(closure, request, group);
+  std::set<const Global*> unbound;
+  for (const Piece* piece : group) {
+    for (const Global* global : globals_bound_by(*piece)) {
+      if (needs.globals.contains(global) && !fails_when_unbound(closure, builtins, *global)) return false;
+      unbound.insert(global);
+    }
+  }
+  return std::ranges::all_of(group, [&](const Piece* piece) {
+    return std::ranges::all_of(piece->changes, [&](const Global* changed) {
+      return !needs.globals.contains(changed) || unbound.contains(changed) || role_of(changed->name) == Role::Config;
+    });
+  });
+}
+
+void omit_unneeded(Closure& closure, const SliceRequest& request) {
+  const Needs needs = needs_without(closure, request, {});
+  for (auto& [position, piece] : closure.pieces) {
+    if (!piece.is_omitted && !needs.pieces.contains(&piece)) omit(piece);
+  }
+  for (Global& global : closure.globals) {
+    global.is_omitted = !global.is_for_task && !needs.globals.contains(&global);
+  }
 }
 
 // Why a piece cannot be loaded, as Absences names it, or an empty string.
@@ -79,25 +137,24 @@ std::map<std::string, std::string> omit_unloadable(Closure& closure, const Slice
   std::map<std::string, std::string> causes;
   std::map<const Global*, std::string> unbound;
   if (request.absent.imports.empty() && request.absent.statements.empty()) return {};
-  const auto fails_loudly = [&](const Piece* piece) {
-    return std::ranges::all_of(globals_bound_by(*piece),
-                               [&](const Global* global) { return fails_when_unbound(closure, builtins, *global); });
-  };
   for (auto& [position, piece] : closure.pieces) {
     const std::string obstacle = obstacle_of(piece, request.absent);
-    if (obstacle.empty()) continue;
+    if (obstacle.empty() || piece.is_omitted) continue;
     if (const Node* attribute = omissible_attribute(closure, piece)) {
       omit(piece);
       causes.emplace(attribute->text(), obstacle);
       continue;
     }
     std::vector<Piece*> group;
-    if (!add_with_dependents(closure, request, piece, group) || !std::ranges::all_of(group, fails_loudly)) continue;
+    if (!add_with_dependents(closure, request, piece, group) || !can_do_without(closure, request, builtins, group))
+      continue;
     for (Piece* member : group) {
       omit(*member);
       for (const Global* global : globals_bound_by(*member)) unbound.emplace(global, obstacle);
     }
   }
+  if (std::ranges::any_of(closure.pieces, [](const auto& entry) { return entry.second.is_omitted; }))
+    omit_unneeded(closure, request);
   for (const auto& [global, import] : unbound) {
     closure.has_lazy_annotations |=
         std::ranges::any_of(global->uses, [](const Node* use) { return is_in_annotation(*use); });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mine/roles.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::mine {
@@ -37,9 +38,21 @@ SliceRequest slice_request_for(const Plan& plan) {
   return request;
 }
 
+std::string globals_text(const Plan& plan, const SliceText& slice) {
+  const Value* globals = plan.model.find(kGlobalsKey);
+  std::string text;
+  for (std::size_t index = 0; globals != nullptr && index < globals->keys.size(); ++index) {
+    const std::string& target = globals->keys[index];
+    if (contains(slice.source, target.substr(0, target.find_first_of(".["))) &&
+        contains(slice.source, last_name(target)))
+      text += target + " = " + python_text(globals->items[index], slice.names) + "\n";
+  }
+  return text;
+}
+
 Plan without_unread_fields(Plan plan, const SliceText& slice) {
   visit(plan.model, [&](Value& value) {
-    if (!value.is(Value::Sort::Call) || !value.text.ends_with("Namespace")) return;
+    if (!value.is_open_object() || &value == plan.model.find(kGlobalsKey)) return;
     for (const std::string& field : std::vector(value.keys)) {
       if (!contains(slice.source, field)) value.erase(field);
     }

@@ -40,7 +40,8 @@ struct Operand {
 struct Use {
   Sources sources = 0;
   Layer layer;
-  KC_FIELDS(sources, layer)
+  bool is_direct = false;  // it gets the input itself
+  KC_FIELDS(sources, layer, is_direct)
 };
 
 // A part of the condition that failed, with the integers on its two sides.
@@ -54,11 +55,29 @@ struct Comparison {
   bool operator==(const Comparison&) const = default;
 };
 
+// A variable, attribute or item that the failing line reads.
+struct Seen {
+  std::string name;
+  std::string type;
+  std::string text;  // of a number or string, or the name of a class
+  Shape shape;       // or a container's length
+  bool is_operand = false;
+  // Values that would have passed the line's condition, or that its table has. A string starts with a quotation mark.
+  std::vector<std::string> options;
+  KC_FIELDS(name, type, text, shape, is_operand, options)
+};
+
 // The innermost line of the slice at which a trial failed.
 struct FailingLine {
   Sources sources = 0;
   std::vector<Comparison> comparisons;
-  KC_FIELDS(sources, comparisons)
+  std::string code;  // the expression that raised the error
+  std::vector<Seen> seen;
+  std::vector<std::string> targets;  // the names that something could not be unpacked into
+  std::string key;                   // the string that something could not be indexed by
+  std::string member_of;             // the built-in or array type that has the missing attribute
+  std::string unset;                 // a global, or a setting in one, that is missing or None
+  KC_FIELDS(sources, comparisons, code, seen, targets, key, member_of, unset)
 };
 
 struct Cost {
@@ -83,6 +102,7 @@ struct Trial {
   std::int64_t places = 0;        // the same, without the repeats of a loop
   std::string operation;          // the torch call that failed, if one did
   std::vector<Operand> operands;  // of the last torch call
+  bool is_width_fixed = false;    // a layer refused a width that other layers made, and that no input can change
   FailingLine line;
   std::vector<Use> uses;
   std::vector<Layer> layers;
@@ -97,6 +117,8 @@ struct Trial {
 
 // What a slice must hold for this plan: the class, and whatever its arguments name.
 SliceRequest slice_request_for(const Plan& plan);
+// The statements that give the slice's globals the values under kGlobalsKey.
+std::string globals_text(const Plan& plan, const SliceText& slice);
 // Without those fields of its config objects that the slice never names.
 Plan without_unread_fields(Plan plan, const SliceText& slice);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mine/options.hpp"
+#include "mine/substitutes.hpp"
 #include "util/hash.hpp"
 
 namespace kettlecorn::mine {
@@ -24,11 +25,25 @@ Planner::Planner(const Catalog& catalog, const ClassInfo& info, Parser& parser)
   const std::vector<Definition> methods = info.methods("forward");
   if (forward_.empty() && (methods.empty() || methods.front().node->child(Field::vararg) != nullptr))
     forward_ = {{"x"}};
+  for (Parameter& input : forward_) learn_from_receivers(input);
   const Unit& unit = *info.definition.unit;
   for (const Option& option : command_line_options(unit)) {
     const auto value =
         option.default_value == nullptr ? std::nullopt : evaluator_.evaluate(unit, *option.default_value);
     if (value && role_of(option.name) != Role::Batch) options_.set(option.name, *value);
+  }
+}
+
+// An input that is only handed on is what its receivers take it for.
+void Planner::learn_from_receivers(Parameter& input) {
+  for (const Parameter& receiver : evaluator_.receivers(input)) {
+    const Usage own = input.usage;
+    const bool is_known = own.is_opened() || own.arithmetic || own.counted || own.tested || !own.shape.axes.empty();
+    if (!is_known && input.passing == Parameter::Passing::Ordinary && receiver.passing == input.passing) {
+      input.usage = receiver.usage;
+      input.usage.constants = own.constants;
+    }
+    std::ranges::copy(receiver.usage.constants, std::back_inserter(input.usage.constants));
   }
 }
 
@@ -126,6 +141,17 @@ std::vector<Size> Planner::real_sizes(const std::vector<NamedSize>& sizes) {
     }
   }
   return real;
+}
+
+Value Planner::dict_namespace() const {
+  Value callee = symbol(find_stand_in(evaluator_.catalog().repository(), "DictNamespace").definition());
+  callee.text = "DictNamespace";
+  return call(std::move(callee));
+}
+
+bool Planner::takes_any_keyword() const {
+  const std::vector<Definition> constructors = info_.methods("__init__");
+  return !constructors.empty() && constructors.front().node->child(Field::kwarg) != nullptr;
 }
 
 InputGuesser Planner::inputs(const Plan& plan, const Trial& trial) {

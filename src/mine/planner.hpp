@@ -38,11 +38,16 @@ class Planner {
   const Signature& constructor() { return evaluator_.signature(info_.definition); }
   const Signature& signature(const Definition& definition) { return evaluator_.signature(definition); }
   ArgumentGuesser& arguments() { return arguments_; }
+  bool takes_any_keyword() const;
+  // An empty configuration whose fields are both attributes and items.
+  Value dict_namespace() const;
+  const Repository& repository() const { return evaluator_.catalog().repository(); }
   InputGuesser inputs(const Plan& plan, const Trial& trial);
   std::optional<Value> default_of(const Parameter& parameter);
   const syntax::Tree& tree_of(const std::shared_ptr<const SliceText>& slice);
 
  private:
+  void learn_from_receivers(Parameter& input);
   std::optional<Values> in_order(Value inputs);
 
   const ClassInfo& info_;

@@ -26,10 +26,11 @@ struct ProbeReport {
   struct Work {
     std::int64_t steps = 0, places = 0;
     std::vector<Use> uses;
-    double flops = 0, elements = 0, operations = 0;
+    double work = 0, flops = 0, elements = 0, operations = 0;
     std::string operation;
     std::vector<Operand> operands;
-    KC_FIELDS(steps, places, uses, flops, elements, operations, operation, operands)
+    bool is_width_fixed = false;
+    KC_FIELDS(steps, places, uses, work, flops, elements, operations, operation, operands, is_width_fixed)
   };
   struct Model {
     std::vector<Layer> layers;
@@ -52,16 +53,18 @@ using Stage = Trial::Stage;
 constexpr int kMaxCrashes = 2;
 // A trial is stopped beyond this much work, in floating-point operations; an element written counts as 100.
 constexpr double kWorkLimit = 2.5e9;
-constexpr double kHighBuildLimit = 1.6e10;
-constexpr double kHighCallLimit = 5e10;
+constexpr double kHighLimit = 2e10;
 constexpr double kWorkOfSmallTrial = 3e8;
-constexpr double kWorkOfCall = 5e5;  // what Python spends on any call of torch
+constexpr double kMostEffortOfTrial = 20;  // so that one wild guess does not end a search
+constexpr double kWorkOfCall = 5e5;        // what Python spends on any call of torch
 
 KC_CALL(kLoad, "probe.load", ProbeReport(std::string source));
-KC_CALL(kBuild, "probe.build", ProbeReport(int slice_number, std::string expression, double limit));
+KC_CALL(kBuild, "probe.build",
+        ProbeReport(int slice_number, std::string settings, std::string expression, double limit));
 KC_CALL(kCall, "probe.call", ProbeReport(std::string expression, double limit));
 KC_CALL(kTrace, "probe.trace",
-        ProbeReport(int slice_number, std::string model, std::string inputs, std::string wanted, double limit));
+        ProbeReport(int slice_number, std::string settings, std::string model, std::string inputs, std::string wanted,
+                    double limit));
 KC_CALL(kCheck, "probe.check", ProbeReport(std::string source, std::string entry_point));
 
 void read_report(const ProbeReport& report, Trial& trial) {
@@ -79,6 +82,7 @@ void read_report(const ProbeReport& report, Trial& trial) {
     trial.uses = work->uses;
     trial.operation = work->operation;
     trial.operands = work->operands;
+    trial.is_width_fixed = work->is_width_fixed;
     trial.cost = {work->flops, trial.cost.weights, work->elements, work->operations};
   }
   if (report.model) {
@@ -87,9 +91,7 @@ void read_report(const ProbeReport& report, Trial& trial) {
   }
 }
 
-double work_of(const Trial& trial) {
-  return trial.cost.flops + (100 * trial.cost.elements) + (kWorkOfCall * static_cast<double>(trial.steps));
-}
+double work_of(const ProbeReport::Work& work) { return work.work + (kWorkOfCall * static_cast<double>(work.steps)); }
 
 DropReason reason_for(const Failure& failure) {
   if (failure.kind == Failure::Kind::Timeout) return DropReason::Timeout;
@@ -107,7 +109,7 @@ ProbeReport Probe::call(const WorkerCall<Request, ProbeReport>& function, const 
   charge(watch.seconds());
   if (!reply.failure) {
     read_report(reply.value(), trial);
-    if (reply.value().work) effort_ += work_of(trial) / kWorkOfSmallTrial;
+    if (reply.value().work) effort_ += std::min(work_of(*reply.value().work) / kWorkOfSmallTrial, kMostEffortOfTrial);
     return reply.value();
   }
   trial.end = reason_for(*reply.failure);
@@ -142,7 +144,7 @@ Probe::Loaded Probe::load(const Plan& plan) {
 Trial Probe::run(const Plan& plan, bool high_limit) {
   if (ended_) return *ended_;
   Trial trial = run_once(plan, high_limit);
-  while (absent_.note(trial)) {
+  while (absent_.note(trial, plan)) {
     loaded_.clear();
     trial = run_once(plan, high_limit);
   }
@@ -156,18 +158,19 @@ Trial Probe::run_once(const Plan& plan, bool high_limit) {
   const Loaded loaded = load(plan);
   if (loaded.number < 0) return loaded.trial;
   const DefinitionNames& names = loaded.trial.slice->names;
-  if (std::pair wanted(loaded.number, python_text(plan.model, names));
-      wanted != built_ || (high_limit && build_.type == "TooLarge")) {
+  const std::tuple wanted(loaded.number, globals_text(plan, *loaded.trial.slice), python_text(plan.model, names));
+  if (wanted != built_ || (high_limit && build_.type == "TooLarge")) {
     built_ = wanted;
     build_ = {.stage = Stage::Build, .slice = loaded.trial.slice};
-    if (high_limit) large_.insert(wanted.second);
-    call(kBuild, {wanted.first, wanted.second, large_.contains(wanted.second) ? kHighBuildLimit : kWorkLimit}, build_);
+    if (high_limit) large_.insert(std::get<2>(wanted));
+    const double limit = large_.contains(std::get<2>(wanted)) ? kHighLimit : kWorkLimit;
+    call(kBuild, std::tuple_cat(wanted, std::tuple(limit)), build_);
     if (build_.type.empty()) build_.stage = Stage::Built;
   }
   if (build_.stage != Stage::Built || !plan.inputs) return build_;
   Trial trial = build_;
   trial.stage = Stage::Call;
-  call(kCall, {python_text(list(*plan.inputs), names), high_limit ? kHighCallLimit : kWorkLimit}, trial);
+  call(kCall, {python_text(list(*plan.inputs), names), high_limit ? kHighLimit : kWorkLimit}, trial);
   if (trial.type.empty()) trial.stage = Stage::Done;
   if (trial.type == "BadOutput" || trial.type == "IdleForward") trial.stage = Stage::Output;
   return trial;
@@ -188,12 +191,16 @@ std::vector<Example> Probe::trace(const Plan& plan, const Absences& absent, cons
   Loaded loaded = load(plan);
   const SliceText& source = *loaded.trial.slice;
   if (loaded.number < 0 || !source.names.contains(inner.node)) return {};
-  const std::tuple request(loaded.number, python_text(plan.model, source.names),
+  const std::tuple request(loaded.number, globals_text(plan, source), python_text(plan.model, source.names),
                            python_text(list(plan.inputs.value_or(Values())), source.names), source.names.at(inner.node),
                            kWorkLimit);
   const ProbeReport report = call(kTrace, request, loaded.trial);
   built_ = {};
-  return read_observations(report.observations, repository_, source);
+  std::vector<Example> examples = read_observations(report.observations, repository_, source);
+  for (Example& example : examples) {
+    if (const Value* globals = plan.model.find(kGlobalsKey)) example.model.set(std::string(kGlobalsKey), *globals);
+  }
+  return examples;
 }
 
 }  // namespace kettlecorn::mine

@@ -61,7 +61,7 @@ class Probe {
   std::optional<Worker> worker_;
   AbsenceFinder absent_;
   std::map<std::pair<std::vector<const Node*>, NameSet>, Loaded> loaded_;
-  std::pair<int, std::string> built_;  // the slice and expression of the worker's model
+  std::tuple<int, std::string, std::string> built_;  // the slice, globals and expression of the worker's model
   Trial build_;
   NameSet large_;  // the expressions of models that took the high limit to build
 };

@@ -6,7 +6,6 @@
 #include <map>
 #include <mutex>
 
-#include "mine/options.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"
@@ -19,9 +18,8 @@ namespace {
 constexpr std::uintmax_t kMaxSourceBytes = 4 << 20;
 constexpr std::uintmax_t kMaxDocumentBytes = 1 << 20;
 constexpr std::uintmax_t kMaxSettingsBytes = 32 << 10;
-constexpr std::size_t kMaxSettings = 2000;
+constexpr int kMaxSettingsFiles = 300;
 constexpr int kMaxParsers = 4;
-constexpr std::size_t kMaxItems = 8;  // of a setting that is a list
 
 bool is_passed_over(const fs::path& folder) {
   const std::string name = folder.filename().string();
@@ -71,71 +69,6 @@ std::vector<std::string> code_blocks(std::string_view text) {
   return blocks;
 }
 
-bool is_plain(const Json& value) {
-  return value.is_number() || value.is_boolean() || (value.is_string() && value.dump().size() < 32) ||
-         (value.is_array() && !value.empty() && value.size() <= kMaxItems &&
-          std::ranges::all_of(value, [](const Json& item) { return item.is_number(); }));
-}
-
-void add_setting(std::string_view key, const Json& value, std::vector<Setting>& settings) {
-  if (settings.size() < kMaxSettings && is_plain(value) &&
-      std::ranges::find(settings, key, &Setting::key) == settings.end()) {
-    settings.push_back({std::string(key), dump_json(value)});
-  }
-}
-
-void add_json_settings(const Json& object, std::vector<Setting>& settings) {
-  if (!object.is_object()) return;
-  for (const auto& [key, value] : object.items()) {
-    add_setting(key, value, settings);
-    add_json_settings(value, settings);
-  }
-}
-
-// Only YAML's `key: value` lines, which is all that a hint needs.
-void add_yaml_settings(std::string_view text, std::vector<Setting>& settings) {
-  for (std::string_view line : split_lines(text)) {
-    line = trim(line.substr(0, line.find('#')));
-    const std::size_t colon = line.find(": ");
-    if (colon == std::string_view::npos) continue;
-    const std::string word = replace_all(trim(line.substr(colon + 1)), "'", "\"");
-    const bool is_word = std::ranges::all_of(word, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
-    std::optional<Json> value = parse_json(word == "True" || word == "False" ? to_lower(word) : word);
-    if (!value && is_word) value = word;
-    if (value) add_setting(line.substr(0, colon), *value, settings);
-  }
-}
-
-// The value of a Python literal that JSON can hold.
-std::optional<Json> literal(std::string_view source) {
-  if (source == "True" || source == "False") return source == "True";
-  return parse_json(replace_all(replace_all(replace_all(source, "'", "\""), "(", "["), ")", "]"));
-}
-
-void add_option_settings(const Unit& unit, std::vector<Setting>& settings) {
-  for (const Option& option : command_line_options(unit)) {
-    if (const auto value = literal(option.source)) add_setting(option.name, *value, settings);
-  }
-}
-
-// `cfg.MODEL.WIDTH = 64` or `self.width = 64`, in a file or class that is named for configuration.
-void add_assigned_settings(const Unit& unit, std::vector<Setting>& settings) {
-  const auto is_for_settings = [](std::string_view name) {
-    const std::string lower = to_lower(name);
-    return contains(lower, "config") || contains(lower, "hparams") || contains(lower, "defaults");
-  };
-  const bool is_settings_file = is_for_settings(unit.path);
-  for (const Node& node : unit.tree.root().walk()) {
-    if (!node.is(Kind::assign) && !node.is(Kind::ann_assign)) continue;
-    const Node* owner = node.enclosing(Kind::class_def);
-    const Node* given = node.child(Field::value);
-    if (given == nullptr || (!is_settings_file && (owner == nullptr || !is_for_settings(owner->text())))) continue;
-    const Node& target = *node.child(node.is(Kind::assign) ? Field::targets : Field::target);
-    if (given->walk().size() > kMaxItems + 1) continue;
-    if (const auto value = literal(unit.tree.source(*given))) add_setting(target.text(), *value, settings);
-  }
-}
-
 class Reader {
  public:
   Reader(Parser& parser, std::vector<SkippedFile>& skipped) : parser_(parser), skipped_(skipped) {}
@@ -161,8 +94,7 @@ class Reader {
     Parsed parsed = ready.empty() ? parse_source(file) : std::move(ready.mapped());
     if (const auto* why = std::get_if<std::string>(&parsed)) return skip(path, *why);
     const Unit& unit = files.units.emplace_back(path, std::get<syntax::Tree>(std::move(parsed)), false);
-    add_option_settings(unit, files.settings);
-    add_assigned_settings(unit, files.settings);
+    files.settings.add_code(unit);
   }
 
   void read_other(const fs::path& file, const std::string& path) {
@@ -172,10 +104,11 @@ class Reader {
         auto parsed = parser_.parse(block);
         if (auto* tree = std::get_if<syntax::Tree>(&parsed)) files.units.emplace_back(path, std::move(*tree), true);
       }
-    } else if (type == ".yaml" || type == ".yml") {
-      add_yaml_settings(optional_text(file, kMaxSettingsBytes), files.settings);
-    } else if (type == ".json") {
-      add_json_settings(parse_json(optional_text(file, kMaxSettingsBytes)).value_or(Json()), files.settings);
+    } else if (type == ".yaml" || type == ".yml" || type == ".json") {
+      const std::string text = settings_files_ < kMaxSettingsFiles ? optional_text(file, kMaxSettingsBytes) : "";
+      settings_files_ += text.empty() ? 0 : 1;
+      if (!text.empty())
+        files.settings.add_file(path, type == ".json" ? parse_json(text).value_or(Json()) : parser_.parse_yaml(text));
     }
   }
 
@@ -222,6 +155,7 @@ class Reader {
   Parser& parser_;
   std::vector<SkippedFile>& skipped_;
   std::map<fs::path, Parsed> parsed_;
+  int settings_files_ = 0;
 };
 
 }  // namespace

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "mine/repairs.hpp"
 #include "util/text.hpp"
@@ -25,10 +28,6 @@ Tree& at(Tree& root, const std::vector<std::size_t>& path) {
   return *value;
 }
 
-bool is_open_object(const Value& value) {
-  return value.is(Sort::Dict) || (value.is(Sort::Call) && value.text.ends_with("Namespace"));
-}
-
 class ArgumentRepairs {
  public:
   ArgumentRepairs(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out)
@@ -42,19 +41,49 @@ class ArgumentRepairs {
   }
 
   void follow_message() {
+    // An object's own attribute may be copied from its keywords or its configuration.
+    const bool lacks_own_member = !diagnosis_.member.empty() && diagnosis_.words.size() == 2 &&
+                                  std::ranges::count(trial_.slice->names | std::views::values, diagnosis_.words[0]) > 0;
+    const bool lacks_field = diagnosis_.symptom == Symptom::MissingField || lacks_own_member;
+    const std::vector<std::string> words = lacks_own_member ? std::vector{diagnosis_.member} : diagnosis_.words;
     for (const std::vector<std::size_t>& path : owners_) {
       Plan plan = plan_;
       Value& owner = at(plan.model, path);
-      const bool takes_words = diagnosis_.symptom == Symptom::MissingField
-                                   ? is_open_object(owner)
-                                   : diagnosis_.symptom == Symptom::MissingArgument && path.empty() && is_own_call();
-      for (const std::string& word : diagnosis_.words) {
+      if (&owner == plan.model.find(kGlobalsKey)) continue;
+      const bool takes_any = path.empty() ? planner_.takes_any_keyword() : owner.is_open_object();
+      const bool takes_words = lacks_field
+                                   ? takes_any
+                                   : diagnosis_.symptom == Symptom::MissingArgument && trial_.stage == Stage::Build &&
+                                         (path.empty() ? is_own_call() : owner.is(Sort::Dict));
+      for (const std::string& word : words) {
         if (diagnosis_.symptom == Symptom::UnexpectedArgument) owner.erase(word);
         if (takes_words && owner.find(word) == nullptr && !word.empty()) {
           owner.set(word, planner_.arguments().choices(planner_.arguments().parameter_of(owner, word)).front());
         }
       }
       out_.push_back({is_named_at_failure(path) ? 0 : 2, std::move(plan)});
+    }
+  }
+
+  // A global that the class reads is guessed as an argument is, if it is plain data and the source means to set it.
+  void give_global() {
+    const std::string& target = trial_.line.unset;
+    if (target.empty() || !is_set_by_source(target)) return;
+    const Parameter parameter = planner_.arguments().global(target);
+    int cost = 0;
+    for (const Value& choice : planner_.arguments().choices(parameter)) {
+      if (choice.is(Sort::None) || cost > 2) continue;
+      Plan plan = plan_;
+      if (plan.model.find(kGlobalsKey) == nullptr) plan.model.set(std::string(kGlobalsKey), {.sort = Sort::Dict});
+      plan.model.find(kGlobalsKey)->set(target, choice);
+      out_.push_back({cost++, std::move(plan)});
+    }
+  }
+
+  // A factor, stride or group count of 1 often leaves nothing to do.
+  void raise_ones() {
+    for (const Slot& slot : slots_) {
+      if (current(slot) == integer(1)) propose(0, slot, integer(2));
     }
   }
 
@@ -67,6 +96,18 @@ class ArgumentRepairs {
   void reconcile(std::int64_t from, std::int64_t to) {
     for (const Slot& slot : slots_) {
       const std::optional<Value> value = current(slot);
+      if (value && value->is(Sort::Tensor)) {
+        for (std::size_t axis = 0; axis < value->shape.size(); ++axis) {
+          Value changed = *value;
+          if (std::exchange(changed.shape[axis], to) == from && to <= kLargestArgument) propose(2, slot, changed);
+        }
+      }
+      if (value && value->is_sequence() && std::ranges::count(value->items, integer(from)) > 0 &&
+          to <= kLargestArgument) {
+        Value changed = *value;
+        std::ranges::replace(changed.items, integer(from), integer(to));
+        propose(3, slot, changed);
+      }
       if (!value || !value->is(Sort::Integer) || value->number < 2) continue;
       if (value->number == from && to <= kLargestArgument) {
         propose(trial_.line.comparisons.empty() ? 2 : 1, slot, integer(to));
@@ -98,7 +139,8 @@ class ArgumentRepairs {
 
   void try_other_choices() {
     // No input can mend a failure that no input reaches.
-    const bool blames_inputs = trial_.stage != Stage::Build && (trial_.line.sources != 0 || !trial_.operation.empty());
+    const bool blames_inputs = trial_.stage != Stage::Build && !trial_.is_width_fixed &&
+                               (trial_.line.sources != 0 || !trial_.operation.empty());
     const int base = blames_inputs ? 4 : 1;
     for (const Slot& slot : slots_) {
       const std::string& name = slot.parameter.name;
@@ -107,11 +149,19 @@ class ArgumentRepairs {
       if (name.size() > 2 && contains(trial_.message, name)) distance = 0;
       const bool is_given = at(plan_.model, slot.path).find(name) != nullptr;
       const std::optional<Value> value = current(slot);
+      // The source's own sizes agree with the widths that it fixes elsewhere.
+      if (const std::optional<Value> fallback = planner_.default_of(slot.parameter);
+          trial_.is_width_fixed && is_given && fallback)
+        propose(1, slot, *fallback);
+      if (value && distance > 1 && std::ranges::any_of(trial_.line.seen, [&](const Seen& seen) {
+            return seen.is_operand && shows(seen, *value);
+          }))
+        distance = 1;
       if (diagnosis_.symptom == Symptom::WantsValue && value == Value()) distance /= 2;
       // A layer that was guessed is as likely to be wrong as the inputs are.
       if (is_given && value->text.starts_with("torch.nn.")) distance = std::min(distance, 1);
       if (distance == kUnrelated && !is_given) continue;
-      if (distance == 0 && slot.parameter.is_field && !diagnosis_.member.empty() && !is_open_object(*value))
+      if (distance == 0 && slot.parameter.is_field && !diagnosis_.member.empty() && !value->is_open_object())
         propose(0, slot, call(symbol("types.SimpleNamespace")));
       if (distance < kUnrelated && diagnosis_.symptom == Symptom::WantsMapping && !(value && value->is(Sort::Dict)))
         propose(base + distance, slot, {.sort = Sort::Dict});
@@ -142,7 +192,8 @@ class ArgumentRepairs {
     }
     for (std::size_t index = 0; index < owner.items.size() && slots_.size() < kMaxSlots; ++index) {
       const bool is_named = index < owner.keys.size() && !owner.keys[index].empty();
-      if (is_named && (!path.empty() || find_parameter(planner_.constructor(), owner.keys[index]) == nullptr)) {
+      if (is_named && owner.keys[index] != kGlobalsKey &&
+          (!path.empty() || find_parameter(planner_.constructor(), owner.keys[index]) == nullptr)) {
         slots_.push_back({path, planner_.arguments().parameter_of(owner, owner.keys[index])});
       }
       std::vector<std::size_t> inner = path;
@@ -159,6 +210,17 @@ class ArgumentRepairs {
     const Role role = role_of(parameter.name);
     if (role != Role::Module && role != Role::Unknown) return;
     for (const Value& choice : planner_.arguments().classes_with_members(parameter)) propose(cost, slot, choice);
+  }
+
+  bool is_set_by_source(const std::string& target) const {
+    const std::string root = target.substr(0, target.find_first_of(".["));
+    if (root != target || role_of(root) == Role::Config) return true;
+    // What comes from a missing package may be a constant of the computation, unless it is a size.
+    const Role role = role_of(root);
+    const bool is_size = (role >= Role::Width && role <= Role::Frames) || role == Role::Count;
+    if ((trial_.type == "ModuleNotFoundError" && !is_size) || trial_.slice->unbound.contains(root)) return false;
+    return std::ranges::any_of(plan_.model.definition.unit->tree.root().walk(),
+                               [&](const Node& node) { return node.stores && node.is(Kind::name, root); });
   }
 
   bool is_named_at_failure(std::vector<std::size_t> path) const {
@@ -221,7 +283,9 @@ class ArgumentRepairs {
 void repair_arguments(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis,
                       Proposals& out) {
   ArgumentRepairs repairs(planner, plan, trial, diagnosis, out);
+  repairs.give_global();
   if (diagnosis.symptom == Symptom::Unavailable) return repairs.try_other_choices();
+  if (diagnosis.symptom == Symptom::ReturnsInputs) repairs.raise_ones();
   repairs.follow_message();
   if (diagnosis.symptom == Symptom::WantsList) repairs.make_lists();
   for (const auto& [first, second] : diagnosis.mismatches) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "mine/repairs.hpp"
 #include "util/text.hpp"
@@ -115,6 +116,16 @@ class InputRepairs {
         return propose(2,
                        [](Value& tensor) { tensor.fill = tensor.fill == Fill::Uniform ? Fill::Rising : tensor.fill; });
       case Symptom::IndexOutOfRange:
+        if (diagnosis_.bound > 0 && diagnosis_.bound < 64) {
+          propose(3, [&](Value& tensor) {
+            std::replace(tensor.shape.begin() + std::min(std::ssize(tensor.shape), 1L), tensor.shape.end(),
+                         diagnosis_.bound, 4 * diagnosis_.bound);
+          });
+        }
+        propose(2, [&](Value& tensor) {
+          for (const std::size_t axis : guesser_.free_axes(tensor))
+            tensor.shape[axis] = std::min(tensor.shape[axis], 8L);
+        });
         return lower_indices();
       case Symptom::MissingArgument:
       case Symptom::ReturnsInputs:
@@ -125,6 +136,9 @@ class InputRepairs {
         unwrap_lists();
         return add_input(5);
       default:
+        // A condition on values mostly asks for probabilities.
+        if (trial_.operation.empty() && trial_.line.comparisons.empty() && trial_.line.sources != 0)
+          propose(3, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Normal ? Fill::Uniform : tensor.fill; });
         return add_input(5);
     }
   }
@@ -151,6 +165,25 @@ class InputRepairs {
         if (video.shape.size() == 5) video.shape[2] = std::max<std::int64_t>(video.shape[2], 16);
       });
     }
+    // An input that is viewed at once may be just what the view asks for.
+    if (diagnosis_.view.size() > 2 && trial_.operands.size() == 1) {
+      Shape viewed(diagnosis_.view.begin(), diagnosis_.view.end() - 1);
+      std::ranges::replace(viewed, -1, 2);
+      const std::int64_t width =
+          std::accumulate(viewed.begin() + 1, viewed.end(), 1L,
+                          [](std::int64_t a, std::int64_t b) { return std::min(a * b, 1L << 30); });
+      for (const Shape& shape : {Shape{viewed.front(), width}, viewed})
+        propose(1,
+                [&](Value& tensor) { tensor.shape = tensor.shape == trial_.operands[0].shape ? shape : tensor.shape; });
+    }
+    // Or the view may cut the batch into groups, as an episode has ways and shots.
+    if (const Shape& view = diagnosis_.view; view.size() > 4 && view[0] == 0 && view[1] * view[2] <= 128) {
+      Values inputs = inputs_;
+      for (Value* input : tensors_in(inputs)) {
+        if (!input->shape.empty()) input->shape.front() = view[1] * view[2];
+      }
+      if (has_valid_sizes(inputs)) out_.push_back({0, {plan_.model, std::move(inputs)}});
+    }
     // A view that cuts the sides into windows names the window among its sizes.
     for (const std::int64_t window : diagnosis_.view) {
       propose(1, [&](Value& tensor) {
@@ -158,6 +191,20 @@ class InputRepairs {
              window > 1 && window <= 16 ? guesser_.free_axes(tensor) : std::vector<std::size_t>())
           tensor.shape[axis] = std::max(tensor.shape[axis] / window, 1L) * window;
       });
+      for (std::int64_t side = 4 * window; diagnosis_.view.size() == 1 && side <= 256 && window > 1; side *= 2) {
+        propose(1, [&](Value& tensor) {
+          for (const std::size_t axis : guesser_.free_axes(tensor)) tensor.shape[axis] = side;
+        });
+      }
+    }
+    // Feature maps that must be alike, of which one has a fixed size.
+    if (const auto maps = unequal_operands(trial_); maps && maps->first.size() > 3) {
+      for (const auto& [met, wanted] : {*maps, std::pair(maps->second, maps->first)}) {
+        propose(1, [&, &met = met, &wanted = wanted](Value& tensor) {
+          for (std::size_t axis = 2; axis < met.size() && tensor.shape.size() == met.size(); ++axis)
+            tensor.shape[axis] = tensor.shape[axis] * wanted[axis] / std::max(met[axis], 1L);
+        });
+      }
     }
     for (const auto& [side, length] :
          {std::pair(32, 64), {64, 49}, {56, 65}, {84, 100}, {128, 50}, {28, 16}, {224, 196}, {256, 256}, {8, 1024}}) {
@@ -260,7 +307,7 @@ class InputRepairs {
     return is_thin || is_tiny || shape.front() > kLargestBatch || std::ranges::max(shape) > 2048;
   }
 
-  // Makes a change to all inputs, and to each one alone that the failing call depends on.
+  // Makes a change to all inputs, and to those that the failing call depends on: each alone, and all after the first.
   void propose(int cost, const Change& change) {
     Values all = inputs_;
     for (Value& input : all) change_tensors(input, change);
@@ -270,6 +317,10 @@ class InputRepairs {
       one[index] = all[index];
       if (reaches_failure(index)) add(cost, one);
     }
+    Values later = inputs_;
+    for (std::size_t index = 1; index < inputs_.size() && inputs_.size() > 2; ++index)
+      later[index] = reaches_failure(index) ? all[index] : later[index];
+    add(cost, later);
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
       for (std::size_t item = inputs_[index].items.size(); item-- > 0 && reaches_failure(index);) {
         Values one = inputs_;

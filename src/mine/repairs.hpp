@@ -11,6 +11,10 @@ void repair_arguments(Planner& planner, const Plan& plan, const Trial& trial, co
 // For a trial that got as far as `forward`.
 void repair_inputs(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out);
 void repair_tensors(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out);
+// Changes of the arguments and inputs that the failing line shows to be of the wrong kind or value.
+void repair_values(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out);
+// Whether what a line read may be this value.
+bool shows(const Seen& seen, const Value& value);
 // Cheaper versions of a plan, the likeliest to meet the budget first.
 Proposals smaller_plans(Planner& planner, const Plan& plan, const Trial& trial);
 

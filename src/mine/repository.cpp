@@ -140,11 +140,10 @@ void Repository::hash_components() {
       for (const Mention& use : registered.configurations) leader[find(use.unit->index)] = find(definition.unit->index);
     }
   }
-  std::string settings;
-  for (const Setting& setting : files_.settings) settings += fmt::format("{}={}\n", setting.key, setting.json);
+  const std::string settings = files_.settings.digest();
   std::map<std::size_t, std::string> contents;
   for (const Unit& unit : files_.units) {
-    std::string& text = contents.try_emplace(find(unit.index), hash_hex({settings})).first->second;
+    std::string& text = contents.try_emplace(find(unit.index), settings).first->second;
     text += fmt::format("\n{} {}", unit.path, hash_hex({unit.tree.source()}));
     for (const Unit* other : imported_units(unit)) text += " " + other->path;
   }

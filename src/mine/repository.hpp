@@ -8,22 +8,17 @@
 
 #include "mine/modules.hpp"
 #include "mine/registered.hpp"
+#include "mine/settings.hpp"
 #include "mine/unit.hpp"
 #include "syntax/parser.hpp"
 
 namespace kettlecorn::mine {
 
-// A value that a configuration file or some script's command line gives to a name.
-struct Setting {
-  std::string key;
-  std::string json;
-};
-
 struct RepositoryFiles {
   std::string root_name;
   std::deque<Unit> units;
   std::vector<std::string> unparsed;
-  std::vector<Setting> settings;
+  Settings settings;
 };
 
 struct Variable {
@@ -58,7 +53,7 @@ class Repository {
   Repository& operator=(const Repository&) = delete;
 
   const std::deque<Unit>& units() const { return files_.units; }
-  const std::vector<Setting>& settings() const { return files_.settings; }
+  const Settings& settings() const { return files_.settings; }
   const syntax::Vocabulary& vocabulary() const { return vocabulary_; }
   const Registered& registered(std::string_view name) const;
 

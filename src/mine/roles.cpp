@@ -22,7 +22,7 @@ constexpr auto kRules = std::to_array<Rule<Role>>({
     {Role::Flag,
      "^_use_ ^_is_ ^_has_ ^_with_ ^_do_ ^_return_ ^_no_ ^_add_ ^_apply_ ^_enable _bias_$ _affine_$ "
      "^_inplace_ ^_pretrained_ ^_pretrain_$ ^_verbose_ ^_causal_ ^_bidirectional_ _first_$ _last_$ ^_training_ "
-     "^_normalize_"},
+     "^_normalize_ ^_cuda_$ ^_sparse_$ ^_freeze_$"},
     {Role::Batch, "_batch_size_$ _batchsize_$ ^_batch_$ ^_bs_$ ^_bsz_$"},
     {Role::Device, "_device_$ _dtype_$"},
     {Role::Config,
@@ -30,17 +30,19 @@ constexpr auto kRules = std::to_array<Rule<Role>>({
     {Role::Probability, "dropout _drop_ _pdrop_ _dropprob_ _dpr_ _prob_ _probability_ ^_p_$ _momentum_ _smoothing_"},
     {Role::Epsilon, "_eps_ _epsilon_"},
     {Role::Index, "_idx_$ _index_$ _id_$ _ind_$ _axis_$ _tag_$ _token_$"},
-    {Role::Choice, "_type_$ _mode_$ _name_$ _method_$ _reduction_type_ _variant_$ _arch_$ _style_$ _fmt_$"},
+    {Role::Choice,
+     "_path_$ _dir_$ _file_$ _type_$ _mode_$ _name_$ _method_$ _reduction_type_ _variant_$ _arch_$ _style_$ _fmt_$"},
     {Role::Activation, "_act_$ _act_layer_ _act_fn_ _activation_ _nonlinearity_ _activ_$ _gate_layer_"},
     {Role::Normalisation, "_norm_$ _norm_layer_ _norm_fn_ _normalization_ _norm_cls_"},
     {Role::HeadWidth,
      "_dim_head_ _head_dim _d_head_ _head_size_ _head_width_ _head_channels_ ^_d_k_$ ^_d_v_$ ^_dk_$ ^_dv_$ "
      "_dim_key_ _dim_value_ _key_dim_ _value_dim_"},
+    {Role::Width, "_embedding_len _embed_len _emb_len"},
     {Role::Heads, "_heads_ _nhead _n_head_ _num_head_ ^_head_num_ ^_head_count_"},
     {Role::Frames, "_frames_ _frame_ _temporal_"},
     {Role::Count, "_top_k_ _topk_ _num_kernels_ _num_freq _num_anchors_"},
     {Role::Kernel, "_kernel _ksize_ ^_ks_$ ^_k_$ _k_size_ _filter_size _pool_size_"},
-    {Role::Stride, "_stride _dilation"},
+    {Role::Stride, "_stride _dilation ^_s_$"},
     {Role::Padding, "_padding _pad_ _shift_"},
     {Role::Groups, "_groups_ _group_$ _cardinality_"},
     {Role::Window, "_window_ _win_size_ _ws_ _partition_size_ _grid_size_"},
@@ -50,7 +52,7 @@ constexpr auto kRules = std::to_array<Rule<Role>>({
     {Role::ImageShape, "_img_shape_ _image_shape_ _input_shape_ _in_shape_ _x_shape_ _obs_shape_ _observation_shape_"},
     {Role::ImageSide,
      "_img_size_ _image_size_ _im_size_ _imsize_ _resolution_ _fmap_size_ _feat_size_ _img_res_ _height_$ "
-     "_img_width_ _image_width_ _spatial_size_ _crop_size_ _img_dim_"},
+     "_img_width_ _image_width_ _spatial_size_ _crop_size_ _img_dim_ _input_res_ _output_res_"},
     {Role::Factor, "_mult_ _multiplier_ _ratio _factor _expansion_ _expand_ _reduction_ _upscale_ _rate_$"},
     {Role::Classes,
      "_classes_ _class_$ _nclass _vocab _ntoken _num_tokens_ _n_tokens_ _labels_ _num_embeddings_ _num_actions_"},
@@ -119,7 +121,12 @@ Result match(const std::array<Rule<Result>, N>& rules, std::string_view name) {
 
 }  // namespace
 
-Role role_of(std::string_view parameter_name) { return match(kRules, parameter_name); }
+std::string last_name(std::string_view expression) {
+  expression = expression.substr(0, expression.find_last_not_of("]'\"") + 1);
+  return std::string(expression.substr(expression.find_last_of(".['\"") + 1));
+}
+
+Role role_of(std::string_view parameter_name) { return match(kRules, last_name(parameter_name)); }
 
 InputRole input_role_of(std::string_view parameter_name) {
   if (parameter_name == "H" || parameter_name == "W") return InputRole::Side;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "mine/repairs.hpp"
+#include "mine/side_search.hpp"
 
 namespace kettlecorn::mine {
 namespace {
@@ -18,8 +19,22 @@ constexpr int kCostOfHighLimit = 4;
 constexpr int kShrinkRounds = 8;
 constexpr int kIdleTrialsPerCost = 3;
 constexpr int kMostRepeats = 40;
+constexpr double kLongestSearch = 3;  // times the effort that is asked for
+constexpr std::size_t kMostSideSearches = 4;
 // A search tries a few hundred plans at most, and each failure can suggest hundreds more. The costliest are dropped.
 constexpr std::size_t kQueuedPlans = 256;
+
+// A function or module that the source does not define cannot be guessed without changing what the class computes.
+bool has_plain_globals(const Plan& plan) {
+  bool is_plain = true;
+  if (const Value* globals = plan.model.find(kGlobalsKey)) {
+    visit(*globals, [&](const Value& value) {
+      is_plain = is_plain && !value.is(Value::Sort::Symbol) && !value.is(Value::Sort::Tensor) &&
+                 (!value.is(Value::Sort::Call) || value.is_open_object());
+    });
+  }
+  return is_plain;
+}
 
 }  // namespace
 
@@ -66,10 +81,12 @@ Proposals Search::repairs(Branch& branch, int cost, const Entry& entry, const Tr
     if (!entry.high_limit)
       branch.queue[{cost + delay, -static_cast<int>(tried_.size()), 0}] = {entry.plan, entry.parent, true};
   } else if (before == nullptr || !is_same_failure(trial, *before)) {
-    if (trial.stage != Stage::Build && diagnosis.symptom != Symptom::Unavailable)
+    if (diagnosis.symptom != Symptom::Unavailable) repair_values(planner_, entry.plan, trial, diagnosis, proposals);
+    if (trial.stage != Stage::Build && diagnosis.symptom != Symptom::Unavailable && !trial.is_width_fixed)
       repair_inputs(planner_, entry.plan, trial, diagnosis, proposals);
     repair_arguments(planner_, entry.plan, trial, diagnosis, proposals);
   }
+  std::erase_if(proposals, [](const Proposal& proposal) { return !has_plain_globals(proposal.plan); });
   return proposals;
 }
 
@@ -101,6 +118,9 @@ void Search::expand(Branch& branch, int cost, const Entry& entry, const Trial& t
   cost -= entry.delay;
   Proposals proposals;
   if (trial.stage == Stage::Built) {
+    if (furthest_ && furthest_->trial.stage > Stage::Built && furthest_->trial.places > 0)
+      proposals.push_back(
+          {0, {entry.plan.model, carried_over(*furthest_->plan.inputs, furthest_->trial.layers, trial.layers)}});
     for (Values& inputs : planner_.inputs(entry.plan, trial).guesses(kFirstInputs))
       proposals.push_back({2 * static_cast<int>(proposals.size()), {entry.plan.model, std::move(inputs)}});
     if (!branch.furthest || trial.got_further_than(branch.furthest->trial)) {
@@ -135,24 +155,52 @@ bool Search::postpone(Branch& branch) {
 }
 
 std::optional<Attempt> Search::explore(double effort) {
-  const double limit = probe_.effort() + effort;
+  const double start = probe_.effort();
+  double limit = start + effort;
   while (!furthest_ || (probe_.effort() < limit && !probe_.exhausted() && repeats_ < kMostRepeats)) {
     Branch* branch = next_branch();
     if (branch == nullptr) break;
     if (postpone(*branch)) continue;
-    const auto next = branch->queue.extract(branch->queue.begin());
-    const Entry& entry = next.mapped();
+    auto next = branch->queue.extract(branch->queue.begin());
+    Entry& entry = next.mapped();
+    if (!demands_.meet(entry.plan)) continue;
     std::pair key(entry.plan, entry.high_limit);
     if (std::ranges::find(tried_, key) != tried_.end()) continue;
     tried_.push_back(std::move(key));
-    const Attempt attempt{entry.plan, probe_.run(entry.plan, entry.high_limit)};
+    const Attempt attempt = search_sides({entry.plan, probe_.run(entry.plan, entry.high_limit)}, entry);
+    demands_.note(attempt.plan, attempt.trial);
     if (attempt.trial.stage == Stage::Done) return undo_needless_changes(attempt, *branch->first);
     expand(*branch, std::get<0>(next.key()), entry, attempt.trial);
     if (attempt.trial.stage == Stage::Built) continue;
     repeats_ = furthest_ && is_same_failure(attempt.trial, furthest_->trial) ? repeats_ + 1 : 0;
+    // A search that is getting further is worth going on with.
+    if (furthest_ && attempt.trial.type != "TooLarge" && attempt.trial.got_further_than(furthest_->trial))
+      limit = std::clamp(probe_.effort() + (0.8 * effort), limit, std::max(start + (kLongestSearch * effort), limit));
     note_failure(attempt);
   }
   return std::nullopt;
+}
+
+// If other sides take a failed attempt further, that attempt and its plan take its place.
+Attempt Search::search_sides(Attempt attempt, Entry& entry) {
+  std::pair key(attempt.plan.model, attempt.trial.lines);
+  if (attempt.trial.stage != Stage::Call || (furthest_ && furthest_->trial.got_further_than(attempt.trial)) ||
+      sides_searched_.size() == kMostSideSearches || std::ranges::count(sides_searched_, key) > 0)
+    return attempt;
+  std::optional<SideSearch> sides =
+      SideSearch::start(planner_.inputs(attempt.plan, attempt.trial), attempt.plan, attempt.trial);
+  if (!sides) return attempt;
+  sides_searched_.push_back(std::move(key));
+  while (const std::optional<Plan> plan = sides->next()) {
+    const Trial trial = probe_.run(*plan, true);
+    if (trial.type != "TooLarge" && trial.got_further_than(attempt.trial)) {
+      attempt = {*plan, trial};
+      entry.plan = *plan;
+      entry.high_limit = true;
+    }
+    if (trial.stage != Stage::Call || trial.end || !sides->note(trial)) break;
+  }
+  return attempt;
 }
 
 // Restores each argument of the first plan whose change turns out to be unnecessary.

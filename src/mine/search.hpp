@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "mine/demands.hpp"
 #include "mine/diagnosis.hpp"
 #include "mine/experience.hpp"
 #include "mine/planner.hpp"
@@ -55,6 +56,7 @@ class Search {
   void start_branch(int cost, std::shared_ptr<const Plan> first, Entry entry);
   Branch* next_branch();
   std::optional<Attempt> explore(double effort);
+  Attempt search_sides(Attempt attempt, Entry& entry);
   Attempt undo_needless_changes(Attempt attempt, const Plan& first);
   Attempt shrink(Attempt attempt);
   void expand(Branch& branch, int cost, const Entry& entry, const Trial& trial);
@@ -66,6 +68,8 @@ class Search {
   Planner& planner_;
   Probe& probe_;
   Experience experience_;
+  Demands demands_;
+  std::vector<std::pair<Value, std::vector<int>>> sides_searched_;  // for these models and failing lines
   std::deque<Branch> branches_;
   int repeats_ = 0;  // failures in a row at the same place as the furthest
   std::vector<std::pair<Plan, bool>> tried_;

@@ -77,6 +77,12 @@ Proposals smaller_plans(Planner& planner, const Plan& plan, const Trial& trial) 
       planner, plan, [](Role role) { return role == Role::ImageSide || role == Role::ImageShape; },
       [](std::int64_t size) { return size >= 32 ? size / 2 : size; });
   add(too_slow || too_heavy, fewer_pixels);
+  // A generator's code, which a view has made into a large batch.
+  const bool has_grown_batch =
+      unknown && !trial.operands.empty() && trial.operands[0].shape.size() == 4 && trial.operands[0].shape[0] > 256;
+  add(has_grown_batch, with_smaller_inputs(plan, [](Value& value) {
+        value.shape.resize(std::min<std::size_t>(value.shape.size(), 2));
+      }));
   add(too_slow, with_smaller_inputs(plan, [&](Value& value) {
         for (const std::size_t axis : guesser.free_axes(value)) value.shape[axis] /= value.shape[axis] >= 20 ? 2 : 1;
       }));
@@ -92,6 +98,15 @@ Proposals smaller_plans(Planner& planner, const Plan& plan, const Trial& trial) 
                                   ? 16
                                   : std::max(value.shape[axis] / 2, std::min<std::int64_t>(value.shape[axis], 4));
       }));
+  // Loops in Python take a round for each step, label or pair of them.
+  const bool has_long_loops = trial.cost.operations > 4 * kBudget.operations || (unknown && trial.steps > 10'000);
+  add(has_long_loops, with_smaller_inputs(plan, [&](Value& value) {
+        if (value.shape.size() > 1 && value.shape.size() < 4) value.shape[1] = value.shape[1] > 16 ? 7 : value.shape[1];
+        if (value.fill == Fill::Lengths) value.number = std::min<std::int64_t>(value.number, 7);
+      }));
+  add(has_long_loops, with_smaller(
+                          planner, plan, [](Role role) { return is_width(role) || role == Role::Classes; },
+                          [](std::int64_t size) { return std::min<std::int64_t>(size, 8); }));
   add(unknown && too_slow && batch == 2, with_smaller_inputs(plan, [&](Value& value) {
         if (!value.shape.empty() && value.shape[0] == batch) value.shape[0] = 1;
       }));

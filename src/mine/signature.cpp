@@ -110,7 +110,7 @@ void note_argument(const Node& call, Usage& usage) {
 
 void note_use(const Node& use, Usage& usage) {
   const Node& parent = *use.parent();
-  usage.called = usage.called || use.field == Field::func;
+  if (use.field == Field::func) usage.calls.push_back(&parent);
   usage.iterated = usage.iterated || use.field == Field::iter || parent.is(Kind::starred);
   usage.arithmetic = usage.arithmetic || parent.is(Kind::bin_op);
   usage.tested =
@@ -119,13 +119,19 @@ void note_use(const Node& use, Usage& usage) {
     usage.iterated = true;
     usage.length = count;
     usage.item_names.clear();
+    usage.unpacking = &parent;
     for (const Node* item : parent.child(Field::targets)->children(Field::elts))
       usage.item_names.push_back(item->text());
   }
   if (parent.is(Kind::starred) && callee_name(*parent.parent()) == "Sequential") usage.holds_modules = true;
   usage.spread = usage.spread || parent.is(Kind::keyword, "");
   if (use.field == Field::args || parent.is(Kind::keyword)) usage.handed_on.push_back(&use);
-  if (parent.is(Kind::attribute))
+  if (parent.is(Kind::attribute, "get") && parent.field == Field::func) {
+    const Node* key = parent.parent()->child(Field::args);
+    if (key != nullptr && key->is(Kind::string) && parent.parent()->children().size() == 2)
+      usage.keys.push_back(key->text());
+  }
+  if (parent.is(Kind::attribute) && !parent.text().starts_with("__"))
     (parent.field == Field::func ? usage.methods : usage.attributes).push_back(parent.text());
   if (parent.is(Kind::subscript) && use.field == Field::value) note_subscript(*parent.child(Field::slice), usage);
   if (parent.is(Kind::compare)) note_comparison(use, usage);
@@ -223,6 +229,20 @@ Signature own_parameters(const Definition& function, const std::vector<Definitio
   return signature;
 }
 
+// A constructor's `kwargs["dim"]` needs the keyword `dim`.
+void add_keywords_read(const Definition& method, Signature& signature) {
+  const Node* others = method.node->child(Field::kwarg);
+  if (others == nullptr || method.node->text() != "__init__") return;
+  for (const Node& node : method.node->walk()) {
+    if (!node.is(Kind::subscript) || node.stores || !node.child(Field::value)->is(Kind::name, others->text())) continue;
+    const Node& key = *node.child(Field::slice);
+    if (!key.is(Kind::string) || find_parameter(signature, key.text()) != nullptr) continue;
+    Parameter keyword{.name = key.text(), .unit = method.unit, .passing = Passing::KeywordOnly, .is_field = true};
+    note_field_use(node, keyword.usage);
+    if (node.enclosing(Kind::if_stmt) == nullptr) signature.push_back(std::move(keyword));
+  }
+}
+
 // The call by which a method forwards its `*args` or `**kwargs` to the same method of a base, or null.
 const Node* delegation(const Node& method) {
   for (const Node& node : method.walk()) {
@@ -239,6 +259,7 @@ const Node* delegation(const Node& method) {
 Signature method_signature(const ClassInfo& info, std::span<const Definition> methods) {
   if (methods.empty()) return {};
   Signature signature = own_parameters(methods.front(), info.mro);
+  add_keywords_read(methods.front(), signature);
   const Node* call = delegation(*methods.front().node);
   if (call == nullptr) return signature;
   const bool by_position =
@@ -286,6 +307,15 @@ Signature function_signature(const Definition& function) { return own_parameters
 Parameter local_variable(const Definition& method, const std::string& name) {
   Parameter variable{.name = name, .unit = method.unit, .usage = usage_of(name, *method.node, {}, false)};
   note_shape_comment(method, variable);
+  return variable;
+}
+
+Parameter global_variable(const Unit& unit, const std::string& name) {
+  Parameter variable{.name = name, .unit = &unit, .is_field = true};
+  for (const Node& node : unit.tree.root().walk()) {
+    if (node.is(Kind::name, name) && !node.stores && node.enclosing(Kind::class_def) != nullptr)
+      note_field_use(node, variable.usage);
+  }
   return variable;
 }
 

@@ -10,9 +10,9 @@
 namespace kettlecorn::mine {
 
 struct Usage {
-  bool called = false;
-  bool iterated = false;  // looped over, measured with len(), or spread with `*`
-  bool indexed = false;   // subscripted with something other than a string or slices
+  std::vector<const Node*> calls;  // of it
+  bool iterated = false;           // looped over, measured with len(), or spread with `*`
+  bool indexed = false;            // subscripted with something other than a string or slices
   bool arithmetic = false;
   bool counted = false;              // given to range()
   bool holds_modules = false;        // given to ModuleList, or spread into Sequential
@@ -27,7 +27,11 @@ struct Usage {
   std::vector<std::string> keys;
   std::vector<const Node*> constants;   // that it is compared with
   std::vector<std::string> item_names;  // that it is unpacked into
+  const Node* unpacking = nullptr;      // the assignment that does that
   std::vector<const Node*> handed_on;   // its uses as an argument of a call
+
+  bool called() const { return !calls.empty(); }
+  bool is_opened() const { return !attributes.empty() || !methods.empty() || !keys.empty() || iterated || indexed; }
 };
 
 struct Parameter {
@@ -56,6 +60,8 @@ Signature forward_signature(const ClassInfo& info);
 Signature function_signature(const Definition& function);
 // A variable of a method, as it is used after it is first assigned.
 Parameter local_variable(const Definition& method, const std::string& name);
+// A global variable, as the classes of a file use it.
+Parameter global_variable(const Unit& unit, const std::string& name);
 // A field of a config object, as the first of these files to read it as `cfg.name` or `cfg["name"]` uses it.
 Parameter config_field(const std::string& name, const std::vector<const Unit*>& units);
 

@@ -174,6 +174,14 @@ void make_keywords_positional(const syntax::Tree& tree, const Node& function, sy
   }
 }
 
+// With the space before it, since the line end after a class's last method is not part of the class.
+void remove_method(const syntax::Tree& tree, const Node& method, syntax::Edits& edits) {
+  const std::vector<const Node*> members = method.parent()->children(Field::body);
+  const auto place = std::ranges::find(members, &method);
+  if (place == members.begin()) return edits.replace(method.span, "pass");
+  edits.replace({tree.with_comments(**(place - 1)).end, tree.with_comments(method).end}, "");
+}
+
 bool is_old_iterator(const Node& node) { return node.text() == "iteritems" || node.text() == "itervalues"; }
 
 std::string table_text(const std::map<std::string, Global*>& members) {
@@ -219,6 +227,8 @@ std::string piece_text(const Repository& repository, const Closure& closure, con
     if (request.absent.initial_weights) initialise_parameter(repository, *piece.unit, node, edits);
     if (node.is(Kind::function_def) && request.absent.stored_weights && !facts.defines_loading)
       skip_loading_weights(repository, *piece.unit, node, edits);
+    if (request.absent.evaluation_mode && hides_mode_method(node)) remove_method(tree, node, edits);
+    for (const auto& [usage, code] : request.absent.old_usages) update_usage(usage, code, tree, node, edits);
     header.insert_local_imports(tree, node, edits);
   }
   for (const auto& [node, helper] : piece.divisions)

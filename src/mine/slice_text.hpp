@@ -2,9 +2,11 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "mine/old_usages.hpp"
 #include "mine/repository.hpp"
 
 namespace kettlecorn::mine {
@@ -20,6 +22,8 @@ struct Absences {
   bool initial_weights = false;
   bool legacy_functions = false;  // autograd Functions whose instances are called
   bool integer_division = false;  // as in Python 2
+  bool evaluation_mode = false;   // since a class has its own `train` or `eval`, for another purpose
+  std::set<std::pair<OldUsage, std::string>> old_usages{};  // each with the expression that failed
 };
 
 struct SliceRequest {

@@ -24,8 +24,8 @@ bool is_size(Role role) { return role >= Role::Width && role <= Role::Patch && r
 // Puts a global in the place of each size. Sizes that are equal share one, since the miner makes unrelated ones differ.
 class Namer {
  public:
-  explicit Namer(const SliceText& slice) {
-    for (const SourceStatement& statement : split_statements(slice.source)) {
+  explicit Namer(const std::string& source) {
+    for (const SourceStatement& statement : split_statements(source)) {
       for (const std::string& name : statement.is_global ? statement.bound_names() : std::vector<std::string>())
         taken_.insert(name);
     }
@@ -142,7 +142,11 @@ std::optional<Size> size_in(const Value& value) {
 }
 
 TaskText task_text(Plan plan, const SliceText& slice) {
-  Namer namer(slice);
+  const std::string settings = globals_text(plan, slice);
+  const std::string source =
+      settings.empty() ? slice.source : slice.source + "\n\n# In place of what the source's script sets.\n" + settings;
+  plan.model.erase(kGlobalsKey);
+  Namer namer(source);
   namer.name_arguments(plan.model);
   for (Value& argument : plan.model.items) {
     visit(argument, [&](Value& value) {
@@ -164,7 +168,7 @@ TaskText task_text(Plan plan, const SliceText& slice) {
     (key.empty() ? positional : keywords).push_back(key.empty() ? text : syntax::quote(key) + ": " + text);
   }
   const std::string globals = namer.lines.empty() ? "" : "\n\n" + join(namer.lines, "\n") + "\n";
-  return {fmt::format("{}{}\n\ndef get_inputs():\n    {}\n\n\ndef get_init_inputs():\n    {}\n", slice.source, globals,
+  return {fmt::format("{}{}\n\ndef get_inputs():\n    {}\n\n\ndef get_init_inputs():\n    {}\n", source, globals,
                       wrap_items("return [", inputs, "]", 4),
                       wrap_items(fmt::format("return [[{}], {{", join(positional, ", ")), keywords, "}]", 4)),
           namer.sizes};

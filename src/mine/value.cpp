@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "spec/code_names.hpp"
 #include "syntax/edits.hpp"
+#include "util/json.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::mine {
@@ -116,6 +118,27 @@ Value call(Value callee, Values positional) {
   return callee;
 }
 
+Value with_attributes(Value value, const Value& empty_object) {
+  static const NameSet kReserved = {"and", "as",   "async",  "break", "class",  "continue", "def",   "del",    "else",
+                                    "for", "from", "global", "if",    "import", "in",       "is",    "lambda", "not",
+                                    "or",  "pass", "return", "try",   "while",  "with",     "False", "None",   "True"};
+  const auto is_name = [](const std::string& key) {
+    return !key.empty() && leading_name(key) == key && !kReserved.contains(key);
+  };
+  if (value.is(Sort::Call) && !value.is_open_object()) return value;
+  for (Value& item : value.items) item = with_attributes(std::move(item), empty_object);
+  if (!value.is_open_object() || !std::ranges::all_of(value.keys, is_name)) return value;
+  std::tie(value.sort, value.text, value.definition) =
+      std::tie(empty_object.sort, empty_object.text, empty_object.definition);
+  return value;
+}
+
+std::optional<Value> number_in_text(const Value& value) {
+  const std::optional<Json> number = value.is(Sort::String) ? parse_json(value.text) : std::nullopt;
+  if (!number || !number->is_number()) return std::nullopt;
+  return number->is_number_integer() ? integer(*number) : real(*number);
+}
+
 void visit(Value& value, const std::function<void(Value&)>& action) {
   action(value);
   for (Value& item : value.items) visit(item, action);
@@ -147,6 +170,7 @@ void add_new(Values& values, Value value) {
 std::string python_text(const Value& value, const DefinitionNames& names) {
   std::vector<std::string> items;
   for (std::size_t index = 0; index < value.items.size(); ++index) {
+    if (value.is(Sort::Call) && value.keys[index] == kGlobalsKey) continue;
     std::string label;
     if (value.is(Sort::Dict)) label = syntax::quote(value.keys[index]) + ": ";
     if (value.is(Sort::Call) && !value.keys[index].empty()) label = value.keys[index] + "=";
@@ -169,7 +193,7 @@ std::string python_text(const Value& value, const DefinitionNames& names) {
     case Sort::Dict:
       return "{" + join(items, ", ") + "}";
     case Sort::Tensor:
-      return tensor_text(value);
+      return tensor_text(value) + (value.is_array ? ".numpy()" : "");
     case Sort::Call:
       return name + "(" + join(items, ", ") + ")";
     case Sort::Real:

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,9 @@ enum class Fill : std::uint8_t {
   AllFalse,
 };
 
+// Under this key, the call of a task's class holds a dictionary of the globals that the class's script would have set.
+inline constexpr std::string_view kGlobalsKey = "<globals>";
+
 struct Value {
   enum class Sort : std::uint8_t { None, Boolean, Integer, Real, String, Tuple, List, Dict, Tensor, Symbol, Call };
 
@@ -39,6 +43,7 @@ struct Value {
   Shape shape;
   Fill fill = Fill::Normal;
   std::int64_t low = 0;
+  bool is_array = false;  // a tensor that is given as numpy's
   // In a task's text, the expressions that stand for `shape` and `number`. An empty one leaves the number.
   std::vector<std::string> axis_names;
   std::string bound_name;
@@ -46,6 +51,8 @@ struct Value {
   bool operator==(const Value&) const = default;
   bool is(Sort wanted) const { return sort == wanted; }
   bool is_sequence() const { return sort == Sort::Tuple || sort == Sort::List; }
+  // Whether it takes any field.
+  bool is_open_object() const { return is(Sort::Dict) || (is(Sort::Call) && text.ends_with("Namespace")); }
 
   const Value* find(std::string_view key) const;
   Value* find(std::string_view key);
@@ -66,6 +73,11 @@ Value tensor(Shape shape, Fill fill = Fill::Normal, std::int64_t bound = 0);
 Value symbol(std::string dotted);
 Value symbol(Definition definition);
 Value call(Value callee, Values positional = {});
+
+// With each dictionary or configuration in it made an object like `empty_object`, if its keys are names.
+Value with_attributes(Value value, const Value& empty_object);
+// 4 for "4".
+std::optional<Value> number_in_text(const Value& value);
 
 // Calls `action` on a value and on all values inside it.
 void visit(Value& value, const std::function<void(Value&)>& action);

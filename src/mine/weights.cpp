@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mine/roles.hpp"
+#include "util/text.hpp"
 
 namespace kettlecorn::mine {
 namespace {
@@ -37,6 +38,52 @@ std::vector<const Node*> statements_through(const Node& assignment, const Node& 
   return statements;
 }
 
+bool loads_weights(const Node& function) {
+  return std::ranges::any_of(function.walk(), [](const Node& node) { return callee_name(node) == "load_state_dict"; });
+}
+
+// `self.mean = saved["mean"]`, which is data that the class computes with.
+bool keeps_a_part(const Node& reading, const Node& function) {
+  const Node* variable = reading.parent()->is(Kind::assign) ? reading.parent()->child(Field::targets) : nullptr;
+  return variable != nullptr && std::ranges::any_of(function.walk(), [&](const Node& node) {
+           const Node* assignment =
+               node.is(Kind::name, variable->text()) && !node.stores ? node.enclosing(Kind::assign) : nullptr;
+           return assignment != nullptr && assignment->child(Field::targets)->is(Kind::attribute);
+         });
+}
+
+// A checkpoint with no weights, but with the parts that are taken from its variable, as in `saved["state_dict"]`.
+std::string empty_checkpoint(const Node& reading, const Node& function) {
+  const Node* variable = reading.parent()->is(Kind::assign) ? reading.parent()->child(Field::targets) : nullptr;
+  NameSet parts;
+  for (const Node& node : function.walk()) {
+    if (variable == nullptr || !node.is(Kind::subscript) || node.stores ||
+        !node.child(Field::value)->is(Kind::name, variable->text()))
+      continue;
+    const Node& key = *node.child(Field::slice);
+    const bool holds_weights =
+        contains(key.text(), "state") || contains(key.text(), "model") || contains(key.text(), "net");
+    if (key.is(Kind::string) && holds_weights) parts.insert(syntax::quote(key.text()) + ": {}");
+  }
+  return "{" + join({parts.begin(), parts.end()}, ", ") + "}";
+}
+
+// Where a variable decides whether to download, or a detector downloads its backbone unless it is told not to.
+void ask_torchvision_for_none(const Repository& repository, const Unit& unit, const Node& call, syntax::Edits& edits) {
+  const std::string model = repository.resolve(unit, *call.child(Field::func)).path;
+  if (!model.starts_with("torchvision.models.") ||
+      std::islower(static_cast<unsigned char>(callee_name(call).front())) == 0)
+    return;
+  const Node* pretrained = syntax::keyword_argument(call, "pretrained");
+  if (pretrained == nullptr && call.child(Field::args) != nullptr &&
+      contains(call.child(Field::args)->text(), "pretrain"))
+    pretrained = call.child(Field::args);
+  if (pretrained != nullptr && !pretrained->is(Kind::boolean)) edits.replace(pretrained->span, "False");
+  const bool has_backbone = contains(model, ".detection.") || contains(model, ".segmentation.");
+  if (has_backbone && pretrained != nullptr && !contains(unit.tree.source(call), "_backbone"))
+    edits.insert(pretrained->span.end, ", weights_backbone=None");
+}
+
 // `torch.Tensor(x)` is left uninitialised if x is a size, and else copies x.
 bool is_uninitialised(const Repository& repository, const Unit& unit, const Node& tensor) {
   if (!tensor.is(Kind::call)) return false;
@@ -62,12 +109,26 @@ void ask_for_no_weights(const Repository& repository, const Unit& unit, const No
 }
 
 void skip_loading_weights(const Repository& repository, const Unit& unit, const Node& function, syntax::Edits& edits) {
+  std::set<const Node*> skipped;
+  bool has_empty_checkpoint = false;
   for (const Node& node : function.walk()) {
+    if (node.is(Kind::call) && node.enclosing(Kind::function_def) == &function)
+      ask_torchvision_for_none(repository, unit, node, edits);
     if (!reads_checkpoint(repository, unit, node) || node.enclosing(Kind::function_def) != &function) continue;
+    if (node.field == Field::value && node.parent()->is(Kind::subscript)) continue;
     std::vector<const Node*> statements;
     if (const Node* direct = loading_statement(node)) statements = {direct};
     if (node.parent()->is(Kind::assign)) statements = statements_through(*node.parent(), function);
     for (const Node* statement : statements) edits.replace(statement->span, "pass");
+    if (statements.empty() && loads_weights(function) && !keeps_a_part(node, function)) {
+      edits.replace(node.span, empty_checkpoint(node, function));
+      has_empty_checkpoint = true;
+    }
+    if (!statements.empty()) skipped.insert(statements.begin(), statements.end());
+  }
+  for (const Node& node : function.walk()) {
+    const bool loads = callee_name(node) == "load_state_dict" && node.parent()->is(Kind::expr_stmt);
+    if (loads && has_empty_checkpoint && !skipped.contains(node.parent())) edits.replace(node.parent()->span, "pass");
   }
 }
 

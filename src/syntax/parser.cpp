@@ -24,6 +24,7 @@ struct Parsed {
 
 KC_CALL(kParse, "syntax.parse", std::variant<syntax::SyntaxError, Parsed>(std::string source_hex));
 KC_CALL(kModernise, "syntax.modernise", std::optional<std::string>(std::string source_hex));
+KC_CALL(kParseYaml, "syntax.parse_yaml", Json(std::string source_hex));
 const WorkerCall<NoValue, syntax::Vocabulary> kVocabulary("syntax.vocabulary");
 
 // JSON carries only valid UTF-8, and a source file may be in any encoding.
@@ -124,6 +125,11 @@ syntax::Tree Parser::parse_valid(std::string_view source) {
     throw InternalError(fmt::format("generated code does not parse, at line {}: {}", error->line, error->message));
   }
   return std::get<syntax::Tree>(std::move(parsed));
+}
+
+Json Parser::parse_yaml(std::string_view text) {
+  const CallResult reply = workers_->call(kParseYaml, std::tuple(to_hex(text)));
+  return reply.failure ? Json() : reply.value();
 }
 
 const syntax::Vocabulary& Parser::vocabulary() { return workers_->vocabulary(); }

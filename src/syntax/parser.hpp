@@ -9,6 +9,7 @@
 #include "syntax/scopes.hpp"
 #include "syntax/tree.hpp"
 #include "util/fields.hpp"
+#include "util/json_fwd.hpp"
 
 namespace kettlecorn {
 
@@ -46,6 +47,9 @@ class Parser {
   std::variant<syntax::Tree, syntax::SyntaxError> parse_any_version(std::string_view source);
   // For text that we made ourselves: a syntax error is an InternalError.
   syntax::Tree parse_valid(std::string_view source);
+
+  // A YAML file's first document, or null. What JSON cannot hold is null too.
+  Json parse_yaml(std::string_view text);
 
   const syntax::Vocabulary& vocabulary();
 

@@ -82,8 +82,8 @@ cfg = types.SimpleNamespace()
 cfg.root = 'here'.index('elsewhere')
 cfg.log = cfg.root + 1
 cfg.gain = 2
-cfg2 = types.SimpleNamespace(gain2=1)
-cfg2.gain2 = int('many')
+state = types.SimpleNamespace(gain2=1)
+state.gain2 = int('many')
 def run(x, kind):
     if kind == 1: return nms(x)
     if kind == 2: return x * len(WORDS)
@@ -91,11 +91,11 @@ def run(x, kind):
 )" + module("Net", "", "pass", "x", "run(x, 0)") + module("Compiled", "", "pass", "x", "run(x, 1)") +
                                                       module("Read", "", "pass", "x", "run(x, 2)") +
                                                       module("Logged", "", "pass", "x", "run(x, 3)") +
-                                                      module("Stale", "", "pass", "x", "x * cfg2.gain2")}});
+                                                      module("Stale", "", "pass", "x", "x * state.gain2")}});
   EXPECT_THAT(repository.task("Net"), AllOf(HasSubstr("cfg.gain = 2"), Not(HasSubstr("_C.nms"))));
   EXPECT_EQ(repository.drop("Compiled").reason, DropReason::UnresolvedImport);
-  EXPECT_THAT(repository.drop("Read").message, HasSubstr("words.txt"));
-  EXPECT_THAT(repository.drop("Logged").message, HasSubstr("substring not found"));
+  EXPECT_THAT(repository.task("Read"), AllOf(HasSubstr("sets.\nWORDS = "), Not(HasSubstr("words.txt"))));
+  EXPECT_THAT(repository.task("Logged"), HasSubstr("sets.\ncfg.log = "));
   EXPECT_EQ(repository.drop("Stale").reason, DropReason::ImportFailed);
 }
 
@@ -157,8 +157,8 @@ TEST(FailingStatements, StayIfTheirLossCouldGoUnnoticed) {
   const TestRepository repository = with_source(
       R"(
 import absent_tools, types
-cfg = types.SimpleNamespace()
-cfg.gain = int('many')
+state = types.SimpleNamespace()
+state.gain = int('many')
 def scale(x, gain=1): return x * gain
 class Padded(nn.Conv1d):
     def __init__(self):
@@ -175,7 +175,7 @@ class Guarded(nn.Module):
             return self.smooth(x)
         except Exception:
             return -x
-)" + module("Spread", "", "pass", "x", "2 * scale(x, **vars(cfg))") +
+)" + module("Spread", "", "pass", "x", "2 * scale(x, **vars(state))") +
       module("Hooked", "", "self.f = nn.Tanh()\n        self.hook = absent_tools.attach(self.f)", "x", "self.f(x)") +
       module("Pruned", "", "self.f = nn.Tanh()\n        self.pruner = absent_tools.prune(self)", "x", "self.f(x)") +
       module("Counts", "", "self.n = 3\n        self.metric = absent_tools.Accuracy(self.n)", "x", "x * self.n"));

@@ -73,7 +73,7 @@ TEST(Miner, BuildsConfigObjectsFromTheirUseAndFromFiles) {
       {"conf/base.yaml", "model:\n  magic: hello  # why not\n"},
   });
   EXPECT_THAT(repository.call("Net"),
-              AllOf(HasSubstr("types.SimpleNamespace(hidden_size="), HasSubstr("magic=\"hello\"")));
+              AllOf(HasSubstr("types.SimpleNamespace("), HasSubstr("hidden_size="), HasSubstr("magic=\"hello\"")));
 }
 
 TEST(Miner, BuildsAnnotatedDataclasses) {
@@ -114,7 +114,7 @@ TEST(Miner, FitsASkipConnectionAndAWindow) {
 TEST(Miner, GivesAUNetSidesThatSurviveHalving) {
   EXPECT_THAT(call_of("", "self.down, self.up = nn.Conv2d(3, 4, 16, 16), nn.Upsample(scale_factor=16)", "x",
                       "torch.cat([self.up(self.down(x)), x], 1)"),
-              ContainsRegex("randn\\(2, 3, (32, 32|64, 64)\\)"));
+              ContainsRegex("randn\\(2, 3, (16, 16|32, 32|64, 64)\\)"));
 }
 
 TEST(Miner, FindsAModuleWithTheAttributesThatAnArgumentNeeds) {

@@ -39,6 +39,31 @@ def tabs(x):
   EXPECT_EQ(with_source("print 1\ndef (:\n").scan.skipped.size(), 1);
 }
 
+TEST(OldCode, UsesPyTorchAsItWas) {
+  const TestRepository repository =
+      with_source(old_module("Masks", "pass", "x.masked_fill((x > 0).byte(), 2.0) * (1 - (x > 1)).float()") +
+                  old_module("Views", "pass", "x.transpose(0, -1).view(-1) * x.sum().data[0]") +
+                  old_module("Spectrum", "pass", "torch.stft(x.flatten(), 8)[..., 0]"));
+  EXPECT_THAT(repository.task("Masks"),
+              AllOf(HasSubstr("(x > 0).byte().bool(), "), HasSubstr("(torch.logical_not((x > 1)))")));
+  EXPECT_THAT(repository.task("Views"), HasSubstr("x.transpose(0, -1).reshape(-1) * x.sum().item()"));
+  EXPECT_THAT(repository.task("Spectrum"),
+              HasSubstr("torch.view_as_real(torch.stft(x.flatten(), 8, return_complex=True))"));
+}
+
+TEST(OldCode, LosesATrainMethodThatHidesTheModules) {
+  const std::string net = old_module("Net", "pass", "-x") + "    def train(self):\n        self.optimizer.step()\n";
+  EXPECT_THAT(with_source(net).task("Net"), Not(HasSubstr("def train")));
+}
+
+TEST(OldCode, FiltersAnEmptyCheckpoint) {
+  const std::string body =
+      "self.f = nn.Linear(3, 3); saved = torch.load('absent.pth')\n"
+      "        kept = {k: v for k, v in saved['state_dict'].items() if 'f.' in k}\n        self.load_state_dict(kept)";
+  EXPECT_THAT(with_source(old_module("Net", body, "self.f(x)")).task("Net"),
+              AllOf(HasSubstr("saved = {\"state_dict\": {}}"), Not(HasSubstr("load_state_dict"))));
+}
+
 TEST(OldCode, DividesIntegersAsPython2Did) {
   const std::string net = old_module(
       "Net", "self.a = a = 7; self.a /= 2; assert (a/2, self.a, (self.a + 1) / 3 / 1, a / 2.) == (3, 3, 1, 3.5)",

@@ -11,7 +11,7 @@ from kettlecorn.worker import repeating
 
 _DRAWS = ("uniform_", "normal_", "kaiming_uniform_")
 _DRAWN_ROWS = 31
-_LEAST_REPEATING = 1 << 22  # elements
+LEAST_REPEATING = 1 << 20  # elements
 
 
 def shape_asked(args: Any) -> list[int]:
@@ -29,7 +29,7 @@ def _is_long(weight: Any) -> bool:
 def call(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """As `func` does, but of a long weight it draws the first rows, and repeats them."""
     if func is torch.empty and not any(kwargs.values()) and torch.get_default_dtype() == torch.float32:
-        if math.prod(shape := shape_asked(args)) >= _LEAST_REPEATING:
+        if math.prod(shape := shape_asked(args)) >= LEAST_REPEATING:
             return repeating.full(shape, math.nan)
     weight: Any = args[0] if args else kwargs.get("tensor")
     if getattr(func, "__name__", "") not in _DRAWS or not _is_long(weight):

@@ -4,13 +4,13 @@ import contextlib
 import importlib
 import os
 import resource
-import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, TracebackType
 from typing import Any
 
+import numpy
 import torch
 
 from kettlecorn.worker.calls import worker_call
@@ -63,9 +63,20 @@ class IdleForward(Exception):
     pass
 
 
+class NoEvaluationMode(Exception):
+    pass
+
+
+@dataclass
+class _Slice:
+    source: str
+    module: ModuleType
+    settings: str = ""
+
+
 @dataclass
 class _State:
-    modules: list[ModuleType] = field(default_factory=list)
+    slices: list[_Slice] = field(default_factory=list)
     module: ModuleType = field(default_factory=lambda: ModuleType("none"))
     model: torch.nn.Module = field(default_factory=torch.nn.Identity)
 
@@ -89,23 +100,27 @@ def _limit_memory() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
 
 
+def _traces(trace: TracebackType | None) -> Iterator[TracebackType]:
+    while trace:
+        yield trace
+        trace = trace.tb_next
+
+
 def _attempt(action: Callable[[], Report], meter: Meter | None = None) -> Report:
     try:
         report = action()
     except BaseException as error:
-        stack = list(traceback.walk_tb(error.__traceback__))
-        frames = [(frame.f_code.co_filename, line) for frame, line in stack]
+        traces = list(_traces(error.__traceback__))
+        frames = [(trace.tb_frame.f_code.co_filename, trace.tb_lineno) for trace in traces]
         if isinstance(error, IdleForward) and (code := getattr(_state.model.forward, "__code__", None)):
             frames = [(code.co_filename, line) for line in sorted({line for *_, line in code.co_lines() if line})]
         folder = str(Path.cwd())
         lines = [line for file, line in frames if os.path.dirname(file) == folder]
-        own = [(frame, line) for frame, line in stack if os.path.dirname(frame.f_code.co_filename) == folder]
+        own = [trace for trace in traces if os.path.dirname(trace.tb_frame.f_code.co_filename) == folder]
         name = str(getattr(error, "name", None) or "")
         facts = describe_error(error)
         message = facts.message[:MAX_MESSAGE_LENGTH]
-        report = Report(
-            Error(facts.type, message, name, lines, facts.causes, describe_line(*own[-1]) if own else Line())
-        )
+        report = Report(Error(facts.type, message, name, lines, facts.causes, describe_line(error, own)))
     report.work = meter.report() if meter else None
     return report
 
@@ -115,11 +130,35 @@ def _evaluate(expression: str) -> Any:
     return eval(expression, vars(_state.module))
 
 
-def _weights(model: torch.nn.Module) -> list[torch.Tensor]:
-    return [tensor for tensor in (*model.parameters(), *model.buffers()) if not torch.nn.parameter.is_lazy(tensor)]
+def _select(slice_number: int, settings: str) -> None:
+    """`settings` are statements that give the slice's globals their values."""
+    _state.model = torch.nn.Identity()
+    chosen = _state.slices[slice_number]
+    seed_everything(0)
+    if not settings.startswith(chosen.settings):
+        chosen.module = load_module(chosen.source, chosen.module.__name__)
+    chosen.settings = settings
+    _state.module = chosen.module
+    exec(settings, vars(chosen.module))
+
+
+def _make_model(expression: str) -> torch.nn.Module:
+    model: torch.nn.Module = _evaluate(expression)
+    try:
+        model.eval()
+    except Exception as error:
+        raise NoEvaluationMode(f"eval() fails with {type(error).__name__}: {error}") from None
+    return model
+
+
+def _weights(model: torch.nn.Module, recurse: bool = True) -> list[torch.Tensor]:
+    named = (*model.named_parameters(recurse=recurse), *model.named_buffers(recurse=recurse))
+    return [tensor for _, tensor in named if not torch.nn.parameter.is_lazy(tensor)]
 
 
 def _check_output(output: Any, model: torch.nn.Module) -> None:
+    if isinstance(output, numpy.ndarray) and output.dtype.kind == "f":
+        output = torch.from_numpy(output.copy())
     tensors = [tensor for tensor in tensors_in(output) if tensor.numel() > 0]
     if not tensors:
         raise BadOutput(f"forward returns no tensor with elements, but {type(output).__name__}")
@@ -138,9 +177,8 @@ def _layers(model: torch.nn.Module) -> Iterator[Layer]:
         elif kind[-2:] in ("1d", "2d", "3d"):
             yield Layer(kind, [])
         else:
-            for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
-                if not torch.nn.parameter.is_lazy(tensor):
-                    yield Layer("Parameter", list(tensor.shape))
+            for tensor in _weights(module, recurse=False):
+                yield Layer("Parameter", list(tensor.shape))
 
 
 @worker_call
@@ -149,28 +187,26 @@ def load(source: str) -> Report:
 
     def action() -> Report:
         seed_everything(0)
-        _state.modules.append(load_module(source, f"slice_{len(_state.modules)}"))
-        return Report(slice_number=len(_state.modules) - 1)
+        _state.slices.append(_Slice(source, load_module(source, f"slice_{len(_state.slices)}")))
+        return Report(slice_number=len(_state.slices) - 1)
 
-    if not _state.modules:
+    if not _state.slices:
         _limit_memory()
 
     return _attempt(action)
 
 
 @worker_call
-def build(slice_number: int, expression: str, limit: float) -> Report:
+def build(slice_number: int, settings: str, expression: str, limit: float) -> Report:
     meter = Meter(limit, is_building=True)
 
     def action() -> Report:
+        _select(slice_number, settings)
         with meter:
-            model = _evaluate(expression)
-        model.eval()
-        _state.model = model
+            model = _state.model = _make_model(expression)
         layers = [layer for layer in _layers(model) if all(isinstance(size, int) for size in layer.shape)]
         return Report(model=Model(layers[:MAX_LAYERS], sum(tensor.numel() for tensor in _weights(model))))
 
-    _state.module = _state.modules[slice_number]
     return _attempt(action, meter)
 
 
@@ -189,21 +225,26 @@ def call(expression: str, limit: float) -> Report:
                     hooks.enter_context(layer.register_forward_pre_hook(meter.note_recurrence))
             output = _state.model(*inputs)
         _check_output(output, _state.model)
-        if all(any(tensor is x and x.equal(copy) for x, copy in before) for tensor in tensors_in(output)):
+        returned = list(tensors_in(output))
+        if returned and all(any(tensor is x and x.equal(copy) for x, copy in before) for tensor in returned):
             raise IdleForward("forward returns its inputs as they were")
+        storages = {x.untyped_storage().data_ptr() for x, copy in before if x.layout == torch.strided and x.equal(copy)}
+        if returned and all(x.layout == torch.strided and x.untyped_storage().data_ptr() in storages for x in returned):
+            raise IdleForward("forward returns only views of its inputs")
         return Report()
 
     return _attempt(action, meter)
 
 
 @worker_call
-def trace(slice_number: int, model: str, inputs: str, wanted: str, limit: float) -> Report:
+def trace(slice_number: int, settings: str, model: str, inputs: str, wanted: str, limit: float) -> Report:
     """Builds and calls a model, and describes how the instances of the class `wanted` inside it are made and called."""
-    _state.module = _state.modules[slice_number]
+    with contextlib.suppress(BaseException):
+        _select(slice_number, settings)
     with Recorder(_state.module, getattr(_state.module, wanted)) as recorder, torch.no_grad():
         with contextlib.suppress(BaseException):  # a model that fails late has still made and called its parts
-            with Meter(2 * limit, is_building=True):
-                built = _evaluate(model).eval()
+            with Meter(limit, is_building=True):
+                built = _make_model(model)
             with Meter(limit):
                 built(*_evaluate(inputs))
     return Report(observations=recorder.observations())
@@ -217,7 +258,11 @@ def check(source: str, entry_point: str) -> Report:
         task = load_task(source, entry_point)
         with torch.no_grad():
             model = task.build(1)
-            _check_output(model(*task.inputs(1)), model)
+            inputs = task.inputs(1)
+            _check_output(model(*inputs), model)
+            # Random indices and lengths may have fitted by chance.
+            if not all(tensor.is_floating_point() for tensor in tensors_in(inputs)):
+                _check_output(model(*task.inputs(2)), model)
         return Report()
 
     return _attempt(action)

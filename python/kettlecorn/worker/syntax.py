@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kettlecorn import memory_file
-from kettlecorn.worker import old_syntax
+from kettlecorn.worker import old_syntax, yaml_settings
 from kettlecorn.worker.calls import WithDescriptors, worker_call
 
 _OPERATORS: dict[type[ast.AST], str] = {
@@ -199,6 +199,11 @@ def modernise(source_hex: str) -> str | None:
             return old_syntax.modernise(old_syntax.without_coding_line(text))
     except (ValueError, RecursionError, MemoryError):
         return None
+
+
+@worker_call
+def parse_yaml(source_hex: str) -> Any:
+    return yaml_settings.parse(bytes.fromhex(source_hex))
 
 
 @worker_call

@@ -8,7 +8,8 @@ from torch import nn
 
 # The slicer asks for these by name.
 __all__ = [
-    "LegacyFunction", "PlainModule", "basestring", "divide", "long", "reduce", "round_half_away", "unicode", "xrange",
+    "DictNamespace", "LegacyFunction", "PlainModule", "basestring", "divide", "long", "reduce", "round_half_away",
+    "unicode", "xrange",
 ]  # fmt: skip
 
 basestring = str
@@ -31,6 +32,14 @@ def divide(a: Any, b: Any, in_place: bool = False) -> Any:
 def round_half_away(number: Any, ndigits: int = 0) -> float:
     step = decimal.Decimal(1).scaleb(-ndigits)
     return float(decimal.Decimal(float(number)).quantize(step, decimal.ROUND_HALF_UP))
+
+
+# A configuration whose fields are both attributes and items.
+class DictNamespace(dict):
+    def __getattr__(self, name: str) -> Any:
+        return self[name] if name in self else object.__getattribute__(self, name)
+
+    __setattr__ = dict.__setitem__
 
 
 # A framework's base class. Whatever is then asked of it fails.

@@ -1,0 +1,28 @@
+// Code that older versions of PyTorch ran, rewritten to compute the same today.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "mine/unit.hpp"
+#include "syntax/edits.hpp"
+
+namespace kettlecorn::mine {
+
+enum class OldUsage : std::uint8_t {
+  ByteMask,        // `x.masked_fill(mask, 0)` with bytes
+  MaskComplement,  // `1 - (a > b)`
+  ScalarIndex,     // `loss.data[0]`
+  StridedView,     // `view` of a result that used to be contiguous
+  RealSpectrum,    // `torch.stft` with no `return_complex`
+};
+
+std::optional<OldUsage> old_usage_behind(std::string_view error_message);
+// Rewrites the node if it is this usage. `code` is the expression that failed; masks of bytes are mended everywhere.
+void update_usage(OldUsage usage, std::string_view code, const syntax::Tree& tree, const Node& node,
+                  syntax::Edits& edits);
+
+// Whether a class's `train` or `eval` takes other arguments than those of nn.Module, which it hides.
+bool hides_mode_method(const Node& method);
+
+}  // namespace kettlecorn::mine

@@ -1,0 +1,90 @@
+// Arguments and inputs that only a failing line shows.
+#include "mine/demands.hpp"
+#include "mine/sources.hpp"
+
+namespace kettlecorn {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+TEST(Repairs, FindAValueThatPassesTheCondition) {
+  EXPECT_THAT(call_of("odd", "assert (odd - 5) % 211 == 0 and odd > 200", "x", "-x"), HasSubstr("216"));
+  const std::string check = "def check(v):\n    if v == 'left': return 1\n    else: raise ValueError\n";
+  EXPECT_THAT(with_source(check + module("Net", "", "pass", "x, side", "x * check(side)")).call("Net"),
+              HasSubstr("\"left\""));
+}
+
+TEST(Repairs, ReadTheSliceThatFailedAndNotAnEarlierOne) {
+  const std::string net =
+      "import absent_package\nclass Net(nn.Module):\n    def show(self): absent_package.show()\n"
+      "    def forward(self, x):\n        n = x.size(-1)\n        assert n == 331\n        return -x\n";
+  EXPECT_THAT(with_source(net).call("Net"), HasSubstr("331)"));
+}
+
+TEST(Repairs, TakeAKeyFromTheTable) {
+  const std::string table = "TABLE = {700: nn.ReLU, 701: nn.Tanh}\ndef make(key): return TABLE[key]()\n";
+  EXPECT_THAT(with_source(table + module("Net", "op", "self.f = make(op)", "x", "self.f(x)")).call("Net"),
+              HasSubstr("700"));
+}
+
+TEST(Repairs, GiveItemsTheKindThatIsAskedFor) {
+  EXPECT_THAT(call_of("anchors", "self.s = sum(w * h for w, h in anchors)", "x", "x * self.s"),
+              ContainsRegex("\"anchors\": [(\\[][(\\[]"));
+  EXPECT_THAT(
+      call_of("vocab_size, embed_dim, vectors",
+              "self.e = nn.Embedding(vocab_size, embed_dim); self.e.weight.data.copy_(torch.from_numpy(vectors))", "x",
+              "self.e(x)"),
+      HasSubstr(").numpy()"));
+}
+
+TEST(Repairs, GiveKeywordsAndFieldsThatAreCopied) {
+  EXPECT_THAT(call_of("**kwargs", "self.f = nn.Linear(kwargs['WIDTH'], 3)", "x", "self.f(x)"),
+              HasSubstr("\"WIDTH\": "));
+  EXPECT_THAT(call_of("args", "vars(self).update(vars(args)); self.f = nn.Linear(self.dim, 3 + self.use_cuda)", "x",
+                      "self.f(x)"),
+              AllOf(HasSubstr("dim="), HasSubstr("use_cuda=")));
+}
+
+TEST(Repairs, MakeAConfigurationThatIsReadBothWays) {
+  EXPECT_THAT(call_of("cfg", "self.f = nn.Linear(cfg.dim, cfg['out_dim'])", "x", "self.f(x)"),
+              HasSubstr("DictNamespace("));
+}
+
+TEST(Repairs, TakeAndReturnObjectsThatHoldTensors) {
+  EXPECT_THAT(call_of("", "pass", "batch", "batch.payload * 2"), HasSubstr("SimpleNamespace(payload=torch.randn("));
+  EXPECT_THAT(call_of("", "self.f = nn.Linear(9, 4)", "x", "torch.distributions.Categorical(logits=self.f(x))"),
+              HasSubstr(", 9)"));
+}
+
+TEST(Repairs, ChooseAClassThatTakesWhatIsPassed) {
+  const std::string blocks = module("Plain", "dim", "pass", "x", "-x") +
+                             module("Gated", "dim, gate=False", "self.f = nn.Linear(dim, dim)", "x", "self.f(x)");
+  EXPECT_THAT(with_source(blocks + module("Net", "unit", "self.u = unit(8, gate=True)", "x", "self.u(x)")).call("Net"),
+              HasSubstr("Gated"));
+}
+
+TEST(Sides, AreFoundByBisection) {
+  EXPECT_THAT(call_of("",
+                      "self.c = nn.Sequential(nn.Conv2d(3, 8, 1), nn.AvgPool2d(5, 3), nn.Conv2d(8, 768, 2), "
+                      "nn.Flatten(), nn.Linear(768, 6))",
+                      "x", "self.c(x)"),
+              ContainsRegex("randn\\(2, 3, (8|9|10), (8|9|10)\\)"));
+  EXPECT_THAT(call_of("", "self.c = nn.Sequential(nn.Conv3d(2, 2, 1), nn.MaxPool3d(40))", "x", "self.c(x)"),
+              ContainsRegex("randn\\([12], 2, [4-9][0-9], [4-9][0-9], [4-9][0-9]\\)"));
+}
+
+TEST(Demands, RuleOutPlansThatMustFailAtTheFirstLayer) {
+  const auto plan = [](const mine::Shape& shape) { return mine::Plan{{}, mine::Values{mine::tensor(shape)}}; };
+  mine::Demands demands;
+  demands.note(plan({2, 5, 8, 8}), {.uses = {{1, {"Conv2d", {3}}, true}}});
+  mine::Plan flat = plan({2, 3, 8});
+  mine::Plan wide = plan({2, 7, 9, 9});
+  EXPECT_FALSE(demands.meet(flat));
+  EXPECT_TRUE(demands.meet(wide));
+  EXPECT_EQ(wide, plan({2, 3, 9, 9}));
+}
+
+}  // namespace
+}  // namespace kettlecorn
