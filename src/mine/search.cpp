@@ -220,6 +220,22 @@ Attempt Search::undo_needless_changes(Attempt attempt, const Plan& first) {
   return attempt;
 }
 
+// Repairs can leave an image of a pixel or two, on which a wrong kernel would pass.
+Attempt Search::widen(Attempt attempt) {
+  constexpr std::int64_t kLeastSide = 4;
+  const InputGuesser guesser = planner_.inputs(attempt.plan, attempt.trial);
+  Plan plan = attempt.plan;
+  for (Value* input : tensors_in(plan.inputs.value())) {
+    const std::vector<std::size_t> axes = guesser.free_axes(*input);
+    if (axes.size() != 2 || input->shape[axes[0]] >= kLeastSide || input->shape[axes[1]] >= kLeastSide) continue;
+    for (const std::size_t axis : axes) input->shape[axis] *= 12;
+  }
+  if (plan == attempt.plan) return attempt;
+  Trial trial = probe_.run(plan, false);
+  const bool is_better = trial.stage == Stage::Done && over_budget(trial.cost) <= over_budget(attempt.trial.cost);
+  return is_better ? Attempt{std::move(plan), std::move(trial)} : attempt;
+}
+
 Attempt Search::shrink(Attempt attempt) {
   for (int round = 0; round < kShrinkRounds && over_budget(attempt.trial.cost) > 0; ++round) {
     const double before = over_budget(attempt.trial.cost);
@@ -236,7 +252,7 @@ Attempt Search::shrink(Attempt attempt) {
 
 std::optional<Attempt> Search::run_unchecked(double effort) {
   std::optional<Attempt> found = explore(effort);
-  return found ? std::optional(shrink(std::move(*found))) : std::nullopt;
+  return found ? std::optional(shrink(widen(std::move(*found)))) : std::nullopt;
 }
 
 std::optional<Attempt> Search::run(double effort) {

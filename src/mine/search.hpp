@@ -58,6 +58,7 @@ class Search {
   std::optional<Attempt> explore(double effort);
   Attempt search_sides(Attempt attempt, Entry& entry);
   Attempt undo_needless_changes(Attempt attempt, const Plan& first);
+  Attempt widen(Attempt attempt);
   Attempt shrink(Attempt attempt);
   void expand(Branch& branch, int cost, const Entry& entry, const Trial& trial);
   Proposals repairs(Branch& branch, int cost, const Entry& entry, const Trial& trial, const Diagnosis& diagnosis);

@@ -75,6 +75,12 @@ TEST(Sides, AreFoundByBisection) {
               ContainsRegex("randn\\([12], 2, [4-9][0-9], [4-9][0-9], [4-9][0-9]\\)"));
 }
 
+TEST(Sides, AreNotLeftAtOnePixelIfMoreWillDo) {
+  const std::string net = module("Net", "", "self.c = nn.Conv2d(3, 4, 1)", "x", "self.c(x)");
+  EXPECT_THAT(with_source(net + "if __name__ == '__main__': Net()(torch.randn(2, 3, 1, 1))\n").call("Net"),
+              HasSubstr("randn(2, 3, 12, 12)"));
+}
+
 TEST(Demands, RuleOutPlansThatMustFailAtTheFirstLayer) {
   const auto plan = [](const mine::Shape& shape) { return mine::Plan{{}, mine::Values{mine::tensor(shape)}}; };
   mine::Demands demands;
