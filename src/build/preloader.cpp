@@ -13,6 +13,8 @@ namespace {
 
 constexpr int kLeastModules = 30;
 constexpr double kTimeoutSeconds = 60;
+// A parent has no sandbox, and other packages may act when they are imported, as by asking a server for updates.
+constexpr std::string_view kPackages = "PIL matplotlib networkx pandas scipy skimage sklearn sympy timm transformers";
 
 struct TriedImport {
   std::string package;
@@ -40,7 +42,7 @@ std::string root_of(const std::string& name) { return name.substr(0, name.find('
 }  // namespace
 
 bool Preloader::is_new(const std::string& name) {
-  if (std::ranges::count(parser_->vocabulary().standard_modules, root_of(name)) > 0) return false;
+  if (std::ranges::count(split(kPackages, ' '), root_of(name)) == 0) return false;
   const std::scoped_lock lock(mutex_);
   return !closed_.contains(root_of(name)) && seen_.insert(name).second;
 }
