@@ -111,6 +111,7 @@ class Trace {
   Observed values(const syntax::Node& expression) const;
   // The first operator that this very node ran and that strict rules do not leave to PyTorch, or an empty string.
   std::string work(const syntax::Node& node) const;
+  std::string own_work(const syntax::Node& node) const;  // the same, even if the node is left to PyTorch
   bool has_work_within(const syntax::Node& node) const;
   bool ran_in_constructor(const syntax::Node& node) const;
   // Whether any part of it ran, in a constructor or in `forward`.
@@ -122,7 +123,6 @@ class Trace {
 
  private:
   const Site* site(const syntax::Node& node) const;
-  std::string own_work(const syntax::Node& node) const;
 
   syntax::Tree task_;
   Recording recording_;

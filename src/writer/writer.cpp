@@ -54,13 +54,13 @@ double share_of_kernels(const Trace& trace) {
   double all = 0;
   double written = 0;
   for (const syntax::Node& node : trace.task().root().walk()) {
-    if (!trace.is_left(node) && trace.work(node).empty()) continue;
+    if (trace.own_work(node).empty()) continue;
     double size = 1;
     for (const syntax::Node& part : node.walk()) {
       if (&part != &node && part.parent() != &node && part.parent()->field != syntax::Field::func) continue;
       for (const Value* value : trace.values(part)) size = std::max(size, static_cast<double>(elements(value->shape)));
     }
-    if (kind_of_operator(trace.work(node)) == OperatorKind::Multiplies) size *= kProduct;
+    if (kind_of_operator(trace.own_work(node)) == OperatorKind::Multiplies) size *= kProduct;
     all += size;
     written += trace.is_left(node) ? 0 : size;
   }
