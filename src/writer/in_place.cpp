@@ -93,6 +93,7 @@ bool may_show_its_write(const Trace& trace, const Node& node) {
   const Node* subject = node.is(Kind::call) ? subject_of(trace, node) : nullptr;
   if (subject == nullptr) return false;
   const bool is_method = subject->field != Field::args;
+  if (!is_method && node.parent()->is(Kind::expr_stmt)) return true;
   const bool becomes_assignment = is_method && statement_of(node).is(Kind::expr_stmt);
   if (subject->is(Kind::name) && !becomes_assignment && is_read_later(*subject)) return true;
   // The judge does not ask for an activation's `inplace=True`.

@@ -37,6 +37,7 @@ CASES = {
         front += x.cos()[:, :2]
         y.data.clamp_(max=0.5)
         x *= 2
+        F.relu(y[1:], inplace=True)
         return y.exp()
         """,
     ),
