@@ -58,13 +58,26 @@ bool is_setting(const Trace& trace, const Node& test) {
   return std::ranges::all_of(test.children(), [&](const Node* part) { return is_setting(trace, *part); });
 }
 
-// Whether it reads an attribute that a call of the model assigns.
+// `self.count += 1`, `self.cache[key] = x` or `self.history.append(x)`.
+bool is_changed(const Node& attribute) {
+  static const syntax::NameSet changes = {"add", "append", "clear", "extend", "insert", "pop", "remove", "update"};
+  const Node& user = *attribute.parent();
+  return attribute.stores || (user.is(Kind::subscript) && user.stores && attribute.field == Field::value) ||
+         (user.is(Kind::attribute) && user.parent()->parent()->is(Kind::expr_stmt) && changes.contains(user.text()));
+}
+
+// Whether it reads an attribute that a call of the model changes.
 bool reads_state(const Trace& trace, const Node& test) {
   syntax::NameSet assigned;
   for (const Node& node : trace.task().root().walk()) {
-    if (node.is(Kind::attribute) && node.stores && !trace.values(statement_of(node)).empty()) assigned.insert(node.text());
+    if (!node.is(Kind::attribute) || !is_changed(node)) continue;
+    const Node& statement = statement_of(node);
+    if (trace.ran(statement) && node.enclosing(Kind::function_def) != nullptr && !trace.ran_in_constructor(statement))
+      assigned.insert(node.text());
+    if (node.stores && !trace.values(statement).empty()) assigned.insert(node.text());
   }
-  return std::ranges::any_of(test.walk(), [&](const Node& node) { return node.is(Kind::attribute) && assigned.contains(node.text()); });
+  return std::ranges::any_of(
+      test.walk(), [&](const Node& node) { return node.is(Kind::attribute) && assigned.contains(node.text()); });
 }
 
 bool may_prune(const Trace& trace, const Node& test, const Node& function) {

@@ -118,6 +118,9 @@ TermPtr Evaluation::pointwise(std::string op, const std::vector<Operand>& operan
   if ((result.op == "*" || (result.op == "/" && result.operands[0]->is_float)) && is_one(result.operands[1])) {
     return result.operands[0];
   }
+  // PyTorch's sum of two masks is true where both are, and Triton's wraps round to false.
+  const bool gives_mask = !operation.observed.empty() && operation.observed.front()->text == "torch.bool";
+  if (result.op == "+" && gives_mask && operation.name.starts_with("add")) result.op = "|";
   result.shape = broadcast(result.operands);
   result.is_float = gives_float(result.op, result.operands);
   return std::make_shared<Term>(std::move(result));

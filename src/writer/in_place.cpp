@@ -50,6 +50,26 @@ bool is_read_later(const Node& name) {
   });
 }
 
+// Whether the expression may be the variable's tensor, a view of it, or a container that holds one.
+bool may_share(const Node& expression, const std::string& name) {
+  static const syntax::NameSet views = {"T",         "chunk",     "contiguous", "data",       "detach",  "diagonal",
+                                        "expand",    "expand_as", "flatten",    "float",      "movedim", "narrow",
+                                        "permute",   "rearrange", "reshape",    "reshape_as", "select",  "split",
+                                        "squeeze",   "t",         "to",         "transpose",  "type_as", "unbind",
+                                        "unflatten", "unfold",    "unsqueeze",  "view",       "view_as"};
+  const auto shares = [&](const Node* part) { return part != nullptr && may_share(*part, name); };
+  if (expression.is(Kind::name)) return expression.text() == name;
+  if (expression.is(Kind::subscript)) return shares(expression.child(Field::value));
+  if (expression.is(Kind::attribute))
+    return views.contains(expression.text()) && shares(expression.child(Field::value));
+  if (expression.is(Kind::call)) {
+    const Node* callee = expression.child(Field::func);
+    return views.contains(callee->text()) && (shares(callee) || shares(expression.child(Field::args)));
+  }
+  const bool is_container = expression.is(Kind::list) || expression.is(Kind::tuple) || expression.is(Kind::dict);
+  return (is_container || expression.is(Kind::if_exp)) && std::ranges::any_of(expression.children(), shares);
+}
+
 }  // namespace
 
 bool may_have_alias(const Node& statement, const Node& target) {
@@ -59,13 +79,21 @@ bool may_have_alias(const Node& statement, const Node& target) {
   for (const Node& node : function->walk()) {
     if (node.span.begin >= statement.span.end && node.is(Kind::name) && !node.stores && aliases.contains(node.text()))
       return true;
+    if (node.is(Kind::attribute, "append") && node.span.begin < statement.span.begin) {
+      const Node* added = node.parent()->child(Field::args);
+      const Node* list = syntax::root_name(node);
+      if (added != nullptr && list != nullptr && may_share(*added, target.text())) aliases.insert(list->text());
+    }
     if (!node.is(Kind::assign) || node.span.begin > statement.span.begin) continue;
     const Node& left = *node.child(Field::targets);
     const Node& right = *node.child(Field::value);
     if (left.is(Kind::name, target.text()) && node.parent()->contains(statement)) aliases.clear();
-    if (!left.is(Kind::name) || !right.is(Kind::name) || left.text() == right.text()) continue;
-    if (left.text() == target.text()) aliases.insert(right.text());
-    if (right.text() == target.text()) aliases.insert(left.text());
+    if (left.is(Kind::name, target.text()) && right.is(Kind::name) && right.text() != target.text())
+      aliases.insert(right.text());
+    if (!may_share(right, target.text())) continue;
+    for (const Node& part : left.walk()) {
+      if (part.is(Kind::name) && part.text() != target.text()) aliases.insert(part.text());
+    }
   }
   return false;
 }

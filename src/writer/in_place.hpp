@@ -5,7 +5,7 @@
 
 namespace kettlecorn::writer {
 
-// Whether, on some path, the variable `target` of a statement is also another variable that is read later.
+// Whether, on some path, the variable `target` of a statement shares its tensor with another that is read later.
 bool may_have_alias(const syntax::Node& statement, const syntax::Node& target);
 // Whether the expression's tensor was made in this function, and has no other name.
 bool is_private_tensor(const Trace& trace, const syntax::Node& expression);

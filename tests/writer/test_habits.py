@@ -30,6 +30,15 @@ CASES = {
 }
 CASES |= {
     "Fills": Case("", 0, {"x": ROWS}, "y = x.sin()\ny[y < 0] = 2\nx[x > 1] = 0\nreturn y + x"),
+    "FillsViewed": Case("", 0, {"x": ROWS}, "y = x * 2\nflat = y.view(-1)\ny[y > 1e6] = 0\nreturn flat + 1"),
+    "AddsMasks": Case("", 0, {"x": ROWS}, "return x * ((x > 0) + (x > 1)) + ((x > 0).long() + (x > 1).long())"),
+    "Remembers": Case(
+        "",
+        0,
+        {"x": ROWS},
+        "self.calls.append(1)\nif len(self.calls) > 1000:\n    return x.cos()\nreturn x.sin().exp().sqrt()",
+        "self.calls = []",
+    ),
     "MaskedMean": Case("", 0, {"x": ROWS}, "return x.cos()[x > 0].mean() + torch.sum(x[x < 1])"),
     "OneHot": Case("", 0, {"x": ROWS}, "best = (x - 1).abs().argmin(-1)\nreturn F.one_hot(best, 30).float() * 2"),
     "Segments": Case(
@@ -197,6 +206,16 @@ def test_each_habit_gives_a_pure_pair(pairs, name):
 def test_a_branch_on_values_stays_though_no_input_took_it(pairs, executor):
     x = torch.full((2, 3, 7), 2000.0)
     torch.testing.assert_close(pairs["Branches"].new(7)(x), x.tanh())
+
+
+def test_a_write_shows_through_a_view(pairs, executor):
+    assert pairs["FillsViewed"].new(7)(torch.full((2, 3, 7), 1e7)).eq(1).all()
+
+
+def test_a_branch_on_a_growing_list_stays(pairs, executor):
+    model, x = pairs["Remembers"].new(7), torch.randn(2, 3, 7)
+    model.calls += [1] * 1000
+    torch.testing.assert_close(model(x), x.cos())
 
 
 def test_a_private_layer_keeps_its_key(pairs):
