@@ -82,8 +82,11 @@ bool AbsenceFinder::note(const Trial& trial, const Plan& plan) {
   if (contains(trial.message, "Legacy autograd function")) return is_new(absent_.legacy_functions);
   if (trial.type == "NoEvaluationMode") return is_new(absent_.evaluation_mode);
   if (const auto usage = old_usage_behind(trial.message); usage && !is_guessed_mask(*usage, trial, plan)) {
-    const std::string code = *usage == OldUsage::ByteMask ? "" : trial.line.code;
-    return absent_.old_usages.size() < kMaxFailedStatements && absent_.old_usages.emplace(*usage, code).second;
+    const auto place = trial.slice->statements.lower_bound(trial.lines.empty() ? 0 : trial.lines.back());
+    if (place == trial.slice->statements.end() || absent_.old_usages.size() == kMaxFailedStatements) return false;
+    const bool is_general = *usage == OldUsage::ByteMask;
+    return absent_.old_usages.insert({*usage, is_general ? "" : trial.line.code, is_general ? nullptr : place->second})
+        .second;
   }
   if (may_round && wants_an_integer(trial) && trial.slice->may_round_down && is_new(absent_.integer_division)) {
     before_rounding_ = {trial.stage, trial.steps};

@@ -26,10 +26,23 @@ void call_method(const Node& object, const std::string& method, syntax::Edits& e
 }
 
 const Node* mask_of(const syntax::Tree& tree, const Node& call) {
-  if (!callee_name(call).starts_with("masked_") || !call.child(Field::func)->is(Kind::attribute)) return nullptr;
+  static const NameSet kTakers = {"masked_fill", "masked_fill_", "masked_scatter", "masked_scatter_", "masked_select"};
+  if (!kTakers.contains(callee_name(call)) || !call.child(Field::func)->is(Kind::attribute) ||
+      call.child(Field::func)->child(Field::value)->is(Kind::name, "self"))
+    return nullptr;
   const std::vector<const Node*> given = call.children(Field::args);
   const std::size_t place = tree.source(*call.child(Field::func)).starts_with("torch.masked_") ? 1 : 0;
   return place < given.size() ? given[place] : syntax::keyword_argument(call, "mask");
+}
+
+// Whether it is sure to be the expression that failed, among those of its top-level statement.
+bool is_only_one(const syntax::Tree& tree, const Node& expression) {
+  const Node* top = &expression;
+  while (!top->parent()->is(Kind::module)) top = top->parent();
+  const auto is_alike = [&](const Node& other) {
+    return other.is(expression.kind) && tree.source(other) == tree.source(expression);
+  };
+  return expression.child(Field::right)->is(Kind::compare) || std::ranges::count_if(top->walk(), is_alike) == 1;
 }
 
 }  // namespace
@@ -45,11 +58,10 @@ void update_usage(OldUsage usage, std::string_view code, const syntax::Tree& tre
   if (const Node* mask = usage == OldUsage::ByteMask ? mask_of(tree, node) : nullptr)
     return call_method(*mask, "bool", edits);
   if (tree.source(node) != code) return;
-  if (usage == OldUsage::MaskComplement && node.is(Kind::bin_op, "-") &&
-      node.child(Field::left)->is(Kind::integer, "1")) {
-    const auto minus = static_cast<std::uint32_t>(tree.source().find('-', node.child(Field::left)->span.end));
-    edits.replace({node.span.begin, minus + (tree.source()[minus + 1] == ' ' ? 2 : 1)}, "torch.logical_not(");
-    edits.insert(node.span.end, ")");
+  if (usage == OldUsage::MaskComplement && node.is(Kind::bin_op, "-") && is_only_one(tree, node)) {
+    const Node& left = *node.child(Field::left);
+    const Node& right = *node.child(Field::right);
+    if (left.is(Kind::integer) || left.is(Kind::real)) call_method(right, "byte", edits);
   } else if (usage == OldUsage::ScalarIndex && node.is(Kind::subscript) && code.ends_with(".data[0]")) {
     edits.replace({node.span.end - 8, node.span.end}, ".item()");
   } else if (usage == OldUsage::StridedView && callee_name(node) == "view") {

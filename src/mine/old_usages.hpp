@@ -17,8 +17,16 @@ enum class OldUsage : std::uint8_t {
   RealSpectrum,    // `torch.stft` with no `return_complex`
 };
 
+struct OldExpression {
+  OldUsage usage;
+  std::string code;
+  const Node* statement;  // the top-level one in which it failed; null for masks of bytes, which are mended everywhere
+
+  auto operator<=>(const OldExpression&) const = default;
+};
+
 std::optional<OldUsage> old_usage_behind(std::string_view error_message);
-// Rewrites the node if it is this usage. `code` is the expression that failed; masks of bytes are mended everywhere.
+// Rewrites the node if it is this usage. `code` is the expression that failed.
 void update_usage(OldUsage usage, std::string_view code, const syntax::Tree& tree, const Node& node,
                   syntax::Edits& edits);
 

@@ -3,6 +3,7 @@
 
 #include "mine/repairs.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::mine {
 namespace {
@@ -249,8 +250,7 @@ class ValueRepairs {
   void propose(int cost, const std::vector<Place>& places, const Value& value) {
     Value whole = whole_;
     // From the last, so that no change moves a place that is still to come.
-    std::vector<Path> paths;
-    for (const Place& place : places) paths.push_back(place.path);
+    std::vector<Path> paths = transformed(places, [](const Place& place) { return place.path; });
     std::ranges::sort(paths, std::greater());
     for (const Path& path : paths) at(whole, path) = value;
     Plan plan{whole.items.front(), plan_.inputs};

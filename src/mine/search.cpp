@@ -261,7 +261,9 @@ std::optional<Attempt> Search::run(double effort) {
     Attempt& attempt = *found;
     if (Plan tidy = without_unread_fields(attempt.plan, *attempt.trial.slice); tidy != attempt.plan) {
       Trial trial = probe_.run(tidy, true);
-      if (trial.stage == Stage::Done) attempt = {std::move(tidy), std::move(trial)};
+      // A dictionary's keys may be read without being named.
+      const bool is_same = trial.cost.weights == attempt.trial.cost.weights && trial.steps == attempt.trial.steps;
+      if (trial.stage == Stage::Done && is_same) attempt = {std::move(tidy), std::move(trial)};
     }
     attempt.trial = probe_.check(attempt.plan, attempt.trial);
     if (attempt.trial.stage == Stage::Done) return attempt;

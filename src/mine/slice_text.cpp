@@ -12,6 +12,7 @@
 #include "mine/import_header.hpp"
 #include "mine/omissions.hpp"
 #include "mine/options.hpp"
+#include "mine/roles.hpp"
 #include "mine/signature.hpp"
 #include "mine/substitutes.hpp"
 #include "mine/weights.hpp"
@@ -182,6 +183,19 @@ void remove_method(const syntax::Tree& tree, const Node& method, syntax::Edits& 
   edits.replace({tree.with_comments(**(place - 1)).end, tree.with_comments(method).end}, "");
 }
 
+// Inner expressions first, since what is added after them must come before what is added after the outer ones.
+void update_old_usages(const Piece& piece, const Absences& absent, syntax::Edits& edits) {
+  const std::span<const Node> nodes = piece.statement->walk();
+  for (auto node = nodes.rbegin(); node != nodes.rend() && !absent.old_usages.empty(); ++node) {
+    const Node* method = outermost_function(*node);
+    if (absent.evaluation_mode && method != nullptr && hides_mode_method(*method)) continue;
+    for (const auto& [usage, code, statement] : absent.old_usages) {
+      if (statement == nullptr || statement == piece.statement)
+        update_usage(usage, code, piece.unit->tree, *node, edits);
+    }
+  }
+}
+
 bool is_old_iterator(const Node& node) { return node.text() == "iteritems" || node.text() == "itervalues"; }
 
 std::string table_text(const std::map<std::string, Global*>& members) {
@@ -216,7 +230,10 @@ std::string piece_text(const Repository& repository, const Closure& closure, con
       edits.rename(*node, global->name);
     }
   }
+  const Node* removed = nullptr;
   for (const Node& node : piece.statement->walk()) {
+    if (request.absent.evaluation_mode && hides_mode_method(node)) remove_method(tree, *(removed = &node), edits);
+    if (removed != nullptr && removed->contains(node)) continue;
     if (node.is(Kind::import_stmt) || node.is(Kind::import_from)) rewrite_import(piece, node, edits);
     if (node.is(Kind::attribute) && is_old_iterator(node) && node.field == Field::func &&
         node.parent()->children().size() == 1 && !facts.defines_iterators)
@@ -227,10 +244,9 @@ std::string piece_text(const Repository& repository, const Closure& closure, con
     if (request.absent.initial_weights) initialise_parameter(repository, *piece.unit, node, edits);
     if (node.is(Kind::function_def) && request.absent.stored_weights && !facts.defines_loading)
       skip_loading_weights(repository, *piece.unit, node, edits);
-    if (request.absent.evaluation_mode && hides_mode_method(node)) remove_method(tree, node, edits);
-    for (const auto& [usage, code] : request.absent.old_usages) update_usage(usage, code, tree, node, edits);
     header.insert_local_imports(tree, node, edits);
   }
+  update_old_usages(piece, request.absent, edits);
   for (const auto& [node, helper] : piece.divisions)
     round_down(tree, *node, helper == nullptr ? "" : helper->name, edits);
   if (piece.statement == request.roots.front().node && !request.forwards.empty() &&
@@ -282,6 +298,12 @@ SliceText write_slice(const Repository& repository, const SliceRequest& request)
   for (const Piece* piece : ordering.pieces()) {
     const Node& statement = *piece->statement;
     std::string text = piece_text(repository, closure, *piece, header, request, facts);
+    for (const Global* changed : piece->is_omitted ? piece->changes : std::vector<const Global*>()) {
+      const std::string note =
+          fmt::format("# Left out: a change of `{}` that fails away from its source.\n", changed->name);
+      if (!changed->is_omitted && role_of(changed->name) == Role::Config && !contains(result.source, note))
+        result.source += note;
+    }
     if (text.empty() || piece->is_omitted) continue;
     if (statement.is(Kind::class_def) && keeps_class_names &&
         closure.definitions.at(&statement)->name != statement.text()) {

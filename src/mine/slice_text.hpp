@@ -23,7 +23,7 @@ struct Absences {
   bool legacy_functions = false;  // autograd Functions whose instances are called
   bool integer_division = false;  // as in Python 2
   bool evaluation_mode = false;   // since a class has its own `train` or `eval`, for another purpose
-  std::set<std::pair<OldUsage, std::string>> old_usages{};  // each with the expression that failed
+  std::set<OldExpression> old_usages{};
 };
 
 struct SliceRequest {

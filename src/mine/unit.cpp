@@ -15,7 +15,8 @@ bool is_training_loop(const Node& statement) {
   if (!statement.is(Kind::for_stmt) && !statement.is(Kind::while_stmt) && !statement.is(Kind::try_stmt)) return false;
   return std::ranges::any_of(statement.walk(), [](const Node& node) {
     const bool learns = callee_name(node) == "learn" || callee_name(node) == "fit" || callee_name(node) == "train";
-    return (is_training_step(node) || learns) && node.enclosing(Kind::function_def) == nullptr;
+    return (is_training_step(node) || (learns && node.parent()->is(Kind::expr_stmt))) &&
+           node.enclosing(Kind::function_def) == nullptr;
   });
 }
 

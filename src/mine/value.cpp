@@ -119,11 +119,13 @@ Value call(Value callee, Values positional) {
 }
 
 Value with_attributes(Value value, const Value& empty_object) {
-  static const NameSet kReserved = {"and", "as",   "async",  "break", "class",  "continue", "def",   "del",    "else",
-                                    "for", "from", "global", "if",    "import", "in",       "is",    "lambda", "not",
-                                    "or",  "pass", "return", "try",   "while",  "with",     "False", "None",   "True"};
+  static const std::vector<std::string_view> kReserved = split(
+      "False None True and as assert async await break class continue def del elif else except finally for from global "
+      "if import in is lambda nonlocal not or pass raise return try while with yield",
+      ' ');
   const auto is_name = [](const std::string& key) {
-    return !key.empty() && leading_name(key) == key && !kReserved.contains(key);
+    return !key.empty() && leading_name(key) == key && std::isdigit(static_cast<unsigned char>(key[0])) == 0 &&
+           std::ranges::count(kReserved, key) == 0;
   };
   if (value.is(Sort::Call) && !value.is_open_object()) return value;
   for (Value& item : value.items) item = with_attributes(std::move(item), empty_object);

@@ -42,14 +42,15 @@ bool loads_weights(const Node& function) {
   return std::ranges::any_of(function.walk(), [](const Node& node) { return callee_name(node) == "load_state_dict"; });
 }
 
-// `self.mean = saved["mean"]`, which is data that the class computes with.
+// `self.mean = saved["mean"]` or `self.mean = torch.load(path)`, which is data that the class computes with.
 bool keeps_a_part(const Node& reading, const Node& function) {
   const Node* variable = reading.parent()->is(Kind::assign) ? reading.parent()->child(Field::targets) : nullptr;
-  return variable != nullptr && std::ranges::any_of(function.walk(), [&](const Node& node) {
-           const Node* assignment =
-               node.is(Kind::name, variable->text()) && !node.stores ? node.enclosing(Kind::assign) : nullptr;
-           return assignment != nullptr && assignment->child(Field::targets)->is(Kind::attribute);
-         });
+  if (variable == nullptr || !variable->is(Kind::name)) return true;
+  return std::ranges::any_of(function.walk(), [&](const Node& node) {
+    const Node* assignment =
+        node.is(Kind::name, variable->text()) && !node.stores ? node.enclosing(Kind::assign) : nullptr;
+    return assignment != nullptr && assignment->child(Field::targets)->is(Kind::attribute);
+  });
 }
 
 // A checkpoint with no weights, but with the parts that are taken from its variable, as in `saved["state_dict"]`.

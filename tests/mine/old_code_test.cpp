@@ -45,10 +45,27 @@ TEST(OldCode, UsesPyTorchAsItWas) {
                   old_module("Views", "pass", "x.transpose(0, -1).view(-1) * x.sum().data[0]") +
                   old_module("Spectrum", "pass", "torch.stft(x.flatten(), 8)[..., 0]"));
   EXPECT_THAT(repository.task("Masks"),
-              AllOf(HasSubstr("(x > 0).byte().bool(), "), HasSubstr("(torch.logical_not((x > 1)))")));
+              AllOf(HasSubstr("(x > 0).byte().bool(), "), HasSubstr("(1 - ((x > 1).byte()))")));
   EXPECT_THAT(repository.task("Views"), HasSubstr("x.transpose(0, -1).reshape(-1) * x.sum().item()"));
   EXPECT_THAT(repository.task("Spectrum"),
               HasSubstr("torch.view_as_real(torch.stft(x.flatten(), 8, return_complex=True))"));
+}
+
+TEST(OldCode, LeavesWhatOnlyLooksLikeAnOldMask) {
+  const std::string gate = "def gate(x):\n    m = x.sigmoid()\n    return (1 - m) * x\n";
+  const std::string net =
+      "class Net(nn.Module):\n    def masked_sum(self, x, m): return (x * m).sum()\n"
+      "    def forward(self, x):\n        m = x > 0\n"
+      "        return self.masked_sum(gate(x).masked_fill(1 - m, 2.0), m)\n";
+  EXPECT_THAT(with_source(gate + net).task("Net"),
+              HasSubstr("(1 - m) * x\n\n\nclass Net(nn.Module):\n    def masked_sum(self, x, m): return (x * m).sum()\n"
+                        "    def forward(self, x):\n        m = x > 0\n"
+                        "        return self.masked_sum(gate(x).masked_fill((1 - m.byte()).bool(), 2.0), m)"));
+}
+
+TEST(OldCode, KeepsDataThatIsLoadedBesideWeights) {
+  const std::string body = "self.load_state_dict(torch.load('a.pth')); self.gains = torch.load('b.pth')";
+  EXPECT_TRUE(is_dropped(with_source(old_module("Net", body, "x * (2 + sum(self.gains))")), "Net"));
 }
 
 TEST(OldCode, LosesATrainMethodThatHidesTheModules) {

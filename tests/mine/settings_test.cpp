@@ -40,6 +40,13 @@ TEST(Settings, NearestToTheClassComeFirst) {
   EXPECT_THAT(repository.call("Net"), HasSubstr("odd=7"));
 }
 
+TEST(Settings, KeepKeysThatAreReadWithoutBeingNamed) {
+  const std::string net = module("Net", "heads", "self.f = nn.Linear(4, 1 + sum(heads.values()))", "x", "self.f(x)");
+  const TestRepository repository(
+      {{"net.py", kImports + net}, {"use.py", "from net import Net\nNet({'extent': 2})\n"}});
+  EXPECT_THAT(repository.call("Net"), HasSubstr("\"extent\": 2"));
+}
+
 TEST(Globals, ThatAScriptSetsAreGuessed) {
   const std::string script =
       "import absent_games\nenv = absent_games.make()\nenv.seed(1)\nn_actions, name = env.n, env.name\n"
@@ -54,7 +61,8 @@ TEST(Globals, GainTheSettingsThatTheyLack) {
   const std::string script = "import types\ncfg = types.SimpleNamespace(depth=None)\ncfg.merge(open('absent.yaml'))\n";
   EXPECT_THAT(
       with_source(script + module("Net", "", "self.f = nn.Linear(cfg.dim, cfg.depth)", "x", "self.f(x)")).task("Net"),
-      AllOf(HasSubstr("\ncfg.dim = "), HasSubstr("\ncfg.depth = "), Not(HasSubstr("absent.yaml"))));
+      AllOf(HasSubstr("# Left out: a change of `cfg`"), HasSubstr("\ncfg.dim = "), HasSubstr("\ncfg.depth = "),
+            Not(HasSubstr("absent.yaml"))));
 }
 
 TEST(Globals, AreNeverFunctionsNorALibrarysConstants) {
