@@ -21,13 +21,6 @@ struct Slot {
   Parameter parameter;
 };
 
-template <class Tree>
-Tree& at(Tree& root, const std::vector<std::size_t>& path) {
-  Tree* value = &root;
-  for (const std::size_t index : path) value = &value->items[index];
-  return *value;
-}
-
 class ArgumentRepairs {
  public:
   ArgumentRepairs(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out)

@@ -23,12 +23,6 @@ std::string type_of(const Value& value) {
   return value.definition.node != nullptr ? value.definition.node->text() : last_name(value.text);
 }
 
-Value& at(Value& root, const Path& path) {
-  Value* value = &root;
-  for (const std::size_t index : path) value = &value->items[index];
-  return *value;
-}
-
 Value option_value(const std::string& text) {
   return text.starts_with('"') ? string(text.substr(1)) : number_in_text(string(text)).value_or(Value());
 }

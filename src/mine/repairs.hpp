@@ -6,6 +6,14 @@
 
 namespace kettlecorn::mine {
 
+// The value that these indices of items lead to.
+template <class Tree>
+Tree& at(Tree& root, const std::vector<std::size_t>& path) {
+  Tree* value = &root;
+  for (const std::size_t index : path) value = &value->items[index];
+  return *value;
+}
+
 void repair_arguments(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis,
                       Proposals& out);
 // For a trial that got as far as `forward`.
