@@ -1,6 +1,7 @@
 #include "mine/omissions.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "mine/handlers.hpp"
 #include "mine/members.hpp"
@@ -31,6 +32,11 @@ std::vector<const Global*> globals_named_by(const Piece& piece) {
   return named;
 }
 
+bool holds_a_root(const Piece& piece, const SliceRequest& request) {
+  return std::ranges::any_of(request.roots,
+                             [&](const Definition& root) { return piece.statement->contains(*root.node); });
+}
+
 // What the roots need, were the group left out.
 struct Needs {
   std::set<const Piece*> pieces;
@@ -40,15 +46,14 @@ struct Needs {
 Needs needs_without(const Closure& closure, const SliceRequest& request, const std::vector<Piece*>& group) {
   Needs needs;
   const auto is_needed = [&](const Global* global) { return needs.globals.contains(global); };
-  for (std::size_t known = 1; known != needs.pieces.size() + 2;) {
-    known = needs.pieces.size() + 2;
+  for (bool has_grown = true; std::exchange(has_grown, false);) {
     for (const auto& [position, piece] : closure.pieces) {
       if (piece.is_omitted || needs.pieces.contains(&piece) || std::ranges::count(group, &piece) > 0) continue;
-      const auto is_here = [&](const Definition& root) { return piece.statement->contains(*root.node); };
-      if (std::ranges::none_of(request.roots, is_here) && !piece.patches_library && !piece.is_registered &&
+      if (!holds_a_root(piece, request) && !piece.patches_library && !piece.is_registered &&
           std::ranges::none_of(globals_bound_by(piece), is_needed) && std::ranges::none_of(piece.changes, is_needed))
         continue;
       needs.pieces.insert(&piece);
+      has_grown = true;
       for (const Global* global : globals_named_by(piece)) needs.globals.insert(global);
     }
   }
@@ -75,8 +80,7 @@ bool may_be_registered(const Piece& piece) {
 // Adds the piece and all that cannot be loaded without it. False if the slice cannot do without one of them.
 bool add_with_dependents(Closure& closure, const SliceRequest& request, Piece& piece, std::vector<Piece*>& group) {
   if (piece.is_omitted || std::ranges::count(group, &piece) > 0) return true;
-  const auto is_here = [&](const Definition& root) { return piece.statement->contains(*root.node); };
-  if (std::ranges::any_of(request.roots, is_here) || piece.patches_library || may_be_registered(piece)) return false;
+  if (holds_a_root(piece, request) || piece.patches_library || may_be_registered(piece)) return false;
   group.push_back(&piece);
   for (const Global* global : globals_bound_by(piece)) {
     for (auto& [position, other] : closure.pieces) {
