@@ -44,18 +44,26 @@ void compare_members_by_name(const syntax::Tree& task, const Node& definition, s
 
 }  // namespace
 
-syntax::NameSet given_classes(const syntax::Tree& task) {
-  syntax::NameSet reached = {"get_init_inputs", "get_inputs"};
-  syntax::NameSet classes;
+syntax::NameSet names_reached(const syntax::Tree& task, syntax::NameSet reached) {
   const auto is_reached = [&](const std::string& name) { return reached.contains(name); };
+  syntax::NameSet bound;
   for (size_t known = 0; known != reached.size();) {
     known = reached.size();
     for (const Node* statement : task.statements()) {
-      if (std::ranges::none_of(syntax::bound_names(*statement), is_reached)) continue;
+      if (syntax::is_import(*statement) || std::ranges::none_of(syntax::bound_names(*statement), is_reached)) continue;
       reached.merge(syntax::free_names(*statement));
-      if (statement->is(Kind::class_def)) classes.insert(statement->text());
+      bound.merge(syntax::bound_names(*statement));
     }
   }
+  return bound;
+}
+
+syntax::NameSet given_classes(const syntax::Tree& task) {
+  syntax::NameSet classes = names_reached(task, {"get_init_inputs", "get_inputs"});
+  std::erase_if(classes, [&](const std::string& name) {
+    const Node* definition = syntax::find_definition(task.root(), name);
+    return definition == nullptr || !definition->is(Kind::class_def);
+  });
   return classes;
 }
 

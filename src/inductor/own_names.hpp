@@ -6,7 +6,9 @@
 
 namespace kettlecorn::inductor {
 
-// Those of which the task makes its arguments and inputs. A candidate is given the original's, and not its own.
+// What the file defines of these names, of those that their definitions read, and so on.
+syntax::NameSet names_reached(const syntax::Tree& task, syntax::NameSet reached);
+// The classes of which the task makes its arguments and inputs. A candidate is given the original's, and not its own.
 syntax::NameSet given_classes(const syntax::Tree& task);
 // Makes each `isinstance` that asks for such a class, and each comparison of such an enumeration, go by name.
 void compare_given_classes_by_name(const syntax::Tree& task, syntax::Edits& edits);

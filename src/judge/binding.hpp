@@ -21,7 +21,7 @@ struct Weight {
   // Known for the reference's:
   bool seeded = false;     // drawn at random, though not a parameter
   bool stateful = false;   // `forward` changes it
-  bool perturbed = false;  // it started constant, and the judge has changed it
+  bool perturbed = false;  // the judge has changed it: it started constant, or too small
   KC_FIELDS(name, same_as, kind, shape, dtype, constant, digest, unordered_digest, seeded, stateful, perturbed)
 
   bool is_float() const { return dtype.find("float") != std::string::npos; }

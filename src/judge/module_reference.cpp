@@ -21,9 +21,10 @@ struct Built {
 };
 KC_CALL(kListWorkloads, "judge.cost.list_workloads",
         std::vector<std::vector<std::pair<std::string, Json>>>(WorkerSetup setup));
-// `allow_negative` says whether a weight that starts at zero may be perturbed to below it.
+// `allow_negative` says whether a weight that starts at zero may be perturbed to below it, and `amplifies` whether
+// small weights are scaled up.
 KC_CALL(kBuild, "judge.reference.build",
-        Built(WorkerSetup setup, Trial trial, bool allow_negative, std::vector<std::string> activations));
+        Built(WorkerSetup setup, Trial trial, bool allow_negative, bool amplifies, std::vector<std::string> activations));
 
 Budgets budgets_for(const Placement& placement, const JudgeOptions& options) {
   const double memory = placement.device().capacity();
@@ -65,7 +66,7 @@ class ModuleReference : public Reference {
   ModuleReference(const ModuleReference& written, int number, std::map<std::string, Json> replaced,
                   std::optional<DefinedCall> defined = std::nullopt)
       : Reference(written.placement_, written.task_, written.options_, std::min(written.depth_, Depth::Sizes)),
-        first_(&written) {
+        first_(&written), amplifies_(written.amplifies_) {
     analysis_.setup.defined = std::move(defined);
     analysis_.setup.entry_point = first_->analysis_.setup.entry_point;
     analysis_.setup.workload = number;
@@ -212,7 +213,7 @@ class ModuleReference : public Reference {
   MaybeFinding build(bool allow_negative) {
     allow_negative_ = allow_negative;
     const SharedGpuLock lock(placement_);
-    const auto built = call(kBuild, {analysis_.setup, own_trial(seed_), allow_negative, in_place_activations()});
+    const auto built = call(kBuild, {analysis_.setup, own_trial(seed_), allow_negative, amplifies_, in_place_activations()});
     if (built.failure) return task_failure(*built.failure);
     analysis_.weights = built.value().described;
     analysis_.weight_bytes = built.value().weight_bytes;
@@ -220,6 +221,16 @@ class ModuleReference : public Reference {
       analysis_.notes.emplace_back(kNoGradient);
     }
     return std::nullopt;
+  }
+
+  // Small weights lose the inputs' signal within a few layers, and leave the biases.
+  bool make_output_vary() override {
+    const auto is_matrix = [](const Weight& weight) { return weight.kind == "parameter" && weight.shape.size() > 1; };
+    if (std::ranges::none_of(analysis_.weights, is_matrix)) return false;
+    amplifies_ = true;
+    if (load() || !is_in_domain()) return false;
+    analysis_.notes.emplace_back("its output hardly changes, so its small weights were scaled up");
+    return true;
   }
 
   // A weight that starts at zero may have to stay positive, as under a root.
@@ -231,6 +242,7 @@ class ModuleReference : public Reference {
   }
 
   const ModuleReference* first_ = nullptr;  // of the task as it is written, if this is another workload
+  bool amplifies_ = false;
   std::optional<Shrunk> sizes_;
   std::optional<OtherSizes> other_sizes_;
   std::optional<bool> allow_negative_;  // in the last build

@@ -115,7 +115,7 @@ MaybeFinding Reference::analyse(bool alone) {
   const auto reservations = placement_.reserve(alone ? placement_.device().capacity() : analysis_.footprint);
   if (auto finding = load()) return finding;
   TrialPlan& plan = analysis_.plan = plan_trials(*this, settings);
-  if (plan.problem && plan.problem->reason == Reason::ConstantOutput && vary_inputs_more()) {
+  if (plan.problem && plan.problem->reason == Reason::ConstantOutput && make_output_vary()) {
     plan = plan_trials(*this, settings);
   }
   analysis_.notes.insert(analysis_.notes.end(), plan.notes.begin(), plan.notes.end());

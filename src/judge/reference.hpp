@@ -141,8 +141,8 @@ class Reference : private ReferenceProbe {
   virtual MaybeFinding fit(TrialSettings& settings) = 0;
   // Sees to it that the workers are usable, and hold the reference at those sizes.
   virtual MaybeFinding load() = 0;
-  // After the output turned out to be constant: whether it has made the inputs vary more.
-  virtual bool vary_inputs_more() { return false; }
+  // After the output turned out to be constant: whether it has changed the inputs or the weights against that.
+  virtual bool make_output_vary() { return false; }
 
   // Once the trials are planned and the reference's work is known.
   virtual MaybeFinding finish() { return std::nullopt; }

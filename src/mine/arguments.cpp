@@ -14,6 +14,7 @@ using Passing = Parameter::Passing;
 
 constexpr int kMaxNesting = 4;
 constexpr std::size_t kFilesSearched = 40;
+constexpr const char* kResNet = "torchvision.models.resnet18";  // which scripts pass in, and so no class of the source names
 
 Values numbers(const Shape& sizes) { return integers(sizes).items; }
 
@@ -372,6 +373,10 @@ Values ArgumentGuesser::modules(const Parameter& parameter, Role role) {
     found.insert(wanted.ends_with("block") ? found.end() - 1 : found.end(), symbol(info.definition));
   }
   append(found, classes_for_call(parameter));
+  // As in `base_encoder(num_classes=dim)`.
+  if (parameter.usage.called() && parameter.usage.calls.front()->children().size() == 2 &&
+      syntax::keyword_argument(*parameter.usage.calls.front(), "num_classes") != nullptr)
+    add_new(found, symbol(kResNet));
   // What a constructor calls makes a layer.
   if (parameter.usage.called() && makes_layers(*parameter.usage.calls.front()))
     append(found, {symbol("torch.nn.Conv2d"), symbol("torch.nn.Linear"), symbol("torch.nn.BatchNorm2d")});
@@ -379,6 +384,16 @@ Values ArgumentGuesser::modules(const Parameter& parameter, Role role) {
   convolution.set("padding", integer(1));
   append(found, {layer("Linear", {width, width}), convolution, symbol("torch.nn.Linear"), symbol("torch.nn.Conv2d"),
                  layer("Tanh", {})});
+  return found;
+}
+
+Values ArgumentGuesser::modules_for(const std::string& name, const Node* call) {
+  Parameter parameter{name, &unit_};
+  if (call != nullptr) parameter.usage.calls = {call};
+  Values found = classes_for_call(parameter);
+  append(found, modules(parameter, is_callable(role_of(name)) ? role_of(name) : Role::Module));
+  const bool wants_class = call != nullptr && makes_layers(*call);
+  std::erase_if(found, [&](const Value& value) { return !value.is(wants_class ? Sort::Symbol : Sort::Call); });
   return found;
 }
 
@@ -427,6 +442,22 @@ Values ArgumentGuesser::objects(const Parameter& parameter) {
   return found;
 }
 
+// A base class often lacks what its users read. A subclass that the class's own file names goes before it.
+std::vector<Definition> ArgumentGuesser::with_subclasses(const Definition& base) const {
+  constexpr std::size_t kMostClasses = 3;
+  std::vector<Definition> found = {base};
+  for (const ClassInfo& info : evaluator_.catalog().classes()) {
+    if (depth_ <= 1 && info.definition != base && std::ranges::count(info.mro, base) > 0) found.push_back(info.definition);
+  }
+  std::ranges::stable_partition(found, [&](const Definition& kind) {
+    const auto is_here = [&](const Mention& mention) { return mention.unit == &unit_; };
+    return kind != base && kind.unit != &unit_ && std::ranges::any_of(evaluator_.catalog().mentions(kind.node), is_here) &&
+           std::ranges::none_of(evaluator_.catalog().mentions(base.node), is_here);
+  });
+  found.resize(std::min(found.size(), kMostClasses));
+  return found;
+}
+
 // What the annotation or an `isinstance` names: an instance of a class of the repository, that class itself, or a
 // literal.
 Values ArgumentGuesser::annotated(const Parameter& parameter) {
@@ -444,9 +475,11 @@ Values ArgumentGuesser::annotated(const Parameter& parameter) {
     const Definition definition = evaluator_.catalog().repository().resolve(*parameter.unit, node).definition();
     if (evaluator_.catalog().find(definition.node) == nullptr) continue;
     const bool is_class = contains(to_lower(parameter.type()), "type[");
-    const Value instance = is_class ? Value() : complete(call(symbol(definition)));
-    found.push_back(is_class ? symbol(definition)
-                             : (wants_sequence(parameter, Role::Unknown) ? list({instance, instance}) : instance));
+    for (const Definition& kind : with_subclasses(definition)) {
+      const Value instance = is_class ? Value() : complete(call(symbol(kind)));
+      found.push_back(is_class ? symbol(kind)
+                               : (wants_sequence(parameter, Role::Unknown) ? list({instance, instance}) : instance));
+    }
   }
   return found;
 }
@@ -482,6 +515,9 @@ Values ArgumentGuesser::classes_with_members(const Parameter& parameter) {
     const std::vector<Example> examples = find_examples(evaluator_, *info);
     found.push_back(complete(examples.empty() ? call(symbol(info->definition)) : examples.front().model));
   }
+  static const NameSet kOfResNet = {"avgpool", "bn1", "conv1", "fc", "layer1", "layer2", "layer3", "layer4", "maxpool", "relu"};
+  if (std::ranges::all_of(members, [](const std::string& name) { return kOfResNet.contains(name); }))
+    found.push_back(call(symbol(kResNet)));
   return found;
 }
 

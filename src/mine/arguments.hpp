@@ -20,6 +20,8 @@ class ArgumentGuesser {
   Parameter parameter_of(const Value& owner, const std::string& name);
   // A global variable, or a setting in one such as `cfg.MODEL.WIDTH`, as the class's file uses it.
   Parameter global(const std::string& target) const;
+  // What an argument of this name might be if it is called, and so if `call` is known.
+  Values modules_for(const std::string& name, const Node* call);
   // Objects of the repository, or their classes, that have all the attributes that the code reads of this parameter.
   Values classes_with_members(const Parameter& parameter);
 
@@ -34,6 +36,7 @@ class ArgumentGuesser {
   Values classes_for_call(const Parameter& parameter);
   Value read_part(Value configuration, const Unit& unit) const;
   Values objects(const Parameter& parameter);
+  std::vector<Definition> with_subclasses(const Definition& base) const;
   Values annotated(const Parameter& parameter);
   Values compute_choices(const Parameter& declared);
 

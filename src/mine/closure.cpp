@@ -178,8 +178,10 @@ class Builder {
 
   Resolution removed_builtin(const Unit& unit, const Node& name, const Resolution& resolved) const {
     static const NameSet kRemoved = {"basestring", "long", "reduce", "unicode", "xrange"};
-    const bool is_removed =
-        kRemoved.contains(name.text()) && resolved.path.empty() && repository_.external_stars(unit).empty();
+    // A star import may bring another `long`, `reduce` or `unicode`.
+    const bool may_be_imported =
+        name.text() != "xrange" && name.text() != "basestring" && !repository_.external_stars(unit).empty();
+    const bool is_removed = kRemoved.contains(name.text()) && resolved.path.empty() && !may_be_imported;
     return is_removed && name.enclosing(Kind::try_stmt) == nullptr ? find_stand_in(repository_, name.text())
                                                                    : Resolution();
   }

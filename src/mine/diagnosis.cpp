@@ -38,7 +38,7 @@ constexpr auto kErrorPhrases = std::to_array<ErrorPhrases>({
      "'tuple' object has no attribute 'append'|'tuple' object has no attribute 'insert'"},
     {Symptom::WantsNumber,
      "boolean value of tensor|only integer tensors|only one element tensors|cannot be converted to scalar|not "
-     "tensor|element of type tensor"},
+     "tensor|element of type tensor|only supports #-dimension value"},
     {Symptom::WantsCallable, "object is not callable|is not a module subclass"},
     {Symptom::WantsSequence,
      "not iterable|not subscriptable|has no len()|non-iterable|must be an iterable|tuple of tensors"},
@@ -310,7 +310,8 @@ Drop drop_for(const Trial& trial, const Plan& plan) {
 
   if (needs_gpu(trial)) return {DropReason::NeedsGpu, describe(trial)};
   if (trial.stage == Stage::Load) return {DropReason::ImportFailed, describe(trial)};
-  if (trial.type == "NotImplementedError" && trial.stage == Stage::Call && trial.steps == 0)
+  const bool is_abstract = contains(trial.message, "abstract class " + trial.slice->names.at(plan.model.definition.node) + " ");
+  if (is_abstract || (trial.type == "NotImplementedError" && trial.stage == Stage::Call && trial.steps == 0))
     return {DropReason::NoForward, describe(trial)};
   if (diagnose(trial).symptom == Symptom::TooLarge) return {DropReason::TooLarge, describe(trial)};
   if (trial.stage == Stage::Output) return {DropReason::BadOutput, describe(trial)};

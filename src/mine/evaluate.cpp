@@ -118,7 +118,7 @@ Result builtin(const std::string& function, Value arguments) {
 bool is_portable(const std::string& dotted) {
   return (dotted.starts_with("torch.") && !dotted.starts_with("torch.cuda") && dotted != "torch.device" &&
           dotted != "torch.load") ||
-         dotted == "functools.partial" || dotted == "types.SimpleNamespace" || dotted == "argparse.Namespace";
+         dotted == "copy.deepcopy" || dotted == "functools.partial" || dotted == "types.SimpleNamespace" || dotted == "argparse.Namespace";
 }
 
 }  // namespace
@@ -385,7 +385,8 @@ Result Evaluator::called(const Unit& unit, const Node& expression) {
   if (!given) return std::nullopt;
   if (!function) return builtin(callee.text(), *given);
   if (!function->is(Sort::Symbol)) return std::nullopt;
-  if (function->text == "torch.autograd.Variable" && !given->items.empty()) return given->items.front();
+  if ((function->text == "torch.autograd.Variable" || function->text == "copy.deepcopy") && !given->items.empty())
+    return given->items.front();
   if (function->text.starts_with("torch.") && !function->text.starts_with("torch.nn."))
     return made_tensor(function->text, *given);
   given->text = function->text;

@@ -117,6 +117,8 @@ std::int64_t InputGuesser::setting(Role role, std::int64_t fallback) const {
 
 std::int64_t InputGuesser::batch() const { return setting(Role::Batch, sizes_.batch()); }
 
+std::int64_t InputGuesser::rows() const { return setting(Role::Batch, sizes_.rows()); }
+
 std::int64_t InputGuesser::length() const {
   const std::int64_t limit = setting(Role::Length, sizes_.length());
   return limit > 128 ? sizes_.length() : limit;
@@ -137,7 +139,7 @@ Shape InputGuesser::sides(std::size_t count) const {
 }
 
 Shape InputGuesser::image(std::int64_t channels, std::size_t count) const {
-  return joined({count == 1 ? batch() : setting(Role::Batch, 2), channels}, sides(count));
+  return joined({count == 1 ? batch() : setting(Role::Batch, sizes_.images()), channels}, sides(count));
 }
 
 const Layer* InputGuesser::first_sized_layer() const {
@@ -167,7 +169,7 @@ Values InputGuesser::for_layer(const Layer& layer, InputRole role) const {
   const bool takes_rows = role == InputRole::Vector || layer.kind.ends_with("Cell") ||
                           std::ranges::any_of(layers_, [](const Layer& other) { return other.kind == "BatchNorm1d"; });
   const bool makes_images = std::ranges::any_of(layers_, [](const Layer& other) { return side_count(other) > 1; });
-  Values found = {tensor(joined({batch, length()}, last)), tensor(joined({makes_images ? 2 : 4 * batch + 2}, last))};
+  Values found = {tensor(joined({batch, length()}, last)), tensor(joined({makes_images ? sizes_.images() : rows()}, last))};
   if (takes_rows) std::swap(found[0], found[1]);
   return found;
 }
@@ -192,11 +194,12 @@ Values InputGuesser::features(const Parameter& parameter, InputRole role) const 
   }
   const std::int64_t batch = this->batch();
   const std::int64_t width = setting(Role::Width, first == nullptr ? sizes_.first_width() : first->shape.back());
+  const std::int64_t few = sizes_.images();
   if (role == InputRole::Vector) add_new(found, tensor({batch, width}));
   for (const Shape& shape :
-       {Shape{batch, length(), width}, image(width, 2), Shape{4 * batch + 2, width}, image(width, 1), image(colours, 2),
-        joined(joined({2}, sides(2)), {width}), joined(joined({2}, sides(2)), {colours}),
-        Shape{2, setting(Role::Heads, 4), length(), width}, image(width, 3), joined(joined({2}, sides(3)), {width}),
+       {Shape{batch, length(), width}, image(width, 2), Shape{rows(), width}, image(width, 1), image(colours, 2),
+        joined(joined({few}, sides(2)), {width}), joined(joined({few}, sides(2)), {colours}),
+        Shape{few, setting(Role::Heads, 4), length(), width}, image(width, 3), joined(joined({few}, sides(3)), {width}),
         Shape{width}}) {
     add_new(found, tensor(shape));
   }
@@ -361,7 +364,7 @@ Values InputGuesser::choices(const Parameter& parameter, const Values& earlier) 
     const bool has_queries = first != nullptr && first->shape.size() == 3;
     const Shape rows = has_queries ? Shape{first->shape[0], first->shape[1]} : Shape{length()};
     found = {tensor(joined(rows, {4}), Fill::Rising)};
-    if (first != nullptr && !first->shape.empty()) add_new(found, tensor({first->shape[0], 7, 4}, Fill::Rising));
+    if (first != nullptr && !first->shape.empty()) add_new(found, tensor({first->shape[0], sizes_.spare(), 4}, Fill::Rising));
   }
   if (role == InputRole::Several && parameter.usage.keys.size() + parameter.usage.item_names.size() > 0)
     found.push_back(with_named_items(parameter, earlier));

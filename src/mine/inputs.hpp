@@ -25,6 +25,7 @@ class InputGuesser {
   std::vector<std::size_t> free_axes(const Value& input) const;
   // What a layer takes, the likeliest first.
   Values for_layer(const Layer& layer, InputRole role) const;
+  const Sizes& sizes() const { return sizes_; }
 
  private:
   Values described(const Parameter& parameter, InputRole role, const Values& earlier) const;
@@ -32,6 +33,7 @@ class InputGuesser {
                          std::map<std::string, std::int64_t>& known) const;
   std::int64_t setting(Role role, std::int64_t fallback) const;
   std::int64_t batch() const;
+  std::int64_t rows() const;
   std::int64_t length() const;
   Value with_named_items(const Parameter& parameter, Values earlier) const;
   Shape sides(std::size_t count) const;

@@ -9,6 +9,7 @@
 #include "mine/entry_points.hpp"
 #include "mine/repairs.hpp"
 #include "mine/search.hpp"
+#include "mine/separation.hpp"
 
 namespace kettlecorn {
 namespace mine {
@@ -46,6 +47,7 @@ constexpr double kQuickEffort = 15;
 constexpr double kOuterEffort = 40;
 constexpr double kObservedEffort = 20;
 constexpr double kFullEffort = 160;
+constexpr double kEqualEffort = 100;
 constexpr std::size_t kOuterModelsTried = 3;
 
 std::optional<Drop> reason_to_drop(const ClassInfo& info, const Signature& forward) {
@@ -106,6 +108,7 @@ class Job {
     }
     if (!found) found = search.run(is_unfixable || search.identity_attempt() ? kQuickEffort : kFullEffort);
     if (!found) found = search.identity_attempt();
+    if (!found && !is_unfixable && search.furthest().trial.stage >= Trial::Stage::Call) found = from_equal_sizes(search.furthest().plan);
     if (!found) {
       Drop drop = drop_for(search.furthest().trial, search.furthest().plan);
       drop.accident = search.furthest().trial.accident;
@@ -149,6 +152,17 @@ class Job {
       if (std::optional<Attempt> found = Search(planner_, probe_, plans).run(kObservedEffort)) return found;
     }
     return std::nullopt;
+  }
+
+  // Where no two sizes differ, none can be mistaken for another, and the search has only ranks and dtypes to find.
+  std::optional<Attempt> from_equal_sizes(const Plan& furthest) {
+    Planner planner(*catalog_, info_, parser_, SizePolicy::Equal);
+    const Proposals plans = {{0, {planner.plan_from({furthest.model}, SizePolicy::Equal).model, std::nullopt}},
+                             {2, planner.plan_from({}, SizePolicy::Equal)},
+                             {4, {furthest.model, std::nullopt}}};
+    std::optional<Attempt> found = Search(planner, probe_, plans).run_unchecked(kEqualEffort);
+    if (found) found = with_sizes_apart(std::move(*found), probe_);
+    return found ? Search(planner_, probe_, {{0, found->plan}}).run(kQuickEffort) : std::nullopt;
   }
 
   Pool& pool_;

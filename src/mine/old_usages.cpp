@@ -77,6 +77,13 @@ void update_usage(OldUsage usage, std::string_view code, const syntax::Tree& tre
   }
 }
 
+void update_version_check(const Repository& repository, const Unit& unit, const Node& call, syntax::Edits& edits) {
+  const Node* digits = callee_name(call) == "float" ? call.child(Field::args) : nullptr;
+  if (digits != nullptr && call.parent()->is(Kind::compare) && digits->is(Kind::subscript) &&
+      repository.resolve(unit, *digits->child(Field::value)).path == "torchvision.__version__")
+    edits.replace(digits->span, R"("inf")");
+}
+
 bool hides_mode_method(const Node& method) {
   const bool is_train = method.is(Kind::function_def, "train");
   if ((!is_train && !method.is(Kind::function_def, "eval")) || !method.parent()->is(Kind::class_def)) return false;

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "mine/unit.hpp"
+#include "mine/repository.hpp"
 #include "syntax/edits.hpp"
 
 namespace kettlecorn::mine {
@@ -29,6 +29,9 @@ std::optional<OldUsage> old_usage_behind(std::string_view error_message);
 // Rewrites the node if it is this usage. `code` is the expression that failed.
 void update_usage(OldUsage usage, std::string_view code, const syntax::Tree& tree, const Node& node,
                   syntax::Edits& edits);
+
+// `float(torchvision.__version__[:3])` reads 0.26 as 0.2, although it is newer than any version that such code knows.
+void update_version_check(const Repository& repository, const Unit& unit, const Node& call, syntax::Edits& edits);
 
 // Whether a class's `train` or `eval` takes other arguments than those of nn.Module, which it hides.
 bool hides_mode_method(const Node& method);

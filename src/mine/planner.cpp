@@ -5,6 +5,7 @@
 #include "mine/options.hpp"
 #include "mine/substitutes.hpp"
 #include "util/hash.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::mine {
 namespace {
@@ -13,18 +14,19 @@ constexpr std::size_t kExamplesTried = 3;
 
 }  // namespace
 
-Planner::Planner(const Catalog& catalog, const ClassInfo& info, Parser& parser)
+Planner::Planner(const Catalog& catalog, const ClassInfo& info, Parser& parser, SizePolicy guesses)
     : info_(info),
       parser_(parser),
       evaluator_(catalog),
       forward_(forward_signature(info)),
       seed_(hash64(info.definition.unit->tree.source(*info.definition.node)) >> 1U),
-      sizes_(SizePolicy::Small, seed_),
+      sizes_(guesses, seed_),
       arguments_(evaluator_, *info.definition.unit, sizes_) {
   // A `forward` that is torch's own, or hands everything on to it, takes one tensor.
   const std::vector<Definition> methods = info.methods("forward");
   if (forward_.empty() && (methods.empty() || methods.front().node->child(Field::vararg) != nullptr))
     forward_ = {{"x"}};
+  name_variadic_inputs();
   for (Parameter& input : forward_) learn_from_receivers(input);
   const Unit& unit = *info.definition.unit;
   for (const Option& option : command_line_options(unit)) {
@@ -32,6 +34,15 @@ Planner::Planner(const Catalog& catalog, const ClassInfo& info, Parser& parser)
         option.default_value == nullptr ? std::nullopt : evaluator_.evaluate(unit, *option.default_value);
     if (value && role_of(option.name) != Role::Batch) options_.set(option.name, *value);
   }
+}
+
+// `preds, target = inputs` names the parameters that `*inputs` stands for.
+void Planner::name_variadic_inputs() {
+  const auto variadic = std::ranges::find(forward_, Parameter::Passing::Variadic, &Parameter::passing);
+  if (variadic == forward_.end() || variadic->usage.item_names.empty()) return;
+  const Signature named =
+      transformed(variadic->usage.item_names, [&](const std::string& name) { return item_of(*variadic, name); });
+  forward_.insert(forward_.erase(variadic), named.begin(), named.end());
 }
 
 // An input that is only handed on is what its receivers take it for.

@@ -23,7 +23,8 @@ using Proposals = std::vector<Proposal>;
 // Not thread-safe.
 class Planner {
  public:
-  Planner(const Catalog& catalog, const ClassInfo& info, Parser& parser);
+  // `guesses` is the policy for the sizes about which there is no evidence.
+  Planner(const Catalog& catalog, const ClassInfo& info, Parser& parser, SizePolicy guesses = SizePolicy::Small);
   Planner(const Planner&) = delete;
   Planner& operator=(const Planner&) = delete;
 
@@ -47,6 +48,7 @@ class Planner {
   const syntax::Tree& tree_of(const std::shared_ptr<const SliceText>& slice);
 
  private:
+  void name_variadic_inputs();
   void learn_from_receivers(Parameter& input);
   std::optional<Values> in_order(Value inputs);
 

@@ -4,6 +4,7 @@
 
 #include "mine/repairs.hpp"
 #include "util/text.hpp"
+#include "util/transformed.hpp"
 
 namespace kettlecorn::mine {
 namespace {
@@ -63,9 +64,14 @@ class ArgumentRepairs {
     const std::string& target = trial_.line.unset;
     if (target.empty() || !is_set_by_source(target)) return;
     const Parameter parameter = planner_.arguments().global(target);
+    Values choices;
+    for (const Seen& seen : trial_.line.seen) {
+      if (seen.name == last_name(target)) append(choices, transformed(seen.options, option_value));
+    }
+    append(choices, planner_.arguments().choices(parameter));
     int cost = 0;
-    for (const Value& choice : planner_.arguments().choices(parameter)) {
-      if (choice.is(Sort::None) || cost > 2) continue;
+    for (const Value& choice : choices) {
+      if (choice.is(Sort::None) || choice == string("") || cost > 2) continue;
       Plan plan = plan_;
       if (plan.model.find(kGlobalsKey) == nullptr) plan.model.set(std::string(kGlobalsKey), {.sort = Sort::Dict});
       plan.model.find(kGlobalsKey)->set(target, choice);
@@ -100,6 +106,13 @@ class ArgumentRepairs {
         Value changed = *value;
         std::ranges::replace(changed.items, integer(from), integer(to));
         propose(3, slot, changed);
+      }
+      const auto asks_for_length = [&](const Comparison& test) { return test.text.starts_with("len("); };
+      if (value && value->is_sequence() && std::ssize(value->items) == from && to <= 16 &&
+          std::ranges::any_of(trial_.line.comparisons, asks_for_length)) {
+        Value changed = *value;
+        changed.items.resize(static_cast<std::size_t>(to), value->items.back());
+        propose(1, slot, changed);
       }
       if (!value || !value->is(Sort::Integer) || value->number < 2) continue;
       if (value->number == from && to <= kLargestArgument) {

@@ -74,6 +74,10 @@ class InputRepairs {
       propose(cost + 3, [&](Value& tensor) {
         if (tensor.shape.size() > 1 && axis(tensor) <= from) axis(tensor) += to - from;
       });
+      // Or what is left of one after a slice.
+      propose(cost + 4, [&](Value& tensor) {
+        if (tensor.shape.size() > 1 && axis(tensor) > from && axis(tensor) - from <= 16) axis(tensor) += to - from;
+      });
     }
     split_width(from, to, cost + 2);
     Values numbers = inputs_;
@@ -116,6 +120,8 @@ class InputRepairs {
         return propose(2,
                        [](Value& tensor) { tensor.fill = tensor.fill == Fill::Uniform ? Fill::Rising : tensor.fill; });
       case Symptom::IndexOutOfRange:
+        // The code may cast floats to indices itself.
+        propose(1, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Normal ? Fill::Uniform : tensor.fill; });
         if (diagnosis_.bound > 0 && diagnosis_.bound < 64) {
           propose(3, [&](Value& tensor) {
             std::replace(tensor.shape.begin() + std::min(std::ssize(tensor.shape), 1L), tensor.shape.end(),

@@ -143,7 +143,7 @@ class TensorRepairs {
       return result;
     };
     const std::int64_t rank = std::ssize(shape);
-    std::vector<Shape> shapes = {changed(1, 0, {7}), changed(rank, 0, {1}), changed(1, 0, {1})};
+    std::vector<Shape> shapes = {changed(1, 0, {guesser_.sizes().spare()}), changed(rank, 0, {1}), changed(1, 0, {1})};
     if (rank > 1) {
       shapes.insert(shapes.begin(), {changed(1, 1, {}), changed(rank - 1, 1, {})});
       shapes.insert(shapes.end(), {changed(0, 2, {shape[1], shape[0]}), changed(0, 1, {}), changed(1, 1, {1}),

@@ -23,10 +23,6 @@ std::string type_of(const Value& value) {
   return value.definition.node != nullptr ? value.definition.node->text() : last_name(value.text);
 }
 
-Value option_value(const std::string& text) {
-  return text.starts_with('"') ? string(text.substr(1)) : number_in_text(string(text)).value_or(Value());
-}
-
 // A value inside the list of the model's call and its inputs.
 struct Place {
   Path path;
@@ -60,8 +56,25 @@ class ValueRepairs {
     }
   }
 
+  // "Linear.forward() takes 2 positional arguments but 5 were given", of a module among the arguments.
+  void replace_module() {
+    const std::size_t end = trial_.message.find(".forward() ");
+    if (trial_.type != "TypeError" || end == std::string::npos || failing_call() == nullptr) return;
+    std::vector<Place> places;
+    find({.name = last_name(syntax::dotted_name(*failing_call()->child(Field::func))), .type = trial_.message.substr(0, end)},
+         whole_.items[0], {0}, "", places);
+    if (places.empty()) return;
+    int cost = 0;
+    for (const Value& module : planner_.arguments().modules_for(places.front().name, failing_call())) {
+      if (type_of(module) == type_of(at(whole_, places.front().path)) || module.definition.node == nullptr) continue;
+      for (const Place& place : places) propose(cost + 1 + place.cost, {place}, module);
+      propose(cost++, places, module);
+    }
+  }
+
   void run() {
     retype_arguments();
+    replace_module();
     for (const Seen& seen : trial_.line.seen) {
       std::vector<Place> places;
       find(seen, whole_, {}, "", places);
@@ -85,6 +98,17 @@ class ValueRepairs {
   }
 
  private:
+  // In the slice's tree, or null.
+  const Node* failing_call() {
+    if (trial_.lines.empty()) return nullptr;
+    const syntax::Tree& tree = planner_.tree_of(trial_.slice);
+    const auto nodes = tree.root().walk();
+    const auto found = std::ranges::find_if(nodes, [&](const Node& node) {
+      return node.is(Kind::call) && node.line == trial_.lines.back() && tree.source(node) == trial_.line.code;
+    });
+    return found == nodes.end() ? nullptr : &*found;
+  }
+
   // `[t["boxes"] for t in targets]`
   void make_records(const Place& place) {
     const Value& value = at(whole_, place.path);
@@ -228,8 +252,11 @@ class ValueRepairs {
       }
       return found;
     }
-    if (says("must be Tensor|expected Tensor") && !value.is(Sort::Tensor) && place.cost == 0)
-      return tensors(value, place);
+    const bool wants_tensor = says("Tensor or None required") || (says("must be Tensor|expected Tensor") && place.cost == 0);
+    if (wants_tensor && !value.is(Sort::Tensor)) return tensors(value, place);
+    if (says("tuple of ints, not Tensor") && place.is_input()) return {integers({1, 1, 1, 1}), integers({4, 6})};
+    if (diagnosis_.symptom == Symptom::WantsCallable && !place.is_input() && !value.is_sequence())
+      return planner_.arguments().modules_for(place.name, failing_call());
     if (says("must be bool")) return {boolean(false)};
     if (diagnosis_.symptom == Symptom::WantsSequence && !value.is_sequence()) {
       const Value item = value.is(Sort::None) || value.is(Sort::Boolean) ? guess(place.name, place) : value;
@@ -268,6 +295,10 @@ class ValueRepairs {
 };
 
 }  // namespace
+
+Value option_value(const std::string& text) {
+  return text.starts_with('"') ? string(text.substr(1)) : number_in_text(string(text)).value_or(Value());
+}
 
 bool shows(const Seen& seen, const Value& value) {
   if (value.is(Sort::Symbol)) return seen.type == "type" && seen.text == type_of(value);

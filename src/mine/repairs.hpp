@@ -21,6 +21,8 @@ void repair_inputs(Planner& planner, const Plan& plan, const Trial& trial, const
 void repair_tensors(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out);
 // Changes of the arguments and inputs that the failing line shows to be of the wrong kind or value.
 void repair_values(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out);
+// One of Seen::options.
+Value option_value(const std::string& text);
 // Whether what a line read may be this value.
 bool shows(const Seen& seen, const Value& value);
 // Cheaper versions of a plan, the likeliest to meet the budget first.

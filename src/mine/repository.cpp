@@ -193,7 +193,18 @@ Resolution Repository::lookup(const Variable& variable, const Node* place) const
 
 Resolution Repository::lookup(const Variable& variable, const Node* place, Visiting& visiting) const {
   if (!visiting.insert(variable).second) return {};
-  std::vector<Binding> bindings = reaching(all_bindings(variable), place);
+  std::vector<Binding> all = all_bindings(variable);
+  std::vector<Binding> bindings = reaching(all, place);
+  // A package may import `*` from a file that took the name from the package, as an earlier import had left it.
+  while (all.size() > 1 && bindings.size() == 1 && bindings.front().node->is(Kind::alias, "*")) {
+    Visiting branch = visiting;
+    if (Resolution found = follow(*variable.unit, *bindings.front().node, variable.name, branch); found.sort != Sort::unbound) {
+      if (!bindings.front().conditional) return found;
+      break;
+    }
+    std::erase_if(all, [&](const Binding& binding) { return binding.node == bindings.front().node; });
+    bindings = reaching(all, place);
+  }
   if (bindings.empty()) return {};
   if (std::ranges::all_of(bindings, [](const Binding& binding) { return binding.node->is(Kind::alias); })) {
     // Alternative imports, in `try` or `if`, are followed if all that resolve give the same result.

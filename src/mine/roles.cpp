@@ -126,7 +126,11 @@ std::string last_name(std::string_view expression) {
   return std::string(expression.substr(expression.find_last_of(".['\"") + 1));
 }
 
-Role role_of(std::string_view parameter_name) { return match(kRules, last_name(parameter_name)); }
+Role role_of(std::string_view parameter_name) {
+  // As yacs and EasyDict configurations are called in the file that fills them.
+  if (parameter_name == "_C" || parameter_name == "__C") return Role::Config;
+  return match(kRules, last_name(parameter_name));
+}
 
 InputRole input_role_of(std::string_view parameter_name) {
   if (parameter_name == "H" || parameter_name == "W") return InputRole::Side;

@@ -136,6 +136,8 @@ void note_use(const Node& use, Usage& usage) {
   if (parent.is(Kind::subscript) && use.field == Field::value) note_subscript(*parent.child(Field::slice), usage);
   if (parent.is(Kind::compare)) note_comparison(use, usage);
   if (parent.is(Kind::call) && use.field == Field::args) note_argument(parent, usage);
+  if ((callee_name(parent) == "tuple" || callee_name(parent) == "list") && unpacked_into(parent) > 0)
+    note_use(parent, usage);
 }
 
 // Counts the parameter's uses until it is reassigned, and those of any attribute that it is stored in.

@@ -40,10 +40,11 @@ bool holds_integers(const Value& value) {
 }  // namespace
 
 std::int64_t Sizes::pick(std::uint64_t question, const Shape& answers) const {
-  return answers[hash64(std::to_string(question), seed_) % answers.size()];
+  return policy_ == SizePolicy::Equal ? kEqualSize : answers[hash64(std::to_string(question), seed_) % answers.size()];
 }
 
 std::int64_t Sizes::unused(Role role) {
+  if (policy_ == SizePolicy::Equal) return kEqualSize;
   if (is_width(role) && policy_ != SizePolicy::Small)
     return role == Role::HeadWidth ? kUniformWidth / 4 : kUniformWidth;
   const Shape& sizes = pool(role);
@@ -87,6 +88,8 @@ std::int64_t Sizes::small(Role role, std::int64_t size) {
 std::int64_t Sizes::resized(Role role, std::int64_t size) {
   if (policy_ == SizePolicy::Literal || size <= 0) return size;
   if (role == Role::Depth) return std::min<std::int64_t>(size, 2);
+  if (policy_ == SizePolicy::Equal)
+    return is_width(role) || role == Role::Classes || role == Role::Length || role == Role::Batch ? kEqualSize : small(role, size);
   if (policy_ == SizePolicy::Small || policy_ == SizePolicy::Uniform || role == Role::Classes) return small(role, size);
   if (policy_ != SizePolicy::Proportional || size % 4 != 0) return size;
   if (role == Role::Heads) return size > 4 ? size / 4 : size;

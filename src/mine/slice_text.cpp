@@ -239,6 +239,7 @@ std::string piece_text(const Repository& repository, const Closure& closure, con
         node.parent()->children().size() == 1 && !facts.defines_iterators)
       edits.replace({static_cast<std::uint32_t>(node.span.end - node.text().size()), node.span.end},
                     node.text().substr(4));
+    if (node.is(Kind::call)) update_version_check(repository, *piece.unit, node, edits);
     if (parses_command_line(node)) edits.insert(node.span.end - 1, "[]");
     if (node.is(Kind::call)) ask_for_no_weights(repository, *piece.unit, node, edits);
     if (request.absent.initial_weights) initialise_parameter(repository, *piece.unit, node, edits);

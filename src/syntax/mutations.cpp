@@ -22,6 +22,7 @@ Mutations::Mutations(const Tree& tree) {
   for (const Node* statement : tree.statements()) {
     Search search;
     if (!statement->is(Kind::function_def) && !runs_only_as_script(*statement)) run(*statement, search, 0);
+    for (const Node* decorator : statement->children(Field::decorator_list)) decorate(*decorator, search);
     names_[statement] = std::move(search.names);
   }
 }
@@ -73,6 +74,16 @@ std::vector<const Node*> Mutations::changed_by_call(const Node& call, Search& se
     for (const Node* keyword : call.children(Field::keywords)) changed.push_back(keyword->child(Field::value));
   }
   return changed;
+}
+
+// `@MODELS.register` and `@register("name")` enter a definition in a table.
+void Mutations::decorate(const Node& decorator, Search& search) {
+  const Node& callee = decorator.is(Kind::call) ? *decorator.child(Field::func) : decorator;
+  if (callee.is(Kind::attribute)) change(callee, search, 0);
+  if (!callee.is(Kind::name)) return;
+  for (const Node* function : bindings_of(callee)) {
+    if (function->is(Kind::function_def)) run(*function, search, 1);
+  }
 }
 
 bool Mutations::run(const Node& code, Search& search, int depth) {

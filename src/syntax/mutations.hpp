@@ -16,7 +16,8 @@ class Mutations {
  public:
   explicit Mutations(const Tree& tree);
 
-  // The module-level names whose objects change: `x.a = 1`, `x.append(1)`, `nn.init.zeros_(x)`, `fill(x)`.
+  // The module-level names whose objects change: `x.a = 1`, `x.append(1)`, `nn.init.zeros_(x)`, `fill(x)`,
+  // `@x.register`.
   const NameSet& names(const Node& statement) const { return names_.at(&statement); }
   // The dotted names that any statement assigns in what the file imports: `nn.Linear = Other`.
   const NameSet& patches() const { return patches_; }
@@ -32,6 +33,7 @@ class Mutations {
   bool run(const Node& code, Search& search, int depth);
   bool change(const Node& object, Search& search, int depth) const;
   std::vector<const Node*> changed_by_call(const Node& call, Search& search, int depth);
+  void decorate(const Node& decorator, Search& search);
   void note_patch(const Node& object, const std::string& attribute);
   const std::vector<const Node*>& bindings_of(const Node& name) const;
 

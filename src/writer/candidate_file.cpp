@@ -8,6 +8,7 @@
 #include "inductor/own_names.hpp"
 #include "syntax/prune.hpp"
 #include "util/text.hpp"
+#include "writer/given_code.hpp"
 #include "writer/layers.hpp"
 #include "writer/source_edits.hpp"
 #include "writer/unwritable.hpp"
@@ -145,9 +146,10 @@ void require_own_classes(const Trace& trace, const std::string& entry_point) {
     throw Unwritable("a model whose `forward` is a library's");
   }
   const Node* arguments = is_partial ? nullptr : syntax::find_definition(task.root(), "get_init_inputs");
+  const syntax::NameSet adopted = adopted_names(task, entry_point);
   for (const std::string& name : arguments != nullptr ? syntax::free_names(*arguments) : syntax::NameSet{}) {
     const Node* passed = syntax::find_definition(task.root(), name);
-    if (passed != nullptr && trace.has_work_within(*passed)) {
+    if (passed != nullptr && !adopted.contains(name) && trace.has_work_within(*passed)) {
       throw Unwritable(fmt::format("a model that is given the task's own `{}`", name));
     }
   }
@@ -208,10 +210,12 @@ std::string candidate_file(const std::string& rewritten_task, const std::string&
   const auto is_import = [](const Node* statement) {
     return statement->is(Kind::import_stmt) || (statement->is(Kind::import_from) && statement->text() != "__future__");
   };
-  if (const std::string math = missing_imports(task, {{"math", "math", "import math"}}, edits); !math.empty()) {
-    edits.insert((*std::ranges::find_if(statements, is_import))->span.begin, math.substr(1) + "\n\n");
-  }
   edits.insert(end_of_imports(task), missing_imports(task, kTritonImports, edits) + "\n\n\n" + kernels);
+  std::vector<Import> standard = {{"math", "math", "import math"}};
+  if (adopt_arguments(task, entry_point, edits)) standard.insert(standard.begin(), {"copy", "copy", "import copy"});
+  if (const std::string imports = missing_imports(task, standard, edits); !imports.empty()) {
+    edits.insert((*std::ranges::find_if(statements, is_import))->span.begin, imports.substr(1) + "\n\n");
+  }
   return with_even_spacing(syntax::keep_only(parser.parse_valid(edits.apply()), {name}));
 }
 

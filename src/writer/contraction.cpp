@@ -82,6 +82,11 @@ TermPtr contract(Evaluation& evaluation, const std::string& equation, bool has_w
   Labels a = labels_in(equation.substr(0, comma), has_words);
   Labels b = labels_in(equation.substr(comma + 1, arrow - comma - 1), has_words);
   Labels result = labels_in(equation.substr(arrow + 2), has_words);
+  for (const auto& [labels, tensor] : {std::pair(&a, first), std::pair(&b, second)}) {
+    const size_t named = labels->size() - std::ranges::count(*labels, ".");
+    if (labels->empty() || (has(*labels, ".") ? tensor->shape.size() < named : tensor->shape.size() != named))
+      throw Unwritable("a product with these arguments");
+  }
   const auto hidden = [](const Labels& labels, const TermPtr& tensor) {
     return has(labels, ".") ? tensor->shape.size() + 1 - labels.size() : 0;
   };

@@ -9,6 +9,7 @@
 #include "util/hash.hpp"
 #include "worker/pool.hpp"
 #include "writer/candidate_file.hpp"
+#include "writer/given_code.hpp"
 #include "writer/rewriter.hpp"
 #include "writer/schedule.hpp"
 #include "writer/tracer.hpp"
@@ -73,8 +74,10 @@ struct Misfit {
 };
 
 // Kernels in the candidate's copies of them would never run.
-void leave_given_classes(Trace& trace) {
+void leave_given_classes(Trace& trace, const std::string& entry_point) {
+  const syntax::NameSet adopted = adopted_names(trace.task(), entry_point);
   for (const std::string& name : inductor::given_classes(trace.task())) {
+    if (adopted.contains(name)) continue;
     for (const syntax::Node& node : syntax::find_definition(trace.task().root(), name)->walk()) {
       if (!trace.work(node).empty()) trace.leave(node);
     }
@@ -152,7 +155,7 @@ struct Writer::Shared {
     for (int round = 0; round < kMostRounds; ++round) {
       Trace trace = trace_source();
       trace.latitude = latitude;
-      if (latitude.is_partial) leave_given_classes(trace);
+      if (latitude.is_partial) leave_given_classes(trace, start.entry_point);
       if (round == 0) {
         require_own_classes(trace, start.entry_point);
         for (const std::string& name : trace.operators()) start.written.ops.push_back("aten." + name);

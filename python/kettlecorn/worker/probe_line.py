@@ -208,7 +208,8 @@ def _unset_global(error: BaseException, failing: Any, chains: list[tuple[ast.exp
         is_named = isinstance(failing, ast.Attribute) or isinstance(failing.slice, ast.Constant)
         if is_named and is_setting(failing) and "NoneType" not in str(error):
             return ast.unparse(failing)
-    return next((ast.unparse(node) for node, value in chains if value is None and is_setting(node)), "")
+    blank = (node for node, value in chains if value is None or (isinstance(value, str) and not value))
+    return next((ast.unparse(node) for node in blank if is_setting(node)), "")
 
 
 def _describe(line: Line, error: BaseException, traces: list[TracebackType]) -> None:

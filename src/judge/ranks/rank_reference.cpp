@@ -104,7 +104,7 @@ class RankReference : public Reference {
 
   MaybeFinding load() override { return workers_are_usable() ? std::nullopt : measure().problem; }
 
-  bool vary_inputs_more() override {
+  bool make_output_vary() override {
     analysis_.notes.emplace_back("its output hardly changes, so the columns of its inputs were scaled unevenly");
     request_.scale_columns = true;
     return !measure().problem;

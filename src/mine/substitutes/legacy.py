@@ -1,10 +1,18 @@
 import collections.abc as container_abcs
-from builtins import float, int, object, str
-from collections import defaultdict
+import inspect
+import math
+from builtins import complex, float, int, object, str
+from collections import defaultdict, namedtuple
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
-from math import inf
+from math import gcd, inf
+from math import inf as Inf
+from math import nan as NaN
 from typing import Any
 
+import torch
+from numpy import all as alltrue
+from numpy import float64 as float_
+from numpy import prod as product
 from scipy.signal.windows import blackman, blackmanharris, gaussian, hamming, hann, kaiser
 from torch.hub import load_state_dict_from_url
 from torchvision.models.vgg import cfgs as cfg
@@ -19,12 +27,31 @@ REPLACES = [
     "torch.nn.modules.loss._assert_no_grad", "torchvision.models.alexnet.model_urls",
     "torchvision.models.densenet.model_urls", "torchvision.models.inception.model_urls",
     "torchvision.models.resnet.model_urls", "torchvision.models.vgg.model_urls", "torchvision.models.vgg.cfg",
+    "fractions.gcd", "inspect.getargspec", "numpy.Inf", "numpy.NaN", "numpy.alltrue", "numpy.complex", "numpy.float_",
+    "numpy.math", "numpy.product", "torch.irfft", "torch.rfft",
 ]  # fmt: skip
 
 PY3 = True
 int_classes = int
 string_classes = (str, bytes)
 model_urls: dict[str, str] = defaultdict(str)
+ArgSpec = namedtuple("ArgSpec", "args varargs keywords defaults")
+
+
+def getargspec(function: Any) -> Any:
+    return ArgSpec(*inspect.getfullargspec(function)[:4])
+
+
+def rfft(input: Any, signal_ndim: int, normalized: bool = False, onesided: bool = True) -> Any:
+    transform = torch.fft.rfftn if onesided else torch.fft.fftn
+    spectrum = transform(input, dim=tuple(range(-signal_ndim, 0)), norm="ortho" if normalized else None)
+    return torch.view_as_real(spectrum)
+
+
+def irfft(input: Any, signal_ndim: int, normalized: bool = False, onesided: bool = True, signal_sizes: Any = None) -> Any:
+    spectrum = torch.view_as_complex(input.contiguous())
+    sizes = signal_sizes or (None if onesided else spectrum.shape[-signal_ndim:])
+    return torch.fft.irfftn(spectrum, sizes, tuple(range(-signal_ndim, 0)), "ortho" if normalized else None)
 
 
 def asscalar(array: Any) -> Any:

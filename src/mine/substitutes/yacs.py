@@ -19,3 +19,9 @@ class CfgNode(dict):
 
     def clone(self) -> "CfgNode":
         return copy.deepcopy(self)
+
+    # These only decide which later changes are refused.
+    def freeze(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    defrost = register_deprecated_key = register_renamed_key = set_new_allowed = freeze

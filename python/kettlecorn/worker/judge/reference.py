@@ -59,7 +59,7 @@ class Built:
 
 
 @worker_call
-def build(setup: Setup, trial: Trial, allow_negative: bool, activations: list[str]) -> Built:
+def build(setup: Setup, trial: Trial, allow_negative: bool, amplifies: bool, activations: list[str]) -> Built:
     """Builds and perturbs the model. Describes its tensors as they started, and what became of them."""
     if setup.device == "cpu":
         kettlecorn.cpu.enable(threads=1)
@@ -99,8 +99,8 @@ def build(setup: Setup, trial: Trial, allow_negative: bool, activations: list[st
 
     self.snapshot = weights.Snapshot({})  # the call that sets the statistics must not undo the perturbing
     before = weights.Snapshot({weight.name: slots[weight.name] for weight in described if weight.constant})
-    weights.perturb(self.model, trial.seed, allow_negative, lambda: self.run(inputs))
-    perturbed = before.changed()
+    amplified = weights.perturb(self.model, trial.seed, allow_negative, lambda: self.run(inputs), amplifies)
+    perturbed = before.changed() + amplified
     self.snapshot = weights.Snapshot({name: slots[name] for name in stateful})
     for weight in described:
         weight.seeded, weight.stateful = weight.name in seeded, weight.name in stateful

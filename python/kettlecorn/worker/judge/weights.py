@@ -167,8 +167,24 @@ def forgetting(model: torch.nn.Module) -> Iterator[None]:
                 setattr(slot.owner, slot.field, tensor)
 
 
-def perturb(model: torch.nn.Module, seed: int, allow_negative: bool, call: Callable[[], Any]) -> None:
-    """Changes every saved float tensor that starts constant, and sets running statistics near one batch's."""
+def _amplify(model: torch.nn.Module) -> list[str]:
+    """Scales each smaller matrix or filter up to the size at which a layer and a ReLU keep their input's variance."""
+    factors: dict[torch.Tensor, float] = {}
+    for weight in model.parameters():
+        if weight.dim() > 1 and weight.is_floating_point() and weight.numel() > 0:
+            rms = float(torch.linalg.vector_norm(weight.data, dtype=torch.promote_types(weight.dtype, torch.float32))) / math.sqrt(weight.numel())
+            if 0 < rms < (wanted := math.sqrt(2 * len(weight) / weight.numel())):
+                factors[weight] = wanted / rms
+    for weight, factor in factors.items():
+        weight.data = weight.data * factor
+    return [name for name, weight in model.named_parameters(remove_duplicate=False) if weight in factors]
+
+
+def perturb(model: torch.nn.Module, seed: int, allow_negative: bool, call: Callable[[], Any], amplifies: bool = False) -> list[str]:
+    """Changes every saved float tensor that starts constant, and sets running statistics near one batch's.
+
+    Returns the names of the weights that it has amplified.
+    """
     generator = torch.Generator().manual_seed(seed)
 
     def uniform(like: torch.Tensor) -> torch.Tensor:
@@ -182,15 +198,17 @@ def perturb(model: torch.nn.Module, seed: int, allow_negative: bool, call: Calla
         if is_weight and not is_statistic and is_constant(tensor):
             tensor.data = tensor.data.contiguous()  # an expanded tensor cannot be written to
             _perturb_constant(slot, uniform, allow_negative)
+    amplified = _amplify(model) if amplifies else []
     if owners:
         # A batch of one value has no variance.
         with forgetting(model), _measuring(owners), contextlib.suppress(ValueError):
             call()
     for owner in owners:
-        mean, variance = owner.get_buffer("running_mean"), owner.get_buffer("running_var")
+        mean, variance = (getattr(owner, name).data for name in ("running_mean", "running_var"))
         # A channel that barely varied in this batch would magnify every rounding error.
         variance.add_(0.1 * variance.mean() + 0.01 * mean.square().mean() + 1e-4).mul_(0.75 + 0.5 * uniform(variance))
         mean.add_((uniform(mean) - 0.5) * 0.5 * variance.sqrt())
+    return amplified
 
 
 class Snapshot:
