@@ -70,5 +70,8 @@ std::string last_name(std::string_view expression);
 InputRole input_role_of(std::string_view parameter_name);
 
 inline bool is_width(Role role) { return role == Role::Width || role == Role::HiddenWidth || role == Role::HeadWidth; }
+inline bool is_callable(Role role) {
+  return role == Role::Module || role == Role::Activation || role == Role::Normalisation;
+}
 
 }  // namespace kettlecorn::mine

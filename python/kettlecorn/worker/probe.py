@@ -92,12 +92,12 @@ def warm_up() -> None:
     importlib.import_module("torch.fx.experimental.symbolic_shapes")  # which some operators import on first use
 
 
-def _limit_memory() -> None:
+def _limit_memory(growth: int) -> None:
     """Makes a wild allocation fail at once as an ordinary error, which costs one trial and not the worker."""
     with contextlib.suppress(OSError, ValueError):
         pages = int(Path("/proc/self/statm").read_text().split()[0])
-        limit = pages * resource.getpagesize() + MAX_GROWTH_BYTES
-        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        hard = resource.getrlimit(resource.RLIMIT_AS)[1]
+        resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + growth, hard))
 
 
 def _traces(trace: TracebackType | None) -> Iterator[TracebackType]:
@@ -107,6 +107,8 @@ def _traces(trace: TracebackType | None) -> Iterator[TracebackType]:
 
 
 def _attempt(action: Callable[[], Report], meter: Meter | None = None) -> Report:
+    # The meter counts a tensor only once it is made, and filling gigabytes takes seconds.
+    _limit_memory(min(meter.most_bytes(), MAX_GROWTH_BYTES) if meter and not meter.is_building else MAX_GROWTH_BYTES)
     try:
         report = action()
     except BaseException as error:
@@ -190,9 +192,6 @@ def load(source: str) -> Report:
         _state.slices.append(_Slice(source, load_module(source, f"slice_{len(_state.slices)}")))
         return Report(slice_number=len(_state.slices) - 1)
 
-    if not _state.slices:
-        _limit_memory()
-
     return _attempt(action)
 
 
@@ -225,6 +224,8 @@ def call(expression: str, limit: float) -> Report:
                     hooks.enter_context(layer.register_forward_pre_hook(meter.note_recurrence))
             output = _state.model(*inputs)
         _check_output(output, _state.model)
+        if any(tensor.numel() == 0 for tensor, _ in before):
+            raise BadOutput("an input has no elements")
         returned = list(tensors_in(output))
         if returned and all(any(tensor is x and x.equal(copy) for x, copy in before) for tensor in returned):
             raise IdleForward("forward returns its inputs as they were")
@@ -239,6 +240,7 @@ def call(expression: str, limit: float) -> Report:
 @worker_call
 def trace(slice_number: int, settings: str, model: str, inputs: str, wanted: str, limit: float) -> Report:
     """Builds and calls a model, and describes how the instances of the class `wanted` inside it are made and called."""
+    _limit_memory(MAX_GROWTH_BYTES)
     with contextlib.suppress(BaseException):
         _select(slice_number, settings)
     with Recorder(_state.module, getattr(_state.module, wanted)) as recorder, torch.no_grad():

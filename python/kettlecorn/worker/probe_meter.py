@@ -22,8 +22,11 @@ MAX_ELEMENTS = 1.6e8
 MAX_FOLLOWED = 62
 MAX_DEPTH = 6
 _BEYOND_MEMORY = 3 << 28  # elements: asking for these fails at once, and so costs the search nothing
+_BYTES_PER_ELEMENT = 8
+_SPARE_BYTES = 256 << 20
 _FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.rand, torch.randn)
 _VIEWS = ("__get__", "__getitem__", "detach", "view", "view_as", "reshape", "t")
+_TOO_LARGE = "the model is too large to try at these sizes"
 _SOURCES = "kettlecorn_sources"
 _FIXED_AXIS = "kettlecorn_fixed_axis"  # whose size the weights decide, whatever the inputs are
 _REARRANGING = ("view", "reshape", "permute", "transpose", "t", "flatten", "rearrange", "unfold", "einsum")
@@ -202,6 +205,10 @@ class Meter(TorchFunctionMode):
         self.last_operands: list[torch.Tensor] = []
         self.inside_call = False
 
+    def most_bytes(self) -> int:
+        """More than calls that stay within the limit can need, with their temporaries."""
+        return _SPARE_BYTES + int(_BYTES_PER_ELEMENT * self.limit / FLOPS_PER_ELEMENT)
+
     def follow(self, inputs: list[Any]) -> None:
         self.inputs = list(tensors_in(inputs))[:MAX_FOLLOWED]
         for position, tensor in enumerate(self.inputs):
@@ -245,7 +252,13 @@ class Meter(TorchFunctionMode):
             return func(*args, **kwargs)
         if count and (self.elements + count > MAX_ELEMENTS or self.work + self._work_of(count) > self.limit):
             kwargs = {**kwargs, "device": "meta"}  # It is about to be refused, and filling it could take seconds.
-        return brief_weights.call(func, args, kwargs) if self.is_building else func(*args, **kwargs)
+        try:
+            return brief_weights.call(func, args, kwargs) if self.is_building else func(*args, **kwargs)
+        except RuntimeError as error:
+            if "can't allocate memory" not in str(error):
+                raise
+        self.work = max(self.work, self.limit)
+        raise TooLarge(_TOO_LARGE)
 
     def _work_of(self, elements: int) -> float:
         is_weight = self.is_building and self.last_name == "empty"
@@ -268,7 +281,7 @@ class Meter(TorchFunctionMode):
             self.flops += flops
             self.work += 0 if is_skipped else flops
         if self.work > self.limit or self.flops > MAX_FLOPS or self.elements > MAX_ELEMENTS:
-            raise TooLarge("the model is too large to try at these sizes")
+            raise TooLarge(_TOO_LARGE)
 
     def report(self) -> Work:
         operands = [Operand(_shape(tensor), sources_of([tensor])) for tensor in self.last_operands[:8]]

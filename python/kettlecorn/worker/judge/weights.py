@@ -172,7 +172,9 @@ def _amplify(model: torch.nn.Module) -> list[str]:
     factors: dict[torch.Tensor, float] = {}
     for weight in model.parameters():
         if weight.dim() > 1 and weight.is_floating_point() and weight.numel() > 0:
-            rms = float(torch.linalg.vector_norm(weight.data, dtype=torch.promote_types(weight.dtype, torch.float32))) / math.sqrt(weight.numel())
+            rms = float(
+                torch.linalg.vector_norm(weight.data, dtype=torch.promote_types(weight.dtype, torch.float32))
+            ) / math.sqrt(weight.numel())
             if 0 < rms < (wanted := math.sqrt(2 * len(weight) / weight.numel())):
                 factors[weight] = wanted / rms
     for weight, factor in factors.items():
@@ -180,7 +182,9 @@ def _amplify(model: torch.nn.Module) -> list[str]:
     return [name for name, weight in model.named_parameters(remove_duplicate=False) if weight in factors]
 
 
-def perturb(model: torch.nn.Module, seed: int, allow_negative: bool, call: Callable[[], Any], amplifies: bool = False) -> list[str]:
+def perturb(
+    model: torch.nn.Module, seed: int, allow_negative: bool, call: Callable[[], Any], amplifies: bool = False
+) -> list[str]:
     """Changes every saved float tensor that starts constant, and sets running statistics near one batch's.
 
     Returns the names of the weights that it has amplified.
