@@ -41,11 +41,14 @@ void describe_change(const Value& before, const Value& after, const std::string&
     for (std::size_t index = 0; index < std::min(before.items.size(), after.items.size()); ++index)
       describe_change(before.items[index], after.items[index], fmt::format("{}[{}]", place, index), parts);
   } else {
-    for (const Value* owner : {&before, &after}) {
-      for (const std::string& key : owner->keys) {
-        const auto item = [&](const Value& of) { return of.find(key) == nullptr ? Value() : *of.find(key); };
-        describe_change(item(before), item(after), fmt::format("{}.{}", place, key), parts);
-      }
+    static const Value kAbsent;
+    std::set<std::string> keys(before.keys.begin(), before.keys.end());
+    keys.insert(after.keys.begin(), after.keys.end());
+    for (const std::string& key : keys) {
+      const auto item = [&](const Value& of) -> const Value& {
+        return of.find(key) == nullptr ? kAbsent : *of.find(key);
+      };
+      describe_change(item(before), item(after), fmt::format("{}.{}", place, key), parts);
     }
   }
 }

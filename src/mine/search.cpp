@@ -7,6 +7,7 @@
 
 #include "mine/repairs.hpp"
 #include "mine/side_search.hpp"
+#include "util/clock.hpp"
 
 namespace kettlecorn::mine {
 namespace {
@@ -21,6 +22,7 @@ constexpr int kIdleTrialsPerCost = 3;
 constexpr int kMostRepeats = 40;
 constexpr double kLongestSearch = 3;  // times the effort that is asked for
 constexpr std::size_t kMostSideSearches = 4;
+constexpr std::size_t kDeepestGuess = 9;
 // A search tries a few hundred plans at most, and each failure can suggest hundreds more. The costliest are dropped.
 constexpr std::size_t kQueuedPlans = 256;
 
@@ -34,6 +36,17 @@ bool has_plain_globals(const Plan& plan) {
     });
   }
   return is_plain;
+}
+
+std::size_t depth_of(const Value& value) {
+  std::size_t deepest = 0;
+  for (const Value& item : value.items) deepest = std::max(deepest, depth_of(item));
+  return deepest + 1;
+}
+
+// Code that follows a link in a loop would have each repair nest one more object in the last.
+std::size_t depth_of(const Plan& plan) {
+  return std::max(depth_of(plan.model), plan.inputs ? depth_of(list(*plan.inputs)) : 0);
 }
 
 }  // namespace
@@ -86,7 +99,9 @@ Proposals Search::repairs(Branch& branch, int cost, const Entry& entry, const Tr
       repair_inputs(planner_, entry.plan, trial, diagnosis, proposals);
     repair_arguments(planner_, entry.plan, trial, diagnosis, proposals);
   }
-  std::erase_if(proposals, [](const Proposal& proposal) { return !has_plain_globals(proposal.plan); });
+  std::erase_if(proposals, [deepest = std::max(depth_of(entry.plan), kDeepestGuess)](const Proposal& proposal) {
+    return !has_plain_globals(proposal.plan) || depth_of(proposal.plan) > deepest;
+  });
   return proposals;
 }
 
@@ -170,7 +185,9 @@ std::optional<Attempt> Search::explore(double effort) {
     const Attempt attempt = search_sides({entry.plan, probe_.run(entry.plan, entry.high_limit)}, entry);
     demands_.note(attempt.plan, attempt.trial);
     if (attempt.trial.stage == Stage::Done) return undo_needless_changes(attempt, *branch->first);
+    const Stopwatch watch;
     expand(*branch, std::get<0>(next.key()), entry, attempt.trial);
+    probe_.charge(watch.seconds());
     if (attempt.trial.stage == Stage::Built) continue;
     repeats_ = furthest_ && is_same_failure(attempt.trial, furthest_->trial) ? repeats_ + 1 : 0;
     // A search that is getting further is worth going on with.
