@@ -47,6 +47,8 @@ SQUARE = task("return x * x")
 LARGE = task(
     "return x * x", inputs="torch.rand(shape)", sizes="batch_size = 4096\ndim = 65536\nshape = (batch_size, dim)"
 )
+FAINT = "self.w, self.b = nn.Parameter(torch.randn(33, 33) * 1e-9), nn.Parameter(torch.randn(33))"
+LEARNED = "self.running_mean, self.running_var = nn.Parameter(torch.zeros(33)), nn.Parameter(torch.ones(33))"
 NESTED = task("return {'a': (x * x, None), 'b': 3}")
 STATEFUL = "self.register_buffer('total', torch.zeros(33))"
 CACHED = "self.bias = nn.Parameter(torch.zeros(33)); self.cache = {}"
@@ -77,6 +79,21 @@ CASES = {
     ),
     "cannot shrink": (task("return x * x", inputs="torch.rand(10**6, 10**6)"), candidate(), "task_too_large", "MiB"),
     "constant": (task("return x.softmax(1).sum(1)"), candidate(), "constant_output", ""),
+    **{
+        f"{outcome} with faint weights": (
+            task("return (x @ self.w + self.b) ** 2", FAINT),
+            candidate(forward=f"return launch({gain} * x @ self.w + self.b)", init=FAINT),
+            outcome,
+            "",
+        )
+        for outcome, gain in (("passed", 1), ("values", 2))
+    },
+    "statistics that are parameters": (
+        task("return (x - self.running_mean) ** 2", LEARNED),
+        candidate(forward="return launch(x - self.running_mean)", init=LEARNED),
+        "passed",
+        "",
+    ),
     "not repeatable": (
         task("import os; return x + os.urandom(2)[0] + os.urandom(9)[8] / 9"),
         candidate(),

@@ -86,5 +86,29 @@ TEST(Evidence, InputsFollowTheirNamesAndUse) {
   EXPECT_THAT(repository.call("Masked"), HasSubstr(".round()"));
 }
 
+TEST(Evidence, AConfigurationIsOfTheSubclassThatTheFileImports) {
+  const std::string classes = "class Config: pass\nclass Other(Config): pass\n"
+      "class Wide(Config):\n    def __init__(self): self.dim = 19\n";
+  const std::string base = "from configs import Config\nclass Base(nn.Module):\n    def __init__(self, config):\n"
+      "        super().__init__()\n        assert isinstance(config, Config)\n";
+  const std::string net = "from configs import Wide\nfrom base import Base\nclass Net(Base):\n    config_class = Wide\n"
+      "    def __init__(self, config):\n        super().__init__(config)\n        self.f = nn.Linear(config.dim, 2)\n"
+      "    def forward(self, x): return self.f(x)\n";
+  const TestRepository repository({{"configs.py", classes}, {"base.py", kImports + base}, {"net.py", kImports + net}});
+  EXPECT_THAT(repository.call("Net"), HasSubstr("\"config\": Wide()"));
+}
+
+TEST(Evidence, AnExampleMayCopyItsModules) {
+  const std::string source = "import copy\n" + module("Part", "gain", "self.gain = gain", "x", "x * self.gain") +
+                             module("Net", "first", "self.parts = [first]", "x", "self.parts[0](x)") +
+                             "def make():\n    c = copy.deepcopy\n    return Net(c(Part(1.75)))\n";
+  EXPECT_THAT(with_source(source).call("Net"), HasSubstr("Part(gain=1.75)"));
+}
+
+TEST(Evidence, ABackboneWithTheMembersOfAResNetIsOne) {
+  EXPECT_THAT(call_of("trunk", "self.f = nn.Sequential(trunk.conv1, trunk.bn1, trunk.layer1)", "x", "self.f(x)"),
+              HasSubstr("torchvision.models.resnet18()"));
+}
+
 }  // namespace
 }  // namespace kettlecorn

@@ -211,5 +211,14 @@ class Own(absent_tools.Block):
   EXPECT_FALSE(is_dropped(repository, "Own"));
 }
 
+TEST(Imports, FollowAStarPastAFileThatTookTheNameFromThePackage) {
+  const TestRepository repository({{"pkg/__init__.py", "from pkg.first import *\nfrom pkg.second import *\n"},
+                                   {"pkg/first.py", "GAIN = 7\n"},
+                                   {"pkg/second.py", net("from pkg import GAIN", "x * GAIN")},
+                                   {"user.py", net("from pkg import GAIN", "x + GAIN")}});
+  EXPECT_THAT(repository.slice("Net", "pkg/second.py").source(), HasSubstr("GAIN = 7"));
+  EXPECT_THAT(repository.slice("Net", "user.py").source(), HasSubstr("GAIN = 7"));
+}
+
 }  // namespace
 }  // namespace kettlecorn

@@ -145,5 +145,24 @@ TEST(OldCode, HasOneVersionOfPythonInAllItsFiles) {
   EXPECT_TRUE(is_dropped(recent, "Net"));
 }
 
+TEST(OldCode, HasTheFunctionsAndVersionsThatItKnew) {
+  const std::string checks =
+      "import inspect, torchvision\nfrom math import *\n"
+      "if float(torchvision.__version__[:3]) < 0.7:\n    from torchvision.ops import _new_empty_tensor as empty\n"
+      "def spectrum(x):\n    assert inspect.getargspec(spectrum).args == ['x'] and len(xrange(2)) == 2\n"
+      "    if float(torchvision.__version__[:3]) < 0.7: return empty(x)\n"
+      "    y = torch.arange(15.0).view(3, 5)\n"
+      "    assert torch.rfft(y, 1)[1, 0].tolist() == [35, 0] and torch.rfft(y, 2, onesided=False).shape == (3, 5, 2)\n"
+      "    assert torch.irfft(torch.rfft(y, 2, True), 2, True, signal_sizes=(3, 5)).allclose(y, atol=1e-4)\n"
+      "    assert torch.irfft(torch.rfft(y, 1, onesided=False), 1, onesided=False).allclose(y, atol=1e-4)\n"
+      "    return torch.rfft(x, 1)\n";
+  EXPECT_THAT(with_source(checks + old_module("Net", "pass", "spectrum(x)")).task("Net"), HasSubstr("float(\"inf\") < 0.7"));
+}
+
+TEST(AbstractClass, HasNoForward) {
+  const std::string net = "import abc\nclass Net(nn.Module, abc.ABC):\n    @abc.abstractmethod\n    def forward(self, x): pass\n";
+  EXPECT_EQ(with_source(net).drop("Net").reason, DropReason::NoForward);
+}
+
 }  // namespace
 }  // namespace kettlecorn

@@ -1,5 +1,6 @@
 #include "mine/experience.hpp"
 #include "mine/shape_comments.hpp"
+#include "mine/separation.hpp"
 #include "mine/sources.hpp"
 
 namespace kettlecorn {
@@ -70,6 +71,48 @@ TEST(Search, DoesNotCountAWeightAgainForEachReadOfIt) {
   EXPECT_THAT(
       call_of("", "self.f = nn.Linear(1000, 1000)\n        for _ in range(200): self.state_dict()", "x", "self.f(x)"),
       HasSubstr("1000)"));
+}
+
+TEST(Experience, ComparesDeepPlansQuickly) {
+  mine::Value before = mine::integer(1);
+  mine::Value after = mine::integer(2);
+  for (int depth = 0; depth < 64; ++depth) {
+    for (mine::Value* value : {&before, &after})
+      *value = {.sort = mine::Value::Sort::Dict, .items = {*value}, .keys = {"inner"}};
+  }
+  const mine::Trial failure{.stage = mine::Trial::Stage::Build, .type = "ValueError", .message = "no"};
+  mine::Experience experience;
+  experience.note(failure, {before}, {after}, failure);
+  EXPECT_GT(experience.delay(failure, {before}, {after}), 0);
+}
+
+TEST(Search, NamesTheInputsThatAVariadicOneIsUnpackedInto) {
+  const std::string net =
+      "class Net(nn.Module):\n    def forward(self, *inputs):\n        logits, lengths = tuple(inputs)\n"
+      "        return logits.sum(-1) / lengths[:, None]\n";
+  EXPECT_THAT(with_source(net).call("Net"), HasSubstr("torch.arange("));
+}
+
+// Runs with_sizes_apart on a class with one argument, whose sizes are all equal.
+std::optional<mine::Plan> separated(const std::string& body, const std::string& result, const mine::Values& inputs) {
+  const TestRepository repository = with_source(module("Net", "dim", body, "a, b", result));
+  const Slice& slice = repository.slice("Net");
+  Pool pool(WorkerSettings::from_environment(), {"probe"});
+  mine::Probe probe(pool, slice.catalog()->repository(), slice.info(), 60);
+  mine::Plan plan{mine::call(mine::symbol(slice.info().definition)), inputs};
+  plan.model.set("dim", mine::integer(mine::kEqualSize));
+  const auto attempt = mine::with_sizes_apart({plan, probe.run(plan, false)}, probe);
+  return attempt ? std::optional(attempt->plan) : std::nullopt;
+}
+
+TEST(Separation, GivesEachGroupOfSizesItsOwn) {
+  const mine::Values equal = {mine::tensor({4, 4, 4}), mine::tensor({4, 4, 4})};
+  const mine::Plan plan = separated("self.f = nn.Linear(dim, 2)", "self.f(a @ b)", equal).value();
+  const mine::Shape& a = plan.inputs.value()[0].shape;
+  const mine::Shape& b = plan.inputs.value()[1].shape;
+  EXPECT_EQ(b, (mine::Shape{a[0], a[2], plan.model.find("dim")->number}));
+  EXPECT_EQ((std::set{a[0], a[1], a[2], b[2]}).size(), 4);
+  EXPECT_FALSE(separated("pass", "a + a.permute(1, 2, 0) + b", equal));
 }
 
 }  // namespace

@@ -78,5 +78,14 @@ TEST(Globals, KeepAFailingChangeThatCouldGoUnnoticed) {
   EXPECT_TRUE(is_dropped(with_source(script + module("Net", "", "pass", "x", "x * sum(TABLE)")), "Net"));
 }
 
+TEST(Globals, ThatAreBlankTakeAKeyOfTheirTable) {
+  const std::string script =
+      "from yacs.config import CfgNode\n_C = CfgNode()\ncfg = _C\n_C.NAME = ''\n_C.register_deprecated_key('A')\n"
+      "_C.merge_from_file('absent.yaml')\nWIDTHS = {'small': 9}\n";
+  EXPECT_THAT(
+      with_source(script + module("Net", "", "self.f = nn.Linear(WIDTHS[cfg.NAME], 2)", "x", "self.f(x)")).task("Net"),
+      HasSubstr("\ncfg.NAME = \"small\""));
+}
+
 }  // namespace
 }  // namespace kettlecorn
