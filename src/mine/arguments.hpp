@@ -20,8 +20,8 @@ class ArgumentGuesser {
   Parameter parameter_of(const Value& owner, const std::string& name);
   // A global variable, or a setting in one such as `cfg.MODEL.WIDTH`, as the class's file uses it.
   Parameter global(const std::string& target) const;
-  // What an argument of this name might be if it is called, and so if `call` is known.
-  Values modules_for(const std::string& name, const Node* call);
+  // The modules, or else their classes, that an argument of this name might be. `call` is how it is called, or null.
+  Values modules_for(const std::string& name, const Node* call, bool wants_class);
   // Objects of the repository, or their classes, that have all the attributes that the code reads of this parameter.
   Values classes_with_members(const Parameter& parameter);
 
@@ -33,7 +33,7 @@ class ArgumentGuesser {
   Values scalars(const Parameter& parameter, Role role);
   Values sequences(const Parameter& parameter, Role role, const Value& item);
   Values modules(const Parameter& parameter, Role role);
-  Values classes_for_call(const Parameter& parameter);
+  Values classes_for_call(const Parameter& parameter, bool is_class);
   Value read_part(Value configuration, const Unit& unit) const;
   Values objects(const Parameter& parameter);
   std::vector<Definition> with_subclasses(const Definition& base) const;

@@ -59,11 +59,10 @@ Value layer(const std::string& name, const Shape& sizes) {
 
 }  // namespace
 
-// The repository's modules that take what the code passes to this parameter: their classes, if it makes layers with it.
-Values ArgumentGuesser::classes_for_call(const Parameter& parameter) {
-  if (!parameter.usage.called() || depth_ > 1) return {};
+// The repository's modules that take what the code passes to this parameter when it calls it, or their classes.
+Values ArgumentGuesser::classes_for_call(const Parameter& parameter, bool is_class) {
+  if (depth_ > 1) return {};
   const Node& use = *parameter.usage.calls.front();
-  const bool is_class = makes_layers(use);
   if (use.children().size() < 3 && !is_class) return {};
   std::multimap<std::pair<int, std::ptrdiff_t>, const ClassInfo*, std::greater<>> ranked;
   for (const ClassInfo& info : evaluator_.catalog().classes()) {
@@ -108,14 +107,16 @@ Values ArgumentGuesser::modules(const Parameter& parameter, Role role) {
     found.push_back(complete(call(symbol(info.definition))));
     found.insert(wanted.ends_with("block") ? found.end() - 1 : found.end(), symbol(info.definition));
   }
-  append(found, classes_for_call(parameter));
-  // As in `base_encoder(num_classes=dim)`.
-  if (parameter.usage.called() && parameter.usage.calls.front()->children().size() == 2 &&
-      syntax::keyword_argument(*parameter.usage.calls.front(), "num_classes") != nullptr)
-    add_new(found, symbol(kResNet));
-  // What a constructor calls makes a layer.
-  if (parameter.usage.called() && makes_layers(*parameter.usage.calls.front()))
-    append(found, {symbol("torch.nn.Conv2d"), symbol("torch.nn.Linear"), symbol("torch.nn.BatchNorm2d")});
+  if (parameter.usage.called()) {
+    const Node& use = *parameter.usage.calls.front();
+    append(found, classes_for_call(parameter, makes_layers(use)));
+    // As in `base_encoder(num_classes=dim)`.
+    if (use.children().size() == 2 && syntax::keyword_argument(use, "num_classes") != nullptr)
+      add_new(found, symbol(kResNet));
+    // What a constructor calls makes a layer.
+    if (makes_layers(use))
+      append(found, {symbol("torch.nn.Conv2d"), symbol("torch.nn.Linear"), symbol("torch.nn.BatchNorm2d")});
+  }
   Value convolution = layer("Conv2d", {width, width, 3});
   convolution.set("padding", integer(1));
   append(found, {layer("Linear", {width, width}), convolution, symbol("torch.nn.Linear"), symbol("torch.nn.Conv2d"),
@@ -123,12 +124,11 @@ Values ArgumentGuesser::modules(const Parameter& parameter, Role role) {
   return found;
 }
 
-Values ArgumentGuesser::modules_for(const std::string& name, const Node* call) {
+Values ArgumentGuesser::modules_for(const std::string& name, const Node* call, bool wants_class) {
   Parameter parameter{name, &unit_};
   if (call != nullptr) parameter.usage.calls = {call};
-  Values found = classes_for_call(parameter);
+  Values found = call != nullptr ? classes_for_call(parameter, wants_class) : Values();
   append(found, modules(parameter, is_callable(role_of(name)) ? role_of(name) : Role::Module));
-  const bool wants_class = call != nullptr && makes_layers(*call);
   std::erase_if(found, [&](const Value& value) { return !value.is(wants_class ? Sort::Symbol : Sort::Call); });
   return found;
 }

@@ -61,11 +61,12 @@ class ValueRepairs {
     const std::size_t end = trial_.message.find(".forward() ");
     if (trial_.type != "TypeError" || end == std::string::npos || failing_call() == nullptr) return;
     std::vector<Place> places;
-    find({.name = last_name(syntax::dotted_name(*failing_call()->child(Field::func))), .type = trial_.message.substr(0, end)},
+    find({.name = last_name(syntax::dotted_name(*failing_call()->child(Field::func))),
+          .type = trial_.message.substr(0, end)},
          whole_.items[0], {0}, "", places);
     if (places.empty()) return;
     int cost = 0;
-    for (const Value& module : planner_.arguments().modules_for(places.front().name, failing_call())) {
+    for (const Value& module : modules_for(places.front())) {
       if (type_of(module) == type_of(at(whole_, places.front().path)) || module.definition.node == nullptr) continue;
       for (const Place& place : places) propose(cost + 1 + place.cost, {place}, module);
       propose(cost++, places, module);
@@ -107,6 +108,11 @@ class ValueRepairs {
       return node.is(Kind::call) && node.line == trial_.lines.back() && tree.source(node) == trial_.line.code;
     });
     return found == nodes.end() ? nullptr : &*found;
+  }
+
+  // What a constructor calls makes a layer, and what `forward` calls is one.
+  Values modules_for(const Place& place) {
+    return planner_.arguments().modules_for(place.name, failing_call(), trial_.stage == Trial::Stage::Build);
   }
 
   // `[t["boxes"] for t in targets]`
@@ -252,11 +258,12 @@ class ValueRepairs {
       }
       return found;
     }
-    const bool wants_tensor = says("Tensor or None required") || (says("must be Tensor|expected Tensor") && place.cost == 0);
+    const bool wants_tensor =
+        says("Tensor or None required") || (says("must be Tensor|expected Tensor") && place.cost == 0);
     if (wants_tensor && !value.is(Sort::Tensor)) return tensors(value, place);
     if (says("tuple of ints, not Tensor") && place.is_input()) return {integers({1, 1, 1, 1}), integers({4, 6})};
     if (diagnosis_.symptom == Symptom::WantsCallable && !place.is_input() && !value.is_sequence())
-      return planner_.arguments().modules_for(place.name, failing_call());
+      return modules_for(place);
     if (says("must be bool")) return {boolean(false)};
     if (diagnosis_.symptom == Symptom::WantsSequence && !value.is_sequence()) {
       const Value item = value.is(Sort::None) || value.is(Sort::Boolean) ? guess(place.name, place) : value;

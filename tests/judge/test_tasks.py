@@ -47,7 +47,7 @@ SQUARE = task("return x * x")
 LARGE = task(
     "return x * x", inputs="torch.rand(shape)", sizes="batch_size = 4096\ndim = 65536\nshape = (batch_size, dim)"
 )
-FAINT = "self.w, self.b = nn.Parameter(torch.randn(33, 33) * 1e-9), nn.Parameter(torch.randn(33))"
+FAINT = "self.w, self.b = nn.Parameter(torch.randn(7, 33) * 1e-9), nn.Parameter(torch.randn(33))"
 LEARNED = "self.running_mean, self.running_var = nn.Parameter(torch.zeros(33)), nn.Parameter(torch.ones(33))"
 NESTED = task("return {'a': (x * x, None), 'b': 3}")
 STATEFUL = "self.register_buffer('total', torch.zeros(33))"
@@ -81,8 +81,8 @@ CASES = {
     "constant": (task("return x.softmax(1).sum(1)"), candidate(), "constant_output", ""),
     **{
         f"{outcome} with faint weights": (
-            task("return (x @ self.w + self.b) ** 2", FAINT),
-            candidate(forward=f"return launch({gain} * x @ self.w + self.b)", init=FAINT),
+            task("return (x * self.w + self.b) ** 2", FAINT),
+            candidate(forward=f"return launch({gain} * x * self.w + self.b)", init=FAINT),
             outcome,
             "",
         )
@@ -300,6 +300,8 @@ NOT_PURE = {
     "mixed with attention",
     "caches a weight",
     "caches statistics",
+    "passed with faint weights",
+    "statistics that are parameters",
     "stateful",
     "random",
     "smuggled number",

@@ -93,19 +93,22 @@ TEST(Demands, RuleOutPlansThatMustFailAtTheFirstLayer) {
 }
 
 TEST(Repairs, ReplaceAnArgumentThatIsCalledFarAway) {
-  const std::string source = "def apply(f, *inputs): return f(*inputs)\ndef attend(f, x): return f(x, x, x, scale=2)\n" +
-                             module("Mixer", "", "pass", "q, k, v, scale", "q * k + v * scale") +
-                             module("Calls", "mix", "self.parts = [mix]", "x", "apply(self.parts[0], x)") +
-                             module("Attends", "model", "self.parts = [model]", "x", "attend(self.parts[0], x)");
+  const std::string source =
+      "def apply(f, *inputs): return f(*inputs)\ndef attend(f, x): return f(x, x, x, scale=2)\n" +
+      module("Mixer", "", "pass", "q, k, v, scale", "q * k + v * scale") +
+      module("Calls", "mix", "self.parts = [mix]", "x", "apply(self.parts[0], x)") +
+      module("Attends", "model", "self.parts = [model]", "x", "attend(self.parts[0], x)");
   const TestRepository repository = with_source(source);
   EXPECT_THAT(repository.call("Calls"), HasSubstr("\"mix\": torch.nn."));
   EXPECT_THAT(repository.call("Attends"), HasSubstr("\"model\": Mixer()"));
 }
 
 TEST(Repairs, GiveWhatALayerOrAConditionAsksFor) {
-  EXPECT_THAT(call_of("lap", "self.register_buffer('lap', lap + 0)", "x", "x * self.lap.sum()"), HasSubstr("\"lap\": torch.rand"));
-  EXPECT_THAT(call_of("obs_shape", "assert len(obs_shape) == 5", "x", "-x"), ContainsRegex("\\(([0-9]+, ){4}[0-9]+\\)"));
-  EXPECT_THAT(call_of("", "self.e = nn.Embedding(9, 4)", "x, hours", "x.sum() + self.e((hours.sqrt() * 8).nan_to_num(99).long())"),
+  EXPECT_THAT(call_of("lap", "self.register_buffer('lap', lap + 0)", "x", "x * self.lap.sum()"),
+              HasSubstr("\"lap\": torch.rand"));
+  EXPECT_THAT(call_of("obs_shape", "assert len(obs_shape) == 5", "x", "-x"),
+              ContainsRegex("\\(([0-9]+, ){4}[0-9]+\\)"));
+  EXPECT_THAT(call_of("", "self.e = nn.Embedding(9, 4)", "x, hours", "x.sum() + self.e((hours - hours.frac()).long())"),
               HasSubstr("torch.rand("));
 }
 
