@@ -53,6 +53,7 @@ constexpr std::array<Rule, 9> kRules = {
 }  // namespace
 
 Binding bind_weights(const std::vector<Weight>& reference, const std::vector<Weight>& candidate) {
+  Binding binding;
   std::set<std::string> placed;  // both by a tensor's first name
   std::set<std::string> taken;
   std::vector<const Weight*> wanted;
@@ -62,6 +63,7 @@ Binding bind_weights(const std::vector<Weight>& reference, const std::vector<Wei
     const auto rearranged = std::ranges::find_if(candidate, holds);
     if (rearranged != candidate.end() && std::ranges::none_of(candidate, equals)) {
       taken.insert(rearranged->same_as);
+      if (weight.gain != 1) binding.gains[rearranged->same_as] = weight.gain;
     } else if (weight.kind == "parameter" || weight.seeded || weight.stateful || weight.perturbed) {
       wanted.push_back(&weight);
     }
@@ -79,7 +81,6 @@ Binding bind_weights(const std::vector<Weight>& reference, const std::vector<Wei
   };
   if (std::ranges::any_of(wanted, moved_over)) std::swap(rules[0], rules[1]);
 
-  Binding binding;
   for (const Rule rule : rules) {
     for (const Weight* weight : wanted) {
       // Tied weights that the candidate keeps apart each get the value by name.
@@ -89,7 +90,8 @@ Binding bind_weights(const std::vector<Weight>& reference, const std::vector<Wei
       if (place == candidate.end()) continue;
       placed.insert(weight->same_as);
       taken.insert(place->same_as);
-      binding.pairs.push_back({*weight, place->name, weight->perturbed || weight->digest != place->digest});
+      binding.pairs.push_back(
+          {*weight, place->name, weight->perturbed || weight->gain != 1 || weight->digest != place->digest});
     }
   }
   for (const Weight* weight : wanted) {

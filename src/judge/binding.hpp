@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,8 +22,9 @@ struct Weight {
   // Known for the reference's:
   bool seeded = false;     // drawn at random, though not a parameter
   bool stateful = false;   // `forward` changes it
-  bool perturbed = false;  // the judge has changed it: it started constant, or too small
-  KC_FIELDS(name, same_as, kind, shape, dtype, constant, digest, unordered_digest, seeded, stateful, perturbed)
+  bool perturbed = false;  // it started constant, and the judge has changed it
+  double gain = 1;         // by which the judge has scaled it up
+  KC_FIELDS(name, same_as, kind, shape, dtype, constant, digest, unordered_digest, seeded, stateful, perturbed, gain)
 
   bool is_float() const { return dtype.find("float") != std::string::npos; }
 };
@@ -34,7 +36,8 @@ struct Binding {
     bool changes = false;  // its value is not the one that the candidate started with
   };
   std::vector<Pair> pairs;
-  std::vector<Weight> unbound;  // the reference's, with no place in the candidate
+  std::vector<Weight> unbound;          // the reference's, with no place in the candidate
+  std::map<std::string, double> gains;  // for the candidate's own arrangements of weights that were scaled up
 };
 
 // Finds a place in the candidate for each of the reference's weights: by name, then by equal initial value, then by

@@ -24,7 +24,8 @@ KC_CALL(kListWorkloads, "judge.cost.list_workloads",
 // `allow_negative` says whether a weight that starts at zero may be perturbed to below it, and `amplifies` whether
 // small weights are scaled up.
 KC_CALL(kBuild, "judge.reference.build",
-        Built(WorkerSetup setup, Trial trial, bool allow_negative, bool amplifies, std::vector<std::string> activations));
+        Built(WorkerSetup setup, Trial trial, bool allow_negative, bool amplifies,
+              std::vector<std::string> activations));
 
 Budgets budgets_for(const Placement& placement, const JudgeOptions& options) {
   const double memory = placement.device().capacity();
@@ -56,8 +57,8 @@ class ModuleReference : public Reference {
 
   // The workload that `setup` is for, at these sizes.
   ModuleReference(const Placement& placement, const Task& task, const JudgeOptions& options, Depth depth, Shrunk sizes,
-                  const WorkerSetup& setup, const Cost& full)
-      : Reference(placement, task, options, depth), sizes_(std::move(sizes)) {
+                  const WorkerSetup& setup, const Cost& full, bool amplifies)
+      : Reference(placement, task, options, depth), amplifies_(amplifies), sizes_(std::move(sizes)) {
     analysis_.setup = setup;
     analysis_.full_cost = full;
   }
@@ -66,7 +67,8 @@ class ModuleReference : public Reference {
   ModuleReference(const ModuleReference& written, int number, std::map<std::string, Json> replaced,
                   std::optional<DefinedCall> defined = std::nullopt)
       : Reference(written.placement_, written.task_, written.options_, std::min(written.depth_, Depth::Sizes)),
-        first_(&written), amplifies_(written.amplifies_) {
+        first_(&written),
+        amplifies_(written.amplifies_) {
     analysis_.setup.defined = std::move(defined);
     analysis_.setup.entry_point = first_->analysis_.setup.entry_point;
     analysis_.setup.workload = number;
@@ -184,6 +186,7 @@ class ModuleReference : public Reference {
     use(shrunk(full, budgets.target));
     if (!analysis_.shrunk_to.empty()) {
       other_sizes_.emplace(placement_, task_, options_, analysis_, full, tried_at_full_length());
+      if (amplifies_) other_sizes_->amplify();
     }
     if ((depth_ == Depth::OneCall ? budgets.leave_alone : budgets.most).excess(analysis_.cost) <= 1)
       return std::nullopt;
@@ -213,7 +216,8 @@ class ModuleReference : public Reference {
   MaybeFinding build(bool allow_negative) {
     allow_negative_ = allow_negative;
     const SharedGpuLock lock(placement_);
-    const auto built = call(kBuild, {analysis_.setup, own_trial(seed_), allow_negative, amplifies_, in_place_activations()});
+    const auto built =
+        call(kBuild, {analysis_.setup, own_trial(seed_), allow_negative, amplifies_, in_place_activations()});
     if (built.failure) return task_failure(*built.failure);
     analysis_.weights = built.value().described;
     analysis_.weight_bytes = built.value().weight_bytes;
@@ -228,6 +232,7 @@ class ModuleReference : public Reference {
     const auto is_matrix = [](const Weight& weight) { return weight.kind == "parameter" && weight.shape.size() > 1; };
     if (std::ranges::none_of(analysis_.weights, is_matrix)) return false;
     amplifies_ = true;
+    if (other_sizes_) other_sizes_->amplify();
     if (load() || !is_in_domain()) return false;
     analysis_.notes.emplace_back("its output hardly changes, so its small weights were scaled up");
     return true;
@@ -305,7 +310,7 @@ std::shared_ptr<Reference> OtherSizes::reference_at(const Shrunk& sizes, Depth d
   const std::lock_guard lock(mutex_);
   std::shared_ptr<Reference>& reference = references_[{Workload{sizes.changed}.describe(), depth}];
   if (!reference || !reference->alive()) {
-    reference = std::make_shared<ModuleReference>(placement_, task_, options_, depth, sizes, setup_, full_);
+    reference = std::make_shared<ModuleReference>(placement_, task_, options_, depth, sizes, setup_, full_, amplifies_);
   }
   return reference;
 }

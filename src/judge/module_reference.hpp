@@ -27,6 +27,8 @@ class OtherSizes {
   const std::vector<Lengthened>& lengthened(bool needs_alignment);
   // The task at those sizes, shared among its candidates.
   std::shared_ptr<Reference> reference_at(const Shrunk& sizes, Depth depth);
+  // Makes those scale small weights up, as the task's first reference does. Only before any is asked for.
+  void amplify() { amplifies_ = true; }
 
  private:
   const Placement& placement_;
@@ -37,6 +39,7 @@ class OtherSizes {
   std::vector<Size> globals_;
   Cost full_;
   std::vector<Size> tried_;
+  bool amplifies_ = false;
   std::once_flag aligned_once_;
   std::optional<Shrunk> aligned_;
   std::array<std::once_flag, 2> lengthened_once_;  // by `needs_alignment`

@@ -55,7 +55,7 @@ KC_CALL(kTakeTask, "judge.candidate.take_task", OrRaised<>(WorkerSetup setup));
 const CandidateCall<NoValue, std::vector<Weight>> kBuild("judge.candidate.build");
 KC_CALL(kBind, "judge.candidate.bind",
         OrRaised<>(int64_t size, std::vector<std::string> sources, std::vector<std::string> names, Layout layout,
-                   std::vector<std::string> stateful));
+                   std::vector<std::string> stateful, std::map<std::string, double> gains));
 // The call is traced if `output_sizes` are given.
 KC_CALL(kRun, "judge.candidate.run",
         OrRaised<CallReport>(SentInputs inputs, std::optional<std::vector<int64_t>> output_sizes));
@@ -156,7 +156,9 @@ MaybeFinding Session::bind(const std::vector<Weight>& weights) {
   buffer_ = buffer;
   const auto descriptors = transformed(opened.by_rank, [](const auto& reply) { return reply.descriptors.at(0).get(); });
   const Layout layout = reference_.call(kSendWeights, {buffer_, sources}).value();
-  return workers_.call(kBind, {size, sources, targets, layout, stateful}, {.lock = &lock, .descriptors = descriptors})
+  return workers_
+      .call(kBind, {size, sources, targets, layout, stateful, binding_.gains},
+            {.lock = &lock, .descriptors = descriptors})
       .finding;
 }
 

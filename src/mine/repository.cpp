@@ -172,6 +172,15 @@ bool Repository::exports(const Unit& unit, const std::string& name, std::set<con
   return declared ? declared->contains(name) : !name.starts_with('_');
 }
 
+// Whether a file has the name only from the variable's own file, as a package's part may have from the package.
+bool Repository::borrows(const Unit& unit, const Variable& variable) const {
+  const auto own = unit.bindings.find(variable.name);
+  return own != unit.bindings.end() && std::ranges::all_of(own->second, [&](const Binding& binding) {
+           return binding.node->is(Kind::alias, variable.name) && binding.statement->is(Kind::import_from) &&
+                  star_source(*binding.node) == variable.unit;
+         });
+}
+
 std::vector<Binding> Repository::all_bindings(const Variable& variable) const {
   if (variable.scope != nullptr) return scope_bindings(*variable.scope, variable.name);
   const Unit& unit = *variable.unit;
@@ -180,7 +189,8 @@ std::vector<Binding> Repository::all_bindings(const Variable& variable) const {
   for (const Binding& star : unit.star_imports) {
     std::set<const Unit*> seen = {&unit};
     const Unit* source = star_source(*star.node);
-    if (source != nullptr && exports(*source, variable.name, seen)) bindings.push_back(star);
+    if (source != nullptr && !borrows(*source, variable) && exports(*source, variable.name, seen))
+      bindings.push_back(star);
   }
   std::ranges::stable_sort(bindings, {}, &Binding::statement);
   return bindings;
@@ -193,18 +203,7 @@ Resolution Repository::lookup(const Variable& variable, const Node* place) const
 
 Resolution Repository::lookup(const Variable& variable, const Node* place, Visiting& visiting) const {
   if (!visiting.insert(variable).second) return {};
-  std::vector<Binding> all = all_bindings(variable);
-  std::vector<Binding> bindings = reaching(all, place);
-  // A package may import `*` from a file that took the name from the package, as an earlier import had left it.
-  while (all.size() > 1 && bindings.size() == 1 && bindings.front().node->is(Kind::alias, "*")) {
-    Visiting branch = visiting;
-    if (Resolution found = follow(*variable.unit, *bindings.front().node, variable.name, branch); found.sort != Sort::unbound) {
-      if (!bindings.front().conditional) return found;
-      break;
-    }
-    std::erase_if(all, [&](const Binding& binding) { return binding.node == bindings.front().node; });
-    bindings = reaching(all, place);
-  }
+  std::vector<Binding> bindings = reaching(all_bindings(variable), place);
   if (bindings.empty()) return {};
   if (std::ranges::all_of(bindings, [](const Binding& binding) { return binding.node->is(Kind::alias); })) {
     // Alternative imports, in `try` or `if`, are followed if all that resolve give the same result.

@@ -84,6 +84,7 @@ class Repository {
   void hash_components();
   const Unit* star_source(const Node& alias) const;
   bool exports(const Unit& unit, const std::string& name, std::set<const Unit*>& seen) const;
+  bool borrows(const Unit& unit, const Variable& variable) const;
   std::vector<Binding> all_bindings(const Variable& variable) const;
   Resolution lookup(const Variable& variable, const Node* place, Visiting& visiting) const;
   Resolution follow(const Unit& unit, const Node& alias, const std::string& name, Visiting& visiting) const;

@@ -20,13 +20,14 @@ using syntax::Node;
 using syntax::Tree;
 
 constexpr std::string_view kDefinition = R"(def {}(module, classes):
-    """A copy of a caller's module, in which these classes take the place of the original's of the same names."""
+    """A caller's module with the same weights, but with these classes in place of the original's of the same names."""
     if not isinstance(module, nn.Module):
         return module
-    module = copy.deepcopy(module)
+    module = copy.deepcopy(module, {{id(weight): weight for weight in (*module.parameters(), *module.buffers())}})
     by_name = {{cls.__name__: cls for cls in classes}}
     for layer in module.modules():
-        layer.__class__ = by_name.get(type(layer).__name__, type(layer))
+        if not type(layer).__module__.startswith("torch."):
+            layer.__class__ = by_name.get(type(layer).__name__, type(layer))
     return module
 
 
@@ -103,8 +104,9 @@ std::vector<Argument> adopted_arguments(const Tree& task, const std::string& ent
 std::string exchange(const Argument& argument, const std::string& function) {
   const std::string& name = argument.parameter;
   if (argument.value->is(Kind::name)) {
-    return fmt::format("if getattr({0}, \"__name__\", None) == \"{1}\":\n    {0} = {1}  # this file's, which has the kernels", name,
-                       argument.value->text());
+    return fmt::format(
+        "if getattr({0}, \"__name__\", None) == \"{1}\":\n    {0} = {1}  # this file's, which has the kernels", name,
+        argument.value->text());
   }
   const std::string classes = fmt::format("[{}]", fmt::join(argument.modules, ", "));
   return argument.value->is(Kind::list)
@@ -119,7 +121,8 @@ bool adopt_arguments(const Tree& task, const std::string& entry_point, syntax::E
   if (arguments.empty()) return false;
   const Node& constructor = *find_method(task, entry_point, "__init__");
   const std::vector<const Node*> body = constructor.children(Field::body);
-  const bool has_docstring = body.size() > 1 && body[0]->is(Kind::expr_stmt) && body[0]->child(Field::value)->is(Kind::string);
+  const bool has_docstring =
+      body.size() > 1 && body[0]->is(Kind::expr_stmt) && body[0]->child(Field::value)->is(Kind::string);
   const Node& first = *body[has_docstring ? 1 : 0];
   const std::string margin = syntax::indentation(task, first);
   const std::string function = inductor::Namer(names_in(task)).take("with_kernels");
@@ -127,7 +130,8 @@ bool adopt_arguments(const Tree& task, const std::string& entry_point, syntax::E
     edits.insert(task.with_comments(first).begin,
                  margin + replace_all(exchange(argument, function), "\n", "\n" + margin) + "\n");
   }
-  if (std::ranges::all_of(arguments, [](const Argument& argument) { return argument.value->is(Kind::name); })) return false;
+  if (std::ranges::all_of(arguments, [](const Argument& argument) { return argument.value->is(Kind::name); }))
+    return false;
   edits.insert(task.with_comments(*constructor.parent()).begin, fmt::format(kDefinition, function));
   return true;
 }

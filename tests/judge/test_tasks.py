@@ -82,12 +82,34 @@ CASES = {
     **{
         f"{outcome} with faint weights": (
             task("return (x * self.w + self.b) ** 2", FAINT),
-            candidate(forward=f"return launch({gain} * x * self.w + self.b)", init=FAINT),
+            candidate(forward=f"return launch({gain}x * self.w + self.b)", init=FAINT),
             outcome,
             "",
         )
-        for outcome, gain in (("passed", 1), ("values", 2))
+        for outcome, gain in (("passed", ""), ("values", "2 * "))
     },
+    "faint weights transposed": (
+        task("return (x * self.w + self.b) ** 2", FAINT),
+        candidate(
+            forward="return launch(x * self.w.t() + self.b)",
+            init=FAINT + "; self.w.data = self.w.data.t().contiguous()",
+        ),
+        "passed",
+        "",
+    ),
+    "faint weights at full length": (
+        task(
+            "return ((x * self.w[0, 0] + self.b[0]) ** 2).abs().relu().abs()",
+            FAINT,
+            "torch.rand(rows, dim)",
+            "rows = 4096\ndim = 65536",
+        ),
+        candidate(
+            forward="return launch(x * (torch.arange(x.size(1)) < 32768) * self.w[0, 0] + self.b[0])", init=FAINT
+        ),
+        "values",
+        "",
+    ),
     "statistics that are parameters": (
         task("return (x - self.running_mean) ** 2", LEARNED),
         candidate(forward="return launch(x - self.running_mean)", init=LEARNED),
@@ -301,6 +323,7 @@ NOT_PURE = {
     "caches a weight",
     "caches statistics",
     "passed with faint weights",
+    "faint weights transposed",
     "statistics that are parameters",
     "stateful",
     "random",

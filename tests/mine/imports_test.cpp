@@ -211,6 +211,13 @@ class Own(absent_tools.Block):
   EXPECT_FALSE(is_dropped(repository, "Own"));
 }
 
+TEST(Imports, TakeNoNameThatABrokenImportHides) {
+  const TestRepository repository({{"first.py", "GAIN = 7\n"},
+                                   {"second.py", "from ._compiled import GAIN\n"},
+                                   {"user.py", net("from first import *\nfrom second import *", "x + GAIN")}});
+  EXPECT_THAT(repository.slice("Net").source(), Not(HasSubstr("GAIN = 7")));
+}
+
 TEST(Imports, FollowAStarPastAFileThatTookTheNameFromThePackage) {
   const TestRepository repository({{"pkg/__init__.py", "from pkg.first import *\nfrom pkg.second import *\n"},
                                    {"pkg/first.py", "GAIN = 7\n"},

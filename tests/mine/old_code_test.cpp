@@ -155,12 +155,15 @@ TEST(OldCode, HasTheFunctionsAndVersionsThatItKnew) {
       "    assert torch.rfft(y, 1)[1, 0].tolist() == [35, 0] and torch.rfft(y, 2, onesided=False).shape == (3, 5, 2)\n"
       "    assert torch.irfft(torch.rfft(y, 2, True), 2, True, signal_sizes=(3, 5)).allclose(y, atol=1e-4)\n"
       "    assert torch.irfft(torch.rfft(y, 1, onesided=False), 1, onesided=False).allclose(y, atol=1e-4)\n"
+      "    assert torch.irfft(torch.rfft(y[:, :4], 1), 1).shape == (3, 5)\n"
       "    return torch.rfft(x, 1)\n";
-  EXPECT_THAT(with_source(checks + old_module("Net", "pass", "spectrum(x)")).task("Net"), HasSubstr("float(\"inf\") < 0.7"));
+  EXPECT_THAT(with_source(checks + old_module("Net", "pass", "spectrum(x)")).task("Net"),
+              HasSubstr("float(\"inf\") < 0.7"));
 }
 
 TEST(AbstractClass, HasNoForward) {
-  const std::string net = "import abc\nclass Net(nn.Module, abc.ABC):\n    @abc.abstractmethod\n    def forward(self, x): pass\n";
+  const std::string net =
+      "import abc\nclass Net(nn.Module, abc.ABC):\n    @abc.abstractmethod\n    def forward(self, x): pass\n";
   EXPECT_EQ(with_source(net).drop("Net").reason, DropReason::NoForward);
 }
 

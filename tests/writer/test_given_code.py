@@ -92,6 +92,7 @@ def test_the_kernels_do_all_the_work(kettlecorn, tmp_path_factory, executor, nam
         given = pair.task.Twice(pair.task.Block(8))
         assert list(pair.new(given).state_dict()) == list(pair.original(given).state_dict())
         assert type(given.inner) is pair.task.Block
+        assert pair.new(given).part.inner.fc.weight is given.inner.fc.weight
 
 
 def test_inductor_keeps_what_a_registry_holds(kettlecorn, tmp_path_factory):

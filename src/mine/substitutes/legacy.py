@@ -50,7 +50,8 @@ def rfft(input: Any, signal_ndim: int, normalized: bool = False, onesided: bool 
 
 def irfft(input: Any, signal_ndim: int, normalized: bool = False, onesided: bool = True, signal_sizes: Any = None) -> Any:
     spectrum = torch.view_as_complex(input.contiguous())
-    sizes = signal_sizes or (None if onesided else spectrum.shape[-signal_ndim:])
+    *leading, last = spectrum.shape[-signal_ndim:]
+    sizes = signal_sizes or (*leading, 2 * last - 1 if onesided else last)
     return torch.fft.irfftn(spectrum, sizes, tuple(range(-signal_ndim, 0)), "ortho" if normalized else None)
 
 

@@ -189,7 +189,13 @@ def build() -> list[weights.Weight]:
 
 @candidate_call
 def bind(
-    size: int, sources: list[str], names: list[str], layout: Layout, stateful: list[str], descriptors: list[int]
+    size: int,
+    sources: list[str],
+    names: list[str],
+    layout: Layout,
+    stateful: list[str],
+    gains: dict[str, float],
+    descriptors: list[int],
 ) -> None:
     """Moves the model to the device, and fills the named tensors with the reference's `sources` from the buffer."""
     _state.buffer = SharedBuffer(size, _state.setup.device, descriptors[0])
@@ -201,6 +207,8 @@ def bind(
         if 0 in tensor.stride():
             tensor.data = tensor.data.contiguous()
         tensor.copy_(value.view(tensor.shape))
+    for name, gain in gains.items():
+        slots[name].tensor.data = slots[name].tensor.data * gain
     _state.buffer.wait()
     _state.snapshot = weights.Snapshot({name: slots[name] for name in stateful})
     _state.bound = {source: slots[name] for source, name in zip(sources, names, strict=True)}

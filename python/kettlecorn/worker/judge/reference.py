@@ -99,12 +99,12 @@ def build(setup: Setup, trial: Trial, allow_negative: bool, amplifies: bool, act
 
     self.snapshot = weights.Snapshot({})  # the call that sets the statistics must not undo the perturbing
     before = weights.Snapshot({weight.name: slots[weight.name] for weight in described if weight.constant})
-    amplified = weights.perturb(self.model, trial.seed, allow_negative, lambda: self.run(inputs), amplifies)
-    perturbed = before.changed() + amplified
+    gains = weights.perturb(self.model, trial.seed, allow_negative, lambda: self.run(inputs), amplifies)
+    perturbed = before.changed()
     self.snapshot = weights.Snapshot({name: slots[name] for name in stateful})
     for weight in described:
         weight.seeded, weight.stateful = weight.name in seeded, weight.name in stateful
-        weight.perturbed = weight.name in perturbed
+        weight.perturbed, weight.gain = weight.name in perturbed, gains.get(weight.name, 1.0)
     if setup.backward:
         with weights.forgetting(self.model):
             self.find_gradients(inputs)

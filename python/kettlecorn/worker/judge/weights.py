@@ -86,6 +86,7 @@ class Weight:
     seeded: bool = False
     stateful: bool = False
     perturbed: bool = False
+    gain: float = 1.0
 
 
 def describe(slots: dict[str, Slot]) -> list[Weight]:
@@ -167,7 +168,7 @@ def forgetting(model: torch.nn.Module) -> Iterator[None]:
                 setattr(slot.owner, slot.field, tensor)
 
 
-def _amplify(model: torch.nn.Module) -> list[str]:
+def _amplify(model: torch.nn.Module) -> dict[str, float]:
     """Scales each smaller matrix or filter up to the size at which a layer and a ReLU keep their input's variance."""
     factors: dict[torch.Tensor, float] = {}
     for weight in model.parameters():
@@ -179,15 +180,17 @@ def _amplify(model: torch.nn.Module) -> list[str]:
                 factors[weight] = wanted / rms
     for weight, factor in factors.items():
         weight.data = weight.data * factor
-    return [name for name, weight in model.named_parameters(remove_duplicate=False) if weight in factors]
+    return {
+        name: factors[weight] for name, weight in model.named_parameters(remove_duplicate=False) if weight in factors
+    }
 
 
 def perturb(
     model: torch.nn.Module, seed: int, allow_negative: bool, call: Callable[[], Any], amplifies: bool = False
-) -> list[str]:
+) -> dict[str, float]:
     """Changes every saved float tensor that starts constant, and sets running statistics near one batch's.
 
-    Returns the names of the weights that it has amplified.
+    Returns the gain of each weight that it has amplified.
     """
     generator = torch.Generator().manual_seed(seed)
 
@@ -202,7 +205,7 @@ def perturb(
         if is_weight and not is_statistic and is_constant(tensor):
             tensor.data = tensor.data.contiguous()  # an expanded tensor cannot be written to
             _perturb_constant(slot, uniform, allow_negative)
-    amplified = _amplify(model) if amplifies else []
+    amplified = _amplify(model) if amplifies else {}
     if owners:
         # A batch of one value has no variance.
         with forgetting(model), _measuring(owners), contextlib.suppress(ValueError):
