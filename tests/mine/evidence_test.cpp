@@ -87,11 +87,14 @@ TEST(Evidence, InputsFollowTheirNamesAndUse) {
 }
 
 TEST(Evidence, AConfigurationIsOfTheSubclassThatTheFileImports) {
-  const std::string classes = "class Config: pass\nclass Other(Config): pass\n"
+  const std::string classes =
+      "class Config: pass\nclass Other(Config): pass\n"
       "class Wide(Config):\n    def __init__(self): self.dim = 19\n";
-  const std::string base = "from configs import Config\nclass Base(nn.Module):\n    def __init__(self, config):\n"
+  const std::string base =
+      "from configs import Config\nclass Base(nn.Module):\n    def __init__(self, config):\n"
       "        super().__init__()\n        assert isinstance(config, Config)\n";
-  const std::string net = "from configs import Wide\nfrom base import Base\nclass Net(Base):\n    config_class = Wide\n"
+  const std::string net =
+      "from configs import Wide\nfrom base import Base\nclass Net(Base):\n    config_class = Wide\n"
       "    def __init__(self, config):\n        super().__init__(config)\n        self.f = nn.Linear(config.dim, 2)\n"
       "    def forward(self, x): return self.f(x)\n";
   const TestRepository repository({{"configs.py", classes}, {"base.py", kImports + base}, {"net.py", kImports + net}});

@@ -1,6 +1,6 @@
 #include "mine/experience.hpp"
-#include "mine/shape_comments.hpp"
 #include "mine/separation.hpp"
+#include "mine/shape_comments.hpp"
 #include "mine/sources.hpp"
 
 namespace kettlecorn {
