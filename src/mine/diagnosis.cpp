@@ -310,7 +310,8 @@ Drop drop_for(const Trial& trial, const Plan& plan) {
 
   if (needs_gpu(trial)) return {DropReason::NeedsGpu, describe(trial)};
   if (trial.stage == Stage::Load) return {DropReason::ImportFailed, describe(trial)};
-  const bool is_abstract = contains(trial.message, "abstract class " + trial.slice->names.at(plan.model.definition.node) + " ");
+  const bool is_abstract =
+      contains(trial.message, "abstract class " + trial.slice->names.at(plan.model.definition.node) + " ");
   if (is_abstract || (trial.type == "NotImplementedError" && trial.stage == Stage::Call && trial.steps == 0))
     return {DropReason::NoForward, describe(trial)};
   if (diagnose(trial).symptom == Symptom::TooLarge) return {DropReason::TooLarge, describe(trial)};

@@ -118,7 +118,8 @@ Result builtin(const std::string& function, Value arguments) {
 bool is_portable(const std::string& dotted) {
   return (dotted.starts_with("torch.") && !dotted.starts_with("torch.cuda") && dotted != "torch.device" &&
           dotted != "torch.load") ||
-         dotted == "copy.deepcopy" || dotted == "functools.partial" || dotted == "types.SimpleNamespace" || dotted == "argparse.Namespace";
+         dotted == "copy.deepcopy" || dotted == "functools.partial" || dotted == "types.SimpleNamespace" ||
+         dotted == "argparse.Namespace";
 }
 
 }  // namespace

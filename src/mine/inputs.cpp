@@ -169,7 +169,8 @@ Values InputGuesser::for_layer(const Layer& layer, InputRole role) const {
   const bool takes_rows = role == InputRole::Vector || layer.kind.ends_with("Cell") ||
                           std::ranges::any_of(layers_, [](const Layer& other) { return other.kind == "BatchNorm1d"; });
   const bool makes_images = std::ranges::any_of(layers_, [](const Layer& other) { return side_count(other) > 1; });
-  Values found = {tensor(joined({batch, length()}, last)), tensor(joined({makes_images ? sizes_.images() : rows()}, last))};
+  Values found = {tensor(joined({batch, length()}, last)),
+                  tensor(joined({makes_images ? sizes_.images() : rows()}, last))};
   if (takes_rows) std::swap(found[0], found[1]);
   return found;
 }
@@ -364,7 +365,8 @@ Values InputGuesser::choices(const Parameter& parameter, const Values& earlier) 
     const bool has_queries = first != nullptr && first->shape.size() == 3;
     const Shape rows = has_queries ? Shape{first->shape[0], first->shape[1]} : Shape{length()};
     found = {tensor(joined(rows, {4}), Fill::Rising)};
-    if (first != nullptr && !first->shape.empty()) add_new(found, tensor({first->shape[0], sizes_.spare(), 4}, Fill::Rising));
+    if (first != nullptr && !first->shape.empty())
+      add_new(found, tensor({first->shape[0], sizes_.spare(), 4}, Fill::Rising));
   }
   if (role == InputRole::Several && parameter.usage.keys.size() + parameter.usage.item_names.size() > 0)
     found.push_back(with_named_items(parameter, earlier));

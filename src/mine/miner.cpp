@@ -108,7 +108,8 @@ class Job {
     }
     if (!found) found = search.run(is_unfixable || search.identity_attempt() ? kQuickEffort : kFullEffort);
     if (!found) found = search.identity_attempt();
-    if (!found && !is_unfixable && search.furthest().trial.stage >= Trial::Stage::Call) found = from_equal_sizes(search.furthest().plan);
+    if (!found && !is_unfixable && search.furthest().trial.stage >= Trial::Stage::Call)
+      found = from_equal_sizes(search.furthest().plan);
     if (!found) {
       Drop drop = drop_for(search.furthest().trial, search.furthest().plan);
       drop.accident = search.furthest().trial.accident;

@@ -31,7 +31,9 @@ std::vector<Place> places_in(Plan& plan) {
   visit(plan.model, [&](Value& owner) {
     for (std::size_t index = 0; index < owner.keys.size(); ++index) {
       const Role role = owner.keys[index].empty() ? Role::Width : role_of(owner.keys[index]);
-      if (!is_width(role) && role != Role::Unknown && role != Role::Classes && role != Role::Length && role != Role::Batch) continue;
+      if (!is_width(role) && role != Role::Unknown && role != Role::Classes && role != Role::Length &&
+          role != Role::Batch)
+        continue;
       Value& argument = owner.items[index];
       for (Value& item : argument.is_sequence() ? std::span(argument.items) : std::span(&argument, 1)) {
         if (item.is(Value::Sort::Integer)) places.push_back({&item.number, is_width(role)});
@@ -43,7 +45,8 @@ std::vector<Place> places_in(Plan& plan) {
 
 class Separation {
  public:
-  Separation(Attempt attempt, Probe& probe) : best_(std::move(attempt)), probe_(probe), limit_(probe.effort() + kEffort) {}
+  Separation(Attempt attempt, Probe& probe)
+      : best_(std::move(attempt)), probe_(probe), limit_(probe.effort() + kEffort) {}
 
   std::optional<Attempt> run() {
     bool has_parted_axes = false;
@@ -120,6 +123,8 @@ class Separation {
 
 }  // namespace
 
-std::optional<Attempt> with_sizes_apart(Attempt attempt, Probe& probe) { return Separation(std::move(attempt), probe).run(); }
+std::optional<Attempt> with_sizes_apart(Attempt attempt, Probe& probe) {
+  return Separation(std::move(attempt), probe).run();
+}
 
 }  // namespace kettlecorn::mine

@@ -89,7 +89,8 @@ std::int64_t Sizes::resized(Role role, std::int64_t size) {
   if (policy_ == SizePolicy::Literal || size <= 0) return size;
   if (role == Role::Depth) return std::min<std::int64_t>(size, 2);
   if (policy_ == SizePolicy::Equal)
-    return is_width(role) || role == Role::Classes || role == Role::Length || role == Role::Batch ? kEqualSize : small(role, size);
+    return is_width(role) || role == Role::Classes || role == Role::Length || role == Role::Batch ? kEqualSize
+                                                                                                  : small(role, size);
   if (policy_ == SizePolicy::Small || policy_ == SizePolicy::Uniform || role == Role::Classes) return small(role, size);
   if (policy_ != SizePolicy::Proportional || size % 4 != 0) return size;
   if (role == Role::Heads) return size > 4 ? size / 4 : size;

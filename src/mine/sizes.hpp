@@ -38,9 +38,9 @@ class Sizes {
   // The first width that fresh() gives out.
   std::int64_t first_width() const;
   std::int64_t batch() const { return pick(0, {3, 5, 4}); }
-  std::int64_t images() const { return pick(0, {2}); }  // in a batch
+  std::int64_t images() const { return pick(0, {2}); }         // in a batch
   std::int64_t rows() const { return pick(0, {14, 22, 18}); }  // in a batch of vectors
-  std::int64_t spare() const { return pick(0, {7}); }  // for an axis that nothing explains
+  std::int64_t spare() const { return pick(0, {7}); }          // for an axis that nothing explains
   std::int64_t length() const { return pick(1, {37, 50, 29, 45, 61}); }
   std::int64_t height() const { return pick(2, {20, 28, 36}); }
   std::int64_t width() const { return pick(2, {28, 44, 20}); }
