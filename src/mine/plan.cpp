@@ -43,8 +43,7 @@ std::string globals_text(const Plan& plan, const SliceText& slice) {
   std::string text;
   for (std::size_t index = 0; globals != nullptr && index < globals->keys.size(); ++index) {
     const std::string& target = globals->keys[index];
-    if (contains(slice.source, target.substr(0, target.find_first_of(".["))) &&
-        contains(slice.source, last_name(target)))
+    if (contains(slice.source, first_name(target)) && contains(slice.source, last_name(target)))
       text += target + " = " + python_text(globals->items[index], slice.names) + "\n";
   }
   return text;

@@ -219,7 +219,7 @@ class ArgumentRepairs {
   }
 
   bool is_set_by_source(const std::string& target) const {
-    const std::string root = target.substr(0, target.find_first_of(".["));
+    const std::string root = first_name(target);
     if (root != target || role_of(root) == Role::Config) return true;
     // What comes from a missing package may be a constant of the computation, unless it is a size.
     const Role role = role_of(root);

@@ -1,51 +1,17 @@
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <numeric>
 
-#include "mine/repairs.hpp"
+#include "mine/repair_sides.hpp"
 #include "util/text.hpp"
 
 namespace kettlecorn::mine {
 namespace {
 
 using Sort = Value::Sort;
-using Change = std::function<void(Value& tensor)>;
 
-constexpr double kMaxInputElements = 4e6;
-constexpr int kCostOfUnusualShape = 8;
-constexpr std::int64_t kLargestBatch = 24;
-
-void change_tensors(Value& input, const Change& change) {
-  visit(input, [&](Value& value) {
-    if (value.is(Sort::Tensor)) change(value);
-  });
-}
-
-class InputRepairs {
+class InputRepairs : public SideRepairs {
  public:
-  InputRepairs(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out)
-      : planner_(planner),
-        plan_(plan),
-        inputs_(*plan.inputs),
-        trial_(trial),
-        layers_(trial.layers),
-        operation_(trial.operation),
-        guesser_(planner.inputs(plan, trial)),
-        diagnosis_(diagnosis),
-        out_(out) {
-    Sources failing = trial.failing_tensors();
-    for (std::size_t index = 0; index < std::min<std::size_t>(inputs_.size(), 32); ++index) {
-      bool has_tensor = false;
-      visit(inputs_[index], [&](const Value& value) {
-        if (!value.is(Sort::Tensor)) return;
-        has_tensor = true;
-        failing_inputs_ |= static_cast<std::uint32_t>(failing & 1U) << index;
-        failing >>= 1U;
-      });
-      if (!has_tensor && trial.operation.empty()) failing_inputs_ |= 1U << index;
-    }
-  }
+  using SideRepairs::SideRepairs;
 
   // The model got the size `from` where it expected `to`.
   void reconcile(std::int64_t from, std::int64_t to, int cost) {
@@ -159,68 +125,6 @@ class InputRepairs {
     });
   }
 
-  void try_other_sides() {
-    const bool is_geometry = diagnosis_.symptom == Symptom::TooSmall || diagnosis_.symptom == Symptom::NotDivisible;
-    const bool wants_channels = operation_.starts_with("conv") || diagnosis_.symptom == Symptom::WrongRank;
-    int cost = is_geometry ? 1 : (wants_channels ? 8 : 3);
-    if (diagnosis_.symptom == Symptom::TooSmall || diagnosis_.misses_by_one()) round_sides_up();
-    if (is_geometry || diagnosis_.misses_by_one()) {
-      multiply_sides(0, 2, 1);
-      multiply_sides(1, 4, 1);
-      propose(1, [](Value& video) {
-        if (video.shape.size() == 5) video.shape[2] = std::max<std::int64_t>(video.shape[2], 16);
-      });
-    }
-    // An input that is viewed at once may be just what the view asks for.
-    if (diagnosis_.view.size() > 2 && trial_.operands.size() == 1) {
-      Shape viewed(diagnosis_.view.begin(), diagnosis_.view.end() - 1);
-      std::ranges::replace(viewed, -1, 2);
-      const std::int64_t width =
-          std::accumulate(viewed.begin() + 1, viewed.end(), 1L,
-                          [](std::int64_t a, std::int64_t b) { return std::min(a * b, 1L << 30); });
-      for (const Shape& shape : {Shape{viewed.front(), width}, viewed})
-        propose(1,
-                [&](Value& tensor) { tensor.shape = tensor.shape == trial_.operands[0].shape ? shape : tensor.shape; });
-    }
-    // Or the view may cut the batch into groups, as an episode has ways and shots.
-    if (const Shape& view = diagnosis_.view; view.size() > 4 && view[0] == 0 && view[1] * view[2] <= 128) {
-      Values inputs = inputs_;
-      for (Value* input : tensors_in(inputs)) {
-        if (!input->shape.empty()) input->shape.front() = view[1] * view[2];
-      }
-      if (has_valid_sizes(inputs)) out_.push_back({0, {plan_.model, std::move(inputs)}});
-    }
-    // A view that cuts the sides into windows names the window among its sizes.
-    for (const std::int64_t window : diagnosis_.view) {
-      propose(1, [&](Value& tensor) {
-        for (const std::size_t axis :
-             window > 1 && window <= 16 ? guesser_.free_axes(tensor) : std::vector<std::size_t>())
-          tensor.shape[axis] = std::max(tensor.shape[axis] / window, 1L) * window;
-      });
-      for (std::int64_t side = 4 * window; diagnosis_.view.size() == 1 && side <= 256 && window > 1; side *= 2) {
-        propose(1, [&](Value& tensor) {
-          for (const std::size_t axis : guesser_.free_axes(tensor)) tensor.shape[axis] = side;
-        });
-      }
-    }
-    // Feature maps that must be alike, of which one has a fixed size.
-    if (const auto maps = unequal_operands(trial_); maps && maps->first.size() > 3) {
-      for (const auto& [met, wanted] : {*maps, std::pair(maps->second, maps->first)}) {
-        propose(1, [&, &met = met, &wanted = wanted](Value& tensor) {
-          for (std::size_t axis = 2; axis < met.size() && tensor.shape.size() == met.size(); ++axis)
-            tensor.shape[axis] = tensor.shape[axis] * wanted[axis] / std::max(met[axis], 1L);
-        });
-      }
-    }
-    for (const auto& [side, length] :
-         {std::pair(32, 64), {64, 49}, {56, 65}, {84, 100}, {128, 50}, {28, 16}, {224, 196}, {256, 256}, {8, 1024}}) {
-      propose(cost++, [&, side = side, length = length](Value& tensor) {
-        const std::vector<std::size_t> axes = guesser_.free_axes(tensor);
-        for (const std::size_t axis : axes) tensor.shape[axis] = axes.size() > 1 ? side : length;
-      });
-    }
-  }
-
   // To the length that the code unpacks or asserts, or else by one more item.
   void resize_lists() {
     constexpr std::int64_t kLongest = 8;
@@ -291,51 +195,6 @@ class InputRepairs {
   }
 
  private:
-  bool reaches_failure(std::size_t index) const { return index < 32 && ((failing_inputs_ >> index) & 1U) != 0; }
-
-  void add(int cost, Values inputs) {
-    if (inputs == inputs_ || !has_valid_sizes(inputs)) return;
-    if (std::ranges::any_of(inputs, [this](const Value& input) { return is_unusual(input); }))
-      cost += kCostOfUnusualShape;
-    Value model = model_for(inputs);
-    if (model != plan_.model) out_.push_back({cost++, {std::move(model), inputs}});
-    out_.push_back({cost, {plan_.model, std::move(inputs)}});
-  }
-
-  // A shape that may well run, but that nobody would use.
-  bool is_unusual(const Value& input) const {
-    const Shape& shape = input.shape;
-    if (shape.size() < 3) return false;
-    const std::vector<std::size_t> axes = guesser_.free_axes(input);
-    const bool is_thin =
-        axes.size() == 2 && (shape[axes[0]] > 3 * shape[axes[1]] || shape[axes[1]] > 3 * shape[axes[0]]);
-    const bool is_tiny = axes.size() == 2 && shape[axes[0]] < 4 && shape[axes[0]] > 1;
-    return is_thin || is_tiny || shape.front() > kLargestBatch || std::ranges::max(shape) > 2048;
-  }
-
-  // Makes a change to all inputs, and to those that the failing call depends on: each alone, and all after the first.
-  void propose(int cost, const Change& change) {
-    Values all = inputs_;
-    for (Value& input : all) change_tensors(input, change);
-    add(cost, all);
-    for (std::size_t index = inputs_.size(); index-- > 0 && inputs_.size() > 1;) {
-      Values one = inputs_;
-      one[index] = all[index];
-      if (reaches_failure(index)) add(cost, one);
-    }
-    Values later = inputs_;
-    for (std::size_t index = 1; index < inputs_.size() && inputs_.size() > 2; ++index)
-      later[index] = reaches_failure(index) ? all[index] : later[index];
-    add(cost, later);
-    for (std::size_t index = 0; index < inputs_.size(); ++index) {
-      for (std::size_t item = inputs_[index].items.size(); item-- > 0 && reaches_failure(index);) {
-        Values one = inputs_;
-        one[index].items[item] = all[index].items[item];
-        add(cost + 1, one);
-      }
-    }
-  }
-
   // Code that takes one tensor or several often tells them apart by `isinstance(x, tuple)`.
   void make_tuples() {
     Values inputs = inputs_;
@@ -385,56 +244,8 @@ class InputRepairs {
     }
   }
 
-  void round_sides_up() {
-    propose(0, [&](Value& tensor) {
-      const std::vector<std::size_t> axes = guesser_.free_axes(tensor);
-      std::uint64_t side = 1;
-      for (const std::size_t axis : axes)
-        side = std::max(side, std::bit_ceil(static_cast<std::uint64_t>(tensor.shape[axis])));
-      for (const std::size_t axis : axes) tensor.shape[axis] = static_cast<std::int64_t>(side);
-    });
-  }
-
-  void multiply_sides(int cost, std::int64_t times, std::int64_t parts) {
-    propose(cost, [&](Value& tensor) {
-      for (const std::size_t axis : guesser_.free_axes(tensor)) tensor.shape[axis] = tensor.shape[axis] * times / parts;
-    });
-  }
-
-  // The model, with any argument that gives the image size changed to that of these inputs.
-  Value model_for(const Values& inputs) const {
-    Value model = plan_.model;
-    if (inputs_.empty() || inputs_.front().shape.size() < 4 ||
-        inputs.front().shape.size() != inputs_.front().shape.size())
-      return model;
-    const std::vector<std::size_t> axes = guesser_.free_axes(inputs_.front());
-    const std::int64_t from = inputs_.front().shape[axes.back()];
-    const std::int64_t to = inputs.front().shape[axes.back()];
-    for (std::size_t index = 0; index < model.keys.size() && to == inputs.front().shape[axes.front()]; ++index) {
-      const Role role = role_of(model.keys[index]);
-      if (role != Role::ImageSide && role != Role::ImageShape) continue;
-      visit(model.items[index], [&](Value& value) { value.number = value.number == from ? to : value.number; });
-    }
-    return model;
-  }
-
   void refill(Fill fill, std::int64_t bound) {
     propose(1, [&](Value& value) { value = tensor(value.shape, fill, bound); });
-  }
-
-  // Makes images square with their sides scaled, and perhaps rounded to the nearest size that data sets have.
-  void scale_sides(int cost, double factor, bool to_usual) {
-    static const Shape kUsual = {7, 8, 14, 16, 28, 32, 48, 56, 64, 84, 96, 112, 128, 224, 256, 299};
-    propose(cost, [&](Value& tensor) {
-      const std::vector<std::size_t> axes = guesser_.free_axes(tensor);
-      if (axes.size() != 2) return;
-      const double side = factor * std::sqrt(static_cast<double>(tensor.shape[axes[0]] * tensor.shape[axes[1]]));
-      const auto distance = [side](std::int64_t usual) {
-        return std::abs(std::log(static_cast<double>(usual) / side));
-      };
-      tensor.shape[axes[0]] = tensor.shape[axes[1]] =
-          to_usual ? std::ranges::min(kUsual, {}, distance) : std::llround(std::min(side, 1e4));
-    });
   }
 
   void make_numbers() {
@@ -481,42 +292,9 @@ class InputRepairs {
       add(is_suspect ? cost / 2 : cost + 1 + static_cast<int>(index - std::min(index, inputs_.size())), given);
     }
   }
-
-  Planner& planner_;
-  const Plan& plan_;
-  const Values& inputs_;
-  const Trial& trial_;
-  const std::vector<Layer>& layers_;
-  const std::string& operation_;
-  InputGuesser guesser_;
-  const Diagnosis& diagnosis_;
-  Proposals& out_;
-  std::uint32_t failing_inputs_ = 0;
 };
 
 }  // namespace
-
-bool has_valid_sizes(const Values& inputs) {
-  bool sound = true;
-  visit(list(inputs), [&](const Value& value) {
-    double elements = 1;
-    for (const std::int64_t size : value.shape)
-      elements *= size > 0 ? static_cast<double>(size) : kMaxInputElements + 1;
-    sound = sound && elements <= kMaxInputElements;
-  });
-  return sound;
-}
-
-void replace_size(Values& inputs, Role role, std::int64_t from, std::int64_t to) {
-  for (Value& input : inputs) {
-    change_tensors(input, [&](Value& tensor) {
-      Shape& shape = tensor.shape;
-      const bool keeps_sides = is_width(role) && shape.size() > 3 && shape.back() == shape[shape.size() - 2];
-      if (!shape.empty()) std::replace(shape.begin() + 1, shape.end() - (keeps_sides ? 2 : 0), from, to);
-      if (tensor.number == from && to > tensor.low) tensor.number = to;
-    });
-  }
-}
 
 void repair_inputs(Planner& planner, const Plan& plan, const Trial& trial, const Diagnosis& diagnosis, Proposals& out) {
   InputRepairs repairs(planner, plan, trial, diagnosis, out);

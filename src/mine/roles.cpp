@@ -126,6 +126,10 @@ std::string last_name(std::string_view expression) {
   return std::string(expression.substr(expression.find_last_of(".['\"") + 1));
 }
 
+std::string first_name(std::string_view expression) {
+  return std::string(expression.substr(0, expression.find_first_of(".[")));
+}
+
 Role role_of(std::string_view parameter_name) {
   // As yacs and EasyDict configurations are called in the file that fills them.
   if (parameter_name == "_C" || parameter_name == "__C") return Role::Config;

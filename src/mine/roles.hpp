@@ -67,6 +67,8 @@ enum class InputRole : std::uint8_t {
 Role role_of(std::string_view parameter_name);
 // "b" for `a.b` and for `a["b"]`.
 std::string last_name(std::string_view expression);
+// "a" for both.
+std::string first_name(std::string_view expression);
 InputRole input_role_of(std::string_view parameter_name);
 
 inline bool is_width(Role role) { return role == Role::Width || role == Role::HiddenWidth || role == Role::HeadWidth; }
