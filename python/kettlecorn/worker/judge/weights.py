@@ -170,7 +170,7 @@ def forgetting(model: torch.nn.Module) -> Iterator[None]:
 
 def _amplify(model: torch.nn.Module) -> dict[str, float]:
     """Scales each smaller matrix or filter up to the size at which a layer and a ReLU keep their input's variance."""
-    factors: dict[torch.Tensor, float] = {}
+    factors: dict[torch.nn.Parameter, float] = {}
     for weight in model.parameters():
         if weight.dim() > 1 and weight.is_floating_point() and weight.numel() > 0:
             rms = float(
