@@ -176,6 +176,7 @@ MEASURES = Case(
     "self.fc = nn.Linear(width, 4)\nself.size = self(torch.ones(width)).numel()",
 )
 BESSEL = Case("", 0, {"x": ROWS}, "return torch.special.i0(x - 1).float() * 2")
+OLD_SIGNATURE = Case("", 0, {"x": ROWS}, "return torch.baddbmm(1, x[:, :, :1], 1, x, x.transpose(1, 2))")
 # The writer lacks `i0`. Inductor's pair for any batch is wrong for a batch of 1, and its fixed one refuses that.
 SQUEEZES = Case("", 0, {"x": "torch.randn(batch, width)"}, "return torch.special.i0(x).sum(1, keepdim=True).squeeze()")
 
@@ -228,8 +229,9 @@ def test_inductor_takes_constructors_that_check_their_arguments_or_call_forward(
     assert set(build_pairs(kettlecorn, tmp_path_factory, tasks)) == {"Given", "Measures"}
 
 
-def test_a_cast_does_not_hide_an_operator_that_the_writer_lacks(kettlecorn, tmp_path):
-    tasks = write_tasks(tmp_path, {"Bessel": BESSEL})
+@pytest.mark.parametrize("case", [BESSEL, OLD_SIGNATURE], ids=["behind a cast", "scalars among a product's operands"])
+def test_the_writer_refuses_what_it_lacks(kettlecorn, tmp_path, case):
+    tasks = write_tasks(tmp_path, {"Lacking": case})
     arguments = ["--synthetic-data-dir", tasks, "--device", "cpu", "--generator", "writer", "--json"]
     assert json.loads(kettlecorn("build", *arguments, "--run-dir", tmp_path / "run").stdout)["dropped"] == {
         "unwritable": 1
