@@ -38,15 +38,16 @@ bool has_plain_globals(const Plan& plan) {
   return is_plain;
 }
 
-std::size_t depth_of(const Value& value) {
+// Of the list of these values.
+std::size_t depth_of(const Values& values) {
   std::size_t deepest = 0;
-  for (const Value& item : value.items) deepest = std::max(deepest, depth_of(item));
+  for (const Value& value : values) deepest = std::max(deepest, depth_of(value.items));
   return deepest + 1;
 }
 
 // Code that follows a link in a loop would have each repair nest one more object in the last.
 std::size_t depth_of(const Plan& plan) {
-  return std::max(depth_of(plan.model), plan.inputs ? depth_of(list(*plan.inputs)) : 0);
+  return std::max(depth_of(plan.model.items), plan.inputs ? depth_of(*plan.inputs) : 0);
 }
 
 }  // namespace
