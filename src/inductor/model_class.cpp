@@ -9,6 +9,7 @@
 #include "inductor/dead_code.hpp"
 #include "inductor/methods.hpp"
 #include "inductor/own_names.hpp"
+#include "syntax/docstrings.hpp"
 #include "syntax/edits.hpp"
 #include "syntax/mutations.hpp"
 #include "syntax/prune.hpp"
@@ -34,10 +35,6 @@ const syntax::NameSet kBuiltins = {"abs", "float", "getattr", "isinstance", "len
 bool starts_its_line(const Tree& task, const Node& statement) {
   const std::size_t begin = statement.span.begin - syntax::indentation(task, statement).size();
   return begin == 0 || task.source()[begin - 1] == '\n';
-}
-
-bool is_docstring(const Node& statement) {
-  return statement.is(Kind::expr_stmt) && statement.child(Field::value)->is(Kind::string);
 }
 
 // Whether a binding gives a name the meaning that it has in every candidate, as `import torch.nn` does.
@@ -148,8 +145,7 @@ void guard_constructor(const Tree& task, const Node& definition, const Trace& tr
   if (constructor == nullptr) return;
   const std::vector<std::string> names = transformed(syntax::parameters(*constructor), &Node::text);
   const std::vector<std::string> check = constructor_check(names, trace);
-  const std::vector<const Node*> body = constructor->children(Field::body);
-  const Node& first = *body.at(body.size() > 1 && is_docstring(*body.front()) ? 1 : 0);
+  const Node& first = syntax::first_statement(*constructor);
   if (!starts_its_line(task, first)) {
     if (!check.empty()) edits.insert(first.span.begin, fmt::format("require_value({}); ", join(check, ", ")));
     return;

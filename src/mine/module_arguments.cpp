@@ -53,6 +53,12 @@ int names_shared(const Signature& signature, const Node& call) {
   return shared;
 }
 
+// As the repository first constructs it, or else with no arguments yet.
+Value example_call(Evaluator& evaluator, const ClassInfo& info) {
+  const std::vector<Example> examples = find_examples(evaluator, info);
+  return examples.empty() ? call(symbol(info.definition)) : examples.front().model;
+}
+
 Value layer(const std::string& name, const Shape& sizes) {
   return call(symbol("torch.nn." + name), integers(sizes).items);
 }
@@ -77,9 +83,7 @@ Values ArgumentGuesser::classes_for_call(const Parameter& parameter, bool is_cla
   Values found;
   for (const auto& [rank, info] : ranked) {
     if (found.size() == 2) break;
-    const std::vector<Example> examples = is_class ? std::vector<Example>() : find_examples(evaluator_, *info);
-    found.push_back(is_class ? symbol(info->definition)
-                             : complete(examples.empty() ? call(symbol(info->definition)) : examples.front().model));
+    found.push_back(is_class ? symbol(info->definition) : complete(example_call(evaluator_, *info)));
   }
   return found;
 }
@@ -179,8 +183,7 @@ Values ArgumentGuesser::classes_with_members(const Parameter& parameter) {
   Values found;
   for (const ClassInfo* info : std::span(classes).first(std::min<std::size_t>(classes.size(), 2))) {
     if (has_members(*info, members, false)) found.push_back(symbol(info->definition));
-    const std::vector<Example> examples = find_examples(evaluator_, *info);
-    found.push_back(complete(examples.empty() ? call(symbol(info->definition)) : examples.front().model));
+    found.push_back(complete(example_call(evaluator_, *info)));
   }
   static const NameSet kOfResNet = {"avgpool", "bn1",    "conv1",  "fc",      "layer1",
                                     "layer2",  "layer3", "layer4", "maxpool", "relu"};

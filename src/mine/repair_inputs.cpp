@@ -9,6 +9,8 @@ namespace {
 
 using Sort = Value::Sort;
 
+void make_uniform(Value& tensor) { tensor.fill = tensor.fill == Fill::Normal ? Fill::Uniform : tensor.fill; }
+
 class InputRepairs : public SideRepairs {
  public:
   using SideRepairs::SideRepairs;
@@ -80,14 +82,14 @@ class InputRepairs : public SideRepairs {
         return add_key();
       case Symptom::BadValues:
         propose(1, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Uniform ? Fill::Binary : tensor.fill; });
-        propose(0, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Normal ? Fill::Uniform : tensor.fill; });
+        propose(0, make_uniform);
         for (const Fill fill : {Fill::AllTrue, Fill::AllFalse})
           propose(1, [&](Value& tensor) { tensor.fill = tensor.fill == Fill::Mask ? fill : tensor.fill; });
         return propose(2,
                        [](Value& tensor) { tensor.fill = tensor.fill == Fill::Uniform ? Fill::Rising : tensor.fill; });
       case Symptom::IndexOutOfRange:
         // The code may cast floats to indices itself.
-        propose(1, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Normal ? Fill::Uniform : tensor.fill; });
+        propose(1, make_uniform);
         if (diagnosis_.bound > 0 && diagnosis_.bound < 64) {
           propose(3, [&](Value& tensor) {
             std::replace(tensor.shape.begin() + std::min(std::ssize(tensor.shape), 1L), tensor.shape.end(),
@@ -110,7 +112,7 @@ class InputRepairs : public SideRepairs {
       default:
         // A condition on values mostly asks for probabilities.
         if (trial_.operation.empty() && trial_.line.comparisons.empty() && trial_.line.sources != 0)
-          propose(3, [](Value& tensor) { tensor.fill = tensor.fill == Fill::Normal ? Fill::Uniform : tensor.fill; });
+          propose(3, make_uniform);
         return add_input(5);
     }
   }

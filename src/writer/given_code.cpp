@@ -6,6 +6,7 @@
 
 #include "inductor/own_names.hpp"
 #include "inductor/python_text.hpp"
+#include "syntax/docstrings.hpp"
 #include "util/text.hpp"
 #include "writer/candidate_file.hpp"
 #include "writer/source_edits.hpp"
@@ -120,10 +121,7 @@ bool adopt_arguments(const Tree& task, const std::string& entry_point, syntax::E
   const std::vector<Argument> arguments = adopted_arguments(task, entry_point);
   if (arguments.empty()) return false;
   const Node& constructor = *find_method(task, entry_point, "__init__");
-  const std::vector<const Node*> body = constructor.children(Field::body);
-  const bool has_docstring =
-      body.size() > 1 && body[0]->is(Kind::expr_stmt) && body[0]->child(Field::value)->is(Kind::string);
-  const Node& first = *body[has_docstring ? 1 : 0];
+  const Node& first = syntax::first_statement(constructor);
   const std::string margin = syntax::indentation(task, first);
   const std::string function = inductor::Namer(names_in(task)).take("with_kernels");
   for (const Argument& argument : arguments) {

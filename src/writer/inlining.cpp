@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include "syntax/docstrings.hpp"
 #include "syntax/scopes.hpp"
 #include "writer/print.hpp"
 #include "writer/source_edits.hpp"
@@ -105,8 +106,7 @@ std::optional<std::string> as_expression(const SourceEdits& edits, const Node& h
     const Node* value = statement->child(Field::value);
     if (value == nullptr || std::ranges::any_of(statement->walk(), is_too_intricate)) return {};
     if (statement->is(Kind::return_stmt)) return substitution.text_of(*value);
-    const bool is_docstring = statement->is(Kind::expr_stmt) && value->is(Kind::string);
-    if (!is_docstring && !substitution.bind(*statement)) return {};
+    if (!syntax::is_docstring(*statement) && !substitution.bind(*statement)) return {};
   }
   return {};
 }

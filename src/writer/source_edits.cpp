@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "syntax/docstrings.hpp"
 #include "syntax/scopes.hpp"
 #include "util/text.hpp"
 #include "writer/unwritable.hpp"
@@ -44,8 +45,8 @@ bool is_repeatable(const Node& expression) {
 uint32_t end_of_imports(const syntax::Tree& file) {
   uint32_t end = 0;
   for (const Node* statement : file.statements()) {
-    const bool is_docstring = statement->is(Kind::expr_stmt) && statement->child(Field::value)->is(Kind::string);
-    if (!statement->is(Kind::import_stmt) && !statement->is(Kind::import_from) && !is_docstring) break;
+    if (!statement->is(Kind::import_stmt) && !statement->is(Kind::import_from) && !syntax::is_docstring(*statement))
+      break;
     end = file.with_comments(*statement).end;
   }
   return end;

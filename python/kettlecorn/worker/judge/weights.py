@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from kettlecorn.worker.judge.instruments import digest_values
+from kettlecorn.worker.judge.measure import summarise
 from kettlecorn.worker.judge.shared_buffer import dtype_name
 
 _TINY = 0.1  # a parameter that starts below this would hide whatever it scales
@@ -173,10 +174,8 @@ def _amplify(model: torch.nn.Module) -> dict[str, float]:
     factors: dict[torch.nn.Parameter, float] = {}
     for weight in model.parameters():
         if weight.dim() > 1 and weight.is_floating_point() and weight.numel() > 0:
-            rms = float(
-                torch.linalg.vector_norm(weight.data, dtype=torch.promote_types(weight.dtype, torch.float32))
-            ) / math.sqrt(weight.numel())
-            if 0 < rms < (wanted := math.sqrt(2 * len(weight) / weight.numel())):
+            rms, not_finite = summarise(weight.data)
+            if not not_finite and 0 < rms < (wanted := math.sqrt(2 * len(weight) / weight.numel())):
                 factors[weight] = wanted / rms
     for weight, factor in factors.items():
         weight.data = weight.data * factor
