@@ -139,6 +139,10 @@ Requirements::Requirements(const fs::path& root) {
   for (const fs::path& file : files) read(file);
 }
 
+void Requirements::add_declared_by(const fs::path& package) {
+  for (const auto& [name, version] : Requirements(package).versions_) add(name + version);
+}
+
 void Requirements::read(const fs::path& file) {
   const std::string name = to_lower(file.filename().string());
   const bool is_list =

@@ -17,6 +17,8 @@ class Requirements {
   // Reads requirements files, set-up files, conda environments and `pip install` in documents. Nothing is run.
   explicit Requirements(const std::filesystem::path& root);
 
+  // Also takes what a fetched package declares. Versions that are stated already stay.
+  void add_declared_by(const std::filesystem::path& package);
   // Nothing if the name is unknown, or that of a file or folder in the repository.
   std::optional<Source> source_of(const std::string& import) const;
 

@@ -20,7 +20,7 @@ WHEELS = {
     "soft_gate-1.0-py3-none-any.whl": {
         "soft_gate/__init__.py": "from .core import gate\n",
         "soft_gate/core.py": "from gains import GAIN\ndef gate(x):\n    return x * x.sigmoid() * GAIN\n",
-        "soft_gate-1.0.dist-info/METADATA": "Name: soft-gate\nLicense: GPL-3.0-only\n",
+        "soft_gate-1.0.dist-info/METADATA": "Name: soft-gate\nLicense: GPL-3.0-only\nRequires-Dist: gains\n",
     },
     "soft_gate-2.0-py3-none-any.whl": {"soft_gate/__init__.py": ""},
     "gains-1-py3-none-any.whl": {"gains.py": "GAIN = 3\n", "gains-1.dist-info/METADATA": "Name: gains\n"},
@@ -72,7 +72,7 @@ def build(kettlecorn, tmp_path):
 def test_a_declared_pure_package_is_sliced_and_its_licence_is_kept(build, index, tmp_path):
     settings, asked = index
     project = tmp_path / "project"
-    (project / "requirements.txt").write_text("soft-gate<2\ngains\nfast\n")
+    (project / "requirements.txt").write_text("soft-gate<2\nfast\n")
     (project / "setup.cfg").write_text("[metadata]\nlicense = MIT\n")
     for name, module, function in [("Gated", "soft_gate", "gate"), ("Fast", "fast", "act"), ("Odd", "stranger", "act")]:
         text = NETS.format(imports=f"import {module}", name=name, result=f"{module}.{function}(x) + 1")

@@ -39,6 +39,15 @@ class Net(BaseModule):
   EXPECT_THAT(repository.drop("Spectral").message, HasSubstr("with_spectral_norm"));
 }
 
+TEST(Substitutes, AnswerWhetherAnArgumentIsAConfigurationButMakeNoOmegaConf) {
+  const TestRepository repository =
+      with_source("from fvcore.common.config import CfgNode\nfrom omegaconf import DictConfig, ListConfig\n" +
+                  module("Asks", "", "assert not isinstance(4, (CfgNode, DictConfig, ListConfig))", "x", "-x") +
+                  module("Makes", "", "self.options = DictConfig({'gain': 2})", "x", "x * self.options.gain"));
+  EXPECT_THAT(repository.task("Asks"), AllOf(Not(HasSubstr("from omegaconf")), Not(HasSubstr("from fvcore"))));
+  expect_missing(repository, "Makes", "omegaconf");
+}
+
 TEST(Substitutes, AreOnlyForAPackageThatIsMissingOrANameThatIsGone) {
   const TestRepository repository =
       with_source("import numpy as np\nfrom timm.layers import DropPath\nfrom torch._six import container_abcs\n" +

@@ -32,6 +32,22 @@ TEST(Requirements, NameOnlyPackagesThatAreDeclaredOrWellKnown) {
     EXPECT_EQ(label(import), "") << import;
 }
 
+TEST(Requirements, IncludeThoseOfAFetchedPackageButKeepTheRepositorysVersionsAndNames) {
+  const TempDir folder;
+  write_file(folder.path() / "project/requirements.txt", "waves==1\nripples\n");
+  write_file(folder.path() / "project/utils.py", "");
+  write_file(folder.path() / "gate/gate-1.dist-info/METADATA",
+             "Requires-Dist: waves (>=2)\nRequires-Dist: ripples<3\nRequires-Dist: gains\nRequires-Dist: utils\n");
+  Requirements requirements(folder.path() / "project");
+  EXPECT_FALSE(requirements.source_of("gains"));
+  requirements.add_declared_by(folder.path() / "gate");
+  const auto label = [&](const char* import) { return requirements.source_of(import).value_or(Source()).label; };
+  EXPECT_EQ(label("waves"), "waves==1");
+  EXPECT_EQ(label("ripples"), "ripples<3");
+  EXPECT_EQ(label("gains"), "gains");
+  EXPECT_EQ(label("utils"), "");
+}
+
 TEST(Requirements, DoNotMeanTheIndexForPrivateLocalOrMerelyMentionedNames) {
   const TempDir folder;
   const fs::path& root = folder.path();

@@ -1,7 +1,7 @@
 import copy
 from typing import Any
 
-MODULES = ["yacs.config"]
+MODULES = ["fvcore.common.config", "yacs.config"]
 __all__ = ["CfgNode"]
 
 
