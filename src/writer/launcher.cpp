@@ -309,10 +309,12 @@ void Launcher::read_sizes_of(const Use& load) {
   const auto has_other_rank = [&](const Value* seen) {
     return seen->shape.size() != observed(*load.term).front()->shape.size();
   };
+  const auto lacks_an_axis = [&](const Value* seen) { return seen->shape.size() + front_.size() < load.axes.size(); };
   const bool is_same = shape_of(load).key() == shape.key();
   if (!learns && !domain.sources.contains(load) && front_.empty() && is_sometimes_broadcast(observed(*load.term))) {
     expanded_.insert(load);
-  } else if (!has_front(load) && std::ranges::any_of(observed(*load.term), has_other_rank)) {
+  } else if (has_front(load) ? std::ranges::any_of(observed(*load.term), lacks_an_axis)
+                             : std::ranges::any_of(observed(*load.term), has_other_rank)) {
     throw Unwritable("one statement for tensors of several ranks");
   } else if ((must_agree || load.axes.empty()) && !is_implied && !is_same) {
     shape_checks_.push_back(equal(shape, shape_of(load)));
@@ -402,7 +404,11 @@ bool Launcher::is_strided(const Use& load) const {
   const Observed& seen = observed(*load.term);
   const auto is_dense = [](const Value* tensor) { return merges(*tensor, tensor->shape.size()); };
   const auto has_rows = [](const Value* tensor) { return !tensor->strides.empty() && tensor->strides.back() == 1; };
-  return !std::ranges::all_of(seen, is_dense) && std::ranges::all_of(seen, has_rows);
+  // Strides are passed for a fixed number of axes, and tensors of several ranks have only their rows in common.
+  const auto has_own_rank = [&](const Value* tensor) { return tensor->shape.size() == load.axes.size(); };
+  const auto is_matrix = [](const Value* tensor) { return merges(*tensor, tensor->shape.size() - 1); };
+  return !std::ranges::all_of(seen, is_dense) && std::ranges::all_of(seen, has_rows) &&
+         (std::ranges::all_of(seen, has_own_rank) || std::ranges::all_of(seen, is_matrix));
 }
 
 Memory Launcher::memory(const Use& load) {
