@@ -56,6 +56,7 @@ Environment parent_environment(const fs::path& folder) {
                       {"MKL_NUM_THREADS", "1"},
                       {"OPENBLAS_NUM_THREADS", "1"},
                       {"TORCHINDUCTOR_COMPILE_THREADS", "1"},
+                      {"HF_HUB_OFFLINE", "1"},  // or `from_pretrained` retries for minutes without a network
                       {"CUDA_VISIBLE_DEVICES", ""},
                       // Otherwise asking for the GPU count initialises CUDA, which breaks it in every fork.
                       {"PYTORCH_NVML_BASED_CUDA_CHECK", "1"}});

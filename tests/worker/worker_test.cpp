@@ -134,6 +134,11 @@ TEST_F(WorkerTest, HasNoSecretsInItsEnvironment) {
   EXPECT_EQ(run(worker, "result = b'hunter2' in open('/proc/self/environ', 'rb').read()").value(), false);
 }
 
+TEST_F(WorkerTest, TellsModelHubsThatItIsOffline) {
+  Worker worker = spawn();
+  EXPECT_EQ(run(worker, "result = os.environ['HF_HUB_OFFLINE']").value(), "1");
+}
+
 TEST_F(WorkerTest, RefusesToRunUnconfined) {
   settings_.skipped_layers = {"landlock", "namespaces"};
   EXPECT_THROW(spawn(), UserError);
