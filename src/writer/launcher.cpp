@@ -161,7 +161,10 @@ void Launcher::merge_front(const Axes& axes) {
       for (size_t i = 0; i < front.size(); ++i) {
         if (i == use.axes.size() || use.axes[i] != front[i] || !follows(use, i)) return false;
       }
-      const auto is_viewable = [&](const Value* seen) { return merges(*seen, front.size()); };
+      const size_t named = use.axes.size() - front.size();
+      const auto is_viewable = [&](const Value* seen) {
+        return merges(*seen, std::max(seen->shape.size(), named) - named);
+      };
       return !strided_.contains(use) || std::ranges::all_of(observed(*use.term), is_viewable);
     };
     const auto is_named = [&](int axis) { return domain.named_axes.contains(axis); };
