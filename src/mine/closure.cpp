@@ -36,10 +36,11 @@ bool is_indexed_dict(const Node& node) {
 
 class Builder {
  public:
-  Builder(const Repository& repository, const SliceRequest& request)
+  Builder(const Repository& repository, const SliceRequest& request, NameSet substituted)
       : repository_(repository),
         target_(request.roots.front()),
         absent_(request.absent),
+        substituted_(std::move(substituted)),
         registry_keys_(request.registry_keys) {
     if (!request.forwards.empty()) modules_.insert(target_.node);
   }
@@ -173,7 +174,7 @@ class Builder {
     const bool is_guarded =
         alias.enclosing(Kind::try_stmt) != nullptr && missing_part(absent_.imports, resolved.path).empty();
     if (resolved.sort != Sort::external || is_guarded) return resolved;
-    return find_substitute(repository_, resolved.path, absent_.imports).value_or(resolved);
+    return find_substitute(repository_, resolved.path, substituted_).value_or(resolved);
   }
 
   Resolution removed_builtin(const Unit& unit, const Node& name, const Resolution& resolved) const {
@@ -237,7 +238,7 @@ class Builder {
     if (resolved.sort == Sort::external) {
       std::string path = resolved.path;
       for (const Node* at = node;; path += "." + at->text()) {
-        const std::optional<Resolution> substitute = find_substitute(repository_, path, absent_.imports);
+        const std::optional<Resolution> substitute = find_substitute(repository_, path, substituted_);
         if (substitute && !at->stores) return refer(piece, *at, need(*substitute, *at, piece, deferred));
         at = at->parent();
         if (!at->is(Kind::attribute)) break;
@@ -471,6 +472,7 @@ class Builder {
   const Repository& repository_;
   Definition target_;
   const Absences& absent_;
+  NameSet substituted_;  // the missing packages that may have substitutes
   NameSet registry_keys_;
   std::set<const Node*> modules_;  // the target and its bases, if they give it a `forward`
   Closure closure_;
@@ -496,11 +498,16 @@ const Node* outermost_function(const Node& node) {
 }
 
 Closure close_over(const Repository& repository, const SliceRequest& request) {
-  Builder builder(repository, request);
-  builder.add_root(request.roots.front());
-  for (const std::string& module : request.modules) builder.import_module(module);
-  for (const Definition& root : request.roots) builder.add_root(root);
-  return builder.finish();
+  const auto close_with = [&](const NameSet& substituted) {
+    Builder builder(repository, request, substituted);
+    builder.add_root(request.roots.front());
+    for (const std::string& module : request.modules) builder.import_module(module);
+    for (const Definition& root : request.roots) builder.add_root(root);
+    return builder.finish();
+  };
+  Closure closure = close_with(request.absent.imports);
+  if (may_catch_a_substitutes_refusal(closure)) return close_with({});
+  return closure;
 }
 
 }  // namespace kettlecorn::mine

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "mine/roles.hpp"
+#include "mine/substitutes.hpp"
 
 namespace kettlecorn::mine {
 namespace {
@@ -60,6 +61,14 @@ bool has_guard(const Closure& closure, const NameSet& caught) {
 
 bool may_catch_import_errors(const Closure& closure) {
   return has_guard(closure, kEverything) || has_guard(closure, {"ImportError", "ModuleNotFoundError"});
+}
+
+bool may_catch_a_substitutes_refusal(const Closure& closure) {
+  const auto refuses = [](const auto& entry) {
+    const auto is_error = [](const Node& node) { return node.is(Kind::name, "ModuleNotFoundError"); };
+    return is_substitute(*entry.second.unit) && std::ranges::any_of(entry.second.statement->walk(), is_error);
+  };
+  return std::ranges::any_of(closure.pieces, refuses) && may_catch_import_errors(closure);
 }
 
 bool may_catch_attribute_errors(const Closure& closure) { return has_guard(closure, kAttributeErrors); }

@@ -10,6 +10,8 @@ namespace kettlecorn::mine {
 
 // Whether some `try` calls the slice's own code and would catch its failure to import something.
 bool may_catch_import_errors(const Closure& closure);
+// The same, where a substitute raises that error for what only the real package does.
+bool may_catch_a_substitutes_refusal(const Closure& closure);
 // The same, for its failure to find an attribute.
 bool may_catch_attribute_errors(const Closure& closure);
 bool is_in_try_for_attribute_errors(const Node& node);

@@ -40,12 +40,15 @@ class Net(BaseModule):
 }
 
 TEST(Substitutes, AnswerWhetherAnArgumentIsAConfigurationButMakeNoOmegaConf) {
-  const TestRepository repository =
-      with_source("from fvcore.common.config import CfgNode\nfrom omegaconf import DictConfig, ListConfig\n" +
-                  module("Asks", "", "assert not isinstance(4, (CfgNode, DictConfig, ListConfig))", "x", "-x") +
-                  module("Makes", "", "self.options = DictConfig({'gain': 2})", "x", "x * self.options.gain"));
+  const TestRepository repository = with_source(
+      "from fvcore.common.config import CfgNode\nfrom omegaconf import DictConfig, ListConfig\n"
+      "def gain():\n    try:\n        return DictConfig({'gain': 2}).gain\n    except Exception:\n        return 1\n" +
+      module("Guarded", "", "pass", "x", "x * gain()") +
+      module("Asks", "", "assert not isinstance(4, (CfgNode, DictConfig, ListConfig))", "x", "-x") +
+      module("Makes", "", "self.options = DictConfig({'gain': 2})", "x", "x * self.options.gain"));
   EXPECT_THAT(repository.task("Asks"), AllOf(Not(HasSubstr("from omegaconf")), Not(HasSubstr("from fvcore"))));
   expect_missing(repository, "Makes", "omegaconf");
+  expect_missing(repository, "Guarded", "omegaconf");
 }
 
 TEST(Substitutes, AreOnlyForAPackageThatIsMissingOrANameThatIsGone) {
