@@ -85,9 +85,8 @@ class Rescanner : public std::enable_shared_from_this<Rescanner> {
       return std::nullopt;
     const std::scoped_lock lock(mutex_);
     if (!requirements_) requirements_.emplace(is_folder(source_.path) ? source_.root : fs::path());
-    Requirements declared = *requirements_;
-    for (const FetchedPackage& had : packages) declared.add_declared_by(had.root);
-    const std::optional<Source> requirement = declared.source_of(import);
+    const std::optional<Source> requirement =
+        requirements_->source_of(import, transformed(packages, &FetchedPackage::root));
     const std::optional<FetchedPackage> package = requirement ? fetcher_->fetch(*requirement, import) : std::nullopt;
     if (!package) return std::nullopt;
     packages.push_back(*package);

@@ -116,9 +116,23 @@ std::vector<std::string_view> installed_by(std::string_view line) {
   return has_option ? std::vector<std::string_view>() : words;
 }
 
+// A normalised name and a version specifier. Nothing for an option, a path or a URL.
+std::optional<std::pair<std::string, std::string>> parse_requirement(std::string_view requirement) {
+  std::string text(requirement.substr(0, requirement.find_first_of("#;")));
+  if (const size_t extras = text.find('['); extras != std::string::npos)
+    text.erase(extras, text.find(']') - extras + 1);
+  std::erase_if(text, [](char letter) { return contains(" \t\"'()", std::string_view(&letter, 1)); });
+  const size_t mark = std::min(text.find_first_of("<>=!~"), text.size());
+  const Source named = parse_source("pypi:" + text.substr(0, mark));
+  if (named.kind != Source::Kind::Pypi || text.starts_with('-')) return std::nullopt;
+  return std::pair(named.location, text.substr(mark));
+}
+
 }  // namespace
 
-Requirements::Requirements(const fs::path& root) {
+Requirements::Requirements(const fs::path& root) : Requirements(root, false) {}
+
+Requirements::Requirements(const fs::path& root, bool is_package) : is_package_(is_package) {
   std::vector<fs::path> files;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(root, fs::directory_options::skip_permission_denied, error), end;
@@ -131,16 +145,13 @@ Requirements::Requirements(const fs::path& root) {
     } else if (!fs::is_regular_file(status) || kModuleFiles.contains(path.extension())) {
       own_names_.emplace(split(path.filename().native(), '.').front());
     }
-    if (fs::is_regular_file(status)) files.push_back(path);
+    const bool counts = !is_package || entry.depth() == 0 || path.filename() == "METADATA";
+    if (fs::is_regular_file(status) && counts) files.push_back(path);
   }
   // The first version that is stated counts, so the root's files come first.
   std::ranges::sort(files, {},
                     [](const fs::path& file) { return std::pair(std::distance(file.begin(), file.end()), file); });
   for (const fs::path& file : files) read(file);
-}
-
-void Requirements::add_declared_by(const fs::path& package) {
-  for (const auto& [name, version] : Requirements(package).versions_) add(name + version);
 }
 
 void Requirements::read(const fs::path& file) {
@@ -153,7 +164,12 @@ void Requirements::read(const fs::path& file) {
       !name.starts_with("readme") && !name.starts_with("install"))
     return;
   const std::string text = decode_text_loosely(read_start(file, kMaxFileBytes));
-  if (is_list && std::ranges::any_of(split_lines(text), names_another_index)) return;
+  if (is_list && std::ranges::any_of(split_lines(text), names_another_index)) {
+    for (const std::string_view line : split_lines(text)) {
+      if (const auto requirement = parse_requirement(line)) private_.insert(requirement->first);
+    }
+    return;
+  }
   if (is_setup) {
     const std::string code = without_comments(text);
     // `pip freeze` lists the extensions that a repository builds for itself.
@@ -173,23 +189,32 @@ void Requirements::read(const fs::path& file) {
     if (is_environment && line.starts_with("- ") && contains(line, "=="))
       add(line.substr(2));  // conda's own have one "="
     if (line.starts_with("Requires-Dist:")) add(line.substr(line.find(':') + 1));
+    if (is_package_) continue;
     for (const std::string_view word : installed_by(line)) add(word);
   }
 }
 
 void Requirements::add(std::string_view requirement) {
-  std::string text(requirement.substr(0, requirement.find_first_of("#;")));
-  if (const size_t extras = text.find('['); extras != std::string::npos)
-    text.erase(extras, text.find(']') - extras + 1);
-  std::erase_if(text, [](char letter) { return contains(" \t\"'()", std::string_view(&letter, 1)); });
-  const size_t mark = std::min(text.find_first_of("<>=!~"), text.size());
-  const Source named = parse_source("pypi:" + text.substr(0, mark));
-  if (named.kind != Source::Kind::Pypi || text.starts_with('-')) return;
-  std::string& version = versions_[named.location];
-  if (version.empty()) version = text.substr(mark);
+  const auto parsed = parse_requirement(requirement);
+  if (!parsed) return;
+  std::string& version = versions_[parsed->first];
+  // Behind a marker, a package's version is for one of its extras, or for another Python.
+  if (version.empty() && !(is_package_ && contains(requirement, ";"))) version = parsed->second;
 }
 
-std::optional<Source> Requirements::source_of(const std::string& import) const {
+std::optional<Source> Requirements::source_of(const std::string& import, const std::vector<fs::path>& packages) const {
+  if (own_names_.contains(import)) return std::nullopt;
+  std::optional<Source> source = declared(import);
+  for (const fs::path& package : packages) {
+    if (source && !source->version.empty()) break;
+    const std::optional<Source> theirs = Requirements(package, true).declared(import);
+    if (theirs && (source ? source->location == theirs->location : !private_.contains(theirs->location)))
+      source = theirs;
+  }
+  return source;
+}
+
+std::optional<Source> Requirements::declared(const std::string& import) const {
   Source source = parse_source("pypi:" + import);
   if (source.kind != Source::Kind::Pypi || own_names_.contains(import)) return std::nullopt;
   const auto as_requirement = [&](const std::string& name) {

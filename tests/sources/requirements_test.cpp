@@ -32,20 +32,32 @@ TEST(Requirements, NameOnlyPackagesThatAreDeclaredOrWellKnown) {
     EXPECT_EQ(label(import), "") << import;
 }
 
-TEST(Requirements, IncludeThoseOfAFetchedPackageButKeepTheRepositorysVersionsAndNames) {
+TEST(Requirements, OfAFetchedPackageFillOnlyWhatTheRepositoryLeavesOpen) {
   const TempDir folder;
-  write_file(folder.path() / "project/requirements.txt", "waves==1\nripples\n");
-  write_file(folder.path() / "project/utils.py", "");
-  write_file(folder.path() / "gate/gate-1.dist-info/METADATA",
-             "Requires-Dist: waves (>=2)\nRequires-Dist: ripples<3\nRequires-Dist: gains\nRequires-Dist: utils\n");
-  Requirements requirements(folder.path() / "project");
+  const fs::path project = folder.path() / "project";
+  const fs::path wheel = folder.path() / "wheel";
+  const fs::path archive = folder.path() / "archive";
+  write_file(project / "requirements.txt", "waves==1\nripples\npytorch-tides\n");
+  write_file(project / "requirements-ours.txt", "--extra-index-url https://example.org/simple\nsecret==1\n");
+  write_file(project / "utils.py", "");
+  write_file(wheel / "gate-1.dist-info/METADATA",
+             "Requires-Dist: waves (>=2)\nRequires-Dist: ripples<3\nRequires-Dist: gains\nRequires-Dist: utils\n"
+             "Requires-Dist: tides==2\nRequires-Dist: secret\nRequires-Dist: timm==0.4; extra == 'dev'\n\n"
+             "pip install stranger\n");
+  write_file(archive / "setup.py", "setup(ext_modules=[Extension('nms')], install_requires=['nms', 'swell>1'])\n");
+  write_file(archive / "docs/requirements.txt", "theme\n");
+  const Requirements requirements(project);
   EXPECT_FALSE(requirements.source_of("gains"));
-  requirements.add_declared_by(folder.path() / "gate");
-  const auto label = [&](const char* import) { return requirements.source_of(import).value_or(Source()).label; };
+  const auto label = [&](const char* import) {
+    return requirements.source_of(import, {wheel, archive}).value_or(Source()).label;
+  };
   EXPECT_EQ(label("waves"), "waves==1");
   EXPECT_EQ(label("ripples"), "ripples<3");
   EXPECT_EQ(label("gains"), "gains");
-  EXPECT_EQ(label("utils"), "");
+  EXPECT_EQ(label("swell"), "swell>1");
+  EXPECT_EQ(label("tides"), "pytorch-tides");
+  EXPECT_EQ(label("timm"), "timm");
+  for (const char* import : {"utils", "secret", "stranger", "nms", "theme"}) EXPECT_EQ(label(import), "") << import;
 }
 
 TEST(Requirements, DoNotMeanTheIndexForPrivateLocalOrMerelyMentionedNames) {
