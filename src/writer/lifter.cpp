@@ -74,10 +74,12 @@ const Node* transposed_operand(const Trace& trace, const Node& node) {
                                                                                                               : nullptr;
 }
 
-// The tensors of `torch.cat((a, b), ...)`, or none.
-std::vector<const Node*> joined_tensors(const Node& formula, const Node* call) {
-  const Node* given = formula.text() == "cat" && call != nullptr ? call->child(Field::args) : nullptr;
-  return given != nullptr && given->children(Field::elts).size() == 2 ? given->children() : std::vector<const Node*>{};
+// The pair of tensors in `torch.cat((a, b), ...)` or `torch.einsum("...", (a, b))`, or null.
+const Node* paired_tensors(const Node& formula, const Node* call) {
+  if (call == nullptr || (formula.text() != "cat" && formula.text() != "einsum")) return nullptr;
+  const std::vector<const Node*> given = call->children(Field::args);
+  const size_t place = formula.text() == "cat" ? 0 : 1;
+  return place < given.size() && given[place]->children(Field::elts).size() == 2 ? given[place] : nullptr;
 }
 
 // Whether the function has a parameter for each of the call's arguments, after one for its layer or its tensor.
@@ -145,8 +147,8 @@ bool Lifter::is_operation(const Node& node, bool is_operand) const {
       formula->text() == "cat" || formula->text() == "repeat_interleave" || callee->name == "detach";
   if (only_moves && trace_.has_backward()) return false;
   if (formula->text() == "cat") {
-    const std::vector<const Node*> parts = joined_tensors(*formula, callee->call);
-    return !parts.empty() && !parts[0]->is(Kind::starred) && !parts[1]->is(Kind::starred);
+    const Node* pair = paired_tensors(*formula, callee->call);
+    return pair != nullptr && std::ranges::count(pair->children(), Kind::starred, &Node::kind) == 0;
   }
   if (formula->text() == "repeat_interleave") return true;
   // What is left moves no data, or only casts. It matters if it stands between operations.
@@ -216,8 +218,9 @@ Operands Lifter::operands(const Node& node, const Callee& callee, Operation& ope
   Operands operands;
   if (callee.receiver != nullptr) operands.positional.push_back(operand(*callee.receiver, operation));
   std::vector<const Node*> arguments = callee.call != nullptr ? callee.call->children(Field::args) : node.children();
-  if (const auto parts = joined_tensors(*formula_of(callee), callee.call); !parts.empty()) {
-    arguments.insert(arguments.erase(arguments.begin()), parts.begin(), parts.end());
+  if (const Node* pair = paired_tensors(*formula_of(callee), callee.call)) {
+    const std::vector<const Node*> parts = pair->children();
+    arguments.insert(arguments.erase(std::ranges::find(arguments, pair)), parts.begin(), parts.end());
   }
   for (const Node* given : arguments) operands.positional.push_back(operand(*given, operation));
   for (const Node* keyword :

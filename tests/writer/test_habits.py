@@ -43,6 +43,13 @@ CASES |= {
         "return gate(x), gate(x[:, 0, 0].sin())",
         helpers="def gate(x):\n    value, score = x.chunk(2, -1)\n    return value * score.sigmoid()",
     ),
+    "PairsOperands": Case(
+        "",
+        0,
+        {"x": ROWS},
+        'return torch.einsum("bnd,df->bnf", (x.sin(), self.weight)).relu()',
+        "self.weight = nn.Parameter(torch.randn(width, 24))",
+    ),
     "Fills": Case("", 0, {"x": ROWS}, "y = x.sin()\ny[y < 0] = 2\nx[x > 1] = 0\nreturn y + x"),
     "FillsViewed": Case("", 0, {"x": ROWS}, "y = x * 2\nflat = y.view(-1)\ny[y > 1e6] = 0\nreturn flat + 1"),
     "AddsMasks": Case("", 0, {"x": ROWS}, "return x * ((x > 0) + (x > 1)) + ((x > 0).long() + (x > 1).long())"),
