@@ -68,10 +68,16 @@ class InductorGenerator : public Generator {
     start();
     const Outcome<Task> small = with_small_inputs(context_, task);  // since it traces real tensors
     if (const auto* drop = std::get_if<Drop>(&small)) return *drop;
+    const bool is_shrunk = std::get<Task>(small).source() != task.source();
+    const Drop too_large = {DropReason::TooLarge,
+                            "Inductor's pair takes one size only, and the task is too large to trace at its own: "
+                            "--no-shrink runs it at full size"};
+    if (is_shrunk && form.most == Generality::Fixed) return too_large;
     const Outcome<Compiled> outcome = compiler_->compile(std::get<Task>(small), judge.timeout_seconds, form.most,
                                                          form.least, measure, form.allows_tf32, precision);
     if (const auto* drop = std::get_if<Drop>(&outcome)) return *drop;
     const auto& pair = std::get<Compiled>(outcome);
+    if (is_shrunk && pair.generality == Generality::Fixed) return too_large;
     return Json{{"generator", "inductor"},
                 {"triton_code", pair.triton_code},
                 {"original_triton_code", pair.original_triton_code},

@@ -79,6 +79,34 @@ def test_only_models_that_fix_their_sizes_give_fixed_pairs(pairs):
         pairs["InPlace"].new()(torch.ones(5, 6))
 
 
+LARGE_AND_FIXED = """
+import torch
+
+batch = 4096
+
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return x + 1, x.shape
+
+
+def get_inputs():
+    return [torch.randn(batch, 65536)]
+
+
+def get_init_inputs():
+    return []
+"""
+
+
+def test_no_pair_is_fixed_at_sizes_other_than_its_tasks(kettlecorn, tmp_path):
+    (tmp_path / "tasks").mkdir()
+    (tmp_path / "tasks/large.py").write_text(LARGE_AND_FIXED)
+    arguments = ["--synthetic-data-dir", tmp_path / "tasks", "--device", "cpu", "--generator", "inductor", "--json"]
+    done = kettlecorn("build", *arguments, "--run-dir", tmp_path / "run")
+    assert json.loads(done.stdout)["dropped"] == {"too_large": 1}
+
+
 # A pair, shapes of its inputs, and the error for those that it must refuse.
 OTHER_SHAPES = [
     ("Affine", [(1, 12)], None),
