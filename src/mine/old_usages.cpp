@@ -16,6 +16,8 @@ constexpr auto kErrors = std::to_array<std::pair<OldUsage, std::string_view>>({
     {OldUsage::ScalarIndex, "invalid index of a 0-dim tensor"},
     {OldUsage::StridedView, "view size is not compatible"},
     {OldUsage::RealSpectrum, "stft requires the return_complex"},
+    {OldUsage::PaddingMode, "Nd.__init__() missing 1 required positional argument: 'padding_mode'"},
+    {OldUsage::OutputPadding, "Nd._output_padding() missing"},
 });
 
 void call_method(const Node& object, const std::string& method, syntax::Edits& edits) {
@@ -23,6 +25,16 @@ void call_method(const Node& object, const std::string& method, syntax::Edits& e
       object.is(Kind::name) || object.is(Kind::attribute) || object.is(Kind::call) || object.is(Kind::subscript);
   if (!is_primary) edits.insert(object.span.begin, "(");
   edits.insert(object.span.end, (is_primary ? "." : ").") + method + "()");
+}
+
+// False if the call's last argument is in brackets of its own, where nothing can follow it.
+bool add_keywords(const syntax::Tree& tree, const Node& call, const std::string& keywords, syntax::Edits& edits) {
+  const auto last = std::ranges::max(call.children(), {}, [](const Node* part) { return part->span.end; });
+  const bool has_room =
+      last->field != Field::func &&
+      (last->is(Kind::keyword) || std::ranges::count(tree.source({last->span.end, call.span.end}), ')') == 1);
+  if (has_room) edits.insert(last->span.end, ", " + keywords);
+  return has_room;
 }
 
 const Node* mask_of(const syntax::Tree& tree, const Node& call) {
@@ -67,13 +79,17 @@ void update_usage(OldUsage usage, std::string_view code, const syntax::Tree& tre
   } else if (usage == OldUsage::StridedView && callee_name(node) == "view") {
     const std::uint32_t end = node.child(Field::func)->span.end;
     edits.replace({end - 4, end}, "reshape");
-  } else if (usage == OldUsage::RealSpectrum && callee_name(node) == "stft" && node.children().size() > 1) {
-    const auto last = std::ranges::max(node.children(), {}, [](const Node* part) { return part->span.end; });
-    if (last->is(Kind::keyword) || trim(tree.source({last->span.end, node.span.end})) == ")") {
-      edits.insert(node.span.begin, "torch.view_as_real(");
-      edits.insert(last->span.end, ", return_complex=True");
-      edits.insert(node.span.end, ")");
-    }
+  } else if (usage == OldUsage::RealSpectrum && callee_name(node) == "stft") {
+    if (!add_keywords(tree, node, "return_complex=True", edits)) return;
+    edits.insert(node.span.begin, "torch.view_as_real(");
+    edits.insert(node.span.end, ")");
+  } else if (usage == OldUsage::PaddingMode && callee_name(node) == "__init__") {
+    add_keywords(tree, node, R"(padding_mode="zeros")", edits);
+  } else if (usage == OldUsage::OutputPadding && code.starts_with("self._output_padding(")) {
+    const bool has_sizes = node.children().size() > 3;
+    const std::string sizes =
+        has_sizes ? "" : "stride=self.stride, padding=self.padding, kernel_size=self.kernel_size, ";
+    add_keywords(tree, node, sizes + "num_spatial_dims=len(self.kernel_size)", edits);
   }
 }
 

@@ -15,6 +15,8 @@ enum class OldUsage : std::uint8_t {
   ScalarIndex,     // `loss.data[0]`
   StridedView,     // `view` of a result that used to be contiguous
   RealSpectrum,    // `torch.stft` with no `return_complex`
+  PaddingMode,     // `_ConvNd.__init__` with no `padding_mode`
+  OutputPadding,   // `self._output_padding` without the layer's sizes
 };
 
 struct OldExpression {

@@ -51,6 +51,32 @@ TEST(OldCode, UsesPyTorchAsItWas) {
               HasSubstr("torch.view_as_real(torch.stft(x.flatten(), 8, return_complex=True))"));
 }
 
+TEST(OldCode, GivesConvolutionsTheArgumentsThatTheyGained) {
+  const TestRepository repository = with_source(R"(
+class Scaled(nn.modules.conv._ConvNd):
+    def __init__(self):
+        super().__init__(3, 5, (3, 3), (1, 1), (1, 1), (1, 1), False, (0, 0), 1, True,
+                         )
+    def forward(self, x): return nn.functional.conv2d(x, 2 * self.weight, self.bias)
+class Up(nn.ConvTranspose2d):
+    def __init__(self): super().__init__(3, 5, 3, 2, output_padding=1)
+    def forward(self, x):
+        extra = self._output_padding(x, None, self.stride, self.padding, self.kernel_size)
+        assert list(extra) == [1, 1] and self._output_padding(torch.ones(1, 3, 4, 4), (9, 10)) == [0, 1]
+        return nn.functional.conv_transpose2d(x, self.weight, self.bias, self.stride, self.padding, extra)
+)");
+  EXPECT_THAT(repository.task("Scaled"), HasSubstr("1, True, padding_mode=\"zeros\","));
+  EXPECT_THAT(repository.task("Up"), HasSubstr("self.kernel_size, num_spatial_dims=len(self.kernel_size))"));
+}
+
+TEST(OldCode, HasTheNamesThatNumPyRemoved) {
+  const std::string body =
+      "assert np.cumproduct([2, 3]).tolist() == [2, 6] and np.sometrue([0, 1]) and np.round_(2.5) == 2\n"
+      "        assert np.NINF == -np.PINF == -np.infty == -np.Infinity < 0 and np.isnan(np.NAN)\n"
+      "        assert np.trapz([1, 3]) == 2 and np.mat([1, 2]).shape == (1, 2) and np.complex_ is np.cfloat";
+  EXPECT_FALSE(is_dropped(with_source("import numpy as np\n" + old_module("Net", body, "x * 2")), "Net"));
+}
+
 TEST(OldCode, LeavesWhatOnlyLooksLikeAnOldMask) {
   const std::string gate = "def gate(x):\n    m = x.sigmoid()\n    return (1 - m) * x\n";
   const std::string net =

@@ -6,13 +6,23 @@ from collections import defaultdict, namedtuple
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from math import gcd, inf
 from math import inf as Inf
+from math import inf as Infinity
+from math import inf as infty
+from math import nan as NAN
 from math import nan as NaN
 from typing import Any
 
 import torch
 from numpy import all as alltrue
+from numpy import any as sometrue
+from numpy import asmatrix as mat
+from numpy import complex128 as cfloat
+from numpy import complex128 as complex_
+from numpy import cumprod as cumproduct
 from numpy import float64 as float_
 from numpy import prod as product
+from numpy import round as round_
+from numpy import trapezoid as trapz
 from scipy.signal.windows import blackman, blackmanharris, gaussian, hamming, hann, kaiser
 from torch.hub import load_state_dict_from_url
 from torchvision.models.vgg import cfgs as cfg
@@ -28,10 +38,14 @@ REPLACES = [
     "torchvision.models.densenet.model_urls", "torchvision.models.inception.model_urls",
     "torchvision.models.resnet.model_urls", "torchvision.models.vgg.model_urls", "torchvision.models.vgg.cfg",
     "fractions.gcd", "inspect.getargspec", "numpy.Inf", "numpy.NaN", "numpy.alltrue", "numpy.complex", "numpy.float_",
-    "numpy.math", "numpy.product", "torch.irfft", "torch.rfft",
+    "numpy.math", "numpy.product", "torch.irfft", "torch.rfft", "numpy.Infinity", "numpy.infty", "numpy.NAN",
+    "numpy.NINF", "numpy.PINF", "numpy.sometrue", "numpy.mat", "numpy.cfloat", "numpy.complex_", "numpy.cumproduct",
+    "numpy.round_", "numpy.trapz",
 ]  # fmt: skip
 
 PY3 = True
+NINF = -inf
+PINF = inf
 int_classes = int
 string_classes = (str, bytes)
 model_urls: dict[str, str] = defaultdict(str)
