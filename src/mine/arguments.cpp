@@ -61,7 +61,11 @@ Parameter with_usage_of(Parameter parameter, const std::vector<Parameter>& recei
   for (const Parameter& receiver : receivers) {
     const bool is_config = role_of(parameter.name) == Role::Config;
     if (!is_config && (usage.called() || usage.iterated || usage.indexed || usage.arithmetic || usage.tested)) break;
-    if (!is_config && role_of(parameter.name) != Role::Unknown && !is_callable(role_of(parameter.name))) break;
+    if (!is_config && role_of(parameter.name) != Role::Unknown && !is_callable(role_of(parameter.name))) {
+      // A receiver that tests its type takes a single size too.
+      usage.iterated = receiver.usage.iterated && receiver.usage.classes.empty() && parameter.name.ends_with('s');
+      break;
+    }
     std::ranges::copy(receiver.usage.attributes, std::back_inserter(usage.attributes));
     std::ranges::copy(receiver.usage.keys, std::back_inserter(usage.keys));
     usage.spread = usage.spread || (is_config && receiver.usage.spread);
@@ -126,6 +130,7 @@ Role role_of(const Parameter& parameter) {
   const std::string_view type = parameter.type();
   if (type == "bool") return Role::Flag;
   if (type == "str") return Role::Choice;
+  if (role == Role::Logger) return role;
   if (type == "float" && role != Role::Probability && role != Role::Epsilon && role != Role::Factor) return Role::Scale;
   const Usage& usage = parameter.usage;
   if (usage.holds_modules) return Role::Module;
@@ -264,7 +269,8 @@ Values ArgumentGuesser::scalars(const Parameter& parameter, Role role) {
 
 Values ArgumentGuesser::sequences(const Parameter& parameter, Role role, const Value& item) {
   Values found;
-  const bool is_pair = !is_width(role) && role != Role::Depth && role != Role::Heads;
+  const bool is_for_each_layer = role >= Role::Kernel && role <= Role::Padding && parameter.name.ends_with('s');
+  const bool is_pair = !is_width(role) && role != Role::Depth && role != Role::Heads && !is_for_each_layer;
   for (const std::size_t length :
        {parameter.usage.length, std::size_t{is_pair ? 2U : 4U}, std::size_t{3}, std::size_t{2}, std::size_t{4}}) {
     if (length < 2) continue;
@@ -372,6 +378,8 @@ Values ArgumentGuesser::compute_choices(const Parameter& declared) {
   const std::vector<Parameter> receivers = evaluator_.receivers(declared);
   const Parameter parameter = with_usage_of(declared, receivers);
   const Role role = role_of(parameter);
+  // The source's own logger may open files.
+  if (role == Role::Logger) return {call(symbol("logging.getLogger")), Value()};
   const bool is_sequence = wants_sequence(parameter, role);
   Values evidence = annotated(parameter);
   for (const Parameter& receiver : receivers) {

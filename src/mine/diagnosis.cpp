@@ -41,7 +41,7 @@ constexpr auto kErrorPhrases = std::to_array<ErrorPhrases>({
      "tensor|element of type tensor|only supports #-dimension value"},
     {Symptom::WantsCallable, "object is not callable|is not a module subclass"},
     {Symptom::WantsSequence,
-     "not iterable|not subscriptable|has no len()|non-iterable|must be an iterable|tuple of tensors"},
+     "not iterable|not subscriptable|has no len()|non-iterable|must be an iterable|with an iterable|tuple of tensors"},
     {Symptom::WantsScalar,
      "'tuple' and|'list' and|and 'tuple'|and 'list'|'tuple' object|'list' object|but got tuple|but got list|got "
      "(list|got (tuple|not list|not tuple"},

@@ -114,12 +114,17 @@ Result builtin(const std::string& function, Value arguments) {
   return function == "list" ? Result(list(only.items)) : std::nullopt;
 }
 
-// The library names that a task's arguments may use: only those that come with Python or torch.
+// The library names that a task's arguments may use.
 bool is_portable(const std::string& dotted) {
+  static const NameSet kOutsideTorch = {"argparse.Namespace",
+                                        "copy.deepcopy",
+                                        "functools.partial",
+                                        "torchvision.models.resnet.BasicBlock",
+                                        "torchvision.models.resnet.Bottleneck",
+                                        "types.SimpleNamespace"};
   return (dotted.starts_with("torch.") && !dotted.starts_with("torch.cuda") && dotted != "torch.device" &&
           dotted != "torch.load") ||
-         dotted == "copy.deepcopy" || dotted == "functools.partial" || dotted == "types.SimpleNamespace" ||
-         dotted == "argparse.Namespace";
+         kOutsideTorch.contains(dotted);
 }
 
 }  // namespace

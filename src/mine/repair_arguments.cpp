@@ -15,6 +15,7 @@ using Stage = Trial::Stage;
 constexpr std::size_t kMaxSlots = 60;
 constexpr int kUnrelated = 8;
 constexpr std::int64_t kLargestArgument = 4096;
+constexpr std::int64_t kLargestSide = 256;
 
 // A named argument somewhere inside the constructor's call; `path` leads to the call or dict that takes it.
 struct Slot {
@@ -83,6 +84,19 @@ class ArgumentRepairs {
   void raise_ones() {
     for (const Slot& slot : slots_) {
       if (current(slot) == integer(1)) propose(0, slot, integer(2));
+    }
+  }
+
+  // A model that is told its images' size fits its layers to that, so larger inputs alone do not help.
+  void enlarge_images() {
+    for (const Slot& slot : slots_) {
+      const Role role = role_of(slot.parameter);
+      std::optional<Value> value = current(slot);
+      if (!value || (role != Role::ImageShape && role != Role::ImageSide)) continue;
+      visit(*value, [](Value& size) { size.number *= size.number > 4 && size.number <= kLargestSide / 2 ? 2 : 1; });
+      Plan plan{plan_.model, std::nullopt};
+      at(plan.model, slot.path).set(slot.parameter.name, *value);
+      if (value != current(slot)) out_.push_back({1, std::move(plan)});
     }
   }
 
@@ -292,6 +306,7 @@ void repair_arguments(Planner& planner, const Plan& plan, const Trial& trial, co
   repairs.give_global();
   if (diagnosis.symptom == Symptom::Unavailable) return repairs.try_other_choices();
   if (diagnosis.symptom == Symptom::ReturnsInputs) repairs.raise_ones();
+  if (diagnosis.symptom == Symptom::TooSmall) repairs.enlarge_images();
   repairs.follow_message();
   if (diagnosis.symptom == Symptom::WantsList) repairs.make_lists();
   for (const auto& [first, second] : diagnosis.mismatches) {

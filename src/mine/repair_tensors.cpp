@@ -78,7 +78,15 @@ class TensorRepairs {
   }
 
   void fit_layer(std::size_t index, const Use& use, int cost) {
-    if (use.layer.kind == "State") return replace(index, tensor(use.layer.shape), 0);
+    if (use.layer.kind == "State") {
+      replace(index, tensor(use.layer.shape), 0);
+      if (use.is_direct) return;
+      // The code may take the two parts out of the input, and one layer's state out of each.
+      Shape layers = use.layer.shape;
+      layers.insert(layers.begin(), 2);
+      replace(index, tuple(Values(2, tensor(use.layer.shape))), 0);
+      return replace(index, tuple(Values(2, tensor(layers))), 1);
+    }
     if (use.layer.kind == "States") return replace(index, tuple(Values(2, tensor(use.layer.shape))), 0);
     const Value& own = tensors_[index];
     if (use.layer.kind == "Embedding" && (own.fill != Fill::Index || own.number > use.layer.shape.front())) {

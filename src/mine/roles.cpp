@@ -25,6 +25,7 @@ constexpr auto kRules = std::to_array<Rule<Role>>({
      "^_normalize_ ^_cuda_$ ^_sparse_$ ^_freeze_$"},
     {Role::Batch, "_batch_size_$ _batchsize_$ ^_batch_$ ^_bs_$ ^_bsz_$"},
     {Role::Device, "_device_$ _dtype_$"},
+    {Role::Logger, "_logger_$"},
     {Role::Config,
      "_config_$ _configs_$ _cfg_$ _conf_$ ^_args_$ ^_opt_$ ^_opts_$ ^_options_$ _params_$ ^_hparams_ ^_hp_$ ^_hps_$"},
     {Role::Probability, "dropout _drop_ _pdrop_ _dropprob_ _dpr_ _prob_ _probability_ ^_p_$ _momentum_ _smoothing_"},

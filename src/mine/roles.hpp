@@ -41,6 +41,7 @@ enum class Role : std::uint8_t {
   Module,
   Config,
   Device,
+  Logger,
 };
 
 enum class InputRole : std::uint8_t {

@@ -112,6 +112,46 @@ TEST(Repairs, GiveWhatALayerOrAConditionAsksFor) {
               HasSubstr("torch.rand("));
 }
 
+TEST(Repairs, GiveALoggerThatOpensNoFile) {
+  EXPECT_THAT(call_of("args", "self.logger = args.logger; self.logger.info('built')", "x", "-x"),
+              HasSubstr("logger=logging.getLogger()"));
+}
+
+TEST(Repairs, GiveListsThatAreHandedOnOneItemForEachLayer) {
+  const std::string source =
+      "def stack(channels, kernel_sizes, strides):\n    assert len(channels) == len(kernel_sizes) == len(strides)\n"
+      "    return nn.Sequential(*map(nn.Conv2d, [3, *channels], channels, kernel_sizes, strides))\n" +
+      module("Net", "channels, kernel_sizes, strides", "self.f = stack(channels, kernel_sizes, strides)", "x",
+             "self.f(x)");
+  EXPECT_THAT(with_source(source).call("Net"), HasSubstr("\"kernel_sizes\": (3, 3, 3, 3)"));
+}
+
+TEST(Repairs, GiveAStateThatTheCodeTakesApart) {
+  EXPECT_THAT(call_of("", "self.f = nn.LSTMCell(5, 7)", "x, state", "self.f(x, (state[0][1], state[1][1]))[0]"),
+              ContainsRegex("\\(torch.randn\\(2, [0-9]+, 7\\), torch.randn\\(2, [0-9]+, 7\\)\\)"));
+}
+
+TEST(Repairs, EnlargeTheImageThatAModelIsBuiltFor) {
+  const std::string body =
+      "c, h, w = image_shape; side = lambda n: max(((n - 8) // 8 + 1 - 4) // 2 - 3, 0)\n"
+      "        self.f = nn.Sequential(nn.Conv2d(c, 4, 8, 8), nn.Conv2d(4, 4, 4, 2), nn.Conv2d(4, 4, 5))\n"
+      "        self.g = nn.Linear(4 * side(h) * side(w), 5)";
+  EXPECT_THAT(call_of("image_shape", body, "x", "self.g(self.f(x).flatten(1))"), HasSubstr("(3, 128, 128)"));
+}
+
+TEST(Repairs, AddTheInputsThatAnErrorNames) {
+  const std::string net = module("Net", "", "pass", "*args", "getattr(self, 'run')(*args)") +
+                          "    def run(self, x, bias, alpha): return (x + bias) * alpha\n";
+  EXPECT_THAT(with_source(net).call("Net"), HasSubstr("), 0.5]"));
+}
+
+TEST(Repairs, KeepTheBlockOfTorchvisionThatAnExampleGives) {
+  const std::string source = "from torchvision.models.resnet import Bottleneck\n" +
+                             module("Net", "block", "self.f = block(4 * block.expansion, 4)", "x", "self.f(x)") +
+                             "def make(): return Net(Bottleneck)\n";
+  EXPECT_THAT(with_source(source).call("Net"), HasSubstr("torchvision.models.resnet.Bottleneck"));
+}
+
 TEST(Repairs, DoNotNestObjectsWithoutEnd) {
   const std::string net = module("Net", "config", "while True: config = config.parent", "x", "-x");
   EXPECT_EQ(with_source(net).drop("Net").reason, DropReason::NoArguments);
