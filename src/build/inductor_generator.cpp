@@ -46,7 +46,8 @@ class InductorGenerator : public Generator {
       tried = attempt(task, {inductor::less_general(tried), LeastBatch::One, allows_tf32}, next);
       progress.reused &= next.reused;
       progress.used_tf32 |= next.used_tf32;
-      if (!record.drop && !next.record.pure) continue;
+      const bool was_tried = !next.record.drop || next.record.drop->reason != DropReason::TooLarge;
+      if (!was_tried || (!record.drop && !next.record.pure)) continue;
       record = std::move(next.record);
       progress.workloads_taken = std::move(next.workloads_taken);
     }
@@ -70,7 +71,7 @@ class InductorGenerator : public Generator {
     if (const auto* drop = std::get_if<Drop>(&small)) return *drop;
     const bool is_shrunk = std::get<Task>(small).source() != task.source();
     const Drop too_large = {DropReason::TooLarge,
-                            "Inductor's pair takes one size only, and the task is too large to trace at its own: "
+                            "Inductor's pair takes one size only, and the task has to be shrunk: "
                             "--no-shrink runs it at full size"};
     if (is_shrunk && form.most == Generality::Fixed) return too_large;
     const Outcome<Compiled> outcome = compiler_->compile(std::get<Task>(small), judge.timeout_seconds, form.most,

@@ -17,6 +17,9 @@ constexpr std::size_t kFilesSearched = 40;
 
 Values numbers(const Shape& sizes) { return integers(sizes).items; }
 
+// It is tried before the source's own loggers, which may open files.
+Value plain_logger() { return call(symbol("logging.getLogger"), {string("task")}); }
+
 // The strings for which `x == value` or `x in value` holds.
 Values words_in(const Value& value) {
   if (value.is(Sort::String)) return {value};
@@ -130,7 +133,7 @@ Role role_of(const Parameter& parameter) {
   const std::string_view type = parameter.type();
   if (type == "bool") return Role::Flag;
   if (type == "str") return Role::Choice;
-  if (role == Role::Logger) return role;
+  if (role == Role::Logger && !parameter.usage.called()) return role;
   if (type == "float" && role != Role::Probability && role != Role::Epsilon && role != Role::Factor) return Role::Scale;
   const Usage& usage = parameter.usage;
   if (usage.holds_modules) return Role::Module;
@@ -172,6 +175,7 @@ Value ArgumentGuesser::resized(const std::string& name, const Value& evidence) {
   if (name == "pretrained" || (contains(name, "pretrain") && evidence.is(Sort::Boolean))) return boolean(false);
   if (names_a_download(name, evidence)) return {};
   if (evidence.is(Sort::String) && evidence.text.starts_with("cuda")) return string("cpu");
+  if (evidence.is(Sort::Call) && role_of(name) == Role::Logger) return plain_logger();
   if (evidence.is(Sort::Call) || evidence.is(Sort::Dict)) return complete(evidence);
   Value result = sizes_.resized(name.empty() ? Role::Width : role_of(name), evidence);
   for (Value& item : result.items) {
@@ -260,6 +264,8 @@ Values ArgumentGuesser::scalars(const Parameter& parameter, Role role) {
       return {boolean(parameter.name == "bias" || parameter.name == "affine"), boolean(true), boolean(false)};
     case Role::Device:
       return {parameter.name.ends_with("dtype") ? symbol("torch.float32") : string("cpu")};
+    case Role::Logger:
+      return {plain_logger()};
     case Role::Choice:
       return {Value(), string("default")};
     default:
@@ -378,8 +384,6 @@ Values ArgumentGuesser::compute_choices(const Parameter& declared) {
   const std::vector<Parameter> receivers = evaluator_.receivers(declared);
   const Parameter parameter = with_usage_of(declared, receivers);
   const Role role = role_of(parameter);
-  // The source's own logger may open files.
-  if (role == Role::Logger) return {call(symbol("logging.getLogger")), Value()};
   const bool is_sequence = wants_sequence(parameter, role);
   Values evidence = annotated(parameter);
   for (const Parameter& receiver : receivers) {
@@ -421,8 +425,8 @@ Values ArgumentGuesser::compute_choices(const Parameter& declared) {
   if (!parameter.is_field || role != Role::Config) append(hints, classes_with_members(parameter));
 
   // A size is better made up than borrowed from another class; anything else is better borrowed.
-  const bool trusts_hints = parameter.is_field || role == Role::Unknown || role == Role::Choice ||
-                            role == Role::Config || is_callable(role) ||
+  const bool trusts_hints = (parameter.is_field && role != Role::Logger) || role == Role::Unknown ||
+                            role == Role::Choice || role == Role::Config || is_callable(role) ||
                             (is_sequence && !hints.empty() && hints.front().is_sequence());
   append(evidence, trusts_hints ? hints : guesses);
   append(evidence, trusts_hints ? guesses : hints);

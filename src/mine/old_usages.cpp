@@ -16,8 +16,9 @@ constexpr auto kErrors = std::to_array<std::pair<OldUsage, std::string_view>>({
     {OldUsage::ScalarIndex, "invalid index of a 0-dim tensor"},
     {OldUsage::StridedView, "view size is not compatible"},
     {OldUsage::RealSpectrum, "stft requires the return_complex"},
-    {OldUsage::PaddingMode, "Nd.__init__() missing 1 required positional argument: 'padding_mode'"},
-    {OldUsage::OutputPadding, "Nd._output_padding() missing"},
+    {OldUsage::PaddingMode, "_ConvTransposeNd.__init__() missing 1 required positional argument: 'padding_mode'"},
+    {OldUsage::PaddingMode, "_ConvNd.__init__() missing 1 required positional argument: 'padding_mode'"},
+    {OldUsage::OutputPadding, "_ConvTransposeNd._output_padding() missing"},
 });
 
 void call_method(const Node& object, const std::string& method, syntax::Edits& edits) {
@@ -45,6 +46,13 @@ const Node* mask_of(const syntax::Tree& tree, const Node& call) {
   const std::vector<const Node*> given = call.children(Field::args);
   const std::size_t place = tree.source(*call.child(Field::func)).starts_with("torch.masked_") ? 1 : 0;
   return place < given.size() ? given[place] : syntax::keyword_argument(call, "mask");
+}
+
+// PyTorch's constructor would overwrite the attribute, and a parameter may be that of a copy of its class.
+bool has_own_padding_mode(const syntax::Tree& tree) {
+  return std::ranges::any_of(tree.root().walk(), [](const Node& node) {
+    return node.text() == "padding_mode" && (node.stores || node.is(Kind::parameter));
+  });
 }
 
 // Whether it is sure to be the expression that failed, among those of its top-level statement.
@@ -83,7 +91,7 @@ void update_usage(OldUsage usage, std::string_view code, const syntax::Tree& tre
     if (!add_keywords(tree, node, "return_complex=True", edits)) return;
     edits.insert(node.span.begin, "torch.view_as_real(");
     edits.insert(node.span.end, ")");
-  } else if (usage == OldUsage::PaddingMode && callee_name(node) == "__init__") {
+  } else if (usage == OldUsage::PaddingMode && callee_name(node) == "__init__" && !has_own_padding_mode(tree)) {
     add_keywords(tree, node, R"(padding_mode="zeros")", edits);
   } else if (usage == OldUsage::OutputPadding && code.starts_with("self._output_padding(")) {
     const bool has_sizes = node.children().size() > 3;

@@ -79,19 +79,20 @@ def test_only_models_that_fix_their_sizes_give_fixed_pairs(pairs):
         pairs["InPlace"].new()(torch.ones(5, 6))
 
 
-LARGE_AND_FIXED = """
+LARGE = """
 import torch
 
-batch = 4096
+batch_size = {batch}
+length = {length}
 
 
 class Model(torch.nn.Module):
     def forward(self, x):
-        return x + 1, x.shape
+        return {result}
 
 
 def get_inputs():
-    return [torch.randn(batch, 65536)]
+    return [torch.randn(batch_size, length)]
 
 
 def get_init_inputs():
@@ -99,12 +100,17 @@ def get_init_inputs():
 """
 
 
-def test_no_pair_is_fixed_at_sizes_other_than_its_tasks(kettlecorn, tmp_path):
+@pytest.mark.parametrize(
+    ("result", "batch", "length", "reason"),
+    [("x + 1, x.shape", 4096, 65536, "too_large"), ("x * len(x[0]) + 1", 64, 1 << 21, "runtime_error")],
+    ids=["only the fixed form", "a more general form's failure is kept"],
+)
+def test_no_pair_is_fixed_at_sizes_other_than_its_tasks(kettlecorn, tmp_path, result, batch, length, reason):
     (tmp_path / "tasks").mkdir()
-    (tmp_path / "tasks/large.py").write_text(LARGE_AND_FIXED)
+    (tmp_path / "tasks/large.py").write_text(LARGE.format(result=result, batch=batch, length=length))
     arguments = ["--synthetic-data-dir", tmp_path / "tasks", "--device", "cpu", "--generator", "inductor", "--json"]
     done = kettlecorn("build", *arguments, "--run-dir", tmp_path / "run")
-    assert json.loads(done.stdout)["dropped"] == {"too_large": 1}
+    assert json.loads(done.stdout)["dropped"] == {reason: 1}
 
 
 # A pair, shapes of its inputs, and the error for those that it must refuse.

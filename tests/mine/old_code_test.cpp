@@ -69,6 +69,17 @@ class Up(nn.ConvTranspose2d):
   EXPECT_THAT(repository.task("Up"), HasSubstr("self.kernel_size, num_spatial_dims=len(self.kernel_size))"));
 }
 
+TEST(OldCode, KeepsAPaddingModeOfItsOwn) {
+  const std::string circular = R"(
+class Net(nn.modules.conv._ConvNd):
+    def __init__(self):
+        self.padding_mode = "circular"
+        super().__init__(3, 5, (3, 3), (1, 1), (1, 1), (1, 1), False, (0, 0), 1, True)
+    def forward(self, x): return x * len(self.padding_mode)
+)";
+  EXPECT_TRUE(is_dropped(with_source(circular), "Net"));
+}
+
 TEST(OldCode, HasTheNamesThatNumPyRemoved) {
   const std::string body =
       "assert np.cumproduct([2, 3]).tolist() == [2, 6] and np.sometrue([0, 1]) and np.round_(2.5) == 2\n"

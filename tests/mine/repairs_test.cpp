@@ -114,7 +114,16 @@ TEST(Repairs, GiveWhatALayerOrAConditionAsksFor) {
 
 TEST(Repairs, GiveALoggerThatOpensNoFile) {
   EXPECT_THAT(call_of("args", "self.logger = args.logger; self.logger.info('built')", "x", "-x"),
-              HasSubstr("logger=logging.getLogger()"));
+              HasSubstr("logger=logging.getLogger(\"task\")"));
+  const TestRepository repository = with_source(
+      "class Log:\n    def __init__(self, path): self.file = open(path, 'w')\n    def info(self, text): pass\n"
+      "class Meter:\n    def scalar(self, value): pass\n" +
+      module("Logs", "logger", "logger.info('built')", "x", "-x") + "def make(): return Logs(Log('train.log'))\n" +
+      module("Measures", "logger: Meter", "logger.scalar(1)", "x", "-x") +
+      module("Calls", "logger", "self.logger = logger", "x", "self.logger(x)"));
+  EXPECT_THAT(repository.call("Logs"), HasSubstr("logging.getLogger"));
+  EXPECT_THAT(repository.call("Measures"), HasSubstr("Meter()"));
+  EXPECT_THAT(repository.call("Calls"), HasSubstr("torch.nn."));
 }
 
 TEST(Repairs, GiveListsThatAreHandedOnOneItemForEachLayer) {
