@@ -70,9 +70,9 @@ class InductorGenerator : public Generator {
     const Outcome<Task> small = with_small_inputs(context_, task);  // since it traces real tensors
     if (const auto* drop = std::get_if<Drop>(&small)) return *drop;
     const bool is_shrunk = std::get<Task>(small).source() != task.source();
-    const Drop too_large = {DropReason::TooLarge,
-                            "Inductor's pair takes one size only, and the task has to be shrunk: "
-                            "--no-shrink runs it at full size"};
+    Drop too_large = {DropReason::TooLarge,
+                      "Inductor's pair takes one size only, and the task has to be shrunk: "
+                      "--no-shrink runs it at full size"};
     if (is_shrunk && form.most == Generality::Fixed) return too_large;
     const Outcome<Compiled> outcome = compiler_->compile(std::get<Task>(small), judge.timeout_seconds, form.most,
                                                          form.least, measure, form.allows_tf32, precision);
