@@ -46,8 +46,8 @@ class InductorGenerator : public Generator {
       tried = attempt(task, {inductor::less_general(tried), LeastBatch::One, allows_tf32}, next);
       progress.reused &= next.reused;
       progress.used_tf32 |= next.used_tf32;
-      const bool was_tried = !next.record.drop || next.record.drop->reason != DropReason::TooLarge;
-      if (!was_tried || (!record.drop && !next.record.pure)) continue;
+      const bool is_too_large = next.record.drop && next.record.drop->reason == DropReason::TooLarge;
+      if (is_too_large || (!record.drop && !next.record.pure)) continue;
       record = std::move(next.record);
       progress.workloads_taken = std::move(next.workloads_taken);
     }

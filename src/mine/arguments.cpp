@@ -61,10 +61,11 @@ bool is_tensor(const Parameter& parameter) {
 // A parameter that is only handed on is used as its receivers use it.
 Parameter with_usage_of(Parameter parameter, const std::vector<Parameter>& receivers) {
   Usage& usage = parameter.usage;
+  const Role role = role_of(parameter.name);
+  const bool is_config = role == Role::Config;
   for (const Parameter& receiver : receivers) {
-    const bool is_config = role_of(parameter.name) == Role::Config;
     if (!is_config && (usage.called() || usage.iterated || usage.indexed || usage.arithmetic || usage.tested)) break;
-    if (!is_config && role_of(parameter.name) != Role::Unknown && !is_callable(role_of(parameter.name))) {
+    if (!is_config && role != Role::Unknown && !is_callable(role)) {
       // A receiver that tests its type takes a single size too.
       usage.iterated = receiver.usage.iterated && receiver.usage.classes.empty() && parameter.name.ends_with('s');
       break;

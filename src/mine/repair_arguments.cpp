@@ -15,7 +15,7 @@ using Stage = Trial::Stage;
 constexpr std::size_t kMaxSlots = 60;
 constexpr int kUnrelated = 8;
 constexpr std::int64_t kLargestArgument = 4096;
-constexpr std::int64_t kLargestSide = 256;
+constexpr std::int64_t kLargestDoubledSide = 128;
 
 // A named argument somewhere inside the constructor's call; `path` leads to the call or dict that takes it.
 struct Slot {
@@ -93,7 +93,10 @@ class ArgumentRepairs {
       const Role role = role_of(slot.parameter);
       std::optional<Value> value = current(slot);
       if (!value || (role != Role::ImageShape && role != Role::ImageSide)) continue;
-      visit(*value, [](Value& size) { size.number *= size.number > 4 && size.number <= kLargestSide / 2 ? 2 : 1; });
+      visit(*value, [](Value& size) {
+        const bool counts_colours = size.number <= 4;
+        if (!counts_colours && size.number <= kLargestDoubledSide) size.number *= 2;
+      });
       Plan plan{plan_.model, std::nullopt};
       at(plan.model, slot.path).set(slot.parameter.name, *value);
       if (value != current(slot)) out_.push_back({1, std::move(plan)});

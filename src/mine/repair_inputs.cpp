@@ -275,11 +275,12 @@ class InputRepairs : public SideRepairs {
     Values inputs = inputs_;
     if (diagnosis_.symptom == Symptom::MissingArgument) {
       // A `forward` that hands on `*args` names no inputs, but the error does.
-      Values named = inputs;
-      for (const std::string& name : diagnosis_.words)
-        named.push_back(guesser_.choices(Parameter{name}, named).front());
-      if (std::ranges::count(forward, Parameter::Passing::Variadic, &Parameter::passing) > 0)
+      if (std::ranges::count(forward, Parameter::Passing::Variadic, &Parameter::passing) > 0) {
+        Values named = inputs;
+        for (const std::string& name : diagnosis_.words)
+          named.push_back(guesser_.choices(Parameter{name}, named).front());
         add(cost, std::move(named));
+      }
       inputs.push_back(guesser_.choices(inputs.size(), inputs).front());
       return add(cost, std::move(inputs));
     }
