@@ -96,47 +96,48 @@ def errors(got: torch.Tensor, want: torch.Tensor, scale: float) -> tuple[torch.T
     return error.masked_fill_(same, 0), ratio.masked_fill_(same, 0).nan_to_num_(math.inf, math.inf)
 
 
-def _moments(error: torch.Tensor, want: torch.Tensor, scale: float) -> list[float]:
+def _moments(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) -> list[float]:
     """The sums of e, e·w, (e·w)², w², √|e| and (e ≠ 0). So that products stay finite, w is in units of `scale`."""
-    want = at_least_float32(want).nan_to_num(0, 0, 0).div_(scale)
-    squares = float(want.dot(want))
-    product = want.mul_(error)
-    sums = [float(error.sum()), float(product.sum()), _sum_of_squares(product), squares]
-    return [*sums, float(error.abs_().sqrt_().sum()), float(error.count_nonzero())]
+    sums = [0.0] * 6
+    for found, expected in zip(_chunks(got, like=want), _chunks(want), strict=True):
+        error, ratio = errors(found, expected, scale)
+        error.nan_to_num_(0, 0, 0)
+        if ratio.amax() > limit:
+            error.masked_fill_(ratio > limit, 0)
+        del ratio
+        scaled = at_least_float32(expected).nan_to_num(0, 0, 0).div_(scale)
+        squares = float(scaled.dot(scaled))
+        product = scaled.mul_(error)
+        signed = [float(error.sum()), float(product.sum()), _sum_of_squares(product), squares]
+        unsigned = [float(error.abs_().sqrt_().sum()), float(error.count_nonzero())]
+        sums = [a + b for a, b in zip(sums, signed + unsigned, strict=True)]
+    return sums
 
 
 def distance(got: torch.Tensor, want: torch.Tensor, scale: float, limit: float) -> Distance:
     """`offset`, `along`, `along_spread` and `typical` leave out the elements above `limit`, and need a finite one."""
     result = Distance()
     squares = 0.0
-    sums = [0.0] * 6
     for found, expected in zip(_chunks(got, like=want), _chunks(want), strict=True):
         error, ratio = errors(found, expected, scale)
         worst = float(ratio.amax())
         if worst > result.ratio:
             # Finding the place is slow, and it is wanted only of errors that might be reported.
-            at = int(ratio.argmax()) if limit < math.inf else 0
+            at = int(ratio.max(0).indices) if limit < math.inf else 0
             result.ratio, result.got, result.want = worst, float(found[at].item()), float(expected[at].item())
             result.index, result.poison = (result.count + at) // (2 if want.is_complex() else 1), _is_poison(found[at])
-        outliers = ratio > limit if worst > limit else None
+        if worst > limit:
+            result.beyond += int((ratio > limit).count_nonzero())
         del ratio
         result.count += len(expected)
-        is_only_chunk = len(expected) >= want.numel() * (2 if want.is_complex() else 1)
-        if worst == 0 and is_only_chunk:
-            continue
-        result.error_max = max(result.error_max, math.inf if math.isinf(worst) else float(error.abs().amax()))
-        squares += _sum_of_squares(error.nan_to_num_(0, 0, 0))
-        if outliers is not None:
-            result.beyond += int(outliers.count_nonzero())
-            error.masked_fill_(outliers, 0)
-        if (
-            expected.is_floating_point()
-            and scale > 1e-30
-            and (worst > _SLIGHT or not is_only_chunk)
-            and limit < math.inf
-        ):
-            sums = [a + b for a, b in zip(sums, _moments(error, expected, scale), strict=True)]
-    total, along, along_squares, want_squares, roots, nonzero = sums if result.ratio > _SLIGHT else [0.0] * 6
+        if worst > 0:
+            result.error_max = max(result.error_max, math.inf if math.isinf(worst) else float(error.abs_().amax()))
+            squares += _sum_of_squares(error.nan_to_num_(0, 0, 0))
+    is_float = want.is_floating_point() or want.is_complex()
+    has_moments = is_float and scale > 1e-30 and result.ratio > _SLIGHT and limit < math.inf
+    total, along, along_squares, want_squares, roots, nonzero = (
+        _moments(got, want, scale, limit) if has_moments else [0.0] * 6
+    )
     elements = max(result.count, 1)
     norm = math.sqrt(want_squares * elements) or math.inf
     result.offset, result.along, result.along_spread = total / elements, along / norm, math.sqrt(along_squares) / norm
