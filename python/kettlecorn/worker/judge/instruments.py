@@ -12,7 +12,6 @@ import torch
 from kettlecorn import native
 
 FLUSH_BYTES = 256 << 20  # more than any L2 cache
-_FLUSHES = 12  # a head start of about 1 ms on an H100
 _HOST_BYTES = 1 << 20
 _LITTLE_BYTES = 64 << 20
 _DIGEST_ROW = 1 << 12
@@ -38,7 +37,7 @@ _digest = _bind("kc_digest", _U64, _POINTER, _U64)
 _digest_dictionaries = ctypes.PYFUNCTYPE(None, _POINTER, _POINTER, _U64, _POINTER)(
     ("kc_digest_dictionaries", native.library())
 )
-_timer_flush = _checked("kc_timer_flush", _U64, _U64, _U64)
+_timer_flush = _checked("kc_timer_flush", _U64, _U64)
 _timer_start = _checked("kc_timer_start")
 _timer_stop = _checked("kc_timer_stop")
 _timer_read = _checked("kc_timer_read", _POINTER)
@@ -136,7 +135,7 @@ def free_cached_memory() -> None:
 def time_call(call: Callable[[], Any], afterwards: Callable[[Any], None]) -> float:
     """Milliseconds on the GPU from a cold cache. What `afterwards` does with the result is queued right behind it."""
     milliseconds = ctypes.c_float()
-    _timer_flush(_flush_buffer().data_ptr(), FLUSH_BYTES, _FLUSHES)
+    _timer_flush(_flush_buffer().data_ptr(), FLUSH_BYTES)
     for queue in before_timer:
         queue()
     _timer_start()
