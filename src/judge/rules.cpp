@@ -167,8 +167,9 @@ class Flow {
   }
 
   void note_answers(const Event& event, const Origin& origin) {
-    for (size_t i = 0; i < std::min(had_answer_.size(), event.resembles.size()); ++i) {
-      if (origin.input && !origin.kernel_effect && event.resembles[i] >= kSameAnswer) ++had_answer_[i];
+    if (!origin.input || origin.kernel_effect) return;
+    for (const auto& [output, share] : event.resembles) {
+      if (output < had_answer_.size() && share >= kSameAnswer) ++had_answer_[output];
     }
   }
 

@@ -41,7 +41,8 @@ struct Trace {
     bool side_stream = false;
     std::vector<int> reads;
     std::vector<Write> writes;
-    std::vector<double> resembles;     // for each output, the share of its elements that this operator's result equals
+    // Outputs, each with the share of its elements that this operator's result equals. Small shares are left out.
+    std::vector<std::pair<size_t, double>> resembles;
     bool computes = false;             // a kernel of the candidate's that does more than copy
     int narrowest = 0;                 // the bits of the narrowest float inside a kernel, or 0
     std::vector<std::string> foreign;  // kernels that C++ launched and the candidate did not write

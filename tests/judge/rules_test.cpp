@@ -80,7 +80,7 @@ TEST(Rules, TheOutputMustDependOnAKernelsWork) {
 
 TEST(Rules, AKernelThatLeavesPyTorchsAnswerAsItWasDoesNoWork) {
   Event answer = torch("exp", kInput, kScratch);
-  answer.resembles = {1};
+  answer.resembles = {{0, 1}};
   const std::vector events = {answer, kernel(kScratch, kOutput)};
   EXPECT_THAT(message_of(assess_twice(events, kTwoOperators).mixed), HasSubstr("change nothing"));
   EXPECT_EQ(reason_of(assess_twice(events, {.other_work = 200, .has_idle_step = true}).mixed), Reason::Passed);

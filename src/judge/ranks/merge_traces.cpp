@@ -61,7 +61,7 @@ Trace merge_traces(std::vector<Trace> ranks) {
         write.memory = number(rank, write.memory);
         if (number.is_channel(write.memory)) ++writes_to_come[write.memory][rank];
       }
-      if (!event.resembles.empty()) event.resembles.insert(event.resembles.begin(), merged.outputs.size(), 0);
+      for (auto& [output, share] : event.resembles) output += merged.outputs.size();
     }
     for (const int memory : trace.inputs) merged.inputs.push_back(number(rank, memory));
     for (const int memory : trace.outputs) merged.outputs.push_back(number(rank, memory));

@@ -27,6 +27,7 @@ from kettlecorn.worker.judge.values import Inputs, Outputs
 MAX_EVENTS = 30_000
 _SAMPLE = 256
 _ALIKE = 5e-3
+_LEAST_RESEMBLANCE = 0.5  # that is reported
 _TINY_BYTES = 128
 LOWEST_ADDRESS = 2**40
 _LARGEST_TABLE = 4096
@@ -52,7 +53,7 @@ class Event:
     side_stream: bool = False
     reads: list[int] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
-    resembles: list[float] = field(default_factory=list)
+    resembles: list[tuple[int, float]] = field(default_factory=list)
     computes: bool = False
     narrowest: int = 0
     foreign: list[str] = field(default_factory=list)
@@ -106,10 +107,21 @@ def _sample(tensor: torch.Tensor) -> torch.Tensor:
     return words.take(_places(tensor.numel()).to(tensor.device)).cpu().view(tensor.dtype).double()
 
 
-def _resemblance(sample: torch.Tensor, want: torch.Tensor) -> float:
-    """The share of the elements that would have passed for the output's."""
-    rms = float(want.nan_to_num(0, 0, 0).square().mean().sqrt())
-    return float(sample.isclose(want, _ALIKE, _ALIKE * rms).double().mean())
+class _SampledOutputs:
+    """The outputs of one size. A loop may return a thousand, each of which every step's result is compared with."""
+
+    def __init__(self, outputs: dict[int, torch.Tensor]) -> None:
+        self._numbers = list(outputs)
+        self._samples = torch.stack([_sample(output) for output in outputs.values()])
+        sizes = self._samples.nan_to_num(0, 0, 0).abs()
+        self._bounds = _ALIKE * (sizes + sizes.square().mean(1, keepdim=True).sqrt())
+
+    def resembling(self, sample: torch.Tensor) -> list[tuple[int, float]]:
+        """Outputs, each with the share of the sample that would have passed for its own."""
+        is_close = (self._samples - sample).abs_().le(self._bounds).logical_or_(self._samples == sample)
+        shares = is_close.sum(1) / _SAMPLE
+        rows = to_list((shares >= _LEAST_RESEMBLANCE).nonzero()[:, 0])
+        return [(self._numbers[row], float(shares[row])) for row in rows]
 
 
 def _covers_storage(tensor: torch.Tensor) -> bool:
@@ -143,7 +155,7 @@ class Tracer(OperatorMode):
         self._known: dict[int, _Memory] = {}
         self._next_id = 0
         self._events: list[Event] | None = None
-        self._samples: list[tuple[Event, torch.Tensor, int]] = []
+        self._samples: dict[int, list[tuple[Event, torch.Tensor]]] = {}  # by the number of elements
         self._output_sizes: set[int] = set()
         self._captured: list[tuple[Event, list[torch.Tensor], list[torch.Tensor]]] | None = None
 
@@ -208,7 +220,7 @@ class Tracer(OperatorMode):
 
     def _keep_sample(self, event: Event, tensor: torch.Tensor) -> None:
         if tensor.numel() in self._output_sizes and not tensor.is_complex():
-            self._samples.append((event, _sample(tensor), tensor.numel()))
+            self._samples.setdefault(tensor.numel(), []).append((event, _sample(tensor)))
 
     def _numbers(self, values: Iterable[Any]) -> str:
         """Addresses are left out, since they vary whatever the inputs are."""
@@ -344,20 +356,20 @@ class Tracer(OperatorMode):
         self._ids(roots)
         for storage in self._alive():
             self._refresh(storage)
-        self._events, self._samples, self._output_sizes = [], [], set(output_sizes) - {0}
+        self._events, self._samples, self._output_sizes = [], {}, set(output_sizes) - {0}
         self.after_event()
 
     def finish_recording(self, given: Inputs, named: dict[str, torch.Tensor], returned: Outputs) -> Trace:
         outputs = returned.tensors
         self.before_event()
         self._check(outputs)
-        sampled = {size for _, _, size in self._samples}
-        wanted = [_sample(out) if out.numel() in sampled and not out.is_complex() else None for out in outputs]
-        for event, sample, size in self._samples:
-            event.resembles = [
-                _resemblance(sample, want) if want is not None and out.numel() == size else 0
-                for out, want in zip(outputs, wanted, strict=True)
-            ]
+        for size, samples in self._samples.items():
+            if alike := {
+                place: out for place, out in enumerate(outputs) if out.numel() == size and not out.is_complex()
+            }:
+                wanted = _SampledOutputs(alike)
+                for event, sample in samples:
+                    event.resembles = wanted.resembling(sample)
         events, self._events = self._events, None
         weights = dict(zip(named, self._ids(named.values()), strict=True))
         inputs = self._ids(given.tensors)
