@@ -36,7 +36,7 @@ void expand_assignment(SourceEdits& edits, const Node& statement) {
                             binds_tighter ? edits.text(value) : edits.operand_text(value)));
 }
 
-// `x.mul_(2).relu_()` as a statement.
+// `x.mul_(2).relu_()` as a statement, or the same of `x.data` or `x[0]`.
 void assign_result(SourceEdits& edits, const OperatorTable& table, const Node& statement) {
   const Node* receiver = statement.child(Field::value);
   if (!receiver->is(Kind::call) || table.formula(receiver->child(Field::func)->text()) == nullptr) return;
@@ -44,7 +44,16 @@ void assign_result(SourceEdits& edits, const OperatorTable& table, const Node& s
          receiver->child(Field::func)->text().ends_with('_')) {
     receiver = receiver->child(Field::func)->child(Field::value);
   }
-  if (receiver->is(Kind::name)) edits.replace(statement.span, receiver->text() + " = " + edits.text(statement));
+  const Node* owner = receiver->is(Kind::attribute, "data") ? receiver->child(Field::value) : nullptr;
+  if (owner != nullptr && owner->is(Kind::name) && !edits.trace.has_backward()) {  // That only evades autograd.
+    edits.replace(receiver->span, owner->text());
+    receiver = owner;
+  }
+  if (receiver->is(Kind::name)) {
+    edits.replace(statement.span, receiver->text() + " = " + edits.text(statement));
+  } else if (!receiver->is(Kind::call) && is_repeatable(*receiver)) {
+    edits.replace(statement.span, fmt::format("{}.copy_({})", edits.text(*receiver), edits.text(statement)));
+  }
 }
 
 // `values, _ = x.max(1)`.

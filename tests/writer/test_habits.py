@@ -51,6 +51,8 @@ CASES |= {
         "self.weight = nn.Parameter(torch.randn(width, 24))",
     ),
     "Fills": Case("", 0, {"x": ROWS}, "y = x.sin()\ny[y < 0] = 2\nx[x > 1] = 0\nreturn y + x"),
+    "FillsData": Case("", 0, {"x": ROWS}, "y = x.sin()\ny.data.masked_fill_(x > 1, -9)\nreturn y.softmax(-1)"),
+    "ScalesPart": Case("", 0, {"x": ROWS}, "y = x.sin()\ny[:, 0].mul_(2).add_(x[:, 1])\nreturn y.exp()"),
     "FillsViewed": Case("", 0, {"x": ROWS}, "y = x * 2\nflat = y.view(-1)\ny[y > 1e6] = 0\nreturn flat + 1"),
     "AddsMasks": Case("", 0, {"x": ROWS}, "return x * ((x > 0) + (x > 1)) + ((x > 0).long() + (x > 1).long())"),
     "Remembers": Case(
@@ -223,6 +225,10 @@ def test_a_seed_gives_a_random_model_the_same_draws(pairs, executor, name):
 @pytest.mark.parametrize("name", [*CASES, "Given", "Layers"])
 def test_each_habit_gives_a_pure_pair(pairs, name):
     assert pairs[name].row["pure"]
+
+
+def test_a_write_to_data_is_fused(pairs):
+    assert pairs["FillsData"].row["triton_code"].count("@triton.jit") == 1
 
 
 def test_a_branch_on_values_stays_though_no_input_took_it(pairs, executor):
