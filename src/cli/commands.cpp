@@ -5,6 +5,8 @@
 
 #include <array>
 
+#include "util/parallel.hpp"
+
 namespace kettlecorn {
 namespace {
 
@@ -43,7 +45,8 @@ void raise_descriptor_limit() {
 
 int run_kettlecorn(int argc, const char* const* argv) {
   raise_descriptor_limit();
-  ::mallopt(M_ARENA_MAX, 2);  // our threads mostly wait, and an arena for each would never give its memory back
+  // With fewer arenas than cores, searches wait for their locks. Each keeps memory, and our threads are many more.
+  ::mallopt(M_ARENA_MAX, core_count());
   return run_command_line(kCommands, argc, argv);
 }
 
