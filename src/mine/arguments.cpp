@@ -155,10 +155,11 @@ Role role_of(const Parameter& parameter) {
   return parameter.usage.tested && !parameter.usage.arithmetic ? Role::Flag : role;
 }
 
-Parameter ArgumentGuesser::field(const std::string& name, const Unit& unit) const {
+Parameter ArgumentGuesser::field(const std::string& name, const Unit& unit) {
+  if (const auto known = fields_.find({&unit, name}); known != fields_.end()) return known->second;
   std::vector<const Unit*> units = {&unit};
   std::ranges::copy(evaluator_.catalog().repository().imported_units(unit), std::back_inserter(units));
-  return config_field(name, units);
+  return fields_[{&unit, name}] = config_field(name, units);
 }
 
 Parameter ArgumentGuesser::parameter_of(const Value& owner, const std::string& name) {
@@ -168,7 +169,7 @@ Parameter ArgumentGuesser::parameter_of(const Value& owner, const std::string& n
   return field(last_name(name), unit_);
 }
 
-Parameter ArgumentGuesser::global(const std::string& target) const {
+Parameter ArgumentGuesser::global(const std::string& target) {
   return target == last_name(target) ? global_variable(unit_, target) : field(last_name(target), unit_);
 }
 

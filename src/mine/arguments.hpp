@@ -19,14 +19,14 @@ class ArgumentGuesser {
   // The parameter that `owner`, a call or a dict, takes under this name; one with only a name if nothing declares it.
   Parameter parameter_of(const Value& owner, const std::string& name);
   // A global variable, or a setting in one such as `cfg.MODEL.WIDTH`, as the class's file uses it.
-  Parameter global(const std::string& target) const;
+  Parameter global(const std::string& target);
   // The modules, or else their classes, that an argument of this name might be. `call` is how it is called, or null.
   Values modules_for(const std::string& name, const Node* call, bool wants_class);
   // Objects of the repository, or their classes, that have all the attributes that the code reads of this parameter.
   Values classes_with_members(const Parameter& parameter);
 
  private:
-  Parameter field(const std::string& name, const Unit& unit) const;
+  Parameter field(const std::string& name, const Unit& unit);
   Values named_values(const Parameter& parameter, Role role);
   Value resized(const std::string& name, const Value& evidence);
   void fill_in(Value& call, const Parameter& parameter);
@@ -45,6 +45,7 @@ class ArgumentGuesser {
   Sizes& sizes_;
   int depth_ = 0;
   std::map<std::tuple<const Node*, const Unit*, std::string, bool, int>, Values> choices_;
+  std::map<std::pair<const Unit*, std::string>, Parameter> fields_;
 };
 
 // The parameter's role by name, corrected by its annotation and use.

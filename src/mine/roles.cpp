@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <map>
 #include <string>
 
 #include "util/text.hpp"
 
 namespace kettlecorn::mine {
 namespace {
+
+constexpr std::size_t kRememberedNames = 2000;
 
 // A name is matched as "^_its_words_$", so a pattern can ask for a part of a word, a whole word, or either end.
 // The first rule with a matching pattern wins.
@@ -112,12 +115,15 @@ std::string as_words(std::string_view name) {
 
 template <class Result, std::size_t N>
 Result match(const std::array<Rule<Result>, N>& rules, std::string_view name) {
+  // A search asks about the same few names for every plan that it proposes.
+  thread_local std::map<std::string, Result, std::less<>> known;
+  if (const auto found = known.find(name); found != known.end()) return found->second;
+  if (known.size() == kRememberedNames) known.clear();
   const std::string words = as_words(name);
-  for (const Rule<Result>& rule : rules) {
-    const auto is_in_name = [&](std::string_view pattern) { return contains(words, pattern); };
-    if (std::ranges::any_of(split(rule.patterns, ' '), is_in_name)) return rule.result;
-  }
-  return {};
+  const auto is_in_name = [&](std::string_view pattern) { return contains(words, pattern); };
+  const auto rule = std::ranges::find_if(
+      rules, [&](const Rule<Result>& one) { return std::ranges::any_of(split(one.patterns, ' '), is_in_name); });
+  return known[std::string(name)] = rule == rules.end() ? Result() : rule->result;
 }
 
 }  // namespace

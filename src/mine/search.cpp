@@ -153,8 +153,12 @@ void Search::expand(Branch& branch, int cost, const Entry& entry, const Trial& t
     proposals = repairs(branch, cost, entry, trial, diagnosis);
   }
   for (std::size_t index = 0; index < proposals.size(); ++index) {
+    auto& [model, inputs] = proposals[index].plan;
     branch.queue[{cost + proposals[index].cost, -static_cast<int>(tried_.size()), index + 1}] = {
-        std::move(proposals[index].plan), parent, entry.high_limit};
+        .plan = {.inputs = std::move(inputs)},
+        .parent = parent,
+        .high_limit = entry.high_limit,
+        .model = Difference(parent->plan.model, std::move(model))};
   }
   while (branch.queue.size() > kQueuedPlans) branch.queue.erase(std::prev(branch.queue.end()));
 }
@@ -176,6 +180,8 @@ std::optional<Attempt> Search::explore(double effort) {
   while (!furthest_ || (probe_.effort() < limit && !probe_.exhausted() && repeats_ < kMostRepeats)) {
     Branch* branch = next_branch();
     if (branch == nullptr) break;
+    if (Entry& head = branch->queue.begin()->second; head.model)
+      head.plan.model = std::exchange(head.model, std::nullopt).value().applied_to(head.parent->plan.model);
     if (postpone(*branch)) continue;
     auto next = branch->queue.extract(branch->queue.begin());
     Entry& entry = next.mapped();

@@ -7,6 +7,7 @@
 
 #include "mine/demands.hpp"
 #include "mine/diagnosis.hpp"
+#include "mine/difference.hpp"
 #include "mine/experience.hpp"
 #include "mine/planner.hpp"
 #include "mine/probe.hpp"
@@ -36,7 +37,8 @@ class Search {
     Plan plan;
     std::shared_ptr<const Attempt> parent;  // that suggested it
     bool high_limit = false;
-    int delay = 0;  // the part of its cost that comes from experience
+    int delay = 0;                    // the part of its cost that comes from experience
+    std::optional<Difference> model;  // from the parent's, in the place of the plan's own until it heads its queue
 
     // The trial that it is meant to repair, or null.
     const Trial* failure() const {
