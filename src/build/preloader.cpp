@@ -6,7 +6,6 @@
 
 #include "util/text.hpp"
 #include "worker/call.hpp"
-#include "worker/parent.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -17,10 +16,10 @@ constexpr double kTimeoutSeconds = 60;
 constexpr std::string_view kPackages = "PIL matplotlib networkx pandas scipy skimage sklearn sympy timm transformers";
 
 struct TriedImport {
-  std::string package;
+  std::string imported;  // "package:" or "package:Class"
   int modules = 0;
   bool changes_process = false;
-  KC_FIELDS(package, modules, changes_process)
+  KC_FIELDS(imported, modules, changes_process)
 };
 KC_CALL(kTryImport, "preloading.try_import", TriedImport(std::string name));
 
@@ -42,22 +41,29 @@ std::string root_of(const std::string& name) { return name.substr(0, name.find('
 }  // namespace
 
 bool Preloader::is_new(const std::string& name) {
-  if (std::ranges::count(split(kPackages, ' '), root_of(name)) == 0) return false;
   const std::scoped_lock lock(mutex_);
-  return !closed_.contains(root_of(name)) && seen_.insert(name).second;
+  return !closed_.contains(root_of(name)) && imports_.try_emplace(name).second;
 }
 
-void Preloader::note(std::string_view source) {
-  for (const std::string& name : imported_names(source)) {
-    if (!is_new(name)) continue;
-    const CallResult tried = run_->judge().live().spawn_on_cpu().call(kTryImport, {name}, kTimeoutSeconds);
-    if (tried.failure || tried.value().changes_process || tried.value().package.empty()) {
-      const std::scoped_lock lock(mutex_);
-      closed_.insert(root_of(name));
-    } else if (tried.value().modules >= kLeastModules) {
-      import_in_parents(tried.value().package);
-    }
+void Preloader::try_import(const std::string& name) {
+  const CallResult tried = run_->judge().live().spawn_on_cpu().call(kTryImport, {name}, kTimeoutSeconds);
+  const std::scoped_lock lock(mutex_);
+  if (tried.failure || tried.value().changes_process || tried.value().imported.empty()) {
+    closed_.insert(root_of(name));
+  } else if (tried.value().modules >= kLeastModules) {
+    imports_[name] = tried.value().imported;
   }
+}
+
+std::vector<std::string> Preloader::worth_importing(std::string_view source) {
+  std::vector<std::string> found;
+  for (const std::string& name : imported_names(source)) {
+    if (std::ranges::count(split(kPackages, ' '), root_of(name)) == 0) continue;
+    if (is_new(name)) try_import(name);
+    const std::scoped_lock lock(mutex_);
+    if (!imports_[name].empty()) found.push_back(imports_[name]);
+  }
+  return found;
 }
 
 }  // namespace kettlecorn

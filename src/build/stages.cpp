@@ -12,6 +12,7 @@
 #include "util/status_line.hpp"
 #include "util/text.hpp"
 #include "util/typed_json.hpp"
+#include "worker/parent.hpp"
 
 namespace kettlecorn {
 namespace {
@@ -117,12 +118,10 @@ MinedClass Stages::mine(FoundClass found) {
     result = run.jobs().run({"mine", fingerprint(*slice)}, [&] {
       std::call_once(mining_, [&] {
         start_generators();
-        miner_.emplace(context_.options.workers, *context_.parser);
+        miner_.emplace(context_.options.workers, *context_.parser,
+                       [this](std::string_view source) { return preloader_.worth_importing(source); });
       });
-      return run_stage([&] {
-        preloader_.note(slice->source());
-        return as_json(miner_->make_task(*slice, context_.options.judge.timeout_seconds));
-      });
+      return run_stage([&] { return as_json(miner_->make_task(*slice, context_.options.judge.timeout_seconds)); });
     });
   } else {
     const auto* row = std::get_if<SavedRow>(&found.input);
@@ -150,7 +149,7 @@ Progress Stages::generate(Generator& generator, const MinedClass& mined, RowFilt
   Progress blank = {mined.record, mined.precision};
   LazyWorker worker([&] {
     start_generators();
-    preloader_.note(mined.task.value().source());
+    for (const std::string& name : preloader_.worth_importing(mined.task.value().source())) import_in_parents(name);
     return generator.spawn();
   });
   StatusLine::Item::enter("sizing");

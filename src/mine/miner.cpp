@@ -86,14 +86,14 @@ double effort_of(const Cost& cost) {
 
 class Job {
  public:
-  Job(Pool& pool, Parser& parser, OuterPlans& outer_plans, const Slice& slice, double timeout_seconds)
-      : pool_(pool),
+  Job(ProbeWorkers& workers, Parser& parser, OuterPlans& outer_plans, const Slice& slice, double timeout_seconds)
+      : workers_(workers),
         parser_(parser),
         outer_plans_(outer_plans),
         catalog_(slice.catalog()),
         info_(slice.info()),
         planner_(*catalog_, info_, parser),
-        probe_(pool, catalog_->repository(), info_, timeout_seconds) {}
+        probe_(workers, catalog_->repository(), info_, timeout_seconds) {}
 
   Outcome<Mined> run() {
     if (const std::optional<Drop> drop = reason_to_drop(info_, planner_.forward())) return *drop;
@@ -123,7 +123,7 @@ class Job {
  private:
   // Runs a model that contains the class, in a worker of its own, so that its hang or crash costs only time.
   std::vector<Example> observe_in(const ClassInfo& outer, bool is_last_resort) {
-    Probe probe(pool_, catalog_->repository(), outer, probe_.seconds_left() / 3);
+    Probe probe(workers_, catalog_->repository(), outer, probe_.seconds_left() / 3);
     std::optional<OuterPlan> plan = outer_plans_.find(outer);
     if (!plan) {
       Planner planner(*catalog_, outer, parser_);
@@ -166,7 +166,7 @@ class Job {
     return found ? Search(planner_, probe_, {{0, found->plan}}).run(kQuickEffort) : std::nullopt;
   }
 
-  Pool& pool_;
+  ProbeWorkers& workers_;
   Parser& parser_;
   OuterPlans& outer_plans_;
   std::shared_ptr<const Catalog> catalog_;
@@ -178,21 +178,21 @@ class Job {
 }  // namespace
 }  // namespace mine
 
-Miner::Miner(const WorkerSettings& settings, Parser& parser)
-    : pool_(std::make_unique<Pool>(settings, std::vector<std::string>{"probe"})),
+Miner::Miner(const WorkerSettings& settings, Parser& parser, Imports worth_importing)
+    : workers_(new mine::ProbeWorkers{Pool(settings, {"probe"}), std::move(worth_importing)}),
       outer_plans_(std::make_unique<mine::OuterPlans>()),
       parser_(&parser) {
-  pool_->start();
+  workers_->pool.start();
 }
 
 Miner::~Miner() = default;
 
 Outcome<Mined> Miner::make_task(const Slice& slice, double timeout_seconds) {
-  Outcome<Mined> outcome = mine::Job(*pool_, *parser_, *outer_plans_, slice, timeout_seconds).run();
+  Outcome<Mined> outcome = mine::Job(*workers_, *parser_, *outer_plans_, slice, timeout_seconds).run();
   for (mine::ClassInfo info = slice.info(); info.entry_points.size() > 1 && mine::may_be_the_methods_fault(outcome);) {
     info.entry_points.erase(info.entry_points.begin());
     Outcome<Mined> next =
-        mine::Job(*pool_, *parser_, *outer_plans_, Slice(slice.catalog(), info), timeout_seconds).run();
+        mine::Job(*workers_, *parser_, *outer_plans_, Slice(slice.catalog(), info), timeout_seconds).run();
     if (std::holds_alternative<Mined>(next)) return next;
   }
   return outcome;

@@ -1,6 +1,7 @@
 // Turns a slice into a task by finding constructor arguments and inputs that run.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "mine/slice.hpp"
@@ -11,10 +12,10 @@
 
 namespace kettlecorn {
 
-class Pool;
 namespace mine {
 class OuterPlans;
-}
+struct ProbeWorkers;
+}  // namespace mine
 
 struct Mined {
   Task task;
@@ -25,7 +26,10 @@ struct Mined {
 // Thread-safe. The trials for one class run in one sandboxed worker, and each outer model is traced in another.
 class Miner {
  public:
-  Miner(const WorkerSettings& settings, Parser& parser);
+  // The packages of a slice that a warm parent should import.
+  using Imports = std::function<std::vector<std::string>(std::string_view source)>;
+
+  Miner(const WorkerSettings& settings, Parser& parser, Imports worth_importing = {});
   ~Miner();
   Miner(const Miner&) = delete;
   Miner& operator=(const Miner&) = delete;
@@ -34,7 +38,7 @@ class Miner {
   Outcome<Mined> make_task(const Slice& slice, double timeout_seconds);
 
  private:
-  std::unique_ptr<Pool> pool_;
+  std::unique_ptr<mine::ProbeWorkers> workers_;
   std::unique_ptr<mine::OuterPlans> outer_plans_;
   Parser* parser_;
 };

@@ -1,6 +1,7 @@
 // Tries plans in a sandboxed worker.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -13,11 +14,21 @@ namespace kettlecorn::mine {
 
 struct ProbeReport;
 
+struct ProbeWorkers {
+  Pool pool;
+  std::function<std::vector<std::string>(std::string_view source)> worth_importing;
+
+  void preload_for(std::string_view source);
+};
+
 class Probe {
  public:
   // For plans that build `model`. The clock starts when the first worker is ready.
-  Probe(Pool& pool, const Repository& repository, const ClassInfo& model, double timeout_seconds)
-      : pool_(pool), repository_(repository), forwards_(model.methods("forward")), timeout_seconds_(timeout_seconds) {}
+  Probe(ProbeWorkers& workers, const Repository& repository, const ClassInfo& model, double timeout_seconds)
+      : workers_(workers),
+        repository_(repository),
+        forwards_(model.methods("forward")),
+        timeout_seconds_(timeout_seconds) {}
 
   // A trial stops with TooLarge when it has done several times the work of a task of the right size, or, with
   // `high_limit`, more than any task that could be verified.
@@ -50,7 +61,7 @@ class Probe {
   Loaded load(const Plan& plan);
   Trial run_once(const Plan& plan, bool high_limit);
 
-  Pool& pool_;
+  ProbeWorkers& workers_;
   const Repository& repository_;
   std::vector<Definition> forwards_;
   double timeout_seconds_;

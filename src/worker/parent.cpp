@@ -113,9 +113,15 @@ Json Parent::request(const Json& message, std::vector<int> descriptors) {
                       (lines.empty() ? "" : ": " + shorten(lines.back(), 500)) + " (try `kettlecorn doctor`)");
 }
 
+void Parent::preload(const std::string& module) {
+  const std::scoped_lock lock(late_imports().mutex);
+  imports_.insert(module);
+}
+
 pid_t Parent::fork(const Json& setup, int channel, int log) {
   std::unique_lock lock(late_imports().mutex);
-  const Json message = {{"fork", setup}, {"imports", late_imports().modules}};
+  imports_.insert(late_imports().modules.begin(), late_imports().modules.end());
+  const Json message = {{"fork", setup}, {"imports", imports_}};
   lock.unlock();
   return request(message, {channel, log});
 }

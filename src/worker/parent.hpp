@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ class Parent {
   // False too if its folder has been removed, as by a cleaner of temporary files.
   bool alive() const;
 
+  // As `import_in_parents`, for this one alone.
+  void preload(const std::string& module);
   pid_t fork(const Json& setup, int channel, int log);
   // Collects a worker that has been killed, and says how it ended: its exit status, or minus the signal.
   int reap(pid_t worker);
@@ -38,6 +41,7 @@ class Parent {
   Fd their_end_;
   Channel channel_;
   pid_t pid_ = 0;
+  std::set<std::string> imports_;  // guarded as those of all parents are
   std::mutex mutex_;
 };
 

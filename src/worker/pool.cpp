@@ -37,6 +37,8 @@ std::shared_ptr<Parent> Pool::parent() {
 
 void Pool::start() { parent(); }
 
+void Pool::preload(const std::string& module) { parent()->preload(module); }
+
 TempDir Pool::make_folder() { return TempDir(parent()->folder(), "g"); }
 
 Worker Pool::spawn(const SpawnOptions& options) {

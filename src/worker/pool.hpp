@@ -28,6 +28,8 @@ class Pool {
 
   // Lets the parent import in the background. spawn() does this if it is needed.
   void start();
+  // For the workers that are spawned from now on: see `import_in_parents`.
+  void preload(const std::string& module);
   // Throws a UserError if the machine cannot confine the worker.
   Worker spawn(const SpawnOptions& options = {});
   // A folder that is removed even if we are killed.

@@ -1,3 +1,4 @@
+#include "mine/difference.hpp"
 #include "mine/experience.hpp"
 #include "mine/separation.hpp"
 #include "mine/shape_comments.hpp"
@@ -26,6 +27,20 @@ TEST(Experience, DelaysChangesLikeOneThatDidNothing) {
   experience.note(failure, plan({2, 3, 8, 8}), plan({2, 3, 16, 16}), failure);
   EXPECT_GT(experience.delay(failure, plan({2, 3, 8, 8}), plan({2, 3, 32, 8})), 0);
   EXPECT_EQ(experience.delay(failure, plan({2, 3, 8, 8}), plan({2, 5, 8, 8})), 0);
+}
+
+TEST(Difference, GivesAnyValueBack) {
+  mine::Value wide{.sort = mine::Value::Sort::Dict};
+  wide.set("sizes", mine::integers({3, 4, 5}));
+  wide.set("absent", {});
+  wide.set("name", mine::string("a"));
+  mine::Values values = {wide, wide, wide, wide, mine::list({wide}), mine::tensor({2}), {}};
+  values[1].erase("sizes");
+  values[2].set("more", {});
+  values[3].find("sizes")->items[1] = mine::list({mine::integer(4), {}});
+  for (const mine::Value& from : values) {
+    for (const mine::Value& to : values) EXPECT_EQ(mine::Difference(from, to).applied_to(from), to);
+  }
 }
 
 TEST(Search, TakesShapesFromComments) {
@@ -97,8 +112,8 @@ TEST(Search, NamesTheInputsThatAVariadicOneIsUnpackedInto) {
 std::optional<mine::Plan> separated(const std::string& body, const std::string& result, const mine::Values& inputs) {
   const TestRepository repository = with_source(module("Net", "dim", body, "a, b", result));
   const Slice& slice = repository.slice("Net");
-  Pool pool(WorkerSettings::from_environment(), {"probe"});
-  mine::Probe probe(pool, slice.catalog()->repository(), slice.info(), 60);
+  mine::ProbeWorkers workers{Pool(WorkerSettings::from_environment(), {"probe"})};
+  mine::Probe probe(workers, slice.catalog()->repository(), slice.info(), 60);
   mine::Plan plan{mine::call(mine::symbol(slice.info().definition)), inputs};
   plan.model.set("dim", mine::integer(mine::kEqualSize));
   const auto attempt = mine::with_sizes_apart({plan, probe.run(plan, false)}, probe);

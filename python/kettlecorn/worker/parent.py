@@ -6,6 +6,7 @@ import functools
 import gc
 import importlib
 import os
+import pkgutil
 import select
 import shutil
 import signal
@@ -67,7 +68,7 @@ def _warm_up(modules: list[str]) -> None:
 def _import_for_tasks(name: str) -> None:
     if "torch" in sys.modules:
         with contextlib.suppress(Exception):
-            importlib.import_module(name)
+            pkgutil.resolve_name(name)
         gc.freeze()
 
 
