@@ -93,7 +93,9 @@ Progress after_last_resort(Progress earlier, Progress last) {
 }  // namespace
 
 Stages::Stages(const GeneratorContext& context, const std::string& generator)
-    : context_(context), generators_(make_generators(generator, context)), preloader_(context) {
+    : context_(context),
+      generators_(make_generators(generator, context)),
+      preloader_([run = context.run] { return run->judge().live().spawn_on_cpu(); }, import_in_parents) {
   if (context.tunes && context.run->judge().options().device != Device::Cuda) {
     throw UserError(context.options.judge.device == Device::Cpu
                         ? "--tune measures on a GPU, so it cannot go with --device cpu"
@@ -118,8 +120,7 @@ MinedClass Stages::mine(FoundClass found) {
     result = run.jobs().run({"mine", fingerprint(*slice)}, [&] {
       std::call_once(mining_, [&] {
         start_generators();
-        miner_.emplace(context_.options.workers, *context_.parser,
-                       [this](std::string_view source) { return preloader_.worth_importing(source); });
+        miner_.emplace(context_.options.workers, *context_.parser);
       });
       return run_stage([&] { return as_json(miner_->make_task(*slice, context_.options.judge.timeout_seconds)); });
     });
@@ -149,7 +150,7 @@ Progress Stages::generate(Generator& generator, const MinedClass& mined, RowFilt
   Progress blank = {mined.record, mined.precision};
   LazyWorker worker([&] {
     start_generators();
-    for (const std::string& name : preloader_.worth_importing(mined.task.value().source())) import_in_parents(name);
+    preloader_.note(mined.task.value().source());
     return generator.spawn();
   });
   StatusLine::Item::enter("sizing");

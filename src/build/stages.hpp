@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "build/generator.hpp"
-#include "build/preloader.hpp"
 #include "build/scanner.hpp"
 #include "dataset/row_filter.hpp"
 #include "mine/miner.hpp"
+#include "worker/preloader.hpp"
 
 namespace kettlecorn {
 

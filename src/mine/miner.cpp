@@ -178,8 +178,8 @@ class Job {
 }  // namespace
 }  // namespace mine
 
-Miner::Miner(const WorkerSettings& settings, Parser& parser, Imports worth_importing)
-    : workers_(new mine::ProbeWorkers{Pool(settings, {"probe"}), std::move(worth_importing)}),
+Miner::Miner(const WorkerSettings& settings, Parser& parser)
+    : workers_(std::make_unique<mine::ProbeWorkers>(settings)),
       outer_plans_(std::make_unique<mine::OuterPlans>()),
       parser_(&parser) {
   workers_->pool.start();

@@ -1,7 +1,6 @@
 // Turns a slice into a task by finding constructor arguments and inputs that run.
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "mine/slice.hpp"
@@ -26,10 +25,7 @@ struct Mined {
 // Thread-safe. The trials for one class run in one sandboxed worker, and each outer model is traced in another.
 class Miner {
  public:
-  // The packages of a slice that a warm parent should import.
-  using Imports = std::function<std::vector<std::string>(std::string_view source)>;
-
-  Miner(const WorkerSettings& settings, Parser& parser, Imports worth_importing = {});
+  Miner(const WorkerSettings& settings, Parser& parser);
   ~Miner();
   Miner(const Miner&) = delete;
   Miner& operator=(const Miner&) = delete;

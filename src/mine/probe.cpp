@@ -100,11 +100,6 @@ DropReason reason_for(const Failure& failure) {
 
 }  // namespace
 
-void ProbeWorkers::preload_for(std::string_view source) {
-  if (!worth_importing) return;
-  for (const std::string& name : worth_importing(source)) pool.preload(name);
-}
-
 template <class Request>
 ProbeReport Probe::call(const WorkerCall<Request, ProbeReport>& function, const std::type_identity_t<Request>& request,
                         Trial& trial) {
@@ -141,7 +136,7 @@ Probe::Loaded Probe::load(const Plan& plan) {
     request.absent = absences();
     loaded = {{.slice = std::make_shared<const SliceText>(write_slice(repository_, request))}};
     effort_ += static_cast<double>(loaded.trial.slice->source.size()) / 20'000;
-    workers_.preload_for(loaded.trial.slice->source);
+    workers_.preloader.note(loaded.trial.slice->source);
     loaded.number = call(kLoad, {loaded.trial.slice->source}, loaded.trial).slice_number.value_or(-1);
   } while (absent_.note_load(loaded.trial));
   return loaded_[key] = loaded;

@@ -1,7 +1,6 @@
 // Tries plans in a sandboxed worker.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <optional>
 
@@ -9,16 +8,18 @@
 #include "mine/evidence.hpp"
 #include "mine/plan.hpp"
 #include "worker/pool.hpp"
+#include "worker/preloader.hpp"
 
 namespace kettlecorn::mine {
 
 struct ProbeReport;
 
+// Slices hold classes that end up in no task, so what they import is preloaded for these workers alone.
 struct ProbeWorkers {
-  Pool pool;
-  std::function<std::vector<std::string>(std::string_view source)> worth_importing;
+  explicit ProbeWorkers(const WorkerSettings& settings) : pool(settings, {"probe", "preloading"}) {}
 
-  void preload_for(std::string_view source);
+  Pool pool;
+  Preloader preloader{[this] { return pool.spawn(); }, [this](const std::string& name) { pool.preload(name); }};
 };
 
 class Probe {

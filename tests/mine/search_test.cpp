@@ -112,7 +112,7 @@ TEST(Search, NamesTheInputsThatAVariadicOneIsUnpackedInto) {
 std::optional<mine::Plan> separated(const std::string& body, const std::string& result, const mine::Values& inputs) {
   const TestRepository repository = with_source(module("Net", "dim", body, "a, b", result));
   const Slice& slice = repository.slice("Net");
-  mine::ProbeWorkers workers{Pool(WorkerSettings::from_environment(), {"probe"})};
+  mine::ProbeWorkers workers(WorkerSettings::from_environment());
   mine::Probe probe(workers, slice.catalog()->repository(), slice.info(), 60);
   mine::Plan plan{mine::call(mine::symbol(slice.info().definition)), inputs};
   plan.model.set("dim", mine::integer(mine::kEqualSize));

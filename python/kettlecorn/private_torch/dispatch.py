@@ -11,6 +11,8 @@ from torch.utils import _device
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_SEQUENCES = (list, tuple)
+_SCALARS = frozenset({int, float, bool, type(None)})  # most of an operator's arguments
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,11 @@ def tensors_in(value: Any) -> list[torch.Tensor]:
     """The tensors in an operator's arguments or results."""
     if isinstance(value, torch.Tensor):
         return [value]
-    if isinstance(value, dict):
-        value = list(value.values())
-    return [tensor for item in value for tensor in tensors_in(item)] if isinstance(value, list | tuple) else []
+    found = []
+    for item in value if isinstance(value, _SEQUENCES) else value.values() if isinstance(value, dict) else ():
+        if type(item) not in _SCALARS:
+            found += tensors_in(item)
+    return found
 
 
 def is_wrapper(tensor: torch.Tensor) -> bool:
