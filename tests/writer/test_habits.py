@@ -13,6 +13,19 @@ class Frozen(nn.Module):
     def train(self, mode=True):
         super().train(False)
 """
+HIDES_WEIGHTS = """
+class Part(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.fc = nn.Linear(width, 9)
+        self.modules = [self.fc]
+
+    def named_parameters(self):
+        return []
+
+    def forward(self, x):
+        return self.fc(x)
+"""
 CASES = {
     "AlwaysDrops": Case("", 0, {"x": ROWS}, "return F.dropout(x.sin(), 0.3).cos()"),
     "Samples": Case(
@@ -97,6 +110,14 @@ CASES |= {
         "", 0, {"x": ROWS}, "return bent(x)", helpers="@torch.jit.script\ndef bent(x):\n    return x.atan()"
     ),
     "Private": Case("", 0, {"x": ROWS}, "return self.__fc(x).relu()", "self.__fc = nn.Linear(width, 4)"),
+    "HidesWeights": Case(
+        "",
+        0,
+        {"x": ROWS},
+        "return self.part(x).erf()",
+        "self.part = Part(width)",
+        helpers=HIDES_WEIGHTS,
+    ),
     "Shadows": Case("", 0, {"x": ROWS}, "return x.sin() * F + tl", helpers="F, tl = 2, 3"),
     "Configured": Case(
         "",

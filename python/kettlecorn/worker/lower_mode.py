@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import nn
 
+from kettlecorn.worker import contents
 from kettlecorn.worker.lower_values import Path, member_paths
 
 Modules = list[tuple[Path, nn.Module]]
@@ -31,7 +32,7 @@ def module_paths(model: nn.Module) -> Modules:
 
 def switch_mode(model: nn.Module, train: bool) -> None:
     """Also switches the layers that the model's own `train` holds back, as they are until it is first called."""
-    before = [(owner, owner.training) for owner in model.modules()]
+    before = [(owner, owner.training) for owner in contents.modules(model)]
     model.train(train)
     for owner, training in before:
         owner.training = not training

@@ -12,6 +12,8 @@ import numpy
 import torch
 from torch import nn
 
+from kettlecorn.worker import contents
+
 Kind = Literal["tensor", "literal", "tuple", "list", "dict", "record", "device", "object"]
 
 
@@ -136,7 +138,7 @@ def _member_step(owner: nn.Module, name: str, member: Any) -> Step:
 
 def _members(owner: Any) -> Iterator[tuple[Step, Any]]:
     if isinstance(owner, nn.Module):
-        registered = [*owner.named_parameters(recurse=False), *owner.named_buffers(recurse=False)]
+        registered = [*contents.parameters(owner, False).items(), *contents.buffers(owner, False).items()]
         plain = [(name, value) for name, value in vars(owner).items() if name not in _MODULE_INTERNALS]
         for name, member in [*registered, *owner.named_children(), *plain]:
             yield _member_step(owner, name, member), member
@@ -154,7 +156,7 @@ def member_paths(model: nn.Module) -> list[tuple[Path, Any]]:
     """Every object that can be reached from the model, once: through registered names if any lead to it."""
     found: list[tuple[Path, Any]] = []
     seen = {id(model)}
-    registered = {id(member) for member in (*model.modules(), *model.parameters(), *model.buffers())}
+    registered = {id(member) for member in (*contents.modules(model), *contents.weights(model))}
     others: list[tuple[Path, Any]] = []
 
     def visit(path: Path, value: Any) -> None:

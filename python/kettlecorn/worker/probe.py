@@ -13,6 +13,7 @@ from typing import Any
 import numpy
 import torch
 
+from kettlecorn.worker import contents
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.probe_line import Line, describe_line
 from kettlecorn.worker.probe_meter import Layer, Meter, Work, tensors_in
@@ -154,8 +155,7 @@ def _make_model(expression: str) -> torch.nn.Module:
 
 
 def _weights(model: torch.nn.Module, recurse: bool = True) -> list[torch.Tensor]:
-    named = (*model.named_parameters(recurse=recurse), *model.named_buffers(recurse=recurse))
-    return [tensor for _, tensor in named if not torch.nn.parameter.is_lazy(tensor)]
+    return [tensor for tensor in contents.weights(model, recurse) if not torch.nn.parameter.is_lazy(tensor)]
 
 
 def _check_output(output: Any, model: torch.nn.Module) -> None:
@@ -171,7 +171,7 @@ def _check_output(output: Any, model: torch.nn.Module) -> None:
 
 
 def _layers(model: torch.nn.Module) -> Iterator[Layer]:
-    for module in model.modules():
+    for module in contents.modules(model):
         kind = next(base.__name__ for base in type(module).__mro__ if base.__module__.startswith("torch."))
         sizes = [getattr(module, name) for name in SIZE_ATTRIBUTES if name in vars(module)]
         if kind != "Module" and sizes and isinstance(sizes[0], int | tuple):
@@ -219,7 +219,7 @@ def call(expression: str, limit: float) -> Report:
         meter.follow(inputs)
         before = [(tensor, tensor.clone()) for tensor in tensors_in(inputs)]
         with torch.no_grad(), contextlib.ExitStack() as hooks, meter:
-            for layer in _state.model.modules():
+            for layer in contents.modules(_state.model):
                 if isinstance(layer, torch.nn.RNNBase | torch.nn.RNNCellBase):
                     hooks.enter_context(layer.register_forward_pre_hook(meter.note_recurrence))
             output = _state.model(*inputs)

@@ -19,6 +19,7 @@ import torch
 
 from kettlecorn import paritybench
 from kettlecorn.private_torch.storages import owns_its_memory
+from kettlecorn.worker import contents
 from kettlecorn.worker.task_globals import workloads_of
 
 IMPORTS = "imports"  # the folder, in the working one, of the files that a candidate imports
@@ -125,11 +126,11 @@ def module_classes(module: ModuleType) -> list[type[torch.nn.Module]]:
 
 def separate_state(model: torch.nn.Module) -> None:
     """Gives each parameter and buffer memory of its own, as moving the model to a GPU does."""
-    for parameter in model.parameters():
+    for parameter in contents.parameters(model).values():
         if not torch.nn.parameter.is_lazy(parameter) and not owns_its_memory(parameter):
             parameter.data = parameter.data.clone()
-    for owner in model.modules():
-        for name, buffer in list(owner.named_buffers(recurse=False, remove_duplicate=False)):
+    for owner in contents.modules(model):
+        for name, buffer in contents.buffers(owner, recurse=False, remove_duplicate=False).items():
             if not torch.nn.parameter.is_lazy(buffer):
                 setattr(owner, name, buffer.clone())
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from kettlecorn.worker import contents
 from kettlecorn.worker.judge import callers
 from kettlecorn.worker.judge.shared_buffer import Layout, layout_of
 from kettlecorn.worker.judge.values import Backward, Inputs, Outputs
@@ -138,7 +139,7 @@ def _rehearse(
         outputs = read(model(*arguments), keeps_graph=True)
     places = [index for index, tensor in enumerate(outputs.tensors) if tensor.requires_grad]
     roots = [outputs.tensors[index] for index in places]
-    parameters = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
+    parameters = {name: tensor for name, tensor in contents.parameters(model).items() if tensor.requires_grad}
     found = run_backward(roots, [root.new_ones(root.shape) for root in roots], [*leaves, *parameters.values()])
     outputs.tensors = [tensor.detach() for tensor in (*outputs.tensors, *found) if tensor is not None]
     return Backward(places, inputs, list(parameters), layout_of(list(parameters.values()))), outputs

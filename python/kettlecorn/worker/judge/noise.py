@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import torch
 
+from kettlecorn.worker import contents
 from kettlecorn.worker.judge.reference_model import Reference, Trial
 from kettlecorn.worker.judge.rounding import DIVISION_ERROR, Rounding, Widened, jitter, widened
 from kettlecorn.worker.judge.values import Inputs, Outputs
 
 
 def _attributes(model: torch.nn.Module) -> list[object]:
-    return [value for module in model.modules() for value in vars(module).values()]
+    return [value for module in contents.modules(model) for value in vars(module).values()]
 
 
 def repeated(reference: Reference, trial: Trial, inputs: Inputs) -> Outputs:

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from kettlecorn.worker import contents
 from kettlecorn.worker.judge import effects, gradients, instruments, measure, members, variations, weights
 from kettlecorn.worker.judge.memory import ZeroedMemory
 from kettlecorn.worker.judge.setup import Setup
@@ -193,7 +194,9 @@ class Reference:
 
     def matrices(self, inputs: Inputs) -> dict[str, torch.Tensor]:
         """The parameters and inputs that a kernel may read with the wrong strides, by their names in a message."""
-        named: dict[str, torch.Tensor] = {f"`{name}`": tensor for name, tensor in self.model.named_parameters()}
+        named: dict[str, torch.Tensor] = {
+            f"`{name}`": tensor for name, tensor in contents.parameters(self.model).items()
+        }
         named |= {f"input {index}": tensor for index, tensor in enumerate(inputs.tensors[: inputs.count_arguments()])}
         return {
             name: t for name, t in named.items() if variations.can_vary(t) and t.dim() > 1 and min(t.shape[-2:]) > 1

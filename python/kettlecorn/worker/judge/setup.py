@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from kettlecorn.worker import contents
 from kettlecorn.worker.definitions import DefinedCall, DefinedTask
 from kettlecorn.worker.judge import weights
 from kettlecorn.worker.tasks import LoadedTask, load_task, separate_state
@@ -49,7 +50,7 @@ class Setup:
             model(*task.inputs(self.seed))
         separate_state(model)
         model.train(self.train)
-        for layer in model.modules() if self.backward and not self.train else ():
+        for layer in contents.modules(model) if self.backward and not self.train else ():
             if isinstance(layer, torch.nn.RNNBase):  # cuDNN differentiates one only in training mode.
                 layer.train().dropout = 0
         return model

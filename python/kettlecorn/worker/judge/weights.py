@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from kettlecorn.worker import contents
 from kettlecorn.worker.judge.instruments import digest_values
 from kettlecorn.worker.judge.measure import summarise
 from kettlecorn.worker.judge.shared_buffer import dtype_name
@@ -34,8 +35,8 @@ def slots_of(model: torch.nn.Module) -> dict[str, Slot]:
     saved = set(model.state_dict(keep_vars=True))
     slots = {}
     for path, owner in model.named_modules(remove_duplicate=False):
-        parameters = dict(owner.named_parameters(recurse=False, remove_duplicate=False))
-        buffers = dict(owner.named_buffers(recurse=False, remove_duplicate=False))
+        parameters = contents.parameters(owner, recurse=False, remove_duplicate=False)
+        buffers = contents.buffers(owner, recurse=False, remove_duplicate=False)
         for field, value in {**parameters, **buffers, **vars(owner)}.items():
             if isinstance(value, torch.Tensor) and value.layout == torch.strided:
                 name = f"{path}.{field}" if path else field
@@ -49,7 +50,7 @@ def tensors_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 
 def has_lazy_parameters(model: torch.nn.Module) -> bool:
-    return any(torch.nn.parameter.is_lazy(parameter) for parameter in model.parameters())
+    return any(torch.nn.parameter.is_lazy(parameter) for parameter in contents.parameters(model).values())
 
 
 def convert(tensor: torch.Tensor, device: str, dtype: torch.dtype) -> torch.Tensor:
@@ -62,7 +63,7 @@ def convert_model(model: torch.nn.Module, device: str, dtype: torch.dtype) -> No
     model.to(device)
     if dtype != torch.float32:
         model.to(dtype)
-    for owner in model.modules():
+    for owner in contents.modules(model):
         fields = vars(owner)
         fields.update({name: convert(v, device, dtype) for name, v in fields.items() if type(v) is torch.Tensor})
 
@@ -151,7 +152,7 @@ def forgetting(model: torch.nn.Module) -> Iterator[None]:
     """
     slots = slots_of(model).values()
     saved: dict[int, tuple[Any, Any]] = {}
-    pending: list[Any] = [vars(owner) for owner in model.modules()]
+    pending: list[Any] = [vars(owner) for owner in contents.modules(model)]
     while pending:
         value = pending.pop()
         if type(value) in _CONTAINERS and id(value) not in saved:
@@ -161,9 +162,9 @@ def forgetting(model: torch.nn.Module) -> Iterator[None]:
         yield
     finally:
         tensors = [getattr(slot.owner, slot.field, None) for slot in slots]
-        for container, contents in saved.values():
+        for container, items in saved.values():
             container.clear()
-            (container.extend if isinstance(container, list) else container.update)(contents)
+            (container.extend if isinstance(container, list) else container.update)(items)
         for slot, tensor in zip(slots, tensors, strict=True):
             if isinstance(tensor, torch.Tensor) and tensor is not slot.tensor:
                 setattr(slot.owner, slot.field, tensor)
@@ -172,16 +173,15 @@ def forgetting(model: torch.nn.Module) -> Iterator[None]:
 def _amplify(model: torch.nn.Module) -> dict[str, float]:
     """Scales each smaller matrix or filter up to the size at which a layer and a ReLU keep their input's variance."""
     factors: dict[torch.nn.Parameter, float] = {}
-    for weight in model.parameters():
+    for weight in contents.parameters(model).values():
         if weight.dim() > 1 and weight.is_floating_point() and weight.numel() > 0:
             rms, not_finite = summarise(weight.data)
             if not not_finite and 0 < rms < (wanted := math.sqrt(2 * len(weight) / weight.numel())):
                 factors[weight] = wanted / rms
     for weight, factor in factors.items():
         weight.data = weight.data * factor
-    return {
-        name: factors[weight] for name, weight in model.named_parameters(remove_duplicate=False) if weight in factors
-    }
+    named = contents.parameters(model, remove_duplicate=False)
+    return {name: factors[weight] for name, weight in named.items() if weight in factors}
 
 
 def perturb(
@@ -196,7 +196,7 @@ def perturb(
     def uniform(like: torch.Tensor) -> torch.Tensor:
         return torch.rand(like.shape, generator=generator, device="cpu").to(like)
 
-    owners = [owner for owner in model.modules() if _holds_statistics(owner)]
+    owners = [owner for owner in contents.modules(model) if _holds_statistics(owner)]
     for slot in slots_of(model).values():
         tensor = slot.tensor
         is_statistic = slot.field.startswith("running_") and _holds_statistics(slot.owner)

@@ -18,7 +18,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from kettlecorn.private_torch import half_products
 from kettlecorn.private_torch.dispatch import Operator, OperatorMode, tensors_in, unhooked
-from kettlecorn.worker import meta
+from kettlecorn.worker import contents, meta
 from kettlecorn.worker.brief_weights import BriefWeights
 from kettlecorn.worker.calls import worker_call
 from kettlecorn.worker.judge.setup import DTYPES
@@ -186,7 +186,8 @@ def _size_of(task: LoadedTask) -> float:
             inputs = sum(tensor.numel() for tensor in tensors_in(task.inputs(_SEED)))
         if inputs > _MOST_REAL_INPUTS * _MOST_REAL_IF_NEEDED:
             return inputs / _MOST_REAL_INPUTS
-        weights = sum(weight.numel() for weight in meta.constructed(lambda: task.build(_SEED)).parameters())
+        model = meta.constructed(lambda: task.build(_SEED))
+        weights = sum(weight.numel() for weight in contents.parameters(model).values())
         return max(inputs / _MOST_REAL_INPUTS, weights / _MOST_REAL_WEIGHTS)
     return 0
 
@@ -215,7 +216,7 @@ def _flags(model: torch.nn.Module) -> list[dict[str, object]]:
     """What may show a model's code whether it has been called: its numbers, and which attributes are None."""
     return [
         {name: value if isinstance(value, int | float) else value is None for name, value in vars(owner).items()}
-        for owner in model.modules()
+        for owner in contents.modules(model)
     ]
 
 
