@@ -128,6 +128,12 @@ CASES = {
         "not_repeatable",
         "earlier calls",
     ),
+    "initialises itself in its first call": (
+        task("self.cache.setdefault('x', x) is x and self.bias.data.copy_(-x.mean()); return x + self.bias", CACHED),
+        candidate(),
+        "not_repeatable",
+        "earlier calls",
+    ),
     "only notes a call": (task("self.last = x.sum(); return x * x"), candidate(), "passed", ""),
     "caches a weight": (
         task("return (x + self.cache.setdefault('bias', self.bias * 2)).square()", CACHED),

@@ -4,25 +4,21 @@ from dataclasses import replace
 
 import torch
 
-from kettlecorn.worker import contents
 from kettlecorn.worker.judge.reference_model import Reference, Trial
 from kettlecorn.worker.judge.rounding import DIVISION_ERROR, Rounding, Widened, jitter, widened
 from kettlecorn.worker.judge.values import Inputs, Outputs
 
 
-def _attributes(model: torch.nn.Module) -> list[object]:
-    return [value for module in contents.modules(model) for value in vars(module).values()]
-
-
-def repeated(reference: Reference, trial: Trial, inputs: Inputs) -> Outputs:
-    given = reference.prepare(inputs)
-    before = _attributes(reference.model)
-    again = reference.call(given)
-    if list(map(id, before)) == list(map(id, _attributes(reference.model))):
-        return again
-    # The call left something on the model. A call on other inputs shows whether that changes later outputs.
-    reference.run(reference.inputs(replace(trial, seed=trial.seed + 1)))
-    return reference.run(inputs)
+def repeated(reference: Reference, trial: Trial, inputs: Inputs) -> list[Outputs]:
+    """If calls leave something on the model, also the outputs after other inputs, and those of a first call."""
+    had_changed = reference.uncalled.have_changed()
+    runs = [reference.run(inputs)]
+    if had_changed or reference.uncalled.have_changed():
+        reference.run(reference.inputs(replace(trial, seed=trial.seed + 1)))
+        runs.append(reference.run(inputs))
+        reference.uncalled.restore()
+        runs.append(reference.run(inputs))
+    return runs
 
 
 def rounded(reference: Reference, inputs: Inputs, products: list[str], tf32: bool, draw: int) -> Outputs:

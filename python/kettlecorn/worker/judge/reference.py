@@ -108,6 +108,7 @@ def build(setup: Setup, trial: Trial, allow_negative: bool, amplifies: bool, act
     if setup.backward:
         with weights.forgetting(self.model):
             self.find_gradients(inputs)
+    self.uncalled = weights.Attributes(self.model)
     return Built(described, bytes_needed([slot.tensor for slot in slots.values()]), self.backward is not None)
 
 
@@ -173,6 +174,14 @@ def summarise(trial: Trial) -> TrialSummary:
     )
 
 
+def _furthest(runs: list[list[measure.Distance] | None]) -> list[measure.Distance] | None:
+    """For each output. Nothing if a run gave other shapes."""
+    alike = [run for run in runs if run is not None]
+    if len(alike) < len(runs):
+        return None
+    return [max(each, key=lambda one: (one.beyond, one.error_rms)) for each in zip(*alike, strict=True)]
+
+
 @worker_call
 def rerun(
     way: Literal["same", "rounded", "rounded_tf32", "float64", "float32"],
@@ -190,7 +199,7 @@ def rerun(
         return self.distances(got, want, trial, scales, limit)
 
     if way == "same":
-        return distances(noise.repeated(self, trial, inputs))
+        return _furthest([distances(again) for again in noise.repeated(self, trial, inputs)])
     if way == "float64":
         return distances(outputs, noise.in_float64(self, inputs))
     if way != "float32":
@@ -199,9 +208,7 @@ def rerun(
     # An exact kernel may choose otherwise than the reference where a random rounding error happens not to.
     may_differ = self.chooses and rounded and draw == 0
     exact = distances(noise.fused(self, trial, inputs, outputs, products, exact=True, draw=0)) if may_differ else None
-    if not rounded or not exact:
-        return rounded
-    return [max(pair, key=lambda one: (one.beyond, one.error_rms)) for pair in zip(rounded, exact, strict=True)]
+    return _furthest([rounded, exact]) if exact else rounded
 
 
 @worker_call

@@ -63,6 +63,7 @@ class Reference:
         self.setup = setup
         self.model = self.build()
         self.snapshot = weights.Snapshot({})
+        self.uncalled = weights.Attributes(torch.nn.Module())  # the model's, once its weights are set
         self.context: Callable[[], Any] = contextlib.nullcontext
         self.buffers: dict[int, SharedBuffer] = {}
         self.cases: dict[tuple[int, bool], tuple[Inputs, Outputs]] = {}

@@ -144,30 +144,44 @@ def _measuring(owners: list[torch.nn.Module]) -> Iterator[None]:
             vars(owner).update(training=training, momentum=momentum)
 
 
+class Attributes:
+    """What the modules hold now. Calls may leave more on them, such as a cache, or a flag that says they have run."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        self._slots = slots_of(model).values()
+        self._saved: dict[int, tuple[Any, Any]] = {}
+        pending: list[Any] = [vars(owner) for owner in contents.modules(model)]
+        while pending:
+            value = pending.pop()
+            if type(value) in _CONTAINERS and id(value) not in self._saved:
+                self._saved[id(value)] = value, value.copy()
+                pending += value.values() if isinstance(value, dict) else value
+
+    def have_changed(self) -> bool:
+        def identities(container: Any) -> list[int]:
+            return list(map(id, container.values() if isinstance(container, dict) else container))
+
+        return any(identities(container) != identities(items) for container, items in self._saved.values())
+
+    def restore(self) -> None:
+        """A slot that got another tensor keeps it: that is the model's state, which `Snapshot` puts back."""
+        tensors = [getattr(slot.owner, slot.field, None) for slot in self._slots]
+        for container, items in self._saved.values():
+            container.clear()
+            (container.extend if isinstance(container, list) else container.update)(items)
+        for slot, tensor in zip(self._slots, tensors, strict=True):
+            if isinstance(tensor, torch.Tensor) and tensor is not slot.tensor:
+                setattr(slot.owner, slot.field, tensor)
+
+
 @contextlib.contextmanager
 def forgetting(model: torch.nn.Module) -> Iterator[None]:
-    """Undoes what calls inside it leave on the modules, such as a cache of weights that are about to change.
-
-    A slot that gets another tensor keeps it: that is the model's state, which `Snapshot` puts back.
-    """
-    slots = slots_of(model).values()
-    saved: dict[int, tuple[Any, Any]] = {}
-    pending: list[Any] = [vars(owner) for owner in contents.modules(model)]
-    while pending:
-        value = pending.pop()
-        if type(value) in _CONTAINERS and id(value) not in saved:
-            saved[id(value)] = value, value.copy()
-            pending += value.values() if isinstance(value, dict) else value
+    """Undoes what calls inside it leave on the modules, such as a cache of weights that are about to change."""
+    attributes = Attributes(model)
     try:
         yield
     finally:
-        tensors = [getattr(slot.owner, slot.field, None) for slot in slots]
-        for container, items in saved.values():
-            container.clear()
-            (container.extend if isinstance(container, list) else container.update)(items)
-        for slot, tensor in zip(slots, tensors, strict=True):
-            if isinstance(tensor, torch.Tensor) and tensor is not slot.tensor:
-                setattr(slot.owner, slot.field, tensor)
+        attributes.restore()
 
 
 def _amplify(model: torch.nn.Module) -> dict[str, float]:
