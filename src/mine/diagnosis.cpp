@@ -259,7 +259,9 @@ Diagnosis diagnose(const Trial& trial) {
 }
 
 bool needs_gpu(const Trial& trial) {
-  return contains(trial.message, "CUDA") || contains(trial.message, "NVIDIA") || contains(trial.message, "torch.cuda.");
+  // The last is from `get_device()`, which is -1 on the CPU.
+  constexpr std::array kPhrases = {"CUDA", "NVIDIA", "torch.cuda.", "Device index must not be negative"};
+  return std::ranges::any_of(kPhrases, [&](const char* phrase) { return contains(trial.message, phrase); });
 }
 
 std::string failed_import(const Trial& trial) {

@@ -42,7 +42,8 @@ const Value* first_tensor(const Values& inputs) {
 bool is_dict(const Parameter& parameter) {
   const std::vector<std::string>& methods = parameter.usage.methods;
   return to_lower(parameter.type()).starts_with("dict") || !parameter.usage.keys.empty() ||
-         std::ranges::count(methods, "items") + std::ranges::count(methods, "keys") > 0;
+         std::ranges::any_of(
+             methods, [](const std::string& name) { return name == "items" || name == "keys" || name == "values"; });
 }
 
 // Cross entropy also takes probabilities, but its authors mostly mean classes.

@@ -121,6 +121,12 @@ TEST(GpuCode, TakesTheCpuWhereThereIsNoGpu) {
   EXPECT_EQ(repository.drop("Own").reason, DropReason::NeedsGpu);
 }
 
+TEST(GpuCode, MovesATensorToAnInputsDevice) {
+  EXPECT_THAT(
+      with_source(module("Net", "", "self.w = torch.ones(1)", "x", "x * self.w.cuda(x.get_device())")).task("Net"),
+      HasSubstr(R"(self.w.to("cuda" if torch.cuda.is_available() else "cpu"))"));
+}
+
 TEST(GpuCode, TakesThePytorchBranchBesideAnExtension) {
   const TestRepository repository({
       {"op.py", R"(

@@ -65,6 +65,10 @@ TEST(Search, ClosesInOnTheSidesThatFlattenToAWidth) {
       ContainsRegex("randn\\(2, 4, [89][0-9], [89][0-9]\\)"));
 }
 
+TEST(Search, GivesADictionaryWhoseValuesAreRead) {
+  EXPECT_THAT(call_of("", "pass", "maps", "sum(maps.values()).sin()"), HasSubstr(R"({"0": torch.randn()"));
+}
+
 TEST(Search, MeetsTheConditionThatFailed) {
   const std::string check = "def check(x, n):\n    assert x.size(-1) == 7 * n + 2\n    return -x\n";
   EXPECT_THAT(with_source(check + module("Net", "", "pass", "x", "check(x, 3)")).call("Net"), HasSubstr(", 23)"));
