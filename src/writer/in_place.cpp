@@ -25,18 +25,24 @@ bool makes_tensor(const Trace& trace, const Node& call) {
   return makers.contains(name) || all_are(trace.values(*call.child(Field::func)), ValueKind::Module);
 }
 
-// The value that the variable was last given above this use of it. Null for a parameter, or a part of a value.
-const Node* latest_value(const Node& name) {
+// Where the variable was last bound above this use of it. Null for a parameter.
+const Node* latest_binding(const Node& name) {
   const Node* function = name.enclosing(Kind::function_def);
   if (function == nullptr) return nullptr;
-  const Node* value = nullptr;
+  const Node* binding = nullptr;
   for (const Node& node : function->walk()) {
     if (node.span.begin >= statement_of(name).span.begin) break;
-    if (!node.stores || !node.is(Kind::name, name.text()) || node.parent()->is(Kind::aug_assign)) continue;
-    const bool is_whole = node.parent()->is(Kind::assign) && node.parent()->children(Field::targets).size() == 1;
-    value = is_whole ? node.parent()->child(Field::value) : nullptr;
+    if (node.stores && node.is(Kind::name, name.text()) && !node.parent()->is(Kind::aug_assign)) binding = &node;
   }
-  return value;
+  return binding;
+}
+
+// Null too if it was given a part of a value.
+const Node* latest_value(const Node& name) {
+  const Node* binding = latest_binding(name);
+  const bool is_whole = binding != nullptr && binding->parent()->is(Kind::assign) &&
+                        binding->parent()->children(Field::targets).size() == 1;
+  return is_whole ? binding->parent()->child(Field::value) : nullptr;
 }
 
 bool is_read_later(const Node& name) {
@@ -52,11 +58,11 @@ bool is_read_later(const Node& name) {
 
 // Whether the expression may be the variable's tensor, a view of it, or a container that holds one.
 bool may_share(const Node& expression, const std::string& name) {
-  static const syntax::NameSet views = {"T",         "chunk",     "contiguous", "data",       "detach",  "diagonal",
-                                        "expand",    "expand_as", "flatten",    "float",      "movedim", "narrow",
-                                        "permute",   "rearrange", "reshape",    "reshape_as", "select",  "split",
-                                        "squeeze",   "t",         "to",         "transpose",  "type_as", "unbind",
-                                        "unflatten", "unfold",    "unsqueeze",  "view",       "view_as"};
+  static const syntax::NameSet views = {"T",       "chunk",     "contiguous", "data",       "detach",  "diagonal",
+                                        "expand",  "expand_as", "flatten",    "float",      "movedim", "narrow",
+                                        "permute", "rearrange", "reshape",    "reshape_as", "select",  "split",
+                                        "squeeze", "t",         "to",         "transpose",  "type",    "type_as",
+                                        "unbind",  "unflatten", "unfold",     "unsqueeze",  "view",    "view_as"};
   const auto shares = [&](const Node* part) { return part != nullptr && may_share(*part, name); };
   if (expression.is(Kind::name)) return expression.text() == name;
   if (expression.is(Kind::subscript)) return shares(expression.child(Field::value));
@@ -107,9 +113,39 @@ bool is_private_tensor(const Trace& trace, const Node& expression) {
   if (!expression.is(Kind::call))
     return !expression.is(Kind::attribute) && !expression.is(Kind::subscript) && !expression.is(Kind::if_exp);
   const std::string work = trace.work(expression);
-  if (!work.ends_with('_')) return !work.empty() || makes_tensor(trace, expression);
+  if (!work.ends_with('_') && (!work.empty() || makes_tensor(trace, expression))) return true;
   const Node* subject = subject_of(trace, expression);
-  return subject != nullptr && is_private_tensor(trace, *subject);
+  if (subject == nullptr) return false;
+  // A view is as private as a tensor that has no name at all.
+  const bool may_be_private = !work.empty() || (subject->field != Field::args && !subject->is(Kind::name));
+  return may_be_private && is_private_tensor(trace, *subject);
+}
+
+bool is_part_of_another(const Node& expression) {
+  const Node* value = &expression;
+  if (expression.is(Kind::name)) {
+    const Node* binding = latest_binding(expression);
+    if (binding == nullptr) return false;
+    const Node& statement = statement_of(*binding);
+    value = statement.child(statement.is(Kind::for_stmt) ? Field::iter : Field::value);
+  }
+  return value != nullptr && std::ranges::any_of(value->walk(), [&](const Node& node) {
+           return node.is(Kind::name) && !expression.is(Kind::name, node.text()) && may_share(*value, node.text());
+         });
+}
+
+const Node* written_tensor(const Trace& trace, const Node& call) {
+  const auto writes = [](const Node* node) {
+    const std::string name = node != nullptr && node->is(Kind::call) ? node->child(Field::func)->text() : "";
+    return name.ends_with('_') && !name.starts_with('_');
+  };
+  const Node* outer = call.parent()->field == Field::func ? call.parent()->parent() : call.parent();
+  const bool is_inner =
+      writes(outer) && (subject_of(trace, *outer) == &call || outer->child(Field::func)->text() == "copy_");
+  if (!writes(&call) || is_inner) return nullptr;
+  const Node* tensor = &call;
+  while (writes(tensor)) tensor = subject_of(trace, *tensor);
+  return tensor;
 }
 
 bool may_show_its_write(const Trace& trace, const Node& node) {

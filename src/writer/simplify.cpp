@@ -36,24 +36,25 @@ void expand_assignment(SourceEdits& edits, const Node& statement) {
                             binds_tighter ? edits.text(value) : edits.operand_text(value)));
 }
 
-// `x.mul_(2).relu_()` as a statement, or the same of `x.data` or `x[0]`.
-void assign_result(SourceEdits& edits, const OperatorTable& table, const Node& statement) {
-  const Node* receiver = statement.child(Field::value);
-  if (!receiver->is(Kind::call) || table.formula(receiver->child(Field::func)->text()) == nullptr) return;
-  while (receiver->is(Kind::call) && receiver->child(Field::func)->is(Kind::attribute) &&
-         receiver->child(Field::func)->text().ends_with('_')) {
-    receiver = receiver->child(Field::func)->child(Field::value);
+// A kernel makes a new tensor, so the result of `x.mul_(2).relu_()` must be assigned to `x`, or else copied into it.
+bool keep_write(SourceEdits& edits, const OperatorTable& table, const Node& call) {
+  const Trace& trace = edits.trace;
+  const Node* tensor = written_tensor(trace, call);
+  if (tensor == nullptr || !is_repeatable(*tensor) || table.formula(call.child(Field::func)->text()) == nullptr)
+    return false;
+  const Node* owner = tensor->is(Kind::attribute, "data") ? tensor->child(Field::value) : tensor;
+  const bool is_statement = call.parent()->is(Kind::expr_stmt);
+  // `.data` only evades autograd.
+  if (is_statement && owner->is(Kind::name) && is_private_tensor(trace, *owner) &&
+      (owner == tensor || !trace.has_backward())) {
+    edits.replace(tensor->span, owner->text());
+    edits.replace(call.span, owner->text() + " = " + edits.text(call));
+  } else if (is_statement || is_part_of_another(*owner)) {
+    edits.replace(call.span, fmt::format("{}.copy_({})", edits.operand_text(*tensor), edits.text(call)));
+  } else {
+    return false;
   }
-  const Node* owner = receiver->is(Kind::attribute, "data") ? receiver->child(Field::value) : nullptr;
-  if (owner != nullptr && owner->is(Kind::name) && !edits.trace.has_backward()) {  // That only evades autograd.
-    edits.replace(receiver->span, owner->text());
-    receiver = owner;
-  }
-  if (receiver->is(Kind::name)) {
-    edits.replace(statement.span, receiver->text() + " = " + edits.text(statement));
-  } else if (!receiver->is(Kind::call) && is_repeatable(*receiver)) {
-    edits.replace(statement.span, fmt::format("{}.copy_({})", edits.text(*receiver), edits.text(statement)));
-  }
+  return true;
 }
 
 // `values, _ = x.max(1)`.
@@ -262,13 +263,13 @@ void simplify(SourceEdits& edits, const OperatorTable& table) {
       changed.insert(&statement_of(*node));
     if (node->is(Kind::call) && trace.latitude.is_partial && simplify_packing(edits, table, *node))
       changed.insert(&statement_of(*node));
-    const Node* value = node->is(Kind::expr_stmt) || node->is(Kind::assign) ? node->child(Field::value) : &*node;
+    const Node* value = node->is(Kind::assign) ? node->child(Field::value) : &*node;
     if (trace.work(*value).empty() || changed.contains(&statement_of(*node))) continue;
     convert_numpy_scalars(edits, *node);
     if (node->is(Kind::aug_assign)) expand_assignment(edits, *node);
-    if (node->is(Kind::expr_stmt)) assign_result(edits, table, *node);
     if (node->is(Kind::assign) && value->is(Kind::call)) select_field(edits, table, *node);
-    if (node->is(Kind::call) && simplify_call(edits, table, *node)) changed.insert(&statement_of(*node));
+    if (node->is(Kind::call) && (keep_write(edits, table, *node) || simplify_call(edits, table, *node)))
+      changed.insert(&statement_of(*node));
   }
 }
 

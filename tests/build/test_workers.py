@@ -2,7 +2,7 @@ import json
 import re
 from collections import defaultdict
 
-from kettlecorn.worker.preloading import installed_package, try_import
+from kettlecorn.worker.preloading import installed_package
 
 MODELS = """import torch
 from torch import nn
@@ -41,11 +41,6 @@ def test_only_a_public_installed_package_is_imported_for_tasks():
     assert [installed_package(name) for name in ("antigravity", "typing_extensions", "absent.part", ".near")] == [
         ""
     ] * 4
-
-
-def test_a_class_is_imported_with_its_package():
-    names = ("torch.nn.Linear", "torch.nn.functional", "torch.nn.Absent", "absent.Part")
-    assert [try_import(name).imported for name in names] == ["torch.nn:Linear", "torch.nn:", "torch.nn:", ""]
 
 
 def test_a_large_package_that_tasks_name_is_imported_once(kettlecorn, tmp_path):

@@ -66,6 +66,27 @@ CASES |= {
     "Fills": Case("", 0, {"x": ROWS}, "y = x.sin()\ny[y < 0] = 2\nx[x > 1] = 0\nreturn y + x"),
     "FillsData": Case("", 0, {"x": ROWS}, "y = x.sin()\ny.data.masked_fill_(x > 1, -9)\nreturn y.softmax(-1)"),
     "ScalesPart": Case("", 0, {"x": ROWS}, "y = x.sin()\ny[:, 0].mul_(2).add_(x[:, 1])\nreturn y.exp()"),
+    "ClampsViews": Case(
+        "",
+        0,
+        {"x": ROWS},
+        """
+        y = x * 3
+        first, second = y[:, 0], y[:, 1]
+        first.data.clamp_(max=1e6)
+        second = second.clamp_(max=2e6).mul_(2)
+        return y + 1, second
+        """,
+    ),
+    "ChoosesTarget": Case(
+        "",
+        0,
+        {"x": ROWS},
+        "y, z = x.sin(), x.cos()\n(y if self.first else z).mul_(2)\nreturn y - z",
+        "self.first = False",
+    ),
+    "ScalesInput": Case("", 0, {"x": ROWS}, "y = x.type(torch.float)\ny = y.mul_(0.3)\nreturn y.tanh()"),
+    "CallsInPlace": Case("", 0, {"x": ROWS}, "y = x.cos().squeeze(0)\nF.relu_(y)\nreturn y.exp()"),
     "FillsViewed": Case("", 0, {"x": ROWS}, "y = x * 2\nflat = y.view(-1)\ny[y > 1e6] = 0\nreturn flat + 1"),
     "AddsMasks": Case("", 0, {"x": ROWS}, "return x * ((x > 0) + (x > 1)) + ((x > 0).long() + (x > 1).long())"),
     "Remembers": Case(
@@ -246,6 +267,17 @@ def test_a_seed_gives_a_random_model_the_same_draws(pairs, executor, name):
 @pytest.mark.parametrize("name", [*CASES, "Given", "Layers"])
 def test_each_habit_gives_a_pure_pair(pairs, name):
     assert pairs[name].row["pure"]
+
+
+def test_a_write_to_a_view_shows_though_no_trial_needed_it(pairs, executor):
+    pair, x = pairs["ClampsViews"], torch.full((2, 3, 7), 1e7)
+    torch.testing.assert_close(pair.new(7)(x), pair.original(7)(x))
+
+
+def test_a_write_goes_to_the_tensor_that_is_chosen(pairs, executor):
+    model, x = pairs["ChoosesTarget"].new(7), torch.randn(2, 3, 7)
+    model.first = True
+    torch.testing.assert_close(model(x), 2 * x.sin() - x.cos())
 
 
 def test_a_write_to_data_is_fused(pairs):

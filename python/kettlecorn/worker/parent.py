@@ -6,7 +6,6 @@ import functools
 import gc
 import importlib
 import os
-import pkgutil
 import select
 import shutil
 import signal
@@ -68,7 +67,7 @@ def _warm_up(modules: list[str]) -> None:
 def _import_for_tasks(name: str) -> None:
     if "torch" in sys.modules:
         with contextlib.suppress(Exception):
-            pkgutil.resolve_name(name)
+            importlib.import_module(name)
         gc.freeze()
 
 

@@ -1,7 +1,7 @@
-"""Tries the import of a package that a task names. src/worker/preloader.cpp decides whether the parents make it too."""
+"""Tries the import of a package that a task names. src/build/preloader.cpp decides whether the parents make it too."""
 
+import importlib
 import os
-import pkgutil
 import site
 import sys
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from kettlecorn.worker.judge.tampering import TamperCheck
 
 @dataclass
 class TriedImport:
-    imported: str
+    package: str
     modules: int  # that it added
     changes_process: bool
 
@@ -35,18 +35,11 @@ def installed_package(name: str) -> str:
     return ".".join(parts)
 
 
-def _with_member(package: str, name: str) -> str:
-    """Imports the package, and the class in it that `name` may be: transformers imports those on first use."""
-    member = name.removeprefix(f"{package}.")
-    module = pkgutil.resolve_name(f"{package}:")
-    is_class = member.isidentifier() and member[0].isupper() and isinstance(getattr(module, member, None), type)
-    return f"{package}:{member if is_class else ''}"
-
-
 @worker_call
 def try_import(name: str) -> TriedImport:
     package, known, tampering = installed_package(name), len(sys.modules), TamperCheck()
     threads = os.listdir("/proc/self/task")
-    imported = package and _with_member(package, name)
+    if package:
+        importlib.import_module(package)
     changes_process = os.listdir("/proc/self/task") != threads or bool(tampering.replaced())
-    return TriedImport(imported, len(sys.modules) - known, changes_process)
+    return TriedImport(package, len(sys.modules) - known, changes_process)
