@@ -51,6 +51,10 @@ FAINT = "self.w, self.b = nn.Parameter(torch.randn(7, 33) * 1e-9), nn.Parameter(
 LEARNED = "self.running_mean, self.running_var = nn.Parameter(torch.zeros(33)), nn.Parameter(torch.ones(33))"
 NESTED = task("return {'a': (x * x, None), 'b': 3}")
 STATEFUL = "self.register_buffer('total', torch.zeros(33))"
+GROWS = (
+    "self.table = self.table if self.count else torch.cat([self.table, torch.ones(33)]); self.count = 33; "
+    "return x * x * self.table.to(x.device)"
+)
 CACHED = "self.bias = nn.Parameter(torch.zeros(33)); self.cache = {}"
 NORM = "self.norm = nn.BatchNorm1d(33)"
 PRODUCT = "self.layer = nn.Linear(33, 20)"
@@ -133,6 +137,12 @@ CASES = {
         candidate(),
         "not_repeatable",
         "earlier calls",
+    ),
+    "grows a table in its first call": (
+        task(GROWS, "self.count, self.table = 0, torch.zeros(0)"),
+        candidate(),
+        "passed",
+        "",
     ),
     "only notes a call": (task("self.last = x.sum(); return x * x"), candidate(), "passed", ""),
     "caches a weight": (

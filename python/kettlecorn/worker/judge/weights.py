@@ -148,7 +148,6 @@ class Attributes:
     """What the modules hold now. Calls may leave more on them, such as a cache, or a flag that says they have run."""
 
     def __init__(self, model: torch.nn.Module) -> None:
-        self._slots = slots_of(model).values()
         self._saved: dict[int, tuple[Any, Any]] = {}
         pending: list[Any] = [vars(owner) for owner in contents.modules(model)]
         while pending:
@@ -164,24 +163,26 @@ class Attributes:
         return any(identities(container) != identities(items) for container, items in self._saved.values())
 
     def restore(self) -> None:
-        """A slot that got another tensor keeps it: that is the model's state, which `Snapshot` puts back."""
-        tensors = [getattr(slot.owner, slot.field, None) for slot in self._slots]
         for container, items in self._saved.values():
             container.clear()
             (container.extend if isinstance(container, list) else container.update)(items)
-        for slot, tensor in zip(self._slots, tensors, strict=True):
-            if isinstance(tensor, torch.Tensor) and tensor is not slot.tensor:
-                setattr(slot.owner, slot.field, tensor)
 
 
 @contextlib.contextmanager
 def forgetting(model: torch.nn.Module) -> Iterator[None]:
-    """Undoes what calls inside it leave on the modules, such as a cache of weights that are about to change."""
-    attributes = Attributes(model)
+    """Undoes what calls inside it leave on the modules, such as a cache of weights that are about to change.
+
+    A slot that gets another tensor keeps it: that is the model's state, which `Snapshot` puts back.
+    """
+    slots, attributes = slots_of(model).values(), Attributes(model)
     try:
         yield
     finally:
+        tensors = [getattr(slot.owner, slot.field, None) for slot in slots]
         attributes.restore()
+        for slot, tensor in zip(slots, tensors, strict=True):
+            if isinstance(tensor, torch.Tensor) and tensor is not slot.tensor:
+                setattr(slot.owner, slot.field, tensor)
 
 
 def _amplify(model: torch.nn.Module) -> dict[str, float]:
