@@ -41,9 +41,11 @@ const Value* first_tensor(const Values& inputs) {
 
 bool is_dict(const Parameter& parameter) {
   const std::vector<std::string>& methods = parameter.usage.methods;
-  return to_lower(parameter.type()).starts_with("dict") || !parameter.usage.keys.empty() ||
-         std::ranges::any_of(
-             methods, [](const std::string& name) { return name == "items" || name == "keys" || name == "values"; });
+  // A sparse tensor has `values` too.
+  const bool has_only_values = !methods.empty() && std::ranges::count(methods, "values") == std::ssize(methods) &&
+                               parameter.usage.attributes.empty();
+  return to_lower(parameter.type()).starts_with("dict") || !parameter.usage.keys.empty() || has_only_values ||
+         std::ranges::count(methods, "items") + std::ranges::count(methods, "keys") > 0;
 }
 
 // Cross entropy also takes probabilities, but its authors mostly mean classes.

@@ -67,6 +67,7 @@ TEST(Search, ClosesInOnTheSidesThatFlattenToAWidth) {
 
 TEST(Search, GivesADictionaryWhoseValuesAreRead) {
   EXPECT_THAT(call_of("", "pass", "maps", "sum(maps.values()).sin()"), HasSubstr(R"({"0": torch.randn()"));
+  EXPECT_THAT(call_of("", "pass", "adj", "(adj.values() if adj.is_sparse else adj).sin()"), HasSubstr("[torch."));
 }
 
 TEST(Search, MeetsTheConditionThatFailed) {
