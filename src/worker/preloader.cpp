@@ -16,10 +16,10 @@ constexpr double kTimeoutSeconds = 60;
 constexpr std::string_view kPackages = "PIL matplotlib networkx pandas scipy skimage sklearn sympy timm transformers";
 
 struct TriedImport {
-  std::string imported;  // "package:" or "package:Class"
+  std::string package;
   int modules = 0;
   bool changes_process = false;
-  KC_FIELDS(imported, modules, changes_process)
+  KC_FIELDS(package, modules, changes_process)
 };
 KC_CALL(kTryImport, "preloading.try_import", TriedImport(std::string name));
 
@@ -62,8 +62,8 @@ void Preloader::note(std::string_view source) {
   for (const std::string& name : imported_names(source)) {
     if (!begin_trial(name)) continue;
     const CallResult tried = spawn_().call(kTryImport, {name}, kTimeoutSeconds);
-    if (tried.failure || tried.value().changes_process || tried.value().imported.empty()) continue;
-    if (tried.value().modules >= kLeastModules) preload_(tried.value().imported);
+    if (tried.failure || tried.value().changes_process || tried.value().package.empty()) continue;
+    if (tried.value().modules >= kLeastModules) preload_(tried.value().package);
     const std::scoped_lock lock(mutex_);
     closed_.erase(root_of(name));
   }

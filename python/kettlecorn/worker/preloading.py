@@ -1,4 +1,4 @@
-"""Tries the import of a package that a task names. src/build/preloader.cpp decides whether the parents make it too."""
+"""Tries the import of a package that a task names. src/worker/preloader.cpp decides whether the parents make it too."""
 
 import importlib
 import os
