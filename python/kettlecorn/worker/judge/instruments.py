@@ -57,7 +57,8 @@ def bytes_of(storage: torch.UntypedStorage) -> torch.Tensor:
 
 def on_host_if_small(tensor: torch.Tensor) -> torch.Tensor:
     """One copy is quicker than several kernels: each must first be loaded, and waits for other workers' kernels."""
-    return tensor.cpu() if tensor.is_cuda and tensor.nbytes <= _HOST_BYTES else tensor
+    width = min(tensor.element_size(), 4)  # a small tensor's copy in float64 is small too
+    return tensor.cpu() if tensor.is_cuda and tensor.numel() * width <= _HOST_BYTES else tensor
 
 
 @functools.cache

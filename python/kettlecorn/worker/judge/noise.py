@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import torch
 
+from kettlecorn.worker.judge.instruments import on_host_if_small
 from kettlecorn.worker.judge.reference_model import Reference, Trial
 from kettlecorn.worker.judge.rounding import DIVISION_ERROR, Rounding, Widened, jitter, widened
 from kettlecorn.worker.judge.values import Inputs, Outputs
@@ -29,8 +30,10 @@ def rounded(reference: Reference, inputs: Inputs, products: list[str], tf32: boo
 
 
 def in_float64(reference: Reference, inputs: Inputs) -> Outputs:
-    model = reference.precise_model(torch.float64)
-    return reference.run(inputs, model, copy=lambda t: t.double() if t.dtype == torch.float32 else t.clone())
+    def copy(tensor: torch.Tensor) -> torch.Tensor:
+        return on_host_if_small(tensor).double().to(tensor.device) if tensor.dtype == torch.float32 else tensor.clone()
+
+    return reference.run(inputs, reference.precise_model(torch.float64), copy=copy)
 
 
 def fused(
