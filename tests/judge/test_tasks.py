@@ -121,7 +121,7 @@ CASES = {
         "",
     ),
     "not repeatable": (
-        task("import os; return x + os.urandom(2)[0] + os.urandom(9)[8] / 9"),
+        task("import os; return x + torch.tensor(list(os.urandom(33))).to(x)"),
         candidate(),
         "not_repeatable",
         "",
