@@ -53,9 +53,13 @@ std::vector<std::string> imported_names(std::string_view source) {
 }
 
 bool Preloader::begin_trial(const std::string& name) {
-  if (std::ranges::count(split(kPackages, ' '), root_of(name)) == 0) return false;
+  const std::string root = root_of(name);
+  if (std::ranges::count(split(kPackages, ' '), root) == 0) return false;
   const std::scoped_lock lock(mutex_);
-  return !closed_.contains(root_of(name)) && seen_.insert(name).second && closed_.insert(root_of(name)).second;
+  if (closed_.contains(root) || seen_.contains(name)) return false;
+  seen_.insert(name);
+  closed_.insert(root);  // for good, unless the trial goes well
+  return true;
 }
 
 void Preloader::note(std::string_view source) {
